@@ -1,0 +1,116 @@
+"""What the package raises and warns with, and the checks of plain arguments."""
+
+import difflib
+import math
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+_PACKAGE = str(Path(__file__).parent)
+_EXCERPT = 60  # characters of a formula shown on either side of a fault
+
+
+class GamboostWarning(UserWarning):
+    """Doubtful input. The result stands, but may not be what was meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", gb.GamboostWarning)
+    ...     model = gb.gamboost("DEXfat > 30 ~ age", bodyfat)
+    """
+
+
+class FormulaError(ValueError):
+    """A fault in a formula. The message points at the place.
+
+    Examples
+    --------
+    >>> try:
+    ...     gb.gamboost("DEXfat ~ bbz(age)", bodyfat)
+    ... except gb.FormulaError as error:
+    ...     print(error)
+    Unknown function 'bbz'. Did you mean 'bbs'?
+        DEXfat ~ bbz(age)
+                 ^
+    """
+
+    def __init__(self, message: str, place: tuple[str, int] | None = None) -> None:
+        if place is not None:
+            text, at = place
+            start = max(text.rfind("\n", 0, at) + 1, at - _EXCERPT)
+            excerpt = text[start : at + _EXCERPT].split("\n")[0].replace("\t", " ")
+            message = f"{message}\n    {excerpt}\n    {' ' * (at - start)}^"
+        super().__init__(message)
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however deep in the package the doubt arose."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GamboostWarning, stacklevel=level)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the near matches of a name, if there are any."""
+    near = difflib.get_close_matches(name, list(known), n=3)
+    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def some(items: Sequence[Any], most: int = 5) -> str:
+    """The first few items, for a message."""
+    shown = ", ".join(map(repr, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def whole_number(name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
+    if not (_is_number(value) and value == int(value) and least <= value <= most):
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(value)
+
+
+def number(
+    name: str, value: Any, low: float = 0, high: float = math.inf, ends: str = "()"
+) -> float:
+    """Check a number against an interval, whose `ends` are written as brackets."""
+    if _is_number(value):
+        above = value > low or (ends[0] == "[" and value == low)
+        below = value < high or (ends[1] == "]" and value == high)
+        if above and below:
+            return float(value)
+    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+    raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")
+
+
+def interval(name: str, value: Any) -> tuple[float, float]:
+    pair = list(value) if isinstance(value, list | tuple | np.ndarray) else []
+    if len(pair) != 2 or not all(map(_is_number, pair)) or pair[0] >= pair[1]:
+        raise ValueError(f"{name} must be two numbers, the smaller first, not {value!r}.")
+    return float(pair[0]), float(pair[1])
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {some(choices, 10)}, not {value!r}.")
+    return value

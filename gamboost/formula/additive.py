@@ -1,0 +1,221 @@
+"""The right side of gamboost's formula: a sum of base-learners.
+
+It is read twice. `plan` needs only the table's names, and says which columns to read.
+`specify` then evaluates the terms' options on the complete rows.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from gamboost.errors import FormulaError, suggestion, warn
+from gamboost.formula.formula import DOT
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
+from gamboost.frame.frame import Frame, unknown_function, unknown_name
+from gamboost.frame.functions import FUNCTIONS, REMEMBERING
+from gamboost.learners.bbs import bbs, bspatial
+from gamboost.learners.bdecomp import bdecomp
+from gamboost.learners.bmono import bmono
+from gamboost.learners.bmrf import bmrf
+from gamboost.learners.bols import bols
+from gamboost.learners.brandom import brandom
+from gamboost.learners.buser import buser
+from gamboost.learners.operators import OPERATORS, by_class, combine
+from gamboost.learners.term import R_KEYWORDS, Term
+
+LEARNERS: dict[str, Callable[..., Term]] = {
+    function.__name__: function
+    for function in (bols, bbs, bspatial, brandom, bmono, bdecomp, bmrf, buser)
+}
+_NOT_OFFERED = ("btree", "brad", "bkernel", "bns", "bss")
+_PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
+
+Classes = Callable[[Frame], Factor]
+
+
+@dataclass(frozen=True)
+class Plan:
+    pieces: tuple[Expression | Term, ...]
+    variables: tuple[Expression, ...]
+    options: tuple[Expression, ...]
+
+    @property
+    def objects(self) -> dict[str, Any]:
+        return {k: v for p in self.pieces if isinstance(p, Term) for k, v in p.objects.items()}
+
+
+def plan(
+    summands: Sequence[Expression | Term],
+    columns: Sequence[str],
+    taken: set[str],
+    own_functions: Sequence[str],
+    per_class: bool,
+) -> Plan:
+    """`taken` holds the columns with another role, such as the response, which `.` leaves out."""
+    removed = [x for s in summands if not isinstance(s, Term) and (x := negation(s)) is not None]
+    for removal in removed:
+        if isinstance(removal, Name) and removal.name not in columns:
+            raise unknown_name(removal, columns)
+        if not isinstance(removal, Name) and removal not in summands:
+            message = f"{removal} is no term of the formula, so it cannot be removed."
+            hint = " Each term has its own intercept: see bols(x, intercept = FALSE)."
+            raise FormulaError(message + hint * isinstance(removal, Literal), removal.place)
+    pieces = [s for s in summands if isinstance(s, Term) or (not negation(s) and s not in removed)]
+    variables: list[Expression] = []
+    options: list[Expression] = []
+    for piece in pieces:
+        for expression, is_variable in _roles(piece, own_functions, per_class):
+            (variables if is_variable else options).append(expression)
+    if DOT in pieces:
+        used = taken | {name.name for x in (*variables, *removed) for name in names(x)}
+        others = [Name(name) for name in columns if name not in used]
+        at = pieces.index(DOT)
+        pieces[at:] = [*others, *(piece for piece in pieces[at:] if piece != DOT)]
+        variables = [variable for variable in variables if variable != DOT] + list(others)
+    if not pieces:
+        raise FormulaError("The formula has no terms.")
+    return Plan(tuple(pieces), tuple(variables), tuple(options))
+
+
+def specify(
+    piece: Expression | Term, frame: Frame, baselearner: str, dfbase: float, classes: Classes | None
+) -> Term:
+    if isinstance(piece, Term):
+        return piece
+    if not _is_learner(piece):
+        piece = _expanded(piece, frame, baselearner, dfbase)
+    assert isinstance(piece, Call)
+    try:
+        if piece.function in OPERATORS:
+            left, right = (specify(arg, frame, baselearner, dfbase, None) for arg in piece.args)
+            recipe = piece.function == "%O%" and classes
+            term = by_class(left, right, recipe) if recipe else combine(piece.function, left, right)
+        else:
+            term = _called(piece, frame)
+    except FormulaError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise FormulaError(f"{piece}: {error}", piece.place) from error
+    return replace(term, call=piece)
+
+
+def _is_learner(piece: Expression) -> bool:
+    return isinstance(piece, Call) and (piece.function in LEARNERS or piece.function in OPERATORS)
+
+
+def _is_variable(call: Call, key: int | str, value: Expression) -> bool:
+    if isinstance(key, int):
+        return call.function != "buser" or key == 0
+    return key in ("by", "X") and value != Literal(None)
+
+
+def _roles(
+    piece: Expression | Term, own_functions: Sequence[str], per_class: bool
+) -> Iterator[tuple[Expression, bool]]:
+    """Each expression of a term, and whether it is a variable or an option."""
+    if isinstance(piece, Term):
+        yield from ((variable, True) for variable in piece.variables)
+    elif not isinstance(piece, Call) or not _is_learner(piece):
+        _check_bare(piece, own_functions)
+        yield piece, True
+    elif piece.function in OPERATORS:
+        for operand in piece.args:
+            if not _is_learner(operand):
+                message = f"{piece.function} joins base-learners, such as bbs(x) and bols(g)."
+                raise FormulaError(message, operand.place)
+        yield from _roles(piece.args[0], own_functions, False)
+        for expression, is_variable in _roles(piece.args[1], own_functions, False):
+            if not (is_variable and per_class and piece.function == "%O%"):
+                yield expression, is_variable
+    else:
+        _check_keywords(piece)
+        arguments: list[tuple[int | str, Expression]] = [*enumerate(piece.args), *piece.keywords]
+        for key, value in arguments:
+            is_variable = _is_variable(piece, key, value)
+            yield _unquoted(value) if is_variable else value, is_variable
+
+
+def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
+    if isinstance(piece, Literal):
+        message = f"{piece} is not a term. Each base-learner brings its own intercept."
+        raise FormulaError(message, piece.place)
+    if not isinstance(piece, Call):
+        return
+    if piece.function in ("*", ":"):
+        x, z = piece.args
+        raise FormulaError(
+            f"gamboost() has no interaction {piece}. Write bbs({x}, by = {z}) for a varying effect, "
+            f"bols({x}) %X% bols({z}) for a product of terms, bspatial({x}, {z}) for a surface, "
+            f"or I({x} * {z}) for the plain product.",
+            piece.place,
+        )
+    if piece.function in _NOT_OFFERED:
+        raise FormulaError(f"mboost's {piece.function}() is not available.", piece.place)
+    if not piece.function[0].isalpha() and piece.function not in own_functions:
+        raise FormulaError(f"{piece} is not a term. Arithmetic goes inside I().", piece.place)
+    if piece.function not in (*FUNCTIONS, *REMEMBERING, *own_functions):
+        raise unknown_function(piece, LEARNERS)
+
+
+@cache
+def _keywords(function: str) -> list[str]:
+    parameters = inspect.signature(LEARNERS[function]).parameters
+    return [R_KEYWORDS.get(name, name) for name in parameters if name != "x"]
+
+
+def _check_keywords(call: Call) -> None:
+    known = _keywords(call.function)
+    for key, value in call.keywords:
+        if key not in known:
+            hint = suggestion(key, known) or f" It takes {', '.join(known)}."
+            if key == "constraint":
+                hint = " Constraints belong to bmono()."
+            raise FormulaError(f"{call.function}() has no argument {key!r}.{hint}", _key_place(key, value))
+
+
+def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
+    if value.place is None:
+        return None
+    text, at = value.place
+    found = [m.start() for m in re.finditer(re.escape(key).replace(r"\.", "[._]"), text[:at])]
+    return text, found[-1] if found else at
+
+
+def _unquoted(variable: Expression) -> Expression:
+    """Python's bbs("x", by="g") names its columns in quotes."""
+    if isinstance(variable, Literal) and isinstance(variable.value, str):
+        return Name(variable.value, variable.place)
+    return variable
+
+
+def _called(call: Call, frame: Frame) -> Term:
+    def argument(key: int | str, value: Expression) -> Any:
+        return _unquoted(value) if _is_variable(call, key, value) else frame.evaluate(value)
+
+    args = [argument(position, value) for position, value in enumerate(call.args)]
+    keywords = {_PYTHON_KEYWORDS.get(key, key): argument(key, value) for key, value in call.keywords}
+    # The label is the call as written, so the wrapper that would spell one is passed over.
+    return inspect.unwrap(LEARNERS[call.function])(*args, **keywords)
+
+
+def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: float) -> Call:
+    """The base-learner that a bare variable stands for."""
+    column = frame.variable(variable)
+    if isinstance(column, Factor):
+        warn_of_identifier(column, title(variable))
+        baselearner = "bols" if baselearner == "bbs" else baselearner
+    keywords = (("df", Literal(dfbase)),) if baselearner == "bbs" else ()
+    return Call(baselearner, (variable,), keywords, variable.place)
+
+
+def warn_of_identifier(factor: Factor, name: str) -> None:
+    count = len(factor.observed().levels)
+    if count > max(len(factor) / 2, 5):
+        warn(
+            f"{name!r} has {count} levels in {len(factor)} rows, such as {factor.labels[0]!r}. "
+            f"If it is an identifier, leave it out: . - {Name(name)}"
+        )

@@ -1,0 +1,84 @@
+"""A formula's two sides."""
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+
+from gamboost.errors import FormulaError
+from gamboost.formula.parser import parse
+from gamboost.frame.expression import Call, Expression, Name, negation
+from gamboost.learners.term import Term
+
+DOT = Name(".")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula that is built in code.
+
+    Parameters
+    ----------
+    response
+        A column's name, or an expression such as "Surv(time, event)".
+    terms
+        Base-learners, columns' names, or pieces of a formula such as "bbs(log(x))".
+
+    Examples
+    --------
+    >>> terms = [gb.bbs(name, df=3) for name in ["hipcirc", "waistcirc"]]
+    >>> gb.gamboost(gb.Formula("DEXfat", [*terms, "bols(log(age))"]), bodyfat).terms
+    ['bbs(hipcirc, df = 3)', 'bbs(waistcirc, df = 3)', 'bols(log(age))']
+    """
+
+    response: str
+    terms: Iterable[Term | str]
+
+    def __post_init__(self) -> None:
+        terms = [self.terms] if isinstance(self.terms, str | Term) else self.terms
+        object.__setattr__(self, "terms", tuple(terms))
+        if not isinstance(self.response, str) or not all(isinstance(t, Term | str) for t in self.terms):
+            raise ValueError("A Formula takes the response's name and a list of terms.")
+
+    def __str__(self) -> str:
+        return f"{self.response} ~ {' + '.join(map(str, self.terms))}"
+
+
+@dataclass(frozen=True)
+class Sides:
+    response: Expression
+    summands: tuple[Expression | Term, ...]  # of the right side, without the offsets
+    offsets: tuple[Expression, ...]
+
+
+def sides(formula: str | Formula, columns: Container[str]) -> Sides:
+    def name_or_tree(text: str) -> Expression:
+        return Name(text) if text in columns else parse(text)
+
+    if isinstance(formula, Formula):
+        response = name_or_tree(formula.response)
+        pieces = [name_or_tree(t) if isinstance(t, str) else t for t in formula.terms]
+    elif not isinstance(formula, str):
+        raise ValueError(f"The formula must be text or a Formula, not {type(formula).__name__}.")
+    else:
+        tree = parse(formula)
+        if not (isinstance(tree, Call) and tree.function == "~" and len(tree.args) == 2):
+            raise FormulaError("A formula reads: response ~ term + term.", (formula, 0))
+        response, pieces = tree.args[0], [tree.args[1]]
+    summands, offsets = [], []
+    for summand in (summand for piece in pieces for summand in _summands(piece)):
+        if not (isinstance(summand, Call) and summand.function == "offset"):
+            summands.append(summand)
+        elif len(summand.args) == 1 and not summand.keywords:
+            offsets.append(summand.args[0])
+        else:
+            raise FormulaError("offset() takes one argument.", summand.place)
+    return Sides(response, tuple(summands), tuple(offsets))
+
+
+def _summands(piece: Expression | Term) -> Iterator[Expression | Term]:
+    if not (isinstance(piece, Call) and piece.function == "+"):
+        yield piece
+        return
+    for summand in piece.args:
+        # A removal inside brackets applies only there, so such a sum stays whole.
+        removes = isinstance(summand, Call) and any(negation(arg) for arg in summand.args)
+        yield from [summand] if removes else _summands(summand)

@@ -1,0 +1,144 @@
+"""The right side of glmboost's formula: R's algebra of terms, which formulaic carries out.
+
+formulaic sees only placeholders, so it evaluates nothing that the user wrote.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gamboost.errors import FormulaError
+from gamboost.formula.additive import LEARNERS, warn_of_identifier
+from gamboost.formula.formula import DOT
+from gamboost.frame.columns import Factor, Matrix
+from gamboost.frame.expression import Call, Expression, Literal, Name, negation, title
+from gamboost.frame.frame import Frame, unknown_name
+from gamboost.learners.contrasts import coding, suffixes
+from gamboost.learners.encoders import Indicators, Numbers
+from gamboost.learners.linear_columns import Block, Coded
+from gamboost.learners.operators import OPERATORS
+from gamboost.learners.term import Term
+
+MOST_INTERACTIONS = 20_000  # that one product or power may expand to
+_ALGEBRA = ("+", "-", "*", ":", "/", "^", "%in%")
+
+Interaction = tuple[int, ...]  # positions of variables, ascending; the intercept has none
+
+
+@dataclass(frozen=True)
+class LinearPlan:
+    variables: tuple[Expression, ...]  # in order of first mention
+    terms: tuple[Interaction, ...]
+
+    @property
+    def used(self) -> list[Expression]:
+        return [self.variables[v] for v in sorted({v for term in self.terms for v in term})]
+
+    def blocks(self, frame: Frame) -> tuple[Block, ...]:
+        """As R does: a factor gets contrasts where the term without it is in the model."""
+        present, spanned = set(self.terms), () in self.terms
+        blocks = []
+        for term in self.terms:
+            parts = []
+            for v in term:
+                variable, rest = self.variables[v], tuple(other for other in term if other != v)
+                column = frame.variable(variable)
+                if not isinstance(column, Factor):
+                    ends = column.names if isinstance(column, Matrix) else ("",)
+                    names = tuple(f"{variable}{end}" for end in ends)
+                    parts.append(Coded(Numbers(variable, len(names)), None, names))
+                    continue
+                marginal = not rest or rest in present or self._covered(rest, term)
+                parts.append(_coded_factor(variable, column.observed(), marginal and spanned))
+                spanned = True
+            blocks.append(Block(tuple(parts)))
+        return tuple(blocks)
+
+    def _covered(self, rest: Interaction, term: Interaction) -> bool:
+        earlier = self.terms[: self.terms.index(term)]
+        return any(set(rest) <= set(other) for other in earlier)
+
+
+def linear_plan(
+    summands: Sequence[Expression | Term], columns: Sequence[str], taken: set[str]
+) -> LinearPlan:
+    algebra = _Algebra([Name(name) for name in columns if name not in taken])
+    terms: dict[Interaction, None] = {(): None}
+    for summand in summands:
+        if isinstance(summand, Term):
+            raise _no_learners(summand.call)
+        removal = negation(summand)
+        piece = summand if removal is None else removal
+        if isinstance(removal, Name) and removal.name not in columns:
+            raise unknown_name(removal, columns)
+        if isinstance(piece, Literal) and piece.value in (0, 1):
+            found, adding = [()], (removal is None) == bool(piece.value)
+        else:
+            found, adding = algebra.expand(piece), removal is None
+        for term in found:
+            if adding:
+                terms.setdefault(term)
+            else:
+                terms.pop(term, None)
+    if not terms:
+        raise FormulaError("The formula has no terms.")
+    return LinearPlan(tuple(algebra.positions), tuple(sorted(terms, key=len)))
+
+
+class _Algebra:
+    def __init__(self, others: list[Name]) -> None:
+        self._others = others
+        self.positions: dict[Expression, int] = {}
+
+    def expand(self, piece: Expression) -> list[Interaction]:
+        if not (isinstance(piece, Call) and piece.function in _ALGEBRA):
+            return [(v,) for v in self._leaves(piece)]  # thousands of columns bypass formulaic
+        import formulaic
+
+        text, _ = self._placeholders(piece)
+        try:
+            terms = formulaic.Formula(f"0 + ({text})", _ordering="none")
+        except formulaic.errors.FormulaicError as error:
+            raise FormulaError(f"Cannot expand {piece} into terms.", piece.place) from error
+        return [tuple(sorted(int(f.expr[1:]) for f in term.factors)) for term in terms]
+
+    def _leaves(self, piece: Expression) -> list[int]:
+        if isinstance(piece, Literal):
+            raise FormulaError(f"{piece} is not a term here. Arithmetic goes inside I().", piece.place)
+        if isinstance(piece, Call) and piece.function in (*LEARNERS, *OPERATORS):
+            raise _no_learners(piece)
+        variables = self._others if piece == DOT else [piece]
+        return [self.positions.setdefault(v, len(self.positions)) for v in variables]
+
+    def _placeholders(self, piece: Expression) -> tuple[str, float]:
+        """The text for formulaic, and a bound on the work of expanding it."""
+        if not (isinstance(piece, Call) and piece.function in _ALGEBRA):
+            leaves = self._leaves(piece)
+            return "(" + " + ".join(f"v{v}" for v in leaves) + ")", len(leaves)
+        sign, last = piece.function, piece.args[-1]
+        if sign == "^":
+            if not (isinstance(last, Literal) and last.value in range(1, 21)):
+                raise FormulaError("A power must be a whole number from 1 to 20.", last.place)
+            base, size = self._placeholders(piece.args[0])
+            power = int(str(last))
+            text, size = f"({base}^{power})", size**power
+        else:
+            texts, sizes = zip(*map(self._placeholders, piece.args), strict=True)
+            text = f"-{texts[0]}" if sign == "-" else f"({f' {sign} '.join(texts)})".replace("+ -", "- ")
+            size = sum(sizes) + (sizes[0] * sizes[1] if sign in "*:" else 0)
+        if size > MOST_INTERACTIONS:
+            message = f"{piece} has more than {MOST_INTERACTIONS} products. Pass a matrix instead."
+            raise FormulaError(message, piece.place)
+        return text, size
+
+
+def _no_learners(call: Expression) -> FormulaError:
+    return FormulaError(f"glmboost() takes variables. For {call}, use gamboost().", call.place)
+
+
+def _coded_factor(variable: Expression, factor: Factor, reduced: bool) -> Coded:
+    warn_of_identifier(factor, title(variable))
+    contrast = "contr.poly" if factor.ordered else "contr.treatment"
+    if not reduced or len(factor.levels) == 1:
+        contrast = "contr.dummy"
+    names = tuple(f"{variable}{suffix}" for suffix in suffixes(contrast, factor.labels))
+    return Coded(Indicators(variable, factor.levels), coding(contrast, len(factor.levels)), names)

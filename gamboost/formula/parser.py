@@ -1,0 +1,155 @@
+"""Precedence climbing, with R's precedence. R's and Python's spellings give the same tree."""
+
+import math
+
+from gamboost.errors import FormulaError
+from gamboost.formula.tokens import Token, tokens
+from gamboost.frame.expression import (
+    BINDING,
+    CONSTANTS,
+    Call,
+    Expression,
+    Literal,
+    Name,
+    Place,
+    binding,
+)
+from gamboost.learners.term import R_KEYWORDS
+
+DEEPEST = 50  # levels of brackets and operators. Sums are flat, and count once.
+
+_MODULES = ("np.", "numpy.", "math.", "gb.")
+_R_FUNCTIONS = {
+    "dict": "list", "ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse",
+    "arcsin": "asin", "arctan": "atan",
+}  # fmt: skip
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
+
+Keywords = dict[str, Expression]
+
+
+def parse(text: str) -> Expression:
+    parser = _Parser(text)
+    tree = parser.expression(0, 0)
+    if parser.next.kind != "end":
+        raise parser.unexpected()
+    return tree
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._text, self._tokens, self._position = text, list(tokens(text)), 0
+
+    @property
+    def next(self) -> Token:
+        return self._tokens[self._position]
+
+    def _take(self) -> Token:
+        self._position += 1
+        return self._tokens[self._position - 1]
+
+    def _place(self, token: Token) -> Place:
+        return self._text, token.at
+
+    def unexpected(self) -> FormulaError:
+        token = self.next
+        if token.kind == "end":
+            return FormulaError("The formula ends too early.", self._place(token))
+        hint = "" if token.kind == "sign" else " Is a + or a comma missing, or a name's `backticks`?"
+        return FormulaError(f"Unexpected {token.text!r}.{hint}", self._place(token))
+
+    def expression(self, least: int, depth: int) -> Expression:
+        """All that follows, as long as its operators bind more tightly than `least`."""
+        if depth > DEEPEST:
+            raise FormulaError(f"Nested more than {DEEPEST} levels deep.", self._place(self.next))
+        left = self._operand(depth)
+        while self.next.kind == "sign" and not self.next.is_sign("!"):
+            sign, place = self.next.text, self._place(self.next)
+            power = binding("+" if sign == "-" else sign)
+            if power <= least:
+                break
+            depth += 1
+            if sign in "+-":
+                left = self._sum(left, depth)
+            else:
+                self._take()
+                right = self.expression(power - 1 if sign == "^" else power, depth)
+                left = Call(sign, (left, right), place=place)
+        return left
+
+    def _sum(self, first: Expression, depth: int) -> Call:
+        summands = [first]
+        while self.next.is_sign("+", "-"):
+            sign = self._take()
+            summand = self.expression(BINDING["+"], depth)
+            negated = sign.text == "-"
+            summands.append(Call("-", (summand,), place=self._place(sign)) if negated else summand)
+        return Call("+", tuple(summands), place=first.place)
+
+    def _operand(self, depth: int) -> Expression:
+        token, place = self.next, self._place(self.next)
+        if token.kind == "end" or (token.kind == "sign" and not token.is_sign(*"+-!~([{")):
+            raise self.unexpected()
+        self._take()
+        if token.kind == "number":
+            value = float(token.text.rstrip("L").replace("_", ""))
+            if math.isinf(value):
+                raise FormulaError("This number is too large.", place)
+            return Literal(value, place)
+        if token.kind == "string":
+            return Literal(token.text, place)
+        if token.kind == "quoted":
+            return Name(token.text, place)
+        if token.kind == "name":
+            return self._name_or_call(token, depth)
+        if token.text in _CLOSING:
+            return self._bracket(token, depth)
+        operand = self.expression(BINDING["-" if token.text == "+" else token.text], depth + 1)
+        return operand if token.text == "+" else Call(token.text, (operand,), place=place)
+
+    def _name_or_call(self, token: Token, depth: int) -> Expression:
+        name, place = token.text, self._place(token)
+        if not self.next.is_sign("("):
+            if name in CONSTANTS:
+                return Literal(CONSTANTS[name], place)
+            return Name("pi" if name in ("np.pi", "math.pi") else name, place)
+        if name.startswith(_MODULES):
+            name = name.partition(".")[2]
+        name = _R_FUNCTIONS.get(name, name)
+        args, keywords = self._arguments(self._take(), depth)
+        if name not in ("list", "c"):
+            spelled = {R_KEYWORDS.get(key, key): value for key, value in keywords.items()}
+            if len(spelled) < len(keywords):
+                raise FormulaError("An argument is given twice, in two spellings.", place)
+            keywords = spelled
+        return Call(name, tuple(args), tuple(keywords.items()), place)
+
+    def _bracket(self, opening: Token, depth: int) -> Expression:
+        args, keywords = self._arguments(opening, depth)
+        if opening.text == "(" and len(args) == 1 and not keywords:
+            return args[0]
+        nested = any(isinstance(a, Call) and a.function in ("c", "list") for a in args)
+        function = "list" if keywords or nested or Literal(None) in args else "c"
+        return Call(function, tuple(args), tuple(keywords.items()), self._place(opening))
+
+    def _arguments(self, opening: Token, depth: int) -> tuple[list[Expression], Keywords]:
+        closing, assignment = _CLOSING[opening.text], ":" if opening.text == "{" else "="
+        args: list[Expression] = []
+        keywords: Keywords = {}
+        while not self.next.is_sign(closing):
+            key = self.next
+            if key.kind == "end":
+                raise FormulaError("This bracket is never closed.", self._place(opening))
+            if key.kind != "sign" and self._tokens[self._position + 1].is_sign(assignment):
+                if key.text in keywords:
+                    raise FormulaError(f"{key.text!r} is given twice.", self._place(key))
+                self._position += 2
+                keywords[key.text] = self.expression(0, depth + 1)
+            else:
+                args.append(self.expression(0, depth + 1))
+            if self.next.is_sign(","):
+                self._take()
+            elif not self.next.is_sign(closing) and self.next.kind != "end":
+                raise self.unexpected()
+        self._take()
+        return args, keywords

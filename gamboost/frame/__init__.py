@@ -1,0 +1,1 @@
+"""Expressions evaluated on a table: types, levels, missing rows and weights."""

@@ -1,0 +1,192 @@
+"""The three kinds of column: numbers, factors and matrices, and how pandas' types become them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+
+from gamboost.errors import some
+from gamboost.linalg.native import Array
+
+Level: TypeAlias = str | int | float | bool
+DAY = pd.Timedelta(days=1)
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
+
+
+def label(level: Any) -> str:
+    """The text by which a level is matched, so that 1, 1.0 and "1" are one level."""
+    if isinstance(level, bool | np.bool_):
+        return str(level).upper()
+    if isinstance(level, float) and level.is_integer():
+        return str(int(level))
+    return str(level)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Codes into `levels`, with -1 for a missing value."""
+
+    codes: Array
+    levels: tuple[Level, ...]
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, values: Any) -> "Factor":
+        """Numbers sort by value, and text by code point."""
+        codes, levels = pd.factorize(values, sort=True)
+        return cls(codes, _plain(levels.tolist()))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.ordered)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label(level) for level in self.levels]
+
+    @property
+    def is_logical(self) -> bool:
+        return all(isinstance(level, bool) for level in self.levels)
+
+    def observed(self) -> "Factor":
+        """Without the levels that no row has."""
+        present = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
+        return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
+
+    def codes_in(self, levels: Sequence[Level]) -> Array:
+        """The codes among other levels, matched by label: -1 where there is no match."""
+        if levels == self.levels and self.is_logical == all(isinstance(x, bool) for x in levels):
+            return self.codes
+        position = {label(level): code for code, level in enumerate(levels)}
+        return np.array([position.get(text, -1) for text in self.labels] + [-1])[self.codes]
+
+    def to_pandas(self) -> pd.Categorical:
+        return pd.Categorical.from_codes(self.codes, list(self.levels), self.ordered)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Several numeric columns under one name, as from `cbind` or `poly`."""
+
+    values: Array
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Matrix":
+        return Matrix(self.values[rows], self.names)
+
+
+Column: TypeAlias = Array | Factor | Matrix
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Marks a column of dates or durations, which count in days (dates from 1970, in UTC)."""
+
+    is_date: bool
+    zone: str | None = None
+
+    def to_pandas(self, days: Array) -> pd.Index:
+        durations = pd.to_timedelta(days, unit="D").round("us")
+        if not self.is_date:
+            return durations
+        dates = pd.Timestamp(0) + durations
+        return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.codes < 0
+    return np.isnan(column.values).any(axis=1) if isinstance(column, Matrix) else np.isnan(column)
+
+
+def as_numbers(column: Column, name: str) -> Array:
+    """True counts as 1. Anything else that is not a number is an error."""
+    if isinstance(column, Matrix):
+        if len(column.names) == 1:
+            return column.values[:, 0]
+        raise ValueError(f"{name!r} has {len(column.names)} columns, where one is needed.")
+    if not isinstance(column, Factor):
+        return column
+    if column.is_logical or not (column.codes >= 0).any():
+        return np.array([*(level is True for level in column.levels), np.nan])[column.codes]
+    labels = pd.Series(column.observed().labels, dtype=object)
+    unreadable = labels[pd.to_numeric(labels, errors="coerce").isna()]
+    example = (unreadable if len(unreadable) else labels).iloc[0]
+    raise ValueError(
+        f"{name!r} must be numeric, but holds text or categories, such as {example!r}. "
+        "Convert it to numbers, or use a term for factors, such as bols()."
+    )
+
+
+def as_factor(column: Column, name: str) -> Factor:
+    return column if isinstance(column, Factor) else Factor.of(as_numbers(column, name))
+
+
+def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
+    """A copy of the user's values, so that later edits do not reach a model."""
+    if sparse.issparse(values):
+        values = values.toarray()
+    if np.ndim(values) == 2:
+        table = pd.DataFrame(values)
+        headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
+        parts = [as_numbers(read_column(part, name)[0], name) for _, part in table.items()]
+        return Matrix(np.column_stack(parts), tuple(map(str, headers))), None
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name!r} must be a column, with a value for each row.")
+    series = _ordinary(pd.Series(values))
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = _plain(series.cat.categories.tolist())
+        if len(set(map(label, levels))) < len(levels):
+            raise ValueError(f"{name!r} has categories that read alike: {some(levels)}.")
+        return Factor(series.cat.codes.to_numpy(np.int64), levels, bool(series.cat.ordered)), None
+    if series.dtype.kind == "M":
+        zone = series.dt.tz
+        days = (series - pd.Timestamp("1970-01-01", tz=zone and "UTC").as_unit("s")) / DAY
+        return days.to_numpy(float, copy=True), Clock(True, zone and str(zone))
+    if series.dtype.kind == "m":
+        return (series / DAY).to_numpy(float, copy=True), Clock(False)
+    if series.dtype.kind == "c":
+        raise ValueError(f"{name!r} holds complex numbers, which cannot be modelled.")
+    if series.dtype.kind in "iuf":
+        return series.to_numpy(float, copy=True, na_value=np.nan), None
+    return Factor.of(series), None
+
+
+def _ordinary(series: pd.Series) -> pd.Series:
+    """Arrow-backed, sparse and object columns, in the plain type of what they hold."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = series.array.__arrow_array__().to_pandas()
+    elif isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    elif isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    if series.dtype != object:
+        return series
+    known = series.notna()
+    content = types.infer_dtype(series[known])
+    if content in _NUMBERS:
+        return series.where(known, np.nan).astype(float)
+    if content in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(series)
+    if content in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(series)
+    if content in ("string", "boolean"):
+        return series
+    return series.map(label, na_action="ignore").astype(object)
+
+
+def _plain(levels: Iterable[Any]) -> tuple[Level, ...]:
+    """Levels that JSON can hold. Others, such as intervals, go by their text."""
+    plain = (level.item() if isinstance(level, np.generic) else level for level in levels)
+    return tuple(x if isinstance(x, str | int | float) else str(x) for x in plain)

@@ -1,0 +1,173 @@
+"""Rows of a table on which expressions are evaluated, with what training has remembered."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gamboost.errors import FormulaError, some, suggestion
+from gamboost.frame.columns import (
+    Clock,
+    Column,
+    Factor,
+    Level,
+    Matrix,
+    as_factor,
+    as_numbers,
+    is_missing,
+    read_column,
+)
+from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
+from gamboost.frame.functions import FUNCTIONS, REMEMBERING, Memory, numbers
+from gamboost.linalg.native import Array
+
+BUILT_IN = {"pi": np.pi, "T": True, "F": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """All that an expression needs besides rows. It is filled in once, by the training rows."""
+
+    objects: dict[str, Any] = field(default_factory=dict)
+    memory: dict[str, Memory] = field(default_factory=dict)
+    clocks: dict[str, Clock] = field(default_factory=dict)
+    matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
+
+    def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
+        """With copies of only the objects that some expressions use."""
+        used = {
+            node.function if isinstance(node, Call) else node.name
+            for expression in expressions
+            for node in nodes(expression)
+            if not isinstance(node, Literal)
+        }
+        objects = {name: copy(value) for name, value in self.objects.items() if name in used}
+        return replace(self, objects=objects)
+
+    def column_names(self, expressions: Iterable[Expression]) -> list[str]:
+        """The columns that some expressions read, in order of first mention."""
+        found = (name.name for expression in expressions for name in names(expression))
+        return list(dict.fromkeys(name for name in found if name not in self.objects))
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Columns of `size` rows, or the selection `rows` of them. Grid margins may be shorter."""
+
+    columns: Mapping[str, Column]
+    scope: Scope
+    size: int
+    rows: Array | slice | None = None
+
+    def __len__(self) -> int:
+        return self.size
+
+    def take(self, rows: Array | slice) -> "Frame":
+        """Some rows, by position. Nothing is copied until a column is read."""
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        if isinstance(self.rows, slice):
+            rows = np.arange(self.rows.start, self.rows.start + self.size)[rows]
+        elif self.rows is not None:
+            rows = self.rows[rows]
+        return replace(self, size=size, rows=rows)
+
+    def column(self, name: str) -> Column:
+        column = self.columns[name]
+        return column if self.rows is None else column[self.rows]
+
+    def incomplete(self, columns: Iterable[str]) -> Array:
+        """Which rows miss a value in any of some columns."""
+        missing = np.zeros(self.size, bool)
+        for name in columns:
+            missing |= is_missing(self.column(name))
+        return missing
+
+    def variable(self, expression: Expression) -> Column:
+        """An expression's value as a column. The rows must be complete."""
+        if isinstance(expression, Name) and expression.name in self.columns:
+            return self.column(expression.name)
+        value, name = self.evaluate(expression), title(expression)
+        if not any(part.name in self.columns for part in names(expression)):
+            raise FormulaError(f"{name} is not a column of the data.", expression.place)
+        column = value if isinstance(value, Factor | Matrix) else read_column(value, name)[0]
+        require_finite(column, name)
+        if count := np.count_nonzero(is_missing(column)):
+            raise ValueError(f"{name} is undefined (NaN) in {count} row(s). Check its arguments.")
+        return column
+
+    def numbers(self, expression: Expression) -> Array:
+        return as_numbers(self.variable(expression), title(expression))
+
+    def factor(self, expression: Expression) -> Factor:
+        """With only the levels that occur."""
+        return as_factor(self.variable(expression), title(expression)).observed()
+
+    def codes(self, expression: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
+        """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
+        factor = as_factor(self.variable(expression), title(expression))
+        codes = factor.codes_in(levels)
+        if not lenient and (codes < 0).any():
+            raise ValueError(
+                f"{title(expression)!r} has the level {some(factor[codes < 0].observed().labels)}, "
+                f"which the model does not know. Its levels are {some(levels)}."
+            )
+        return codes
+
+    def evaluate(self, expression: Expression) -> Any:
+        """The value of any expression: a column, a number, a list or one of the user's objects."""
+        if isinstance(expression, Literal):
+            return expression.value
+        if isinstance(expression, Call):
+            return self._call(expression)
+        if expression.name in self.columns:
+            return self.column(expression.name)
+        if expression.name in self.scope.objects:
+            return self.scope.objects[expression.name]
+        raise unknown_name(expression, [*self.columns, *self.scope.objects])
+
+    def _call(self, call: Call) -> Any:
+        name, own = call.function, self.scope.objects.get(call.function)
+        if not (callable(own) or name in FUNCTIONS or name in REMEMBERING):
+            raise unknown_function(call, [])
+        args = [self.evaluate(arg) for arg in call.args]
+        keywords = {key: self.evaluate(value) for key, value in call.keywords}
+        try:
+            with np.errstate(all="ignore"):
+                if callable(own):
+                    result = own(*map(_for_users, args), **keywords)
+                    return read_column(result, name)[0] if np.ndim(result) else result
+                if name in FUNCTIONS:
+                    return FUNCTIONS[name](*args, **keywords)
+                return REMEMBERING[name](self.scope.memory.setdefault(str(call), {}), *args, **keywords)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise FormulaError(f"Cannot evaluate {call}: {error}", call.place) from error
+
+
+def require_finite(column: Column, name: str) -> None:
+    if not isinstance(column, Factor):
+        infinite = np.isinf(column.values if isinstance(column, Matrix) else column)
+        if infinite.any():
+            raise ValueError(
+                f"{name!r} has {infinite.sum()} infinite value(s). Remove them, or set them to NaN."
+            )
+
+
+def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
+    message = f"{name.name!r} is not a column of the data, nor in `objects`."
+    return FormulaError(message + suggestion(name.name, known), name.place)
+
+
+def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:
+    hint = suggestion(call.function, [*further, *FUNCTIONS, *REMEMBERING])
+    hint = hint or " A function of your own goes in `objects`."
+    return FormulaError(f"Unknown function {call.function!r}.{hint}", call.place)
+
+
+def _for_users(value: Any) -> Any:
+    """A user's function sees ordinary types, and cannot write into the model's columns."""
+    if isinstance(value, Factor):
+        return numbers(value) > 0 if value.is_logical else value.to_pandas()
+    value = value.values if isinstance(value, Matrix) else value
+    return value.copy() if isinstance(value, np.ndarray) else value

@@ -1,0 +1,239 @@
+"""The functions and operators that a formula may call. It can reach no others.
+
+A function whose first parameter is `memory` learns something from the training rows, such as a
+mean, and keeps it in that dictionary for all later rows.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import flag, some, whole_number
+from gamboost.frame.columns import Factor, Matrix, as_factor, as_numbers, is_missing, label
+from gamboost.linalg.native import Array
+
+Memory = dict[str, Any]
+LONGEST_SEQUENCE = 100_000
+
+
+def numbers(value: Any) -> Any:
+    if isinstance(value, Factor | Matrix):
+        return as_numbers(value, "its argument")
+    if value is None or np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError(f"It needs numbers, not {value!r}.")
+    return np.asarray(value, float)[()]
+
+
+def _numeric(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        if len(args) != arity:
+            raise ValueError(f"It takes {arity} argument(s), not {len(args)}.")
+        return function(*map(numbers, args))
+
+    return call
+
+
+def _folded(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: reduce(function, map(numbers, args))
+
+
+def _logical(truth: Any) -> Any:
+    return Factor(truth.astype(np.int64), (False, True)) if np.ndim(truth) else bool(truth)
+
+
+def _comparison(compare: np.ufunc) -> Callable[[Any, Any], Any]:
+    def call(left: Any, right: Any) -> Any:
+        factor = next((x for x in (left, right) if isinstance(x, Factor)), None)
+        if factor is None or factor.is_logical:
+            return _logical(compare(numbers(left), numbers(right)))
+        if compare in (np.equal, np.not_equal):
+            return _logical(compare(_labels(left), _labels(right)))
+        if not factor.ordered:
+            raise ValueError("Only numbers and ordered factors have an order.")
+        ranks = [
+            x.codes_in(factor.levels) if isinstance(x, Factor) else factor.labels.index(label(x))
+            for x in (left, right)
+        ]
+        return _logical(compare(*ranks))
+
+    return call
+
+
+def _labels(value: Any) -> Any:
+    if isinstance(value, Factor):
+        return np.array(value.labels, object)[value.codes]
+    return np.array([label(x) for x in np.atleast_1d(value).tolist()], object)
+
+
+def _ifelse(condition: Any, yes: Any, no: Any) -> Any:
+    if isinstance(yes, str) or isinstance(no, str):
+        return Factor.of(np.where(numbers(condition), _labels(yes), _labels(no)))
+    return np.where(numbers(condition), numbers(yes), numbers(no))
+
+
+def _factor(x: Any, levels: Any = None, ordered: Any = None) -> Factor:
+    factor = as_factor(x, "its argument")
+    ordered = factor.ordered if ordered is None else flag("ordered", ordered)
+    if levels is None:
+        return Factor(factor.codes, factor.levels, ordered)
+    levels = tuple(np.atleast_1d(levels).tolist())
+    result = Factor(factor.codes_in(levels), levels, ordered)
+    if unknown := factor[is_missing(result)].observed().labels:
+        raise ValueError(f"The levels do not include {some(unknown)}.")
+    return result
+
+
+def _relevel(x: Any, ref: Any) -> Factor:
+    factor = as_factor(x, "its argument")
+    others = [level for level in factor.levels if label(level) != label(ref)]
+    return Factor(factor.codes_in([ref, *others]), (ref, *others))
+
+
+def _as_numeric(memory: Memory, x: Any) -> Any:
+    """As in R, a factor gives the ranks of its levels. Text that spells numbers gives those."""
+    if not isinstance(x, Factor) or x.is_logical:
+        return numbers(x)
+    spelled = pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)
+    if memory.setdefault("spelled", bool(np.isfinite(spelled).any())):
+        return spelled[x.codes]
+    codes = x.codes_in(memory.setdefault("levels", x.levels))
+    return np.where(codes < 0, np.nan, codes + 1.0)
+
+
+def _scale(memory: Memory, x: Any, center: Any = True, scale: Any = True) -> Array:
+    x = numbers(x)
+    x = x - memory.setdefault("center", float(x.mean() if center is True else center))
+    if "scale" not in memory:
+        memory["scale"] = float(np.sqrt(x @ x / (len(x) - 1)) if scale is True else scale or 1)
+    return x / memory["scale"]
+
+
+def _poly(memory: Memory, x: Any, degree: Any = 1, raw: Any = False) -> Matrix:
+    from formulaic.transforms import poly
+
+    x, degree = numbers(x), whole_number("degree", degree, 1, 25)
+    if not memory and not raw and degree >= len(np.unique(x)):
+        raise ValueError("The degree must be below the number of distinct values.")
+    state = {key: dict(enumerate(values)) for key, values in memory.items()}
+    values = np.asarray(poly(x, degree, raw=flag("raw", raw), _state=state))
+    memory.update({key: [float(v[k]) for k in sorted(v)] for key, v in state.items()})
+    return Matrix(values, tuple(str(d + 1) for d in range(degree)))
+
+
+def _statistic(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(memory: Memory, x: Any, **keywords: Any) -> Any:
+        if "value" not in memory:
+            keywords.pop("na.rm", None)  # incomplete rows are gone by now
+            memory["value"] = np.asarray(function(numbers(x), **keywords)).tolist()
+        return numbers(memory["value"])
+
+    return call
+
+
+def _quantile(memory: Memory, x: Any, probs: Any, **keywords: Any) -> Any:
+    return _statistic(lambda values: np.quantile(values, numbers(probs)))(memory, x, **keywords)
+
+
+def _cbind(*args: Any, **named: Any) -> Matrix:
+    parts = [*args, *named.values()]
+    blocks = [part.values if isinstance(part, Matrix) else numbers(part) for part in parts]
+    length = max(len(block) for block in blocks if np.ndim(block))
+    values = np.column_stack([b if np.ndim(b) else np.full(length, b) for b in blocks])
+    return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
+
+
+def _surv(time: Any, event: Any = True) -> Matrix:
+    if isinstance(event, Factor) and not event.is_logical:
+        raise ValueError('Say which level is the event, as in Surv(time, status == "dead").')
+    return Matrix(_cbind(time, event).values, ("time", "event"))
+
+
+def _sequence(*args: Any, **keywords: Any) -> Array:
+    given = dict(zip(["from", "to", "by"], args, strict=False)) | keywords
+    start, stop = float(given.pop("from")), float(given.pop("to"))
+    if length := given.pop("length.out", None) or given.pop("length", None):
+        return np.linspace(start, stop, whole_number("length.out", length, 1, LONGEST_SEQUENCE))
+    step = float(given.pop("by", 1 if stop >= start else -1))
+    if given:
+        raise ValueError(f"It has no argument {some(list(given))}.")
+    count = np.floor((stop - start) / step + 1e-10) + 1
+    return start + step * np.arange(whole_number("The length", count, 1, LONGEST_SEQUENCE))
+
+
+def _combine(*args: Any, **named: Any) -> Any:
+    if named:
+        return _list(*args, **named)
+    if any(isinstance(arg, str | list | dict) for arg in args):
+        return [item for arg in args for item in (arg if isinstance(arg, list) else [arg])]
+    return np.concatenate([np.zeros(0), *(np.ravel(numbers(arg)) for arg in args)])
+
+
+def _list(*args: Any, **named: Any) -> Any:
+    if args and named:
+        raise ValueError("Name all entries, or none.")
+    return named or list(args)
+
+
+def _log(x: Any, base: Any = None) -> Any:
+    return np.log(numbers(x)) / (1 if base is None else np.log(numbers(base)))
+
+
+_UNARY = ["sqrt", "exp", "expm1", "log2", "log10", "log1p", "abs", "sign", "floor", "ceil"]
+_UNARY += ["sin", "cos", "tan", "tanh", "square"]
+_COMPARISONS = {
+    "==": np.equal, "!=": np.not_equal, "<": np.less, ">": np.greater,
+    "<=": np.less_equal, ">=": np.greater_equal,
+}  # fmt: skip
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _numeric(getattr(np, name)) for name in _UNARY},
+    **{sign: _comparison(compare) for sign, compare in _COMPARISONS.items()},
+    "+": _folded(np.add),
+    "-": _numeric(np.negative),
+    "*": _numeric(np.multiply, 2),
+    "/": _numeric(np.divide, 2),
+    "^": _numeric(np.power, 2),
+    "%%": _numeric(np.mod, 2),
+    "%/%": _numeric(np.floor_divide, 2),
+    "&": _numeric(lambda a, b: _logical(np.logical_and(a, b)), 2),
+    "|": _numeric(lambda a, b: _logical(np.logical_or(a, b)), 2),
+    "!": _numeric(lambda a: _logical(a == 0)),
+    "%in%": lambda x, values: _logical(pd.Index(_labels(x)).isin(_labels(values))),
+    ":": _sequence,
+    "I": lambda x: x,
+    "log": _log,
+    "ceiling": _numeric(np.ceil),
+    "asin": _numeric(np.arcsin),
+    "atan": _numeric(np.arctan),
+    "round": lambda x, digits=0: np.round(numbers(x), whole_number("digits", digits, -20, 20)),
+    "pmin": _folded(np.minimum),
+    "pmax": _folded(np.maximum),
+    "ifelse": _ifelse,
+    "factor": _factor,
+    "as.factor": _factor,
+    "C": lambda x: _factor(x),
+    "ordered": lambda x, levels=None: _factor(x, levels, True),
+    "as.ordered": lambda x: _factor(x, None, True),
+    "relevel": _relevel,
+    "cbind": _cbind,
+    "Surv": _surv,
+    "seq": _sequence,
+    "c": _combine,
+    "list": _list,
+}
+REMEMBERING: dict[str, Callable[..., Any]] = {
+    "as.numeric": _as_numeric,
+    "scale": _scale,
+    "center": lambda memory, x: _scale(memory, x, scale=False),
+    "poly": _poly,
+    "quantile": _quantile,
+    "mean": _statistic(lambda x: x.mean()),
+    "median": _statistic(lambda x: np.median(x)),
+    "sd": _statistic(lambda x: x.std(ddof=1)),
+    "min": _statistic(lambda x: x.min()),
+    "max": _statistic(lambda x: x.max()),
+    "range": _statistic(lambda x: [x.min(), x.max()]),
+}

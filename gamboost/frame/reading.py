@@ -1,0 +1,141 @@
+"""From the user's table to a frame: which columns are read, and which rows are used."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import some, suggestion, warn
+from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
+from gamboost.frame.expression import Call, Expression, Name, nodes
+from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
+from gamboost.frame.table import Table
+from gamboost.frame.weights import check_weights, per_row, rescaled
+from gamboost.linalg.native import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that a model is fitted to."""
+
+    frame: Frame
+    index: pd.Index  # of all rows of the user's table
+    used: Array  # the positions of the complete ones
+    weights: Array
+    offset: Array | None  # only one that was given as an array
+
+    def aligned(self, values: Any, name: str) -> Column:
+        """Values for the rows used, given either for those or for all rows of the table."""
+        if len(values) == len(self.used):
+            return per_row(values, name, self.index[self.used])
+        return per_row(values, name, self.index)[self.used]
+
+
+def read_columns(
+    table: Table,
+    variables: Sequence[Expression],
+    options: Sequence[Expression],
+    objects: Mapping[str, Any],
+    size: int,
+) -> tuple[dict[str, Column], Scope]:
+    """Resolve every name: to a column, else to an object.
+
+    Among the variables, an object with a value for each of `size` rows counts as a column.
+    """
+    scope, wanted, joined = Scope(), {}, {}
+    for position, expression in enumerate([*variables, *options]):
+        for node in nodes(expression):
+            if isinstance(node, Call) and callable(objects.get(node.function)):
+                scope.objects[node.function] = objects[node.function]
+            elif not isinstance(node, Name):
+                continue
+            elif node.name in table:
+                wanted[node.name] = None
+            elif node.name not in objects and node.name not in BUILT_IN:
+                raise unknown_name(node, [*table.positions, *objects])
+            elif position < len(variables) and np.shape(objects.get(node.name))[:1] == (size,):
+                joined[node.name] = per_row(objects[node.name], node.name, table.index(size))
+            else:
+                scope.objects[node.name] = objects.get(node.name, BUILT_IN.get(node.name))
+    columns, clocks = table.read(list(wanted))
+    columns |= joined
+    scope.clocks.update(clocks)
+    scope.matrices.update({n: c.names for n, c in columns.items() if isinstance(c, Matrix)})
+    return columns, scope
+
+
+def complete_rows(
+    columns: dict[str, Column], scope: Scope, index: pd.Index, weights: Any, offset: Any
+) -> Sample:
+    """Drop the rows that miss any value, once for all terms, weights and offsets."""
+    size, missing, culprits = len(index), np.zeros(len(index), bool), []
+    for name in _doubtful(columns):
+        column = columns[name]
+        require_finite(column, name)
+        if (gaps := is_missing(column)).any():
+            if any(len(other) != size for other in columns.values()):
+                raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
+            missing |= gaps
+            culprits.append(name)
+    used = np.flatnonzero(~missing)
+    if not len(used):
+        raise ValueError(f"No complete rows are left. Values are missing in {some(culprits)}.")
+    if culprits:
+        warn(f"Dropped {missing.sum()} of {size} rows with missing values in {some(culprits)}.")
+        columns = {name: column[used] for name, column in columns.items()}
+    return with_weights(Frame(columns, scope, len(used)), index, used, weights, offset)
+
+
+def with_weights(frame: Frame, index: pd.Index, used: Array, weights: Any, offset: Any) -> Sample:
+    if weights is None:
+        weights = np.ones(len(used))
+    else:
+        weights = as_numbers(per_row(weights, "weights", index), "weights")[used]
+        check_weights(weights)
+    if offset is not None:
+        offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
+        if not np.isfinite(offset).all():
+            raise ValueError("offset must not be missing (NaN) or infinite.")
+    return Sample(frame, index, used, rescaled(weights), offset)
+
+
+def named_column(table: Table, name: str, argument: str) -> Any:
+    if name not in table:
+        hint = suggestion(name, table.positions)
+        raise ValueError(f"{argument}={name!r} is not a column of the data.{hint}")
+    return table[name]
+
+
+def read_new_column(table: Table, name: str, scope: Scope) -> Column:
+    """A column of new data, which must count time if and only if the training column did."""
+    parts = scope.matrices.get(name)
+    if name in table:
+        column, clock = read_column(table[name], name)
+    elif parts and all(part in table for part in parts):
+        numbers = [as_numbers(read_column(table[part], part)[0], part) for part in parts]
+        column, clock = Matrix(np.column_stack(numbers), parts), None
+    else:
+        hint = suggestion(name, table.positions)
+        raise ValueError(f"The new data has no column {name!r}, which the model needs.{hint}")
+    if parts and isinstance(column, Matrix) and sorted(column.names) == sorted(set(parts)):
+        column = Matrix(column.values[:, [column.names.index(part) for part in parts]], parts)
+    require_finite(column, name)
+    kinds = [
+        "other values" if c is None else "dates" if c.is_date else "durations"
+        for c in (scope.clocks.get(name), clock)
+    ]
+    if kinds[0] != kinds[1] and not is_missing(column).all():
+        raise ValueError(f"{name!r} held {kinds[0]} in training, but now holds {kinds[1]}.")
+    return column
+
+
+def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
+    """One sum clears a numeric column of missing and infinite values."""
+    with np.errstate(all="ignore"):
+        return [
+            name
+            for name, column in columns.items()
+            if not isinstance(column, np.ndarray) or not np.isfinite(column.sum())
+        ]

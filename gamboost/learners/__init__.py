@@ -1,0 +1,1 @@
+"""One file per base-learner. Each turns what the user wrote, and the data, into a basis."""

@@ -1,0 +1,94 @@
+"""A term that has met the data: small, able to build its design for any rows, and saved."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gamboost.frame.expression import Expression
+from gamboost.frame.frame import Frame
+from gamboost.learners.encoders import Encoder, Product, Zero
+from gamboost.linalg import smoother
+from gamboost.linalg.constraints import Constraint
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty, full
+
+MOST_COLUMNS = 5000  # of a term that needs a dense p × p matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    encoder: Encoder
+    names: tuple[str, ...]  # of the coefficients
+    penalty: Penalty
+    # "linear", "smooth", "levels", "constant" (an intercept) or "inert" (never selected)
+    kind: str
+    df: float | None = None  # if None, `lambda_` holds
+    lambda_: float = 0.0
+    transform: Array | None = None  # from the coefficients to the encoder's columns
+    to_user_units: Array | None = None  # where the fit works on centred covariates
+    constraint: Constraint | None = None
+    constrained: tuple[Expression, ...] = ()
+    by: Expression | None = None
+    label: str = ""
+    group: str | None = None  # terms of one group are plotted as their sum
+
+    @classmethod
+    def inert(cls, variables: tuple[Expression, ...]) -> "Basis":
+        return cls(Product(tuple(map(Zero, variables))), ("(none)",), Penalty.ridge(1), "inert")
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def variables(self) -> tuple[Expression, ...]:
+        """In order of mention, with `by` last."""
+        found = dict.fromkeys(leaf.variable for leaf in self.encoder.leaves())
+        return tuple(sorted(found, key=lambda variable: variable == self.by))
+
+    def design(self, frame: Frame) -> Design:
+        return self.encoder.design(frame).transformed(self.transform)
+
+    def with_strength(self, df: float | None, lambda_: float | None) -> "Basis":
+        return replace(self, df=df, lambda_=lambda_ or 0.0)
+
+    def reparametrised(self, transform: Array) -> "Basis":
+        """With new coefficients γ, where β = transform · γ, under a ridge penalty."""
+        width = transform.shape[1]
+        if not width:
+            raise ValueError("Centring leaves no columns. Use more knots.")
+        combined = transform if self.transform is None else self.transform @ transform
+        return replace(self, names=numbered(width), penalty=Penalty.ridge(width), transform=combined)
+
+    def reported(self, coef: Array) -> Array:
+        return coef if self.to_user_units is None else self.to_user_units @ coef
+
+    def smoother(self, gram: Array, trace: bool) -> smoother.Smoother:
+        penalty, units = self.penalty, self.to_user_units
+        if units is not None:
+            penalty = replace(penalty, matrix=units.T @ full(penalty.matrix) @ units)
+        if self.df is None:
+            result = smoother.with_lambda(gram, penalty, self.lambda_)
+        else:
+            result = smoother.with_df(gram, penalty, self.df, trace)
+        if self.constraint is None:
+            return result
+        return smoother.for_constraints(result, gram, penalty, self.constraint.boundary)
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(str(j + 1) for j in range(count))
+
+
+def check_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"The basis would have {width} columns, and the limit is {MOST_COLUMNS}. "
+            "Use fewer knots, or brandom() for a factor with many levels."
+        )
+
+
+def or_identity(matrix: Array | None, size: int) -> Array:
+    return np.eye(size) if matrix is None else matrix

@@ -1,0 +1,104 @@
+"""Smooth effects and surfaces."""
+
+from typing import Any
+
+from gamboost.errors import one_of, whole_number
+from gamboost.learners.basis import Basis
+from gamboost.learners.by import By
+from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_basis
+from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.linalg.penalties import difference_centring
+
+
+@learner
+def bbs(
+    *x: Any,
+    by: Any = None,
+    knots: Any = DEFAULT_KNOTS,
+    boundary_knots: Any = None,
+    degree: int = 3,
+    differences: int = 2,
+    df: float | None = None,
+    lambda_: float | None = None,
+    center: bool | str = False,
+    cyclic: Any = False,
+    by_levels: str = "contrasts",
+) -> Term:
+    """A P-spline in one or two variables. Beyond the training range it goes on linearly.
+
+    Parameters
+    ----------
+    *x
+        One or two numeric variables.
+    by
+        A number that multiplies the curve, or a factor: a curve for each level but the first.
+    knots
+        The number of inner knots, their positions, or "quantile". For two variables this may be
+        a mapping by name, as may `boundary_knots` and `cyclic`.
+    boundary_knots
+        The range of the basis. By default, that of the data.
+    degree, differences
+        The degree of the B-splines, and the order of the differences that are penalised.
+    df, lambda_
+        The strength of the penalty; `lambda_` overrides `df`, which is 4 by default.
+    center
+        True, "differenceMatrix" or "spectralDecomp": leave out the unpenalised polynomial.
+    cyclic
+        Join the two ends of the range.
+    by_levels
+        "all" gives the first level of `by` a curve too.
+
+    Examples
+    --------
+    >>> gb.bbs("hour", cyclic=True, boundary_knots=[0, 24])
+    bbs(hour, cyclic = TRUE, boundary.knots = c(0, 24))
+    """
+    wanted = margins(as_variables(x, 2), knots, boundary_knots, degree, cyclic)
+    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, default_df=4)
+
+
+@learner
+def bspatial(
+    *x: Any,
+    by: Any = None,
+    knots: Any = DEFAULT_KNOTS,
+    boundary_knots: Any = None,
+    degree: int = 3,
+    differences: int = 2,
+    df: float | None = None,
+    lambda_: float | None = None,
+    center: bool | str = False,
+    cyclic: Any = False,
+    by_levels: str = "contrasts",
+) -> Term:
+    """A smooth surface over two coordinates: `bbs`, with 6 df by default.
+
+    Examples
+    --------
+    >>> gb.bspatial("lon", "lat", by="period", knots=8)
+    bspatial(lon, lat, by = period, knots = 8)
+    """
+    wanted = margins(as_variables(x, 2), knots, boundary_knots, degree, cyclic)
+    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, default_df=6)
+
+
+def _smooth(
+    wanted: list[Margin], by: By, order: Any, center: Any, df: Any, lambda_: Any, default_df: float
+) -> Term:
+    order = whole_number("differences", order, 0, 6)
+    df, lambda_ = strength(df, lambda_)
+    if not isinstance(center, bool):
+        one_of("center", center, ["differenceMatrix", "spectralDecomp"])
+    if center and any(margin.cyclic for margin in wanted):
+        raise ValueError("A cyclic spline cannot be centred.")
+
+    def build(context: Context) -> Basis:
+        basis = spline_basis(context, wanted, order)
+        if center and basis.kind != "inert":
+            if center == "spectralDecomp" or len(wanted) == 2:
+                basis = basis.reparametrised(basis.penalty.spectral_centring())
+            else:
+                basis = basis.reparametrised(difference_centring(basis.width, order))
+        return by.finish(basis, context, df, lambda_, default_df)
+
+    return Term(by.after(tuple(margin.variable for margin in wanted)), build)

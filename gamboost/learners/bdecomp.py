@@ -1,0 +1,123 @@
+"""An effect split into parts with one df each, so that selection favours none of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gamboost.errors import one_of
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Call, Expression, Literal
+from gamboost.learners.basis import Basis, check_width
+from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.contrasts import encode_factor
+from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
+from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_basis, splines_of
+from gamboost.learners.term import Context, Term, as_variables, learner
+from gamboost.linalg.penalties import Penalty, difference_centring
+
+SHARED_INTERCEPT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)
+
+
+@learner
+def bdecomp(
+    *x: Any, knots: Any = DEFAULT_KNOTS, boundary_knots: Any = None, part: str | None = None
+) -> Term:
+    """A linear term and a smooth deviation from it, each with df = 1, and a shared intercept.
+
+    A factor gives one penalised term on all its levels. Two coordinates give their linear
+    terms, their product and a surface. The smooth part is orthogonal to the constant and the
+    linear parts on the training rows. `Model.model_choice` reports which parts were needed.
+
+    Parameters
+    ----------
+    *x
+        One variable, or two coordinates.
+    knots, boundary_knots
+        As in `bbs`.
+    part
+        Only one of the parts: "linear", "product", "smooth" or "levels".
+
+    Examples
+    --------
+    >>> gb.gamboost("DEXfat ~ bdecomp(age)", bodyfat).terms
+    ['(Intercept)', 'bdecomp(age, part = "linear")', 'bdecomp(age, part = "smooth")']
+    """
+    variables = as_variables(x, 2)
+    wanted = margins(variables, knots, boundary_knots, degree=3)
+    if part is not None:
+        one_of("part", part, ["linear", "product", "smooth", "levels"])
+
+    def build(context: Context) -> list[Basis]:
+        parts = [(name, basis) for name, basis in _parts(context, wanted) if part in (None, name)]
+        if not parts:
+            raise ValueError(f"These variables have no part {part!r}.")
+        written = context.call.keywords if isinstance(context.call, Call) else ()
+        options = tuple((key, value) for key, value in written if key != "part")
+        bases = [SHARED_INTERCEPT]
+        for name, basis in parts:
+            keywords = (*(options if name == "smooth" else ()), ("part", Literal(name)))
+            call = Call("bdecomp", basis.variables, keywords)
+            bases.append(replace(basis, label=str(call), group=str(Call("bdecomp", variables))))
+        return bases
+
+    return Term(variables, build)
+
+
+def _parts(context: Context, wanted: list[Margin]) -> list[tuple[str, Basis]]:
+    variables = tuple(margin.variable for margin in wanted)
+    is_factor = len(wanted) == 1 and isinstance(context.frame.variable(variables[0]), Factor)
+    for variable in variables:
+        if context.is_constant(variable):
+            return [("levels" if is_factor else "linear", context.inert(variable, variables))]
+    if is_factor:
+        return [("levels", _levels(context, variables[0]))]
+    slopes = [_slope(context, Numbers(variable), str(variable)) for variable in variables]
+    parts = [("linear", slope) for slope in slopes]
+    if len(wanted) == 2:
+        product = Product(tuple(slope.encoder for slope in slopes))
+        parts.append(("product", _slope(context, product, ":".join(map(str, variables)))))
+    if any(_more_than_two_values(context, variable) for variable in variables):
+        parts.append(("smooth", _deviation(context, wanted)))
+    return parts
+
+
+def _more_than_two_values(context: Context, variable: Expression) -> bool:
+    x = context.frame.numbers(variable)
+    return bool(((x > x.min()) & (x < x.max())).any())
+
+
+def _slope(context: Context, encoder: Encoder, name: str) -> Basis:
+    mean = np.average(encoder.rows(context.frame).values, axis=0, weights=context.weights)
+    return Basis(Centred((encoder,), mean), (name,), Penalty.ridge(1), "linear", df=1.0)
+
+
+def _deviation(context: Context, wanted: list[Margin]) -> Basis:
+    basis = spline_basis(context, wanted, order=2)
+    if len(wanted) == 1:
+        transform = difference_centring(basis.width, 2)
+    else:
+        transform = basis.penalty.spectral_centring()
+    # Lines are splines too, so that taking them out is only another small transform.
+    lines = np.ones((1, 1))
+    for spline in splines_of(basis):
+        position = (spline.centres - spline.centres.mean()) / np.ptp(spline.centres)
+        lines = np.kron(lines, np.column_stack([np.ones(spline.width), position]))
+    overlap = lines.T @ basis.design(context.frame).gram(context.weights)
+    transform = transform - lines @ np.linalg.lstsq(overlap @ lines, overlap @ transform, rcond=1e-13)[0]
+    return basis.reparametrised(transform).with_strength(1.0, None)
+
+
+def _levels(context: Context, variable: Expression) -> Basis:
+    factor = context.frame.factor(variable)
+    count = len(factor.levels)
+    check_width(count)
+    encoder, _, names = encode_factor(variable, factor, "contr.dummy")
+    shares = np.bincount(factor.codes, context.weights, count) / context.weights.sum()
+    # Centred, so that the one df goes to the differences between levels and not to their mean.
+    centring = np.eye(count) - shares
+    penalty = Penalty.ridge(count)
+    if factor.ordered:
+        # The constant is no part of the design now, so penalising it only pins it down.
+        penalty = Penalty(Penalty.of_differences(count, 1).matrix + 1 / count, 0)
+    return Basis(encoder, tuple(names), penalty, "levels", df=1.0, transform=centring)

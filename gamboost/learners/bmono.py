@@ -1,0 +1,119 @@
+"""Effects under a shape constraint."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gamboost.errors import flag, number, one_of, whole_number
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Expression, title
+from gamboost.learners.basis import Basis
+from gamboost.learners.bols import contrast_choices, linear_basis
+from gamboost.learners.by import By
+from gamboost.learners.contrasts import coding
+from gamboost.learners.psplines import DEFAULT_KNOTS, margins, spline_basis, splines_of
+from gamboost.learners.shapes import Shape, boundary_penalty, shapes
+from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.linalg.constraints import Constraint
+from gamboost.linalg.native import Array
+from gamboost.linalg.splines import Spline
+
+
+@learner
+def bmono(
+    *x: Any,
+    constraint: Any = "increasing",
+    type: str = "quad.prog",
+    by: Any = None,
+    knots: Any = DEFAULT_KNOTS,
+    boundary_knots: Any = None,
+    degree: int = 3,
+    differences: int = 2,
+    df: float | None = None,
+    lambda_: float | None = None,
+    lambda2: float = 1e6,
+    niter: int = 10,
+    intercept: bool = True,
+    contrasts_arg: str = "contr.treatment",
+    boundary_constraints: bool = False,
+    cons_arg: Any = None,
+    within: Any = None,
+    by_levels: str = "contrasts",
+) -> Term:
+    """A spline, a surface or an ordered factor's effect, held to a shape.
+
+    Other arguments are those of `bbs` or, for a factor, of `bols`. The default df is 4.
+
+    Parameters
+    ----------
+    constraint
+        "increasing", "decreasing", "convex", "concave", "positive", "negative" or "none", or a
+        list of these. For two variables, one entry for each, which may itself be a list.
+    type
+        "quad.prog" constrains each step, and "cumulative" the sum of all steps, both exactly.
+        "iterative" penalises violations, with the weight `lambda2`, in at most `niter` rounds.
+    boundary_constraints, cons_arg
+        Make the curve flat or straight at its ends. `cons_arg` may set `n`, the number of
+        differences at each end, their `diff_order`, and the penalty's weight `lambda`.
+    within
+        The part of the range, (a, b), on which the constraint holds.
+
+    Examples
+    --------
+    >>> gb.bmono("forest", constraint=["decreasing", "convex"], type="cumulative")
+    bmono(forest, constraint = c("decreasing", "convex"), type = "cumulative")
+    """
+    variables, modifier = as_variables(x, 2), By.of(by, by_levels)
+    wanted, asked = margins(variables, knots, boundary_knots, degree), shapes(constraint, within, variables)
+    order, intercept = whole_number("differences", differences, 0, 6), flag("intercept", intercept)
+    df, lambda_ = strength(df, lambda_)
+    (contrast, *_) = contrast_choices(contrasts_arg, variables)
+    method = one_of("type", type, ["quad.prog", "iterative", "cumulative"])
+    solver = method, number("lambda2", lambda2), whole_number("niter", niter, 1)
+    flat_ends = flag("boundary.constraints", boundary_constraints)
+
+    def build(context: Context) -> Basis:
+        is_factor = len(variables) == 1 and isinstance(context.frame.variable(variables[0]), Factor)
+        if flat_ends and (is_factor or len(variables) == 2):
+            raise ValueError("boundary.constraints needs one numeric variable.")
+        if is_factor and context.is_constant(variables[0]):
+            return context.inert(variables[0], modifier.after(variables))
+        if is_factor:
+            matrix = _on_levels(context, variables[0], asked[0], contrast, intercept)
+            basis = linear_basis(context, variables, intercept, [contrast], True, by is None)
+        else:
+            basis = spline_basis(context, wanted, order)
+            if basis.kind == "inert":
+                return basis
+            matrix = _on_splines(splines_of(basis), asked)
+        ends = boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat_ends else None
+        if len(matrix) or flat_ends:
+            held = tuple(v for v, shape in zip(variables, asked, strict=True) if shape.rules)
+            basis = replace(basis, constraint=Constraint(matrix, *solver, ends), constrained=held)
+        return modifier.finish(basis, context, df, lambda_, default=4)
+
+    return Term(modifier.after(variables), build)
+
+
+def _on_splines(splines: list[Spline], asked: list[Shape]) -> Array:
+    matrices = [shape.on_spline(spline) for spline, shape in zip(splines, asked, strict=True)]
+    if len(splines) == 1:
+        return matrices[0]
+    first, second = (np.eye(spline.width) for spline in splines)
+    return np.vstack([np.kron(matrices[0], second), np.kron(first, matrices[1])])
+
+
+def _on_levels(
+    context: Context, variable: Expression, shape: Shape, contrast: str, intercept: bool
+) -> Array:
+    factor = context.frame.factor(variable)
+    if not (factor.ordered or factor.is_logical):
+        raise ValueError(
+            f"{title(variable)!r} must be numeric or an ordered factor, but holds unordered "
+            f"categories, such as {factor.labels[0]!r}."
+        )
+    # The constraint is on the level effects, so the step from the first level counts too.
+    matrix = shape.on_levels(len(factor.levels)) @ coding(contrast, len(factor.levels))
+    has_intercept = intercept and contrast != "contr.dummy"
+    return np.pad(matrix, [(0, 0), (int(has_intercept), 0)])

@@ -1,0 +1,65 @@
+"""Random intercepts and slopes: a ridge penalty on all levels of a factor."""
+
+from dataclasses import replace
+from typing import Any
+
+from gamboost.errors import one_of
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import title
+from gamboost.learners.basis import Basis
+from gamboost.learners.bols import linear_basis
+from gamboost.learners.by import By
+from gamboost.learners.contrasts import CONTRASTS, encode_factor
+from gamboost.learners.encoders import Indicators
+from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.linalg.penalties import Penalty
+
+
+@learner
+def brandom(
+    *x: Any,
+    by: Any = None,
+    df: float | None = None,
+    lambda_: float | None = None,
+    contrasts_arg: str = "contr.dummy",
+) -> Term:
+    """A random effect. A level that training did not see has the effect 0.
+
+    Parameters
+    ----------
+    *x
+        The grouping variable. Whole numbers count as labels.
+    by
+        A number, for a random slope, or a factor.
+    df, lambda_
+        The strength of the penalty; `lambda_` overrides `df`, which is 4 by default.
+    contrasts_arg
+        As in `bols`.
+
+    Examples
+    --------
+    >>> gb.brandom("site", df=10)
+    brandom(site, df = 10)
+    """
+    variables, modifier = as_variables(x), By.of(by)
+    df, lambda_ = strength(df, lambda_)
+    contrast = one_of("contrasts.arg", contrasts_arg, CONTRASTS)
+
+    def build(context: Context) -> Basis:
+        group = variables[0]
+        if all(map(context.is_constant, variables)):
+            return context.inert(group, modifier.after(variables))
+        is_factor = isinstance(context.frame.variable(group), Factor)
+        if is_factor or len(variables) > 1:
+            contrasts = [contrast] * len(variables)
+            basis = linear_basis(context, variables, True, contrasts, True, by is None)
+            if isinstance(basis.encoder, Indicators):
+                basis = replace(basis, encoder=replace(basis.encoder, lenient=True))
+        elif (context.frame.numbers(group) % 1).any():
+            raise ValueError(f"{title(group)!r} must be a factor, or whole numbers that label groups.")
+        else:
+            encoder, coding, names = encode_factor(group, context.frame.factor(group), contrast, True)
+            basis = Basis(encoder, tuple(names), Penalty.ridge(len(names)), "levels", transform=coding)
+        return modifier.finish(basis, context, df, lambda_, default=4)
+
+    return Term(modifier.after(variables), build)

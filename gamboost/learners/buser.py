@@ -1,0 +1,54 @@
+"""A term from the user's own design and penalty."""
+
+from typing import Any
+
+import numpy as np
+
+from gamboost.frame.columns import Matrix, read_column
+from gamboost.frame.expression import Expression
+from gamboost.learners.basis import Basis, check_width
+from gamboost.learners.by import By
+from gamboost.learners.encoders import Numbers
+from gamboost.learners.term import Context, Term, array_name, as_variable, learner, strength
+from gamboost.linalg.penalties import Penalty
+
+
+@learner
+def buser(
+    X: Any, K: Any = None, *, by: Any = None, df: float | None = None, lambda_: float | None = None
+) -> Term:
+    """Least squares on the columns of `X`, with the penalty β'Kβ.
+
+    Parameters
+    ----------
+    X
+        `cbind(...)` of variables, or a matrix with a row per observation. To predict, new data
+        must hold that matrix under its name, or hold its columns under theirs.
+    K
+        The penalty matrix. Without it the term is unpenalised.
+    by, df, lambda_
+        As in `bbs`.
+
+    Examples
+    --------
+    >>> formula = "DEXfat ~ buser(cbind(anthro3a, anthro3b, anthro3c), K, df = 1)"
+    >>> model = gb.gamboost(formula, bodyfat, objects={"K": np.eye(3)})
+    """
+    named = isinstance(X, str | Expression)
+    variable, modifier = as_variable(X) if named else array_name(X), By.of(by)
+    df, lambda_ = strength(df, 0 if K is None else lambda_)
+
+    def build(context: Context) -> Basis:
+        column = context.frame.variable(variable)
+        names = column.names if isinstance(column, Matrix) else (str(variable),)
+        check_width(len(names))
+        penalty = Penalty.ridge(len(names))
+        if K is not None:
+            given = K if isinstance(K, Matrix) else read_column(K, "K")[0]
+            if not isinstance(given, Matrix) or given.values.shape != (len(names),) * 2:
+                raise ValueError(f"K must be {len(names)} × {len(names)}, to match X.")
+            penalty = Penalty.given(np.array(given.values))
+        basis = Basis(Numbers(variable, len(names)), names, penalty, "linear")
+        return modifier.finish(basis, context, df, lambda_, default=4)
+
+    return Term(modifier.after((variable,)), build, {} if named else {str(variable): X})

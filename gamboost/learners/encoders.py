@@ -1,0 +1,165 @@
+"""The building blocks of a design: each turns any rows of a frame into some columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from gamboost.frame.columns import Level, Matrix, as_numbers
+from gamboost.frame.expression import Expression, title
+from gamboost.frame.frame import Frame
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.linalg.splines import Spline
+from gamboost.linalg.storage import Grid, Rows
+
+
+class Encoder(ABC):
+    @abstractmethod
+    def rows(self, frame: Frame) -> Rows: ...
+
+    def design(self, frame: Frame) -> Design:
+        """The same columns as `rows`, in the storage that suits them best."""
+        return Design(self.rows(frame))
+
+    def leaves(self) -> Iterator["Leaf"]:
+        """The parts that read a variable."""
+        yield from ()
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Encoder):
+    variable: Expression
+
+    def leaves(self) -> Iterator["Leaf"]:
+        yield self
+
+
+@dataclass(frozen=True, eq=False)
+class Intercept(Encoder):
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(np.ones((len(frame), 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Identity(Encoder):
+    """A row and a column per class, whatever the frame."""
+
+    size: int
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.indicators(np.arange(self.size), self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed(Encoder):
+    """The given rows, whatever the frame."""
+
+    matrix: Array
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Zero(Leaf):
+    """Stands in for a variable that does not vary."""
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(np.zeros((len(frame.variable(self.variable)), 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Leaf):
+    """A numeric variable, or the `width` columns of a matrix."""
+
+    width: int = 1
+
+    def matrix(self, frame: Frame) -> Array:
+        column, name = frame.variable(self.variable), title(self.variable)
+        values = column.values if isinstance(column, Matrix) else as_numbers(column, name)[:, None]
+        if values.shape[1] != self.width:
+            raise ValueError(f"{name!r} has {values.shape[1]} column(s), not {self.width}.")
+        return values
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(self.matrix(frame))
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators(Leaf):
+    levels: tuple[Level, ...]
+    skip_first: bool = False
+    lenient: bool = False  # whether a new level has the effect 0, or is an error
+
+    def rows(self, frame: Frame) -> Rows:
+        codes = frame.codes(self.variable, self.levels, self.lenient)
+        return Rows.indicators(codes - self.skip_first, len(self.levels) - self.skip_first)
+
+
+@dataclass(frozen=True, eq=False)
+class BSplines(Leaf):
+    spline: Spline
+
+    def rows(self, frame: Frame) -> Rows:
+        return self.spline.rows(frame.numbers(self.variable))
+
+    def design(self, frame: Frame) -> Design:
+        return self.spline.design(frame.numbers(self.variable))
+
+
+@dataclass(frozen=True, eq=False)
+class Composite(Encoder):
+    parts: tuple[Encoder, ...]
+
+    def leaves(self) -> Iterator[Leaf]:
+        for part in self.parts:
+            yield from part.leaves()
+
+
+@dataclass(frozen=True, eq=False)
+class Beside(Composite):
+    def rows(self, frame: Frame) -> Rows:
+        return reduce(Rows.beside, (part.rows(frame) for part in self.parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Composite):
+    """Every product of one column from each part. The last part runs fastest."""
+
+    def rows(self, frame: Frame) -> Rows:
+        return reduce(Rows.times, (part.rows(frame) for part in self.parts))
+
+
+@dataclass(frozen=True, eq=False)
+class OnGrid(Composite):
+    """Two parts, each on its own margin of a grid. The first runs fastest."""
+
+    def rows(self, frame: Frame) -> Rows:
+        """Row by row, for margins of one length: a list of points, not their grid."""
+        return Product(self.parts[::-1]).rows(frame)
+
+    def design(self, frame: Frame) -> Design:
+        return Design(Grid(*(part.rows(frame) for part in self.parts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Centred(Composite):
+    """The dense columns of one part, less `means`. Subtracting first keeps the precision."""
+
+    means: Array
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(self.parts[0].rows(frame).values - self.means)
+
+
+@dataclass(frozen=True, eq=False)
+class Combination(Composite):
+    """One linear combination of the columns of one part."""
+
+    coefficients: Array
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(self.parts[0].design(frame).dot(self.coefficients)[:, None])

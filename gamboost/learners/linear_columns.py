@@ -1,0 +1,127 @@
+"""glmboost's terms: one per column of a linear model's design.
+
+There may be 100,000 of them, so the fit takes them as one matrix, and a column's `Basis` is
+only built when it is asked for.
+"""
+
+import itertools
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gamboost.frame.expression import Expression
+from gamboost.frame.frame import Frame
+from gamboost.learners.basis import Basis
+from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.encoders import (
+    Centred,
+    Combination,
+    Encoder,
+    Indicators,
+    Intercept,
+    Numbers,
+    Product,
+)
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty
+
+_MOST_ENTRIES = 10**9  # of a dense design, 8 GB
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A variable's columns: its encoder's, times `coding` unless that is None."""
+
+    encoder: Numbers | Indicators
+    coding: Array | None
+    names: tuple[str, ...]
+
+    def transposed(self, frame: Frame) -> Array:
+        if isinstance(self.encoder, Numbers):
+            return self.encoder.matrix(frame).T
+        assert self.coding is not None
+        return self.coding[frame.codes(self.encoder.variable, self.encoder.levels)].T
+
+    def column(self, j: int) -> Encoder:
+        if self.coding is None and len(self.names) == 1:
+            return self.encoder
+        coding = np.eye(len(self.names)) if self.coding is None else self.coding
+        return Combination((self.encoder,), coding[:, j].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The columns of one term of the linear model: products, the first variable fastest."""
+
+    parts: tuple[Coded, ...]
+
+    @property
+    def width(self) -> int:
+        return math.prod(len(part.names) for part in self.parts)
+
+    def names(self) -> Sequence[str]:
+        if len(self.parts) < 2:
+            return self.parts[0].names if self.parts else [INTERCEPT]
+        products = itertools.product(*(part.names for part in reversed(self.parts)))
+        return [":".join(reversed(names)) for names in products]
+
+    def transposed(self, frame: Frame) -> Array:
+        columns = self.parts[0].transposed(frame) if self.parts else np.ones((1, len(frame)))
+        for part in self.parts[1:]:
+            columns = (part.transposed(frame)[:, None] * columns).reshape(-1, len(frame))
+        return columns
+
+    def column(self, j: int) -> Encoder:
+        if not self.parts:
+            return Intercept()
+        index = np.unravel_index(j, [len(part.names) for part in self.parts], order="F")
+        return Product(tuple(part.column(int(i)) for part, i in zip(self.parts, index, strict=True)))
+
+
+def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array:
+    if (width := sum(block.width for block in blocks)) * len(frame) > _MOST_ENTRIES:
+        raise ValueError(
+            f"The design would have {len(frame)} rows and {width} columns, which is too large. "
+            "Pass a sparse matrix instead, or use brandom() in gamboost() for large factors."
+        )
+    design = np.empty((width, len(frame)))
+    return np.concatenate([block.transposed(frame) for block in blocks], out=design)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearColumns(Sequence[Basis]):
+    blocks: tuple[Block, ...]
+    means: Array  # subtracted from each column; zeros without centring
+    inert: Array  # constant columns, but for the intercept
+    intercept: int | None  # its position
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [name for block in self.blocks for name in block.names()]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate(block.width for block in self.blocks)]
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, term: Any) -> Any:
+        if not 0 <= term < len(self):
+            raise IndexError(term)
+        position = bisect_right(self._starts, term) - 1
+        block, label = self.blocks[position], self.labels[term]
+        encoder = Centred((block.column(term - self._starts[position]),), self.means[term : term + 1])
+        kind = "linear" if any(isinstance(p.encoder, Numbers) for p in block.parts) else "levels"
+        kind = "constant" if term == self.intercept else "inert" if self.inert[term] else kind
+        return Basis(encoder, (label,), Penalty.ridge(1), kind, label=label)
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        """For each column, without building its basis."""
+        per_block = (tuple(part.encoder.variable for part in block.parts) for block in self.blocks)
+        return [v for v, block in zip(per_block, self.blocks, strict=True) for _ in range(block.width)]

@@ -1,0 +1,126 @@
+"""Terms made of two terms: `%+%` (side by side), `%X%` (product) and `%O%` (on a grid)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Name
+from gamboost.frame.frame import Frame, Scope
+from gamboost.learners.basis import Basis, check_width, or_identity
+from gamboost.learners.encoders import Beside, Fixed, Identity, Indicators, OnGrid, Product
+from gamboost.learners.term import Context, Term
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty
+
+OPERATORS = ("%+%", "%X%", "%O%")
+
+
+def combine(operator: str, left: Term, right: Term) -> Term:
+    def build(context: Context) -> Basis:
+        if operator == "%O%":
+            first, second = (_operand(term, _on_margin(term, context)) for term in (left, right))
+            return _on_grid(first, second)
+        first, second = _operand(left, context), _operand(right, context)
+        return _beside(first, second) if operator == "%+%" else _product(first, second)
+
+    return Term(left.variables + right.variables, build)
+
+
+def by_class(left: Term, right: Term, classes: Callable[[Frame], Factor]) -> Term:
+    """mboost's recipe `left %O% bols(class)`, whose second margin the response supplies."""
+    if len(right.variables) != 1 or not isinstance(name := right.variables[0], Name):
+        raise ValueError("With Multinomial, %O% must be followed by a term on the classes alone.")
+
+    def build(context: Context) -> Basis:
+        factor = classes(context.frame)
+        frame = Frame({name.name: factor}, Scope(context.frame.scope.objects), len(factor))
+        second = _operand(right, Context(frame, np.ones(len(frame)), context.call))
+        fixed = Fixed(second.encoder.rows(frame).to_sparse().toarray())
+        return _on_grid(_operand(left, context), replace(second, encoder=fixed))
+
+    return Term(left.variables, build)
+
+
+def for_each_class(basis: Basis, classes: list[str]) -> Basis:
+    """The same smoother once per class, all selected together."""
+    if isinstance(basis.encoder, OnGrid):
+        return basis
+    count = len(classes)
+    if not isinstance(basis.encoder, Indicators) or basis.penalty.matrix.ndim > 1:
+        check_width(count * basis.width)
+    transform, units = (
+        None if matrix is None else np.kron(np.eye(count), matrix)
+        for matrix in (basis.transform, basis.to_user_units)
+    )
+    return replace(
+        basis,
+        encoder=OnGrid((basis.encoder, Identity(count))),
+        names=tuple(f"{name}:{level}" for level in classes for name in basis.names),
+        penalty=basis.penalty.repeated(count),
+        df=basis.df and basis.df * count,
+        transform=transform,
+        to_user_units=units,
+        constraint=basis.constraint and basis.constraint.repeated(count),
+    )
+
+
+def _on_margin(term: Term, context: Context) -> Context:
+    lengths = {len(context.frame.variable(variable)) for variable in term.variables}
+    if len(lengths) > 1:
+        raise ValueError(f"The variables of {term} differ in length.")
+    return replace(context, frame=replace(context.frame, size=lengths.pop()))
+
+
+def _operand(term: Term, context: Context) -> Basis:
+    """An operand without df brings its λ along in its penalty."""
+    basis = term.build(replace(context, call=term.call))
+    if isinstance(basis, list) or basis.constraint or isinstance(basis.encoder, OnGrid):
+        raise ValueError(f"{term} cannot be combined with another term. Try by = instead.")
+    if basis.df is None:
+        return replace(basis, penalty=basis.penalty.scaled(basis.lambda_))
+    return basis
+
+
+def _beside(first: Basis, second: Basis) -> Basis:
+    check_width(first.width + second.width)
+    names = first.names + second.names
+    if len(set(names)) < len(names):
+        names = tuple(f"{j}:{name}" for j, x in enumerate((first, second), 1) for name in x.names)
+    df = (first.df or 0) + (second.df or 0)
+    encoder, penalty = Beside((first.encoder, second.encoder)), first.penalty.beside(second.penalty)
+    kind = _kind([basis for basis in (first, second) if basis.kind != "inert"] or [first])
+    return _joined(Basis(encoder, names, penalty, kind, df), first, second, block_diag)
+
+
+def _product(slow: Basis, fast: Basis) -> Basis:
+    check_width(slow.width * fast.width)
+    names = tuple(f"{a}:{b}" for a in slow.names for b in fast.names)
+    penalty: Penalty = slow.penalty.times(fast.penalty)
+    df = (slow.df or 1) * (fast.df or 1)
+    basis = Basis(Product((slow.encoder, fast.encoder)), names, penalty, _kind([slow, fast]), df)
+    return _joined(basis, slow, fast, np.kron)
+
+
+def _on_grid(first: Basis, second: Basis) -> Basis:
+    names = tuple(f"{a}:{b}" for b in second.names for a in first.names)
+    grid = OnGrid((first.encoder, second.encoder))
+    return replace(_product(second, first), encoder=grid, names=names)
+
+
+def _kind(operands: list[Basis]) -> str:
+    kinds = ["inert", "smooth", "linear", "levels", "constant"]
+    return min((basis.kind for basis in operands), key=kinds.index)
+
+
+def _joined(basis: Basis, a: Basis, b: Basis, join: Callable[[Array, Array], Array]) -> Basis:
+    def both(left: Array | None, right: Array | None) -> Array | None:
+        if left is None and right is None:
+            return None
+        return join(or_identity(left, a.width), or_identity(right, b.width))
+
+    units = both(a.to_user_units, b.to_user_units)
+    basis = replace(basis, transform=both(a.transform, b.transform), to_user_units=units)
+    return basis.with_strength(None, 1.0) if a.df is None and b.df is None else basis

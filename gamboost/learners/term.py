@@ -1,0 +1,134 @@
+"""A term as the user wrote it, before it has met any data."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, ParamSpec
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import FormulaError, number, warn
+from gamboost.frame.columns import Factor, Matrix
+from gamboost.frame.expression import Call, Expression, Literal, Name, title
+from gamboost.frame.frame import Frame
+from gamboost.learners.basis import Basis
+from gamboost.linalg.native import Array
+
+Arguments = ParamSpec("Arguments")
+
+# Python's spelling of an argument, and R's.
+R_KEYWORDS = {
+    "lambda_": "lambda",
+    "boundary_knots": "boundary.knots",
+    "contrasts_arg": "contrasts.arg",
+    "boundary_constraints": "boundary.constraints",
+    "cons_arg": "cons.arg",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a term meets: the training rows and their weights."""
+
+    frame: Frame
+    weights: Array
+    call: Expression
+
+    def warn(self, message: str) -> None:
+        warn(f"{self.call}: {message}")
+
+    def is_constant(self, variable: Expression) -> bool:
+        column = self.frame.variable(variable)
+        values = column.codes if isinstance(column, Factor) else column
+        values = values.values if isinstance(values, Matrix) else values
+        return bool((values[-1] == values[0]).all() and (values == values[0]).all())
+
+    def inert(self, constant: Expression, variables: tuple[Expression, ...]) -> Basis:
+        self.warn(f"{title(constant)!r} is constant, so the term is never selected.")
+        return Basis.inert(variables)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A base-learner's specification. `str` gives its label."""
+
+    variables: tuple[Expression, ...]
+    build: Callable[[Context], Basis | list[Basis]]
+    objects: Mapping[str, Any] = field(default_factory=dict)  # arrays given in place of names
+    call: Expression = field(default=Literal(None))
+
+    def __repr__(self) -> str:
+        return str(self.call)
+
+    def bases(self, frame: Frame, weights: Array) -> list[Basis]:
+        try:
+            built = self.build(Context(frame, weights, self.call))
+        except FormulaError:
+            raise
+        except ValueError as error:
+            raise FormulaError(f"{self.call}: {error}", self.call.place) from error
+        return built if isinstance(built, list) else [replace(built, label=str(self.call))]
+
+
+def learner(function: Callable[Arguments, Term]) -> Callable[Arguments, Term]:
+    """Label the term with its call, as a formula would spell it."""
+
+    @functools.wraps(function)
+    def labelled(*args: Arguments.args, **keywords: Arguments.kwargs) -> Term:
+        term = function(*args, **keywords)
+        written = tuple(
+            (R_KEYWORDS.get(key, key), _spelled(value, is_variable=key in ("by", "X")))
+            for key, value in keywords.items()
+        )
+        positional = tuple(_spelled(arg, is_variable=True) for arg in args)
+        return replace(term, call=Call(function.__name__, positional, written))
+
+    return labelled
+
+
+def as_variable(value: Any) -> Expression:
+    if not isinstance(value, str | Expression):
+        raise ValueError(f"A variable is given by its name, not by {type(value).__name__}.")
+    return Name(value) if isinstance(value, str) else value
+
+
+def as_variables(values: tuple[Any, ...], most: float = np.inf) -> tuple[Expression, ...]:
+    if not 1 <= len(values) <= most:
+        limit = "at least one variable" if not values else f"at most {most} variable(s)"
+        raise ValueError(f"It takes {limit}. Other arguments must be named.")
+    return tuple(map(as_variable, values))
+
+
+def strength(df: Any, lambda_: Any) -> tuple[float | None, float | None]:
+    return (
+        None if df is None else number("df", df),
+        None if lambda_ is None else number("lambda", lambda_, ends="[)"),
+    )
+
+
+def array_name(value: Any) -> Name:
+    """A name for an array that has none. Different arrays get different names."""
+    content = pd.DataFrame(value.toarray() if hasattr(value, "toarray") else value).to_numpy(float)
+    return Name(f"array_{hashlib.sha256(content.tobytes()).hexdigest()[:6]}")
+
+
+def _spelled(value: Any, is_variable: bool = False) -> Expression:
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, str):
+        return Name(value) if is_variable else Literal(value)
+    if value is None or isinstance(value, bool | np.bool_):
+        return Literal(None if value is None else bool(value))
+    if isinstance(value, Real):
+        return Literal(float(value))
+    if isinstance(value, Mapping):
+        return Call("list", (), tuple((str(key), _spelled(item)) for key, item in value.items()))
+    if isinstance(value, Matrix):
+        return array_name(value.values)
+    if len(getattr(value, "shape", ())) > 1 or is_variable:
+        return array_name(value)
+    items = tuple(map(_spelled, value))
+    return Call("c" if all(isinstance(item, Literal) for item in items) else "list", items)

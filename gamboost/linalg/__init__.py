@@ -1,0 +1,1 @@
+"""Design storage and its kernels, splines, penalties, df to lambda, constrained solvers."""

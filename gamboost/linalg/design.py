@@ -1,0 +1,48 @@
+"""A design matrix: sparse storage, times a small matrix for centring and contrasts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.linalg.native import Array
+from gamboost.linalg.storage import Storage
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """X = storage · transform. No transform means the identity."""
+
+    storage: Storage
+    transform: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.storage)
+
+    def transformed(self, transform: Array | None) -> "Design":
+        return self if transform is None else Design(self.storage, self.stored(transform))
+
+    def stored(self, coef: Array) -> Array:
+        """Coefficients of X's columns as coefficients of the stored columns."""
+        return coef if self.transform is None else self.transform @ coef
+
+    def add(self, coef: Array, out: Array) -> None:
+        self.storage.add(self.stored(coef), out)
+
+    def dot(self, coef: Array) -> Array:
+        out = np.zeros(len(self))
+        self.add(coef, out)
+        return out
+
+    def gram(self, weights: Array) -> Array:
+        """X'WX, or just its diagonal where the storage guarantees that there is no more."""
+        gram = self.storage.gram(weights)
+        if self.transform is None:
+            return gram
+        left = self.transform.T * gram if gram.ndim == 1 else self.transform.T @ gram
+        return left @ self.transform
+
+    def to_matrix(self) -> Array | sparse.csr_array:
+        """X itself: sparse, unless the transform fills it."""
+        matrix = self.storage.to_sparse()
+        return matrix if self.transform is None else matrix @ self.transform

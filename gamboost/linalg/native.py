@@ -1,0 +1,59 @@
+"""How compiled code runs: cached kernels that release the GIL, beside a single BLAS thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeAlias, TypeVar, cast
+
+from numba import njit
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use. Sums may be reordered, so that they vectorise."""
+    options: Any = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        return cast(Function, njit(**options)(function))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+
+_blas = _BlasLimit()
+if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another thread holds it
+    os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are too small to gain from threads, and rounding depends on their number."""
+    with _blas.lock:
+        if not _blas.holders:
+            _blas.limit = _libraries().limit(limits=1, user_api="blas")
+        _blas.holders += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.holders -= 1
+            if not _blas.holders:
+                _blas.limit.restore_original_limits()

@@ -1,0 +1,194 @@
+"""The designs of many terms in flat arrays, so that one compiled call can score them all.
+
+Entries are sorted into *segments*, each of which feeds one stored column, or for `Cubics` the
+four columns of one cell. A term's *reader* then turns the columns' sums into its scores.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.linalg.cone import dot
+from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.storage import Cubics, RowWise
+
+_BLOCK = 4096  # rows sorted at a time: their gradient then fits the first-level cache
+
+# The columns of a pack's layout, which has a row per term and a last row that closes them.
+SEGMENT, READER, SCORE, WIDTH, CUBIC = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """One term's entries. Segment s has `counts[s]` of them, and feeds column `targets[s]`."""
+
+    counts: Array
+    targets: Array
+    rows: Array
+    values: Array
+    width: int
+    cubic: bool = False
+
+    @classmethod
+    def of(cls, storage: RowWise) -> "Segments":
+        if not isinstance(storage, Cubics):
+            matrix = storage.to_sparse().tocsc()
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+            counts, targets = np.diff(matrix.indptr), np.arange(storage.width)
+            return cls(counts, targets, matrix.indices, matrix.data, storage.width)
+        counts = np.zeros((-(-len(storage) // _BLOCK), storage.width // 4), np.int64)
+        rows, values = np.empty(len(storage), np.uint32), np.empty(len(storage))
+        sort_by_cell(storage.cells, storage.t, counts, rows, values)
+        blocks, cells = counts.nonzero()
+        return cls(counts[blocks, cells], 4 * cells, rows, values, storage.width, cubic=True)
+
+    @classmethod
+    def empty(cls) -> "Segments":
+        none = np.zeros(0, np.uint32)
+        return cls(none, none, none, np.zeros(0), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    layout: Array
+    segments: Array  # a row per segment and one more: its first entry, its target
+    rows: Array
+    values: Array
+    readers: Array  # per term a scores × width matrix, or only its diagonal
+    means: Array  # per term: what to subtract from a single sparse column, to centre it
+
+    @classmethod
+    def of_terms(cls, terms: list[Segments], readers: list[Array]) -> "Pack":
+        """Empties `terms` while copying, so that the entries are never held twice."""
+        layout = np.zeros((len(terms) + 1, 5), np.int64)
+        sizes = [(len(t.counts), r.size, len(r)) for t, r in zip(terms, readers, strict=True)]
+        layout[1:, [SEGMENT, READER, SCORE]] = np.cumsum(sizes, axis=0)
+        layout[:-1, [WIDTH, CUBIC]] = [(term.width, term.cubic) for term in terms]
+        segments = np.zeros((layout[-1, SEGMENT] + 1, 2), np.uint64)
+        segments[1:, 0] = np.concatenate([term.counts for term in terms]).cumsum()
+        segments[:-1, 1] = np.concatenate([term.targets for term in terms])
+        end = int(segments[-1, 0])
+        rows, values = np.empty(end, np.uint32), np.empty(end)
+        while terms:
+            term = terms.pop()
+            start = end - len(term.rows)
+            rows[start:end], values[start:end], end = term.rows, term.values, start
+        flat = np.concatenate([reader.ravel() for reader in readers])
+        return cls(layout, segments, rows, values, flat, np.zeros(len(readers)))
+
+    @classmethod
+    def of_columns(cls, columns: Array | sparse.csr_array, readers: Array, means: Array) -> "Pack":
+        """One term per row of `columns`, which is the transposed design."""
+        count, length = columns.shape
+        layout = np.zeros((count + 1, 5), np.int64)
+        layout[:, [SEGMENT, READER, SCORE]] = np.arange(count + 1)[:, None]
+        layout[:, WIDTH] = 1
+        segments = np.zeros((count + 1, 2), np.uint64)
+        if isinstance(columns, np.ndarray):  # full segments need no row numbers
+            segments[:, 0] = length * np.arange(count + 1)
+            rows, values = np.zeros(0, np.uint32), columns.ravel()
+        else:
+            segments[:, 0] = columns.indptr
+            rows, values = columns.indices.astype(np.uint32), columns.data
+        return cls(layout, segments, rows, np.require(values, float, "CW"), readers, means.copy())
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
+        return self.layout, self.segments, self.rows, self.values, self.readers, self.means
+
+
+@kernel
+def sort_by_cell(cells: Array, t: Array, counts: Array, rows: Array, values: Array) -> None:
+    """A counting sort within each block of rows."""
+    place = np.empty(counts.shape[1], np.int64)
+    for block in range(len(counts)):
+        start, stop = block * _BLOCK, min((block + 1) * _BLOCK, t.size)
+        for i in range(start, stop):
+            counts[block, cells[i]] += 1
+        position = start
+        for cell in range(place.size):
+            place[cell] = position
+            position += counts[block, cell]
+        for i in range(start, stop):
+            rows[place[cells[i]]], values[place[cells[i]]] = i, t[i]
+            place[cells[i]] += 1
+
+
+@kernel
+def column_sums(
+    segments: Array, cubic: bool, rows: Array, values: Array, vector: Array, sums: Array
+) -> None:
+    """Add the product of the stored columns with a vector to `sums`."""
+    for s in range(len(segments) - 1):
+        start, stop, target = segments[s, 0], segments[s + 1, 0], np.int64(segments[s, 1])
+        m0 = m1 = m2 = m3 = 0.0
+        if cubic:
+            for k in range(start, stop):
+                v, t = vector[rows[k]], values[k]
+                m0, m1, m2, m3 = m0 + v, m1 + v * t, m2 + v * t * t, m3 + v * t * t * t
+            sums[target + 1] += m1
+            sums[target + 2] += m2
+            sums[target + 3] += m3
+        elif stop - start == vector.size:
+            m0 = dot(vector, values[start:stop])
+        else:
+            for k in range(start, stop):
+                m0 += vector[rows[k]] * values[k]
+        sums[target] += m0
+
+
+@kernel
+def read_scores(
+    layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
+    term: int, vector: Array, vector_sum: float, sums: Array, scores: Array,
+) -> None:  # fmt: skip
+    """Write a term's scores for the weighted gradient into its place in `scores`."""
+    width, first, reader = layout[term, WIDTH], layout[term, SCORE], layout[term, READER]
+    count = layout[term + 1, SCORE] - first
+    for column in range(width):
+        sums[column] = -means[term] * vector_sum
+    own = segments[layout[term, SEGMENT] : layout[term + 1, SEGMENT] + 1]
+    column_sums(own, layout[term, CUBIC] != 0, rows, values, vector, sums)
+    diagonal = layout[term + 1, READER] - reader == count
+    for i in range(count):
+        if diagonal:
+            scores[first + i] = readers[reader + i] * sums[i]
+        else:
+            scores[first + i] = dot(readers[reader + i * width : reader + (i + 1) * width], sums)
+
+
+@kernel
+def add_fit(
+    layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
+    term: int, fit: Array, out: Array,
+) -> None:  # fmt: skip
+    """Add the fitted values of a term's fit to `out`: the transpose of `read_scores`."""
+    width, reader = layout[term, WIDTH], layout[term, READER]
+    coef = np.zeros(width)
+    diagonal = layout[term + 1, READER] - reader == fit.size
+    for i in range(fit.size):
+        if diagonal:
+            coef[i] = readers[reader + i] * fit[i]
+        else:
+            row = readers[reader + i * width : reader + (i + 1) * width]
+            for column in range(width):
+                coef[column] += row[column] * fit[i]
+    for s in range(layout[term, SEGMENT], layout[term + 1, SEGMENT]):
+        start, stop, target = segments[s, 0], segments[s + 1, 0], np.int64(segments[s, 1])
+        c0 = coef[target]
+        if layout[term, CUBIC]:
+            c1, c2, c3 = coef[target + 1], coef[target + 2], coef[target + 3]
+            for k in range(start, stop):
+                out[rows[k]] += c0 + values[k] * (c1 + values[k] * (c2 + values[k] * c3))
+        elif stop - start == out.size:
+            column_values = values[start:stop]
+            for i in range(out.size):
+                out[i] += c0 * column_values[i]
+        else:
+            for k in range(start, stop):
+                out[rows[k]] += c0 * values[k]
+    if means[term]:
+        for i in range(out.size):
+            out[i] -= means[term] * coef[0]

@@ -1,0 +1,81 @@
+"""Quadratic penalties β'Kβ, and the reparametrisations that centre them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from gamboost.linalg.native import Array
+
+
+def full(matrix: Array) -> Array:
+    """A square matrix, from itself or from its diagonal."""
+    return np.diag(matrix) if matrix.ndim == 1 else matrix
+
+
+def differences(size: int, order: int, cyclic: bool = False) -> Array:
+    """The matrix that takes differences of neighbouring coefficients, `order` times."""
+    matrix = np.eye(size)
+    for _ in range(order):
+        matrix = np.roll(matrix, -1, axis=0) - matrix if cyclic else matrix[1:] - matrix[:-1]
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """K, or only its diagonal, and the dimension of the space that it leaves free."""
+
+    matrix: Array
+    nullity: int
+
+    @classmethod
+    def ridge(cls, size: int) -> "Penalty":
+        return cls(np.ones(size), 0)
+
+    @classmethod
+    def of_differences(cls, size: int, order: int, cyclic: bool = False) -> "Penalty":
+        matrix = differences(size, order, cyclic)
+        return cls(matrix.T @ matrix, min(order, 1 if cyclic else size))
+
+    @classmethod
+    def given(cls, matrix: Array) -> "Penalty":
+        if not np.isfinite(matrix).all() or not np.allclose(matrix, matrix.T):
+            raise ValueError("The penalty matrix must be finite and symmetric.")
+        values = np.linalg.eigvalsh(matrix)
+        negligible = 1e-13 * len(matrix) * np.abs(values).max()
+        if values[0] < -1e4 * negligible:
+            raise ValueError("The penalty matrix must not have negative eigenvalues.")
+        return cls(matrix, int((values <= negligible).sum()))
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def scaled(self, factor: float) -> "Penalty":
+        return Penalty(factor * self.matrix, self.nullity if factor else len(self))
+
+    def repeated(self, blocks: int) -> "Penalty":
+        identity = np.ones(blocks) if self.matrix.ndim == 1 else np.eye(blocks)
+        return Penalty(np.kron(identity, self.matrix), blocks * self.nullity)
+
+    def beside(self, other: "Penalty") -> "Penalty":
+        matrix = block_diag(full(self.matrix), full(other.matrix))
+        return Penalty(matrix, self.nullity + other.nullity)
+
+    def times(self, other: "Penalty") -> "Penalty":
+        """K₁ ⊗ I + I ⊗ K₂, for a product in which the other's columns run fastest."""
+        if self.matrix.ndim == other.matrix.ndim == 1:
+            matrix = np.add.outer(self.matrix, other.matrix).ravel()
+        else:
+            matrix = np.kron(full(self.matrix), np.eye(len(other)))
+            matrix += np.kron(np.eye(len(self)), full(other.matrix))
+        return Penalty(matrix, self.nullity * other.nullity)
+
+    def spectral_centring(self) -> Array:
+        """T with T'KT = I, whose columns leave out the free space."""
+        values, vectors = np.linalg.eigh(full(self.matrix))
+        return (vectors[:, self.nullity :] / np.sqrt(values[self.nullity :]))[:, ::-1].copy()
+
+
+def difference_centring(size: int, order: int) -> Array:
+    """D'(DD')⁻¹: the new coefficients are the differences of the old."""
+    return np.linalg.pinv(differences(size, order), rcond=0)

@@ -1,0 +1,168 @@
+"""Penalised least squares for given weights: from df to λ, and the factorisation.
+
+With G = X'WX, a smoother holds F such that FF' = (G + λK)⁻¹ and F'GF = diag(s). A gradient u
+then enters only through its *scores* z = F'X'Wu. The fit is β = Fz, and any β = Fζ lowers the
+residual sum of squares by 2ζ'z − Σsζ².
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.penalties import Penalty, full
+
+_NEGLIGIBLE = 1e-11  # an eigenvalue, on a scale of 1, that is rounding and not data
+_LARGEST_LAMBDA = 1e15  # mboost's cap, met when df equals the nullity
+
+
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    factor: Array  # F, or only its diagonal
+    shrinkage: Array  # s
+    lambda_: float
+
+    def df(self, trace: bool = False) -> float:
+        """trace(2S − S'S), or trace(S)."""
+        s = self.shrinkage
+        return float(s.sum() if trace else s @ (2 - s))
+
+    def coefficients(self, fit: Array) -> Array:
+        return self.factor * fit if self.factor.ndim == 1 else self.factor @ fit
+
+
+@dataclass(frozen=True, eq=False)
+class _Spectrum:
+    """V with V'(G + cK)V = I and V'GV = diag(g). The scale c only serves precision."""
+
+    vectors: Array
+    g: Array
+    scale: float
+
+    def smoother(self, lambda_: float) -> Smoother:
+        if lambda_:
+            inverse = 1 / (self.g + (1 - self.g) * (lambda_ / self.scale))
+        else:  # the limit of ever smaller λ
+            inverse = (self.g > _NEGLIGIBLE) / np.maximum(self.g, _NEGLIGIBLE)
+        return Smoother(self.vectors * np.sqrt(inverse), self.g * inverse, lambda_)
+
+
+def with_lambda(gram: Array, penalty: Penalty, lambda_: float) -> Smoother:
+    if not lambda_ and not penalty.nullity and gram.ndim == 2:
+        return _least_squares(gram, penalty.matrix)
+    scale = lambda_ if lambda_ and not penalty.nullity else _balanced_scale(gram, penalty.matrix)
+    return _spectrum(gram, penalty, scale).smoother(lambda_)
+
+
+def with_df(gram: Array, penalty: Penalty, df: float, trace: bool = False) -> Smoother:
+    if df >= len(gram):
+        return with_lambda(gram, penalty, 0.0)
+    spectrum = _spectrum(gram, penalty, _balanced_scale(gram, penalty.matrix))
+    if df >= np.count_nonzero(spectrum.g > _NEGLIGIBLE):
+        plain = with_lambda(gram, penalty, 0.0)
+        if df >= round(plain.df()):
+            return plain
+    free = penalty.nullity - (len(gram) - len(spectrum.g))
+    if df < free:
+        raise ValueError(
+            f"df = {df:g} is below {free}, the dimension that the penalty leaves free. "
+            "Raise df, or centre the term."
+        )
+    if df == free:
+        return spectrum.smoother(max(_LARGEST_LAMBDA, 1e12 * spectrum.scale))
+    ratio = solve_ratio(spectrum.g, df, trace)
+    for _ in range(5):
+        # Columns in very different units put λ far from any first guess of the scale.
+        if penalty.nullity or 1e-5 < ratio < 1e5:
+            break
+        spectrum = _spectrum(gram, penalty, ratio * spectrum.scale)
+        ratio = solve_ratio(spectrum.g, df, trace)
+    return spectrum.smoother(ratio * spectrum.scale)
+
+
+def for_constraints(
+    smoother: Smoother, gram: Array, penalty: Penalty, extra: Array | None
+) -> Smoother:
+    """The same λ with an `extra` penalty, and with F spanning every direction.
+
+    A constraint may need directions that the data leave open, which λ = 0 would drop.
+    """
+    complete = smoother.lambda_ or round(smoother.df()) == len(gram)
+    if extra is None and complete:
+        return replace(smoother, factor=full(smoother.factor))
+    scale = _balanced_scale(gram, penalty.matrix)
+    lambda_ = min(smoother.lambda_, 1e8 * scale) if complete else 1e-9 * scale
+    total = lambda_ * full(penalty.matrix) + (0 if extra is None else extra)
+    spectrum = _spectrum(gram, Penalty(total, 0), 1.0)
+    return Smoother(spectrum.vectors, spectrum.g, smoother.lambda_)
+
+
+def _balanced_scale(gram: Array, penalty: Array) -> float:
+    data, prior = (x if x.ndim == 1 else x.diagonal() for x in (gram, penalty))
+    penalised = prior > 0
+    total = data[penalised].sum()
+    return float(total / prior.sum()) if total > 0 else 1.0
+
+
+def _spectrum(gram: Array, penalty: Penalty, scale: float) -> _Spectrum:
+    if gram.ndim == penalty.matrix.ndim == 1:
+        total = gram + scale * penalty.matrix
+        total[total == 0] = 1
+        return _Spectrum(total**-0.5, gram / total, scale)
+    gram = full(gram)
+    whitening = _whitening(gram + scale * full(penalty.matrix))
+    g, rotation = np.linalg.eigh(whitening.T @ gram @ whitening)
+    g = np.minimum(np.maximum(g, 0), 1)
+    # Rounding must not penalise the free directions, however large λ is.
+    g[len(gram) - penalty.nullity :] = 1
+    return _Spectrum(whitening @ rotation, g, scale)
+
+
+def _unit_diagonal(matrix: Array) -> tuple[Array, Array]:
+    """The matrix in units that give it a diagonal of ones, and those units as a column."""
+    diagonal = matrix.diagonal()
+    units = np.where(diagonal > 0, diagonal, 1)[:, None] ** -0.5
+    return matrix * units * units.T, units
+
+
+def _whitening(matrix: Array) -> Array:
+    """W with W'MW = I, leaving out the directions in which M vanishes."""
+    scaled, units = _unit_diagonal(matrix)
+    root, failed = lapack.dpotrf(scaled)
+    if not failed and root.diagonal().min() > 1e-4:
+        return units * lapack.dtrtri(root)[0]
+    values, vectors = np.linalg.eigh(scaled)
+    kept = values > 1e-13 * values[-1]
+    return units * vectors[:, kept] / np.sqrt(values[kept])
+
+
+def _least_squares(gram: Array, penalty: Array) -> Smoother:
+    """λ = 0 in any units. Of many solutions, the one with the smallest penalty."""
+    scaled, units = _unit_diagonal(gram)
+    values, vectors = np.linalg.eigh(scaled)
+    kept = values > _NEGLIGIBLE * values[-1]
+    factor = units * vectors / np.sqrt(np.where(kept, values, np.inf))
+    if not kept.all():
+        open_ = units * vectors[:, ~kept]
+        open_ /= np.linalg.norm(open_, axis=0)
+        pull = open_.T @ full(penalty)
+        factor -= open_ @ np.linalg.lstsq(pull @ open_, pull @ factor, rcond=None)[0]
+    return Smoother(factor, kept.astype(float), 0.0)
+
+
+@kernel
+def solve_ratio(g: Array, df: float, trace: bool) -> float:
+    """The λ/c that gives `df`, by bisection of its logarithm."""
+    low, high = -35.0, 35.0
+    for _ in range(56):
+        middle = (low + high) / 2
+        ratio, attained = np.exp(middle), 0.0
+        for i in range(g.size):
+            s = g[i] / (g[i] + (1 - g[i]) * ratio)
+            attained += s if trace else s * (2 - s)
+        if attained > df:
+            low = middle
+        else:
+            high = middle
+    return np.exp((low + high) / 2)

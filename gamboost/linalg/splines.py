@@ -1,0 +1,127 @@
+"""B-splines, held as one polynomial per knot interval."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.storage import Cubics, Rows
+
+_MOST_CUBIC_CELLS = 64  # beyond this, four stored columns per cell cost more than they save
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """The B-splines on `breaks`: the two boundary knots, with the inner knots between them.
+
+    The line is cut into cells: one below the range, the knot intervals, and one above.
+    In the two outer cells the B-splines go on linearly.
+    """
+
+    breaks: Array
+    degree: int
+    cyclic: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.breaks) - 1 + (0 if self.cyclic else self.degree)
+
+    @cached_property
+    def mesh(self) -> Array:
+        """The breaks, with `degree` more knots on either side."""
+        intervals, span = len(self.breaks) - 1, self.breaks[-1] - self.breaks[0]
+        if self.cyclic:
+            turns, index = np.divmod(np.arange(-self.degree, intervals + self.degree + 1), intervals)
+            return self.breaks[index] + turns * span
+        beyond = np.arange(1, self.degree + 1) * (span / intervals)
+        return np.concatenate([self.breaks[0] - beyond[::-1], self.breaks, self.breaks[-1] + beyond])
+
+    @property
+    def centres(self) -> Array:
+        """The coefficients that reproduce x itself (the Greville abscissae)."""
+        if not self.degree:
+            return (self.breaks[1:] + self.breaks[:-1]) / 2
+        return np.convolve(self.mesh[1:-1], np.full(self.degree, 1 / self.degree), "valid")
+
+    def overlaps(self, low: float, high: float, derivative: int) -> Array:
+        """Which differences of coefficients shape that derivative between `low` and `high`."""
+        index = np.arange(derivative, self.width)
+        ends = self.mesh[np.maximum(index + self.degree + 1 - derivative, index)]
+        return (self.mesh[index] < high) & (ends > low)
+
+    def locate(self, x: Array) -> tuple[Array, Array]:
+        """Each value's cell, and its position t there, in lengths of the nearest interval."""
+        if self.cyclic:
+            low, high = self.breaks[0], self.breaks[-1]
+            x = np.where((x < low) | (x > high), low + np.mod(x - low, high - low), x)
+        cells = np.empty(len(x), np.uint8 if len(self.breaks) < 255 else np.uint32)
+        t = np.empty(len(x))
+        locate(np.require(x, float, "CW"), np.require(self.breaks, float, "CW"), cells, t)
+        return cells, t
+
+    def rows(self, x: Array) -> Rows:
+        cells, t = self.locate(x)
+        values = self._polynomials[cells, :, -1]
+        for power in reversed(range(self._polynomials.shape[2] - 1)):
+            values = values * t[:, None] + self._polynomials[cells, :, power]
+        return Rows(self._columns[cells], values, self.width)
+
+    def design(self, x: Array) -> Design:
+        if self.degree > 3 or len(self._columns) > _MOST_CUBIC_CELLS:
+            return Design(self.rows(x))
+        return Design(Cubics(*self.locate(x), 4 * len(self._columns)), self._from_powers)
+
+    @cached_property
+    def _columns(self) -> Array:
+        """For each cell, the B-splines that do not vanish in it."""
+        intervals = len(self.breaks) - 1
+        first = np.concatenate([[0], np.arange(intervals), [intervals - 1]])
+        return (first[:, None] + np.arange(self.degree + 1)) % self.width
+
+    @cached_property
+    def _polynomials(self) -> Array:
+        """Entry [cell, a, d] is the coefficient of tᵈ in the cell's a-th B-spline."""
+        q, mesh = self.degree, self.mesh
+        left = np.arange(len(self.breaks) - 1)[:, None] + q
+        start, length = mesh[left], mesh[left + 1] - mesh[left]
+        pieces = np.zeros((len(left), q + 1, max(q + 1, 2)))
+        pieces[:, 0, 0] = 1
+        for order in range(1, q + 1):  # the recursion of Cox and de Boor, on polynomials in t
+            low = mesh[left + np.arange(1 - order, 1)]
+            span = mesh[left + np.arange(1, order + 1)] - low
+            rising = pieces[:, :order] * ((start - low) / span)[:, :, None]
+            rising[:, :, 1:] += pieces[:, :order, :-1] * (length / span)[:, :, None]
+            pieces[:, :order] -= rising
+            pieces[:, 1 : order + 1] += rising
+        below, above = np.zeros((2, 1, *pieces.shape[1:]))
+        below[0, :, :2] = pieces[0, :, :2]
+        above[0, :, 0] = pieces[-1].sum(axis=1)
+        above[0, :, 1] = pieces[-1] @ np.arange(pieces.shape[2])
+        return np.concatenate([below, pieces, above])
+
+    @cached_property
+    def _from_powers(self) -> Array:
+        """The matrix that turns the columns of `Cubics` into B-splines."""
+        cells, _, powers = self._polynomials.shape
+        matrix = np.zeros((cells, self.width, 4))
+        index = np.arange(cells)[:, None], self._columns
+        np.add.at(matrix[:, :, :powers], index, self._polynomials)
+        return matrix.transpose(0, 2, 1).reshape(4 * cells, self.width)
+
+
+@kernel
+def locate(x: Array, breaks: Array, cells: Array, t: Array) -> None:
+    last = breaks.size - 2
+    density = (last + 1) / (breaks[-1] - breaks[0])
+    for i in range(x.size):
+        # Even spacing puts the guess right; other knots need the walk.
+        k = int(min(max((x[i] - breaks[0]) * density, 0.0), last))
+        while k > 0 and x[i] < breaks[k]:
+            k -= 1
+        while k < last and x[i] >= breaks[k + 1]:
+            k += 1
+        above = x[i] > breaks[last + 1]
+        cells[i] = k + 1 + above - (x[i] < breaks[0])
+        t[i] = (x[i] - breaks[k + above]) / (breaks[k + 1] - breaks[k])

@@ -1,0 +1,195 @@
+"""Three ways to hold a design matrix, none of them dense.
+
+Each adds its product with coefficients to a vector, forms X'WX, and converts to scipy's format.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.linalg.native import Array, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Equally many entries in every row: `values[i, a]` stands in column `columns[i, a]`."""
+
+    columns: Array
+    values: Array
+    width: int
+
+    def __post_init__(self) -> None:
+        # One memory layout, so that each kernel is compiled once.
+        object.__setattr__(self, "columns", np.require(self.columns, np.uint32, "CW"))
+        object.__setattr__(self, "values", np.require(self.values, float, "CW"))
+
+    @classmethod
+    def dense(cls, matrix: Array) -> "Rows":
+        width = matrix.shape[1]
+        return cls(np.broadcast_to(np.arange(width), matrix.shape), matrix, width)
+
+    @classmethod
+    def indicators(cls, codes: Array, width: int) -> "Rows":
+        """A negative code gives a row of zeros."""
+        return cls(np.maximum(codes, 0)[:, None], (codes >= 0)[:, None], width)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def rows(self) -> "Rows":
+        return self
+
+    def times(self, other: "Rows") -> "Rows":
+        """The row-wise Kronecker product, in which the other's columns run fastest."""
+        shape = len(self), self.values.shape[1] * other.values.shape[1]
+        columns = self.columns[:, :, None] * np.uint32(other.width) + other.columns[:, None, :]
+        values = self.values[:, :, None] * other.values[:, None, :]
+        return Rows(columns.reshape(shape), values.reshape(shape), self.width * other.width)
+
+    def beside(self, other: "Rows") -> "Rows":
+        columns = np.hstack([self.columns, other.columns + np.uint32(self.width)])
+        return Rows(columns, np.hstack([self.values, other.values]), self.width + other.width)
+
+    def add(self, coef: Array, out: Array) -> None:
+        add_rows(self.columns, self.values, coef, out)
+
+    def gram(self, weights: Array) -> Array:
+        """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
+        if self.values.shape[1] == 1:
+            return np.bincount(self.columns[:, 0], weights * self.values[:, 0] ** 2, self.width)
+        return cross(self, self, weights)
+
+    def to_sparse(self) -> sparse.csr_array:
+        starts = np.arange(len(self) + 1) * self.values.shape[1]
+        entries = self.values.ravel(), self.columns.ravel(), starts
+        return sparse.csr_array(entries, shape=(len(self), self.width), copy=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Cubics:
+    """Piecewise cubics: row i holds 1, t, t², t³ in the four columns of its cell."""
+
+    cells: Array  # uint8
+    t: Array
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def rows(self) -> Rows:
+        columns = 4 * self.cells.astype(np.uint32)[:, None] + np.arange(4, dtype=np.uint32)
+        return Rows(columns, np.vander(self.t, 4, increasing=True), self.width)
+
+    def add(self, coef: Array, out: Array) -> None:
+        add_cubics(self.cells, self.t, coef, out)
+
+    def gram(self, weights: Array) -> Array:
+        return cross(self, self, weights)
+
+    def to_sparse(self) -> sparse.csr_array:
+        return self.rows().to_sparse()
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The Kronecker product X₂ ⊗ X₁, worked on through its margins. The first runs fastest."""
+
+    first: Rows
+    second: Rows
+
+    def __len__(self) -> int:
+        return len(self.first) * len(self.second)
+
+    @property
+    def width(self) -> int:
+        return self.first.width * self.second.width
+
+    @cached_property
+    def _margins(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        return self.first.to_sparse(), self.second.to_sparse()
+
+    @cached_property
+    def _transposes(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+        return self._margins[0].T, self._margins[1].T
+
+    def add(self, coef: Array, out: Array) -> None:
+        first, second = self._margins
+        out += (second @ (first @ coef.reshape(self.second.width, -1).T).T).ravel()
+
+    def crossprod(self, vector: Array) -> Array:
+        first, second = self._transposes
+        return (first @ (second @ vector.reshape(len(self.second), -1)).T).T.ravel()
+
+    def gram(self, weights: Array) -> Array:
+        table = weights.reshape(len(self.second), -1)
+        if self.first.values.shape[1] == self.second.values.shape[1] == 1:
+            squares = [Rows(x.columns, x.values**2, x.width) for x in (self.first, self.second)]
+            return Grid(*squares).crossprod(weights)
+        first, second = (x.times(x).to_sparse().T for x in (self.first, self.second))
+        p1, p2 = self.first.width, self.second.width
+        pairs = (second @ (first @ table.T).T).reshape(p2, p2, p1, p1)
+        return pairs.transpose(0, 2, 1, 3).reshape(self.width, self.width)
+
+    def to_sparse(self) -> sparse.csr_array:
+        return sparse.csr_array(sparse.kron(self._margins[1], self._margins[0]))
+
+
+RowWise: TypeAlias = Rows | Cubics
+Storage: TypeAlias = Rows | Cubics | Grid
+
+
+def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
+    """X'WZ, for two designs on the same rows."""
+    if isinstance(left, Cubics) and isinstance(right, Cubics):
+        blocks = np.zeros((left.width // 4, right.width // 4, 4, 4))
+        cross_cubics(left.cells, left.t, right.cells, right.t, weights, blocks)
+        return blocks.transpose(0, 2, 1, 3).reshape(left.width, right.width)
+    left, right = left.rows(), right.rows()
+    out = np.zeros((left.width, right.width))
+    cross_rows(left.columns, left.values, right.columns, right.values, weights, out)
+    return out
+
+
+@kernel
+def add_rows(columns: Array, values: Array, coef: Array, out: Array) -> None:
+    for i in range(out.size):
+        total = 0.0
+        for a in range(values.shape[1]):
+            total += values[i, a] * coef[columns[i, a]]
+        out[i] += total
+
+
+@kernel
+def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
+    for i in range(out.size):
+        c = 4 * cells[i]
+        out[i] += coef[c] + t[i] * (coef[c + 1] + t[i] * (coef[c + 2] + t[i] * coef[c + 3]))
+
+
+@kernel
+def cross_rows(
+    columns: Array, values: Array, other_columns: Array, others: Array, weights: Array, out: Array
+) -> None:
+    for i in range(weights.size):
+        for a in range(values.shape[1]):
+            row, value = columns[i, a], weights[i] * values[i, a]
+            for b in range(others.shape[1]):
+                out[row, other_columns[i, b]] += value * others[i, b]
+
+
+@kernel
+def cross_cubics(
+    cells: Array, t: Array, other_cells: Array, s: Array, weights: Array, blocks: Array
+) -> None:
+    for i in range(weights.size):
+        block = blocks[cells[i], other_cells[i]]
+        value, x, y = weights[i], t[i], s[i]
+        for a in range(4):
+            block[a, 0] += value
+            block[a, 1] += value * y
+            block[a, 2] += value * (y * y)
+            block[a, 3] += value * (y * y * y)
+            value *= x
