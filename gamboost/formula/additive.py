@@ -174,7 +174,9 @@ def _check_keywords(call: Call) -> None:
             hint = suggestion(key, known) or f" It takes {', '.join(known)}."
             if key == "constraint":
                 hint = " Constraints belong to bmono()."
-            raise FormulaError(f"{call.function}() has no argument {key!r}.{hint}", _key_place(key, value))
+            raise FormulaError(
+                f"{call.function}() has no argument {key!r}.{hint}", _key_place(key, value)
+            )
 
 
 def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
@@ -197,7 +199,9 @@ def _called(call: Call, frame: Frame) -> Term:
         return _unquoted(value) if _is_variable(call, key, value) else frame.evaluate(value)
 
     args = [argument(position, value) for position, value in enumerate(call.args)]
-    keywords = {_PYTHON_KEYWORDS.get(key, key): argument(key, value) for key, value in call.keywords}
+    keywords = {
+        _PYTHON_KEYWORDS.get(key, key): argument(key, value) for key, value in call.keywords
+    }
     # The label is the call as written, so the wrapper that would spell one is passed over.
     return inspect.unwrap(LEARNERS[call.function])(*args, **keywords)
 

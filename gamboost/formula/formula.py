@@ -35,7 +35,9 @@ class Formula:
     def __post_init__(self) -> None:
         terms = [self.terms] if isinstance(self.terms, str | Term) else self.terms
         object.__setattr__(self, "terms", tuple(terms))
-        if not isinstance(self.response, str) or not all(isinstance(t, Term | str) for t in self.terms):
+        if not isinstance(self.response, str) or not all(
+            isinstance(t, Term | str) for t in self.terms
+        ):
             raise ValueError("A Formula takes the response's name and a list of terms.")
 
     def __str__(self) -> str:

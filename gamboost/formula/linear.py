@@ -103,7 +103,9 @@ class _Algebra:
 
     def _leaves(self, piece: Expression) -> list[int]:
         if isinstance(piece, Literal):
-            raise FormulaError(f"{piece} is not a term here. Arithmetic goes inside I().", piece.place)
+            raise FormulaError(
+                f"{piece} is not a term here. Arithmetic goes inside I().", piece.place
+            )
         if isinstance(piece, Call) and piece.function in (*LEARNERS, *OPERATORS):
             raise _no_learners(piece)
         variables = self._others if piece == DOT else [piece]
@@ -123,7 +125,11 @@ class _Algebra:
             text, size = f"({base}^{power})", size**power
         else:
             texts, sizes = zip(*map(self._placeholders, piece.args), strict=True)
-            text = f"-{texts[0]}" if sign == "-" else f"({f' {sign} '.join(texts)})".replace("+ -", "- ")
+            text = (
+                f"-{texts[0]}"
+                if sign == "-"
+                else f"({f' {sign} '.join(texts)})".replace("+ -", "- ")
+            )
             size = sum(sizes) + (sizes[0] * sizes[1] if sign in "*:" else 0)
         if size > MOST_INTERACTIONS:
             message = f"{piece} has more than {MOST_INTERACTIONS} products. Pass a matrix instead."

@@ -55,7 +55,9 @@ class _Parser:
         token = self.next
         if token.kind == "end":
             return FormulaError("The formula ends too early.", self._place(token))
-        hint = "" if token.kind == "sign" else " Is a + or a comma missing, or a name's `backticks`?"
+        hint = (
+            "" if token.kind == "sign" else " Is a + or a comma missing, or a name's `backticks`?"
+        )
         return FormulaError(f"Unexpected {token.text!r}.{hint}", self._place(token))
 
     def expression(self, least: int, depth: int) -> Expression:

@@ -89,7 +89,9 @@ def binding(function: str) -> int:
 
 def negation(expression: Expression) -> Expression | None:
     """The x of −x."""
-    return expression.args[0] if isinstance(expression, Call) and expression.function == "-" else None
+    return (
+        expression.args[0] if isinstance(expression, Call) and expression.function == "-" else None
+    )
 
 
 def title(expression: Expression) -> str:

@@ -104,7 +104,9 @@ class Frame:
         """With only the levels that occur."""
         return as_factor(self.variable(expression), title(expression)).observed()
 
-    def codes(self, expression: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
+    def codes(
+        self, expression: Expression, levels: Sequence[Level], lenient: bool = False
+    ) -> Array:
         """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
         factor = as_factor(self.variable(expression), title(expression))
         codes = factor.codes_in(levels)
@@ -140,7 +142,9 @@ class Frame:
                     return read_column(result, name)[0] if np.ndim(result) else result
                 if name in FUNCTIONS:
                     return FUNCTIONS[name](*args, **keywords)
-                return REMEMBERING[name](self.scope.memory.setdefault(str(call), {}), *args, **keywords)
+                return REMEMBERING[name](
+                    self.scope.memory.setdefault(str(call), {}), *args, **keywords
+                )
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise FormulaError(f"Cannot evaluate {call}: {error}", call.place) from error
 

@@ -60,7 +60,9 @@ class Basis:
         if not width:
             raise ValueError("Centring leaves no columns. Use more knots.")
         combined = transform if self.transform is None else self.transform @ transform
-        return replace(self, names=numbered(width), penalty=Penalty.ridge(width), transform=combined)
+        return replace(
+            self, names=numbered(width), penalty=Penalty.ridge(width), transform=combined
+        )
 
     def reported(self, coef: Array) -> Array:
         return coef if self.to_user_units is None else self.to_user_units @ coef

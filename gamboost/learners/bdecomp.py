@@ -16,7 +16,9 @@ from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_ba
 from gamboost.learners.term import Context, Term, as_variables, learner
 from gamboost.linalg.penalties import Penalty, difference_centring
 
-SHARED_INTERCEPT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)
+SHARED_INTERCEPT = Basis(
+    Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT
+)
 
 
 @learner
@@ -104,7 +106,9 @@ def _deviation(context: Context, wanted: list[Margin]) -> Basis:
         position = (spline.centres - spline.centres.mean()) / np.ptp(spline.centres)
         lines = np.kron(lines, np.column_stack([np.ones(spline.width), position]))
     overlap = lines.T @ basis.design(context.frame).gram(context.weights)
-    transform = transform - lines @ np.linalg.lstsq(overlap @ lines, overlap @ transform, rcond=1e-13)[0]
+    transform = (
+        transform - lines @ np.linalg.lstsq(overlap @ lines, overlap @ transform, rcond=1e-13)[0]
+    )
     return basis.reparametrised(transform).with_strength(1.0, None)
 
 

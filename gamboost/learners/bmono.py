@@ -65,7 +65,10 @@ def bmono(
     bmono(forest, constraint = c("decreasing", "convex"), type = "cumulative")
     """
     variables, modifier = as_variables(x, 2), By.of(by, by_levels)
-    wanted, asked = margins(variables, knots, boundary_knots, degree), shapes(constraint, within, variables)
+    wanted, asked = (
+        margins(variables, knots, boundary_knots, degree),
+        shapes(constraint, within, variables),
+    )
     order, intercept = whole_number("differences", differences, 0, 6), flag("intercept", intercept)
     df, lambda_ = strength(df, lambda_)
     (contrast, *_) = contrast_choices(contrasts_arg, variables)
@@ -87,7 +90,9 @@ def bmono(
             if basis.kind == "inert":
                 return basis
             matrix = _on_splines(splines_of(basis), asked)
-        ends = boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat_ends else None
+        ends = (
+            boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat_ends else None
+        )
         if len(matrix) or flat_ends:
             held = tuple(v for v, shape in zip(variables, asked, strict=True) if shape.rules)
             basis = replace(basis, constraint=Constraint(matrix, *solver, ends), constrained=held)

@@ -54,7 +54,9 @@ def bmrf(
 
     def build(context: Context) -> Basis:
         factor = as_factor(context.frame.variable(region), title(region))
-        regions, matrix = _from_mapping(bnd) if isinstance(bnd, Mapping) else _from_matrix(bnd, factor)
+        regions, matrix = (
+            _from_mapping(bnd) if isinstance(bnd, Mapping) else _from_matrix(bnd, factor)
+        )
         if unknown := factor[factor.codes_in(regions) < 0].observed().labels:
             raise ValueError(f"bnd lacks the region {some(unknown)} of {title(region)!r}.")
         if context.is_constant(region):
@@ -77,12 +79,16 @@ def _from_mapping(neighbours: Mapping[Any, Any]) -> tuple[tuple[str, ...], Array
     for region, others in neighbours.items():
         for other in [others] if np.isscalar(others) else others:
             if label(other) not in position:
-                raise ValueError(f"{other!r} is a neighbour of {region!r}, but has no entry in bnd.")
+                raise ValueError(
+                    f"{other!r} is a neighbour of {region!r}, but has no entry in bnd."
+                )
             adjacency[position[label(region)], position[label(other)]] = 1
     np.fill_diagonal(adjacency, 0)
     regions = tuple(position)
     for i, j in np.argwhere(adjacency > adjacency.T)[:1]:
-        raise ValueError(f"bnd makes {regions[j]!r} a neighbour of {regions[i]!r}, but not the reverse.")
+        raise ValueError(
+            f"bnd makes {regions[j]!r} a neighbour of {regions[i]!r}, but not the reverse."
+        )
     return regions, adjacency
 
 

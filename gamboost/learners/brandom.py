@@ -56,10 +56,16 @@ def brandom(
             if isinstance(basis.encoder, Indicators):
                 basis = replace(basis, encoder=replace(basis.encoder, lenient=True))
         elif (context.frame.numbers(group) % 1).any():
-            raise ValueError(f"{title(group)!r} must be a factor, or whole numbers that label groups.")
+            raise ValueError(
+                f"{title(group)!r} must be a factor, or whole numbers that label groups."
+            )
         else:
-            encoder, coding, names = encode_factor(group, context.frame.factor(group), contrast, True)
-            basis = Basis(encoder, tuple(names), Penalty.ridge(len(names)), "levels", transform=coding)
+            encoder, coding, names = encode_factor(
+                group, context.frame.factor(group), contrast, True
+            )
+            basis = Basis(
+                encoder, tuple(names), Penalty.ridge(len(names)), "levels", transform=coding
+            )
         return modifier.finish(basis, context, df, lambda_, default=4)
 
     return Term(modifier.after(variables), build)

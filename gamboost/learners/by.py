@@ -41,7 +41,11 @@ class By:
             return context.inert(self.variable, self.after(basis.variables))
         contrast = "contr.dummy" if self.all_levels else "contr.treatment"
         # A constraint on the curve of a polynomial contrast would mean nothing.
-        if factor.ordered and not self.all_levels and not (basis.constraint and len(factor.levels) > 2):
+        if (
+            factor.ordered
+            and not self.all_levels
+            and not (basis.constraint and len(factor.levels) > 2)
+        ):
             contrast = "contr.poly"
         return self._blocks(basis, *encode_factor(self.variable, factor, contrast))
 
@@ -75,7 +79,12 @@ class By:
         )
 
     def finish(
-        self, basis: Basis, context: Context, df: float | None, lambda_: float | None, default: float
+        self,
+        basis: Basis,
+        context: Context,
+        df: float | None,
+        lambda_: float | None,
+        default: float,
     ) -> Basis:
         """Apply `by`, and set the strength of a term in which `lambda` overrides `df`."""
         result = basis if basis.kind == "inert" else self.apply(basis, context)

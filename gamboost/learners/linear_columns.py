@@ -80,7 +80,9 @@ class Block:
         if not self.parts:
             return Intercept()
         index = np.unravel_index(j, [len(part.names) for part in self.parts], order="F")
-        return Product(tuple(part.column(int(i)) for part, i in zip(self.parts, index, strict=True)))
+        return Product(
+            tuple(part.column(int(i)) for part, i in zip(self.parts, index, strict=True))
+        )
 
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array:
@@ -116,7 +118,9 @@ class LinearColumns(Sequence[Basis]):
             raise IndexError(term)
         position = bisect_right(self._starts, term) - 1
         block, label = self.blocks[position], self.labels[term]
-        encoder = Centred((block.column(term - self._starts[position]),), self.means[term : term + 1])
+        encoder = Centred(
+            (block.column(term - self._starts[position]),), self.means[term : term + 1]
+        )
         kind = "linear" if any(isinstance(p.encoder, Numbers) for p in block.parts) else "levels"
         kind = "constant" if term == self.intercept else "inert" if self.inert[term] else kind
         return Basis(encoder, (label,), Penalty.ridge(1), kind, label=label)
@@ -124,4 +128,6 @@ class LinearColumns(Sequence[Basis]):
     def variables(self) -> list[tuple[Expression, ...]]:
         """For each column, without building its basis."""
         per_block = (tuple(part.encoder.variable for part in block.parts) for block in self.blocks)
-        return [v for v, block in zip(per_block, self.blocks, strict=True) for _ in range(block.width)]
+        return [
+            v for v, block in zip(per_block, self.blocks, strict=True) for _ in range(block.width)
+        ]

@@ -23,7 +23,9 @@ class Cone:
 
     def project(self, z: Array) -> Array:
         x = np.empty_like(z)
-        self._active = project(self._normals, self._q, self._r, self._multipliers, self._active, z, x)
+        self._active = project(
+            self._normals, self._q, self._r, self._multipliers, self._active, z, x
+        )
         if self._active < 0:
             raise ArithmeticError("The constrained fit did not converge.")
         return x

@@ -34,6 +34,12 @@ class Design:
         self.add(coef, out)
         return out
 
+    def reader(self, factor: Array) -> Array:
+        """(transform · factor)', which turns sums over the stored columns into scores."""
+        if factor.ndim == 1:
+            return factor if self.transform is None else (self.transform * factor).T
+        return self.stored(factor).T
+
     def gram(self, weights: Array) -> Array:
         """X'WX, or just its diagonal where the storage guarantees that there is no more."""
         gram = self.storage.gram(weights)

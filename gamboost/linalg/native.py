@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
@@ -44,14 +45,19 @@ if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another th
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Our matrices are too small to gain from threads, and rounding depends on their number."""
+def numerics() -> Iterator[None]:
+    """One BLAS thread, and no warnings from numpy.
+
+    Our matrices are too small to gain from threads, and rounding depends on their number.
+    A trial step may overflow, which the loop sees in its risk.
+    """
     with _blas.lock:
         if not _blas.holders:
             _blas.limit = _libraries().limit(limits=1, user_api="blas")
         _blas.holders += 1
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     finally:
         with _blas.lock:
             _blas.holders -= 1

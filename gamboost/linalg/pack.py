@@ -95,6 +95,10 @@ class Pack:
         return cls(layout, segments, rows, np.require(values, float, "CW"), readers, means.copy())
 
     @property
+    def widest(self) -> int:
+        return int(self.layout[:, WIDTH].max())
+
+    @property
     def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
         return self.layout, self.segments, self.rows, self.values, self.readers, self.means
 

@@ -28,9 +28,6 @@ class Smoother:
         s = self.shrinkage
         return float(s.sum() if trace else s @ (2 - s))
 
-    def coefficients(self, fit: Array) -> Array:
-        return self.factor * fit if self.factor.ndim == 1 else self.factor @ fit
-
 
 @dataclass(frozen=True, eq=False)
 class _Spectrum:

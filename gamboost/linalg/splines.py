@@ -33,10 +33,14 @@ class Spline:
         """The breaks, with `degree` more knots on either side."""
         intervals, span = len(self.breaks) - 1, self.breaks[-1] - self.breaks[0]
         if self.cyclic:
-            turns, index = np.divmod(np.arange(-self.degree, intervals + self.degree + 1), intervals)
+            turns, index = np.divmod(
+                np.arange(-self.degree, intervals + self.degree + 1), intervals
+            )
             return self.breaks[index] + turns * span
         beyond = np.arange(1, self.degree + 1) * (span / intervals)
-        return np.concatenate([self.breaks[0] - beyond[::-1], self.breaks, self.breaks[-1] + beyond])
+        return np.concatenate(
+            [self.breaks[0] - beyond[::-1], self.breaks, self.breaks[-1] + beyond]
+        )
 
     @property
     def centres(self) -> Array:

@@ -1,6 +1,6 @@
 """Three ways to hold a design matrix, none of them dense.
 
-Each adds its product with coefficients to a vector, forms X'WX, and converts to scipy's format.
+Each adds its product with coefficients to a vector, forms X'v and X'WX, and converts to scipy's format.
 """
 
 from dataclasses import dataclass
@@ -56,6 +56,9 @@ class Rows:
     def add(self, coef: Array, out: Array) -> None:
         add_rows(self.columns, self.values, coef, out)
 
+    def crossprod(self, vector: Array) -> Array:
+        return cross(self, Rows.dense(np.ones((len(self), 1))), vector)[:, 0]
+
     def gram(self, weights: Array) -> Array:
         """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
         if self.values.shape[1] == 1:
@@ -86,8 +89,20 @@ class Cubics:
     def add(self, coef: Array, out: Array) -> None:
         add_cubics(self.cells, self.t, coef, out)
 
+    def crossprod(self, vector: Array) -> Array:
+        return self._moments(vector)[:, :4].ravel()
+
     def gram(self, weights: Array) -> Array:
-        return cross(self, self, weights)
+        count, powers = self.width // 4, np.arange(4)
+        blocks = np.zeros((count, 4, count, 4))
+        cells = np.arange(count)
+        blocks[cells, :, cells] = self._moments(weights)[:, powers[:, None] + powers]
+        return blocks.reshape(self.width, self.width)
+
+    def _moments(self, weights: Array) -> Array:
+        moments = np.zeros((self.width // 4, 7))
+        add_moments(self.cells, self.t, weights, moments)
+        return moments
 
     def to_sparse(self) -> sparse.csr_array:
         return self.rows().to_sparse()
@@ -167,6 +182,16 @@ def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
     for i in range(out.size):
         c = 4 * cells[i]
         out[i] += coef[c] + t[i] * (coef[c + 1] + t[i] * (coef[c + 2] + t[i] * coef[c + 3]))
+
+
+@kernel
+def add_moments(cells: Array, t: Array, weights: Array, moments: Array) -> None:
+    """Per cell, the sums of w, wt, …, wt⁶."""
+    for i in range(weights.size):
+        cell, value, x = cells[i], weights[i], t[i]
+        for power in range(7):
+            moments[cell, power] += value
+            value *= x
 
 
 @kernel

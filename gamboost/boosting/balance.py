@@ -1,0 +1,71 @@
+"""Factors on the terms' gains under which all terms win equally often on pure noise."""
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.boosting.candidates import Candidates
+from gamboost.boosting.problem import Problem
+from gamboost.linalg.native import Array
+
+MOST_TERMS = 200
+_BUCKETS = 4096  # more rows than this share their noise, with random signs
+_BATCH = 500
+
+
+def calibrated(problem: Problem, competing: Array) -> Array:
+    """Terms that are not `competing` keep the factor 1. The others' geometric mean is 1."""
+    terms, factors = np.flatnonzero(competing), np.ones(len(competing))
+    if len(terms) > MOST_TERMS:
+        raise ValueError(f"balance=True takes at most {MOST_TERMS} terms, not {len(terms)}.")
+    if len(terms) > 1:
+        gains = _noise_gains(problem, terms, draws=max(4000, 150 * len(terms)))
+        able = gains.max(axis=1) > 1e-20
+        factors[terms[able]] = np.exp(_handicaps(np.log(np.maximum(gains[able], 1e-30))))
+    return factors
+
+
+def _noise_gains(problem: Problem, terms: Array, draws: int) -> Array:
+    """Each term's gain on each of many centred, normal gradients."""
+    rng, rows = np.random.default_rng(0), problem.rows_for(problem.weights)
+    candidates = problem.candidates(rows, {})
+    weights = candidates.weights
+    size, buckets = len(weights), min(len(weights), _BUCKETS)
+    entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)
+    # The weighted gradient is spread · noise, less its weighted mean.
+    spread = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
+    to_mean = spread.sum(axis=0) / weights.sum()
+    readers = []
+    for term in terms:
+        design = problem.terms.design(term, rows)
+        reader, stored = design.reader(candidates.factors[term]), design.storage.to_sparse().T
+        reader = sparse.diags_array(reader) if reader.ndim == 1 else reader
+        readers.append((reader @ (stored @ spread), reader @ (stored @ weights)))
+    gains = np.empty((len(terms), draws // _BATCH, _BATCH))
+    for batch in range(gains.shape[1]):
+        noise = rng.standard_normal((buckets, _BATCH))
+        means = to_mean @ noise
+        for position, (of_noise, of_constant) in enumerate(readers):
+            scores = of_noise @ noise - np.outer(of_constant, means)
+            gains[position, batch] = _gains(candidates, terms[position], scores)
+    return gains.reshape(len(terms), -1)
+
+
+def _gains(candidates: Candidates, term: int, scores: Array) -> Array:
+    solver = candidates.solvers.get(term)
+    if solver is None:
+        return (2 - candidates.shrinkage[candidates.span(term)]) @ scores**2
+    return np.array([candidates.gain(term, z, solver.solve(z)) for z in scores.T.copy()])
+
+
+def _handicaps(log_gains: Array) -> Array:
+    """Move each term halfway to where it would beat its rivals in its fair share of draws."""
+    count, draws = log_gains.shape
+    if count < 2:
+        return np.zeros(count)
+    handicaps, fair = -np.quantile(log_gains, 1 - 1 / count, axis=1), draws // count
+    for _ in range(30):
+        marks = log_gains + handicaps[:, None]
+        second, first = np.partition(marks, -2, axis=0)[-2:]
+        behind = np.where(marks == first, second, first) - marks
+        handicaps += np.partition(behind, fair, axis=1)[:, fair].clip(-1, 1) / 2
+    return handicaps - handicaps.mean()

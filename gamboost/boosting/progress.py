@@ -1,0 +1,22 @@
+"""A progress bar for work that takes a while."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from gamboost.errors import flag
+
+Item = TypeVar("Item")
+
+
+def shown(items: Iterable[Item], total: int, title: str, progress: bool | None) -> Iterable[Item]:
+    """By default the bar appears after a second and a half, in a terminal or a notebook."""
+    if progress is None:
+        wanted = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    else:
+        wanted = flag("progress", progress)
+    if not wanted:
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, title, total, leave=False, delay=0 if progress else 1.5)

@@ -1,0 +1,161 @@
+"""The exact search for the best term, which skips those that cannot win.
+
+The root of a term's gain is a seminorm of the gradient u. So it is at most its value for an
+earlier gradient, plus the weighted distance between the two. The last few gradients are kept in
+a ring of *slots*, and each term remembers its last root and the slot that goes with it.
+"""
+
+import math
+
+import numpy as np
+
+from gamboost.boosting.candidates import Candidates
+from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.pack import SCORE, add_fit, read_scores
+
+TIE = 1e-10  # gains this close are tied, and the first term wins
+_SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
+
+
+class Search:
+    def __init__(self, candidates: Candidates, balance: Array | None) -> None:
+        count, size = len(candidates), len(candidates.weights)
+        self._candidates, pack = candidates, candidates.pack()
+        self._pack, self._starts = pack.arrays, candidates.starts.tolist()
+        self._scales = np.ones(count) if balance is None else np.sqrt(balance)
+        self._roots = np.where(candidates.eligible, np.inf, -np.inf)
+        slopes, special = self._scales.copy(), np.zeros(count, bool)
+        special[[*candidates.solvers, *candidates.grids]] = True
+        for term, solver in candidates.solvers.items():
+            slopes[term] *= solver.slope
+        # A distance costs about as much as a term, so many terms repay a longer memory.
+        depth = int(np.clip(min(count // 16, 2**18 // size), 8, 128))
+        self._vector, self._scores = np.empty(size), np.zeros(self._starts[-1])
+        self._ring = np.zeros((depth, size)), np.zeros(depth), np.zeros(depth, bool)
+        self._bounds = self._roots, slopes, np.zeros(count, np.int64)
+        self._sums = np.empty(pack.widest)
+        self._worth, self._special = 2 - candidates.shrinkage, special
+        self._now, self._last_best = 0, 0.0
+
+    def best(self, gradient: Array) -> tuple[int, Array]:
+        """The term with the largest gain, and its fit."""
+        weights, vector = self._candidates.weights, self._vector
+        self._now = now = (self._now + 1) % len(self._ring[1])
+        total = advance(*self._ring, *self._bounds, now, weights, gradient, vector)
+        if not math.isfinite(total):
+            raise ValueError("The negative gradient is not finite. Check the family and offset.")
+        best, done = 0.0, False
+        while not done:
+            term, best, done = sweep(
+                *self._pack, *self._ring, *self._bounds, now, weights, vector, total,
+                self._sums, self._scores, self._worth, self._scales, self._special,
+                self._last_best, best,
+            )  # fmt: skip
+            if not done:
+                best = max(best, self._finish(term))
+        self._last_best = best
+        return term, self._scores[self._starts[term] : self._starts[term + 1]]
+
+    def _finish(self, term: int) -> float:
+        """Evaluate a term on a grid or under a constraint. Its fit replaces its scores."""
+        candidates = self._candidates
+        fit = scores = self._scores[self._starts[term] : self._starts[term + 1]]
+        if term in candidates.grids:
+            grid, reader = candidates.grids[term]
+            scores[:] = apply(reader, grid.crossprod(self._vector))
+        if term in candidates.solvers:
+            fit = candidates.solvers[term].solve(scores)
+        root = self._roots[term] = self._scales[term] * candidates.gain(term, scores, fit) ** 0.5
+        scores[:] = fit
+        return float(root)
+
+    def forget(self, term: int) -> None:
+        self._roots[term] = np.inf
+
+    def add(self, term: int, fit: Array, out: Array) -> None:
+        if term in self._candidates.grids:
+            grid, reader = self._candidates.grids[term]
+            grid.add(apply(reader.T, fit), out)
+        else:
+            add_fit(*self._pack, term, fit, out)
+
+
+def apply(matrix: Array, vector: Array) -> Array:
+    """The product with a matrix that may be given by its diagonal."""
+    return matrix * vector if matrix.ndim == 1 else matrix @ vector
+
+
+@kernel
+def distance(history: Array, first: int, second: int, weights: Array) -> float:
+    total = 0.0
+    for i in range(weights.size):
+        total += weights[i] * (history[first, i] - history[second, i]) ** 2
+    return np.sqrt(total)
+
+
+@kernel
+def advance(
+    history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
+    now: int, weights: Array, gradient: Array, vector: Array,
+) -> float:  # fmt: skip
+    """Put a gradient into slot `now`, and its weighted form into `vector`, whose sum is returned.
+
+    `drift` bounds each slot's distance from the newest gradient, and is `exact` for some.
+    """
+    previous = (now + drift.size - 1) % drift.size
+    for term in range(slots.size):
+        if slots[term] == now:  # this slot is about to be lost
+            if not exact[now]:
+                drift[now], exact[now] = distance(history, now, previous, weights), True
+            roots[term] += slopes[term] * drift[now]
+            slots[term] = previous
+    moved = total = 0.0
+    for i in range(gradient.size):
+        moved += weights[i] * (gradient[i] - history[previous, i]) ** 2
+        total += weights[i] * gradient[i]
+    for i in range(gradient.size):
+        history[now, i], vector[i] = gradient[i], weights[i] * gradient[i]
+    for slot in range(drift.size):
+        drift[slot] = 0.0 if slot == now else drift[slot] + np.sqrt(moved)
+        exact[slot] = slot in (now, previous)
+    return total
+
+
+@kernel
+def sweep(
+    layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
+    history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
+    now: int, weights: Array, vector: Array, total: float,
+    sums: Array, scores: Array, worth: Array, scales: Array, special: Array,
+    last_best: float, best: float,
+) -> tuple[int, float, bool]:  # fmt: skip
+    """Evaluate the terms that might beat `best`. Returns the winner, its root and True.
+
+    At a special term that might, it stops and returns that term, the best root so far and False.
+    """
+    for least in (0.9 * last_best, -np.inf):  # the likely winners go first, to raise the bar
+        for term in range(slots.size):
+            slot = slots[term]
+            if roots[term] < least or roots[term] + slopes[term] * drift[slot] < _SAFE * best:
+                continue
+            if slot == now:
+                continue
+            if not exact[slot]:
+                drift[slot], exact[slot] = distance(history, slot, now, weights), True
+                if roots[term] + slopes[term] * drift[slot] < _SAFE * best:
+                    continue
+            read_scores(
+                layout, segments, rows, values, readers, means, term, vector, total, sums, scores
+            )
+            slots[term] = now
+            if special[term]:
+                return term, best, False
+            gain = 0.0
+            for k in range(layout[term, SCORE], layout[term + 1, SCORE]):
+                gain += worth[k] * scores[k] ** 2
+            roots[term] = scales[term] * np.sqrt(gain)
+            best = max(best, roots[term])
+    for term in range(slots.size):
+        if slots[term] == now and roots[term] >= (1 - TIE / 2) * best:
+            return term, best, True
+    raise ArithmeticError("No term has a finite gain.")

@@ -1,0 +1,1 @@
+"""Losses and their gradients. A family validates its response, and holds no state."""

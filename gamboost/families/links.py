@@ -1,0 +1,39 @@
+"""Links between a probability p and the predictor f."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gamboost.linalg.native import Array
+
+
+class Link(NamedTuple):
+    predictor: Callable[[float], float]
+    probability: Callable[[Array], Array]
+    slope: Callable[[Array], Array]  # of the probability
+
+
+def _logit_slope(f: Array) -> Array:
+    p = special.expit(f)
+    return p * (1 - p)
+
+
+def _exp(f: Array) -> Array:
+    return np.exp(np.minimum(f, 700))
+
+
+LINKS = {
+    "logit": Link(special.logit, special.expit, _logit_slope),
+    "probit": Link(special.ndtri, special.ndtr, lambda f: np.exp(-f * f / 2) / np.sqrt(2 * np.pi)),
+    "cloglog": Link(
+        lambda p: np.log(-np.log1p(-p)), lambda f: -np.expm1(-_exp(f)), lambda f: _exp(f - _exp(f))
+    ),
+    "cauchit": Link(
+        lambda p: np.tan(np.pi * (p - 0.5)),
+        lambda f: 0.5 + np.arctan(f) / np.pi,
+        lambda f: 1 / (np.pi * (1 + f * f)),
+    ),
+    "log": Link(np.log, _exp, _exp),
+}

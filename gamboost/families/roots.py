@@ -1,0 +1,51 @@
+"""Exact minimisation for offsets and nuisance parameters."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gamboost.linalg.native import Array
+
+
+def valley(
+    slope: Callable[[float], float],
+    start: float,
+    step: float,
+    low: float = -np.inf,
+    high: float = np.inf,
+) -> float:
+    """Walk downhill from `start` to where the slope changes its sign, or to a bound."""
+    from scipy.optimize import brentq
+
+    def bounded(x: float) -> float:
+        return float(np.clip(slope(x), -1e100, 1e100))
+
+    start, precision = min(max(start, low), high), 1e-13 * step
+    direction = -np.sign(bounded(start))
+    if not direction:
+        return start
+    for _ in range(100):
+        end = float(min(max(start + direction * step, low), high))
+        there = direction * bounded(end)
+        if there >= 0:
+            return float(brentq(bounded, start, end, xtol=precision, maxiter=500))
+        if np.isnan(there):
+            break
+        if end in (low, high):
+            return end
+        start, step = end, 4 * step
+    raise ValueError("The risk has no minimum over constants. Check the family, or give an offset.")
+
+
+def minimum(
+    value_and_gradient: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    bounds: Sequence[tuple[float, float]],
+) -> Array:
+    from scipy.optimize import minimize
+
+    options = {"ftol": 1e-16, "gtol": 1e-10, "maxiter": 500}
+    result = minimize(
+        value_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return np.asarray(result.x)

@@ -1,0 +1,122 @@
+"""Right-censored times, `Surv(time, event)`, under parametric laws: accelerated failure times."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_ndtr
+
+from gamboost.families.family import Encoded, require
+from gamboost.families.roots import valley
+from gamboost.families.scaled import Scaled
+from gamboost.frame.columns import Column, Matrix
+from gamboost.linalg.native import Array
+
+
+def survival_response(column: Column, name: str, takes_logarithm: bool) -> Encoded:
+    """Two columns: the time, and 1 for an event. As in R, events may be coded 1 and 2."""
+    if not (isinstance(column, Matrix) and len(column.names) == 2):
+        raise ValueError(f"This family needs the response Surv(time, event), not {name!r}.")
+    time, event = column.values.T
+    if np.array_equal(np.unique(event), [1, 2]):
+        event = event - 1
+    require((event == 0) | (event == 1), event, name, "0 (censored) or 1 (event) in its status")
+    if not event.any():
+        raise ValueError(f"The response {name!r} has no events, so there is nothing to fit.")
+    if takes_logarithm:
+        require(time > 0, time, name, "positive in its times")
+    return np.column_stack([time, event]), ()
+
+
+class FailureTime(Scaled):
+    """z = (log t − f)/σ follows a standard law."""
+
+    @abstractmethod
+    def standard_loss(self, z: Array, event: Array) -> Array:
+        """The negative logarithm of the density, or if censored of the survivor function."""
+
+    @abstractmethod
+    def standard_slope(self, z: Array, event: Array) -> Array: ...
+
+    @property
+    def link_scale(self) -> str:
+        return "log-time"
+
+    def encode(self, column: Column, name: str) -> Encoded:
+        y, levels = survival_response(column, name, takes_logarithm=True)
+        return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
+
+    def offset(self, y: Array, w: Array) -> float:
+        highest = y[:, 0].max() + 30  # reached only by a fold without events
+        return valley(
+            lambda f: -w @ self.ngradient_at(y, np.array(f), 1), y[:, 0].mean(), 1, high=highest
+        )
+
+    def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
+        return self.standard_loss((y[:, 0] - f) / sigma, y[:, 1]) + y[:, 1] * np.log(sigma)
+
+    def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
+        return self.standard_slope((y[:, 0] - f) / sigma, y[:, 1]) / sigma
+
+    def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
+        z = (y[:, 0] - f) / sigma
+        return y[:, 1] - z * self.standard_slope(z, y[:, 1])
+
+    def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
+        """Of the times, as `survreg` reports it. The loss is that of their logarithms."""
+        return float(-risk - w @ (y[:, 0] * y[:, 1]))
+
+
+@dataclass(frozen=True)
+class Weibull(FailureTime):
+    """Weibull survival times. The scale σ is estimated within `nuirange`.
+
+    Examples
+    --------
+    >>> patients = gb.datasets.load("gbsg2")
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Weibull())
+    """
+
+    def standard_loss(self, z: Array, event: Array) -> Array:
+        return np.exp(z) - event * z
+
+    def standard_slope(self, z: Array, event: Array) -> Array:
+        return np.exp(np.minimum(z, 500)) - event
+
+
+@dataclass(frozen=True)
+class Loglog(FailureTime):
+    """Log-logistic survival times. The scale σ is estimated within `nuirange`.
+
+    Examples
+    --------
+    >>> patients = gb.datasets.load("gbsg2")
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Loglog())
+    """
+
+    def standard_loss(self, z: Array, event: Array) -> Array:
+        return (1 + event) * np.logaddexp(0, z) - event * z
+
+    def standard_slope(self, z: Array, event: Array) -> Array:
+        return (1 + event) * expit(z) - event
+
+
+@dataclass(frozen=True)
+class Lognormal(FailureTime):
+    """Log-normal survival times. The scale σ is estimated within `nuirange`.
+
+    Examples
+    --------
+    >>> patients = gb.datasets.load("gbsg2")
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Lognormal())
+    """
+
+    def standard_loss(self, z: Array, event: Array) -> Array:
+        return -np.where(event, _log_density(z), log_ndtr(-z))
+
+    def standard_slope(self, z: Array, event: Array) -> Array:
+        return np.where(event, z, np.exp(_log_density(z) - log_ndtr(-z)))
+
+
+def _log_density(z: Array) -> Array:
+    return -(z * z + np.log(2 * np.pi)) / 2
