@@ -1,0 +1,41 @@
+"""Component-wise gradient boosting of structured additive models: mboost for data frames.
+
+The names in `__all__`, and those of `gamboost.sklearn`, are public. All else is internal.
+"""
+
+from gamboost import datasets
+from gamboost.errors import FormulaError, GamboostWarning
+from gamboost.families.binary import AUC, AdaExp, Binomial
+from gamboost.families.categorical import Multinomial, PropOdds
+from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
+from gamboost.families.counts import Hurdle, NBinomial, Poisson
+from gamboost.families.family import Family
+from gamboost.families.positive import RCG, GammaReg
+from gamboost.families.rank_survival import Cindex, CoxPH, Gehan
+from gamboost.families.survival import Loglog, Lognormal, Weibull
+from gamboost.formula.formula import Formula
+from gamboost.learners.bbs import bbs, bspatial
+from gamboost.learners.bdecomp import bdecomp
+from gamboost.learners.bmono import bmono
+from gamboost.learners.bmrf import bmrf
+from gamboost.learners.bols import bols
+from gamboost.learners.brandom import brandom
+from gamboost.learners.buser import buser
+from gamboost.model.additive import gamboost
+from gamboost.model.linear import glmboost
+from gamboost.model.loading import load
+from gamboost.model.model import Model
+from gamboost.model.settings import boost_control
+from gamboost.resampling.blocks import spatial_blocks
+from gamboost.resampling.folds import cv
+
+__version__ = "0.1.0"
+
+__all__ = [  # noqa: RUF022
+    "gamboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
+    "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
+    "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
+    "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
+    "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
+    "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",
+]  # fmt: skip

@@ -26,6 +26,11 @@ class State(NamedTuple):
     totals: Mapping[int, Array]
     nuisance: Array  # as it was before the last step, since a gradient may lag behind it
 
+    def then(self, further: "Path") -> "State":
+        """After the steps of a path that starts here."""
+        sums = {term: self.totals.get(term, 0) + coef for term, coef in further.totals.items()}
+        return further.state._replace(totals={**self.totals, **sums})
+
 
 @dataclass(frozen=True, eq=False)
 class Path:

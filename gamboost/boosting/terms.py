@@ -53,6 +53,14 @@ class LinearTerms:
     means: Array
     inert: Array
 
+    @classmethod
+    def centred(
+        cls, transposed: Array | sparse.csr_array, means: Array, inert: Array
+    ) -> "LinearTerms":
+        if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
+            return cls(transposed - means[:, None], np.zeros(len(means)), inert)
+        return cls(transposed, means, inert)
+
     def __len__(self) -> int:
         return len(self.means)
 

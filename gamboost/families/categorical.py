@@ -93,6 +93,7 @@ class PropOdds(SeveralClasses):
 
     nuirange: tuple[float, float] = (-0.5, -1)
     offrange: tuple[float, float] = (-5, 5)
+    ordered_classes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if np.shape(self.nuirange) != (2,):

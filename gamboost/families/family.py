@@ -36,6 +36,7 @@ class Family:
     shortens: ClassVar[bool] = True  # whether a step that raises the risk is halved
     needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter the gradient
     per_class: ClassVar[bool] = False  # whether there is a predictor for each class but the last
+    ordered_classes: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = False
 
     def loss(self, y: Array, f: Array) -> Array:

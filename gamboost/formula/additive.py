@@ -34,7 +34,7 @@ LEARNERS: dict[str, Callable[..., Term]] = {
 _NOT_OFFERED = ("btree", "brad", "bkernel", "bns", "bss")
 _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 
-Classes = Callable[[Frame], Factor]
+Classes = Callable[[str], Factor]  # the margin of classes that a name stands for
 
 
 @dataclass(frozen=True)

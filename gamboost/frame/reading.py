@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import some, suggestion, warn
-from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
+from gamboost.frame.columns import (
+    Column,
+    Factor,
+    Matrix,
+    as_factor,
+    as_numbers,
+    is_missing,
+    read_column,
+)
 from gamboost.frame.expression import Call, Expression, Name, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
 from gamboost.frame.table import Table
@@ -25,12 +33,32 @@ class Sample:
     used: Array  # the positions of the complete ones
     weights: Array
     offset: Array | None  # only one that was given as an array
+    others: Any = None  # the table's remaining columns, which may serve as strata or groups
 
-    def aligned(self, values: Any, name: str) -> Column:
-        """Values for the rows used, given either for those or for all rows of the table."""
-        if len(values) == len(self.used):
-            return per_row(values, name, self.index[self.used])
-        return per_row(values, name, self.index)[self.used]
+    @classmethod
+    def of_weights(cls, weights: Array, index: pd.Index | None = None) -> "Sample":
+        size = len(weights)
+        index = pd.RangeIndex(size) if index is None else index
+        return cls(Frame({}, Scope(), size), index, np.arange(size), weights, None)
+
+    def codes(self, labels: Any, argument: str) -> Array | None:
+        """A number for each row's label, from a column's name or from the labels themselves."""
+        if labels is None:
+            return None
+        if isinstance(labels, str) and labels in self.frame.columns:
+            labels = self.frame.column(labels)
+        elif isinstance(labels, str):
+            table = Table({} if self.others is None else self.others)
+            labels = named_column(table, labels, argument, self.frame.columns)
+        if isinstance(labels, Factor):
+            labels = labels.codes
+        if np.shape(labels)[:1] == self.used.shape:
+            column = per_row(labels, argument, self.index[self.used])
+        else:
+            column = per_row(labels, argument, self.index)[self.used]
+        if missing := np.count_nonzero(is_missing(column)):
+            raise ValueError(f"{argument} is missing in {missing} of the rows used.")
+        return as_factor(column, argument).codes
 
 
 def read_columns(
@@ -101,9 +129,9 @@ def with_weights(frame: Frame, index: pd.Index, used: Array, weights: Any, offse
     return Sample(frame, index, used, rescaled(weights), offset)
 
 
-def named_column(table: Table, name: str, argument: str) -> Any:
+def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> Any:
     if name not in table:
-        hint = suggestion(name, table.positions)
+        hint = suggestion(name, [*table.positions, *further])
         raise ValueError(f"{argument}={name!r} is not a column of the data.{hint}")
     return table[name]
 

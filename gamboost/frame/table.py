@@ -1,7 +1,8 @@
 """The user's table, whichever library made it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,15 @@ class Table:
         labelled = [c.index for c in columns if isinstance(c, pd.Series) and len(c) == length]
         return labelled[0].copy(deep=True) if labelled else pd.RangeIndex(length)
 
+    def without(self, names: Container[str]) -> Any:
+        """A copy of the other columns, as a table of the user's kind."""
+        keys = [key for key in self._keys if str(key) not in names]
+        if isinstance(self._data, pd.DataFrame):
+            return self._data.loc[:, self._data.columns.isin(keys)]
+        if isinstance(self._data, Mapping):
+            return {key: copy(self._data[key]) for key in keys}
+        return self._data[:, keys].to_native()
+
     def read(self, names: Sequence[str]) -> tuple[dict[str, Column], dict[str, Clock]]:
         """Copies of some columns, and which of them count time."""
         columns: dict[str, Column] = dict(self._plain_numbers(names))
@@ -63,12 +73,13 @@ class Table:
             yield from zip(names, np.array(block.to_numpy(float).T, order="C"), strict=True)
 
 
-class MatrixColumns(Mapping[str, Array]):
+class MatrixColumns(Mapping[str, Column]):
     """The columns of a dense or sparse matrix, by name. A sparse one stays sparse."""
 
     def __init__(self, names: Sequence[str], transposed: Array | sparse.csr_array) -> None:
         self._positions = unique_positions(names)
         self.transposed = transposed
+        self.beside: dict[str, Column] = {}  # can be looked up, but is not listed: the response
 
     @classmethod
     def of(cls, matrix: Any, names: Sequence[str] | None = None) -> "MatrixColumns":
@@ -90,7 +101,9 @@ class MatrixColumns(Mapping[str, Array]):
             raise ValueError(f"The matrix has {count} columns, where {len(names)} are needed.")
         return cls(names or [f"V{j + 1}" for j in range(count)], transposed)
 
-    def __getitem__(self, name: str) -> Array:
+    def __getitem__(self, name: str) -> Column:
+        if name in self.beside:
+            return self.beside[name]
         position = self._positions[name]
         if isinstance(self.transposed, np.ndarray):
             return self.transposed[position]
@@ -100,7 +113,7 @@ class MatrixColumns(Mapping[str, Array]):
         return column
 
     def __contains__(self, name: object) -> bool:
-        return name in self._positions
+        return name in self._positions or name in self.beside
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._positions)

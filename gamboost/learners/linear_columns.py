@@ -13,9 +13,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
+from gamboost.frame.table import MatrixColumns
 from gamboost.learners.basis import Basis
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.encoders import (
@@ -85,7 +87,9 @@ class Block:
         )
 
 
-def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array:
+def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array | sparse.csr_array:
+    if isinstance(frame.columns, MatrixColumns):
+        return frame.columns.transposed
     if (width := sum(block.width for block in blocks)) * len(frame) > _MOST_ENTRIES:
         raise ValueError(
             f"The design would have {len(frame)} rows and {width} columns, which is too large. "
@@ -107,6 +111,13 @@ class LinearColumns(Sequence[Basis]):
         return [name for block in self.blocks for name in block.names()]
 
     @cached_property
+    def kinds(self) -> Array:
+        slopes = [any(part.coding is None for part in block.parts) for block in self.blocks]
+        varying = np.where(np.repeat(slopes, np.diff(self._starts)), "linear", "levels")
+        kinds = np.where(self.inert, "inert", varying)
+        return np.where(np.arange(len(self)) == self.intercept, "constant", kinds)
+
+    @cached_property
     def _starts(self) -> list[int]:
         return [0, *itertools.accumulate(block.width for block in self.blocks)]
 
@@ -121,9 +132,7 @@ class LinearColumns(Sequence[Basis]):
         encoder = Centred(
             (block.column(term - self._starts[position]),), self.means[term : term + 1]
         )
-        kind = "linear" if any(isinstance(p.encoder, Numbers) for p in block.parts) else "levels"
-        kind = "constant" if term == self.intercept else "inert" if self.inert[term] else kind
-        return Basis(encoder, (label,), Penalty.ridge(1), kind, label=label)
+        return Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
 
     def variables(self) -> list[tuple[Expression, ...]]:
         """For each column, without building its basis."""

@@ -29,13 +29,13 @@ def combine(operator: str, left: Term, right: Term) -> Term:
     return Term(left.variables + right.variables, build)
 
 
-def by_class(left: Term, right: Term, classes: Callable[[Frame], Factor]) -> Term:
+def by_class(left: Term, right: Term, classes: Callable[[str], Factor]) -> Term:
     """mboost's recipe `left %O% bols(class)`, whose second margin the response supplies."""
     if len(right.variables) != 1 or not isinstance(name := right.variables[0], Name):
         raise ValueError("With Multinomial, %O% must be followed by a term on the classes alone.")
 
     def build(context: Context) -> Basis:
-        factor = classes(context.frame)
+        factor = classes(name.name)
         frame = Frame({name.name: factor}, Scope(context.frame.scope.objects), len(factor))
         second = _operand(right, Context(frame, np.ones(len(frame)), context.call))
         fixed = Fixed(second.encoder.rows(frame).to_sparse().toarray())

@@ -27,7 +27,12 @@ class Design:
         return coef if self.transform is None else self.transform @ coef
 
     def add(self, coef: Array, out: Array) -> None:
-        self.storage.add(self.stored(coef), out)
+        stored = self.stored(coef)
+        if len(stored) != self.storage.width or len(out) != len(self.storage):
+            raise ValueError(
+                "The coefficients or rows do not match the design."
+            )  # kernels trust us
+        self.storage.add(stored, out)
 
     def dot(self, coef: Array) -> Array:
         out = np.zeros(len(self))

@@ -1,0 +1,77 @@
+"""Information criteria along the path, with the hat matrix's trace as the degrees of freedom."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.problem import Problem
+from gamboost.errors import one_of, warn
+from gamboost.families.continuous import Gaussian
+from gamboost.inference.coefficients import iterations
+from gamboost.inference.fit import Fit
+from gamboost.inference.hat import Hat
+from gamboost.plotting import charts
+from gamboost.results import Result
+
+_TITLES = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Criterion(Result):
+    """`value` is the minimum, reached at `mstop` with `df` degrees of freedom."""
+
+    method: str
+    value: float
+    mstop: int
+    df: float
+    _table: pd.DataFrame
+    _at: Callable[[int], Any]
+
+    @cached_property
+    def model(self) -> Any:
+        """The model at `mstop`."""
+        return self._at(self.mstop)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`value` and `df` for each iteration."""
+        return self._table.copy()
+
+    def plot(self, *, ax: Any = None) -> Any:
+        marks = {f"minimum: {self.mstop}": self.mstop}
+        return charts.criterion(self._table["value"], _TITLES[self.method], marks, None, ax)
+
+    def _lines(self) -> list[str]:
+        return [
+            f"{_TITLES[self.method]} {self.value:.5g} at mstop = {self.mstop}, df = {self.df:.4g}"
+        ]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return pd.DataFrame()
+
+
+def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]) -> Criterion:
+    gaussian = isinstance(problem.family, Gaussian)
+    usual = "corrected" if gaussian else "classical"
+    method = one_of("method", usual if method is None else method, _TITLES)
+    if (method == "classical") == gaussian:
+        raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
+    if not len(fit.path):
+        raise ValueError("An information criterion needs at least one iteration.")
+    df, _ = Hat(fit, problem).traces_and_diagonal(False)
+    risk, n = fit.path.risk[1:], problem.weights.sum()
+    if method == "classical":
+        values = 2 * risk + 2 * df
+    elif method == "corrected":
+        values = np.where(df + 2 < n, np.log(risk / n) + (n + df) / (n - df - 2), np.inf)
+    else:
+        s = risk / (n - df)
+        values = np.log(s) + df / n * np.log((problem.y @ problem.y - risk) / (df * s))
+    best = int(np.where(np.isnan(values), np.inf, values).argmin())
+    if best + 1 == len(values):
+        warn(f"The criterion is least at the last iteration, {best + 1}. Raise mstop.")
+    table = pd.DataFrame({"value": values, "df": df}, iterations(len(df)))
+    return Criterion(method, float(values[best]), best + 1, float(df[best]), table, at)

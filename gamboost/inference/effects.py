@@ -1,0 +1,137 @@
+"""Partial effects on their lattices: as a table, and as panels to draw."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from gamboost.frame.columns import Factor, Matrix, label
+from gamboost.frame.frame import Frame
+from gamboost.inference.fit import Structure
+from gamboost.inference.lattice import Lattice, for_display, lattices
+from gamboost.inference.support import Support
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.plotting.effects import Curves, Levels, Line, Map, Panel
+
+Coefficients = Mapping[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """The sum of some terms. `values` holds "effect", and perhaps "lower" and "upper"."""
+
+    structure: Structure
+    title: str
+    terms: list[int]
+    lattice: Lattice
+    values: dict[str, Array]
+
+    def evaluator(self, frame: Frame | None = None) -> Callable[[Coefficients], Array]:
+        frame = self.lattice.frame() if frame is None else frame
+        designs = {term: self._design(term, frame) for term in self.terms}
+        size = len(designs[self.terms[0]])
+        return lambda coefficients: sum(
+            (design.dot(coefficients[t]) for t, design in designs.items() if t in coefficients),
+            np.zeros(size),
+        )
+
+    def _design(self, term: int, frame: Frame) -> Design:
+        basis = self.structure.bases[term]
+        if self.structure.on_grid:  # the lattice lists its points, and has no margins
+            return Design(basis.encoder.rows(frame), basis.transform)
+        return basis.design(frame)
+
+    def evaluated(self, coefficients: Coefficients, derivative: int = 0) -> "Effect":
+        if derivative:
+            return replace(self, values={"effect": self._derivative(coefficients, derivative)})
+        return replace(self, values={"effect": self.evaluator()(coefficients)})
+
+    def _derivative(self, coefficients: Coefficients, order: int) -> Array:
+        """By central differences, which also see through a transformation such as log(x)."""
+        if len(self.lattice.axes) != 1:
+            raise ValueError(f"A derivative needs a curve in one variable, unlike {self.title}.")
+        frame, (name,) = self.lattice.frame(), self.lattice.axes
+        x = np.asarray(frame.column(name))
+        h = np.ptp(x) * (1e-6 if order == 1 else 1e-4) or 1.0
+        x = np.clip(x, x.min() + h, x.max() - h)
+        below, at, above = (
+            self.evaluator(replace(frame, columns={**frame.columns, name: x + shift}))(coefficients)
+            for shift in (-h, 0, h)
+        )
+        return (above - below) / (2 * h) if order == 1 else (above - 2 * at + below) / h**2
+
+    def to_frame(self) -> pd.DataFrame:
+        frame, classes = self.lattice.frame(), self.structure.classes
+        rows = np.tile(np.arange(len(frame)), len(classes) or 1)
+        added = {"class": np.repeat(np.array(classes, object), len(frame))} if classes else {}
+        added |= self.values
+        columns = {}
+        for name, column in frame.columns.items():
+            assert not isinstance(column, Matrix)
+            columns[name + "_" * (name in added)] = for_display(column[rows], name, frame.scope)
+        return pd.DataFrame(columns | added)
+
+    def panels(self, support: Support) -> Iterator[Panel]:
+        lattice = self.lattice
+        factors = {name: _texts(lattice, name) for name in lattice.factors}
+        if not lattice.axes:
+            along = next(iter(factors), "")
+            x = pd.Index(factors.pop(along, ["constant"]), name=along)
+            yield Levels(self.title, x, *self._lines(factors, levels=len(x)))
+            return
+        lines, legend = self._lines(factors)
+        axes = [lattice.axis(name) for name in lattice.axes]
+        if len(axes) == 1:
+            (name,) = lattice.axes
+            rug = for_display(np.unique(support.rug(name)), name, lattice.scope)
+            yield Curves(self.title, axes[0], lines, rug, legend)
+            return
+        near = support.near(*lattice.axes)
+        # The reference level of `by` has no surface.
+        for line in [line for line in lines if line.values.any()] or lines[-1:]:
+            title = f"{self.title}\n{legend}: {line.name}" if legend else self.title
+            ends = {"": line.values, "\nlower end": line.lower, "\nupper end": line.upper}
+            maps = {end: v.reshape(near.shape) for end, v in ends.items() if v is not None}
+            limit = max(np.abs(values[near]).max() for values in maps.values())
+            for end, values in maps.items():
+                yield Map(title + end, axes[0], axes[1], values, near, limit)
+
+    def _lines(self, factors: dict[str, list[str]], levels: int = 1) -> tuple[list[Line], str]:
+        """A line per class and combination of `factors`. The first factor's `levels` are its x."""
+        classes = list(map(label, self.structure.classes))
+        groups = ([("class", classes)] if classes else []) + list(factors.items())
+        names = [", ".join(texts) for texts in itertools.product(*(t for _, t in groups))]
+        tables = [
+            values.reshape(len(classes) or 1, levels, -1).swapaxes(1, 2).reshape(len(names), -1)
+            for values in self.values.values()
+        ]
+        lines = [Line(name, *rows) for name, *rows in zip(names, *tables, strict=True)]
+        return lines, ", ".join(name for name, _ in groups)
+
+
+def _texts(lattice: Lattice, name: str) -> list[str]:
+    values = lattice.values[name]
+    return list(map(str if isinstance(values, Factor) else label, lattice.axis(name).tolist()))
+
+
+def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
+    """The parts of a decomposed variable go together, under the name of the whole."""
+    groups: dict[str, list[int]] = {}
+    for term in terms:
+        basis = structure.bases[term]
+        groups.setdefault(basis.group or basis.label, []).append(term)
+    return {
+        title if len(parts) > 1 else structure.labels[parts[0]]: parts
+        for title, parts in groups.items()
+    }
+
+
+def effects(structure: Structure, support: Support, title: str, terms: list[int]) -> list[Effect]:
+    """Not yet evaluated. A term on a matrix has no lattice, and gives none."""
+    if any(name in structure.scope.matrices for name in structure.columns(terms)):
+        return []
+    found = lattices([structure.bases[term] for term in terms], structure.scope, support)
+    return [Effect(structure, title, terms, lattice, {}) for lattice in found]

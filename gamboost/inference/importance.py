@@ -1,0 +1,74 @@
+"""How much of the fall in risk each term, or each variable, brought about."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import number, one_of
+from gamboost.inference.fit import Fit, Structure
+from gamboost.learners.bols import INTERCEPT
+from gamboost.plotting import charts
+from gamboost.results import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance(Result):
+    """`reduction` is the fall in risk per row, and `selfreq` the share of the iterations."""
+
+    _table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._table.copy()
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The selected terms or variables, by their share."""
+        return charts.bars(100 * self._excerpt()["share"], "share of the risk reduction (%)", ax)
+
+    def _lines(self) -> list[str]:
+        return [
+            f"Importance of {len(self._excerpt())} selected of {len(self._table)} {self._table.index.name}s"
+        ]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return ranked(self._table)
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["selfreq"] > 0].sort_values("share", ascending=False, kind="stable")
+
+
+def importance(fit: Fit, by: str = "term") -> Importance:
+    path, structure = fit.path, fit.structure
+    count = len(structure.labels)
+    reduction = np.bincount(path.selected, -np.diff(path.risk), count) / structure.size
+    columns = {
+        "reduction": reduction,
+        "share": reduction / (reduction.sum() or 1),
+        "selfreq": np.bincount(path.selected, minlength=count) / max(len(path), 1),
+    }
+    table = pd.DataFrame(columns, pd.Index(structure.labels, name="term"))
+    if one_of("by", by, ["term", "variable"]) == "variable":
+        table = table.groupby(_variables(structure), sort=False).sum()
+    return Importance(table)
+
+
+def _variables(structure: Structure) -> pd.Index:
+    """For each term, its columns as one name. Their order makes no difference."""
+    names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}
+    per_term = (structure.columns([term]) for term in range(len(structure.labels)))
+    keys = [names.setdefault(frozenset(columns), ", ".join(columns)) for columns in per_term]
+    return pd.Index(keys, name="variable")
+
+
+def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
+    min_share, structure = number("min_share", min_share, 0, 1, "[)"), fit.structure
+    shares = importance(fit).to_frame()["share"].to_numpy()
+    kinds = structure.kinds
+    parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels")}
+    table = pd.DataFrame(parts, _variables(structure))[kinds != "constant"]
+    table = table.groupby(level=0, sort=False).sum()
+    order = ["smooth", "linear", "levels"]
+    table.insert(0, "choice", np.select([table[kind] > min_share for kind in order], order, "none"))
+    return table

@@ -1,0 +1,91 @@
+"""The points at which a partial effect is shown, in terms of the data's own columns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Call, Name, names
+from gamboost.frame.frame import Frame, Scope
+from gamboost.inference.support import POINTS, Support
+from gamboost.learners.basis import Basis
+from gamboost.learners.encoders import Indicators
+from gamboost.linalg.native import Array
+
+_MOST_POINTS = 2_000_000
+_RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel")
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Every combination of the columns' values. Factors run slowest, and the last axis fastest."""
+
+    values: dict[str, Array | Factor]
+    factors: list[str]
+    axes: list[str]  # the numeric columns that vary: at most two
+    scope: Scope
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(self.values[name]) for name in [*self.factors, *self.axes]]
+
+    def frame(self) -> Frame:
+        size = math.prod(self.shape)
+        positions = np.indices(self.shape).reshape(-1, size)
+        varying = dict(zip([*self.factors, *self.axes], positions, strict=True))
+        fixed = np.zeros(size, int)
+        columns = {name: values[varying.get(name, fixed)] for name, values in self.values.items()}
+        return Frame(columns, self.scope, size)
+
+    def axis(self, name: str) -> pd.Index:
+        return for_display(self.values[name], name, self.scope)
+
+
+def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
+    if isinstance(values, Factor):
+        return pd.CategoricalIndex(values.to_pandas(), name=name)
+    clock = scope.clocks.get(name)
+    return pd.Index(values if clock is None else clock.to_pandas(values), name=name)
+
+
+def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator[Lattice]:
+    """One lattice or, beyond two numeric columns, one for each with the others at their medians."""
+    columns = scope.column_names(variable for basis in bases for variable in basis.variables)
+    levels = {name: x for name in columns if (x := _levels(name, bases, support)) is not None}
+    # A multiplier is set to 1, so that the effect is its coefficient.
+    multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
+    others = (v for b in bases for v in b.variables if v != b.by or len(b.variables) == 1)
+    multipliers -= {*scope.clocks, *scope.column_names(others)}
+    numeric = [name for name in columns if name not in levels and name not in multipliers]
+    for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
+        values: dict[str, Array | Factor] = {}
+        for name in columns:
+            if name in axes:
+                values[name] = np.linspace(*support.rug(name)[[0, -1]], POINTS)
+            elif name in numeric:
+                values[name] = np.median(support.rug(name), keepdims=True)
+            else:
+                values[name] = levels.get(name, np.ones(1))
+        lattice = Lattice(values, list(levels), axes, scope)
+        if math.prod(lattice.shape) > _MOST_POINTS:
+            raise ValueError(f"{bases[0].label} has too many combinations to show. Use predict().")
+        yield lattice
+
+
+def _levels(name: str, bases: Sequence[Basis], support: Support) -> Array | Factor | None:
+    """A column's values, if it is a factor or serves as one."""
+    is_factor = support.is_factor(name)
+    for leaf in (leaf for basis in bases for leaf in basis.encoder.leaves()):
+        variable = leaf.variable
+        if not isinstance(leaf, Indicators) or Name(name) not in names(variable):
+            continue
+        if is_factor and isinstance(variable, Name):  # it may know levels that no row has
+            known = support.distinct(name)
+            assert isinstance(known, Factor)
+            return Factor(np.arange(len(leaf.levels)), leaf.levels, known.ordered)
+        if not isinstance(variable, Call) or variable.function in _RELABELLING:
+            return support.distinct(name)
+    return support.distinct(name) if is_factor else None

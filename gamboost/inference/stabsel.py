@@ -1,0 +1,93 @@
+"""Stability selection: which terms come early in nearly every half of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.loop import Descent
+from gamboost.boosting.problem import Problem
+from gamboost.errors import warn
+from gamboost.inference.error_bounds import ErrorBound
+from gamboost.inference.fit import Fit
+from gamboost.linalg.native import Array
+from gamboost.plotting import charts
+from gamboost.resampling.cvrisk import reweighted
+from gamboost.resampling.parallel import Workers
+from gamboost.results import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(Result):
+    """`max` is each term's share of the fits, and `PFER` bounds the expected false selections."""
+
+    max: pd.Series
+    q: int
+    cutoff: float
+    PFER: float
+    assumption: str
+
+    @property
+    def selected(self) -> list[str]:
+        """The labels of the terms that reach the cutoff."""
+        return list(self.max.index[self.max >= self.cutoff - 1e-12])
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"max": self.max, "selected": self.max.index.isin(self.selected)})
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The terms' shares of the fits, against the cutoff."""
+        return charts.bars(self._excerpt()["max"], "selection frequency", ax, self.cutoff - 1e-12)
+
+    def _lines(self) -> list[str]:
+        return [
+            f"Stability selection: {len(self.selected)} of {len(self.max)} terms",
+            f"q = {self.q}, cutoff = {self.cutoff:.3g}, PFER ≤ {self.PFER:g} "
+            f"(assumption: {self.assumption})",
+        ]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self.to_frame()[self.max > 0].sort_values("max", ascending=False, kind="stable")
+
+
+def stabsel(
+    fit: Fit,
+    problem: Problem,
+    folds: Sequence[Array],
+    paired: bool,
+    assumption: str,
+    given: tuple[Any, Any, Any],
+    workers: Workers,
+) -> Stability:
+    """`given` holds q, the cutoff and the PFER, one of them None."""
+    labels, mstop = fit.structure.labels, len(fit.path)
+    q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
+    if given[2] is not None and pfer > 1.005 * given[2]:
+        warn(f"Even the cutoff 1 bounds the PFER only by {pfer:g}. Lower q.")
+    if paired:
+        folds = [*folds, *(_complement(problem.weights, fold) for fold in folds)]
+    chosen = workers.map(partial(_first_terms, problem, mstop, q), folds, mstop, "stabsel")
+    if short := sum(len(terms) < q for terms in chosen):
+        warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
+    counts = np.bincount([term for terms in chosen for term in terms], minlength=len(labels))
+    shares = pd.Series(counts / len(folds), pd.Index(labels, name="term"), name="max")
+    return Stability(shares, q, cutoff, pfer, assumption)
+
+
+def _complement(weights: Array, fold: Array) -> Array:
+    other = np.where(fold == 0, weights, 0)
+    if not other.any():
+        raise ValueError('Each fold must be half of the rows: see cv(type="subsampling").')
+    return other
+
+
+def _first_terms(problem: Problem, mstop: int, q: int, fold: Array) -> set[int]:
+    terms = set()
+    for step in Descent(reweighted(problem, fold), min(mstop, 10 * q)).steps(mstop):
+        terms.add(step.term)
+        if len(terms) == q:
+            break
+    return terms

@@ -1,0 +1,89 @@
+"""One iteration laid open: how well every term fitted the negative gradient."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.problem import Problem
+from gamboost.boosting.search import apply
+from gamboost.errors import whole_number
+from gamboost.frame.columns import Matrix
+from gamboost.frame.frame import Frame
+from gamboost.inference.fit import Fit
+from gamboost.inference.lattice import for_display
+from gamboost.linalg.native import Array
+from gamboost.plotting import steps
+from gamboost.results import Result
+
+_MOST_PANELS = 16
+_MOST_POINTS = 2000
+
+
+def negative_gradient(fit: Fit, problem: Problem, m: int) -> Array:
+    """After m steps, on all rows."""
+    state = fit.path.shortened(m).state
+    f = problem.predictor(state.offset, state.totals, None)
+    return problem.objective(problem.weights, None).evaluate(f, state.nuisance)[0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StepView(Result):
+    m: int
+    _fit: Fit
+    _problem: Problem
+    _frame: Frame
+    _gradient: Array
+    _coefficients: list[Array]  # of each candidate's fit
+    _rss: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each term's residual sum of squares, and which was selected."""
+        selected = np.arange(len(self._rss)) == self._fit.path.selected[self.m - 1]
+        index = pd.Index(self._fit.structure.labels, name="term")
+        return pd.DataFrame({"rss": self._rss, "selected": selected}, index)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """For the 16 best terms: the pseudo-residuals, their fit, and the effect before this step."""
+        best = np.sort(np.argsort(self._rss, kind="stable")[:_MOST_PANELS])
+        rows = np.unique(np.linspace(0, len(self._gradient) - 1, _MOST_POINTS).round().astype(int))
+        return steps.draw([self._candidate(term, rows) for term in best.tolist()], ax)
+
+    def _candidate(self, term: int, rows: Array) -> steps.Candidate:
+        structure, before = self._fit.structure, self._fit.path.shortened(self.m - 1)
+        design, columns = self._problem.terms.design(term), structure.columns([term])
+        column = self._frame.column(columns[0]) if columns else None
+        x = pd.Index(rows, name="row")
+        if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
+            x = for_display(column[rows % structure.size], columns[0], structure.scope)
+        won = term == self._fit.path.selected[self.m - 1]
+        coefficients = self._coefficients[term]
+        return steps.Candidate(
+            f"{structure.labels[term]}\nRSS {self._rss[term]:.6g}" + ", selected" * bool(won),
+            x,
+            self._gradient[rows],
+            design.dot(coefficients)[rows],
+            design.dot(before.total(term, len(coefficients)))[rows],
+            len(columns) <= 1 and x.name != "row" and not structure.classes,
+            won,
+        )
+
+    def _lines(self) -> list[str]:
+        return [f"Iteration {self.m}: each term's fit to the negative gradient"]
+
+
+def step_view(fit: Fit, problem: Problem, frame: Frame, m: Any) -> StepView:
+    m = whole_number("The iteration", m, 1, len(fit.path))
+    gradient = negative_gradient(fit, problem, m - 1)
+    candidates = problem.candidates(None, fit.path.shortened(m - 1).totals)
+    weights, coefficients, rss = candidates.weights, [], []
+    for term in range(len(candidates)):
+        design = problem.terms.design(term)
+        sums = design.storage.crossprod(weights * gradient)
+        scores = apply(design.reader(candidates.factors[term]), sums)
+        if term in candidates.solvers:
+            scores = candidates.solvers[term].solve(scores)
+        coefficients.append(candidates.coefficients(term, scores))
+        rss.append(weights @ (gradient - design.dot(coefficients[-1])) ** 2)
+    return StepView(m, fit, problem, frame, gradient, coefficients, np.array(rss))

@@ -1,0 +1,74 @@
+"""A model at a glance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.frame.expression import title
+from gamboost.inference.fit import Fit
+from gamboost.inference.importance import importance, ranked
+from gamboost.learners.linear_columns import LinearColumns
+from gamboost.results import Result
+
+_ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Result):
+    _fit: Fit
+
+    def to_frame(self) -> pd.DataFrame:
+        """For each term: the `df` attained, `lambda`, and its importance."""
+        fit = self._fit
+        table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
+        table = table[["df", "lambda", "selfreq", "share"]]
+        return (
+            table if fit.structure.balance is None else table.assign(balance=fit.structure.balance)
+        )
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The selected terms' importance."""
+        return importance(self._fit).plot(ax=ax)
+
+    def _lines(self) -> list[str]:
+        return [*headline(self._fit), *_remarks(self._fit)]
+
+    def _excerpt(self) -> pd.DataFrame:
+        table = self.to_frame()
+        if len(table) > _ALL_SHOWN:
+            return ranked(table).head(_ALL_SHOWN)
+        return table.sort_values("share", ascending=False, kind="stable")
+
+
+def headline(fit: Fit) -> list[str]:
+    structure, path = fit.structure, fit.path
+    kind = "glmboost" if isinstance(structure.bases, LinearColumns) else "gamboost"
+    return [
+        f"{kind} model of {title(structure.roles.response)}, {structure.family!r}",
+        f"{structure.size} rows; mstop = {len(path)}, nu = {structure.nu:g}; "
+        f"{len(path.totals)} of {len(structure.labels)} terms selected",
+    ]
+
+
+def _remarks(fit: Fit) -> list[str]:
+    structure, path, roles = fit.structure, fit.path, fit.structure.roles
+    offset = "given per row" if roles.has_row_offset else f"{path.offset:.5g}"
+    lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
+    if path.nuisance.size:
+        lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.nuisance[-1]))
+    if len(structure.levels) == 2 and not structure.classes:
+        lines.append(f"The success is {structure.levels[1]!r}.")
+    if structure.family.link_scale == "half-logit":
+        lines.append("Effects are on the half-logit scale: double them for log odds.")
+    if count := np.count_nonzero(path.lengths < structure.nu):
+        lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
+    if not isinstance(structure.bases, LinearColumns) and structure.balance is None:
+        dfs = fit.dfs[~np.isin(structure.kinds, ["constant", "inert"])]
+        if len(dfs) and np.ptp(dfs) > 0.01:
+            lines.append(
+                f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which favours "
+                "the flexible ones. See bdecomp() and balance=True."
+            )
+    return lines

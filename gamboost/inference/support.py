@@ -1,0 +1,64 @@
+"""Where the training rows lie, in summaries whose size does not grow with the rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gamboost.frame.columns import Factor, Matrix
+from gamboost.frame.frame import Frame
+from gamboost.linalg.native import Array
+
+POINTS = 100  # per variable, at which an effect is evaluated
+_RUG = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """Filled from `frame` on demand. A saved model has the summaries, and no frame."""
+
+    frame: Frame | None
+    rugs: dict[str, Array] = field(default_factory=dict)
+    values: dict[str, Array | Factor] = field(default_factory=dict)
+    masks: dict[str, Array] = field(default_factory=dict)
+
+    def is_factor(self, name: str) -> bool:
+        if self.frame is None:
+            return isinstance(self.values.get(name), Factor)
+        return isinstance(self.frame.columns[name], Factor)
+
+    def rug(self, name: str) -> Array:
+        """Evenly spaced order statistics, from the least to the greatest."""
+        if name not in self.rugs:
+            ordered = np.sort(self._numbers(name))
+            self.rugs[name] = ordered[np.linspace(0, len(ordered) - 1, _RUG).round().astype(int)]
+        return self.rugs[name]
+
+    def distinct(self, name: str) -> Array | Factor:
+        """Each level, or each number that serves as one."""
+        if name not in self.values:
+            if self.frame is not None and isinstance(column := self.frame.column(name), Factor):
+                self.values[name] = column[np.unique(column.codes, return_index=True)[1]].observed()
+            else:
+                self.values[name] = np.unique(self._numbers(name))
+        return self.values[name]
+
+    def near(self, first: str, second: str) -> Array:
+        """Which points of the two variables' lattice lie near a row."""
+        key = repr((first, second))
+        if key not in self.masks:
+            from scipy.ndimage import distance_transform_edt
+
+            x, y = self._numbers(first), self._numbers(second)
+            empty = np.zeros((POINTS, POINTS), bool)
+            if self.frame is not None and len(x) == len(y) == len(self.frame):  # not a grid
+                empty = np.histogram2d(x, y, POINTS)[0] == 0
+            reach = np.clip(1.2 * POINTS / np.sqrt((~empty).sum()), 3.5, 15)
+            self.masks[key] = distance_transform_edt(empty) <= reach
+        return self.masks[key]
+
+    def _numbers(self, name: str) -> Array:
+        if self.frame is None:
+            raise ValueError(f"The file holds no summary of {name!r}. Load it with data=.")
+        column = self.frame.column(name)
+        assert not isinstance(column, Factor | Matrix)
+        return column

@@ -1,0 +1,1 @@
+"""`gamboost()`, `glmboost()`, and the fitted model: a thin front that delegates. Saving."""

@@ -1,0 +1,156 @@
+"""`gamboost()`: from a formula of base-learners to a model."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from gamboost.errors import FormulaError, number, one_of, warn
+from gamboost.families.family import Family
+from gamboost.formula.additive import plan, specify
+from gamboost.formula.formula import Formula, sides
+from gamboost.frame.columns import Level, label
+from gamboost.frame.expression import Call, nodes
+from gamboost.frame.frame import Scope
+from gamboost.frame.reading import Sample
+from gamboost.frame.table import Table
+from gamboost.inference.fit import Structure
+from gamboost.learners.basis import Basis
+from gamboost.learners.operators import for_each_class
+from gamboost.learners.term import Term
+from gamboost.linalg.native import numerics
+from gamboost.model.model import Model
+from gamboost.model.samples import class_margin, first_response, first_sample, roles_of, taken
+from gamboost.model.settings import Settings, boost_control, merged
+from gamboost.model.training import Training, train
+
+
+def gamboost(
+    formula: str | Formula,
+    data: Any,
+    family: Family | None = None,
+    *,
+    mstop: int = 100,
+    nu: float = 0.1,
+    weights: Any = None,
+    offset: Any = None,
+    baselearner: str = "bbs",
+    dfbase: float = 4,
+    objects: Mapping[str, Any] | None = None,
+    control: boost_control | None = None,
+    progress: bool | None = None,
+    balance: bool = False,
+    df_method: str = "rss",
+    validation: Any = None,
+    patience: int = 50,
+) -> Model:
+    """Fit a structured additive model by component-wise gradient boosting.
+
+    Parameters
+    ----------
+    formula
+        "response ~ term + term", in R's or Python's spelling, or a `Formula`.
+    data
+        A pandas, polars or pyarrow table, or a mapping of columns. Incomplete rows are dropped.
+    family
+        The loss. By default `Gaussian()`.
+    mstop, nu, control
+        The number of iterations and the step length, directly or in a `boost_control`.
+    weights
+        A column's name, or an array. Whole weights count as repeated rows.
+    offset
+        A column's name, an array or a number. It replaces the family's starting value.
+    baselearner, dfbase
+        What a bare variable stands for: "bbs" with `dfbase` df, "bols" or "bdecomp".
+    objects
+        Vectors, matrices and functions that the formula names, beside the data's columns.
+    progress
+        Whether to show a bar. By default, only for long work in a terminal or notebook.
+    balance
+        Scale the terms' gains so that, on pure noise, all are selected equally often.
+    df_method
+        "rss" defines df as trace(2S − S'S), and "trace" as trace(S).
+    validation, patience
+        A second table. Boosting stops when `patience` steps have not lowered its risk, or at
+        `mstop`, and the model at the best iteration is returned.
+
+    Examples
+    --------
+    >>> model = gb.gamboost("DEXfat ~ bmono(hipcirc) + bbs(waistcirc) + bols(age)", bodyfat)
+    >>> model.predict(bodyfat.head(2)).round(1).tolist()
+    [41.3, 43.4]
+    """
+    control, objects = merged(mstop, nu, control), {} if objects is None else objects
+    settings = Settings(
+        family, control, weights, offset, objects, progress, balance, validation, patience
+    )
+    one_of("baselearner", baselearner, ["bbs", "bols", "bdecomp"])
+    trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
+    with numerics():
+        structure, training = _prepared(
+            formula, Table(data), settings, baselearner, number("dfbase", dfbase), trace
+        )
+        return Model(*train(structure, training, settings))
+
+
+def _prepared(
+    formula: str | Formula,
+    table: Table,
+    settings: Settings,
+    baselearner: str,
+    dfbase: float,
+    trace: bool,
+) -> tuple[Structure, Training]:
+    family, weights, offset = settings.family, settings.weights, settings.offset
+    parts = sides(formula, table)
+    roles = roles_of(parts, table, weights, offset)
+    functions = [name for name, value in settings.objects.items() if callable(value)]
+    wanted = plan(parts.summands, list(table.positions), taken(roles), functions, family.per_class)
+    calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
+    on_grid = not family.per_class and any(
+        isinstance(x, Call) and x.function == "%O%" for x in calls
+    )
+    objects = {**settings.objects, **wanted.objects}
+    sample = first_sample(
+        table, roles, wanted.variables, wanted.options, objects, weights, offset, on_grid
+    )
+    y, levels = first_response(sample.frame, roles.response, settings.given_family)
+
+    classes = levels[:-1] if family.per_class else ()
+    margin = partial(class_margin, table, classes) if classes else None
+    terms = [specify(piece, sample.frame, baselearner, dfbase, margin) for piece in wanted.pieces]
+    bases = _bases(terms, sample, classes)
+    scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
+    sample = replace(sample, frame=replace(sample.frame, scope=scope))
+    _warn_of_freed_variables(bases, scope)
+    structure = Structure(
+        bases, scope, roles, family, levels, settings.control.nu, len(y), trace, on_grid
+    )
+    return structure, Training.of(structure, sample, y, None)
+
+
+def _bases(terms: Sequence[Term], sample: Sample, classes: Sequence[Level]) -> tuple[Basis, ...]:
+    counts = Counter(map(str, terms))
+    for term in reversed(terms):
+        if counts[str(term)] > 1:
+            raise FormulaError(f"The term {term} is a duplicate.", term.call.place)
+    bases: dict[str, Basis] = {}
+    for term in terms:
+        for basis in term.bases(sample.frame, sample.weights):
+            bases.setdefault(basis.label, basis)  # decompositions share parts
+    if classes:
+        return tuple(for_each_class(b, list(map(label, classes))) for b in bases.values())
+    return tuple(bases.values())
+
+
+def _warn_of_freed_variables(bases: Sequence[Basis], scope: Scope) -> None:
+    held = {name: b for b in bases for name in scope.column_names(b.constrained)}
+    for basis in bases if held else ():
+        free = set(scope.column_names(basis.variables)) - set(scope.column_names(basis.constrained))
+        for name in sorted(free & held.keys()):
+            if basis.kind != "inert":
+                warn(
+                    f"{name!r} is constrained in {held.pop(name).label} but free in {basis.label}, "
+                    "so its total effect may break the constraint."
+                )

@@ -1,0 +1,116 @@
+"""A model's file: a ZIP archive of model.json and NumPy arrays. Reading it runs no code."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gamboost.families.family import Family
+from gamboost.inference.effects import effects, grouped
+from gamboost.inference.fit import Fit
+from gamboost.inference.support import Support
+from gamboost.learners.linear_columns import LinearColumns
+from gamboost.linalg.native import Array
+from gamboost.model.codec import Encoder, decoded
+
+FORMAT = 1
+_MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
+_FAULTS = (
+    zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, AttributeError, TypeError,
+    ValueError, RuntimeError,
+)  # fmt: skip
+
+
+class _Refusal(ValueError):
+    """The file is sound, but cannot be opened like this."""
+
+
+def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
+    encoder, path = Encoder(), Path(path)
+    content = {"fit": encoder.tree(fit), "support": encoder.tree(_summaries(fit, support))}
+    # Written beside its place and then moved, so that a failure leaves an older file intact.
+    temporary = path.with_name(f".gamboost-{uuid.uuid4().hex}")
+    try:
+        with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("model.json", json.dumps({"format": FORMAT} | content))
+            for number, array in enumerate(encoder.arrays):
+                with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _summaries(fit: Fit, support: Support) -> Support:
+    """All that plots will ask of the training rows."""
+    if support.frame is None:
+        return support
+    structure, fresh = fit.structure, Support(support.frame)
+    count = len(structure.labels)
+    terms = list(range(count) if count <= _MOST_SUMMARISED else fit.path.totals)
+    for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
+        with suppress(ValueError):  # too large to plot, now and later
+            for effect in effects(structure, fresh, "", parts):
+                if len(effect.lattice.axes) == 2:
+                    fresh.near(*effect.lattice.axes)
+    return replace(fresh, frame=None)
+
+
+def read(
+    path: str | os.PathLike[str], family: Family | None, objects: Mapping[str, Any]
+) -> tuple[Fit, Support]:
+    def own(kind: str, name: str) -> Any:
+        if kind == "own family" and type(family).__name__ == name:
+            return family
+        if kind == "own function" and callable(objects.get(name)):
+            return objects[name]
+        way = f"family={name}(...)" if kind == "own family" else f"objects={{{name!r}: ...}}"
+        raise _Refusal(f"The model uses your {kind} {name!r}, which is code. Load it with {way}.")
+
+    content = Path(path).read_bytes()
+    try:
+        archive = zipfile.ZipFile(BytesIO(content))
+        tree = json.loads(archive.read("model.json"))
+        if tree["format"] > FORMAT:
+            raise _Refusal(
+                f"{os.fspath(path)!r} has the newer format {tree['format']}, and this version "
+                f"reads up to {FORMAT}. Upgrade gamboost."
+            )
+
+        @cache
+        def array(number: int) -> Array:
+            return np.asarray(
+                np.load(BytesIO(archive.read(f"arrays/{number}.npy")), allow_pickle=False)
+            )
+
+        fit, support = decoded([tree["fit"], tree["support"]], array, own)
+        _check(fit)
+    except _Refusal:
+        raise
+    except _FAULTS as error:
+        raise ValueError(f"{os.fspath(path)!r} is damaged, or is not a gamboost model.") from error
+    return fit, support
+
+
+def _check(fit: Fit) -> None:
+    path, bases = fit.path, fit.structure.bases
+    linear = isinstance(bases, LinearColumns)
+    widths = np.ones(len(bases), int) if linear else np.array([basis.width for basis in bases])
+    sizes = {len(path), len(path.lengths), len(path.risk) - 1, len(path.nuisance) - 2}
+    if not (
+        len(sizes) == 1
+        and (path.selected >= 0).all()
+        and np.array_equal(widths[path.selected], path.widths)
+        and path.widths.sum() == len(path.values)
+    ):
+        raise ValueError("The path does not match the terms.")

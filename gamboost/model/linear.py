@@ -1,0 +1,136 @@
+"""`glmboost()`: from a formula or a matrix to a model with a term per column."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.boosting.terms import LinearTerms
+from gamboost.errors import flag, some, warn
+from gamboost.families.family import Family
+from gamboost.formula.formula import Formula, Sides, sides
+from gamboost.formula.linear import linear_plan
+from gamboost.frame.expression import Name
+from gamboost.frame.reading import Sample
+from gamboost.frame.table import Table, unique_positions
+from gamboost.inference.fit import Roles, Structure
+from gamboost.learners.bols import column_means, far_from_zero
+from gamboost.learners.encoders import Numbers
+from gamboost.learners.linear_columns import Block, Coded, LinearColumns, transposed_design
+from gamboost.linalg.native import Array, numerics
+from gamboost.model import samples
+from gamboost.model.model import Model
+from gamboost.model.settings import Settings, boost_control, merged
+from gamboost.model.training import Training, train
+
+
+def glmboost(
+    formula: Any,
+    data: Any,
+    family: Family | None = None,
+    *,
+    center: bool = True,
+    mstop: int = 100,
+    nu: float = 0.1,
+    weights: Any = None,
+    offset: Any = None,
+    objects: Mapping[str, Any] | None = None,
+    control: boost_control | None = None,
+    progress: bool | None = None,
+    balance: bool = False,
+    validation: Any = None,
+    patience: int = 50,
+) -> Model:
+    """Fit a linear model by boosting, with one term per column of its design.
+
+    Call it as `glmboost(formula, data)`, with R's `*`, `:`, `^`, `.` and `- 1`, or as
+    `glmboost(X, y)`, with a dense or sparse matrix. The matrix form adds no intercept, and takes
+    `validation` as (X, y). Other arguments are those of `gamboost`.
+
+    Parameters
+    ----------
+    center
+        Subtract each column's mean, which speeds up convergence. Coefficients refer to the
+        columns as given.
+
+    Examples
+    --------
+    >>> model = gb.glmboost("DEXfat ~ age + waistcirc + hipcirc", bodyfat, mstop=50)
+    >>> model.coef(off2int=True).round(2).to_dict()
+    {'(Intercept)': -53.3, 'waistcirc': 0.37, 'hipcirc': 0.5}
+    """
+    control, objects = merged(mstop, nu, control), {} if objects is None else objects
+    settings = Settings(
+        family, control, weights, offset, objects, progress, balance, validation, patience
+    )
+    center, from_matrix = flag("center", center), not isinstance(formula, str | Formula)
+    if settings.family.per_class:
+        raise ValueError('For Multinomial(), use gamboost() with baselearner="bols".')
+    with numerics():
+        roles, sample, blocks = (_of_matrix if from_matrix else _of_formula)(
+            formula, data, settings
+        )
+        y, levels = samples.first_response(sample.frame, roles.response, family)
+        transposed = transposed_design(blocks, sample.frame)
+        columns = _columns(blocks, transposed, center)
+        if center and columns.intercept is None and not from_matrix:
+            warn(
+                "The columns are centred, but there is no intercept. Keep it, or set center=False."
+            )
+        structure = Structure(
+            columns, sample.frame.scope, roles, settings.family, levels, control.nu, len(y),
+            from_matrix=from_matrix,
+        )  # fmt: skip
+        terms = LinearTerms.centred(transposed, columns.means, columns.inert)
+        return Model(*train(structure, Training.of(structure, sample, y, terms), settings))
+
+
+def _of_formula(
+    formula: Any, data: Any, settings: Settings
+) -> tuple[Roles, Sample, tuple[Block, ...]]:
+    table, weights, offset = Table(data), settings.weights, settings.offset
+    parts = sides(formula, table)
+    roles = samples.roles_of(parts, table, weights, offset)
+    wanted = linear_plan(parts.summands, list(table.positions), samples.taken(roles))
+    variables = wanted.used
+    sample = samples.first_sample(table, roles, variables, [], settings.objects, weights, offset)
+    if sample.frame.scope.objects:
+        scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *variables])
+        sample = replace(sample, frame=replace(sample.frame, scope=scope))
+    return roles, sample, wanted.blocks(sample.frame)
+
+
+def _of_matrix(matrix: Any, y: Any, settings: Settings) -> tuple[Roles, Sample, tuple[Block, ...]]:
+    parts = Sides(samples.MATRIX_RESPONSE, (), ())
+    roles = samples.roles_of(parts, Table({}), settings.weights, settings.offset)
+    sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset)
+    parts_of = (Coded(Numbers(Name(name)), None, (name,)) for name in sample.frame.columns)
+    return roles, sample, tuple(Block((part,)) for part in parts_of)
+
+
+def _columns(
+    blocks: tuple[Block, ...], transposed: Array | sparse.csr_array, center: bool
+) -> LinearColumns:
+    low, high = transposed.min(axis=1), transposed.max(axis=1)
+    if isinstance(transposed, np.ndarray):
+        means = column_means(transposed.T) if center else np.zeros(len(low))
+        far = np.zeros(0) if center else far_from_zero(transposed.T)
+    else:
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+        means, far = center * np.ravel(transposed.mean(axis=1)), np.zeros(0)
+    inert = low == high
+    intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
+    if intercept is not None:
+        inert[intercept], means[intercept] = False, 0
+    columns = LinearColumns(blocks, means, inert, intercept)
+    unique_positions(columns.labels)
+    if constant := [columns.labels[j] for j in np.flatnonzero(inert)]:
+        warn(f"Constant columns are never selected: {some(constant)}.")
+    if distant := [columns.labels[j] for j in np.flatnonzero(far)]:
+        warn(
+            f"The mean of {some(distant)} exceeds 100 standard deviations. Without centring its "
+            "slope can hardly be fitted. Set center=True."
+        )
+    return columns

@@ -1,0 +1,64 @@
+"""`load()`: a saved model, with or without its training rows."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gamboost.families.family import Family
+from gamboost.inference.fit import Fit
+from gamboost.linalg.native import numerics
+from gamboost.model import files
+from gamboost.model.model import Model
+from gamboost.model.training import Training
+
+
+def load(
+    path: str | os.PathLike[str],
+    data: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    objects: Mapping[str, Any] | None = None,
+    family: Family | None = None,
+) -> Model:
+    """Open a model that `Model.save` wrote. Nothing in the file is unpickled or evaluated.
+
+    Without data it predicts, plots, reports, and goes back to earlier iterations.
+
+    Parameters
+    ----------
+    data
+        The training table, or (X, y), to go on boosting and to resample. Other data is refused.
+    weights, offset
+        With `data`: the arrays, if the model was fitted with arrays and not with columns.
+    objects, family
+        Your own functions and your own family, if the model uses them.
+
+    Examples
+    --------
+    >>> model.save(folder / "bodyfat.gamboost")
+    >>> gb.load(folder / "bodyfat.gamboost", bodyfat)[200].mstop
+    200
+    """
+    fit, support = files.read(path, family, objects or {})
+    if data is None:
+        return Model(fit, None, support)
+    roles = fit.structure.roles
+    if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
+        raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
+    training = Training.later(fit.structure, data, weights, offset)
+    if not _reproduces(fit, training):
+        raise ValueError("This is not the data that the model was fitted to: the risk differs.")
+    return Model(fit, training)
+
+
+@numerics()
+def _reproduces(fit: Fit, training: Training) -> bool:
+    problem, path = training.problem, fit.path
+    if len(problem.y) != fit.structure.size:
+        return False
+    f = problem.predictor(path.offset, path.totals, None)
+    risk = problem.objective(problem.weights, None).risk(f, path.nuisance[-1])
+    return bool(abs(risk - path.risk[-1]) <= 1e-8 * np.abs(path.risk).max())

@@ -1,0 +1,499 @@
+"""The fitted model. It holds no logic of its own."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost import results
+from gamboost.errors import flag, one_of, whole_number
+from gamboost.families.family import Family
+from gamboost.frame.reading import Sample
+from gamboost.inference import coefficients, confint
+from gamboost.inference.aic import Criterion, aic
+from gamboost.inference.contributions import Contributions
+from gamboost.inference.fit import Fit
+from gamboost.inference.hat import Hat
+from gamboost.inference.importance import Importance, importance, model_choice, ranked
+from gamboost.inference.stabsel import Stability, stabsel
+from gamboost.inference.step import StepView, negative_gradient, step_view
+from gamboost.inference.summary import Summary, headline
+from gamboost.inference.support import Support
+from gamboost.inference.survfit import SurvivalCurves, survfit
+from gamboost.learners.linear_columns import LinearColumns
+from gamboost.linalg.native import Array, numerics
+from gamboost.model import files, prediction, views
+from gamboost.model.new_data import NewData
+from gamboost.model.training import Training, continued, refitted
+from gamboost.model.which import resolved
+from gamboost.resampling.cvrisk import checked_grid, cvrisk, reweighted
+from gamboost.resampling.folds import cv, fold_weights
+from gamboost.resampling.parallel import Workers
+
+
+class Model:
+    """What `gamboost`, `glmboost` and `load` return. No call ever changes a model.
+
+    `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based
+    position, by label or by a variable's name, or by a list of these.
+
+    Examples
+    --------
+    >>> model = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat)
+    >>> model[20].mstop, model[500].mstop, model.mstop
+    (20, 500, 100)
+    """
+
+    __iter__ = None  # indexing alone would make it iterable, without end
+
+    def __init__(self, fit: Fit, training: Training | None, support: Support | None = None) -> None:
+        self._fit, self._structure, self._training = fit, fit.structure, training
+        self._support = support or Support(self._sample().frame)
+
+    def __getitem__(self, mstop: int) -> "Model":
+        mstop, fit = whole_number("The iteration", mstop), self._fit
+        if mstop <= self.mstop:
+            fit = replace(fit, path=fit.path.shortened(mstop))
+        else:
+            fit = continued(fit, self._trained(), mstop)
+        return Model(fit, self._training, self._support)
+
+    def __repr__(self) -> str:
+        return results.as_text(headline(self._fit), self._leading_terms())
+
+    def _repr_html_(self) -> str:
+        return results.as_html(headline(self._fit), self._leading_terms())
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels, in formula order."""
+        return list(self._structure.labels)
+
+    @property
+    def mstop(self) -> int:
+        """The number of iterations."""
+        return len(self._fit.path)
+
+    @property
+    def nu(self) -> float:
+        """The step length."""
+        return self._structure.nu
+
+    @property
+    def family(self) -> Family:
+        """The family that the model was fitted with."""
+        return self._structure.family
+
+    @property
+    def offset(self) -> Any:
+        """Where boosting started: a number, or a Series if the offset was given per row."""
+        if not self._structure.roles.has_row_offset:
+            return self._fit.path.offset
+        return pd.Series(self._trained().problem.offset, self._rows(None).index, copy=True)
+
+    def selected(self) -> Array:
+        """Each iteration's term, as a position in `terms`.
+
+        >>> model.selected()[:5].tolist()
+        [1, 2, 1, 2, 1]
+        """
+        return self._fit.path.selected.copy()
+
+    def risk(self) -> Array:
+        """The summed training loss after 0, 1, …, mstop iterations.
+
+        >>> model.risk()[[0, -1]].round().tolist()
+        [8536.0, 1116.0]
+        """
+        return self._fit.path.risk.copy()
+
+    def nuisance(self) -> Any:
+        """The family's further parameter, an array of several, or None.
+
+        >>> round(gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.GammaReg()).nuisance())
+        47
+        """
+        values = self._fit.path.nuisance[-1]
+        return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
+
+    def fitted(self) -> Any:
+        """The additive predictor, on the index of the rows used.
+
+        >>> model.fitted().shape
+        (71,)
+        """
+        return self.predict()
+
+    @numerics()
+    def residuals(self) -> Any:
+        """The negative gradient, as in mboost: y − f for Gaussian.
+
+        >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
+        True
+        """
+        gradient = negative_gradient(self._fit, self._trained().problem, self.mstop)
+        return prediction.per_row_values(self._structure, gradient, self._rows(None).index)
+
+    @numerics()
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "link",
+        *,
+        which: Any = None,
+        offset: Any = None,
+        aggregate: str = "sum",
+    ) -> Any:
+        """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
+
+        Parameters
+        ----------
+        type
+            "link", "response" or "class".
+        which
+            Give these terms' partial effects instead, a column each, without the offset.
+        offset
+            Replaces the model's offset. One that was fitted as an array must be given again.
+        aggregate
+            "cumsum" gives a column per iteration, and "none" each single step.
+
+        Examples
+        --------
+        >>> model.predict(pd.DataFrame({"hipcirc": [100, 120]}), which="hipcirc").round(1)
+           bbs(hipcirc, df = 4)
+        0                  -2.2
+        1                   7.1
+        """
+        one_of("type", type, ["link", "response", "class"])
+        one_of("aggregate", aggregate, coefficients.AGGREGATES)
+        rows = self._rows(newdata)
+        if which is None:
+            offset = self._offset(rows, offset, newdata is None)
+            result = prediction.predictions(self._fit, rows, type, offset, aggregate)
+        elif type != "link" or offset is not None:
+            raise ValueError('Partial effects (which=) have type="link", and take no offset.')
+        else:
+            result = prediction.partial_effects(self._fit, rows, self._which(which), aggregate)
+        rows.warn_of_extrapolation()
+        return result
+
+    def coef(self, which: Any = None, *, aggregate: str = "sum", off2int: bool = False) -> Any:
+        """A Series per selected term, by label. For glmboost, one Series.
+
+        `off2int` adds the offset as, or to, "(Intercept)". With `aggregate="cumsum"` or "none"
+        each Series becomes a table with a column per iteration.
+
+        >>> model.coef("age")["bols(age)"].round(2).to_dict()
+        {'(Intercept)': -2.4, 'age': 0.05}
+        """
+        one_of("aggregate", aggregate, coefficients.AGGREGATES)
+        report = coefficients.linear if self._is_linear else coefficients.additive
+        return report(self._fit, self._which_or_none(which), aggregate, flag("off2int", off2int))
+
+    def extract(self, what: str, which: Any = None) -> Any:
+        """For "lambda" and "df", a Series. For "design" and "penalty", a dense matrix by label.
+
+        >>> model.extract("df").round(6).tolist()
+        [2.0, 4.0, 4.0]
+        """
+        terms = self._which(range(len(self._structure.labels)) if which is None else which)
+        labels = self._structure.labels
+        if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
+            return {labels[term]: views.penalty(self._fit, term) for term in terms}
+        if what == "design":
+            designs = self._trained().problem.terms
+            return {labels[term]: views.design(self._fit, designs, term) for term in terms}
+        return views.strengths(self._fit, what, terms)
+
+    def effect(self, which: Any, *, derivative: int = 0) -> pd.DataFrame:
+        """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
+
+        `derivative` 1 or 2 gives that of a curve.
+
+        >>> model.effect("hipcirc").columns.tolist()
+        ['hipcirc', 'effect']
+        """
+        return views.effect_table(self._fit, self._support, self._which(which), derivative)
+
+    def plot(self, which: Any = None, *, derivative: int = 0, ax: Any = None) -> Any:
+        """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
+
+        Returns the new figure, or `ax`, which must hold an Axes for each panel.
+
+        >>> figure = model.plot()
+        """
+        if self._is_linear and which is None and not derivative:
+            return self.coef_path().plot(ax=ax)
+        return views.figure(self._fit, self._support, self._which_or_none(which), derivative, ax)
+
+    def summary(self) -> Summary:
+        """The settings, remarks on the fit, and each term's df and importance.
+
+        >>> model.summary().to_frame().columns.tolist()
+        ['df', 'lambda', 'selfreq', 'share']
+        """
+        return Summary(self._fit)
+
+    def varimp(self, by: str = "term") -> Importance:
+        """The fall in risk that each "term", or each "variable", brought about.
+
+        >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
+        {'age': 0.0, 'hipcirc': 0.5, 'waistcirc': 0.5}
+        """
+        return importance(self._fit, by)
+
+    def model_choice(self, min_share: float = 0.01) -> pd.DataFrame:
+        """For each variable: its `choice` ("none", "linear", "smooth" or "levels"), and shares.
+
+        A kind of term counts only above `min_share` of the risk reduction. See `bdecomp`.
+
+        >>> split = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat, baselearner="bdecomp")
+        >>> split.model_choice()["choice"].to_dict()
+        {'age': 'none', 'hipcirc': 'linear'}
+        """
+        return model_choice(self._fit, min_share)
+
+    def coef_path(self, which: Any = None) -> coefficients.Paths:
+        """The coefficients after each iteration.
+
+        >>> model.coef_path("age").to_frame().shape
+        (101, 2)
+        """
+        return coefficients.coefficient_paths(self._fit, self._which_or_none(which))
+
+    def selection_path(self) -> coefficients.Paths:
+        """How often each term had been selected, after each iteration.
+
+        >>> int(model.selection_path().to_frame().iloc[-1].sum())
+        100
+        """
+        return coefficients.selection_paths(self._fit)
+
+    @numerics()
+    def step(self, m: int) -> StepView:
+        """Iteration m laid open: each term's fit to the pseudo-residuals.
+
+        >>> model.step(1).to_frame()["rss"].idxmin()
+        'bbs(hipcirc, df = 4)'
+        """
+        return step_view(self._fit, self._trained().problem, self._sample().frame, m)
+
+    def explain(self, row: Any, *, offset: Any = None) -> Contributions:
+        """Split the link prediction of one row, a Series or a table, into its contributions.
+
+        >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
+        >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
+        True
+        """
+        rows = self._rows(prediction.as_table(row))
+        result = prediction.contributions(self._fit, rows, self._offset(rows, offset, False))
+        rows.warn_of_extrapolation()
+        return result
+
+    def cvrisk(
+        self,
+        folds: Any = None,
+        *,
+        grid: Any = None,
+        extend: bool | int = False,
+        fun: Callable[["Model"], Any] | None = None,
+        n_jobs: int | None = None,
+        seed: Any = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """Choose mstop by the out-of-bag risk: see the result's `mstop`, `mstop_1se` and `model`.
+
+        Parameters
+        ----------
+        folds
+            From `cv`, or an n × B matrix of weights. By default 25 bootstrap draws, from `seed`.
+        grid
+            The iterations to compare. By default 0 to mstop.
+        extend
+            Go on until the risk turns: up to 10,000 iterations, or up to this number.
+        fun
+            Return instead a list of `fun(refit)`, for each fold's model at the end of the grid.
+        n_jobs
+            The number of processes. By default all cores, unless the work is brief.
+
+        Examples
+        --------
+        >>> tuned = model.cvrisk(gb.cv(model, type="kfold", seed=1))
+        >>> tuned.model.mstop == tuned.mstop
+        True
+        """
+        training, workers = self._trained(), self._workers(n_jobs, progress)
+        vectors = fold_weights(cv(self, seed=seed) if folds is None else folds, training.sample)
+        grid = checked_grid(grid, self.mstop)
+        if fun is None:
+            return cvrisk(training.problem, vectors, grid, extend, self.__getitem__, workers)
+        if extend or not callable(fun):
+            raise ValueError("fun must be a function of a model, and does not go with extend.")
+        return workers.map(partial(self._on_refit, fun, int(grid[-1])), vectors, grid[-1], "cvrisk")
+
+    @numerics()
+    def aic(self, method: str | None = None) -> Criterion:
+        """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
+
+        >>> model.aic().mstop
+        39
+        """
+        return aic(self._fit, self._trained().problem, method, self.__getitem__)
+
+    @numerics()
+    def hatvalues(self) -> Any:
+        """The diagonal of the boosting hat matrix, whose sum is the model's df.
+
+        >>> round(float(model.hatvalues().sum()), 1)
+        7.0
+        """
+        _, diagonal = Hat(self._fit, self._trained().problem).traces_and_diagonal(True)
+        return prediction.per_row_values(self._structure, diagonal, self._rows(None).index)
+
+    def loglik(self) -> float:
+        """The log-likelihood at mstop, for a family that has one.
+
+        >>> round(model.loglik())
+        -199
+        """
+        problem = self._trained().problem
+        return self.family.log_likelihood(
+            problem.y, problem.weights, float(self._fit.path.risk[-1])
+        )
+
+    def stabsel(
+        self,
+        q: int | None = None,
+        cutoff: float | None = None,
+        PFER: float | None = None,
+        *,
+        folds: Any = None,
+        B: int | None = None,
+        sampling_type: str = "SS",
+        assumption: str | None = None,
+        n_jobs: int | None = None,
+        seed: Any = None,
+        progress: bool | None = None,
+    ) -> Stability:
+        """Stability selection. Give two of `q`, `cutoff` and `PFER`.
+
+        Parameters
+        ----------
+        q, cutoff, PFER
+            How many terms each fit selects; the share of fits that makes a term stable; and the
+            expected number of false selections that is tolerated.
+        folds, B
+            Half-samples from `cv`, or how many to draw: 50 for "SS", and 100 for "MB".
+        sampling_type, assumption
+            "SS" also fits each fold's complement, and assumes "unimodal" (the default),
+            "r-concave" or "none". "MB" assumes "none".
+
+        Examples
+        --------
+        >>> gb.glmboost("DEXfat ~ .", bodyfat).stabsel(q=3, PFER=1, seed=1).selected
+        ['waistcirc', 'hipcirc']
+        """
+        training = self._trained()
+        paired = one_of("sampling_type", sampling_type, ["SS", "MB"]) == "SS"
+        known = ["unimodal", "r-concave", "none"] if paired else ["none"]
+        assumption = one_of("assumption", known[0] if assumption is None else assumption, known)
+        if folds is None:
+            folds = cv(self, "subsampling", (50 if paired else 100) if B is None else B, seed=seed)
+        vectors, workers = fold_weights(folds, training.sample), self._workers(n_jobs, progress)
+        return stabsel(
+            self._fit, training.problem, vectors, paired, assumption, (q, cutoff, PFER), workers
+        )
+
+    def confint(
+        self,
+        which: Any = None,
+        *,
+        level: float = 0.95,
+        B: int = 1000,
+        B_mstop: int = 25,
+        groups: Any = None,
+        n_jobs: int | None = None,
+        seed: Any = None,
+        progress: bool | None = None,
+    ) -> confint.Bands | confint.Intervals:
+        """Bootstrap bands for the selected terms' effects, or for glmboost's coefficients.
+
+        Each of `B` refits chooses its own mstop, at most the model's, on `B_mstop` further
+        samples (0 keeps mstop). With `groups`, whole groups are drawn. Boosted estimates are
+        shrunken and selected, so these are not classical confidence intervals.
+
+        >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
+        ['hipcirc', 'effect', 'lower', 'upper']
+        """
+        training, bootstrap = self._trained(), confint.Bootstrap.of(level, B, B_mstop)
+        codes, workers = training.sample.codes(groups, "groups"), self._workers(n_jobs, progress)
+        draw = partial(bootstrap.states, training.problem, self.mstop, codes, seed, workers)
+        if self._is_linear:
+            return confint.intervals(self._fit, self._which_or_none(which), draw, bootstrap)
+        effects = views.evaluated(self._fit, self._support, self._which_or_none(which))
+        return confint.bands(effects, self._support, draw, bootstrap)
+
+    @numerics()
+    def survfit(self, newdata: Any = None, *, offset: Any = None) -> SurvivalCurves:
+        """For CoxPH: each row's survival curve or, without rows, that of the average predictor.
+
+        >>> patients = gb.datasets.load("gbsg2")
+        >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, gb.CoxPH())
+        >>> cox.survfit(patients.head(3)).to_frame().shape
+        (270, 3)
+        """
+        predicted = None if newdata is None else self.predict(newdata, offset=offset)
+        return survfit(self._trained().problem, np.asarray(self.fitted()), predicted)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, without its training rows, to one file. `load` reads it.
+
+        >>> model.save(folder / "bodyfat.gamboost")
+        """
+        files.write(path, self._fit, self._support)
+
+    @property
+    def _is_linear(self) -> bool:
+        return isinstance(self._structure.bases, LinearColumns)
+
+    def _trained(self) -> Training:
+        if self._training is None:
+            raise ValueError(
+                "This needs the training rows. Load the model with gb.load(path, data)."
+            )
+        return self._training
+
+    def _sample(self) -> Sample:
+        return self._trained().sample
+
+    def _rows(self, newdata: Any) -> NewData:
+        training = self._trained() if newdata is None else self._training
+        return NewData(self._structure, newdata, training.sample if training else None)
+
+    def _offset(self, rows: NewData, given: Any, in_training: bool) -> Array | float:
+        trained = self._trained().problem.offset if in_training else None
+        return prediction.offset_for(self._fit, rows, given, trained)
+
+    def _which(self, which: Any) -> list[int]:
+        return resolved(self._structure, which)
+
+    def _which_or_none(self, which: Any) -> list[int] | None:
+        return None if which is None else self._which(which)
+
+    def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
+        training = self._trained()
+        return Workers(n_jobs, training.progress if progress is None else progress, training.pace)
+
+    def _leading_terms(self) -> pd.DataFrame:
+        return ranked(importance(self._fit).to_frame())[["selfreq", "share"]].head(10)
+
+    def _on_refit(self, fun: Callable[["Model"], Any], mstop: int, fold: Array) -> Any:
+        training = self._trained()
+        problem = reweighted(training.problem, fold)
+        sample = replace(training.sample, weights=problem.weights)
+        refit = refitted(self._fit, problem, mstop)
+        return fun(Model(refit, replace(training, sample=sample, problem=problem), self._support))

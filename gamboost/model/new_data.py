@@ -1,0 +1,130 @@
+"""Rows to predict for. Each term reads only its own columns, and only when its turn comes."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import warn
+from gamboost.frame.columns import Column
+from gamboost.frame.expression import Expression, title
+from gamboost.frame.frame import Frame, require_finite
+from gamboost.frame.reading import Sample, read_new_column
+from gamboost.frame.table import MatrixColumns, Table, is_array
+from gamboost.inference.fit import Structure
+from gamboost.learners.basis import Basis
+from gamboost.learners.encoders import BSplines, OnGrid
+from gamboost.linalg.native import Array
+
+_BLOCK = 2**15  # rows whose design is held at a time
+
+
+class NewData:
+    """`data`, or if that is None the training rows."""
+
+    def __init__(self, structure: Structure, data: Any, training: Sample | None) -> None:
+        self._structure, self._training = structure, training
+        self._beyond: dict[str, int] = {}
+        self._source: Table | MatrixColumns | None = None
+        if data is None:
+            assert training is not None
+            self.index = training.index[training.used]
+        elif structure.from_matrix and is_array(data):
+            self._source = MatrixColumns.of(data, structure.labels)
+            self.index = pd.RangeIndex(self._source.transposed.shape[1])
+        else:
+            self._source = table = Table(data)
+            self.index = (
+                pd.RangeIndex(self._grid_size()) if structure.on_grid else self._index(table)
+            )
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def _index(self, table: Table) -> pd.Index:
+        """A mapping may hold columns of other lengths, which the model does not read."""
+        structure = self._structure
+        per_term = (structure.columns([term]) for term in range(len(structure.labels)))
+        present = (table[name] for names in per_term for name in names if name in table)
+        return table.index(next((np.shape(x)[0] for x in present if np.ndim(x)), None))
+
+    def _grid_size(self) -> int:
+        grid = next(b.encoder for b in self._structure.bases if isinstance(b.encoder, OnGrid))
+        margins = (
+            self._structure.scope.column_names(leaf.variable for leaf in part.leaves())
+            for part in grid.parts
+        )
+        return math.prod(len(self._column(names[0])) for names in margins)
+
+    def _column(self, name: str) -> Column:
+        source, training = self._source, self._training
+        if training and (source is None or (self._structure.on_grid and name not in source)):
+            return training.frame.column(name)  # a margin that is not given is reused
+        if isinstance(source, MatrixColumns):
+            require_finite(column := source[name], name)
+            return column
+        assert source is not None
+        return read_new_column(source, name, self._structure.scope)
+
+    def _complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
+        """The rows that have all variables, and their positions unless those are all rows."""
+        scope = self._structure.scope
+        columns = {name: self._column(name) for name in scope.column_names(variables)}
+        frame = Frame(columns, scope, len(self))
+        for name, column in columns.items():
+            if self._structure.on_grid:
+                if Frame(columns, scope, len(column)).incomplete([name]).any():
+                    raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
+            elif len(column) != len(self):
+                raise ValueError(f"{name!r} has {len(column)} values, but others have {len(self)}.")
+        if self._structure.on_grid or not (missing := frame.incomplete(columns)).any():
+            return frame, None
+        rows = np.flatnonzero(~missing)
+        return frame.take(rows), rows
+
+    def numbers(self, variable: Expression) -> Array:
+        frame, rows = self._complete([variable])
+        values = np.full(len(self), np.nan)
+        if len(frame):
+            values[slice(None) if rows is None else rows] = frame.numbers(variable)
+        return values
+
+    def add_effects(self, basis: Basis, coefficients: Iterable[Array], out: Array) -> None:
+        """Add each vector's effect to its layer of `out`, which is vectors × predictors × rows."""
+        frame, rows = self._complete(basis.variables)
+        if rows is not None:
+            out[:, :, np.setdiff1d(np.arange(len(self)), rows)] = np.nan
+        if not len(frame):
+            return
+        if self._source is not None:
+            self._count_beyond(basis, frame)
+        whole = self._structure.on_grid
+        size = len(frame) if whole else _BLOCK
+        for start in range(0, len(frame), size):
+            block = slice(start, start + size)
+            design = basis.design(frame if whole else frame.take(block))
+            if whole and len(design) != len(self):
+                raise ValueError(
+                    f"{basis.label} has {len(design)} rows, but the grid has {len(self)}."
+                )
+            place = block if rows is None else rows[block]
+            for layer, coef in zip(out, coefficients, strict=True):
+                layer[:, place] += design.dot(coef).reshape(len(layer), -1)
+
+    def _count_beyond(self, basis: Basis, frame: Frame) -> None:
+        for leaf in basis.encoder.leaves():
+            if isinstance(leaf, BSplines) and not leaf.spline.cyclic:
+                x, (low, high) = frame.numbers(leaf.variable), leaf.spline.breaks[[0, -1]]
+                slack = 1e-12 * (high - low)
+                if count := np.count_nonzero((x < low - slack) | (x > high + slack)):
+                    name = title(leaf.variable)
+                    self._beyond[name] = max(count, self._beyond.get(name, 0))
+
+    def warn_of_extrapolation(self) -> None:
+        if self._beyond:
+            counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in self._beyond.items())
+            warn(
+                f"{counts} lie beyond the training range, where effects are extrapolated linearly."
+            )

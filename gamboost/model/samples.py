@@ -1,0 +1,170 @@
+"""From the user's data to the rows of a fit: for a new model, or for one that exists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import FormulaError, number, warn
+from gamboost.families.continuous import Gaussian
+from gamboost.families.family import Encoded, Family
+from gamboost.formula.formula import Sides
+from gamboost.frame.columns import Column, Factor, Level, Matrix, as_factor, read_column
+from gamboost.frame.expression import Expression, Name, names, title
+from gamboost.frame.frame import Frame, Scope, unknown_name
+from gamboost.frame.reading import (
+    Sample,
+    complete_rows,
+    named_column,
+    read_columns,
+    read_new_column,
+)
+from gamboost.frame.table import MatrixColumns, Table
+from gamboost.frame.weights import per_row
+from gamboost.inference.fit import Roles, Structure
+
+MATRIX_RESPONSE = Name("(response)")
+
+
+def roles_of(sides: Sides, table: Table, weights: Any, offset: Any) -> Roles:
+    offsets, constant = sides.offsets, None
+    if isinstance(offset, str):
+        named_column(table, offset, "offset")
+        offsets = (*offsets, Name(offset))
+    elif offset is not None and not np.ndim(offset):
+        constant = number("offset", offset, -np.inf)
+    column = weights if isinstance(weights, str) else None
+    given_weights = weights is not None and column is None
+    return Roles(sides.response, column, offsets, constant, given_weights, bool(np.ndim(offset)))
+
+
+def taken(roles: Roles) -> set[str]:
+    """The columns that `.` leaves out."""
+    found = {name.name for x in (roles.response, *roles.offsets) for name in names(x)}
+    return found if roles.weights is None else found | {roles.weights}
+
+
+def first_sample(
+    table: Table,
+    roles: Roles,
+    variables: Sequence[Expression],
+    options: Sequence[Expression],
+    objects: Mapping[str, Any],
+    weights: Any,
+    offset: Any,
+    on_grid: bool = False,
+) -> Sample:
+    size = _size(table, roles.response, objects)
+    variables = [roles.response, *roles.offsets, *variables]
+    columns, scope = read_columns(table, variables, options, objects, size)
+    return _sample(table, roles, columns, scope, size, weights, offset, on_grid)
+
+
+def later_sample(structure: Structure, data: Any, weights: Any, offset: Any) -> Sample:
+    """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
+    roles = structure.roles
+    if structure.from_matrix:
+        if not (isinstance(data, tuple) and len(data) == 2):
+            raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
+        return matrix_sample(*data, weights, offset, structure.labels)
+    table, scope = Table(data), structure.scope
+    needed = scope.column_names([roles.response, *roles.offsets])
+    needed += structure.columns(range(len(structure.labels)))
+    columns = {name: read_new_column(table, name, scope) for name in needed}
+    size = len(columns[needed[0]])
+    return _sample(table, roles, columns, scope, size, weights, offset, structure.on_grid)
+
+
+def matrix_sample(
+    matrix: Any, y: Any, weights: Any, offset: Any, labels: Sequence[str] | None = None
+) -> Sample:
+    if y is None or isinstance(y, str) or isinstance(weights, str):
+        raise ValueError("With a matrix, give the response and the weights as arrays.")
+    columns = MatrixColumns.of(matrix, labels)
+    size = columns.transposed.shape[1]
+    if not size or not len(columns):
+        raise ValueError("The matrix is empty.")
+    labelled = [x.index for x in (matrix, y) if isinstance(x, pd.DataFrame | pd.Series)]
+    index = labelled[0] if labelled and len(labelled[0]) == size else pd.RangeIndex(size)
+    response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
+    doubtful = {name: columns[name] for name in columns.not_finite()}
+    offset = offset if np.ndim(offset) else None
+    sample = complete_rows(doubtful | response, Scope(), index, weights, offset)
+    if len(sample.used) < size:
+        columns = columns.take(sample.used)
+    columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
+    return replace(sample, frame=replace(sample.frame, columns=columns))
+
+
+def _size(table: Table, response: Expression, objects: Mapping[str, Any]) -> int:
+    for name in names(response):
+        values = table[name.name] if name.name in table else objects.get(name.name)
+        if np.ndim(values):
+            if not np.shape(values)[0]:
+                raise ValueError("The data has no rows.")
+            return int(np.shape(values)[0])
+    for name in names(response):
+        raise unknown_name(name, table.positions)
+    raise FormulaError("The response must come from the data.", response.place)
+
+
+def _sample(
+    table: Table,
+    roles: Roles,
+    columns: dict[str, Column],
+    scope: Scope,
+    size: int,
+    weights: Any,
+    offset: Any,
+    on_grid: bool,
+) -> Sample:
+    for name, column in columns.items():
+        if len(column) != size and not on_grid:
+            raise ValueError(f"{name!r} has {len(column)} values, but the response has {size}.")
+    if roles.weights is not None:
+        weights = named_column(table, roles.weights, "weights")
+    offset = offset if np.ndim(offset) else None
+    sample = complete_rows(columns, scope, table.index(size), weights, offset)
+    return replace(sample, others=table.without(columns))
+
+
+def first_response(frame: Frame, response: Expression, family: Family | None) -> Encoded:
+    column, name = frame.variable(response), title(response)
+    if family is None and _is_two_valued(column):
+        warn(
+            f"The response {name!r} has two values, but no family is given, so Gaussian() is "
+            "used. For a binary response, give family=gb.Binomial()."
+        )
+        if isinstance(column, Factor):
+            return column.observed().codes.astype(float), column.observed().levels
+    return (family or Gaussian()).encode(column, name)
+
+
+def later_response(frame: Frame, structure: Structure) -> Encoded:
+    """With the training classes, of which these rows need not have all."""
+    response, levels = structure.roles.response, structure.levels
+    column, name = frame.variable(response), title(response)
+    if not levels or (isinstance(column, Matrix) and len(column.names) > 1):
+        return structure.family.encode(column, name)
+    codes = frame.codes(response, levels)
+    if isinstance(structure.family, Gaussian):
+        return codes.astype(float), levels
+    classes, _ = structure.family.encode(Factor(np.arange(len(levels)), levels, True), name)
+    return classes[codes], levels
+
+
+def class_margin(table: Table, classes: Sequence[Level], name: str) -> Factor:
+    """For `%O% bols(class)`: the user's column with a row per class, or else the classes."""
+    if name in table and len(table[name]) == len(classes):
+        return as_factor(read_column(table[name], name)[0], name)
+    return Factor(np.arange(len(classes)), tuple(classes))
+
+
+def _is_two_valued(column: Column) -> bool:
+    if isinstance(column, Matrix):
+        return False
+    values = column.codes if isinstance(column, Factor) else column
+    low, high = values.min(), values.max()
+    return bool(low < high and ((values == low) | (values == high)).all())

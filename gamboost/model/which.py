@@ -1,0 +1,47 @@
+"""`which=`: from positions, labels and variables' names to terms."""
+
+from contextlib import suppress
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gamboost.errors import FormulaError, suggestion, whole_number
+from gamboost.formula.parser import parse
+from gamboost.frame.expression import title
+from gamboost.inference.fit import Structure
+from gamboost.learners.linear_columns import LinearColumns
+
+
+def resolved(structure: Structure, which: Any) -> list[int]:
+    """In the order asked for, and each term once."""
+    if isinstance(which, str) or not np.iterable(which):
+        which = [which]
+    return list(dict.fromkeys(term for one in which for term in _terms(structure, one)))
+
+
+def _terms(structure: Structure, one: Any) -> list[int]:
+    count = len(structure.labels)
+    if isinstance(one, Integral):
+        return [whole_number("A position in which", one, 0, count - 1)]
+    text = str(one)
+    spellings = [text]
+    if text not in structure.positions:
+        with suppress(FormulaError):
+            spellings.append(str(parse(text)))
+    for spelling in spellings:
+        if spelling in structure.positions:
+            return [structure.positions[spelling]]
+    aliases = [_aliases(structure, term) for term in range(count)]
+    if found := [term for term in range(count) if aliases[term].intersection(spellings)]:
+        return found
+    hint = suggestion(text, sorted(set(structure.labels).union(*aliases)))
+    raise ValueError(f"which={one!r} is no term or variable of the model.{hint}")
+
+
+def _aliases(structure: Structure, term: int) -> set[str]:
+    """The names that stand for a term, among others."""
+    names = {*structure.columns([term]), *map(title, structure.variables[term])}
+    if not isinstance(structure.bases, LinearColumns) and (group := structure.bases[term].group):
+        names.add(group)
+    return names

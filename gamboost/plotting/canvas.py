@@ -1,0 +1,69 @@
+"""Figures, colours and labels that all plots share. Users' text is never read as mathematics."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
+GREY, PALE = "#555555", "#BBBBBB"
+MOST_PANELS = 64
+
+
+def colour(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
+
+
+def panels(count: int, ax: Any, size: tuple[float, float] = (3.3, 2.7)) -> tuple[Any, list[Any]]:
+    """What the plot returns, and `count` axes: the user's, or those of a new figure."""
+    if ax is not None:
+        axes = list(np.ravel(ax))
+        if len(axes) < count:
+            raise ValueError(f"The plot has {count} panels, but ax holds {len(axes)}.")
+        return ax, axes[:count]
+    from matplotlib import pyplot
+
+    from gamboost.plotting.notebook import ShownOnce
+
+    columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
+    rows = -(-count // columns)
+    inches = (max(size[0] * columns, 4.6), max(size[1] * rows, 3.4 * (size[1] > 2.5)))
+    figure = pyplot.figure(figsize=inches, layout="constrained", FigureClass=ShownOnce)
+    axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
+    for one in axes:
+        one.spines[["top", "right"]].set_visible(False)
+        one.tick_params(labelsize="small")
+    return figure, axes
+
+
+def label(ax: Any, x: str = "", y: str = "", title: str = "") -> None:
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    ax.set_title(wrapped(title, 38), fontsize="small", parse_math=False)
+
+
+def wrapped(text: str, width: int) -> str:
+    return "\n".join(textwrap.fill(line, width, max_lines=3) for line in text.splitlines())
+
+
+def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
+    # The texts are set afterwards, since matplotlib would hide one that begins with "_".
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **options)
+    for slot, text in zip(box.get_texts(), texts, strict=True):
+        slot.set(text=text, parse_math=False)
+    box.get_title().set(parse_math=False, fontsize="small")
+
+
+def zero_line(ax: Any) -> None:
+    ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
+
+
+def tidy_dates(ax: Any, values: Any) -> None:
+    if values.dtype.kind == "M":
+        from matplotlib import dates
+
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))

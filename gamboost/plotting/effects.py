@@ -1,0 +1,140 @@
+"""Partial effects: curves, level effects and maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.linalg.native import Array
+from gamboost.plotting.canvas import (
+    GREY,
+    colour,
+    label,
+    legend,
+    panels,
+    tidy_dates,
+    zero_line,
+)
+
+_MOST_NAMED = 30  # levels on an axis
+_MOST_IN_LEGEND = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """Values at the panel's points, with a band if `lower` and `upper` are given."""
+
+    name: str
+    values: Array
+    lower: Array | None = None
+    upper: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    title: str
+    x: pd.Index
+    lines: Sequence[Line]
+    rug: pd.Index | None = None
+    legend_title: str = ""
+
+    def draw(self, ax: Any, scale: str) -> None:
+        x, handles = plottable(self.x), []
+        for position, line in enumerate(self.lines):
+            handles += ax.plot(x, line.values, color=colour(position), linewidth=1.6)
+            if line.lower is not None:
+                ax.fill_between(x, line.lower, line.upper, color=colour(position), alpha=0.2, lw=0)
+        if self.rug is not None:
+            style = {"color": GREY, "linewidth": 0.5, "alpha": 0.5}
+            ax.vlines(plottable(self.rug), 0, 0.035, transform=ax.get_xaxis_transform(), **style)
+        tidy_dates(ax, x)
+        _finish(self, ax, handles, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    title: str
+    x: pd.Index
+    lines: Sequence[Line]
+    legend_title: str = ""
+
+    def draw(self, ax: Any, scale: str) -> None:
+        count, named, handles = len(self.x), len(self.x) <= _MOST_NAMED, []
+        order = np.arange(count) if named else np.argsort(self.lines[0].values)
+        for position, line in enumerate(self.lines):
+            x = np.arange(count) + 0.6 * ((position + 0.5) / len(self.lines) - 0.5)
+            style = {"color": colour(position), "markersize": 5 if named else 2}
+            handles += ax.plot(x, line.values[order], "o", **style)
+            if line.lower is not None and line.upper is not None:
+                ends = line.lower[order], line.upper[order]
+                ax.vlines(x, *ends, color=colour(position), alpha=0.5)
+        _finish(self, ax, handles, scale)
+        if named:
+            texts = list(map(str, self.x))
+            slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            crowded = count * max(map(len, texts)) > 30
+            ax.set_xticks(range(count), texts, parse_math=False, **(slanted if crowded else {}))
+            ax.set_xlim(-0.6, count - 0.4)
+        else:
+            ax.set_xlabel(f"{self.x.name}: {count} levels, by effect", parse_math=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """`values` has a row per x and a column per y. Only those that are `near` data are drawn."""
+
+    title: str
+    x: pd.Index
+    y: pd.Index
+    values: Array
+    near: Array
+    limit: float  # of the colour scale, on either side of 0
+
+    def draw(self, ax: Any, scale: str) -> None:
+        x, y, limit = plottable(self.x), plottable(self.y), self.limit or 1.0
+        values = np.ma.masked_array(self.values, ~self.near).T
+        mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
+        if np.ptp(values) > 1e-9 * limit:
+            ax.contour(x, y, values, 6, colors=GREY, linewidths=0.4, linestyles="solid", alpha=0.6)
+        bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02)
+        bar.set_label(scale, fontsize="small", parse_math=False)
+        bar.ax.tick_params(labelsize="small")
+        tidy_dates(ax, x)
+        label(ax, axis_name(self.x), axis_name(self.y), self.title)
+
+
+Panel = Curves | Levels | Map
+
+
+def draw(drawn: Sequence[Panel], scale: str, ax: Any, same_scale: bool = True) -> Any:
+    result, axes = panels(max(len(drawn), 1), ax)
+    if not drawn:
+        axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
+    for panel, one in zip(drawn, axes, strict=False):
+        panel.draw(one, scale)
+    shared = [one for panel, one in zip(drawn, axes, strict=False) if not isinstance(panel, Map)]
+    if same_scale and shared:
+        lows, highs = zip(*(one.get_ylim() for one in shared), strict=True)
+        low, high = min(lows), max(highs)
+        for one in shared:
+            one.set_ylim(low - 0.04 * (high - low), high)  # with room for the rug
+    return result
+
+
+def _finish(panel: Curves | Levels, ax: Any, handles: list[Any], scale: str) -> None:
+    zero_line(ax)
+    label(ax, axis_name(panel.x), scale, panel.title)
+    if panel.legend_title and len(handles) <= _MOST_IN_LEGEND:
+        legend(ax, handles, [line.name for line in panel.lines], title=panel.legend_title)
+
+
+def plottable(values: pd.Index) -> Array:
+    if isinstance(values, pd.DatetimeIndex):
+        return values.tz_localize(None).to_numpy()
+    return np.asarray(values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
+
+
+def axis_name(values: pd.Index) -> str:
+    return f"{values.name} (days)" if values.dtype.kind == "m" else str(values.name)

@@ -1,0 +1,50 @@
+"""One iteration, seen from each term."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.linalg.native import Array
+from gamboost.plotting.canvas import PALE, colour, label, legend, panels, tidy_dates, zero_line
+from gamboost.plotting.effects import axis_name, plottable
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """All arrays have a value per row shown."""
+
+    title: str
+    x: pd.Index
+    residuals: Array
+    fit: Array
+    effect: Array
+    is_curve: bool  # whether the fit is a function of x alone
+    won: bool
+
+
+def draw(candidates: Sequence[Candidate], ax: Any) -> Any:
+    result, axes = panels(len(candidates), ax)
+    for position, (candidate, one) in enumerate(zip(candidates, axes, strict=True)):
+        x = candidate.x
+        if isinstance(x, pd.CategoricalIndex):
+            if len(x.categories) <= 30:
+                texts = list(map(str, x.categories))
+                one.set_xticks(range(len(texts)), texts, rotation=45, ha="right", parse_math=False)
+            points, style = np.asarray(x.codes), {"linestyle": "", "marker": "_", "markersize": 14}
+        else:
+            points = plottable(x)
+            style = {} if candidate.is_curve else {"linestyle": "", "marker": ".", "markersize": 3}
+        order = np.argsort(points)
+        handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
+        for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
+            handles += one.plot(points[order], values[order], color=hue, mew=1.6, **style)
+        tidy_dates(one, points)
+        zero_line(one)
+        label(one, axis_name(x), "pseudo-residual", candidate.title)
+        one.title.set_fontweight("bold" if candidate.won else "normal")
+        if not position:
+            legend(one, handles, ["pseudo-residuals", "candidate's fit", "effect so far"])
+    return result

@@ -1,0 +1,1 @@
+"""Folds, refits in parallel, and the choice of the stopping iteration."""

@@ -1,0 +1,153 @@
+"""The out-of-bag risk after each iteration, and the iteration at which it is least."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.held_out import HeldOut
+from gamboost.boosting.loop import Descent
+from gamboost.boosting.path import State
+from gamboost.boosting.problem import Problem
+from gamboost.errors import warn, whole_number
+from gamboost.frame.weights import rescaled
+from gamboost.linalg.native import Array
+from gamboost.plotting import charts
+from gamboost.resampling.parallel import Workers
+from gamboost.results import Result
+
+_LONGEST = 10_000  # iterations that extend=True goes to, or ten times the grid if that is more
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CVRisk(Result):
+    """`risk` has a row per fold and a column per iteration of `grid`."""
+
+    risk: Array
+    grid: Array
+    _at: Callable[[int], Any]
+
+    @property
+    def mstop(self) -> int:
+        """The first iteration with the least mean risk."""
+        return int(self.grid[least(self.risk)])
+
+    @property
+    def mstop_1se(self) -> int:
+        """The first iteration within one standard error of the least mean risk."""
+        mean, best = self.risk.mean(axis=0), least(self.risk)
+        return int(self.grid[np.argmax(mean <= mean[best] + self._standard_error()[best])])
+
+    @cached_property
+    def model(self) -> Any:
+        """The model at `mstop`."""
+        return self._at(self.mstop)
+
+    def _standard_error(self) -> Array:
+        count = len(self.risk)
+        with np.errstate(all="ignore"):
+            return self.risk.std(axis=0) / np.sqrt(max(count - 1, 1))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The mean risk over the folds, and its standard error."""
+        columns = {"risk": self.risk.mean(axis=0), "se": self._standard_error()}
+        return pd.DataFrame(columns, pd.Index(self.grid, name="iteration"))
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Each fold's risk, their mean, and the two choices of mstop."""
+        marks = {f"minimum: {self.mstop}": self.mstop}
+        marks[f"one standard error: {self.mstop_1se}"] = self.mstop_1se
+        return charts.criterion(self.to_frame()["risk"], "out-of-bag risk", marks, self.risk, ax)
+
+    def _lines(self) -> list[str]:
+        return [
+            f"Out-of-bag risk in {len(self.risk)} folds, up to iteration {self.grid[-1]}",
+            f"mstop = {self.mstop}; within one standard error: {self.mstop_1se}",
+        ]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self.to_frame().loc[
+            sorted({self.grid[0], self.mstop_1se, self.mstop, self.grid[-1]})
+        ]
+
+
+def least(risk: Array) -> int:
+    return int(np.nan_to_num(risk.sum(axis=0), nan=np.inf, posinf=np.inf).argmin())
+
+
+def reweighted(problem: Problem, fold: Array) -> Problem:
+    return replace(problem, weights=rescaled(fold))
+
+
+def holds_out(problem: Problem, fold: Array) -> bool:
+    return bool(problem.weights[fold == 0].any())
+
+
+def fold_risk(
+    problem: Problem, count: int, resumable: bool, job: tuple[Array, State | None]
+) -> tuple[Array, State | None]:
+    """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
+    fold, state = job
+    descent = Descent(reweighted(problem, fold), count, state)
+    state = state or descent.start.state
+    held_out = HeldOut.out_of_bag(problem, fold, state)
+    risks, steps = [held_out.risk(descent.start.nuisance[-1])], []
+    for step in descent.steps(count):
+        risks.append(held_out.follow(step))
+        if resumable:
+            steps.append(step)
+    return np.array(risks), state.then(descent.start.extended(steps)) if resumable else None
+
+
+def cvrisk(
+    problem: Problem,
+    folds: Sequence[Array],
+    grid: Array,
+    extend: bool | int,
+    at: Callable[[int], Any],
+    workers: Workers,
+) -> CVRisk:
+    for position, fold in enumerate(folds):
+        if not holds_out(problem, fold):
+            raise ValueError(
+                f"Fold {position} holds out no row, so it has no out-of-bag risk. "
+                "Held-out rows have the weight 0. Use k-fold, or fewer strata."
+            )
+    end = int(grid[-1])
+    if isinstance(extend, bool | np.bool_):
+        cap = max(_LONGEST, 10 * end) if extend else end
+    else:
+        cap = whole_number("extend", extend, end)
+
+    def run(count: int, states: Sequence[State | None]) -> tuple[Array, Sequence[State | None]]:
+        task, jobs = (
+            partial(fold_risk, problem, count, cap > end),
+            list(zip(folds, states, strict=True)),
+        )
+        risks, states = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
+        return np.array(risks), states
+
+    risk, states = run(end, [None] * len(folds))
+    spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
+    # A minimum just short of the end may be a ripple, and not the turn.
+    while grid[least(risk[:, grid])] >= 0.9 * end and end + spacing <= cap:
+        count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
+        further, states = run(count, states)
+        risk = np.hstack([risk, further[:, 1:]])
+        grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
+    result = CVRisk(risk[:, grid], grid, at)
+    if result.mstop == end:
+        way = "Give extend a higher limit" if extend else "Use extend=True"
+        warn(f"The risk is least at the end of the grid, iteration {end}. {way}, or raise nu.")
+    return result
+
+
+def checked_grid(grid: Any, mstop: int) -> Array:
+    if grid is None:
+        return np.arange(mstop + 1)
+    if np.ndim(grid) != 1 or not len(grid):
+        raise ValueError("grid must be a sequence of iterations, such as range(0, 501, 10).")
+    return np.unique([whole_number("Each iteration of grid", m) for m in np.asarray(grid).tolist()])

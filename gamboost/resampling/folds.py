@@ -1,0 +1,123 @@
+"""Folds: weight vectors that replace a model's weights."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from gamboost.errors import number, one_of, whole_number
+from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.reading import Sample
+from gamboost.frame.weights import check_weights
+from gamboost.linalg.native import Array
+from gamboost.plotting import charts
+from gamboost.resampling.schemes import Units
+from gamboost.results import Result
+
+
+@runtime_checkable
+class HasSample(Protocol):
+    def _sample(self) -> Sample: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Folds(Result):
+    """`numpy.asarray` gives the n × B matrix of weights. A row of weight 0 is held out."""
+
+    _weights: Array
+    _index: pd.Index
+    type: str
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._weights.shape
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._weights, dtype, copy=copy)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self._weights, self._index, copy=True).rename_axis(columns="fold")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Each row's weight in each fold."""
+        return charts.matrix(self._weights.T, "row", "fold", "weight", ax)
+
+    def _lines(self) -> list[str]:
+        held = (self._weights == 0).sum(axis=0)
+        size, count = self.shape
+        return [f"{count} {self.type} folds of {size} rows; {held.min()} to {held.max()} held out"]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return pd.DataFrame()
+
+
+def cv(
+    model: Any,
+    type: str = "bootstrap",
+    B: int | None = None,
+    *,
+    prob: float = 0.5,
+    strata: Any = None,
+    groups: Any = None,
+    seed: Any = None,
+) -> Folds:
+    """Draw folds for `Model.cvrisk` or `Model.stabsel`.
+
+    Parameters
+    ----------
+    model
+        A model, the rows' weights, or the number of rows.
+    type, B
+        "bootstrap" or "subsampling" (25 folds by default), or "kfold" (10).
+    prob
+        The share that subsampling keeps.
+    strata
+        A column's name, or a label per row. Each stratum is spread evenly over the folds.
+    groups
+        Likewise. A group's rows are kept or held out together.
+    seed
+        For `numpy.random.default_rng`.
+
+    Examples
+    --------
+    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat)
+    >>> gb.cv(model, type="kfold", B=5, seed=1)
+    5 kfold folds of 71 rows; 14 to 15 held out
+    """
+    one_of("type", type, ["bootstrap", "kfold", "subsampling"])
+    count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
+    sample, rng = _sample_of(model), np.random.default_rng(seed)
+    units = Units.of(sample.weights, sample.codes(strata, "strata"), sample.codes(groups, "groups"))
+    share = number("prob", prob, 0, 1)
+    if type == "kfold":
+        draws = units.kfold(rng, count)
+    else:
+        draw = units.bootstrap if type == "bootstrap" else lambda rng: units.subsample(rng, share)
+        draws = (draw(rng) for _ in range(count))
+    weights = np.fromiter(draws, (float, (len(sample.weights),)), count).T
+    weights.flags.writeable = False
+    return Folds(weights, sample.index[sample.used], type)
+
+
+def _sample_of(model: Any) -> Sample:
+    if isinstance(model, HasSample):
+        return model._sample()
+    if not np.ndim(model):
+        return Sample.of_weights(np.ones(whole_number("The number of rows", model, 2)))
+    weights = as_numbers(read_column(model, "weights")[0], "weights")
+    check_weights(weights)
+    return Sample.of_weights(weights, model.index if isinstance(model, pd.Series) else None)
+
+
+def fold_weights(folds: Any, sample: Sample) -> list[Array]:
+    """One vector per fold, from a matrix with a row for each row used or for each row given."""
+    matrix = np.asarray(folds)
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        raise ValueError("folds must come from cv(), or be an n × B matrix of weights.")
+    if len(matrix) not in (len(sample.used), len(sample.index)):
+        raise ValueError(f"folds has {len(matrix)} rows, but the model has {len(sample.used)}.")
+    vectors = list((matrix if len(matrix) == len(sample.used) else matrix[sample.used]).T)
+    for position, vector in enumerate(vectors):
+        check_weights(vector, f"The weights of fold {position}")
+    return vectors

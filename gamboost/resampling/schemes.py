@@ -1,0 +1,67 @@
+"""Random weight vectors. A scheme draws *units*: rows, or whole groups of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamboost.linalg.native import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    weights: Array  # per row
+    members: Array  # per row: its unit, or -1 if its weight is 0
+    strata: Array  # per unit
+    grouped: bool
+
+    @classmethod
+    def of(
+        cls, weights: Array, strata: Array | None = None, groups: Array | None = None
+    ) -> "Units":
+        rows = np.flatnonzero(weights)
+        members = np.full(len(weights), -1)
+        labels = rows if groups is None else groups[rows]
+        members[rows] = np.unique(labels, return_inverse=True)[1]
+        unit_strata = np.zeros(members.max() + 1, int)
+        if strata is not None:
+            # A group goes with its rarest stratum, so that rare presences are spread.
+            rarity = np.argsort(np.argsort(-np.bincount(strata[rows]), kind="stable"))
+            np.maximum.at(unit_strata, members[rows], rarity[strata[rows]])
+        return cls(weights, members, unit_strata, groups is not None)
+
+    def __len__(self) -> int:
+        return len(self.strata)
+
+    def bootstrap(self, rng: np.random.Generator) -> Array:
+        """Rows are drawn in proportion to their weights. Groups are drawn alike, and keep theirs."""
+        chances = np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]
+        counts, order = np.zeros(len(self)), np.argsort(self.strata, kind="stable")
+        for units in np.split(order, np.flatnonzero(np.diff(self.strata[order])) + 1):
+            counts[units] = rng.multinomial(len(units), chances[units] / chances[units].sum())
+        return self._per_row(counts) * (self.weights if self.grouped else 1)
+
+    def subsample(self, rng: np.random.Generator, share: float) -> Array:
+        size = int(len(self) * share + 1e-9)
+        if not 0 < size < len(self):
+            raise ValueError(f"prob = {share:g} takes {size} of {len(self)} rows or groups.")
+        chosen = np.zeros(len(self))
+        evenly = (rng.integers(len(self)) + np.arange(size) * len(self)) // size
+        chosen[self._shuffled(rng)[evenly]] = 1
+        return self._per_row(chosen) * self.weights
+
+    def kfold(self, rng: np.random.Generator, count: int) -> list[Array]:
+        if not 2 <= count <= len(self):
+            raise ValueError(
+                f"k-fold needs B from 2 to the {len(self)} rows or groups, not {count}."
+            )
+        homes = np.empty(len(self), int)
+        homes[self._shuffled(rng)] = np.arange(len(self)) % count  # dealt like cards
+        return [self._per_row(homes != fold) * self.weights for fold in range(count)]
+
+    def _shuffled(self, rng: np.random.Generator) -> Array:
+        """At random within each stratum."""
+        order = rng.permutation(len(self))
+        return order[np.argsort(self.strata[order], kind="stable")]
+
+    def _per_row(self, values: Array) -> Array:
+        return np.append(values, 0.0)[self.members]

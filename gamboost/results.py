@@ -1,0 +1,48 @@
+"""How every result shows itself: a few lines of text above a table, plain or as HTML."""
+
+from abc import ABC, abstractmethod
+from html import escape
+
+import pandas as pd
+
+_MOST_ROWS = 60
+
+
+class Result(ABC):
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """The result as a table."""
+
+    @abstractmethod
+    def _lines(self) -> list[str]: ...
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self.to_frame()
+
+    def __repr__(self) -> str:
+        return as_text(self._lines(), self._excerpt())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._lines(), self._excerpt())
+
+
+def as_text(lines: list[str], table: pd.DataFrame) -> str:
+    if table.empty:
+        return "\n".join(lines)
+    with pd.option_context("display.max_colwidth", None):
+        body = table.to_string(max_rows=_MOST_ROWS, min_rows=10, max_cols=12, float_format=_short)
+    return "\n".join([*lines, "", body])
+
+
+def as_html(lines: list[str], table: pd.DataFrame) -> str:
+    first, *rest = map(escape, lines)
+    text = "<br>".join([f"<strong>{first}</strong>", *rest])
+    rows = 10 if len(table) > _MOST_ROWS else None
+    with pd.option_context("display.max_colwidth", None):
+        body = "" if table.empty else table.to_html(max_rows=rows, max_cols=12, float_format=_short)
+    # The classes keep MathJax away from a $ in a name.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{body}</div>'
+
+
+def _short(value: float) -> str:
+    return f"{value:.4g}"
