@@ -77,7 +77,7 @@ class Search:
             grid, reader = self._candidates.grids[term]
             grid.add(apply(reader.T, fit), out)
         else:
-            add_fit(*self._pack, term, fit, out)
+            add_fit(*self._pack, term, fit, self._sums, out)
 
 
 def apply(matrix: Array, vector: Array) -> Array:

@@ -78,7 +78,7 @@ class LinearTerms:
         if rows is not None and isinstance(transposed, np.ndarray):
             transposed = transposed.take(rows, axis=1)
         elif rows is not None:
-            transposed = transposed[:, rows].sorted_indices()
+            transposed = sparse.csr_array(transposed[:, rows]).sorted_indices()
         return Columns(transposed, self.means, self.inert, weights)
 
 

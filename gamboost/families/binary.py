@@ -9,11 +9,11 @@ from scipy.special import expit, gammaln, logit
 from gamboost.errors import one_of, some
 from gamboost.families.family import Encoded, Evaluation, Family, Objective, require
 from gamboost.families.links import LINKS
+from gamboost.families.logistic import half_logit
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.linalg.native import Array
 
 _EPSILON = float(np.finfo(float).eps)
-_BLOCK = 16384  # rows evaluated at a time, so that the intermediate arrays stay in the cache
 
 
 class TwoClasses(Family):
@@ -123,29 +123,12 @@ def _as_counts(signs: Array) -> Array:
 
 
 class _HalfLogit(Objective):
-    def __init__(self, family: Binomial, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._exponent = -2 * y
-        self._blocks = [slice(start, start + _BLOCK) for start in range(0, len(y), _BLOCK)]
-
-    def _odds_against(self, f: Array, rows: slice) -> Array:
-        odds = self._exponent[rows] * f[rows]
-        return np.exp(np.minimum(odds, 72, out=odds), out=odds)
-
     def risk(self, f: Array, nuisance: Array) -> float:
-        return sum(self.w[rows] @ np.log1p(self._odds_against(f, rows)) for rows in self._blocks)
+        return half_logit(self.y, f, self.w, np.empty(len(f)))
 
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        gradient, risk = np.empty(len(f)), 0.0
-        for rows in self._blocks:
-            odds = self._odds_against(f, rows)
-            risk += self.w[rows] @ np.log1p(odds)
-            # As in mboost, the gradient is that of the loss to base 2.
-            scaled = odds * self._exponent[rows]
-            odds += 1
-            odds *= -np.log(2)
-            np.divide(scaled, odds, out=gradient[rows])
-        return gradient, risk, nuisance
+        gradient = np.empty(len(f))
+        return gradient, half_logit(self.y, f, self.w, gradient), nuisance
 
 
 class _Trials(Objective):

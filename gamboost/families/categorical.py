@@ -136,7 +136,8 @@ class _Thresholds(Objective):
         self._count = y.shape[1] - 1
 
     def first_nuisance(self) -> Array:
-        return _thresholds(np.linspace(*self.family.nuirange, self._count))
+        first, last = self.family.nuirange
+        return _thresholds(np.linspace(first, last, self._count))
 
     def _limits(self, f: Array, thresholds: Array) -> tuple[Array, Array, Array]:
         """Each row's lower and upper threshold less f, and the gap between them."""

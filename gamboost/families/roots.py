@@ -8,7 +8,7 @@ from gamboost.linalg.native import Array
 
 
 def valley(
-    slope: Callable[[float], float],
+    slope: Callable[[float], float | Array],
     start: float,
     step: float,
     low: float = -np.inf,

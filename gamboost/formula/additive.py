@@ -148,9 +148,9 @@ def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
     if piece.function in ("*", ":"):
         x, z = piece.args
         raise FormulaError(
-            f"gamboost() has no interaction {piece}. Write bbs({x}, by = {z}) for a varying effect, "
-            f"bols({x}) %X% bols({z}) for a product of terms, bspatial({x}, {z}) for a surface, "
-            f"or I({x} * {z}) for the plain product.",
+            f"gamboost() has no interaction {piece}. Write bbs({x}, by = {z}) for a varying "
+            f"effect, bols({x}) %X% bols({z}) for a product of terms, bspatial({x}, {z}) for a "
+            f"surface, or I({x} * {z}) for the plain product.",
             piece.place,
         )
     if piece.function in _NOT_OFFERED:

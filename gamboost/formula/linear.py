@@ -70,6 +70,7 @@ def linear_plan(
         piece = summand if removal is None else removal
         if isinstance(removal, Name) and removal.name not in columns:
             raise unknown_name(removal, columns)
+        found: list[Interaction]
         if isinstance(piece, Literal) and piece.value in (0, 1):
             found, adding = [()], (removal is None) == bool(piece.value)
         else:

@@ -107,7 +107,7 @@ class Clock:
 def is_missing(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.codes < 0
-    return np.isnan(column.values).any(axis=1) if isinstance(column, Matrix) else np.isnan(column)
+    return np.isnan(column.values.sum(axis=1) if isinstance(column, Matrix) else column)
 
 
 def as_numbers(column: Column, name: str) -> Array:

@@ -72,7 +72,8 @@ def read_columns(
 
     Among the variables, an object with a value for each of `size` rows counts as a column.
     """
-    scope, wanted, joined = Scope(), {}, {}
+    scope, joined = Scope(), {}
+    wanted: dict[str, None] = {}
     for position, expression in enumerate([*variables, *options]):
         for node in nodes(expression):
             if isinstance(node, Call) and callable(objects.get(node.function)):
@@ -83,7 +84,7 @@ def read_columns(
                 wanted[node.name] = None
             elif node.name not in objects and node.name not in BUILT_IN:
                 raise unknown_name(node, [*table.positions, *objects])
-            elif position < len(variables) and np.shape(objects.get(node.name))[:1] == (size,):
+            elif position < len(variables) and np.shape(objects.get(node.name, 0))[:1] == (size,):
                 joined[node.name] = per_row(objects[node.name], node.name, table.index(size))
             else:
                 scope.objects[node.name] = objects.get(node.name, BUILT_IN.get(node.name))

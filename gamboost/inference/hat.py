@@ -71,7 +71,8 @@ class Hat:
 
     def _on_coefficients(self, with_diagonal: bool) -> tuple[Array, Array]:
         carried, traces = np.zeros((self._size,) * 2), []
-        diagonal, crosses, summed = np.zeros(len(self._weights)), {}, {}
+        diagonal, crosses = np.zeros(len(self._weights)), {}
+        summed: dict[int, Array] = {}
         if self._stored:
             stored = sparse.hstack(list(self._stored.values()), format="csr").T.tocsr()
             readers = sparse.block_diag([full(r) for r in self._readers.values()], format="csr")

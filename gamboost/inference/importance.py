@@ -27,9 +27,8 @@ class Importance(Result):
         return charts.bars(100 * self._excerpt()["share"], "share of the risk reduction (%)", ax)
 
     def _lines(self) -> list[str]:
-        return [
-            f"Importance of {len(self._excerpt())} selected of {len(self._table)} {self._table.index.name}s"
-        ]
+        table = self._table
+        return [f"Importance: {len(ranked(table))} of {len(table)} {table.index.name}s selected"]
 
     def _excerpt(self) -> pd.DataFrame:
         return ranked(self._table)

@@ -64,7 +64,7 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
         values: dict[str, Array | Factor] = {}
         for name in columns:
             if name in axes:
-                values[name] = np.linspace(*support.rug(name)[[0, -1]], POINTS)
+                values[name] = np.linspace(support.rug(name)[0], support.rug(name)[-1], POINTS)
             elif name in numeric:
                 values[name] = np.median(support.rug(name), keepdims=True)
             else:

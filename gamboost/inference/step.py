@@ -45,7 +45,7 @@ class StepView(Result):
         return pd.DataFrame({"rss": self._rss, "selected": selected}, index)
 
     def plot(self, *, ax: Any = None) -> Any:
-        """For the 16 best terms: the pseudo-residuals, their fit, and the effect before this step."""
+        """For the 16 best terms: the pseudo-residuals, their fit, and the effect so far."""
         best = np.sort(np.argsort(self._rss, kind="stable")[:_MOST_PANELS])
         rows = np.unique(np.linspace(0, len(self._gradient) - 1, _MOST_POINTS).round().astype(int))
         return steps.draw([self._candidate(term, rows) for term in best.tolist()], ax)

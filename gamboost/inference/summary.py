@@ -68,7 +68,7 @@ def _remarks(fit: Fit) -> list[str]:
         dfs = fit.dfs[~np.isin(structure.kinds, ["constant", "inert"])]
         if len(dfs) and np.ptp(dfs) > 0.01:
             lines.append(
-                f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which favours "
-                "the flexible ones. See bdecomp() and balance=True."
+                f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which "
+                "favours the flexible ones. See bdecomp() and balance=True."
             )
     return lines

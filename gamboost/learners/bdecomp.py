@@ -14,6 +14,7 @@ from gamboost.learners.contrasts import encode_factor
 from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
 from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_basis, splines_of
 from gamboost.learners.term import Context, Term, as_variables, learner
+from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, difference_centring
 
 SHARED_INTERCEPT = Basis(
@@ -101,7 +102,7 @@ def _deviation(context: Context, wanted: list[Margin]) -> Basis:
     else:
         transform = basis.penalty.spectral_centring()
     # Lines are splines too, so that taking them out is only another small transform.
-    lines = np.ones((1, 1))
+    lines: Array = np.ones((1, 1))
     for spline in splines_of(basis):
         position = (spline.centres - spline.centres.mean()) / np.ptp(spline.centres)
         lines = np.kron(lines, np.column_stack([np.ones(spline.width), position]))

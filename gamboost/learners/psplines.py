@@ -137,4 +137,4 @@ def _mostly_empty(spline: Spline, x: Array) -> bool:
         occupied = np.count_nonzero(np.bincount(spline.locate(values)[0]))
         if 2 * occupied >= len(spline.breaks) - 1:
             return False
-    return len(np.unique(x)) > 2 * occupied
+    return bool(len(np.unique(x)) > 2 * occupied)

@@ -18,13 +18,13 @@ class Cone:
         self._normals = np.ascontiguousarray(normals[lengths > 0] / lengths[lengths > 0, None])
         size = normals.shape[1]
         self._q, self._r = np.zeros((2, size + 1, size + 1))
-        self._multipliers = np.zeros(size + 1)
+        self._multipliers, self._target = np.zeros((2, size + 1))
         self._active = 0
 
     def project(self, z: Array) -> Array:
         x = np.empty_like(z)
         self._active = project(
-            self._normals, self._q, self._r, self._multipliers, self._active, z, x
+            self._normals, self._q, self._r, self._multipliers, self._target, self._active, z, x
         )
         if self._active < 0:
             raise ArithmeticError("The constrained fit did not converge.")
@@ -82,10 +82,16 @@ def _release(position: int, q: Array, r: Array, multipliers: Array, active: int)
 
 @kernel
 def project(
-    normals: Array, q: Array, r: Array, multipliers: Array, active: int, z: Array, x: Array
+    normals: Array,
+    q: Array,
+    r: Array,
+    multipliers: Array,
+    target: Array,
+    active: int,
+    z: Array,
+    x: Array,
 ) -> int:
     """Write the projection of z into x. Returns the number of active rows, or -1 on failure."""
-    target = np.empty(multipliers.size)
     for _ in range(100 + 30 * len(normals)):
         for i in range(z.size):
             x[i], target[i] = z[i], 0.0

@@ -19,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first use. Sums may be reordered, so that they vectorise."""
     options: Any = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options["_nrt"] = False
     try:
         return cast(Function, njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the user's cache folder is writable

@@ -40,7 +40,7 @@ class Segments:
             return cls(counts, targets, matrix.indices, matrix.data, storage.width)
         counts = np.zeros((-(-len(storage) // _BLOCK), storage.width // 4), np.int64)
         rows, values = np.empty(len(storage), np.uint32), np.empty(len(storage))
-        sort_by_cell(storage.cells, storage.t, counts, rows, values)
+        sort_by_cell(storage.cells, storage.t, counts, rows, values, counts[0].copy())
         blocks, cells = counts.nonzero()
         return cls(counts[blocks, cells], 4 * cells, rows, values, storage.width, cubic=True)
 
@@ -92,7 +92,9 @@ class Pack:
         else:
             segments[:, 0] = columns.indptr
             rows, values = columns.indices.astype(np.uint32), columns.data
-        return cls(layout, segments, rows, np.require(values, float, "CW"), readers, means.copy())
+        return cls(
+            layout, segments, rows, np.require(values, float, ["C", "W"]), readers, means.copy()
+        )
 
     @property
     def widest(self) -> int:
@@ -104,9 +106,10 @@ class Pack:
 
 
 @kernel
-def sort_by_cell(cells: Array, t: Array, counts: Array, rows: Array, values: Array) -> None:
+def sort_by_cell(
+    cells: Array, t: Array, counts: Array, rows: Array, values: Array, place: Array
+) -> None:
     """A counting sort within each block of rows."""
-    place = np.empty(counts.shape[1], np.int64)
     for block in range(len(counts)):
         start, stop = block * _BLOCK, min((block + 1) * _BLOCK, t.size)
         for i in range(start, stop):
@@ -166,11 +169,12 @@ def read_scores(
 @kernel
 def add_fit(
     layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
-    term: int, fit: Array, out: Array,
+    term: int, fit: Array, coef: Array, out: Array,
 ) -> None:  # fmt: skip
     """Add the fitted values of a term's fit to `out`: the transpose of `read_scores`."""
     width, reader = layout[term, WIDTH], layout[term, READER]
-    coef = np.zeros(width)
+    for column in range(width):
+        coef[column] = 0.0
     diagonal = layout[term + 1, READER] - reader == fit.size
     for i in range(fit.size):
         if diagonal:

@@ -62,7 +62,9 @@ class Spline:
             x = np.where((x < low) | (x > high), low + np.mod(x - low, high - low), x)
         cells = np.empty(len(x), np.uint8 if len(self.breaks) < 255 else np.uint32)
         t = np.empty(len(x))
-        locate(np.require(x, float, "CW"), np.require(self.breaks, float, "CW"), cells, t)
+        locate(
+            np.require(x, float, ["C", "W"]), np.require(self.breaks, float, ["C", "W"]), cells, t
+        )
         return cells, t
 
     def rows(self, x: Array) -> Rows:

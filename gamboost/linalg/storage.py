@@ -1,6 +1,6 @@
 """Three ways to hold a design matrix, none of them dense.
 
-Each adds its product with coefficients to a vector, forms X'v and X'WX, and converts to scipy's format.
+Each adds its product with coefficients to a vector, forms X'v and X'WX, and becomes sparse.
 """
 
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ class Rows:
 
     def __post_init__(self) -> None:
         # One memory layout, so that each kernel is compiled once.
-        object.__setattr__(self, "columns", np.require(self.columns, np.uint32, "CW"))
-        object.__setattr__(self, "values", np.require(self.values, float, "CW"))
+        object.__setattr__(self, "columns", np.require(self.columns, np.uint32, ["C", "W"]))
+        object.__setattr__(self, "values", np.require(self.values, float, ["C", "W"]))
 
     @classmethod
     def dense(cls, matrix: Array) -> "Rows":

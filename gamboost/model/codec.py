@@ -65,7 +65,7 @@ class Encoder:
             return value if np.isfinite(value) else {"is": "float", "text": str(value)}
         if isinstance(value, tuple):
             return [self.tree(item, name) for item in value]
-        if _CLASSES.get(type(value).__name__) is type(value):
+        if dataclasses.is_dataclass(value) and _CLASSES.get(type(value).__name__) is type(value):
             fields = (field.name for field in dataclasses.fields(value) if field.compare)
             return {"is": type(value).__name__} | {f: self.tree(getattr(value, f)) for f in fields}
         if isinstance(value, Mapping):

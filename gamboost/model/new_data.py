@@ -120,7 +120,7 @@ class NewData:
                 slack = 1e-12 * (high - low)
                 if count := np.count_nonzero((x < low - slack) | (x > high + slack)):
                     name = title(leaf.variable)
-                    self._beyond[name] = max(count, self._beyond.get(name, 0))
+                    self._beyond[name] = max(int(count), self._beyond.get(name, 0))
 
     def warn_of_extrapolation(self) -> None:
         if self._beyond:

@@ -100,7 +100,7 @@ def matrix_sample(
 
 def _size(table: Table, response: Expression, objects: Mapping[str, Any]) -> int:
     for name in names(response):
-        values = table[name.name] if name.name in table else objects.get(name.name)
+        values = table[name.name] if name.name in table else objects.get(name.name, 0)
         if np.ndim(values):
             if not np.shape(values)[0]:
                 raise ValueError("The data has no rows.")

@@ -1,5 +1,6 @@
 """Folds: weight vectors that replace a model's weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -90,6 +91,7 @@ def cv(
     sample, rng = _sample_of(model), np.random.default_rng(seed)
     units = Units.of(sample.weights, sample.codes(strata, "strata"), sample.codes(groups, "groups"))
     share = number("prob", prob, 0, 1)
+    draws: Iterable[Array]
     if type == "kfold":
         draws = units.kfold(rng, count)
     else:

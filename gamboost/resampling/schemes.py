@@ -33,7 +33,7 @@ class Units:
         return len(self.strata)
 
     def bootstrap(self, rng: np.random.Generator) -> Array:
-        """Rows are drawn in proportion to their weights. Groups are drawn alike, and keep theirs."""
+        """Rows are drawn in proportion to their weights. Groups are drawn alike."""
         chances = np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]
         counts, order = np.zeros(len(self)), np.argsort(self.strata, kind="stable")
         for units in np.split(order, np.flatnonzero(np.diff(self.strata[order])) + 1):

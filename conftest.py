@@ -1,0 +1,28 @@
+"""What all tests share, and the names that docstrings' examples may use."""
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from matplotlib import pyplot
+
+import gamboost as gb
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _examples(doctest_namespace, tmp_path_factory):
+    bodyfat = gb.datasets.load("bodyfat")
+    model = gb.gamboost("DEXfat ~ bols(age) + hipcirc + waistcirc", bodyfat)
+    folder = tmp_path_factory.mktemp("examples")
+    doctest_namespace.update(gb=gb, np=np, pd=pd, bodyfat=bodyfat, model=model, folder=folder)

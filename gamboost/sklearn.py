@@ -1,0 +1,173 @@
+"""Estimators for scikit-learn's pipelines and searches. They need the extra `gamboost[sklearn]`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gamboost.families.binary import Binomial
+from gamboost.families.categorical import Multinomial
+from gamboost.families.continuous import Gaussian
+from gamboost.families.family import Family
+from gamboost.formula.formula import Formula
+from gamboost.frame.table import Table
+from gamboost.frame.weights import check_weights
+from gamboost.linalg.native import Array
+from gamboost.model.additive import gamboost
+from gamboost.resampling.folds import cv
+
+__all__ = ["GAMBoostClassifier", "GAMBoostRegressor"]
+
+_RESPONSE = "(response)"
+
+
+class _GAMBoost(BaseEstimator):
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: Family | None = None,
+        mstop: int = 100,
+        nu: float = 0.1,
+        baselearner: str = "bbs",
+        dfbase: float = 4,
+        balance: bool = False,
+        cv: int | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.formula = formula
+        self.family = family
+        self.mstop = mstop
+        self.nu = nu
+        self.baselearner = baselearner
+        self.dfbase = dfbase
+        self.balance = balance
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+        """A frame's columns keep their types. An array's are named x0, x1, …"""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            table = Table(X)
+            columns = [table[name] for name in table.positions]
+        else:
+            least = 2 if reset else 1
+            columns = list(validate_data(self, X, reset=reset, ensure_min_samples=least).T)
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
+        return dict(zip(names, columns, strict=True))
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[dict[str, Any], Array, Any]:
+        """Here a weight of 0 removes its row, so that it does not even shape the knots."""
+        columns = self._columns(X, reset=True)
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_consistent_length(next(iter(columns.values())), y)
+        if sample_weight is None:
+            return columns, y, None
+        weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        if weights.shape != y.shape:
+            raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
+        check_weights(weights, "sample_weight")
+        kept = weights > 0
+        return {name: x[kept] for name, x in columns.items()}, y[kept], weights[kept]
+
+    def _boost(self, data: dict[str, Any], family: Family, weights: Any, strata: Any) -> Self:
+        terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
+        model = gamboost(
+            Formula(_RESPONSE, [terms]), data, family, mstop=self.mstop, nu=self.nu, weights=weights,
+            baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
+        )  # fmt: skip
+        if self.cv is not None:
+            scheme, count = (self.cv, None) if isinstance(self.cv, str) else ("kfold", self.cv)
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            folds = cv(model, scheme, count, strata=strata, seed=seed)
+            model = model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
+        self.model_, self.mstop_ = model, model.mstop
+        return self
+
+    def _predicted(self, X: Any, type: str) -> Any:
+        check_is_fitted(self)
+        result = self.model_.predict(self._columns(X, reset=False), type)
+        if result.isna().any(axis=None):
+            raise ValueError("Input X contains NaN in a column that the model uses.")
+        return result.to_numpy(copy=True)
+
+
+class GAMBoostRegressor(RegressorMixin, _GAMBoost):
+    """`gamboost()` as a regressor. After fitting, `model_` is the model and `mstop_` its length.
+
+    Parameters
+    ----------
+    formula
+        The right side of a formula. By default ".". An array's columns are x0, x1, …
+    family, mstop, nu, baselearner, dfbase, balance
+        As in `gamboost`. Predictions are on the scale of the response.
+    cv
+        Choose the iteration, up to `mstop`, by this many folds or by this `type` of `cv`.
+    n_jobs, random_state
+        For that resampling.
+
+    Examples
+    --------
+    >>> from gamboost.sklearn import GAMBoostRegressor
+    >>> X, y = bodyfat.drop(columns="DEXfat"), bodyfat["DEXfat"]
+    >>> regressor = GAMBoostRegressor("bmono(hipcirc) + waistcirc", cv=5, random_state=0)
+    >>> round(regressor.fit(X, y).score(X, y), 1)
+    0.9
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        columns, y, weights = self._rows(X, y, sample_weight)
+        data = columns | {_RESPONSE: y.astype(float)}
+        return self._boost(data, self.family or Gaussian(), weights, None)
+
+    def predict(self, X: Any) -> Any:
+        return self._predicted(X, "response")
+
+
+class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
+    """`gamboost()` as a classifier, with the parameters of `GAMBoostRegressor`.
+
+    The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
+
+    Examples
+    --------
+    >>> from gamboost.sklearn import GAMBoostClassifier
+    >>> X, y = bodyfat[["hipcirc", "waistcirc"]], bodyfat["DEXfat"] > 30
+    >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
+    (71, 2)
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        columns, y, weights = self._rows(X, y, sample_weight)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y holds only one class, and a classifier needs two.")
+        family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
+        return self._boost(columns | {_RESPONSE: codes}, family, weights, codes)
+
+    def predict(self, X: Any) -> Any:
+        codes = self._predicted(X, "class").astype(int)
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any) -> Any:
+        p = self._predicted(X, "response")
+        if p.ndim == 2 and p.shape[1] != len(self.classes_):
+            raise ValueError("A class occurs only in rows with missing values. Drop those rows.")
+        return p if p.ndim == 2 else np.column_stack([1 - p, p])
+
+    def decision_function(self, X: Any) -> Any:
+        """The link for two classes. For more, the logarithms of the probabilities."""
+        check_is_fitted(self)
+        if len(self.classes_) > 2:
+            return np.log(np.maximum(self.predict_proba(X), 1e-300))
+        f = self._predicted(X, "link")
+        return f if f.ndim == 1 else -f[:, 0]  # Multinomial's reference is the last class

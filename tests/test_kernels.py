@@ -1,0 +1,130 @@
+"""Each compiled kernel against plain NumPy or SciPy. Those of the search are in test_search.py."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.interpolate import BSpline
+from scipy.optimize import nnls
+from scipy.special import expit
+
+from gamboost.families.logistic import half_logit
+from gamboost.linalg.cone import Cone
+from gamboost.linalg.pack import Pack, Segments, add_fit, read_scores
+from gamboost.linalg.penalties import Penalty, full
+from gamboost.linalg.smoother import with_df
+from gamboost.linalg.splines import Spline
+from gamboost.linalg.storage import Cubics, Grid, Rows, cross
+
+SIZE = 9000  # several of the pack's blocks
+
+
+def storages():
+    rng = np.random.default_rng(0)
+    return {
+        "cubics": Cubics(rng.integers(0, 5, SIZE).astype(np.uint8), rng.uniform(size=SIZE), 20),
+        "rows": Rows(rng.integers(0, 7, (SIZE, 3)), rng.normal(size=(SIZE, 3)), 7),
+        "indicators": Rows.indicators(rng.integers(-1, 4, SIZE), 4),
+        "dense": Rows.dense(rng.normal(size=(SIZE, 2))),
+        "grid": Grid(Rows.dense(rng.normal(size=(100, 3))), Rows.indicators(np.arange(90) % 4, 4)),
+    }
+
+
+def dense(storage):
+    if isinstance(storage, Grid):
+        return np.kron(dense(storage.second), dense(storage.first))
+    matrix, rows = np.zeros((len(storage), storage.width)), np.arange(len(storage))[:, None]
+    if isinstance(storage, Cubics):
+        matrix[rows, 4 * storage.cells[:, None] + np.arange(4)] = storage.t[:, None] ** np.arange(4)
+    else:
+        np.add.at(matrix, (rows, storage.columns), storage.values)
+    return matrix
+
+
+@pytest.mark.parametrize("name", storages())
+def test_a_storage_acts_as_its_matrix(name):
+    rng, storage = np.random.default_rng(1), storages()[name]
+    x, coef, w = dense(storage), rng.normal(size=storage.width), rng.uniform(size=SIZE)
+    out = w.copy()
+    storage.add(coef, out)
+    assert_allclose(out, w + x @ coef, atol=1e-12)
+    assert_allclose(storage.crossprod(w), w @ x, atol=1e-9)
+    assert_allclose(full(storage.gram(w)), x.T * w @ x, atol=1e-9)
+    assert_allclose(storage.to_sparse().toarray(), x, atol=1e-14)
+
+
+@pytest.mark.parametrize("left", ["cubics", "rows"])
+@pytest.mark.parametrize("right", ["cubics", "indicators"])
+def test_cross_products(left, right):
+    a, b, w = storages()[left], storages()[right], np.linspace(0, 2, SIZE)
+    b = Cubics(b.cells[::-1].copy(), b.t[::-1].copy(), b.width) if right == "cubics" else b
+    assert_allclose(cross(a, b, w), dense(a).T * w @ dense(b), atol=1e-9)
+
+
+def assert_pack_acts_as(pack, term, z):
+    rng = np.random.default_rng(2)
+    vector, fit, out = rng.normal(size=len(z)), rng.normal(size=z.shape[1]), np.zeros(len(z))
+    scores, start, sums = np.zeros(pack.layout[-1, 2]), pack.layout[term, 2], np.empty(pack.widest)
+    read_scores(*pack.arrays, term, vector, vector.sum(), sums, scores)
+    add_fit(*pack.arrays, term, fit, sums, out)
+    assert_allclose(scores[start : start + z.shape[1]], vector @ z, atol=1e-9)
+    assert_allclose(out, z @ fit, atol=1e-11)
+
+
+def test_a_pack_of_terms():
+    rng, kept = (
+        np.random.default_rng(3),
+        [s for s in storages().values() if not isinstance(s, Grid)],
+    )
+    readers = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
+    pack = Pack.of_terms([Segments.of(storage) for storage in kept], readers)
+    for term, storage in enumerate(kept):
+        assert_pack_acts_as(pack, term, dense(storage) @ full(readers[term]).T)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_pack_of_columns(form):
+    rng = np.random.default_rng(4)
+    x, (readers, means) = np.maximum(rng.normal(size=(3, 50)), 0), rng.normal(size=(2, 3))
+    pack = Pack.of_columns(form(x), readers, means)
+    for term in range(3):
+        assert_pack_acts_as(pack, term, (readers[term] * (x[term] - means[term]))[:, None])
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2, 3, 5])
+def test_b_splines_on_uneven_knots(degree):
+    spline = Spline(np.array([-1, -0.9, 0, 0.2, 3, 4]), degree)
+    x = np.append(np.random.default_rng(5).uniform(-1, 4, 300), spline.breaks)
+    expected = BSpline.design_matrix(x, spline.mesh, degree).toarray()
+    assert_allclose(dense(spline.rows(x)), expected, atol=1e-12)
+    design = spline.design(x)
+    assert_allclose(
+        dense(design.storage) @ design.stored(np.eye(spline.width)), expected, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("rows", [5, 12, 30])
+def test_the_warm_projection_on_a_cone(rows):
+    rng = np.random.default_rng(rows)
+    normals = rng.normal(size=(rows, 12)) + 0.5
+    cone = Cone(normals)
+    for z in rng.normal(size=(50, 12)):
+        assert_allclose(cone.project(z), z + normals.T @ nnls(normals.T, -z)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("trace", [False, True])
+def test_lambda_gives_the_df(trace):
+    x, penalty = np.random.default_rng(6).normal(size=(40, 9)), Penalty.of_differences(9, 2)
+    lambda_ = with_df(x.T @ x, penalty, 3.5, trace).lambda_
+    s = x @ np.linalg.solve(x.T @ x + lambda_ * penalty.matrix, x.T)
+    assert np.trace(s if trace else 2 * s - s.T @ s) == pytest.approx(3.5, abs=1e-9)
+
+
+def test_the_logistic_loss():
+    f = np.append(np.linspace(-40, 40, 2001), [1e-300, -1e9, 1e9])
+    y, w, gradient = np.resize([1.0, -1], len(f)), np.linspace(0, 2, len(f)), np.empty(len(f))
+    margins = np.clip(-2 * y * f, -72, 72)
+    assert half_logit(y, f, w, gradient) == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14)
+    assert_allclose(gradient, 2 * y * expit(margins) / np.log(2), rtol=1e-13)
+    losses = [half_logit(y[[i]], f[[i]], np.ones(1), np.empty(1)) for i in range(len(f))]
+    assert_allclose(losses, np.logaddexp(0, margins), rtol=1e-13)

@@ -1,0 +1,120 @@
+"""The same results on one core, on several, in threads, in a fork, and on a Dask cluster."""
+
+import _thread
+import multiprocessing
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from tables import simulated
+from threadpoolctl import threadpool_info
+
+import gamboost as gb
+
+
+def fit(size=150):
+    formula = "yes ~ bmono(x) + z + v + g + bols(h)"
+    return gb.gamboost(formula, simulated(size), gb.Binomial(), mstop=150, nu=0.5)
+
+
+def resampled(model, **options):
+    return [
+        model.cvrisk(seed=1, **options).risk,
+        model.stabsel(q=2, cutoff=0.9, B=6, seed=1, **options).max,
+        model.confint("x", B=6, B_mstop=2, seed=1, **options).to_frame(),
+    ]
+
+
+def test_any_number_of_processes():
+    model = fit()
+    for one, two in zip(resampled(model, n_jobs=1), resampled(model, n_jobs=2), strict=True):
+        assert_array_equal(one, two)
+    assert set(model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=1)) == {os.getpid()}
+    assert os.getpid() not in model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=2)
+
+
+@pytest.mark.filterwarnings("ignore:The risk is least")
+def test_arrays_that_workers_map_from_disk():
+    model = gb.glmboost("yes ~ x + z + g", simulated(140_000), gb.Binomial(), mstop=3)
+    folds = gb.cv(model, B=2, seed=1)
+    assert_array_equal(model.cvrisk(folds, n_jobs=2).risk, model.cvrisk(folds, n_jobs=1).risk)
+
+
+def test_threads_fit_at_once_and_leave_blas_as_it_was():
+    expected, before = fit(3000).risk(), threadpool_info()
+    with ThreadPoolExecutor(2) as pool:
+        for model in pool.map(fit, [3000] * 6):
+            assert_array_equal(model.risk(), expected)
+    assert threadpool_info() == before
+
+
+def test_blas_has_one_thread_during_a_fit():
+    def threads(_):
+        return {x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"}
+
+    assert fit()[1].cvrisk(gb.cv(150, B=1), fun=threads, n_jobs=1) == [{1}]
+
+
+def risk_of_a_fit():
+    return fit().risk()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child():
+    expected = risk_of_a_fit()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(risk_of_a_fit).get(120), expected)
+
+
+@pytest.mark.parametrize("work", ["longer", "inline", "workers"])
+def test_an_interrupt_stops_endless_work_and_leaves_the_model_intact(work):
+    model = fit()
+    before, timer = model.risk(), threading.Timer(0.5, _thread.interrupt_main)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        if work == "longer":
+            model[10**9]
+        model.cvrisk(grid=[10**9], n_jobs=1 if work == "inline" else 2)
+    assert_array_equal(model.risk(), before)
+    assert_array_equal(model[160].risk()[:151], before)
+
+
+class Counted(gb.Family):
+    """Travels with the data, and so counts how often this process sends it."""
+
+    sent = 0
+
+    def __reduce__(self):
+        Counted.sent += 1
+        return gb.Gaussian, ()
+
+    def loss(self, y, f):
+        return (y - f) ** 2
+
+    def ngradient(self, y, f):
+        return y - f
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_dask_cluster():
+    model, counted = fit(), gb.gamboost("y ~ x + z + v", simulated(), Counted())
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        remote = resampled(model)
+        workers = set(client.run(os.getpid).values())
+        assert set(model[1].cvrisk(fun=lambda _: os.getpid())) <= workers
+        risk = counted.cvrisk(gb.cv(counted, B=40, seed=1)).risk
+    assert Counted.sent == 1
+    assert np.isfinite(risk).all()
+    for there, here in zip(remote, resampled(model, n_jobs=1), strict=True):
+        assert_array_equal(there, here)

@@ -1,0 +1,50 @@
+"""Predicting body fat from body measurements: linear, additive and quantile models.
+
+This follows the analysis in mboost's tutorial (Hofner, Mayr, Robinzonov and Schmid 2014), on
+the 71 women of Garcia et al. (2005).
+"""
+
+import pandas as pd
+from common import command_line, save, show
+from matplotlib import pyplot
+
+import gamboost as gb
+
+options = command_line(__doc__).parse_args()
+bodyfat = gb.datasets.load("bodyfat")
+
+# Linear: each column is a term of its own, so stopping early selects variables.
+linear = gb.glmboost("DEXfat ~ .", bodyfat)
+criterion = linear.aic()
+show("Stopping by the corrected AIC", criterion)
+show("Coefficients there", criterion.model.coef(off2int=True))
+save(linear.plot(), options.figures / "paths.png")
+
+# Which of these choices would survive in other samples?
+stability = linear.stabsel(q=3, PFER=1, seed=1)
+show("Stability selection", stability)
+save(stability.plot(), options.figures / "stability.png")
+
+# Additive: the three measurements that Garcia et al. chose, each with a smooth effect.
+formula = "DEXfat ~ bbs(hipcirc) + bbs(kneebreadth) + bbs(anthro3a)"
+tuning = gb.gamboost(formula, bodyfat, mstop=200).cvrisk(seed=1)
+show("Stopping by the bootstrap", tuning)
+
+# The bands show how the whole procedure varies. They are not classical confidence intervals:
+# boosting shrinks its estimates, and the bands shrink with them.
+bands = tuning.model[100].confint(B=20 if options.small else 500, B_mstop=5, seed=1)
+save(bands.plot(), options.figures / "bands.png")
+
+# Quantiles: the gradient is at most 1, so these fits need longer steps and more of them.
+figure, ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")
+ax.scatter(bodyfat["hipcirc"], bodyfat["DEXfat"], s=10, color="grey")
+hips = pd.DataFrame({"hipcirc": bodyfat["hipcirc"].sort_values()})
+covered = {}
+for tau in (0.9, 0.5, 0.1):
+    quantile = gb.gamboost("DEXfat ~ bmono(hipcirc)", bodyfat, gb.QuantReg(tau), nu=0.5, mstop=400)
+    ax.plot(hips["hipcirc"], quantile.predict(hips), label=f"{tau:.0%} quantile")
+    covered[tau] = (bodyfat["DEXfat"] <= quantile.fitted()).mean()
+ax.set(xlabel="hipcirc", ylabel="DEXfat")
+ax.legend(frameon=False)
+show("Share of the women below each quantile curve", pd.Series(covered).round(2))
+save(figure, options.figures / "quantiles.png")
