@@ -104,5 +104,5 @@ def simulated(size=90, seed=0):
 def quiet(pattern=""):
     """For warnings that are expected, but are not what a test is about."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", f".*{pattern}", gb.GamboostWarning)
+        warnings.filterwarnings("ignore", f".*({pattern})", gb.GamboostWarning)
         yield

@@ -65,8 +65,8 @@ def assert_pack_acts_as(pack, term, z):
     rng = np.random.default_rng(2)
     vector, fit, out = rng.normal(size=len(z)), rng.normal(size=z.shape[1]), np.zeros(len(z))
     scores, start, sums = np.zeros(pack.layout[-1, 2]), pack.layout[term, 2], np.empty(pack.widest)
-    read_scores(*pack.arrays, term, vector, vector.sum(), sums, scores)
-    add_fit(*pack.arrays, term, fit, sums, out)
+    read_scores(*pack.arrays, sums, term, vector, vector.sum(), scores)
+    add_fit(*pack.arrays, sums, term, fit, out)
     assert_allclose(scores[start : start + z.shape[1]], vector @ z, atol=1e-9)
     assert_allclose(out, z @ fit, atol=1e-11)
 

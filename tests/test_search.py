@@ -1,5 +1,7 @@
 """The fast search against the algorithm as it is written in the books."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from scipy.optimize import nnls
 from tables import LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting.positions import OnScores
+from gamboost.boosting.tracking import Tracking
 
 
 def dense_boosting(model, gradient, weights):
@@ -64,19 +66,20 @@ def gradient_of(family, data):
 
 
 @pytest.mark.parametrize("family", [gb.Gaussian(), gb.Binomial()], ids=str)
-@settings(max_examples=30)
+@pytest.mark.parametrize("tracking", [False, True])
+@settings(max_examples=25)
 @given(
     st.lists(st.sampled_from(LEARNERS), min_size=2, max_size=7, unique=True),
     st.integers(0, 10**6),
     st.sampled_from([0.1, 0.6]),
     st.sampled_from([False, False, False, True]),
 )
-def test_random_models_take_the_dense_path(family, terms, seed, nu, balance):
+def test_random_models_take_the_dense_path(family, tracking, terms, seed, nu, balance):
     data = simulated(150, seed)
     weights = np.random.default_rng(seed).integers(0, 4, len(data)).astype(float)
     response, gradient = gradient_of(family, data)
     formula = f"{response} ~ bbs(v) + {' + '.join(terms)}"
-    with quiet("constrain|converge"):
+    with quiet("constrain|converge"), mock.patch.object(Tracking, "pays", return_value=tracking):
         model = gb.gamboost(
             formula,
             data,
@@ -93,10 +96,10 @@ def test_random_models_take_the_dense_path(family, terms, seed, nu, balance):
 
 
 @pytest.mark.parametrize("solver", ["quad.prog", "cumulative"])
-@pytest.mark.parametrize("on_scores", [False, True])
+@pytest.mark.parametrize("tracking", [False, True])
 @pytest.mark.parametrize("size", [120, 9000])
-def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solver, on_scores, size):
-    monkeypatch.setattr(OnScores, "pays", lambda *_: on_scores)
+def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solver, tracking, size):
+    monkeypatch.setattr(Tracking, "pays", lambda *_: tracking)
     data, weights = simulated(size), np.arange(size) % 3.0
     formula = (
         f'y ~ bmono(x, type = "{solver}") + bbs(v) + bols(o) + brandom(g, df = 2) + bbs(z, by = h)'
@@ -108,7 +111,7 @@ def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solve
 
 
 def test_a_tiny_risk_keeps_its_digits(monkeypatch):
-    monkeypatch.setattr(OnScores, "pays", lambda *_: True)
+    monkeypatch.setattr(Tracking, "pays", lambda *_: True)
     data = simulated(2000).eval("y = 2 * x - z")
     model = gb.gamboost("y ~ bols(x) + bols(z)", data, mstop=400)
     assert model.risk()[-1] < 1e-15 * model.risk()[0]

@@ -9,7 +9,7 @@ from scipy import sparse
 from gamboost.learners.basis import Basis
 from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
+from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.pack import Pack, Segments
 from gamboost.linalg.storage import Grid, Storage
 
@@ -33,13 +33,19 @@ class Candidates(ABC):
     def span(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])
 
+    def slopes(self) -> Array:
+        """How fast the root of each term's gain can grow with the distance between gradients."""
+        slopes = np.ones(len(self))
+        slopes[list(self.solvers)] = [solver.slope for solver in self.solvers.values()]
+        return slopes
+
     def coefficients(self, term: int, fit: Array) -> Array:
         factor = self.factors[term]
         return factor * fit if factor.ndim == 1 else factor.dot(fit)
 
     def gain(self, term: int, scores: Array, fit: Array) -> float:
         """By how much a fit lowers the residual sum of squares."""
-        return max(fit.dot(2 * scores - self.shrinkage[self.span(term)] * fit), 0.0)
+        return gain(scores, fit, self.shrinkage, self.starts[term])
 
     @abstractmethod
     def pack(self) -> Pack:
@@ -119,3 +125,11 @@ def _centred_squares(transposed: sparse.csr_array, means: Array, weights: Array)
     stored = np.bincount(owners, own_weights * (transposed.data - means[owners]) ** 2, len(means))
     zeros = weights.sum() - np.bincount(owners, own_weights, len(means))
     return stored + np.where(zeros > 1e-12 * weights.sum(), zeros, 0) * means**2
+
+
+@kernel
+def gain(scores: Array, fit: Array, shrinkage: Array, start: int) -> float:
+    total = 0.0
+    for k in range(fit.size):
+        total += fit[k] * (2 * scores[k] - shrinkage[start + k] * fit[k])
+    return 0.0 if total < 0 else total

@@ -5,11 +5,15 @@ from itertools import islice
 
 import numpy as np
 
-from gamboost.boosting.candidates import Smoothers
+from gamboost.boosting.candidates import Candidates, Smoothers
 from gamboost.boosting.path import Path, State, Step
 from gamboost.boosting.positions import OnRows, OnScores, Position
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.search import Search
+from gamboost.boosting.tracking import Tracking
 from gamboost.families.continuous import Gaussian
+from gamboost.families.family import Objective
+from gamboost.linalg.native import Array
 
 
 class Descent:
@@ -24,15 +28,7 @@ class Descent:
         state = state or State(problem.constant_offset(), {}, objective.first_nuisance())
         self.candidates = candidates = problem.candidates(rows, state.totals)
         f = problem.predictor(state.offset, state.totals, rows)
-        self._position: Position
-        if (
-            type(problem.family) is Gaussian
-            and isinstance(candidates, Smoothers)
-            and OnScores.pays(candidates, iterations)
-        ):
-            self._position = OnScores(candidates, problem.balance, objective.y - f)
-        else:
-            self._position = OnRows(candidates, problem.balance, objective, f, state.nuisance)
+        self._position = _position(problem, candidates, iterations, objective, f, state.nuisance)
         if not np.isfinite(self._position.risk):
             raise ValueError("The risk is not finite at the start. Check the response and offset.")
         self._nu = problem.nu
@@ -53,3 +49,22 @@ class Descent:
 
     def steps(self, count: int) -> Iterator[Step]:
         return islice(self, count)
+
+
+def _position(
+    problem: Problem,
+    candidates: Candidates,
+    iterations: int,
+    objective: Objective,
+    f: Array,
+    nuisance: Array,
+) -> Position:
+    squared_error = type(problem.family) is Gaussian
+    if not (
+        isinstance(candidates, Smoothers) and Tracking.pays(candidates, iterations, squared_error)
+    ):
+        return OnRows(Search(candidates, problem.balance), objective, f, nuisance)
+    tracking = Tracking(candidates, problem.balance)
+    if squared_error:
+        return OnScores(tracking, objective.y - f, candidates.weights)
+    return OnRows(tracking, objective, f, nuisance)

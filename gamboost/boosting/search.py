@@ -6,6 +6,7 @@ a ring of *slots*, and each term remembers its last root and the slot that goes 
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,45 +15,38 @@ from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.pack import SCORE, add_fit, read_scores
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
-_SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
+SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
 
 
 class Search:
     def __init__(self, candidates: Candidates, balance: Array | None) -> None:
-        count, size = len(candidates), len(candidates.weights)
-        self._candidates, pack = candidates, candidates.pack()
-        self._pack, self._starts = pack.arrays, candidates.starts.tolist()
+        count, weights, pack = len(candidates), candidates.weights, candidates.pack()
+        self._candidates, self._starts = candidates, candidates.starts.tolist()
         self._scales = np.ones(count) if balance is None else np.sqrt(balance)
         self._roots = np.where(candidates.eligible, np.inf, -np.inf)
-        slopes, special = self._scales.copy(), np.zeros(count, bool)
-        special[[*candidates.solvers, *candidates.grids]] = True
-        for term, solver in candidates.solvers.items():
-            slopes[term] *= solver.slope
-        # A distance costs about as much as a term, so many terms repay a longer memory.
-        depth = int(np.clip(min(count // 16, 2**18 // size), 8, 128))
-        self._vector, self._scores = np.empty(size), np.zeros(self._starts[-1])
-        self._ring = np.zeros((depth, size)), np.zeros(depth), np.zeros(depth, bool)
-        self._bounds = self._roots, slopes, np.zeros(count, np.int64)
-        self._sums = np.empty(pack.widest)
-        self._worth, self._special = 2 - candidates.shrinkage, special
+        self._vector, self._scores = np.empty(len(weights)), np.zeros(self._starts[-1])
         self._now, self._last_best = 0, 0.0
+        # A distance costs about as much as a term, so many terms repay a longer memory.
+        self._depth = depth = int(np.clip(min(count // 16, 2**18 // len(weights)), 8, 256))
+        ring = np.zeros((depth, len(weights))), np.zeros(depth), np.zeros(depth, bool)
+        bounds = self._roots, self._scales * candidates.slopes(), np.zeros(count, np.int64)
+        special, sums = np.zeros(count, bool), np.empty(pack.widest)
+        special[[*candidates.solvers, *candidates.grids]] = True
+        memory = *ring, *bounds, weights, self._vector
+        gains = self._scores, 2 - candidates.shrinkage, self._scales, special
+        self._advance = partial(advance, *memory)
+        self._sweep = partial(sweep, *pack.arrays, sums, *memory, *gains)
+        self._add_fit = partial(add_fit, *pack.arrays, sums)
 
     def best(self, gradient: Array) -> tuple[int, Array]:
         """The term with the largest gain, and its fit."""
-        weights, vector = self._candidates.weights, self._vector
-        self._now = now = (self._now + 1) % len(self._ring[1])
-        total = advance(*self._ring, *self._bounds, now, weights, gradient, vector)
-        if not math.isfinite(total):
-            raise ValueError("The negative gradient is not finite. Check the family and offset.")
-        best, done = 0.0, False
+        self._now = now = (self._now + 1) % self._depth
+        total = self._advance(now, gradient)
+        require_finite(total)
+        term, best, done = self._sweep(now, total, self._last_best, 0.0)
         while not done:
-            term, best, done = sweep(
-                *self._pack, *self._ring, *self._bounds, now, weights, vector, total,
-                self._sums, self._scores, self._worth, self._scales, self._special,
-                self._last_best, best,
-            )  # fmt: skip
-            if not done:
-                best = max(best, self._finish(term))
+            best = max(best, self._finish(term))
+            term, best, done = self._sweep(now, total, self._last_best, best)
         self._last_best = best
         return term, self._scores[self._starts[term] : self._starts[term + 1]]
 
@@ -69,15 +63,23 @@ class Search:
         scores[:] = fit
         return float(root)
 
-    def forget(self, term: int) -> None:
-        self._roots[term] = np.inf
+    def taken(self, term: int, step: Array, f: tuple[Array, Array], u: tuple[Array, Array]) -> None:
+        """Hear of a step, with f and the negative gradient before and after it."""
+        solvers = self._candidates.solvers
+        if term in solvers and solvers[term].record(step):
+            self._roots[term] = np.inf
 
     def add(self, term: int, fit: Array, out: Array) -> None:
         if term in self._candidates.grids:
             grid, reader = self._candidates.grids[term]
             grid.add(apply(reader.T, fit), out)
         else:
-            add_fit(*self._pack, term, fit, self._sums, out)
+            self._add_fit(term, fit, out)
+
+
+def require_finite(summary: float) -> None:
+    if not math.isfinite(summary):
+        raise ValueError("The negative gradient is not finite. Check the family and offset.")
 
 
 def apply(matrix: Array, vector: Array) -> Array:
@@ -96,7 +98,7 @@ def distance(history: Array, first: int, second: int, weights: Array) -> float:
 @kernel
 def advance(
     history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
-    now: int, weights: Array, gradient: Array, vector: Array,
+    weights: Array, vector: Array, now: int, gradient: Array,
 ) -> float:  # fmt: skip
     """Put a gradient into slot `now`, and its weighted form into `vector`, whose sum is returned.
 
@@ -124,10 +126,11 @@ def advance(
 @kernel
 def sweep(
     layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
+    sums: Array,
     history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
-    now: int, weights: Array, vector: Array, total: float,
-    sums: Array, scores: Array, worth: Array, scales: Array, special: Array,
-    last_best: float, best: float,
+    weights: Array, vector: Array,
+    scores: Array, worth: Array, scales: Array, special: Array,
+    now: int, total: float, last_best: float, best: float,
 ) -> tuple[int, float, bool]:  # fmt: skip
     """Evaluate the terms that might beat `best`. Returns the winner, its root and True.
 
@@ -136,16 +139,16 @@ def sweep(
     for least in (0.9 * last_best, -np.inf):  # the likely winners go first, to raise the bar
         for term in range(slots.size):
             slot = slots[term]
-            if roots[term] < least or roots[term] + slopes[term] * drift[slot] < _SAFE * best:
+            if roots[term] < least or roots[term] + slopes[term] * drift[slot] < SAFE * best:
                 continue
             if slot == now:
                 continue
             if not exact[slot]:
                 drift[slot], exact[slot] = distance(history, slot, now, weights), True
-                if roots[term] + slopes[term] * drift[slot] < _SAFE * best:
+                if roots[term] + slopes[term] * drift[slot] < SAFE * best:
                     continue
             read_scores(
-                layout, segments, rows, values, readers, means, term, vector, total, sums, scores
+                layout, segments, rows, values, readers, means, sums, term, vector, total, scores
             )
             slots[term] = now
             if special[term]:

@@ -47,6 +47,9 @@ class Gaussian(Location):
 
 
 class _SquaredError(Objective):
+    def risk(self, f: Array, nuisance: Array) -> float:
+        return self.evaluate(f, nuisance)[1]
+
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
         residuals = self.y - f
         return residuals, (self.w * residuals).dot(residuals), nuisance

@@ -135,8 +135,16 @@ def as_factor(column: Column, name: str) -> Factor:
 
 def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     """A copy of the user's values, so that later edits do not reach a model."""
+    dtype = getattr(values, "dtype", None)
     if sparse.issparse(values):
         values = values.toarray()
+    elif (
+        isinstance(dtype, np.dtype)
+        and dtype.kind in "iuf"
+        and type(values) in (pd.Series, np.ndarray)
+        and values.ndim == 1
+    ):
+        return np.array(values, float), None  # the usual case, without pandas' overhead
     if np.ndim(values) == 2:
         table = pd.DataFrame(values)
         headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1

@@ -39,7 +39,7 @@ class Constraint:
 class Solver:
     """No constraint: the fit is the scores."""
 
-    slope = 1.0  # how fast the root of the gain can grow with the distance between gradients
+    slope = 1.0  # of the root of the gain, against the distance between gradients
     converged = True
 
     def solve(self, scores: Array) -> Array:

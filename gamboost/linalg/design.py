@@ -24,7 +24,7 @@ class Design:
 
     def stored(self, coef: Array) -> Array:
         """Coefficients of X's columns as coefficients of the stored columns."""
-        return coef if self.transform is None else self.transform @ coef
+        return coef if self.transform is None else self.transform.dot(coef)
 
     def add(self, coef: Array, out: Array) -> None:
         stored = self.stored(coef)

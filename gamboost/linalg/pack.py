@@ -149,9 +149,9 @@ def column_sums(
 @kernel
 def read_scores(
     layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
-    term: int, vector: Array, vector_sum: float, sums: Array, scores: Array,
+    sums: Array, term: int, vector: Array, vector_sum: float, scores: Array,
 ) -> None:  # fmt: skip
-    """Write a term's scores for the weighted gradient into its place in `scores`."""
+    """Write a term's scores for the weighted gradient into `scores`. `sums` is scratch space."""
     width, first, reader = layout[term, WIDTH], layout[term, SCORE], layout[term, READER]
     count = layout[term + 1, SCORE] - first
     for column in range(width):
@@ -169,7 +169,7 @@ def read_scores(
 @kernel
 def add_fit(
     layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
-    term: int, fit: Array, coef: Array, out: Array,
+    coef: Array, term: int, fit: Array, out: Array,
 ) -> None:  # fmt: skip
     """Add the fitted values of a term's fit to `out`: the transpose of `read_scores`."""
     width, reader = layout[term, WIDTH], layout[term, READER]

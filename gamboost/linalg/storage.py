@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.native import Array, add_four, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,9 @@ class Rows:
 
     @classmethod
     def dense(cls, matrix: Array) -> "Rows":
-        width = matrix.shape[1]
-        return cls(np.broadcast_to(np.arange(width), matrix.shape), matrix, width)
+        columns = np.empty(matrix.shape, np.uint32)
+        columns[:] = np.arange(matrix.shape[1])
+        return cls(columns, matrix, matrix.shape[1])
 
     @classmethod
     def indicators(cls, codes: Array, width: int) -> "Rows":
@@ -56,8 +57,13 @@ class Rows:
     def add(self, coef: Array, out: Array) -> None:
         add_rows(self.columns, self.values, coef, out)
 
+    def dot(self, matrix: Array) -> Array:
+        return np.matmul(self.values[:, None, :], matrix[self.columns])[:, 0]
+
     def crossprod(self, vector: Array) -> Array:
-        return cross(self, Rows.dense(np.ones((len(self), 1))), vector)[:, 0]
+        sums = np.zeros(self.width)
+        sum_rows(self.columns, self.values, vector, sums)
+        return sums
 
     def gram(self, weights: Array) -> Array:
         """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
@@ -90,19 +96,12 @@ class Cubics:
         add_cubics(self.cells, self.t, coef, out)
 
     def crossprod(self, vector: Array) -> Array:
-        return self._moments(vector)[:, :4].ravel()
+        sums = np.zeros(self.width)
+        sum_cubics(self.cells, self.t, vector, sums)
+        return sums
 
     def gram(self, weights: Array) -> Array:
-        count, powers = self.width // 4, np.arange(4)
-        blocks = np.zeros((count, 4, count, 4))
-        cells = np.arange(count)
-        blocks[cells, :, cells] = self._moments(weights)[:, powers[:, None] + powers]
-        return blocks.reshape(self.width, self.width)
-
-    def _moments(self, weights: Array) -> Array:
-        moments = np.zeros((self.width // 4, 7))
-        add_moments(self.cells, self.t, weights, moments)
-        return moments
+        return cross(self, self, weights)
 
     def to_sparse(self) -> sparse.csr_array:
         return self.rows().to_sparse()
@@ -159,9 +158,9 @@ Storage: TypeAlias = Rows | Cubics | Grid
 def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
     """X'WZ, for two designs on the same rows."""
     if isinstance(left, Cubics) and isinstance(right, Cubics):
-        blocks = np.zeros((left.width // 4, right.width // 4, 4, 4))
+        blocks = np.zeros((left.width // 4, 4 * right.width))
         cross_cubics(left.cells, left.t, right.cells, right.t, weights, blocks)
-        return blocks.transpose(0, 2, 1, 3).reshape(left.width, right.width)
+        return blocks.reshape(len(blocks), -1, 4, 4).swapaxes(1, 2).reshape(left.width, -1)
     left, right = left.rows(), right.rows()
     out = np.zeros((left.width, right.width))
     cross_rows(left.columns, left.values, right.columns, right.values, weights, out)
@@ -185,13 +184,17 @@ def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
 
 
 @kernel
-def add_moments(cells: Array, t: Array, weights: Array, moments: Array) -> None:
-    """Per cell, the sums of w, wt, …, wt⁶."""
-    for i in range(weights.size):
-        cell, value, x = cells[i], weights[i], t[i]
-        for power in range(7):
-            moments[cell, power] += value
-            value *= x
+def sum_rows(columns: Array, values: Array, vector: Array, sums: Array) -> None:
+    for i in range(vector.size):
+        for a in range(values.shape[1]):
+            sums[columns[i, a]] += values[i, a] * vector[i]
+
+
+@kernel
+def sum_cubics(cells: Array, t: Array, vector: Array, sums: Array) -> None:
+    for i in range(vector.size):
+        x = t[i]
+        add_four(sums, 4 * cells[i], vector[i], (1.0, x, x * x, x * x * x))
 
 
 @kernel
@@ -210,11 +213,8 @@ def cross_cubics(
     cells: Array, t: Array, other_cells: Array, s: Array, weights: Array, blocks: Array
 ) -> None:
     for i in range(weights.size):
-        block = blocks[cells[i], other_cells[i]]
+        sums, c = blocks[cells[i]], 16 * other_cells[i]
         value, x, y = weights[i], t[i], s[i]
         for a in range(4):
-            block[a, 0] += value
-            block[a, 1] += value * y
-            block[a, 2] += value * (y * y)
-            block[a, 3] += value * (y * y * y)
+            add_four(sums, c + 4 * a, value, (1.0, y, y * y, y * y * y))
             value *= x
