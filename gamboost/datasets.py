@@ -32,7 +32,7 @@ def load(name: str) -> pd.DataFrame:
     package = Path(__file__).parent
     # A wheel holds the tables inside the package, and a checkout beside it.
     folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
-    table = pd.read_csv(folder / f"{one_of('name', name, NAMES)}.csv", float_precision="round_trip")
+    table = pd.read_csv(folder / f"{one_of('name', name, NAMES)}.csv")
     for column in _CATEGORIES[name]:
         table[column] = pd.Categorical(table[column], _ORDERED.get(column), column in _ORDERED)
     if "Date" in table:

@@ -1,7 +1,9 @@
 """What the package raises and warns with, and the checks of plain arguments."""
 
+import contextlib
 import difflib
 import math
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -12,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGE = str(Path(__file__).parent)
+_INSIDE = (f"{Path(__file__).parent}{os.sep}", contextlib.__file__)  # the latter for decorators
 _EXCERPT = 60  # characters of a formula shown on either side of a fault
 
 
@@ -55,7 +57,7 @@ def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the doubt arose."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_INSIDE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, GamboostWarning, stacklevel=level)
 

@@ -37,7 +37,7 @@ def test_every_family_fits_every_learner(family, response):
         if family.shortens:
             assert (np.diff(model.risk()) <= 1e-9 * abs(model.risk()[0])).all(), learner
         if "bmono" not in learner:  # a constraint may oppose the gradient
-            assert np.ptp(model.fitted().to_numpy()) > 0, learner
+            assert not np.allclose(model.fitted(), model.offset), learner
 
 
 @pytest.mark.parametrize(

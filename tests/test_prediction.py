@@ -108,7 +108,8 @@ def test_nothing_changes_a_model():
     data.loc[:, ["x", "y"]], data.loc[:, "site"] = 0.0, "p"
     assert model[3].mstop == 3
     model.risk()[:], model.selected()[:] = 0, 0
-    model.coef()["bbs(x)"].iloc[:] = 0
+    coef = model.coef()["bbs(x)"]
+    coef.iloc[:] = 0
     assert_array_equal(model.fitted(), fitted)
     assert_array_equal(model[20].risk(), longer)
     assert_array_equal(gb.cv(model, "kfold", 2, groups="site", seed=1), folds)

@@ -64,7 +64,8 @@ def plan(
             message = f"{removal} is no term of the formula, so it cannot be removed."
             hint = " Each term has its own intercept: see bols(x, intercept = FALSE)."
             raise FormulaError(message + hint * isinstance(removal, Literal), removal.place)
-    pieces = [s for s in summands if isinstance(s, Term) or (not negation(s) and s not in removed)]
+    kept = [s for s in summands if isinstance(s, Term) or (not negation(s) and s not in removed)]
+    pieces = [piece if isinstance(piece, Term) else _unquoted(piece) for piece in kept]
     variables: list[Expression] = []
     options: list[Expression] = []
     for piece in pieces:
@@ -135,8 +136,7 @@ def _roles(
         _check_keywords(piece)
         arguments: list[tuple[int | str, Expression]] = [*enumerate(piece.args), *piece.keywords]
         for key, value in arguments:
-            is_variable = _is_variable(piece, key, value)
-            yield _unquoted(value) if is_variable else value, is_variable
+            yield value, _is_variable(piece, key, value)
 
 
 def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
@@ -187,16 +187,30 @@ def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
     return text, found[-1] if found else at
 
 
-def _unquoted(variable: Expression) -> Expression:
-    """Python's bbs("x", by="g") names its columns in quotes."""
-    if isinstance(variable, Literal) and isinstance(variable.value, str):
-        return Name(variable.value, variable.place)
-    return variable
+def _unquoted(piece: Expression) -> Expression:
+    """Python's bbs("x", by="g") names its columns in quotes, and R's spelling does not."""
+    if not (isinstance(piece, Call) and _is_learner(piece)):
+        return piece
+
+    def argument(key: int | str, value: Expression) -> Expression:
+        if piece.function in OPERATORS:
+            return _unquoted(value)
+        if (
+            isinstance(value, Literal)
+            and isinstance(value.value, str)
+            and _is_variable(piece, key, value)
+        ):
+            return Name(value.value, value.place)
+        return value
+
+    args = tuple(argument(position, value) for position, value in enumerate(piece.args))
+    keywords = tuple((key, argument(key, value)) for key, value in piece.keywords)
+    return replace(piece, args=args, keywords=keywords)
 
 
 def _called(call: Call, frame: Frame) -> Term:
     def argument(key: int | str, value: Expression) -> Any:
-        return _unquoted(value) if _is_variable(call, key, value) else frame.evaluate(value)
+        return value if _is_variable(call, key, value) else frame.evaluate(value)
 
     args = [argument(position, value) for position, value in enumerate(call.args)]
     keywords = {

@@ -61,6 +61,12 @@ class Factor:
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
         return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
 
+    def example(self) -> str:
+        """A label to show in a message: if possible, one that does not read as a number."""
+        labels = pd.Series(self.observed().labels, dtype=object)
+        unreadable = labels[pd.to_numeric(labels, errors="coerce").isna()]
+        return str((unreadable if len(unreadable) else labels).iloc[0])
+
     def codes_in(self, levels: Sequence[Level]) -> Array:
         """The codes among other levels, matched by label: -1 where there is no match."""
         if levels == self.levels and self.is_logical == all(isinstance(x, bool) for x in levels):
@@ -120,11 +126,8 @@ def as_numbers(column: Column, name: str) -> Array:
         return column
     if column.is_logical or not (column.codes >= 0).any():
         return np.array([*(level is True for level in column.levels), np.nan])[column.codes]
-    labels = pd.Series(column.observed().labels, dtype=object)
-    unreadable = labels[pd.to_numeric(labels, errors="coerce").isna()]
-    example = (unreadable if len(unreadable) else labels).iloc[0]
     raise ValueError(
-        f"{name!r} must be numeric, but holds text or categories, such as {example!r}. "
+        f"{name!r} must be numeric, but holds text or categories, such as {column.example()!r}. "
         "Convert it to numbers, or use a term for factors, such as bols()."
     )
 

@@ -116,7 +116,7 @@ def _on_levels(
     if not (factor.ordered or factor.is_logical):
         raise ValueError(
             f"{title(variable)!r} must be numeric or an ordered factor, but holds unordered "
-            f"categories, such as {factor.labels[0]!r}."
+            f"categories, such as {factor.example()!r}."
         )
     # The constraint is on the level effects, so the step from the first level counts too.
     matrix = shape.on_levels(len(factor.levels)) @ coding(contrast, len(factor.levels))

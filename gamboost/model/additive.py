@@ -79,7 +79,7 @@ def gamboost(
     --------
     >>> model = gb.gamboost("DEXfat ~ bmono(hipcirc) + bbs(waistcirc) + bols(age)", bodyfat)
     >>> model.predict(bodyfat.head(2)).round(1).tolist()
-    [41.3, 43.4]
+    [39.5, 41.9]
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(

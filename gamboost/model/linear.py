@@ -59,7 +59,7 @@ def glmboost(
     --------
     >>> model = gb.glmboost("DEXfat ~ age + waistcirc + hipcirc", bodyfat, mstop=50)
     >>> model.coef(off2int=True).round(2).to_dict()
-    {'(Intercept)': -53.3, 'waistcirc': 0.37, 'hipcirc': 0.5}
+    {'(Intercept)': -53.67, 'age': 0.05, 'waistcirc': 0.35, 'hipcirc': 0.49}
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(

@@ -107,7 +107,7 @@ class Model:
         """The summed training loss after 0, 1, …, mstop iterations.
 
         >>> model.risk()[[0, -1]].round().tolist()
-        [8536.0, 1116.0]
+        [8536.0, 985.0]
         """
         return self._fit.path.risk.copy()
 
@@ -115,7 +115,7 @@ class Model:
         """The family's further parameter, an array of several, or None.
 
         >>> round(gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.GammaReg()).nuisance())
-        47
+        43
         """
         values = self._fit.path.nuisance[-1]
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
@@ -188,7 +188,7 @@ class Model:
         each Series becomes a table with a column per iteration.
 
         >>> model.coef("age")["bols(age)"].round(2).to_dict()
-        {'(Intercept)': -2.4, 'age': 0.05}
+        {'(Intercept)': -1.93, 'age': 0.04}
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
         report = coefficients.linear if self._is_linear else coefficients.additive
@@ -242,7 +242,7 @@ class Model:
         """The fall in risk that each "term", or each "variable", brought about.
 
         >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
-        {'age': 0.0, 'hipcirc': 0.5, 'waistcirc': 0.5}
+        {'age': 0.01, 'hipcirc': 0.57, 'waistcirc': 0.42}
         """
         return importance(self._fit, by)
 
@@ -253,7 +253,7 @@ class Model:
 
         >>> split = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat, baselearner="bdecomp")
         >>> split.model_choice()["choice"].to_dict()
-        {'age': 'none', 'hipcirc': 'linear'}
+        {'age': 'linear', 'hipcirc': 'smooth'}
         """
         return model_choice(self._fit, min_share)
 
@@ -340,7 +340,7 @@ class Model:
         """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
 
         >>> model.aic().mstop
-        39
+        45
         """
         return aic(self._fit, self._trained().problem, method, self.__getitem__)
 
@@ -349,7 +349,7 @@ class Model:
         """The diagonal of the boosting hat matrix, whose sum is the model's df.
 
         >>> round(float(model.hatvalues().sum()), 1)
-        7.0
+        7.4
         """
         _, diagonal = Hat(self._fit, self._trained().problem).traces_and_diagonal(True)
         return prediction.per_row_values(self._structure, diagonal, self._rows(None).index)
@@ -358,7 +358,7 @@ class Model:
         """The log-likelihood at mstop, for a family that has one.
 
         >>> round(model.loglik())
-        -199
+        -194
         """
         problem = self._trained().problem
         return self.family.log_likelihood(

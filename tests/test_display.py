@@ -1,0 +1,146 @@
+"""Plots, and how results print."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from tables import LEARNERS, OBJECTS, quiet, simulated
+
+import gamboost as gb
+
+ODD = r"<b>$\oops$ & _x"
+
+
+def rendered(figure):
+    figure.savefig(io.BytesIO(), dpi=30)
+    return figure
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_plots(learner):
+    with quiet("iterative"):
+        for response, family in [("y", gb.Gaussian()), ("grade", gb.Multinomial())]:
+            model = gb.gamboost(
+                f"{response} ~ {learner}", simulated(), family, mstop=8, objects=OBJECTS
+            )
+            assert all(ax.has_data() for ax in rendered(model.plot()).axes)
+
+
+def test_curves_share_a_scale_that_the_axis_names():
+    model = gb.gamboost(
+        "yes ~ x + v + g + bols(z, lambda = 1e9)", simulated(), gb.Binomial(), mstop=200
+    )
+    axes = model.plot().axes
+    assert [ax.get_title() for ax in axes] == model.terms[:3]
+    assert len({ax.get_ylim() for ax in axes}) == 1
+    assert axes[0].get_ylabel() == "effect (half-logit)"
+    assert_allclose(axes[0].lines[0].get_xydata(), model.effect("x"))
+    assert len(axes[0].collections[0].get_segments()) == 90  # the rug
+    assert [text.get_text() for text in axes[2].get_xticklabels()] == list("abcd")
+
+
+def test_a_map_is_centred_on_zero_and_blank_far_from_the_data():
+    data = simulated(400).query("x + z < 1")
+    mesh = gb.gamboost("y ~ bspatial(x, z, knots = 4)", data).plot().axes[0].collections[0]
+    assert mesh.norm.vmin == -mesh.norm.vmax
+    assert mesh.colorbar is not None
+    assert mesh.get_array().mask[[30, 90], [30, 90]].tolist() == [False, True]
+
+
+def test_a_grid_plots_as_a_map():
+    data = {"x": np.arange(9.0), "z": np.arange(7.0), "y": np.arange(63.0)}
+    model = gb.gamboost("y ~ bbs(x, knots = 3, df = 3) %O% bols(z, df = 2)", data)
+    values = rendered(model.plot()).axes[0].collections[0].get_array()
+    assert_allclose(values[[0, -1], [-1, 0]] + model.offset, model.fitted()[[8, 54]])
+    rendered(model.step(1).plot())
+
+
+@pytest.mark.parametrize("kind", ["date", "zoned", "duration"])
+def test_time_on_an_axis(kind):
+    days = pd.to_timedelta(np.arange(90) * 20, unit="D")
+    start = pd.Timestamp("2011-01-01", tz="Europe/Paris" if kind == "zoned" else None)
+    model = gb.gamboost("y ~ t", simulated().assign(t=days if kind == "duration" else start + days))
+    (ax,) = rendered(model.plot()).axes
+    assert ("1000" if kind == "duration" else "2013") in [
+        t.get_text() for t in ax.get_xticklabels()
+    ]
+
+
+def test_plots_go_into_given_axes():
+    model, (_, axes) = gb.gamboost("y ~ x + v", simulated()), pyplot.subplots(2)
+    assert model.plot(ax=axes) is axes
+    assert len(pyplot.get_fignums()) == 1
+    with pytest.raises(ValueError, match="2 panels"):
+        model.plot(ax=axes[0])
+
+
+def test_a_model_without_steps_plots_and_prints():
+    for fit in (gb.gamboost, gb.glmboost):
+        model = fit("y ~ x + g", simulated(), mstop=0)
+        for result in (
+            model,
+            model.varimp(),
+            model.summary(),
+            model.selection_path(),
+            model.coef_path(),
+        ):
+            assert rendered(result.plot()).axes
+            assert repr(result)
+
+
+def results():
+    data = simulated().rename(columns={"x": ODD})
+    data["g"] = data["g"].cat.rename_categories({"b": ODD})
+    terms = [gb.bbs(ODD), gb.bols("g"), gb.bbs("v", by="g", by_levels="all", knots=4)]
+    model = gb.gamboost(gb.Formula("y", terms), data, mstop=60)
+    linear = gb.glmboost(data[[ODD, "v", "z"]], data["y"])
+    cox = gb.gamboost("Surv(time, event) ~ v", data, gb.CoxPH())
+    return {
+        "model": lambda: model,
+        "linear": lambda: linear,
+        "summary": model.summary,
+        "varimp": model.varimp,
+        "step": lambda: model.step(3),
+        "selection_path": model.selection_path,
+        "coef_path": model.coef_path,
+        "explain": lambda: model.explain(data.iloc[0]),
+        "stabsel": lambda: linear.stabsel(q=1, cutoff=0.9, B=4),
+        "bands": lambda: model.confint(B=3, B_mstop=0),
+        "intervals": lambda: linear.confint(B=3, B_mstop=0),
+        "survfit": lambda: cox.survfit(data.head(2).set_axis([ODD, "_other"])),
+        "folds": lambda: gb.cv(model),
+        "cvrisk": lambda: model.cvrisk(gb.cv(model, B=2)),
+        "aic": model.aic,
+    }
+
+
+NAMING = ["model", "linear", "summary", "varimp", "step", "selection_path", "coef_path", "explain"]
+NAMING += ["stabsel", "bands", "intervals", "survfit"]
+
+
+@pytest.mark.parametrize("name", [*NAMING, "folds", "cvrisk", "aic"])
+def test_every_result_prints_and_plots_with_users_text_as_text(name):
+    with quiet("least at the"):
+        result = results()[name]()
+    assert " at 0x" not in repr(result)
+    assert "<b>" not in result._repr_html_()
+    texts = [text for text in rendered(result.plot()).findobj(Text) if "oops" in text.get_text()]
+    assert not any(text.get_parse_math() for text in texts)
+    if name in NAMING:
+        assert texts
+        assert "&lt;b&gt;" in result._repr_html_()
+    if not isinstance(result, gb.Model):
+        assert isinstance(result.to_frame(), pd.DataFrame)
+
+
+def test_a_notebook_is_left_no_figure_to_show_twice(monkeypatch):
+    figure = gb.gamboost("y ~ x", simulated()).plot()
+    assert figure._repr_mimebundle_() == {}
+    assert pyplot.get_fignums()
+    monkeypatch.setattr("gamboost.plotting.notebook.get_backend", lambda: "inline")
+    figure._repr_mimebundle_()
+    assert not pyplot.get_fignums()

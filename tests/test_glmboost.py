@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from tables import FAMILIES, D, G, quiet, simulated
+
+import gamboost as gb
+
+
+@pytest.mark.parametrize(
+    ("right", "terms"),
+    [
+        ("x * h", ["x", "hTRUE", "x:hTRUE"]),
+        ("(x + z + v)^2 - x:v", ["x", "z", "v", "x:z", "z:v"]),
+        ("h / x", ["hTRUE", "hFALSE:x", "hTRUE:x"]),
+        ("grade + poly(x, 2)", ["grade.L", "grade.Q", "poly(x, 2)1", "poly(x, 2)2"]),
+    ],
+)
+def test_rs_algebra_and_names(right, terms):
+    assert gb.glmboost(f"y ~ {right}", simulated()).terms == ["(Intercept)", *terms]
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_the_limit_is_least_squares(center):
+    model = gb.glmboost("y ~ x + z", D, center=center, mstop=3000, nu=1)
+    design = np.column_stack([np.ones(12), D["x"], D["z"]])
+    assert_allclose(model.coef(off2int=True), np.linalg.lstsq(design, D["y"], rcond=None)[0])
+    assert_allclose(
+        model.coef(aggregate="cumsum", off2int=True)[40], model[40].coef([0, 1, 2], off2int=True)
+    )
+
+
+def test_levels_are_matched_by_label():
+    model = gb.glmboost("y ~ g", G, mstop=1000)
+    assert_allclose(
+        model.predict({"g": pd.Categorical(["c", "a", None], list("cba"))}), [9, 1, np.nan]
+    )
+    with pytest.raises(ValueError, match=r"'g'.*'d'"):
+        model.predict({"g": ["d"]})
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_array, sparse.coo_matrix])
+def test_a_matrix_gives_the_fit_of_the_formula(form):
+    data, weights = simulated().assign(one=1.0).eval("z = z * (z > 0.6)"), np.arange(90) % 3
+    x = data[["one", "x", "z", "v"]].to_numpy()
+    model = gb.glmboost(form(x), data["yes"], gb.Binomial(), weights=weights)
+    expected = gb.glmboost("yes ~ x + z + v", data, gb.Binomial(), weights=weights)
+    assert_allclose(model.coef().to_numpy(), expected.coef())
+    assert_allclose(model.predict(form(x[:5])), expected.fitted()[:5])
+    with quiet("end of the grid"):
+        assert_allclose(model.cvrisk(seed=1, n_jobs=1).risk, expected.cvrisk(seed=1, n_jobs=1).risk)
+
+
+def test_a_matrix_gets_no_intercept():
+    x = D[["x", "z"]]
+    model = gb.glmboost(x, D["y"])
+    assert model.terms == ["x", "z"]
+    constant, *slopes = model.coef(off2int=True)
+    assert_allclose(constant + x @ slopes, model.predict(D[["z", "x"]]))
+    with pytest.raises(ValueError, match="3 columns, where 2"):
+        model.predict(np.ones((4, 3)))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_gaps_in_a_matrix(form):
+    x, y = D[["x", "z"]].to_numpy(copy=True), D["y"].to_numpy(copy=True)
+    x[2, 1], y[5] = np.nan, np.nan
+    with pytest.warns(gb.GamboostWarning, match="Dropped 2 of 12"):
+        model = gb.glmboost(form(x), y)
+    pd.testing.assert_series_equal(
+        model.fitted(), gb.glmboost("y ~ x + z", D.drop([2, 5])).fitted()
+    )
+    assert np.flatnonzero(model.predict(form(x)).isna()).tolist() == [2]
+    with pytest.raises(ValueError, match=r"'V2'.*infinite"):
+        gb.glmboost(form(np.nan_to_num(x, nan=np.inf)), y)
+
+
+def test_constant_columns_warn_and_are_never_selected():
+    with pytest.warns(gb.GamboostWarning, match="never selected: 'k', 'onea'"):
+        model = gb.glmboost("y ~ k + one + x", D.assign(k=0.1, one="a"), mstop=1000, offset=0)
+    assert set(model.selected()) == {0, 3}
+
+
+def test_centring_without_an_intercept_warns():
+    with pytest.warns(gb.GamboostWarning, match="no intercept"):
+        gb.glmboost("y ~ x - 1", D)
+
+
+def test_importance_groups_a_factors_columns():
+    model = gb.glmboost("y ~ x + g", simulated(), mstop=300)
+    by_term, by_variable = (model.varimp(by).to_frame() for by in ("term", "variable"))
+    assert by_variable.index.tolist() == ["(Intercept)", "x", "g"]
+    assert_allclose(by_variable.loc["g"], by_term.loc[["gb", "gc", "gd"]].sum())
+    assert model.coef("g").index.tolist() == ["gb", "gc", "gd"]
+
+
+@pytest.mark.parametrize(
+    ("family", "response"), [f for f in FAMILIES if not f[0].per_class], ids=str
+)
+def test_every_family_equals_gamboost_on_centred_columns(family, response):
+    data = simulated().assign(one=1).eval("x = x - x.mean()").eval("v = v - v.mean()")
+    terms = [gb.bols(name, intercept=False) for name in ("one", "x", "v")]
+    additive = gb.gamboost(gb.Formula(response, terms), data, family, mstop=15)
+    assert_allclose(
+        gb.glmboost(f"{response} ~ x + v", data, family, mstop=15).fitted(),
+        additive.fitted(),
+        atol=1e-6,
+    )

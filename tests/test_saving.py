@@ -1,0 +1,178 @@
+import copy
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
+
+import gamboost as gb
+from gamboost.model.files import FORMAT
+
+SAVED = Path(__file__).with_name("saved")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        *((f"y ~ {term} + v", None) for term in LEARNERS),
+        *((f"{y} ~ x + g", f) for f, y in FAMILIES),
+    ],
+    ids=str,
+)
+def test_a_loaded_or_copied_model_is_the_same_model(path, formula, family):
+    data = simulated()
+    with quiet("iterative"):
+        model = gb.gamboost(formula, data, family, mstop=12, objects=OBJECTS)
+        model.save(path)
+        longer = model[15].risk()
+        for twin in (gb.load(path, data), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):  # noqa: S301
+            assert_array_equal(twin[15].risk(), longer)
+    loaded = gb.load(path)
+    assert_array_equal(loaded.predict(data), model.predict(data))
+    assert_array_equal(loaded[5].predict(data), model[5].predict(data))
+    assert (loaded.family, repr(loaded.summary())) == (model.family, repr(model.summary()))
+    for term in model.terms[1:] if "bdecomp" in formula else model.terms:
+        pd.testing.assert_frame_equal(loaded.effect(term), model.effect(term))
+        pd.testing.assert_series_equal(loaded.coef(term)[term], model.coef(term)[term])
+
+
+@pytest.mark.parametrize(
+    "file", sorted(SAVED.glob("format-*/*.gamboost")), ids=lambda f: f"{f.parent.name}/{f.stem}"
+)
+def test_files_of_every_released_format_open_whole(file):
+    expected = json.loads(file.with_name("expected.json").read_text())[file.stem]
+    data, model = pd.read_json(file.with_name("simulated.json"), orient="table"), gb.load(file)
+    assert model.terms == expected["terms"]
+    assert_allclose(np.ravel(model.predict(data.head(3))), expected["predicted"], rtol=1e-9)
+    assert_allclose(np.ravel(model[2].predict(data.head(3))), expected["earlier"], rtol=1e-9)
+    assert model.plot().axes
+    others = {
+        "matrix": (data[["x", "v"]], data["y"]),
+        "grid": {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]},
+    }
+    with quiet("iterative"):
+        further = gb.load(file, others.get(file.stem, data))[model.mstop + 3]
+    assert further.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
+
+
+def test_the_current_format_has_such_files():
+    assert len(list(SAVED.glob(f"format-{FORMAT}/*.gamboost"))) > len(LEARNERS)
+
+
+def test_a_file_is_small_and_does_not_grow_with_the_rows(path):
+    birds = gb.datasets.load("breeding_birds").eval("present = `Emberiza.citrinella` > 0")
+    formula = """present ~ bmono(temp, constraint="decreasing") + bbs(precip) + bols(period)
+        + bspatial(lon, lat, knots=8) + bspatial(lon, lat, by=period, knots=8)"""
+    sizes = []
+    for copies in (1, 10):
+        gb.gamboost(formula, pd.concat([birds] * copies), gb.Binomial(), mstop=500).save(path)
+        sizes.append(path.stat().st_size)
+    assert sizes[0] < 10**6
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
+
+
+def test_only_the_same_data_brings_a_model_back_to_work(path):
+    data, weights = simulated(), np.arange(90) % 3
+    model = gb.gamboost("y ~ x + z + v", data, weights=weights, offset=data["z"])
+    model.save(path)
+    again = gb.load(path, data, weights=weights, offset=data["z"])
+    assert_array_equal(again.cvrisk(seed=1).risk, model.cvrisk(seed=1).risk)
+    for needy in (gb.Model.fitted, gb.Model.cvrisk, lambda loaded: loaded[101]):
+        with pytest.raises(ValueError, match="training rows"):
+            needy(gb.load(path))
+    with pytest.raises(ValueError, match="Give it again"):
+        gb.load(path, data)
+    with pytest.raises(ValueError, match="not the data"):
+        gb.load(path, data.eval("y = y + x"), weights=weights, offset=data["z"])
+
+
+def test_a_loaded_model_saves_again(path):
+    gb.gamboost("y ~ bspatial(x, z, knots = 2)", simulated()).save(path)
+    gb.load(path)[7].save(path)
+    assert gb.load(path).mstop == 7
+    assert gb.load(path).plot().axes
+
+
+def test_code_is_not_saved_but_asked_for(path):
+    class Own(gb.Gaussian):
+        pass
+
+    objects = {"log": lambda x: x**2, "cut": 3}
+    model = gb.gamboost("y ~ bols(log(x), I(z > cut))", D, Own(), objects=objects)
+    model.save(path)
+    with pytest.raises(ValueError, match="objects="):
+        gb.load(path, family=Own())
+    with pytest.raises(ValueError, match="family=Own"):
+        gb.load(path, objects=objects)
+    assert_array_equal(gb.load(path, family=Own(), objects=objects).predict(D), model.fitted())
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: change(name, archive.read(name)) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def test_a_newer_file(path):
+    gb.gamboost("y ~ x", D).save(path)
+    rewritten(
+        path, lambda _, content: content.replace(f'"format": {FORMAT}'.encode(), b'"format": 99')
+    )
+    with pytest.raises(ValueError, match=r"newer format 99.*Upgrade"):
+        gb.load(path)
+
+
+def test_a_damaged_file_is_refused_or_unharmed(path):
+    model = gb.gamboost("y ~ x", D, mstop=5)
+    model.save(path)
+    whole = path.read_bytes()
+    for content in (b"", b"text", whole[:-30], whole[: len(whole) // 2], pickle.dumps(model)):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="damaged"):
+            gb.load(path)
+    for at in range(0, len(whole), 37):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        try:
+            assert_array_equal(gb.load(path).predict(D), model.fitted())
+        except ValueError as error:
+            assert "damaged" in str(error)
+
+
+def test_loading_builds_no_foreign_class_and_unpickles_nothing(path):
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([Path()]))
+    for change in (
+        lambda _, content: content.replace(b'"Gaussian"', b'"Popen"'),
+        lambda name, content: pickled.getvalue() if name.endswith(".npy") else content,
+    ):
+        gb.gamboost("y ~ x", D).save(path)
+        rewritten(path, change)
+        with pytest.raises(ValueError, match="damaged"):
+            gb.load(path)
+
+
+def test_a_failed_save_leaves_the_older_file(path, monkeypatch):
+    model = gb.gamboost("y ~ x", D)
+    model.save(path)
+
+    def full_disk(*_, **__):
+        raise OSError("No space left")
+
+    monkeypatch.setattr(np, "save", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        model[3].save(path)
+    assert list(path.parent.iterdir()) == [path]
+    assert gb.load(path).mstop == 100

@@ -1,0 +1,127 @@
+"""Sizes at which a careless matrix would not fit. These tests bound memory, never time."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from tables import SURVIVAL, quiet, simulated
+
+import gamboost as gb
+
+
+@contextmanager
+def at_most(megabytes):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < megabytes * 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def warm(formula, family=None):
+    """Compilation has its own appetite."""
+    with quiet():
+        gb.gamboost(formula, simulated(), family, mstop=3).predict(simulated())
+
+
+def test_a_random_effect_with_many_levels():
+    warm("y ~ brandom(g)")
+    rng = np.random.default_rng(0)
+    g, truth = np.arange(200_000) % 20_000, rng.normal(size=20_000)
+    data = {"g": g, "y": truth[g] + rng.normal(size=200_000)}
+    with at_most(120):
+        model = gb.gamboost("y ~ brandom(g, df = 5000)", data, mstop=20)
+        assert np.corrcoef(model.effect("g")["effect"], truth)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["bspatial(x, z)", "bspatial(x, z, center = TRUE)", "bbs(x, center = TRUE, knots = 200)"],
+)
+def test_wide_bases_stay_sparse(term):
+    warm(f"yes ~ {term}", gb.Binomial())
+    data = simulated(100_000)
+    with at_most(140):
+        model = gb.gamboost(f"yes ~ {term}", data, gb.Binomial(), mstop=3)
+    with at_most(35):
+        assert np.isfinite(model.predict(data)).all()
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "size"),
+    [
+        (SURVIVAL, gb.CoxPH(), 50_000),
+        (SURVIVAL, gb.Gehan(), 50_000),
+        ("yes", gb.AUC(), 50_000),
+        (SURVIVAL, gb.Cindex(), 4000),
+    ],
+    ids=str,
+)
+def test_no_loss_holds_all_pairs(response, family, size):
+    warm(f"{response} ~ x", family)
+    data = simulated(size)
+    with at_most(30):
+        risk = gb.gamboost(f"{response} ~ x", data, family, mstop=2).risk()
+    assert risk[-1] < risk[0]
+
+
+def test_a_grid_never_forms_its_kronecker_product():
+    warm("y ~ x")
+    x = np.linspace(0, 1, 700)
+    data = {"x": x, "z": x, "y": np.add.outer(x, x**2).ravel()}
+    with at_most(90):  # even a sparse product would take 94 MB
+        risk = gb.gamboost("y ~ bbs(x, knots = 8) %O% bbs(z, knots = 8)", data, mstop=10).risk()
+    assert risk[-1] < risk[0] / 5
+
+
+def test_the_aic_needs_no_matrix_of_rows_by_rows():
+    data = simulated(30_000)
+    model = gb.gamboost("y ~ x + g", data, mstop=30)
+    with at_most(60), quiet("last iteration"):
+        assert model.aic().df == pytest.approx(model.hatvalues().sum())
+
+
+def test_folds_take_no_memory_of_their_own():
+    model = gb.gamboost("y ~ x + v", simulated(30_000), mstop=3)
+    folds = gb.cv(model, B=60, seed=1)
+    with quiet("end of the grid"):
+        model.cvrisk(gb.cv(model, B=1), n_jobs=1)
+        with at_most(8):  # the folds take 14 MB
+            assert model.cvrisk(folds, n_jobs=1).risk.shape == (60, 4)
+
+
+def test_a_hundred_thousand_sparse_columns():
+    rng = np.random.default_rng(0)
+    rows, columns = rng.integers(1000, size=10**6), np.arange(10**6) % 10**5
+    x = sparse.csc_array((rng.normal(size=10**6), (rows, columns)))
+    y = x[:, [77_777]].toarray()[:, 0]
+    gb.glmboost(x[:, :5], y, mstop=1)
+    with at_most(250):  # dense, they would take 800 MB
+        model = gb.glmboost(x, y, mstop=20)
+        assert model.coef().index.tolist() == ["V77778"]
+        assert np.corrcoef(model.predict(x), y)[0, 1] > 0.999
+
+
+def test_a_fit_where_no_cache_can_be_written_and_without_plotting_imports(tmp_path):
+    package = tmp_path / "gamboost"
+    shutil.copytree(Path(gb.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in [package, *(path for path in package.iterdir() if path.is_dir())]:
+        (folder / "__pycache__").touch()  # a file in the folder's place stops even root
+    blocked = str(package / "__pycache__" / "home")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA")}
+    code = """import sys, gamboost as gb
+print(gb.__file__, gb.gamboost("y ~ bols(x)", {"x": [1, 2, 3], "y": [1, 2, 4]}).mstop)
+assert not {"matplotlib", "sklearn", "formulaic"} & set(sys.modules)"""
+    environment |= {"HOME": blocked, "XDG_CACHE_HOME": blocked}
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
+    )
+    assert output.split() == [str(package / "__init__.py"), "100"]
