@@ -1,9 +1,11 @@
 """Estimators for scikit-learn's pipelines and searches. They need the extra `gamboost[sklearn]`."""
 
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -24,6 +26,13 @@ __all__ = ["GAMBoostClassifier", "GAMBoostRegressor"]
 _RESPONSE = "(response)"
 
 
+class _Rows(NamedTuple):
+    columns: dict[str, Any]
+    y: Array
+    weights: Array
+    folds: Array | None  # from a splitter of scikit-learn's
+
+
 class _GAMBoost(BaseEstimator):
     def __init__(
         self,
@@ -35,7 +44,7 @@ class _GAMBoost(BaseEstimator):
         baselearner: str = "bbs",
         dfbase: float = 4,
         balance: bool = False,
-        cv: int | str | None = None,
+        cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -62,34 +71,40 @@ class _GAMBoost(BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[dict[str, Any], Array, Any]:
-        """Here a weight of 0 removes its row, so that it does not even shape the knots."""
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(next(iter(columns.values())), y)
-        if sample_weight is None:
-            return columns, y, None
-        weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        weights = np.ones(len(y))
+        if sample_weight is not None:
+            weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         if weights.shape != y.shape:
             raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
         check_weights(weights, "sample_weight")
-        kept = weights > 0
-        return {name: x[kept] for name, x in columns.items()}, y[kept], weights[kept]
+        # Here a weight of 0 removes its row, so that it does not even shape the knots.
+        kept, folds = weights > 0, None
+        if not isinstance(self.cv, Integral | str | None):
+            splits = check_cv(self.cv).split(X, y)
+            counts = [np.bincount(train, minlength=len(y)) for train, _ in splits]
+            folds = (counts * weights).T[kept]
+        return _Rows({name: x[kept] for name, x in columns.items()}, y[kept], weights[kept], folds)
 
-    def _boost(self, data: dict[str, Any], family: Family, weights: Any, strata: Any) -> Self:
+    def _boost(self, rows: _Rows, y: Array, family: Family, stratified: bool) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
         model = gamboost(
-            Formula(_RESPONSE, [terms]), data, family, mstop=self.mstop, nu=self.nu, weights=weights,
+            Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
+            mstop=self.mstop, nu=self.nu, weights=rows.weights,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
         )  # fmt: skip
-        if self.cv is not None:
+        folds: Any = rows.folds
+        if folds is None and self.cv is not None:
             scheme, count = (self.cv, None) if isinstance(self.cv, str) else ("kfold", self.cv)
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            folds = cv(model, scheme, count, strata=strata, seed=seed)
-            model = model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
-        self.model_, self.mstop_ = model, model.mstop
+            folds = cv(model, scheme, count, strata=y if stratified else None, seed=seed)
+        self.model_ = model if folds is None else model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
+        self.mstop_ = self.model_.mstop
         return self
 
     def _predicted(self, X: Any, type: str) -> Any:
@@ -110,7 +125,8 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     family, mstop, nu, baselearner, dfbase, balance
         As in `gamboost`. Predictions are on the scale of the response.
     cv
-        Choose the iteration, up to `mstop`, by this many folds or by this `type` of `cv`.
+        Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
+        `gamboost.cv`, or a splitter. All rows outside a split's training set count as held out.
     n_jobs, random_state
         For that resampling.
 
@@ -124,9 +140,8 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, y, weights = self._rows(X, y, sample_weight)
-        data = columns | {_RESPONSE: y.astype(float)}
-        return self._boost(data, self.family or Gaussian(), weights, None)
+        rows = self._rows(X, y, sample_weight)
+        return self._boost(rows, rows.y.astype(float), self.family or Gaussian(), False)
 
     def predict(self, X: Any) -> Any:
         return self._predicted(X, "response")
@@ -146,13 +161,13 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        columns, y, weights = self._rows(X, y, sample_weight)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        rows = self._rows(X, y, sample_weight)
+        check_classification_targets(rows.y)
+        self.classes_, codes = np.unique(rows.y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y holds only one class, and a classifier needs two.")
         family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
-        return self._boost(columns | {_RESPONSE: codes}, family, weights, codes)
+        return self._boost(rows, codes, family, True)
 
     def predict(self, X: Any) -> Any:
         codes = self._predicted(X, "class").astype(int)

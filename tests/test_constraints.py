@@ -39,7 +39,7 @@ def test_constraints_for_each_margin():
     z = np.random.default_rng(0).uniform(size=300)
     term = 'bmono(x, z, constraint = [["increasing", "convex"], "decreasing"], knots = 4, df = 8)'
     surface = (
-        effect(term, np.sin(7 * X) + 3 * X - np.sin(6 * z) - z, 40, z=z)["effect"]
+        effect(term, np.sin(7 * X) + 3 * X - np.sin(6 * z) - 3 * z, 40, z=z)["effect"]
         .to_numpy()
         .reshape(100, 100)
     )

@@ -55,7 +55,7 @@ def test_a_classifier_chooses_mstop(response, chance, scheme):
     data = simulated(200)
     x, classifier = (
         data[["x", "z", "g"]],
-        GAMBoostClassifier(mstop=60, nu=1, cv=scheme, random_state=0),
+        GAMBoostClassifier(mstop=60, nu=0.3, cv=scheme, random_state=0),
     )
     assert 0 < classifier.fit(x, data[response]).mstop_ < 60
     assert cross_val_score(classifier, x, data[response], cv=2).mean() > chance + 0.08

@@ -78,7 +78,7 @@ save(graded.plot(), options.figures / "ordinal.png")
 
 # A season: December must join January, whether time is a number or an ordered factor.
 birds = gb.datasets.load("aquabirds").dropna(subset="GreatCormorant")
-birds["day"] = birds["Date"].dt.dayofyear
+birds["day"] = birds["Date"].dt.day_of_year
 birds["month"] = pd.Categorical(birds["Date"].dt.month, ordered=True)
 figure, axes = pyplot.subplots(1, 3, figsize=(10, 3.1), layout="constrained")
 daily = "GreatCormorant ~ bbs(Date, df = 6) + bbs(day, cyclic = TRUE, boundary.knots = c(0, 366), df = 6)"

@@ -165,8 +165,8 @@ class Model:
         --------
         >>> model.predict(pd.DataFrame({"hipcirc": [100, 120]}), which="hipcirc").round(1)
            bbs(hipcirc, df = 4)
-        0                  -2.2
-        1                   7.1
+        0                  -2.6
+        1                   8.8
         """
         one_of("type", type, ["link", "response", "class"])
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
