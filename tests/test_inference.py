@@ -31,7 +31,8 @@ def dense_hat(model, weights, curvature):
 )
 def test_the_hat_matrix_against_its_definition(knots, response, family, curvature):
     data, weights = simulated(), np.arange(90) % 3.0
-    formula = f"{response} ~ bbs(x, knots = {knots}) + bbs(v, knots = {knots}) + bols(g) + brandom(o, df = 3)"
+    splines = f"bbs(x, knots = {knots}) + bbs(v, knots = {knots})"
+    formula = f"{response} ~ {splines} + bols(g) + brandom(o, df = 3)"
     model = gb.gamboost(formula, data, family, weights=weights, mstop=60)
     hat, traces = dense_hat(model, weights, curvature)
     assert_allclose(model.hatvalues(), hat.diagonal(), atol=1e-9)

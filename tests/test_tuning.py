@@ -109,8 +109,9 @@ def test_a_short_grid_runs_only_that_far():
 
 @pytest.mark.parametrize(
     ("family", "response"),
-    [(gb.Binomial(), "rare"), (gb.Binomial(link="probit"), "rare"), (gb.AUC(), "rare"), (gb.Poisson(), "rare"),
-     (gb.NBinomial(), "rare"), (gb.PropOdds(), "three"), (gb.Multinomial(), "three"),
+    [(gb.Binomial(), "rare"), (gb.Binomial(link="probit"), "rare"), (gb.AUC(), "rare"),
+     (gb.Poisson(), "rare"), (gb.NBinomial(), "rare"),
+     (gb.PropOdds(), "three"), (gb.Multinomial(), "three"),
      (gb.CoxPH(), "Surv(time, rare)"), (gb.Weibull(), "Surv(time, rare)")],
     ids=str,
 )  # fmt: skip

@@ -81,7 +81,8 @@ birds = gb.datasets.load("aquabirds").dropna(subset="GreatCormorant")
 birds["day"] = birds["Date"].dt.day_of_year
 birds["month"] = pd.Categorical(birds["Date"].dt.month, ordered=True)
 figure, axes = pyplot.subplots(1, 3, figsize=(10, 3.1), layout="constrained")
-daily = "GreatCormorant ~ bbs(Date, df = 6) + bbs(day, cyclic = TRUE, boundary.knots = c(0, 366), df = 6)"
+daily = """GreatCormorant ~ bbs(Date, df = 6)
+    + bbs(day, cyclic = TRUE, boundary.knots = c(0, 366), df = 6)"""
 gb.gamboost(daily, birds, gb.NBinomial()).plot(ax=axes[:2])
 monthly = "GreatCormorant ~ bbs(Date, df = 6) + bols(month, cyclic = TRUE, df = 6)"
 gb.gamboost(monthly, birds, gb.NBinomial()).plot("month", ax=axes[2])

@@ -105,6 +105,7 @@ if options.decreasing:
 
 if truth is not None:
     # No term is centred, so an effect is known only up to a constant: compare spreads and shapes.
+    # The surface of change contains a constant, and so takes over the period's own effect.
     importance = constrained.varimp("variable").to_frame()
     labels = dict(zip(importance.index, constrained.terms, strict=True))
     logits = 2 * constrained.predict(which=[labels[name] for name in truth]).set_axis(

@@ -54,13 +54,16 @@ class Effect:
         if len(self.lattice.axes) != 1:
             raise ValueError(f"A derivative needs a curve in one variable, unlike {self.title}.")
         frame, (name,) = self.lattice.frame(), self.lattice.axes
-        x = np.asarray(frame.column(name))
-        h = np.ptp(x) * (1e-6 if order == 1 else 1e-4) or 1.0
-        x = np.clip(x, x.min() + h, x.max() - h)
+        x, points = np.asarray(frame.column(name)), np.asarray(self.lattice.values[name])
+        if points[0] == points[-1]:
+            return np.zeros_like(self.evaluator()(coefficients))
+        h = np.resize(np.gradient(points), len(x)) * (1e-4 if order == 1 else 1e-2)
+        x = np.clip(x, points[0] + h, points[-1] - h)
         below, at, above = (
             self.evaluator(replace(frame, columns={**frame.columns, name: x + shift}))(coefficients)
             for shift in (-h, 0, h)
         )
+        h = np.resize(h, len(at))  # once for each class
         return (above - below) / (2 * h) if order == 1 else (above - 2 * at + below) / h**2
 
     def to_frame(self) -> pd.DataFrame:
@@ -87,7 +90,7 @@ class Effect:
         if len(axes) == 1:
             (name,) = lattice.axes
             rug = for_display(np.unique(support.rug(name)), name, lattice.scope)
-            yield Curves(self.title, axes[0], lines, rug, legend)
+            yield Curves(self.title, axes[0], lines, rug, legend, lattice.logarithmic)
             return
         near = support.near(*lattice.axes)
         # The reference level of `by` has no surface.

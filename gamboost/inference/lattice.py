@@ -1,14 +1,14 @@
 """The points at which a partial effect is shown, in terms of the data's own columns."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from gamboost.frame.columns import Factor
-from gamboost.frame.expression import Call, Name, names
+from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.inference.support import POINTS, Support
 from gamboost.learners.basis import Basis
@@ -27,6 +27,7 @@ class Lattice:
     factors: list[str]
     axes: list[str]  # the numeric columns that vary: at most two
     scope: Scope
+    logarithmic: bool  # whether the only axis is evenly spaced in its logarithm
 
     @property
     def shape(self) -> list[int]:
@@ -53,7 +54,8 @@ def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
 
 def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator[Lattice]:
     """One lattice or, beyond two numeric columns, one for each with the others at their medians."""
-    columns = scope.column_names(variable for basis in bases for variable in basis.variables)
+    variables = [variable for basis in bases for variable in basis.variables]
+    columns = scope.column_names(variables)
     levels = {name: x for name in columns if (x := _levels(name, bases, support)) is not None}
     # A multiplier is set to 1, so that the effect is its coefficient.
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
@@ -62,17 +64,25 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
     numeric = [name for name in columns if name not in levels and name not in multipliers]
     for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
         values: dict[str, Array | Factor] = {}
+        logarithmic = len(axes) == 1 and is_logarithmic(axes[0], variables)
+        spaced = np.geomspace if logarithmic else np.linspace
         for name in columns:
             if name in axes:
-                values[name] = np.linspace(support.rug(name)[0], support.rug(name)[-1], POINTS)
+                values[name] = spaced(support.rug(name)[0], support.rug(name)[-1], POINTS)
             elif name in numeric:
                 values[name] = np.median(support.rug(name), keepdims=True)
             else:
                 values[name] = levels.get(name, np.ones(1))
-        lattice = Lattice(values, list(levels), axes, scope)
+        lattice = Lattice(values, list(levels), axes, scope, logarithmic)
         if math.prod(lattice.shape) > _MOST_POINTS:
             raise ValueError(f"{bases[0].label} has too many combinations to show. Use predict().")
         yield lattice
+
+
+def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
+    """Does a column enter only by its logarithm?"""
+    logarithms = [Call(function, (Name(name),)) for function in ("log", "log2", "log10")]
+    return all(variable in logarithms for variable in variables if Name(name) in names(variable))
 
 
 def _levels(name: str, bases: Sequence[Basis], support: Support) -> Array | Factor | None:

@@ -39,7 +39,7 @@ class Stability(Result):
         return pd.DataFrame({"max": self.max, "selected": self.max.index.isin(self.selected)})
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The terms' shares of the fits, against the cutoff."""
+        """The stable terms' and the runners-up's shares of the fits, against the cutoff."""
         return charts.bars(self._excerpt()["max"], "selection frequency", ax, self.cutoff - 1e-12)
 
     def _lines(self) -> list[str]:
@@ -50,7 +50,8 @@ class Stability(Result):
         ]
 
     def _excerpt(self) -> pd.DataFrame:
-        return self.to_frame()[self.max > 0].sort_values("max", ascending=False, kind="stable")
+        table = self.to_frame()[self.max > 0].sort_values("max", ascending=False, kind="stable")
+        return table.head(len(self.selected) + 8)
 
 
 def stabsel(

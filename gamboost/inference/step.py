@@ -12,7 +12,7 @@ from gamboost.errors import whole_number
 from gamboost.frame.columns import Matrix
 from gamboost.frame.frame import Frame
 from gamboost.inference.fit import Fit
-from gamboost.inference.lattice import for_display
+from gamboost.inference.lattice import for_display, is_logarithmic
 from gamboost.linalg.native import Array
 from gamboost.plotting import steps
 from gamboost.results import Result
@@ -66,6 +66,7 @@ class StepView(Result):
             design.dot(coefficients)[rows],
             design.dot(before.total(term, len(coefficients)))[rows],
             len(columns) <= 1 and x.name != "row" and not structure.classes,
+            x.name != "row" and is_logarithmic(str(x.name), structure.variables[term]),
             won,
         )
 

@@ -53,7 +53,10 @@ class Support:
             if self.frame is not None and len(x) == len(y) == len(self.frame):  # not a grid
                 empty = np.histogram2d(x, y, POINTS)[0] == 0
             reach = np.clip(1.2 * POINTS / np.sqrt((~empty).sum()), 3.5, 15)
-            self.masks[key] = distance_transform_edt(empty) <= reach
+            # Growing by twice the reach and shrinking back closes the holes between rows.
+            grown = np.pad(distance_transform_edt(empty) <= 2 * reach, 1, mode="edge")
+            inside = grown if grown.all() else distance_transform_edt(grown) > reach
+            self.masks[key] = inside[1:-1, 1:-1].copy()
         return self.masks[key]
 
     def _numbers(self, name: str) -> Array:

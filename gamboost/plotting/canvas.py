@@ -31,7 +31,8 @@ def panels(count: int, ax: Any, size: tuple[float, float] = (3.3, 2.7)) -> tuple
     columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
     rows = -(-count // columns)
     inches = (max(size[0] * columns, 4.6), max(size[1] * rows, 3.4 * (size[1] > 2.5)))
-    figure = pyplot.figure(figsize=inches, layout="constrained", FigureClass=ShownOnce)
+    figure = pyplot.figure(figsize=inches, FigureClass=ShownOnce)
+    figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
     axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for one in axes:
         one.spines[["top", "right"]].set_visible(False)
@@ -46,7 +47,9 @@ def label(ax: Any, x: str = "", y: str = "", title: str = "") -> None:
 
 
 def wrapped(text: str, width: int) -> str:
-    return "\n".join(textwrap.fill(line, width, max_lines=3) for line in text.splitlines())
+    """An argument stays on one line with its value."""
+    lines = text.replace(" = ", "\0=\0").splitlines()
+    return "\n".join(textwrap.fill(line, width, max_lines=3) for line in lines).replace("\0", " ")
 
 
 def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:

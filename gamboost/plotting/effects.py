@@ -37,8 +37,9 @@ class Curves:
     title: str
     x: pd.Index
     lines: Sequence[Line]
-    rug: pd.Index | None = None
-    legend_title: str = ""
+    rug: pd.Index
+    legend_title: str
+    logarithmic: bool
 
     def draw(self, ax: Any, scale: str) -> None:
         x, handles = plottable(self.x), []
@@ -46,9 +47,10 @@ class Curves:
             handles += ax.plot(x, line.values, color=colour(position), linewidth=1.6)
             if line.lower is not None:
                 ax.fill_between(x, line.lower, line.upper, color=colour(position), alpha=0.2, lw=0)
-        if self.rug is not None:
-            style = {"color": GREY, "linewidth": 0.5, "alpha": 0.5}
-            ax.vlines(plottable(self.rug), 0, 0.035, transform=ax.get_xaxis_transform(), **style)
+        style = {"color": GREY, "linewidth": 0.5, "alpha": 0.5}
+        ax.vlines(plottable(self.rug), 0, 0.035, transform=ax.get_xaxis_transform(), **style)
+        if self.logarithmic:
+            ax.set_xscale("log")
         tidy_dates(ax, x)
         _finish(self, ax, handles, scale)
 
@@ -98,6 +100,7 @@ class Map:
         mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
         if np.ptp(values) > 1e-9 * limit:
             ax.contour(x, y, values, 6, colors=GREY, linewidths=0.4, linestyles="solid", alpha=0.6)
+        ax.set_facecolor("#E4E4E4")  # white means an effect of 0
         bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02)
         bar.set_label(scale, fontsize="small", parse_math=False)
         bar.ax.tick_params(labelsize="small")

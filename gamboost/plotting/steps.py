@@ -22,6 +22,7 @@ class Candidate:
     fit: Array
     effect: Array
     is_curve: bool  # whether the fit is a function of x alone
+    logarithmic: bool
     won: bool
 
 
@@ -41,6 +42,8 @@ def draw(candidates: Sequence[Candidate], ax: Any) -> Any:
         handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
         for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
             handles += one.plot(points[order], values[order], color=hue, mew=1.6, **style)
+        if candidate.logarithmic:
+            one.set_xscale("log")
         tidy_dates(one, points)
         zero_line(one)
         label(one, axis_name(x), "pseudo-residual", candidate.title)
