@@ -31,6 +31,7 @@ class _Rows(NamedTuple):
     y: Array
     weights: Array
     folds: Array | None  # from a splitter of scikit-learn's
+    groups: Array | None
 
 
 class _GAMBoost(BaseEstimator):
@@ -68,10 +69,12 @@ class _GAMBoost(BaseEstimator):
         else:
             least = 2 if reset else 1
             columns = list(validate_data(self, X, reset=reset, ensure_min_samples=least).T)
+        if not columns:
+            raise ValueError("X has no columns.")
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
+    def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> _Rows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -86,10 +89,16 @@ class _GAMBoost(BaseEstimator):
         # Here a weight of 0 removes its row, so that it does not even shape the knots.
         kept, folds = weights > 0, None
         if not isinstance(self.cv, Integral | str | None):
-            splits = check_cv(self.cv).split(X, y)
+            splits = check_cv(self.cv).split(X, y, groups)
             counts = [np.bincount(train, minlength=len(y)) for train, _ in splits]
             folds = (counts * weights).T[kept]
-        return _Rows({name: x[kept] for name, x in columns.items()}, y[kept], weights[kept], folds)
+        return _Rows(
+            {name: x[kept] for name, x in columns.items()},
+            y[kept],
+            weights[kept],
+            folds,
+            groups if groups is None else np.asarray(groups)[kept],
+        )
 
     def _boost(self, rows: _Rows, y: Array, family: Family, stratified: bool) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
@@ -102,7 +111,14 @@ class _GAMBoost(BaseEstimator):
         if folds is None and self.cv is not None:
             scheme, count = (self.cv, None) if isinstance(self.cv, str) else ("kfold", self.cv)
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            folds = cv(model, scheme, count, strata=y if stratified else None, seed=seed)
+            folds = cv(
+                model,
+                scheme,
+                count,
+                strata=y if stratified else None,
+                groups=rows.groups,
+                seed=seed,
+            )
         self.model_ = model if folds is None else model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
         self.mstop_ = self.model_.mstop
         return self
@@ -127,6 +143,7 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     cv
         Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
         `gamboost.cv`, or a splitter. All rows outside a split's training set count as held out.
+        `fit` takes `groups` for it.
     n_jobs, random_state
         For that resampling.
 
@@ -139,8 +156,8 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     0.9
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._rows(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        rows = self._rows(X, y, sample_weight, groups)
         return self._boost(rows, rows.y.astype(float), self.family or Gaussian(), False)
 
     def predict(self, X: Any) -> Any:
@@ -160,24 +177,30 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
     (71, 2)
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._rows(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        rows = self._rows(X, y, sample_weight, groups)
         check_classification_targets(rows.y)
         self.classes_, codes = np.unique(rows.y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y holds only one class, and a classifier needs two.")
         family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
-        return self._boost(rows, codes, family, True)
+        self._ranks = np.arange(len(self.classes_))
+        # classes_ is sorted, but ordered classes must reach the model in their own order.
+        if family.ordered_classes and getattr(getattr(y, "dtype", None), "ordered", False):
+            self._ranks = y.dtype.categories.get_indexer(self.classes_).argsort().argsort()
+        elif family.ordered_classes and self.classes_.dtype.kind not in "biuf":
+            raise ValueError(f"For {family!r}, y must be numbers or an ordered category.")
+        return self._boost(rows, self._ranks[codes], family, True)
 
     def predict(self, X: Any) -> Any:
         codes = self._predicted(X, "class").astype(int)
-        return self.classes_[codes]
+        return self.classes_[self._ranks.argsort()[codes]]
 
     def predict_proba(self, X: Any) -> Any:
         p = self._predicted(X, "response")
         if p.ndim == 2 and p.shape[1] != len(self.classes_):
             raise ValueError("A class occurs only in rows with missing values. Drop those rows.")
-        return p if p.ndim == 2 else np.column_stack([1 - p, p])
+        return p[:, self._ranks] if p.ndim == 2 else np.column_stack([1 - p, p])
 
     def decision_function(self, X: Any) -> Any:
         """The link for two classes. For more, the logarithms of the probabilities."""
@@ -185,4 +208,5 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
         if len(self.classes_) > 2:
             return np.log(np.maximum(self.predict_proba(X), 1e-300))
         f = self._predicted(X, "link")
-        return f if f.ndim == 1 else -f[:, 0]  # Multinomial's reference is the last class
+        # Multinomial's reference is the last class.
+        return -f[:, 0] if f.ndim == 2 else -f if self._ranks[0] else f

@@ -137,3 +137,35 @@ def test_any_column_name_works(name):
 def test_a_function_of_ones_own():
     model = gb.gamboost("y ~ bols(double(x))", D, objects={"double": lambda x: 2 * x})
     assert_allclose(model.predict(D), gb.gamboost("y ~ bols(x)", D).fitted())
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(lambda x: x - x.mean(), "depends on the other rows"), (lambda x: x[1:], "11 values for 12")],
+)
+def test_a_function_must_work_row_by_row(function, message):
+    with pytest.raises(ValueError, match=message):
+        gb.gamboost("y ~ bols(f(x))", D, objects={"f": function})
+
+
+@pytest.mark.parametrize(
+    ("variable", "groups"),
+    [
+        ("cut(x, c(0, 4, 12))", D["x"] > 4),
+        ("cut(x, c(1, 4, 12), right = FALSE, include.lowest = TRUE)", D["x"] >= 4),
+        ("factor(as.integer(x / 7))", D["x"] >= 7),
+        (
+            'factor(g, levels = c("c", "a", "b"), labels = 1:3), contrasts.arg = contr.sum',
+            D["g"],
+        ),
+        ("I(g %in% chosen)", D["g"] != "b"),
+    ],
+)
+def test_functions_that_make_factors(variable, groups):
+    model = gb.gamboost(f"y ~ bols({variable})", D, mstop=1, nu=1, objects={"chosen": {"a", "c"}})
+    assert_allclose(model.fitted(), D.groupby(groups)["y"].transform("mean"))
+
+
+def test_as_numeric_does_not_guess_between_labels_and_ranks():
+    with pytest.raises(gb.FormulaError, match="them or their ranks"):
+        gb.gamboost("y ~ bols(as.numeric(g))", D.assign(g=["0", "10", "50"] * 4))

@@ -14,6 +14,8 @@ import gamboost as gb
         ("x * h", ["x", "hTRUE", "x:hTRUE"]),
         ("(x + z + v)^2 - x:v", ["x", "z", "v", "x:z", "z:v"]),
         ("h / x", ["hTRUE", "hFALSE:x", "hTRUE:x"]),
+        ("x %in% h", ["x:hFALSE", "x:hTRUE"]),
+        ("(x + z) %in% (v + time)", ["x:v:time", "z:v:time"]),
         ("grade + poly(x, 2)", ["grade.L", "grade.Q", "poly(x, 2)1", "poly(x, 2)2"]),
     ],
 )
@@ -107,3 +109,26 @@ def test_every_family_equals_gamboost_on_centred_columns(family, response):
         additive.fitted(),
         atol=1e-6,
     )
+
+
+def test_a_frames_columns_go_by_name_in_validation_too():
+    data, other = simulated(), simulated(seed=1)
+    stops = [
+        gb.glmboost(data[["x", "z", "v"]], data["y"], validation=(other[order], other["y"])).mstop
+        for order in (["x", "z", "v"], ["v", "y", "z", "x"])
+    ]
+    assert 0 < stops[0] == stops[1]
+
+
+def test_other_ways_for_a_matrix_to_have_gaps_or_faults():
+    x = D[["x", "z"]]
+    for matrix in (
+        np.ma.masked_equal(x.to_numpy(), 12),
+        x.astype("Float64").mask(x == 12).to_numpy(),
+    ):
+        with pytest.warns(gb.GamboostWarning, match="Dropped 1 of 12"):
+            gb.glmboost(matrix, D["y"])
+    with pytest.raises(ValueError, match="'V2' must be numeric"):
+        gb.glmboost(D[["x", "g"]].to_numpy(), D["y"])
+    with pytest.raises(ValueError, match="'t' holds times"):
+        gb.glmboost(x.assign(t=pd.date_range("2020", periods=12)), D["y"])

@@ -53,6 +53,8 @@ def test_criteria_refuse_what_they_do_not_cover():
     data = simulated()
     with pytest.raises(ValueError, match=r"bmono\(x\) is constrained"):
         gb.gamboost("y ~ bmono(x)", data).aic()
+    with quiet("last iteration"), pytest.warns(gb.GamboostWarning, match="ignore the curvature"):
+        gb.gamboost("yes ~ x", data, gb.Binomial("glm")).aic()
     with pytest.raises(ValueError, match="'classical'"):
         gb.gamboost("yes ~ x", data, gb.Binomial()).aic("corrected")
 
@@ -81,6 +83,8 @@ def test_stability_selection_says_when_it_falls_short(wide):
         wide[3].stabsel(q=6, cutoff=0.9, B=3)
     with pytest.warns(gb.GamboostWarning, match="Even the cutoff 1"):
         wide.stabsel(q=10, PFER=0.1, sampling_type="MB", B=3)
+    with pytest.warns(gb.GamboostWarning, match="needs half-samples"):
+        wide.stabsel(q=3, cutoff=0.9, folds=gb.cv(wide, "kfold", seed=1))
     with pytest.raises(ValueError, match="exactly two"):
         wide.stabsel(q=3)
 

@@ -224,3 +224,34 @@ def test_other_data_frames(library):
 def test_the_datasets_have_proper_types(name):
     table = gb.datasets.load(name)
     assert all(isinstance(t, pd.CategoricalDtype) or t.kind in "ifM" for t in table.dtypes)
+
+
+def test_identifiers_too_long_for_a_float_are_not_merged():
+    with pytest.raises(ValueError, match=r"'s'.*convert them to text"):
+        gb.gamboost("y ~ brandom(s)", D.assign(s=10**18 + np.arange(12) % 6))
+
+
+def test_row_labels_are_never_contradicted():
+    with pytest.raises(ValueError, match="'x' and 'y' have their rows in different orders"):
+        gb.gamboost("y ~ x", {"y": D["y"], "x": D["x"][::-1]})
+    with pytest.raises(ValueError, match="weights has 12 values"):
+        gb.gamboost("y ~ x", D.tail(6).reset_index(), weights=D["z"])
+    model, backwards = gb.gamboost("y ~ x + z", D), gb.gamboost("y ~ x + z", D[::-1])
+    folds = gb.cv(model, "kfold", 3, groups="g", seed=1)
+    for given in (folds, folds.to_frame()):
+        assert_allclose(backwards.cvrisk(given).risk, model.cvrisk(folds).risk)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        DATES.dt.tz_localize("dateutil/Asia/Tokyo"),
+        DATES.dt.tz_localize("+02:00"),
+        pd.Series(np.datetime64("1620-01-01", "s") + np.arange(12) * 86_400),
+    ],
+    ids=lambda x: str(x.dtype),
+)
+def test_unusual_dates_in_a_column_or_an_object(x):
+    for model in (gb.gamboost("y ~ t", D.assign(t=x)), gb.gamboost("y ~ t", D, objects={"t": x})):
+        assert model.effect("t")["t"].iloc[0] == x.iloc[0]
+        assert_allclose(model.predict({"t": x}), model.fitted())

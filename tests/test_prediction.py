@@ -159,3 +159,31 @@ def test_a_grid_reuses_a_missing_margin():
     model = gb.gamboost("y ~ bbs(x, knots = 3, df = 3) %O% bols(z, df = 2)", data)
     assert_allclose(model.predict({"x": [4.0]}), model.fitted()[4::9])
     assert model.cvrisk(gb.cv(model, "kfold", 3, seed=1)).risk.shape == (3, 101)
+
+
+@pytest.mark.parametrize("term", ['bols(I(grade > "low"))', "bols(as.numeric(grade))"])
+def test_an_order_is_that_of_training(term):
+    data = simulated()
+    model, text = gb.gamboost(f"y ~ {term}", data), data["grade"].astype(str)
+    for grade in (text, pd.Categorical(text, ordered=True)):
+        assert_allclose(model.predict(data.assign(grade=grade)), model.fitted())
+
+
+@pytest.mark.parametrize("term", ["brandom(h, df = 1)", "bols(h)"])
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_truth_in_any_spelling(term, kind):
+    data = simulated()
+    model = gb.gamboost(f"y ~ {term}", data)
+    assert_allclose(model.predict(data.astype({"h": kind})), model.fitted())
+
+
+def test_a_level_that_has_lost_its_zeros_is_not_a_new_level():
+    model = gb.gamboost("y ~ brandom(g, df = 2)", G.assign(g=["001", "002", "003"] * 4))
+    with pytest.raises(ValueError, match="'g' has the level '1'"):
+        model.predict({"g": [1]})
+
+
+def test_new_data_for_a_grid_must_name_a_margin():
+    data = {"x": np.arange(9.0), "z": np.arange(7.0), "y": np.arange(63.0)}
+    with pytest.raises(ValueError, match="none of the grid's columns"):
+        gb.gamboost("y ~ bols(x) %O% bols(z)", data).predict({"X": [1]})

@@ -176,3 +176,19 @@ def test_a_failed_save_leaves_the_older_file(path, monkeypatch):
         model[3].save(path)
     assert list(path.parent.iterdir()) == [path]
     assert gb.load(path).mstop == 100
+
+
+def test_a_change_in_a_column_that_is_not_yet_selected_is_noticed(path):
+    data = simulated()
+    gb.gamboost("y ~ x + z + g", data, mstop=1).save(path)
+    assert gb.load(path, data.sample(frac=1, random_state=0).round(13))[5].mstop == 5
+    for name in ("z", "g"):
+        with pytest.raises(ValueError, match=f"not the data.*'{name}'"):
+            gb.load(path, data.assign(**{name: data[name].to_numpy()[::-1]}))
+
+
+def test_an_object_with_a_value_per_row_is_given_again(path):
+    objects = {"X": D[["x", "z"]].to_numpy()}
+    model = gb.gamboost("y ~ buser(X)", D, objects=objects)
+    model.save(path)
+    assert_array_equal(gb.load(path, D, objects=objects).fitted(), model.fitted())

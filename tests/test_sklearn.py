@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
@@ -59,3 +59,22 @@ def test_a_classifier_chooses_mstop(response, chance, scheme):
     )
     assert 0 < classifier.fit(x, data[response]).mstop_ < 60
     assert cross_val_score(classifier, x, data[response], cv=2).mean() > chance + 0.08
+
+
+def test_ordered_classes_keep_their_order():
+    data = simulated()
+    classifier = GAMBoostClassifier(family=gb.PropOdds(), mstop=10).fit(data[["x"]], data["grade"])
+    model = gb.gamboost("grade ~ x", data, gb.PropOdds(), mstop=10)
+    assert_allclose(
+        classifier.predict_proba(data[["x"]]), model.predict(type="response")[classifier.classes_]
+    )
+    assert classifier.predict(data[["x"]]).tolist() == model.predict(type="class").tolist()
+
+
+def test_a_splitter_with_groups():
+    data = simulated()
+    regressor = GAMBoostRegressor(cv=GroupKFold(4)).fit(
+        data[["x", "z"]], data["y"], groups=data["g"]
+    )
+    model = gb.gamboost("y ~ x + z", data)
+    assert regressor.mstop_ == model.cvrisk(gb.cv(model, "kfold", 4, groups="g")).mstop

@@ -121,7 +121,7 @@ def test_a_fold_may_lack_a_class_and_a_level(family, response):
     data["k"] = np.where(data["rare"], "only here", data["g"].astype(str))
     model = gb.gamboost(f"{response} ~ bols(k) + brandom(k) + x", data, family, mstop=10)
     folds = np.column_stack([np.arange(90) >= 10, np.arange(90) < 80])
-    with quiet("end of the grid"):
+    with quiet("end of the grid|says nothing"):
         assert np.isfinite(model.cvrisk(folds).risk).all()
     (coef, _) = model.cvrisk(folds, fun=lambda refit: refit.coef("brandom(k)")["brandom(k)"])
     assert not coef.filter(like="only here").any()
@@ -180,3 +180,12 @@ def test_folds_keep_the_index():
     model = gb.gamboost("y ~ x", simulated().set_axis(range(100, 190)))
     pd.testing.assert_index_equal(gb.cv(model).to_frame().index, model.fitted().index)
     assert_array_equal(gb.cv(model, seed=3), gb.cv(90, seed=3))
+
+
+def test_a_held_out_risk_that_cannot_change_warns():
+    data = simulated(20)
+    model = gb.gamboost("Surv(time, event) ~ x", data, gb.CoxPH(), mstop=3)
+    with pytest.warns(gb.GamboostWarning, match="says nothing about mstop"):
+        model.cvrisk(gb.cv(model, "kfold", 20))
+    with pytest.warns(gb.GamboostWarning, match="says nothing about mstop"):
+        gb.gamboost("yes ~ x", data, gb.AUC(), validation=data[data["yes"]])

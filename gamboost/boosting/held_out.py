@@ -10,6 +10,10 @@ from gamboost.boosting.problem import Problem
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 
+UNINFORMATIVE = (
+    "The {} risk is the same at every iteration, and says nothing about mstop. A loss on pairs "
+    "needs several held-out rows, with both classes or with events."
+)
 _MOST_ROWS = 2 * 10**7  # summed over the designs that are kept
 
 
@@ -45,12 +49,15 @@ class EarlyStopping:
     def __init__(self, held_out: HeldOut, nuisance: Array, patience: int) -> None:
         self._held_out, self._patience = held_out, patience
         self._least, self.best = held_out.risk(nuisance), 0
+        self.has_changed = False
 
     def watch(self, steps: Iterable[Step]) -> Iterator[Step]:
         """Pass steps on, until `patience` of them in a row have not lowered the risk."""
         for m, step in enumerate(steps, 1):
             yield step
-            if (risk := self._held_out.follow(step)) < self._least:
+            risk = self._held_out.follow(step)
+            self.has_changed |= risk != self._least
+            if risk < self._least:
                 self._least, self.best = risk, m
             elif m - self.best >= self._patience:
                 return

@@ -107,10 +107,7 @@ class Binomial(TwoClasses):
         return super().classify(f + np.log(2) if self.link == "log" else f, nuisance)
 
     def curvature(self, f: Array) -> Array | None:
-        p = self.response(f)
-        if self._is_half_logit:
-            return 4 * p * (1 - p)
-        return LINKS[self.link].slope(f) ** 2 / (p * (1 - p))
+        return np.cosh(f) ** -2.0 if self._is_half_logit else None  # 4p(1 − p)
 
     def objective(self, y: Array, w: Array) -> Objective:
         if self._is_half_logit:

@@ -1,7 +1,7 @@
 """Continuous responses on a restricted range: positive amounts, and proportions."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import InitVar, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import digamma, expit, gammaln
@@ -46,13 +46,15 @@ class RCG(Family):
     """The ratio of correlated gammas (Weinhold et al. 2016), for proportions inside (0, 1).
 
     The mean falls as the predictor rises. The nuisance parameters are the shape α and the
-    correlation ρ.
+    correlation ρ. As in mboost, `nuirange` and `offrange` have no effect.
 
     Examples
     --------
     >>> model = gb.gamboost("I(DEXfat / 100) ~ hipcirc", bodyfat, family=gb.RCG(), mstop=20)
     """
 
+    nuirange: InitVar[Any] = None
+    offrange: InitVar[Any] = None
     is_likelihood: ClassVar[bool] = True
 
     def encode(self, column: Column, name: str) -> Encoded:

@@ -1,8 +1,8 @@
 """Right-censored times without a parametric law. No loss here holds an n × n array."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import InitVar, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -141,9 +141,12 @@ class Cindex(Family):
     """
 
     sigma: float = 0.1
+    ipcw: InitVar[Any] = 1
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, ipcw: Any) -> None:
         number("sigma", self.sigma)
+        if np.any(np.not_equal(ipcw, 1)):
+            raise ValueError("Only ipcw=1 is available, which estimates the censoring weights.")
 
     def encode(self, column: Column, name: str) -> Encoded:
         return survival_response(column, name, takes_logarithm=False)

@@ -3,6 +3,7 @@
 formulaic sees only placeholders, so it evaluates nothing that the user wrote.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -126,11 +127,10 @@ class _Algebra:
             text, size = f"({base}^{power})", size**power
         else:
             texts, sizes = zip(*map(self._placeholders, piece.args), strict=True)
-            text = (
-                f"-{texts[0]}"
-                if sign == "-"
-                else f"({f' {sign} '.join(texts)})".replace("+ -", "- ")
-            )
+            if sign == "%in%":  # R crosses with all variables on the right, and adds no others
+                sign, texts = ":", (texts[0], *re.findall(r"v\d+", texts[1]))
+            joined = f" {sign} ".join(texts).replace("+ -", "- ")
+            text = f"-{joined}" if sign == "-" else f"({joined})"
             size = sum(sizes) + (sizes[0] * sizes[1] if sign in "*:" else 0)
         if size > MOST_INTERACTIONS:
             message = f"{piece} has more than {MOST_INTERACTIONS} products. Pass a matrix instead."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timezone
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from gamboost.linalg.native import Array
 
 Level: TypeAlias = str | int | float | bool
 DAY = pd.Timedelta(days=1)
+_TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 
 
@@ -72,6 +74,10 @@ class Factor:
         if levels == self.levels and self.is_logical == all(isinstance(x, bool) for x in levels):
             return self.codes
         position = {label(level): code for code, level in enumerate(levels)}
+        if self.is_logical or isinstance(next(iter(levels), None), bool):
+            for spellings in _TRUTH:
+                for code in [position[text] for text in spellings if text in position]:
+                    position = dict.fromkeys(spellings, code) | position
         return np.array([position.get(text, -1) for text in self.labels] + [-1])[self.codes]
 
     def to_pandas(self) -> pd.Categorical:
@@ -103,10 +109,10 @@ class Clock:
     zone: str | None = None
 
     def to_pandas(self, days: Array) -> pd.Index:
-        durations = pd.to_timedelta(days, unit="D").round("us")
+        microseconds = np.round(days * 86_400e6).astype(np.int64)
         if not self.is_date:
-            return durations
-        dates = pd.Timestamp(0) + durations
+            return pd.TimedeltaIndex(microseconds.astype("m8[us]"))
+        dates = pd.DatetimeIndex(microseconds.astype("M8[us]"))
         return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
 
 
@@ -132,6 +138,15 @@ def as_numbers(column: Column, name: str) -> Array:
     )
 
 
+def numbers(value: Any) -> Any:
+    """A function's argument, which may also be a single number."""
+    if isinstance(value, Factor | Matrix):
+        return as_numbers(value, "its argument")
+    if value is None or np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError(f"It needs numbers, not {value!r}.")
+    return np.asarray(value, float)[()]
+
+
 def as_factor(column: Column, name: str) -> Factor:
     return column if isinstance(column, Factor) else Factor.of(as_numbers(column, name))
 
@@ -141,13 +156,8 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     dtype = getattr(values, "dtype", None)
     if sparse.issparse(values):
         values = values.toarray()
-    elif (
-        isinstance(dtype, np.dtype)
-        and dtype.kind in "iuf"
-        and type(values) in (pd.Series, np.ndarray)
-        and values.ndim == 1
-    ):
-        return np.array(values, float), None  # the usual case, without pandas' overhead
+    elif type(values) in (pd.Series, np.ndarray) and dtype == np.float64 and values.ndim == 1:
+        return np.array(values), None  # the usual case, without pandas' overhead
     if np.ndim(values) == 2:
         table = pd.DataFrame(values)
         headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
@@ -162,15 +172,24 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
             raise ValueError(f"{name!r} has categories that read alike: {some(levels)}.")
         return Factor(series.cat.codes.to_numpy(np.int64), levels, bool(series.cat.ordered)), None
     if series.dtype.kind == "M":
-        zone = series.dt.tz
+        zone = series.dt.tz  # only plots use it, and show UTC for one without a standard name
+        known = getattr(zone, "key", None) or getattr(zone, "zone", None)
+        fixed = isinstance(zone, timezone) and str(zone)
         days = (series - pd.Timestamp("1970-01-01", tz=zone and "UTC").as_unit("s")) / DAY
-        return days.to_numpy(float, copy=True), Clock(True, zone and str(zone))
+        return days.to_numpy(float, copy=True), Clock(True, zone and (known or fixed or "UTC"))
     if series.dtype.kind == "m":
         return (series / DAY).to_numpy(float, copy=True), Clock(False)
     if series.dtype.kind == "c":
         raise ValueError(f"{name!r} holds complex numbers, which cannot be modelled.")
     if series.dtype.kind in "iuf":
-        return series.to_numpy(float, copy=True, na_value=np.nan), None
+        values = series.to_numpy(float, copy=True, na_value=np.nan)
+        large = series.dtype.kind != "f" and (np.abs(values) >= 2**53).any()
+        if large and pd.Series(values).nunique() < series.nunique():
+            raise ValueError(
+                f"{name!r} holds integers that are too long to tell apart as numbers. "
+                "If they are identifiers, convert them to text."
+            )
+        return values, None
     return Factor.of(series), None
 
 

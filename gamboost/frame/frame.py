@@ -1,11 +1,13 @@
 """Rows of a table on which expressions are evaluated, with what training has remembered."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gamboost.errors import FormulaError, some, suggestion
 from gamboost.frame.columns import (
@@ -17,13 +19,18 @@ from gamboost.frame.columns import (
     as_factor,
     as_numbers,
     is_missing,
+    numbers,
     read_column,
 )
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
-from gamboost.frame.functions import FUNCTIONS, REMEMBERING, Memory, numbers
+from gamboost.frame.factors import Memory
+from gamboost.frame.functions import FUNCTIONS, REMEMBERING
 from gamboost.linalg.native import Array
 
-BUILT_IN = {"pi": np.pi, "T": True, "F": False}
+BUILT_IN: dict[str, Any] = {"pi": np.pi, "T": True, "F": False}
+BUILT_IN |= {
+    name: name for name in map("contr.{}".format, ["treatment", "SAS", "sum", "helmert", "poly"])
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +99,9 @@ class Frame:
         if not any(part.name in self.columns for part in names(expression)):
             raise FormulaError(f"{name} is not a column of the data.", expression.place)
         column = value if isinstance(value, Factor | Matrix) else read_column(value, name)[0]
+        lengths = {len(self.column(x.name)) for x in names(expression) if x.name in self.columns}
+        if len(column) not in lengths:
+            raise ValueError(f"{name} gives {len(column)} values for {lengths.pop()} rows.")
         require_finite(column, name)
         if count := np.count_nonzero(is_missing(column)):
             raise ValueError(f"{name} is undefined (NaN) in {count} row(s). Check its arguments.")
@@ -110,7 +120,7 @@ class Frame:
         """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
         factor = as_factor(self.variable(expression), title(expression))
         codes = factor.codes_in(levels)
-        if not lenient and (codes < 0).any():
+        if (codes < 0).any() and (not lenient or _misspelt(factor[codes < 0], levels)):
             raise ValueError(
                 f"{title(expression)!r} has the level {some(factor[codes < 0].observed().labels)}, "
                 f"which the model does not know. Its levels are {some(levels)}."
@@ -146,7 +156,17 @@ class Frame:
                     self.scope.memory.setdefault(str(call), {}), *args, **keywords
                 )
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise FormulaError(f"Cannot evaluate {call}: {error}", call.place) from error
+            reason = re.sub(r"^[\w.<>]+\(\) ", "It ", str(error))  # Python names our function
+            raise FormulaError(f"Cannot evaluate {call}: {reason}", call.place) from error
+
+
+def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
+    """Is a level such as 1 a known one, such as "001", that has lost its spelling?"""
+    new = unknown.observed().levels
+    if isinstance(new[0], str) == isinstance(levels[0], str):
+        return False
+    values, known = (pd.to_numeric(pd.Series(x), errors="coerce").dropna() for x in (new, levels))
+    return bool(values.isin(known).any())
 
 
 def require_finite(column: Column, name: str) -> None:

@@ -12,19 +12,12 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import flag, some, whole_number
-from gamboost.frame.columns import Factor, Matrix, as_factor, as_numbers, is_missing, label
+from gamboost.frame import factors
+from gamboost.frame.columns import Factor, Matrix, numbers
+from gamboost.frame.factors import Memory
 from gamboost.linalg.native import Array
 
-Memory = dict[str, Any]
 LONGEST_SEQUENCE = 100_000
-
-
-def numbers(value: Any) -> Any:
-    if isinstance(value, Factor | Matrix):
-        return as_numbers(value, "its argument")
-    if value is None or np.asarray(value).dtype.kind not in "biuf":
-        raise ValueError(f"It needs numbers, not {value!r}.")
-    return np.asarray(value, float)[()]
 
 
 def _numeric(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]:
@@ -38,69 +31,6 @@ def _numeric(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]
 
 def _folded(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: reduce(function, map(numbers, args))
-
-
-def _logical(truth: Any) -> Any:
-    return Factor(truth.astype(np.int64), (False, True)) if np.ndim(truth) else bool(truth)
-
-
-def _comparison(compare: np.ufunc) -> Callable[[Any, Any], Any]:
-    def call(left: Any, right: Any) -> Any:
-        factor = next((x for x in (left, right) if isinstance(x, Factor)), None)
-        if factor is None or factor.is_logical:
-            return _logical(compare(numbers(left), numbers(right)))
-        if compare in (np.equal, np.not_equal):
-            return _logical(compare(_labels(left), _labels(right)))
-        if not factor.ordered:
-            raise ValueError("Only numbers and ordered factors have an order.")
-        ranks = [
-            x.codes_in(factor.levels) if isinstance(x, Factor) else factor.labels.index(label(x))
-            for x in (left, right)
-        ]
-        return _logical(compare(*ranks))
-
-    return call
-
-
-def _labels(value: Any) -> Any:
-    if isinstance(value, Factor):
-        return np.array(value.labels, object)[value.codes]
-    return np.array([label(x) for x in np.atleast_1d(value).tolist()], object)
-
-
-def _ifelse(condition: Any, yes: Any, no: Any) -> Any:
-    if isinstance(yes, str) or isinstance(no, str):
-        return Factor.of(np.where(numbers(condition), _labels(yes), _labels(no)))
-    return np.where(numbers(condition), numbers(yes), numbers(no))
-
-
-def _factor(x: Any, levels: Any = None, ordered: Any = None) -> Factor:
-    factor = as_factor(x, "its argument")
-    ordered = factor.ordered if ordered is None else flag("ordered", ordered)
-    if levels is None:
-        return Factor(factor.codes, factor.levels, ordered)
-    levels = tuple(np.atleast_1d(levels).tolist())
-    result = Factor(factor.codes_in(levels), levels, ordered)
-    if unknown := factor[is_missing(result)].observed().labels:
-        raise ValueError(f"The levels do not include {some(unknown)}.")
-    return result
-
-
-def _relevel(x: Any, ref: Any) -> Factor:
-    factor = as_factor(x, "its argument")
-    others = [level for level in factor.levels if label(level) != label(ref)]
-    return Factor(factor.codes_in([ref, *others]), (ref, *others))
-
-
-def _as_numeric(memory: Memory, x: Any) -> Any:
-    """As in R, a factor gives the ranks of its levels. Text that spells numbers gives those."""
-    if not isinstance(x, Factor) or x.is_logical:
-        return numbers(x)
-    spelled = pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)
-    if memory.setdefault("spelled", bool(np.isfinite(spelled).any())):
-        return spelled[x.codes]
-    codes = x.codes_in(memory.setdefault("levels", x.levels))
-    return np.where(codes < 0, np.nan, codes + 1.0)
 
 
 def _scale(memory: Memory, x: Any, center: Any = True, scale: Any = True) -> Array:
@@ -183,14 +113,12 @@ def _log(x: Any, base: Any = None) -> Any:
 
 _UNARY = ["sqrt", "exp", "expm1", "log2", "log10", "log1p", "abs", "sign", "floor", "ceil"]
 _UNARY += ["sin", "cos", "tan", "tanh", "square"]
-_COMPARISONS = {
-    "==": np.equal, "!=": np.not_equal, "<": np.less, ">": np.greater,
-    "<=": np.less_equal, ">=": np.greater_equal,
-}  # fmt: skip
+_ORDERINGS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _numeric(getattr(np, name)) for name in _UNARY},
-    **{sign: _comparison(compare) for sign, compare in _COMPARISONS.items()},
+    "==": factors.equality(np.equal),
+    "!=": factors.equality(np.not_equal),
     "+": _folded(np.add),
     "-": _numeric(np.negative),
     "*": _numeric(np.multiply, 2),
@@ -198,10 +126,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "^": _numeric(np.power, 2),
     "%%": _numeric(np.mod, 2),
     "%/%": _numeric(np.floor_divide, 2),
-    "&": _numeric(lambda a, b: _logical(np.logical_and(a, b)), 2),
-    "|": _numeric(lambda a, b: _logical(np.logical_or(a, b)), 2),
-    "!": _numeric(lambda a: _logical(a == 0)),
-    "%in%": lambda x, values: _logical(pd.Index(_labels(x)).isin(_labels(values))),
+    "&": _numeric(lambda a, b: factors.logical(np.logical_and(a, b)), 2),
+    "|": _numeric(lambda a, b: factors.logical(np.logical_or(a, b)), 2),
+    "!": _numeric(lambda a: factors.logical(a == 0)),
+    "%in%": lambda x, values: factors.logical(
+        pd.Index(factors.texts(x)).isin(factors.texts(values))
+    ),
     ":": _sequence,
     "I": lambda x: x,
     "log": _log,
@@ -211,13 +141,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "round": lambda x, digits=0: np.round(numbers(x), whole_number("digits", digits, -20, 20)),
     "pmin": _folded(np.minimum),
     "pmax": _folded(np.maximum),
-    "ifelse": _ifelse,
-    "factor": _factor,
-    "as.factor": _factor,
-    "C": lambda x: _factor(x),
-    "ordered": lambda x, levels=None: _factor(x, levels, True),
-    "as.ordered": lambda x: _factor(x, None, True),
-    "relevel": _relevel,
+    "ifelse": factors.ifelse,
+    "factor": factors.make_factor,
+    "as.factor": factors.make_factor,
+    "C": lambda x: factors.make_factor(x),
+    "ordered": lambda x, levels=None, labels=None: factors.make_factor(x, levels, labels, True),
+    "as.ordered": lambda x: factors.make_factor(x, ordered=True),
+    "relevel": factors.relevel,
+    "cut": factors.cut,
     "cbind": _cbind,
     "Surv": _surv,
     "seq": _sequence,
@@ -225,7 +156,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "list": _list,
 }
 REMEMBERING: dict[str, Callable[..., Any]] = {
-    "as.numeric": _as_numeric,
+    **{sign: factors.ordering(compare) for sign, compare in _ORDERINGS.items()},
+    "as.numeric": factors.as_numeric,
+    "as.integer": lambda memory, x: np.trunc(factors.as_numeric(memory, x)),
     "scale": _scale,
     "center": lambda memory, x: _scale(memory, x, scale=False),
     "poly": _poly,

@@ -20,7 +20,7 @@ from gamboost.frame.columns import (
 from gamboost.frame.expression import Call, Expression, Name, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
 from gamboost.frame.table import Table
-from gamboost.frame.weights import check_weights, per_row, rescaled
+from gamboost.frame.weights import check_weights, in_order_of, per_row, rescaled
 from gamboost.linalg.native import Array
 
 
@@ -85,12 +85,13 @@ def read_columns(
             elif node.name not in objects and node.name not in BUILT_IN:
                 raise unknown_name(node, [*table.positions, *objects])
             elif position < len(variables) and np.shape(objects.get(node.name, 0))[:1] == (size,):
-                joined[node.name] = per_row(objects[node.name], node.name, table.index(size))
+                joined[node.name] = in_order_of(table.index(size), objects[node.name], node.name)
             else:
                 scope.objects[node.name] = objects.get(node.name, BUILT_IN.get(node.name))
     columns, clocks = table.read(list(wanted))
-    columns |= joined
-    scope.clocks.update(clocks)
+    further, further_clocks = Table(joined).read(list(joined))
+    columns |= further
+    scope.clocks.update(clocks | further_clocks)
     scope.matrices.update({n: c.names for n, c in columns.items() if isinstance(c, Matrix)})
     return columns, scope
 
@@ -109,6 +110,8 @@ def complete_rows(
             missing |= gaps
             culprits.append(name)
     used = np.flatnonzero(~missing)
+    if not size:
+        raise ValueError("The data has no rows.")
     if not len(used):
         raise ValueError(f"No complete rows are left. Values are missing in {some(culprits)}.")
     if culprits:

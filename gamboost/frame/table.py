@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from gamboost.errors import some
-from gamboost.frame.columns import Clock, Column, as_numbers, read_column
+from gamboost.frame.columns import Clock, Column, read_column
 from gamboost.linalg.native import Array
 
 
@@ -21,6 +20,8 @@ class Table:
         self._data = data if isinstance(data, pd.DataFrame | Mapping) else _from_narwhals(data)
         self._keys = list(self._data.columns if hasattr(self._data, "columns") else self._data)
         self.positions = unique_positions([str(key) for key in self._keys])
+        if isinstance(data, Mapping):
+            _require_one_order(data)
 
     def __contains__(self, name: object) -> bool:
         return name in self.positions
@@ -73,74 +74,22 @@ class Table:
             yield from zip(names, np.array(block.to_numpy(float).T, order="C"), strict=True)
 
 
-class MatrixColumns(Mapping[str, Column]):
-    """The columns of a dense or sparse matrix, by name. A sparse one stays sparse."""
-
-    def __init__(self, names: Sequence[str], transposed: Array | sparse.csr_array) -> None:
-        self._positions = unique_positions(names)
-        self.transposed = transposed
-        self.beside: dict[str, Column] = {}  # can be looked up, but is not listed: the response
-
-    @classmethod
-    def of(cls, matrix: Any, names: Sequence[str] | None = None) -> "MatrixColumns":
-        """Columns without names of their own take `names`, by default V1, V2, … as in R."""
-        if sparse.issparse(matrix):
-            transposed = sparse.csr_array(matrix.T, dtype=float, copy=True)
-            transposed.sum_duplicates()
-        elif is_array(matrix):
-            if np.ndim(matrix) != 2:
-                raise ValueError("A matrix of covariates must have two dimensions.")
-            transposed = np.array(np.asarray(matrix, float).T, order="C")
-        else:
-            table = Table(matrix)
-            names = list(table.positions)
-            columns, _ = table.read(names)
-            transposed = np.array([as_numbers(columns[name], name) for name in names])
-        count = transposed.shape[0]
-        if names is not None and len(names) != count:
-            raise ValueError(f"The matrix has {count} columns, where {len(names)} are needed.")
-        return cls(names or [f"V{j + 1}" for j in range(count)], transposed)
-
-    def __getitem__(self, name: str) -> Column:
-        if name in self.beside:
-            return self.beside[name]
-        position = self._positions[name]
-        if isinstance(self.transposed, np.ndarray):
-            return self.transposed[position]
-        entries = slice(*self.transposed.indptr[position : position + 2])
-        column = np.zeros(self.transposed.shape[1])
-        column[self.transposed.indices[entries]] = self.transposed.data[entries]
-        return column
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._positions or name in self.beside
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._positions)
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def take(self, rows: Array) -> "MatrixColumns":
-        return MatrixColumns(list(self), self.transposed[:, rows])
-
-    def not_finite(self) -> list[str]:
-        """The columns that hold a missing or an infinite value."""
-        with np.errstate(invalid="ignore"):
-            sums = np.ravel(self.transposed.sum(axis=1))
-        return [name for name, fine in zip(self, np.isfinite(sums), strict=True) if not fine]
-
-
-def is_array(data: Any) -> bool:
-    return isinstance(data, np.ndarray | list | tuple) or sparse.issparse(data)
-
-
 def unique_positions(names: Sequence[str]) -> dict[str, int]:
     positions = {name: position for position, name in enumerate(names)}
     if len(positions) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"Duplicate column names: {some(repeated)}. Rename or drop the copies.")
     return positions
+
+
+def _require_one_order(columns: Mapping[Any, Any]) -> None:
+    """A mapping's columns are paired by position, which their labels must not contradict."""
+    first: dict[int, tuple[Any, pd.Index]] = {}
+    for key, column in columns.items():
+        if isinstance(column, pd.Series):
+            other, index = first.setdefault(len(column), (key, column.index))
+            if not index.equals(column.index) and column.index.isin(index).all():
+                raise ValueError(f"{key!r} and {other!r} have their rows in different orders.")
 
 
 def _from_narwhals(data: Any) -> Any:
@@ -167,6 +116,8 @@ def _to_pandas(column: Any) -> Any:
     if column.dtype == narwhals.Datetime and column.dtype.time_zone:
         utc = pd.DatetimeIndex(column.dt.convert_time_zone("UTC").to_numpy(), tz="UTC")
         return utc.tz_convert(column.dtype.time_zone)
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
+    if (
+        column.dtype.is_numeric() and column.dtype != narwhals.Int128
+    ) or column.dtype.is_temporal():
         return column.to_numpy()
     return pd.Series(column.to_list(), dtype=object)

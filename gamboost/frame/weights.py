@@ -9,16 +9,22 @@ from gamboost.frame.columns import Column, read_column
 from gamboost.linalg.native import Array
 
 
+def in_order_of(index: pd.Index, values: Any, name: str) -> Any:
+    """An array goes by position. A Series or table with the data's row labels goes by label."""
+    labelled = isinstance(values, pd.Series | pd.DataFrame) and len(values) == len(index)
+    if not labelled or values.index.equals(index):
+        return values
+    if values.index.is_unique and index.is_unique and index.isin(values.index).all():
+        return values.loc[index]
+    if not values.index.equals(pd.RangeIndex(len(index))):
+        raise ValueError(
+            f"The index of {name} differs from the data's. Align them, or pass an array."
+        )
+    return values
+
+
 def per_row(values: Any, name: str, index: pd.Index) -> Column:
-    """An array goes by position. A Series with the data's row labels goes by label."""
-    if isinstance(values, pd.Series) and not values.index.equals(index):
-        if values.index.is_unique and index.is_unique and index.isin(values.index).all():
-            values = values.loc[index]
-        elif len(values) == len(index) and not isinstance(values.index, pd.RangeIndex):
-            raise ValueError(
-                f"The index of {name} differs from the data's. Align them, or pass an array."
-            )
-    column, _ = read_column(values, name)
+    column, _ = read_column(in_order_of(index, values, name), name)
     if len(column) != len(index):
         raise ValueError(f"{name} has {len(column)} values, but the data has {len(index)} rows.")
     return column

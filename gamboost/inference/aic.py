@@ -61,6 +61,8 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]
         raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
+    if not gaussian and problem.family.curvature(np.zeros(1)) is None:
+        warn(f"As in mboost, the df ignore the curvature of {problem.family!r}. Prefer cvrisk().")
     df, _ = Hat(fit, problem).traces_and_diagonal(False)
     risk, n = fit.path.risk[1:], problem.weights.sum()
     if method == "classical":

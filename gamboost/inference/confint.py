@@ -22,7 +22,7 @@ from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
 from gamboost.resampling.cvrisk import fold_risk, holds_out, least, reweighted
 from gamboost.resampling.parallel import Workers
-from gamboost.resampling.schemes import Units
+from gamboost.resampling.schemes import Units, generator
 from gamboost.results import Result
 
 _CAVEAT = "Boosted estimates are shrunken and selected: these are not classical intervals."
@@ -45,8 +45,8 @@ class Bootstrap:
         self, problem: Problem, mstop: int, groups: Array | None, seed: Any, workers: Workers
     ) -> list[State]:
         task = partial(_refit, problem, mstop, self.inner, groups)
-        generators = np.random.default_rng(seed).spawn(self.count)
-        return workers.map(task, generators, mstop * (1 + self.inner), "confint")
+        seeds = generator(seed).integers(2**63, size=self.count).tolist()
+        return workers.map(task, seeds, mstop * (1 + self.inner), "confint")
 
     def ends(self, draws: Sequence[Any]) -> dict[str, Array]:
         lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
@@ -59,9 +59,8 @@ class Bootstrap:
         ]
 
 
-def _refit(
-    problem: Problem, mstop: int, inner: int, groups: Array | None, rng: np.random.Generator
-) -> State:
+def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed: int) -> State:
+    rng = generator(seed)
     problem = reweighted(problem, Units.of(problem.weights, groups=groups).bootstrap(rng))
     units = Units.of(problem.weights, groups=groups)
     folds = (units.bootstrap(rng) for _ in range(inner))

@@ -74,6 +74,10 @@ class Structure:
         """The data's columns that some terms read."""
         return self.scope.column_names(v for term in terms for v in self.variables[term])
 
+    @cached_property
+    def all_columns(self) -> list[str]:
+        return self.columns(range(len(self.labels)))
+
     @property
     def classes(self) -> list[Level]:
         """Those with a predictor of their own."""

@@ -68,6 +68,12 @@ def stabsel(
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
     if given[2] is not None and pfer > 1.005 * given[2]:
         warn(f"Even the cutoff 1 bounds the PFER only by {pfer:g}. Lower q.")
+    share = np.mean([np.mean(fold[problem.weights > 0] > 0) for fold in folds])
+    if share > 0.55:
+        warn(
+            f"The bound needs half-samples, but the folds keep {share:.0%} of the rows. "
+            'Use cv(type="subsampling").'
+        )
     if paired:
         folds = [*folds, *(_complement(problem.weights, fold) for fold in folds)]
     chosen = workers.map(partial(_first_terms, problem, mstop, q), folds, mstop, "stabsel")

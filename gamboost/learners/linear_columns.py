@@ -17,7 +17,7 @@ from scipy import sparse
 
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
-from gamboost.frame.table import MatrixColumns
+from gamboost.frame.matrix import MatrixColumns
 from gamboost.learners.basis import Basis
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.encoders import (

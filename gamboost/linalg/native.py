@@ -31,8 +31,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(**options)(function))
 
 
-@intrinsic
-def add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
+def _add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
     """In a kernel, array[start : start + 4] += factor * four, for contiguous float64.
 
     numba vectorises only loops, and would make four separate loads and stores of this.
@@ -51,6 +50,9 @@ def add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
         builder.store(total, place, align=8)
 
     return types.void(array, types.intp, types.float64, four), generate
+
+
+add_four: Callable[..., None] = intrinsic(_add_four)
 
 
 @cache

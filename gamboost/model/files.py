@@ -22,6 +22,7 @@ from gamboost.inference.support import Support
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.model.codec import Encoder, decoded
+from gamboost.model.training import Training
 
 FORMAT = 1
 _MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
@@ -37,7 +38,7 @@ class _Refusal(ValueError):
 
 def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
     encoder, path = Encoder(), Path(path)
-    content = {"fit": encoder.tree(fit), "support": encoder.tree(_summaries(fit, support))}
+    content = {"fit": encoder.tree(fit), "support": encoder.tree(support)}
     # Written beside its place and then moved, so that a failure leaves an older file intact.
     temporary = path.with_name(f".gamboost-{uuid.uuid4().hex}")
     try:
@@ -51,11 +52,9 @@ def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def _summaries(fit: Fit, support: Support) -> Support:
-    """All that plots will ask of the training rows."""
-    if support.frame is None:
-        return support
-    structure, fresh = fit.structure, Support(support.frame)
+def summaries(fit: Fit, training: Training) -> Support:
+    """All that plots will ask of the training rows, and what recognises those rows."""
+    structure, fresh = fit.structure, Support(training.sample.frame)
     count = len(structure.labels)
     terms = list(range(count) if count <= _MOST_SUMMARISED else fit.path.totals)
     for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
@@ -63,7 +62,7 @@ def _summaries(fit: Fit, support: Support) -> Support:
             for effect in effects(structure, fresh, "", parts):
                 if len(effect.lattice.axes) == 2:
                     fresh.near(*effect.lattice.axes)
-    return replace(fresh, frame=None)
+    return replace(fresh, frame=None, checksums=training.checksums(structure.all_columns))
 
 
 def read(

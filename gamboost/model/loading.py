@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gamboost.errors import some
 from gamboost.families.family import Family
 from gamboost.inference.fit import Fit
 from gamboost.linalg.native import numerics
@@ -34,7 +35,7 @@ def load(
     weights, offset
         With `data`: the arrays, if the model was fitted with arrays and not with columns.
     objects, family
-        Your own functions and your own family, if the model uses them.
+        Your own functions and family, if the model uses them, and objects with a value per row.
 
     Examples
     --------
@@ -48,9 +49,13 @@ def load(
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
-    training = Training.later(fit.structure, data, weights, offset)
+    training = Training.later(fit.structure, data, weights, offset, objects or {})
     if not _reproduces(fit, training):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
+    columns = fit.structure.all_columns
+    same = np.isclose(training.checksums(columns), support.checksums, rtol=1e-8, atol=0)
+    if changed := [columns[position] for position in np.flatnonzero(~same)]:
+        raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
     return Model(fit, training)
 
 

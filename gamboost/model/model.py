@@ -454,7 +454,8 @@ class Model:
 
         >>> model.save(folder / "bodyfat.gamboost")
         """
-        files.write(path, self._fit, self._support)
+        support = files.summaries(self._fit, self._training) if self._training else self._support
+        files.write(path, self._fit, support)
 
     @property
     def _is_linear(self) -> bool:

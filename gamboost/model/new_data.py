@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.errors import warn
+from gamboost.errors import some, warn
 from gamboost.frame.columns import Column
 from gamboost.frame.expression import Expression, title
 from gamboost.frame.frame import Frame, require_finite
+from gamboost.frame.matrix import MatrixColumns, is_array
 from gamboost.frame.reading import Sample, read_new_column
-from gamboost.frame.table import MatrixColumns, Table, is_array
+from gamboost.frame.table import Table
 from gamboost.inference.fit import Structure
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import BSplines, OnGrid
@@ -37,7 +38,7 @@ class NewData:
         else:
             self._source = table = Table(data)
             self.index = (
-                pd.RangeIndex(self._grid_size()) if structure.on_grid else self._index(table)
+                pd.RangeIndex(self._grid_size(table)) if structure.on_grid else self._index(table)
             )
 
     def __len__(self) -> int:
@@ -50,23 +51,29 @@ class NewData:
         present = (table[name] for names in per_term for name in names if name in table)
         return table.index(next((np.shape(x)[0] for x in present if np.ndim(x)), None))
 
-    def _grid_size(self) -> int:
+    def _grid_size(self, table: Table) -> int:
         grid = next(b.encoder for b in self._structure.bases if isinstance(b.encoder, OnGrid))
         margins = (
             self._structure.scope.column_names(leaf.variable for leaf in part.leaves())
             for part in grid.parts
         )
+        needed = self._structure.all_columns
+        if not any(name in table for name in needed):
+            raise ValueError(f"The new data has none of the grid's columns, {some(needed)}.")
         return math.prod(len(self._column(names[0])) for names in margins)
 
     def _column(self, name: str) -> Column:
         source, training = self._source, self._training
-        if training and (source is None or (self._structure.on_grid and name not in source)):
-            return training.frame.column(name)  # a margin that is not given is reused
-        if isinstance(source, MatrixColumns):
+        if isinstance(source, Table) and not (
+            training and self._structure.on_grid and name not in source
+        ):
+            return read_new_column(source, name, self._structure.scope)
+        if isinstance(source, MatrixColumns) and name in source:
             require_finite(column := source[name], name)
             return column
-        assert source is not None
-        return read_new_column(source, name, self._structure.scope)
+        if training and not isinstance(source, MatrixColumns) and name in training.frame.columns:
+            return training.frame.column(name)  # also a grid's margin that is not given
+        raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
     def _complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
         """The rows that have all variables, and their positions unless those are all rows."""

@@ -12,8 +12,9 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
 from gamboost.formula.formula import Sides
 from gamboost.frame.columns import Column, Factor, Level, Matrix, as_factor, read_column
-from gamboost.frame.expression import Expression, Name, names, title
+from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
 from gamboost.frame.frame import Frame, Scope, unknown_name
+from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import (
     Sample,
     complete_rows,
@@ -21,7 +22,7 @@ from gamboost.frame.reading import (
     read_columns,
     read_new_column,
 )
-from gamboost.frame.table import MatrixColumns, Table
+from gamboost.frame.table import Table
 from gamboost.frame.weights import per_row
 from gamboost.inference.fit import Roles, Structure
 
@@ -59,10 +60,34 @@ def first_sample(
     size = _size(table, roles.response, objects)
     variables = [roles.response, *roles.offsets, *variables]
     columns, scope = read_columns(table, variables, options, objects, size)
-    return _sample(table, roles, columns, scope, size, weights, offset, on_grid)
+    sample = _sample(table, roles, columns, scope, size, weights, offset, on_grid)
+    if not on_grid and any(map(callable, scope.objects.values())):
+        _require_row_by_row(sample.frame, variables)
+    return sample
 
 
-def later_sample(structure: Structure, data: Any, weights: Any, offset: Any) -> Sample:
+def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
+    """Folds and predictions evaluate the user's functions on some rows at a time."""
+    half = slice(0, (len(frame) + 1) // 2)
+    for variable in variables:
+        if any(isinstance(x, Call) and x.function in frame.scope.objects for x in nodes(variable)):
+            whole, part = frame.variable(variable)[half], frame.take(half).variable(variable)
+            if isinstance(whole, Factor) and isinstance(part, Factor):
+                same = np.array_equal(part.codes_in(whole.levels), whole.codes)
+            else:
+                a, b = (x.values if isinstance(x, Matrix) else np.asarray(x) for x in (whole, part))
+                same = a.shape == b.shape and np.allclose(a, b, 1e-9, 1e-12 * np.abs(a).max())
+            if not same:
+                raise FormulaError(
+                    f"A row's value of {variable} depends on the other rows, so it could not be "
+                    "predicted. Compute it as a column, or use scale() or center().",
+                    variable.place,
+                )
+
+
+def later_sample(
+    structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
+) -> Sample:
     """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
     roles = structure.roles
     if structure.from_matrix:
@@ -71,8 +96,11 @@ def later_sample(structure: Structure, data: Any, weights: Any, offset: Any) -> 
         return matrix_sample(*data, weights, offset, structure.labels)
     table, scope = Table(data), structure.scope
     needed = scope.column_names([roles.response, *roles.offsets])
-    needed += structure.columns(range(len(structure.labels)))
-    columns = {name: read_new_column(table, name, scope) for name in needed}
+    needed += structure.all_columns
+    sources = {
+        name: Table(objects) if name in objects and name not in table else table for name in needed
+    }
+    columns = {name: read_new_column(source, name, scope) for name, source in sources.items()}
     size = len(columns[needed[0]])
     return _sample(table, roles, columns, scope, size, weights, offset, structure.on_grid)
 

@@ -1,19 +1,22 @@
 """A model's training rows, and boosting on them."""
 
 import time
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gamboost.boosting.balance import calibrated
-from gamboost.boosting.held_out import EarlyStopping, HeldOut
+from gamboost.boosting.held_out import UNINFORMATIVE, EarlyStopping, HeldOut
 from gamboost.boosting.loop import Descent
 from gamboost.boosting.path import Path
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
 from gamboost.boosting.terms import AdditiveTerms, LinearTerms, Terms
 from gamboost.errors import warn
+from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.frame import Frame
 from gamboost.frame.reading import Sample
 from gamboost.inference.fit import Fit, Structure
@@ -48,9 +51,27 @@ class Training:
         return cls(sample, problem)
 
     @classmethod
-    def later(cls, structure: Structure, data: Any, weights: Any, offset: Any) -> "Training":
-        sample = later_sample(structure, data, weights, offset)
+    def later(
+        cls, structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
+    ) -> "Training":
+        sample = later_sample(structure, data, weights, offset, objects)
         return cls.of(structure, sample, later_response(sample.frame, structure)[0], None)
+
+    def checksums(self, columns: list[str]) -> Array:
+        """A number per column, which depends on its pairing with y but not on the rows' order."""
+        y, frame = self.problem.y.reshape(len(self.problem.y), -1), self.sample.frame
+        marks = np.abs(y).mean(dtype=float) + np.abs(y) @ np.arange(1.0, y.shape[1] + 1)
+
+        def checksum(column: Column) -> float:
+            if isinstance(column, Factor):
+                column = np.array([zlib.crc32(text.encode()) for text in column.labels], float)[
+                    column.codes
+                ]
+            values = column.values if isinstance(column, Matrix) else column
+            sizes = np.abs(values) + values / 2
+            return float(np.sum(marks @ sizes if len(sizes) == len(marks) else sizes))
+
+        return np.array([checksum(frame.column(name)) for name in columns])
 
 
 def terms_on(structure: Structure, frame: Frame) -> Terms:
@@ -79,6 +100,8 @@ def train(structure: Structure, training: Training, settings: Settings) -> tuple
         path = descent.start.extended(stopping.watch(steps)).shortened(stopping.best)
         if stopping.best == mstop:
             warn(f"The validation risk was still falling at mstop = {mstop}. Raise mstop.")
+        elif not stopping.has_changed:
+            warn(UNINFORMATIVE.format("validation"))
     pace = (time.perf_counter() - started) / max(len(path), 1)
     _check_iterative(structure, path)
     fit = Fit(structure, descent.candidates.lambdas, descent.candidates.dfs, path)
@@ -88,7 +111,7 @@ def train(structure: Structure, training: Training, settings: Settings) -> tuple
 def _validation(structure: Structure, data: Any) -> Problem:
     if structure.roles.given_offset:
         raise ValueError("With validation, give the offset as a column of both tables.")
-    return Training.later(structure, data, None, None).problem
+    return Training.later(structure, data, None, None, {}).problem
 
 
 @numerics()

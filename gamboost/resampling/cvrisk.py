@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.held_out import HeldOut
+from gamboost.boosting.held_out import UNINFORMATIVE, HeldOut
 from gamboost.boosting.loop import Descent
 from gamboost.boosting.path import State
 from gamboost.boosting.problem import Problem
@@ -139,7 +139,9 @@ def cvrisk(
         risk = np.hstack([risk, further[:, 1:]])
         grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
     result = CVRisk(risk[:, grid], grid, at)
-    if result.mstop == end:
+    if end and (risk == risk[:, :1]).all():
+        warn(UNINFORMATIVE.format("out-of-bag"))
+    elif result.mstop == end:
         way = "Give extend a higher limit" if extend else "Use extend=True"
         warn(f"The risk is least at the end of the grid, iteration {end}. {way}, or raise nu.")
     return result

@@ -10,10 +10,10 @@ import pandas as pd
 from gamboost.errors import number, one_of, whole_number
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.reading import Sample
-from gamboost.frame.weights import check_weights
+from gamboost.frame.weights import check_weights, in_order_of
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
-from gamboost.resampling.schemes import Units
+from gamboost.resampling.schemes import Units, generator
 from gamboost.results import Result
 
 
@@ -27,7 +27,7 @@ class Folds(Result):
     """`numpy.asarray` gives the n × B matrix of weights. A row of weight 0 is held out."""
 
     _weights: Array
-    _index: pd.Index
+    _index: pd.Index | None  # None if the folds were drawn for unlabelled rows
     type: str
 
     @property
@@ -88,7 +88,7 @@ def cv(
     """
     one_of("type", type, ["bootstrap", "kfold", "subsampling"])
     count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
-    sample, rng = _sample_of(model), np.random.default_rng(seed)
+    sample, rng = _sample_of(model), generator(seed)
     units = Units.of(sample.weights, sample.codes(strata, "strata"), sample.codes(groups, "groups"))
     share = number("prob", prob, 0, 1)
     draws: Iterable[Array]
@@ -99,7 +99,8 @@ def cv(
         draws = (draw(rng) for _ in range(count))
     weights = np.fromiter(draws, (float, (len(sample.weights),)), count).T
     weights.flags.writeable = False
-    return Folds(weights, sample.index[sample.used], type)
+    labelled = isinstance(model, HasSample | pd.Series)
+    return Folds(weights, sample.index[sample.used] if labelled else None, type)
 
 
 def _sample_of(model: Any) -> Sample:
@@ -114,7 +115,12 @@ def _sample_of(model: Any) -> Sample:
 
 def fold_weights(folds: Any, sample: Sample) -> list[Array]:
     """One vector per fold, from a matrix with a row for each row used or for each row given."""
-    matrix = np.asarray(folds)
+    if isinstance(folds, Folds) and folds._index is not None:
+        folds = pd.DataFrame(folds._weights, folds._index, copy=False)
+    given = np.shape(folds)[:1] == sample.index.shape
+    matrix = np.asarray(
+        in_order_of(sample.index if given else sample.index[sample.used], folds, "folds")
+    )
     if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise ValueError("folds must come from cv(), or be an n × B matrix of weights.")
     if len(matrix) not in (len(sample.used), len(sample.index)):

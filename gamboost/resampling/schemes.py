@@ -1,10 +1,20 @@
 """Random weight vectors. A scheme draws *units*: rows, or whole groups of rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gamboost.linalg.native import Array
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"seed must be a whole number from 0, or a generator: {seed!r}."
+        ) from error
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,82 @@
+"""A matrix of covariates, which glmboost takes in place of a table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.errors import some
+from gamboost.frame.columns import Column, as_numbers
+from gamboost.frame.table import Table, unique_positions
+from gamboost.linalg.native import Array
+
+
+class MatrixColumns(Mapping[str, Column]):
+    """The columns of a dense or sparse matrix, by name. A sparse one stays sparse."""
+
+    def __init__(self, names: Sequence[str], transposed: Array | sparse.csr_array) -> None:
+        self._positions = unique_positions(names)
+        self.transposed = transposed
+        self.beside: dict[str, Column] = {}  # can be looked up, but is not listed: the response
+
+    @classmethod
+    def of(cls, matrix: Any, names: Sequence[str] | None = None) -> "MatrixColumns":
+        """Columns without names of their own take `names`, by default V1, V2, … as in R."""
+        if sparse.issparse(matrix):
+            transposed = sparse.csr_array(matrix.T, dtype=float, copy=True)
+            transposed.sum_duplicates()
+        elif is_array(matrix):
+            if np.ndim(matrix) != 2:
+                raise ValueError("A matrix of covariates must have two dimensions.")
+            values: Any = np.ma.asarray(matrix)
+            if values.dtype.kind not in "biuf":  # read one by one, so that an error can name it
+                found = cls.of({f"V{j + 1}": column for j, column in enumerate(values.data.T)})
+                values = np.ma.masked_array(found.transposed.T, values.mask)
+            transposed = np.array(values.astype(float, copy=False).filled(np.nan).T, order="C")
+        else:
+            table = Table(matrix)
+            names = list(table.positions) if names is None else names
+            if absent := [name for name in names if name not in table]:
+                raise ValueError(f"The data has no column {some(absent)}, which the model needs.")
+            columns, clocks = table.read(names)
+            if clocks:
+                raise ValueError(f"{some(list(clocks))} holds times. Use a formula, or numbers.")
+            transposed = np.array([as_numbers(columns[name], name) for name in names], ndmin=2)
+        count = transposed.shape[0]
+        if names is not None and len(names) != count:
+            raise ValueError(f"The matrix has {count} columns, where {len(names)} are needed.")
+        return cls(names or [f"V{j + 1}" for j in range(count)], transposed)
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.beside:
+            return self.beside[name]
+        position = self._positions[name]
+        if isinstance(self.transposed, np.ndarray):
+            return self.transposed[position]
+        entries = slice(*self.transposed.indptr[position : position + 2])
+        column = np.zeros(self.transposed.shape[1])
+        column[self.transposed.indices[entries]] = self.transposed.data[entries]
+        return column
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions or name in self.beside
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def take(self, rows: Array) -> "MatrixColumns":
+        return MatrixColumns(list(self), self.transposed[:, rows])
+
+    def not_finite(self) -> list[str]:
+        """The columns that hold a missing or an infinite value."""
+        with np.errstate(invalid="ignore"):
+            sums = np.ravel(self.transposed.sum(axis=1))
+        return [name for name, fine in zip(self, np.isfinite(sums), strict=True) if not fine]
+
+
+def is_array(data: Any) -> bool:
+    return isinstance(data, np.ndarray | list | tuple) or sparse.issparse(data)
