@@ -39,7 +39,7 @@ def test_any_number_of_processes():
 
 
 @pytest.mark.filterwarnings("ignore:The risk is least")
-def test_arrays_that_workers_map_from_disk():
+def test_large_arrays_reach_the_workers():
     model = gb.glmboost("yes ~ x + z + g", simulated(140_000), gb.Binomial(), mstop=3)
     folds = gb.cv(model, B=2, seed=1)
     assert_array_equal(model.cvrisk(folds, n_jobs=2).risk, model.cvrisk(folds, n_jobs=1).risk)

@@ -64,7 +64,7 @@ def _position(
         isinstance(candidates, Smoothers) and Tracking.pays(candidates, iterations, squared_error)
     ):
         return OnRows(Search(candidates, problem.balance), objective, f, nuisance)
-    tracking = Tracking(candidates, problem.balance)
+    tracking = Tracking(candidates, problem.balance, problem.family.curvature)
     if squared_error:
         return OnScores(tracking, objective.y - f, candidates.weights)
     return OnRows(tracking, objective, f, nuisance)

@@ -1,17 +1,19 @@
 """The exact search for the best term, which skips those that cannot win.
 
-The root of a term's gain is a seminorm of the gradient u. So it is at most its value for an
-earlier gradient, plus the weighted distance between the two. The last few gradients are kept in
-a ring of *slots*, and each term remembers its last root and the slot that goes with it.
+The root of a term's gain is a seminorm of the gradient u. So if u = αv + r for an earlier gradient
+v, it is at most α times its value for v, plus the weighted length of r. The last few gradients
+are kept in a ring of *slots*, and each term remembers its last root and the slot of its gradient.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gamboost.boosting.candidates import Candidates
-from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.native import Array, dot, kernel
 from gamboost.linalg.pack import SCORE, add_fit, read_scores
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
@@ -28,14 +30,17 @@ class Search:
         self._now, self._last_best = 0, 0.0
         # A distance costs about as much as a term, so many terms repay a longer memory.
         self._depth = depth = int(np.clip(min(count // 16, 2**18 // len(weights)), 8, 256))
-        ring = np.zeros((depth, len(weights))), np.zeros(depth), np.zeros(depth, bool)
-        bounds = self._roots, self._scales * candidates.slopes(), np.zeros(count, np.int64)
+        scalable = all(solver.scalable for solver in candidates.solvers.values())
+        ring = np.zeros((depth, len(weights))), np.ones((depth, 2)), np.zeros(depth, bool), scalable
+        bounds = self._roots, self._scales * candidates.slopes(), np.zeros(count, np.uint32)
         special, sums = np.zeros(count, bool), np.empty(pack.widest)
         special[[*candidates.solvers, *candidates.grids]] = True
-        memory = *ring, *bounds, weights, self._vector
+        memory: tuple[Any, ...] = *ring, *bounds, weights, self._vector
         gains = self._scores, 2 - candidates.shrinkage, self._scales, special
-        self._advance = partial(advance, *memory)
-        self._sweep = partial(sweep, *pack.arrays, sums, *memory, *gains)
+        self._advance: Callable[..., float] = partial(advance, *memory)
+        self._sweep: Callable[..., tuple[int, float, bool]] = partial(
+            sweep, *pack.arrays, sums, *memory, *gains
+        )
         self._add_fit = partial(add_fit, *pack.arrays, sums)
 
     def best(self, gradient: Array) -> tuple[int, Array]:
@@ -88,38 +93,45 @@ def apply(matrix: Array, vector: Array) -> Array:
 
 
 @kernel
-def distance(history: Array, first: int, second: int, weights: Array) -> float:
-    total = 0.0
+def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[float, float]:
+    """The α > 0 that makes r = now − α · then short, and a bound on the length of r."""
+    tt = td = dd = 0.0
     for i in range(weights.size):
-        total += weights[i] * (history[first, i] - history[second, i]) ** 2
-    return np.sqrt(total)
+        t, d = then[i], now[i] - then[i]
+        tt, td, dd = tt + weights[i] * t * t, td + weights[i] * t * d, dd + weights[i] * d * d
+    change = td / tt if scalable and abs(td) < tt / 2 else 0.0
+    return 1 + change, np.sqrt((1 + 1e-12) * dd - change * td)
 
 
 @kernel
 def advance(
-    history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
+    history: Array, links: Array, exact: Array, scalable: bool,
+    roots: Array, slopes: Array, slots: Array,
     weights: Array, vector: Array, now: int, gradient: Array,
 ) -> float:  # fmt: skip
     """Put a gradient into slot `now`, and its weighted form into `vector`, whose sum is returned.
 
-    `drift` bounds each slot's distance from the newest gradient, and is `exact` for some.
+    `links` holds each slot's α and a bound on its r. For some they are `exact`: the best there are.
     """
-    previous = (now + drift.size - 1) % drift.size
+    previous = (now + exact.size - 1) % exact.size
     for term in range(slots.size):
         if slots[term] == now:  # this slot is about to be lost
             if not exact[now]:
-                drift[now], exact[now] = distance(history, now, previous, weights), True
-            roots[term] += slopes[term] * drift[now]
+                links[now, 0], links[now, 1] = relate(
+                    history[now], history[previous], weights, scalable
+                )
+                exact[now] = True
+            roots[term] = links[now, 0] * roots[term] + slopes[term] * links[now, 1]
             slots[term] = previous
-    moved = total = 0.0
-    for i in range(gradient.size):
-        moved += weights[i] * (gradient[i] - history[previous, i]) ** 2
-        total += weights[i] * gradient[i]
+    alpha, rest = relate(history[previous], gradient, weights, scalable)
+    for slot in range(exact.size):
+        links[slot, 0], links[slot, 1] = alpha * links[slot, 0], alpha * links[slot, 1] + rest
+        exact[slot] = slot in (now, previous)
+    links[now, 0], links[now, 1] = 1.0, 0.0
+    total = 0.0
     for i in range(gradient.size):
         history[now, i], vector[i] = gradient[i], weights[i] * gradient[i]
-    for slot in range(drift.size):
-        drift[slot] = 0.0 if slot == now else drift[slot] + np.sqrt(moved)
-        exact[slot] = slot in (now, previous)
+        total += weights[i] * gradient[i]
     return total
 
 
@@ -127,7 +139,8 @@ def advance(
 def sweep(
     layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
     sums: Array,
-    history: Array, drift: Array, exact: Array, roots: Array, slopes: Array, slots: Array,
+    history: Array, links: Array, exact: Array, scalable: bool,
+    roots: Array, slopes: Array, slots: Array,
     weights: Array, vector: Array,
     scores: Array, worth: Array, scales: Array, special: Array,
     now: int, total: float, last_best: float, best: float,
@@ -138,27 +151,44 @@ def sweep(
     """
     for least in (0.9 * last_best, -np.inf):  # the likely winners go first, to raise the bar
         for term in range(slots.size):
-            slot = slots[term]
-            if roots[term] < least or roots[term] + slopes[term] * drift[slot] < SAFE * best:
+            if roots[term] < least:
                 continue
-            if slot == now:
+            slot = slots[term]
+            bound = links[slot, 0] * roots[term] + slopes[term] * links[slot, 1]
+            if bound < SAFE * best or slot == now:
                 continue
             if not exact[slot]:
-                drift[slot], exact[slot] = distance(history, slot, now, weights), True
-                if roots[term] + slopes[term] * drift[slot] < SAFE * best:
+                links[slot, 0], links[slot, 1] = relate(
+                    history[slot], history[now], weights, scalable
+                )
+                exact[slot] = True
+                if links[slot, 0] * roots[term] + slopes[term] * links[slot, 1] < SAFE * best:
                     continue
-            read_scores(
-                layout, segments, rows, values, readers, means, sums, term, vector, total, scores
-            )
-            slots[term] = now
-            if special[term]:
-                return term, best, False
-            gain = 0.0
-            for k in range(layout[term, SCORE], layout[term + 1, SCORE]):
-                gain += worth[k] * scores[k] ** 2
+            slots[term], gain = now, 0.0
+            if values.size > rows.size:  # dense columns are too brief a job for the general way
+                scores[term] = readers[term] * dot(vector, values[term * vector.size :])
+                gain = scores[term] ** 2
+            else:
+                read_scores(
+                    layout,
+                    segments,
+                    rows,
+                    values,
+                    readers,
+                    means,
+                    sums,
+                    term,
+                    vector,
+                    total,
+                    scores,
+                )
+                if special[term]:
+                    return term, best, False
+                for k in range(layout[term, SCORE], layout[term + 1, SCORE]):
+                    gain += worth[k] * scores[k] ** 2
             roots[term] = scales[term] * np.sqrt(gain)
             best = max(best, roots[term])
     for term in range(slots.size):
-        if slots[term] == now and roots[term] >= (1 - TIE / 2) * best:
+        if roots[term] >= (1 - TIE / 2) * best and slots[term] == now:
             return term, best, True
     raise ArithmeticError("No term has a finite gain.")

@@ -1,10 +1,12 @@
 """The exact search for few terms on many rows, which follows the scores by cross-products.
 
-A step changes f by Δf, and the negative gradient by −cΔf + r. What the first part does to every
-score is known from the cross-products of the designs. The rest r only widens each term's
-*slack*, and a term goes back to the rows when its slack might let it win. For squared error
-c = 1 and r = 0, so that no term ever does.
+A step changes f by Δf, and the negative gradient by −cDΔf + r, where D is the loss's curvature at
+some earlier f. What the first part does to every score is known from the cross-products of the
+designs. The rest r only widens each term's *slack*, and a term goes back to the rows when its
+slack might let it win. For squared error r = 0, so that no term ever does.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from gamboost.linalg.storage import Cubics, Rows, cross
 
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
+_RENEWALS = (150, 1000)  # steps after which f has settled enough to repay a new D
 _MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
 
 
@@ -30,7 +33,14 @@ class Tracking:
             return entries <= iterations
         return 3 * entries <= iterations and len(smoothers.weights) >= _MANY_ROWS
 
-    def __init__(self, smoothers: Smoothers, balance: Array | None) -> None:
+    def __init__(
+        self,
+        smoothers: Smoothers,
+        balance: Array | None,
+        curvature: Callable[[Array], Array | None],
+    ) -> None:
+        self._curvature, self._steps = curvature, 0
+        self._d, self._curved_weights = np.ones(len(smoothers.weights)), smoothers.weights
         count, self._smoothers = len(smoothers), smoothers
         self._storages = [s for s in smoothers.storages if isinstance(s, Rows | Cubics)]
         self._scores, self._roots = np.zeros(smoothers.starts[-1]), np.zeros(count)
@@ -78,11 +88,14 @@ class Tracking:
 
     def taken(self, term: int, step: Array, f: tuple[Array, Array], u: tuple[Array, Array]) -> None:
         """Hear of a step, with f and the negative gradient before and after it."""
-        slope, rest = regress(*f, *u, self._smoothers.weights)
+        slope, rest = regress(self._d, *f, *u, self._smoothers.weights)
         self.shift(term, step, -slope)
         self._slack += rest * self._smoothers.eligible
+        self._steps += 1
+        if self._steps in _RENEWALS and (d := self._curvature(f[1])) is not None:
+            self._d, self._curved_weights, self._blocks = d, d * self._smoothers.weights, {}
 
-    def shift(self, term: int, step: Array, curvature: float = 1.0) -> float:
+    def shift(self, term: int, step: Array, c: float = 1.0) -> float:
         """Returns by how much the step lowers the residual sum of squares."""
         smoothers = self._smoothers
         if term not in self._blocks:
@@ -90,7 +103,7 @@ class Tracking:
         if term in smoothers.solvers:
             smoothers.solvers[term].record(step)
         block, start = self._blocks[term], smoothers.starts[term]
-        return shift(self._scores, block, start, step, curvature)
+        return shift(self._scores, block, start, step, c)
 
     def _read(self, term: int, vector: Array) -> None:
         sums = self._storages[term].crossprod(vector)
@@ -118,11 +131,9 @@ class Tracking:
 
     def _cross(self, left: int, right: int) -> Array:
         smoothers = self._smoothers
-        if left == right:
-            return np.diag(smoothers.shrinkage[smoothers.span(left)])
         if right in self._blocks:
             return self._blocks[right][:, smoothers.span(left)].T
-        stored = cross(self._storages[left], self._storages[right], smoothers.weights)
+        stored = cross(self._storages[left], self._storages[right], self._curved_weights)
         return full(smoothers.readers[left]) @ stored @ full(smoothers.readers[right]).T
 
     def _dense_blocks(self) -> dict[int, Array]:
@@ -152,13 +163,13 @@ def free_roots(scores: Array, shrinkage: Array, starts: Array, scales: Array, ro
 
 
 @kernel
-def shift(scores: Array, block: Array, start: int, step: Array, curvature: float) -> float:
-    """Subtract curvature · step'block from the scores. Returns step'(own before + own after)."""
+def shift(scores: Array, block: Array, start: int, step: Array, c: float) -> float:
+    """Subtract c · step'block from the scores. Returns step'(own before + own after)."""
     fall = 0.0
     for k in range(step.size):
         fall += step[k] * scores[start + k]
     for k in range(step.size):
-        row, length = block[k], curvature * step[k]
+        row, length = block[k], c * step[k]
         for i in range(scores.size):
             scores[i] -= length * row[i]
     for k in range(step.size):
@@ -167,11 +178,11 @@ def shift(scores: Array, block: Array, start: int, step: Array, curvature: float
 
 
 @kernel
-def regress(x0: Array, x1: Array, y0: Array, y1: Array, w: Array) -> tuple[float, float]:
-    """Of y1 − y0 on x1 − x0: the slope, and a bound on the weighted length of the residuals."""
+def regress(d: Array, x0: Array, x1: Array, y0: Array, y1: Array, w: Array) -> tuple[float, float]:
+    """Of y1 − y0 on d(x1 − x0): the slope, and a bound on the weighted length of the residuals."""
     xx = xy = yy = 0.0
     for i in range(w.size):
-        x, y = x1[i] - x0[i], y1[i] - y0[i]
+        x, y = d[i] * (x1[i] - x0[i]), y1[i] - y0[i]
         xx, xy, yy = xx + w[i] * x * x, xy + w[i] * x * y, yy + w[i] * y * y
     slope = xy / xx if xx > 0 else 0.0
     return slope, np.sqrt(max(yy - slope * xy, 0.0) + 1e-12 * yy)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, gammaln, logit
+import scipy
 
 from gamboost.errors import one_of, some
 from gamboost.families.family import Encoded, Evaluation, Family, Objective, require
@@ -29,7 +29,7 @@ class TwoClasses(Family):
         return 2.0 * factor.codes - 1, factor.levels
 
     def offset(self, y: Array, w: Array) -> float:
-        return float(logit(_success_share(y, w)) / 2)
+        return float(scipy.special.logit(_success_share(y, w)) / 2)
 
     def classify(self, f: Array, nuisance: Array) -> Array:
         return (f > 0).astype(int)
@@ -99,7 +99,7 @@ class Binomial(TwoClasses):
 
     def response(self, f: Array) -> Array:
         if self._is_half_logit:
-            return expit(2 * f)
+            return scipy.special.expit(2 * f)
         return np.clip(LINKS[self.link].probability(f), _EPSILON, 1 - _EPSILON)
 
     def classify(self, f: Array, nuisance: Array) -> Array:
@@ -132,7 +132,9 @@ class _Trials(Objective):
     def __init__(self, family: Binomial, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._successes, self._failures = y.T.copy()
-        self._constant = w @ (gammaln(y + 1).sum(axis=1) - gammaln(y.sum(axis=1) + 1))
+        self._constant = w @ (
+            scipy.special.gammaln(y + 1).sum(axis=1) - scipy.special.gammaln(y.sum(axis=1) + 1)
+        )
 
     def risk(self, f: Array, nuisance: Array) -> float:
         p = self.family.response(f)

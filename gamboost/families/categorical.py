@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+import scipy
 
 from gamboost.errors import interval, number, some
 from gamboost.families.family import Encoded, Evaluation, Family, Objective
@@ -58,7 +58,7 @@ class Multinomial(SeveralClasses):
 
     def response(self, f: Array) -> Array:
         """From n × (L − 1) predictors to n × L probabilities."""
-        return np.asarray(softmax(np.pad(f, [(0, 0), (0, 1)]), axis=1))
+        return np.asarray(scipy.special.softmax(np.pad(f, [(0, 0), (0, 1)]), axis=1))
 
     def objective(self, y: Array, w: Array) -> Objective:
         return _Softmax(self, y.T.copy(), w)
@@ -71,7 +71,9 @@ class _Softmax(Objective):
         return self.evaluate(f, nuisance)[1]
 
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        log_p = log_softmax(np.append(f, np.zeros(len(self.w))).reshape(self.y.shape), axis=0)
+        log_p = scipy.special.log_softmax(
+            np.append(f, np.zeros(len(self.w))).reshape(self.y.shape), axis=0
+        )
         risk = -(self.y * log_p).sum(axis=0) @ self.w
         return (self.y[:-1] - np.exp(log_p[:-1])).ravel(), float(risk), nuisance
 
@@ -122,7 +124,7 @@ class PropOdds(SeveralClasses):
         )
 
     def expectation(self, f: Array, nuisance: Array) -> Array:
-        return np.diff(expit(nuisance - f[:, None]), axis=1, prepend=0, append=1)
+        return np.diff(scipy.special.expit(nuisance - f[:, None]), axis=1, prepend=0, append=1)
 
     def objective(self, y: Array, w: Array) -> Objective:
         return _Thresholds(self, y, w)
@@ -151,15 +153,19 @@ class _Thresholds(Objective):
 
     def gradient(self, f: Array, nuisance: Array) -> Array:
         lower, upper, _ = self._limits(f, nuisance)
-        return np.asarray(expit(lower) - expit(-upper))
+        return np.asarray(scipy.special.expit(lower) - scipy.special.expit(-upper))
 
     def best_nuisance(self, f: Array, nuisance: Array) -> Array:
         def risk_and_slopes(free: Array) -> tuple[float, Array]:
             thresholds = _thresholds(free)
             lower, upper, gap = self._limits(f, thresholds)
             squeeze, classes = 1 / np.expm1(gap), self._count + 1
-            slopes = np.bincount(self.y, self.w * (expit(lower) + squeeze), classes)[1:]
-            slopes -= np.bincount(self.y, self.w * (expit(-upper) + squeeze), classes)[:-1]
+            slopes = np.bincount(self.y, self.w * (scipy.special.expit(lower) + squeeze), classes)[
+                1:
+            ]
+            slopes -= np.bincount(
+                self.y, self.w * (scipy.special.expit(-upper) + squeeze), classes
+            )[:-1]
             chain = np.append(1, np.exp(free[1:]))
             return self.risk(f, thresholds), np.cumsum(slopes[::-1])[::-1] * chain
 

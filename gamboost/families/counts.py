@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import digamma, gammaln
+import scipy
 
 from gamboost.errors import warn
 from gamboost.families.family import Encoded, Evaluation, Family, Objective, log_mean, require
@@ -58,7 +58,7 @@ class Poisson(Family):
 class _Poisson(Objective):
     def __init__(self, family: Poisson, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
-        self._log_factorial = gammaln(y + 1)
+        self._log_factorial = scipy.special.gammaln(y + 1)
 
     def risk(self, f: Array, nuisance: Array) -> float:
         return self.evaluate(f, nuisance)[1]
@@ -85,7 +85,11 @@ class NBinomial(Scaled):
 
     def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
         log_ratio = f - np.log(sigma)
-        constant = gammaln(sigma) + gammaln(y + 1) - gammaln(y + sigma)
+        constant = (
+            scipy.special.gammaln(sigma)
+            + scipy.special.gammaln(y + 1)
+            - scipy.special.gammaln(y + sigma)
+        )
         return constant - y * log_ratio + (sigma + y) * np.logaddexp(0, log_ratio)
 
     def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
@@ -94,7 +98,7 @@ class NBinomial(Scaled):
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)
-        ranks = digamma(sigma) - digamma(y + sigma)
+        ranks = scipy.special.digamma(sigma) - scipy.special.digamma(y + sigma)
         return ranks + np.log1p(mean / sigma) + (y - mean) / (mean + sigma)
 
 

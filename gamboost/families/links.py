@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from gamboost.linalg.native import Array
 
@@ -16,7 +16,7 @@ class Link(NamedTuple):
 
 
 def _logit_slope(f: Array) -> Array:
-    p = special.expit(f)
+    p = scipy.special.expit(f)
     return p * (1 - p)
 
 
@@ -25,8 +25,12 @@ def _exp(f: Array) -> Array:
 
 
 LINKS = {
-    "logit": Link(special.logit, special.expit, _logit_slope),
-    "probit": Link(special.ndtri, special.ndtr, lambda f: np.exp(-f * f / 2) / np.sqrt(2 * np.pi)),
+    "logit": Link(lambda p: scipy.special.logit(p), lambda f: scipy.special.expit(f), _logit_slope),
+    "probit": Link(
+        lambda p: scipy.special.ndtri(p),
+        lambda f: scipy.special.ndtr(f),
+        lambda f: np.exp(-f * f / 2) / np.sqrt(2 * np.pi),
+    ),
     "cloglog": Link(
         lambda p: np.log(-np.log1p(-p)), lambda f: -np.expm1(-_exp(f)), lambda f: _exp(f - _exp(f))
     ),

@@ -4,7 +4,7 @@ from dataclasses import InitVar, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import digamma, expit, gammaln
+import scipy
 
 from gamboost.families.family import Encoded, Family, Objective, require
 from gamboost.families.roots import minimum
@@ -28,13 +28,13 @@ class GammaReg(Scaled):
         return y, ()
 
     def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
-        return gammaln(sigma) + sigma * (y * np.exp(-f) + f - np.log(y * sigma))
+        return scipy.special.gammaln(sigma) + sigma * (y * np.exp(-f) + f - np.log(y * sigma))
 
     def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
         return sigma * (y * np.exp(-f) - 1)
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
-        return digamma(sigma) + y * np.exp(-f) + f - np.log(y * sigma) - 1
+        return scipy.special.digamma(sigma) + y * np.exp(-f) + f - np.log(y * sigma) - 1
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
         """With the constant log y, which the loss leaves out as mboost's does."""
@@ -79,7 +79,7 @@ class RCG(Family):
         mass /= mass.sum()
         mean = np.zeros(len(f))
         for node in np.flatnonzero(mass > 1e-16):
-            mean += mass[node] * expit(t[node] - f)
+            mean += mass[node] * scipy.special.expit(t[node] - f)
         return mean
 
 
@@ -99,9 +99,12 @@ class _CorrelatedGammas(Objective):
         spread = 4 * np.exp(log_spread)
         log_rest = self.w @ np.log1p(-rho * spread)
         per_alpha = log_rest - self.w @ log_spread - total * np.log1p(-rho)
-        normaliser = total * (2 * gammaln(alpha) - gammaln(2 * alpha))
+        normaliser = total * (2 * scipy.special.gammaln(alpha) - scipy.special.gammaln(2 * alpha))
         risk = normaliser + alpha * per_alpha + log_rest / 2 + self._constant
-        by_alpha = 2 * total * (digamma(alpha) - digamma(2 * alpha)) + per_alpha
+        by_alpha = (
+            2 * total * (scipy.special.digamma(alpha) - scipy.special.digamma(2 * alpha))
+            + per_alpha
+        )
         by_rho = total * alpha / (1 - rho) - (alpha + 0.5) * self.w @ (spread / (1 - rho * spread))
         return float(risk), np.array([by_alpha, by_rho])
 
@@ -109,7 +112,7 @@ class _CorrelatedGammas(Objective):
         return self._risk_and_slopes(f, nuisance)[0]
 
     def gradient(self, f: Array, nuisance: Array) -> Array:
-        (alpha, rho), v = nuisance, expit(self._logit + f)
+        (alpha, rho), v = nuisance, scipy.special.expit(self._logit + f)
         pull = 4 * rho * v * (1 - v)
         return (1 - 2 * v) * (alpha + (alpha + 0.5) * pull / (1 - pull))
 

@@ -5,7 +5,7 @@ from dataclasses import InitVar, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from gamboost.errors import number
 from gamboost.families.family import Encoded, Evaluation, Family, Objective
@@ -183,7 +183,7 @@ class _Concordance(_InTimeOrder):
         f = f[self.timeline.order] / self.family.sigma
         gradient, concordance = np.zeros(len(f)), 0.0
         for rows, others, pairs in self._blocks():
-            agreement = expit(f[others] - f[rows, None])
+            agreement = scipy.special.expit(f[others] - f[rows, None])
             pairs *= agreement
             concordance += pairs.sum()
             pairs *= 1 - agreement

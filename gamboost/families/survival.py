@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_ndtr
+import scipy
 
 from gamboost.families.family import Encoded, require
 from gamboost.families.roots import valley
@@ -98,7 +98,7 @@ class Loglog(FailureTime):
         return (1 + event) * np.logaddexp(0, z) - event * z
 
     def standard_slope(self, z: Array, event: Array) -> Array:
-        return (1 + event) * expit(z) - event
+        return (1 + event) * scipy.special.expit(z) - event
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,10 @@ class Lognormal(FailureTime):
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:
-        return -np.where(event, _log_density(z), log_ndtr(-z))
+        return -np.where(event, _log_density(z), scipy.special.log_ndtr(-z))
 
     def standard_slope(self, z: Array, event: Array) -> Array:
-        return np.where(event, z, np.exp(_log_density(z) - log_ndtr(-z)))
+        return np.where(event, z, np.exp(_log_density(z) - scipy.special.log_ndtr(-z)))
 
 
 def _log_density(z: Array) -> Array:

@@ -6,6 +6,9 @@ formulaic sees only placeholders, so it evaluates nothing that the user wrote.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby, takewhile
+
+import numpy as np
 
 from gamboost.errors import FormulaError
 from gamboost.formula.additive import LEARNERS, warn_of_identifier
@@ -15,7 +18,7 @@ from gamboost.frame.expression import Call, Expression, Literal, Name, negation,
 from gamboost.frame.frame import Frame, unknown_name
 from gamboost.learners.contrasts import coding, suffixes
 from gamboost.learners.encoders import Indicators, Numbers
-from gamboost.learners.linear_columns import Block, Coded
+from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes
 from gamboost.learners.operators import OPERATORS
 from gamboost.learners.term import Term
 
@@ -36,27 +39,37 @@ class LinearPlan:
 
     def blocks(self, frame: Frame) -> tuple[Block, ...]:
         """As R does: a factor gets contrasts where the term without it is in the model."""
-        present, spanned = set(self.terms), () in self.terms
-        blocks = []
-        for term in self.terms:
-            parts = []
-            for v in term:
-                variable, rest = self.variables[v], tuple(other for other in term if other != v)
-                column = frame.variable(variable)
-                if not isinstance(column, Factor):
-                    ends = column.names if isinstance(column, Matrix) else ("",)
-                    names = tuple(f"{variable}{end}" for end in ends)
-                    parts.append(Coded(Numbers(variable, len(names)), None, names))
-                    continue
-                marginal = not rest or rest in present or self._covered(rest, term)
-                parts.append(_coded_factor(variable, column.observed(), marginal and spanned))
-                spanned = True
-            blocks.append(Block(tuple(parts)))
+        spanned = () in self.terms
+        blocks: list[Block] = []
+        for plain, terms in groupby(self.terms, lambda term: self._is_plain(term, frame)):
+            if plain:
+                variables = [self.variables[v] for (v,) in terms]
+                blocks.append(Slopes(tuple(map(title, variables)), tuple(map(str, variables))))
+                continue
+            for term in terms:
+                parts = []
+                for v in term:
+                    variable, column = self.variables[v], frame.variable(self.variables[v])
+                    if isinstance(column, Factor):
+                        reduced = spanned and self._covered(tuple(x for x in term if x != v), term)
+                        parts.append(_coded_factor(variable, column.observed(), reduced))
+                        spanned = True
+                    else:
+                        ends = column.names if isinstance(column, Matrix) else ("",)
+                        names = tuple(f"{variable}{end}" for end in ends)
+                        parts.append(Coded(Numbers(variable, len(names)), None, names))
+                blocks.append(Crossed(tuple(parts)))
         return tuple(blocks)
 
+    def _is_plain(self, term: Interaction, frame: Frame) -> bool:
+        variable = self.variables[term[0]] if len(term) == 1 else None
+        return isinstance(variable, Name) and isinstance(
+            frame.columns.get(variable.name), np.ndarray
+        )
+
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
-        earlier = self.terms[: self.terms.index(term)]
-        return any(set(rest) <= set(other) for other in earlier)
+        earlier = takewhile(term.__ne__, self.terms)
+        return not rest or any(set(rest) <= set(other) for other in earlier)
 
 
 def linear_plan(

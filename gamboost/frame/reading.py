@@ -1,5 +1,6 @@
 """From the user's table to a frame: which columns are read, and which rows are used."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -164,10 +165,10 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
 
 
 def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
-    """One sum clears a numeric column of missing and infinite values."""
+    """One product clears a numeric column of missing and infinite values."""
     with np.errstate(all="ignore"):
         return [
             name
             for name, column in columns.items()
-            if not isinstance(column, np.ndarray) or not np.isfinite(column.sum())
+            if not isinstance(column, np.ndarray) or not math.isfinite(column.dot(column))
         ]

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gamboost.frame.expression import Expression
+from gamboost.frame.columns import as_numbers
+from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.learners.basis import Basis
@@ -57,7 +58,7 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Crossed:
     """The columns of one term of the linear model: products, the first variable fastest."""
 
     parts: tuple[Coded, ...]
@@ -65,6 +66,13 @@ class Block:
     @property
     def width(self) -> int:
         return math.prod(len(part.names) for part in self.parts)
+
+    @property
+    def kind(self) -> str:
+        return "linear" if any(part.coding is None for part in self.parts) else "levels"
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return [tuple(part.encoder.variable for part in self.parts)] * self.width
 
     def names(self) -> Sequence[str]:
         if len(self.parts) < 2:
@@ -85,6 +93,34 @@ class Block:
         return Product(
             tuple(part.column(int(i)) for part, i in zip(self.parts, index, strict=True))
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """Many terms at once, each of them a plain numeric column."""
+
+    columns: tuple[str, ...]
+    labels: tuple[str, ...]
+    kind = "linear"
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return [(Name(column),) for column in self.columns]
+
+    def names(self) -> Sequence[str]:
+        return self.labels
+
+    def transposed(self, frame: Frame) -> Array:
+        return np.array([as_numbers(frame.column(name), name) for name in self.columns])
+
+    def column(self, j: int) -> Encoder:
+        return Numbers(Name(self.columns[j]))
+
+
+Block = Crossed | Slopes
 
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array | sparse.csr_array:
@@ -112,8 +148,7 @@ class LinearColumns(Sequence[Basis]):
 
     @cached_property
     def kinds(self) -> Array:
-        slopes = [any(part.coding is None for part in block.parts) for block in self.blocks]
-        varying = np.where(np.repeat(slopes, np.diff(self._starts)), "linear", "levels")
+        varying = np.repeat([block.kind for block in self.blocks], np.diff(self._starts))
         kinds = np.where(self.inert, "inert", varying)
         return np.where(np.arange(len(self)) == self.intercept, "constant", kinds)
 
@@ -136,7 +171,4 @@ class LinearColumns(Sequence[Basis]):
 
     def variables(self) -> list[tuple[Expression, ...]]:
         """For each column, without building its basis."""
-        per_block = (tuple(part.encoder.variable for part in block.parts) for block in self.blocks)
-        return [
-            v for v, block in zip(per_block, self.blocks, strict=True) for _ in range(block.width)
-        ]
+        return [variables for block in self.blocks for variables in block.variables()]

@@ -6,7 +6,7 @@ differ little, so the active rows of E and their QR factorisation are kept betwe
 
 import numpy as np
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.native import Array, dot, kernel
 
 _SLACK = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing
@@ -29,15 +29,6 @@ class Cone:
         if self._active < 0:
             raise ArithmeticError("The constrained fit did not converge.")
         return x
-
-
-@kernel
-def dot(a: Array, b: Array) -> float:
-    """Over the length of the first. Short vectors would not repay a call of BLAS."""
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i]
-    return total
 
 
 @kernel

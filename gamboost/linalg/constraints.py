@@ -40,6 +40,7 @@ class Solver:
     """No constraint: the fit is the scores."""
 
     slope = 1.0  # of the root of the gain, against the distance between gradients
+    scalable = True  # whether a multiple of a gradient gets that multiple of its fit
     converged = True
 
     def solve(self, scores: Array) -> Array:
@@ -62,6 +63,8 @@ class EachStep(Solver):
 
 class Cumulative(EachStep):
     """C(total + νβ) ≥ 0: the same cone, with its tip moved to −total/ν."""
+
+    scalable = False
 
     def __init__(self, normals: Array, total: Array, nu: float) -> None:
         super().__init__(normals)

@@ -1,18 +1,12 @@
-"""How compiled code runs: cached kernels that release the GIL, beside a single BLAS thread."""
+"""How kernels are compiled, and the two operations that several of them share."""
 
-import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,6 +23,15 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the user's cache folder is writable
         return cast(Function, njit(**options)(function))
+
+
+@kernel
+def dot(a: Array, b: Array) -> float:
+    """Over the length of the first. Short vectors would not repay a call of BLAS."""
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
 
 
 def _add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
@@ -53,43 +56,3 @@ def _add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
 
 
 add_four: Callable[..., None] = intrinsic(_add_four)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-class _BlasLimit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limit: Any = None
-
-
-_blas = _BlasLimit()
-if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another thread holds it
-    os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
-
-
-@contextmanager
-def numerics() -> Iterator[None]:
-    """One BLAS thread, and no warnings from numpy.
-
-    Our matrices are too small to gain from threads, and rounding depends on their number.
-    A trial step may overflow, which the loop sees in its risk.
-    """
-    with _blas.lock:
-        if not _blas.holders:
-            _blas.limit = _libraries().limit(limits=1, user_api="blas")
-        _blas.holders += 1
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    finally:
-        with _blas.lock:
-            _blas.holders -= 1
-            if not _blas.holders:
-                _blas.limit.restore_original_limits()

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.cone import dot
-from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.native import Array, dot, kernel
 from gamboost.linalg.storage import Cubics, RowWise
 
 _BLOCK = 4096  # rows sorted at a time: their gradient then fits the first-level cache
@@ -80,7 +79,7 @@ class Pack:
 
     @classmethod
     def of_columns(cls, columns: Array | sparse.csr_array, readers: Array, means: Array) -> "Pack":
-        """One term per row of `columns`, which is the transposed design."""
+        """One term per row of `columns`, the transposed design. Dense ones must come centred."""
         count, length = columns.shape
         layout = np.zeros((count + 1, 5), np.int64)
         layout[:, [SEGMENT, READER, SCORE]] = np.arange(count + 1)[:, None]

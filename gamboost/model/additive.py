@@ -19,7 +19,7 @@ from gamboost.inference.fit import Structure
 from gamboost.learners.basis import Basis
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
-from gamboost.linalg.native import numerics
+from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.model.samples import class_margin, first_response, first_sample, roles_of, taken
 from gamboost.model.settings import Settings, boost_control, merged

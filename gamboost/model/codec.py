@@ -28,7 +28,7 @@ from gamboost.inference.fit import Fit, Roles, Structure
 from gamboost.inference.support import Support
 from gamboost.learners import encoders
 from gamboost.learners.basis import Basis
-from gamboost.learners.linear_columns import Block, Coded, LinearColumns
+from gamboost.learners.linear_columns import Coded, Crossed, LinearColumns, Slopes
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
@@ -36,7 +36,7 @@ from gamboost.linalg.splines import Spline
 
 _LISTED: list[type] = [
     Fit, Structure, Roles, Path, Support, Scope, Clock, Factor, Name, Literal, Call,
-    Basis, Penalty, Constraint, Spline, LinearColumns, Block, Coded,
+    Basis, Penalty, Constraint, Spline, LinearColumns, Crossed, Slopes, Coded,
     encoders.Intercept, encoders.Identity, encoders.Fixed, encoders.Zero, encoders.Numbers,
     encoders.Indicators, encoders.BSplines, encoders.Beside, encoders.Product, encoders.OnGrid,
     encoders.Centred, encoders.Combination,

@@ -12,14 +12,13 @@ from gamboost.errors import flag, some, warn
 from gamboost.families.family import Family
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import linear_plan
-from gamboost.frame.expression import Name
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table, unique_positions
 from gamboost.inference.fit import Roles, Structure
 from gamboost.learners.bols import column_means, far_from_zero
-from gamboost.learners.encoders import Numbers
-from gamboost.learners.linear_columns import Block, Coded, LinearColumns, transposed_design
-from gamboost.linalg.native import Array, numerics
+from gamboost.learners.linear_columns import Block, LinearColumns, Slopes, transposed_design
+from gamboost.linalg.native import Array
+from gamboost.linalg.threads import numerics
 from gamboost.model import samples
 from gamboost.model.model import Model
 from gamboost.model.settings import Settings, boost_control, merged
@@ -106,8 +105,8 @@ def _of_matrix(matrix: Any, y: Any, settings: Settings) -> tuple[Roles, Sample, 
     parts = Sides(samples.MATRIX_RESPONSE, (), ())
     roles = samples.roles_of(parts, Table({}), settings.weights, settings.offset)
     sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset)
-    parts_of = (Coded(Numbers(Name(name)), None, (name,)) for name in sample.frame.columns)
-    return roles, sample, tuple(Block((part,)) for part in parts_of)
+    names = tuple(sample.frame.columns)
+    return roles, sample, (Slopes(names, names),)
 
 
 def _columns(

@@ -9,7 +9,7 @@ import numpy as np
 from gamboost.errors import some
 from gamboost.families.family import Family
 from gamboost.inference.fit import Fit
-from gamboost.linalg.native import numerics
+from gamboost.linalg.threads import numerics
 from gamboost.model import files
 from gamboost.model.model import Model
 from gamboost.model.training import Training

@@ -25,7 +25,8 @@ from gamboost.inference.summary import Summary, headline
 from gamboost.inference.support import Support
 from gamboost.inference.survfit import SurvivalCurves, survfit
 from gamboost.learners.linear_columns import LinearColumns
-from gamboost.linalg.native import Array, numerics
+from gamboost.linalg.native import Array
+from gamboost.linalg.threads import numerics
 from gamboost.model import files, prediction, views
 from gamboost.model.new_data import NewData
 from gamboost.model.training import Training, continued, refitted

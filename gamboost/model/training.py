@@ -21,7 +21,8 @@ from gamboost.frame.frame import Frame
 from gamboost.frame.reading import Sample
 from gamboost.inference.fit import Fit, Structure
 from gamboost.learners.linear_columns import LinearColumns, transposed_design
-from gamboost.linalg.native import Array, numerics
+from gamboost.linalg.native import Array
+from gamboost.linalg.threads import numerics
 from gamboost.model.samples import later_response, later_sample
 from gamboost.model.settings import Settings
 
