@@ -37,10 +37,9 @@ class Search:
         special[[*candidates.solvers, *candidates.grids]] = True
         memory: tuple[Any, ...] = *ring, *bounds, weights, self._vector
         gains = self._scores, 2 - candidates.shrinkage, self._scales, special
+        everything: tuple[Any, ...] = *pack.arrays, sums, *memory, *gains
         self._advance: Callable[..., float] = partial(advance, *memory)
-        self._sweep: Callable[..., tuple[int, float, bool]] = partial(
-            sweep, *pack.arrays, sums, *memory, *gains
-        )
+        self._sweep: Callable[..., tuple[int, float, bool]] = partial(sweep, *everything)
         self._add_fit = partial(add_fit, *pack.arrays, sums)
 
     def best(self, gradient: Array) -> tuple[int, Array]:
