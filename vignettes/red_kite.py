@@ -9,6 +9,7 @@ To analyse a real table, give its path and its columns' roles. All other columns
         --decreasing conifer towns --ordinal towns=none,few,many --period period --ignore id
 """
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,7 +20,7 @@ from simulated_kites import DECREASING, simulate
 import gamboost as gb
 
 parser = command_line(__doc__)
-parser.add_argument("--table", help="a CSV file, in place of the simulated table")
+parser.add_argument("--table", type=Path, help="a CSV file, in place of the simulated table")
 parser.add_argument("--response", default="breeding")
 parser.add_argument("--coordinates", nargs=2, default=["lon", "lat"])
 parser.add_argument("--period", help="the column of the period, if the table has several")
@@ -31,7 +32,12 @@ options = parser.parse_args()
 if options.table is None:
     (kites, truth), period, origin = simulate(), "period", "simulated data"
 else:
-    kites, truth, period, origin = pd.read_csv(options.table), None, options.period, options.table
+    kites, truth, period, origin = (
+        pd.read_csv(options.table),
+        None,
+        options.period,
+        options.table.name,
+    )
 ordinal = dict(entry.partition("=")[::2] for entry in options.ordinal)
 roles = [options.response, *options.coordinates, *options.ignore, *([period] if period else [])]
 if absent := [name for name in [*roles, *options.decreasing, *ordinal] if name not in kites]:

@@ -15,7 +15,7 @@ from gamboost.errors import some
 from gamboost.linalg.native import Array
 
 Level: TypeAlias = str | int | float | bool
-DAY = pd.Timedelta(days=1)
+_DAY = np.timedelta64(1, "D")
 _TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 
@@ -175,10 +175,12 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
         zone = series.dt.tz  # only plots use it, and show UTC for one without a standard name
         known = getattr(zone, "key", None) or getattr(zone, "zone", None)
         fixed = isinstance(zone, timezone) and str(zone)
-        days = (series - pd.Timestamp("1970-01-01", tz=zone and "UTC").as_unit("s")) / DAY
-        return days.to_numpy(float, copy=True), Clock(True, zone and (known or fixed or "UTC"))
+        dates = (series.dt.tz_convert(None) if zone else series).to_numpy()
+        return (dates - np.datetime64(0, "s")) / _DAY, Clock(
+            True, zone and (known or fixed or "UTC")
+        )
     if series.dtype.kind == "m":
-        return (series / DAY).to_numpy(float, copy=True), Clock(False)
+        return series.to_numpy() / _DAY, Clock(False)
     if series.dtype.kind == "c":
         raise ValueError(f"{name!r} holds complex numbers, which cannot be modelled.")
     if series.dtype.kind in "iuf":

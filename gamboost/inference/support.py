@@ -47,17 +47,9 @@ class Support:
         """Which points of the two variables' lattice lie near a row."""
         key = repr((first, second))
         if key not in self.masks:
-            from scipy.ndimage import distance_transform_edt
-
             x, y = self._numbers(first), self._numbers(second)
-            empty = np.zeros((POINTS, POINTS), bool)
-            if self.frame is not None and len(x) == len(y) == len(self.frame):  # not a grid
-                empty = np.histogram2d(x, y, POINTS)[0] == 0
-            reach = np.clip(1.2 * POINTS / np.sqrt((~empty).sum()), 3.5, 15)
-            # Growing by twice the reach and shrinking back closes the holes between rows.
-            grown = np.pad(distance_transform_edt(empty) <= 2 * reach, 1, mode="edge")
-            inside = grown if grown.all() else distance_transform_edt(grown) > reach
-            self.masks[key] = inside[1:-1, 1:-1].copy()
+            on_grid = self.frame is None or not len(x) == len(y) == len(self.frame)
+            self.masks[key] = np.ones((POINTS, POINTS), bool) if on_grid else _near(x, y)
         return self.masks[key]
 
     def _numbers(self, name: str) -> Array:
@@ -66,3 +58,13 @@ class Support:
         column = self.frame.column(name)
         assert not isinstance(column, Factor | Matrix)
         return column
+
+
+def _near(x: Array, y: Array) -> Array:
+    """Growing by twice the reach and shrinking back closes the holes between rows."""
+    from scipy.ndimage import distance_transform_edt
+
+    occupied, border = np.histogram2d(x, y, POINTS)[0] > 0, POINTS // 4
+    reach = np.clip(1.2 * POINTS / np.sqrt(occupied.sum()), 3.5, 10)
+    grown = distance_transform_edt(~np.pad(occupied, border)) <= 2 * reach
+    return np.array(distance_transform_edt(grown)[border:-border, border:-border] > reach)

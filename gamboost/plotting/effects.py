@@ -119,6 +119,8 @@ def draw(drawn: Sequence[Panel], scale: str, ax: Any, same_scale: bool = True) -
         panel.draw(one, scale)
     shared = [one for panel, one in zip(drawn, axes, strict=False) if not isinstance(panel, Map)]
     if same_scale and shared:
+        for one in shared:
+            one.autoscale(axis="y")  # the user's axes may have limits from an earlier plot
         lows, highs = zip(*(one.get_ylim() for one in shared), strict=True)
         low, high = min(lows), max(highs)
         for one in shared:
