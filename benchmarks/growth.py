@@ -14,7 +14,11 @@ from collections.abc import Callable
 
 SIZES = [(100_000, 20, 500), (10_000, 20, 500), (1_000_000, 20, 500)]
 SIZES += [(100_000, 10, 500), (100_000, 80, 500), (100_000, 20, 50), (100_000, 20, 2000)]
-FIRST_FIT = "import gamboost as gb; gb.gamboost('DEXfat ~ .', gb.datasets.load('bodyfat'))"
+FIRST_FIT = """import time
+start = time.perf_counter()
+import gamboost as gb
+gb.gamboost("DEXfat ~ .", gb.datasets.load("bodyfat"))
+print(f"import and first fit {time.perf_counter() - start:.1f} s", end="; ", flush=True)"""
 
 
 def seconds(work: Callable[[], object], runs: int = 3) -> float:
@@ -52,7 +56,8 @@ def main() -> None:
         def start() -> None:
             subprocess.run([sys.executable, "-c", FIRST_FIT], check=True, env=environment)
 
-        print(f"import and first fit: {seconds(start, 1):.1f} s, later {seconds(start):.1f} s")
+        for kernels in ("compiled", "cached", "cached", "cached"):
+            print(f"whole process {seconds(start, 1):.1f} s, kernels {kernels}", flush=True)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,9 @@ def test_a_storage_acts_as_its_matrix(name):
     assert_allclose(storage.crossprod(w), w @ x, atol=1e-9)
     assert_allclose(full(storage.gram(w)), x.T * w @ x, atol=1e-9)
     assert_allclose(storage.to_sparse().toarray(), x, atol=1e-14)
+    if not isinstance(storage, Grid):
+        matrix = rng.normal(size=(storage.width, 3))
+        assert_allclose(storage.rows().dot(matrix), x @ matrix, atol=1e-12)
 
 
 @pytest.mark.parametrize("left", ["cubics", "rows"])

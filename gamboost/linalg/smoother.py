@@ -109,11 +109,19 @@ def _spectrum(gram: Array, penalty: Penalty, scale: float) -> _Spectrum:
         return _Spectrum(total**-0.5, gram / total, scale)
     gram = full(gram)
     whitening = _whitening(gram + scale * full(penalty.matrix))
-    g, rotation = np.linalg.eigh(whitening.T @ gram @ whitening)
+    g, rotation = _eigh(whitening.T.dot(gram).dot(whitening))
     g = np.minimum(np.maximum(g, 0), 1)
     # Rounding must not penalise the free directions, however large λ is.
     g[len(gram) - penalty.nullity :] = 1
     return _Spectrum(whitening @ rotation, g, scale)
+
+
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    """LAPACK directly, since resampling decomposes thousands of small matrices."""
+    values, vectors, failed = lapack.dsyevd(matrix)
+    if failed:
+        raise ValueError("The design could not be decomposed. Check the variables' scales.")
+    return values, vectors
 
 
 def _unit_diagonal(matrix: Array) -> tuple[Array, Array]:

@@ -58,7 +58,9 @@ class Rows:
         add_rows(self.columns, self.values, coef, out)
 
     def dot(self, matrix: Array) -> Array:
-        return np.matmul(self.values[:, None, :], matrix[self.columns])[:, 0]
+        out = np.zeros((len(self), matrix.shape[1]))
+        multiply_rows(self.columns, self.values, np.ascontiguousarray(matrix), out)
+        return out
 
     def crossprod(self, vector: Array) -> Array:
         sums = np.zeros(self.width)
@@ -174,6 +176,15 @@ def add_rows(columns: Array, values: Array, coef: Array, out: Array) -> None:
         for a in range(values.shape[1]):
             total += values[i, a] * coef[columns[i, a]]
         out[i] += total
+
+
+@kernel
+def multiply_rows(columns: Array, values: Array, matrix: Array, out: Array) -> None:
+    for i in range(len(out)):
+        for a in range(values.shape[1]):
+            row, value = matrix[columns[i, a]], values[i, a]
+            for j in range(row.size):
+                out[i, j] += value * row[j]
 
 
 @kernel

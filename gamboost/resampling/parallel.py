@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +17,7 @@ from gamboost.linalg.threads import numerics
 Task = Callable[[Any], Any]
 
 _WORTH_WORKERS = 0.1  # seconds. Less work does not repay sending it to other processes.
-_BATCH = 1.0  # seconds of work that are sent at a time
+_BATCH = 1.0  # seconds of work that are sent at a time, at most
 
 
 @dataclass(frozen=True)
@@ -35,28 +35,30 @@ class Workers:
         from joblib import Parallel, delayed, effective_n_jobs, parallel
 
         backend, configured = parallel.get_active_backend()
-        local, seconds = (
-            isinstance(backend, parallel.LokyBackend),
-            self.pace * max(iterations, 1) * len(items),
-        )
-        worthwhile = not local or seconds > _WORTH_WORKERS
+        local, each = isinstance(backend, parallel.LokyBackend), self.pace * max(iterations, 1)
+        worthwhile = not local or each * len(items) > _WORTH_WORKERS
         n_jobs = self.n_jobs or configured or (-1 if worthwhile else 1)
         if n_jobs == 1:
-            return self._collected(
-                (_run(_Shared(task), [item]) for item in items), len(items), title
-            )
-        workers = max(effective_n_jobs(n_jobs), 1)
-        count = min(workers * math.ceil(seconds / workers / _BATCH), len(items))
-        ends = pairwise(len(items) * batch // count for batch in range(count + 1))
+            results = (_run(_Shared(task), [item]) for item in items)
+            return self._collected(results, len(items), title)
+        batches = _batches(items, max(effective_n_jobs(n_jobs), 1), _BATCH / each)
         form = "generator" if backend.supports_return_generator else "list"
         pool = Parallel(n_jobs, return_as=form, batch_size=1, max_nbytes=None)
         with _in_a_file(task) if local else nullcontext(task) as sent:
             shared = _Shared(sent)
-            batches = pool(delayed(_run)(shared, items[start:end]) for start, end in ends)
-            return self._collected(batches, len(items), title)
+            results = pool(delayed(_run)(shared, batch) for batch in batches)
+            return self._collected(results, len(items), title)
 
     def _collected(self, batches: Iterable[list[Any]], count: int, title: str) -> list[Any]:
         return list(shown(chain.from_iterable(batches), count, title, self.progress))
+
+
+def _batches(items: Sequence[Any], workers: int, most: float) -> Iterator[Sequence[Any]]:
+    """Ever smaller, so that the workers finish together even if one of them is slow."""
+    while items:
+        size = math.ceil(min(len(items) / (1.5 * workers), most))
+        yield items[:size]
+        items = items[size:]
 
 
 @dataclass(eq=False)
