@@ -110,6 +110,15 @@ def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solve
     assert_allclose(model.risk()[-1], weights @ (data["y"] - f) ** 2, rtol=1e-9)
 
 
+def test_tracking_takes_the_dense_path_across_a_renewal_of_the_curvature(monkeypatch):
+    monkeypatch.setattr(Tracking, "pays", lambda *_: True)
+    data, weights = simulated(600), np.arange(600) % 3.0
+    formula = "yes ~ bmono(x) + bbs(v) + bbs(z) + bols(o) + bols(g)"
+    model = gb.gamboost(formula, data, gb.Binomial(), mstop=300, weights=weights)
+    selected, _ = dense_boosting(model, gradient_of(gb.Binomial(), data)[1], weights)
+    assert_array_equal(model.selected(), selected)
+
+
 def test_a_tiny_risk_keeps_its_digits(monkeypatch):
     monkeypatch.setattr(Tracking, "pays", lambda *_: True)
     data = simulated(2000).eval("y = 2 * x - z")
