@@ -32,13 +32,14 @@ def warm(formula, family=None):
         gb.gamboost(formula, simulated(), family, mstop=3).predict(simulated())
 
 
-def test_a_random_effect_with_many_levels():
+@pytest.mark.parametrize("levels", [4000, 20_000])
+def test_a_random_effect_with_many_levels(levels):
     warm("y ~ brandom(g)")
     rng = np.random.default_rng(0)
-    g, truth = np.arange(200_000) % 20_000, rng.normal(size=20_000)
+    g, truth = np.arange(200_000) % levels, rng.normal(size=levels)
     data = {"g": g, "y": truth[g] + rng.normal(size=200_000)}
     with at_most(120):
-        model = gb.gamboost("y ~ brandom(g, df = 5000)", data, mstop=20)
+        model = gb.gamboost(f"y ~ brandom(g, df = {levels / 4})", data, mstop=20)
         assert np.corrcoef(model.effect("g")["effect"], truth)[0, 1] > 0.9
 
 

@@ -86,9 +86,9 @@ def require_finite(summary: float) -> None:
         raise ValueError("The negative gradient is not finite. Check the family and offset.")
 
 
-def apply(matrix: Array, vector: Array) -> Array:
+def apply(matrix: Array, other: Array) -> Array:
     """The product with a matrix that may be given by its diagonal."""
-    return matrix * vector if matrix.ndim == 1 else matrix @ vector
+    return (matrix * other.T).T if matrix.ndim == 1 else matrix @ other
 
 
 @kernel

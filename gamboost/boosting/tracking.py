@@ -29,6 +29,9 @@ class Tracking:
         if smoothers.grids or smoothers.starts[-1] > _MOST_SCORES:
             return False
         entries = sum(s.values.shape[1] if isinstance(s, Rows) else 4 for s in smoothers.storages)
+        shifted = np.diff(smoothers.starts).max() * smoothers.starts[-1]
+        if shifted > max(entries * len(smoothers.weights), _FEW_ENTRIES):
+            return False  # a step of so wide a term costs more here than on the rows
         if squared_error:
             return entries <= iterations
         return 3 * entries <= iterations and len(smoothers.weights) >= _MANY_ROWS
@@ -99,7 +102,8 @@ class Tracking:
         """Returns by how much the step lowers the residual sum of squares."""
         smoothers = self._smoothers
         if term not in self._blocks:
-            self._blocks[term] = np.hstack([self._cross(term, j) for j in range(len(smoothers))])
+            parts = [self._cross(term, other) for other in range(len(smoothers))]
+            self._blocks[term] = np.ascontiguousarray(np.hstack(parts))
         if term in smoothers.solvers:
             smoothers.solvers[term].record(step)
         block, start = self._blocks[term], smoothers.starts[term]
@@ -134,7 +138,7 @@ class Tracking:
         if right in self._blocks:
             return self._blocks[right][:, smoothers.span(left)].T
         stored = cross(self._storages[left], self._storages[right], self._curved_weights)
-        return full(smoothers.readers[left]) @ stored @ full(smoothers.readers[right]).T
+        return apply(smoothers.readers[left], apply(smoothers.readers[right], stored.T).T)
 
     def _dense_blocks(self) -> dict[int, Array]:
         smoothers = self._smoothers
