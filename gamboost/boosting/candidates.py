@@ -11,6 +11,7 @@ from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.pack import Pack, Segments
+from gamboost.linalg.penalties import apply
 from gamboost.linalg.storage import Grid, Storage
 
 
@@ -40,8 +41,7 @@ class Candidates(ABC):
         return slopes
 
     def coefficients(self, term: int, fit: Array) -> Array:
-        factor = self.factors[term]
-        return factor * fit if factor.ndim == 1 else factor.dot(fit)
+        return apply(self.factors[term], fit)
 
     def gain(self, term: int, scores: Array, fit: Array) -> float:
         """By how much a fit lowers the residual sum of squares."""

@@ -52,9 +52,8 @@ class OnRows:
         return True
 
     def _is_refused(self, risk: float) -> bool:
-        return self._objective.family.shortens and not risk <= self.risk + _ROUNDING * abs(
-            self.risk
-        )
+        highest = self.risk + _ROUNDING * abs(self.risk)
+        return self._objective.family.shortens and not risk <= highest
 
 
 class OnScores:

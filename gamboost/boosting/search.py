@@ -15,6 +15,7 @@ import numpy as np
 from gamboost.boosting.candidates import Candidates
 from gamboost.linalg.native import Array, dot, kernel
 from gamboost.linalg.pack import SCORE, add_fit, read_scores
+from gamboost.linalg.penalties import apply
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
 SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
@@ -84,11 +85,6 @@ class Search:
 def require_finite(summary: float) -> None:
     if not math.isfinite(summary):
         raise ValueError("The negative gradient is not finite. Check the family and offset.")
-
-
-def apply(matrix: Array, other: Array) -> Array:
-    """The product with a matrix that may be given by its diagonal."""
-    return (matrix * other.T).T if matrix.ndim == 1 else matrix @ other
 
 
 @kernel

@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gamboost.boosting.candidates import Smoothers
-from gamboost.boosting.search import SAFE, TIE, apply, require_finite
+from gamboost.boosting.search import SAFE, TIE, require_finite
 from gamboost.linalg.native import Array, kernel
-from gamboost.linalg.penalties import full
+from gamboost.linalg.penalties import apply, full
 from gamboost.linalg.storage import Cubics, Rows, cross
 
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Evaluation, Family, Objective
+from gamboost.families.family import Encoded, Evaluation, Family, Joint, Objective
 from gamboost.families.roots import minimum, valley
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
@@ -64,11 +64,8 @@ class Multinomial(SeveralClasses):
         return _Softmax(self, y.T.copy(), w)
 
 
-class _Softmax(Objective):
+class _Softmax(Joint):
     """f holds all rows of the first class, then all rows of the second, and so on."""
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
 
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
         log_p = scipy.special.log_softmax(

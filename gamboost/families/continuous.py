@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gamboost.errors import number
-from gamboost.families.family import Evaluation, Family, Objective
+from gamboost.families.family import Evaluation, Family, Joint, Objective
 from gamboost.families.roots import valley
 from gamboost.linalg.native import Array
 
@@ -46,10 +46,7 @@ class Gaussian(Location):
         return float(-count / 2 * (np.log(2 * np.pi * risk / count) + 1)) if risk else np.inf
 
 
-class _SquaredError(Objective):
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
-
+class _SquaredError(Joint):
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
         residuals = self.y - f
         return residuals, (self.w * residuals).dot(residuals), nuisance

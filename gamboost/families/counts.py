@@ -7,7 +7,15 @@ import numpy as np
 import scipy
 
 from gamboost.errors import warn
-from gamboost.families.family import Encoded, Evaluation, Family, Objective, log_mean, require
+from gamboost.families.family import (
+    Encoded,
+    Evaluation,
+    Family,
+    Joint,
+    Objective,
+    log_mean,
+    require,
+)
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -55,13 +63,10 @@ class Poisson(Family):
         return _Poisson(self, y, w)
 
 
-class _Poisson(Objective):
+class _Poisson(Joint):
     def __init__(self, family: Poisson, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._log_factorial = scipy.special.gammaln(y + 1)
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
 
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
         mean = np.exp(f)

@@ -115,6 +115,13 @@ class Objective:
         return self.gradient(f, nuisance), self.risk(f, nuisance), nuisance
 
 
+class Joint(Objective):
+    """For a loss whose gradient and risk share their work: only `evaluate` is defined."""
+
+    def risk(self, f: Array, nuisance: Array) -> float:
+        return self.evaluate(f, nuisance)[1]
+
+
 def require(holds: Array, y: Array, name: str, what: str) -> None:
     if not holds.all():
         wrong = y[~holds]

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from gamboost.errors import number
-from gamboost.families.family import Encoded, Evaluation, Family, Objective
+from gamboost.families.family import Encoded, Evaluation, Family, Joint, Objective
 from gamboost.families.survival import survival_response
 from gamboost.frame.columns import Column
 from gamboost.linalg.native import Array
@@ -38,14 +38,11 @@ class Timeline:
         return result
 
 
-class _InTimeOrder(Objective):
+class _InTimeOrder(Joint):
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         self.timeline = Timeline(y[:, 0])
         super().__init__(family, y[self.timeline.order], w[self.timeline.order])
         self.event = self.y[:, 1].copy()
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
 
 
 @dataclass(frozen=True)
@@ -115,10 +112,7 @@ class Gehan(Family):
         return _Gehan(self, np.column_stack([np.log(y[:, 0]), y[:, 1]]), w)
 
 
-class _Gehan(Objective):
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
-
+class _Gehan(Joint):
     def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
         line = Timeline(self.y[:, 0] - f)
         w, event, total = self.w[line.order], self.y[line.order, 1], self.w.sum()

@@ -127,7 +127,9 @@ def with_weights(frame: Frame, index: pd.Index, used: Array, weights: Any, offse
     else:
         weights = as_numbers(per_row(weights, "weights", index), "weights")[used]
         check_weights(weights)
-    if offset is not None:
+    if not np.ndim(offset):  # a number or a column's name is no part of the sample
+        offset = None
+    else:
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
         if not np.isfinite(offset).all():
             raise ValueError("offset must not be missing (NaN) or infinite.")

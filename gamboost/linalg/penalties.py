@@ -13,6 +13,11 @@ def full(matrix: Array) -> Array:
     return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
+def apply(matrix: Array, other: Array) -> Array:
+    """The product with a matrix that may be given by its diagonal."""
+    return (matrix * other.T).T if matrix.ndim == 1 else matrix.dot(other)
+
+
 def differences(size: int, order: int, cyclic: bool = False) -> Array:
     """The matrix that takes differences of neighbouring coefficients, `order` times."""
     matrix = np.eye(size)

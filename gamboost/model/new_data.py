@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import some, warn
-from gamboost.frame.columns import Column
+from gamboost.frame.columns import Column, is_missing
 from gamboost.frame.expression import Expression, title
 from gamboost.frame.frame import Frame, require_finite
 from gamboost.frame.matrix import MatrixColumns, is_array
@@ -82,7 +82,7 @@ class NewData:
         frame = Frame(columns, scope, len(self))
         for name, column in columns.items():
             if self._structure.on_grid:
-                if Frame(columns, scope, len(column)).incomplete([name]).any():
+                if is_missing(column).any():
                     raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             elif len(column) != len(self):
                 raise ValueError(f"{name!r} has {len(column)} values, but others have {len(self)}.")

@@ -118,7 +118,6 @@ def matrix_sample(
     index = labelled[0] if labelled and len(labelled[0]) == size else pd.RangeIndex(size)
     response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
     doubtful = {name: columns[name] for name in columns.not_finite()}
-    offset = offset if np.ndim(offset) else None
     sample = complete_rows(doubtful | response, Scope(), index, weights, offset)
     if len(sample.used) < size:
         columns = columns.take(sample.used)
@@ -130,8 +129,6 @@ def _size(table: Table, response: Expression, objects: Mapping[str, Any]) -> int
     for name in names(response):
         values = table[name.name] if name.name in table else objects.get(name.name, 0)
         if np.ndim(values):
-            if not np.shape(values)[0]:
-                raise ValueError("The data has no rows.")
             return int(np.shape(values)[0])
     for name in names(response):
         raise unknown_name(name, table.positions)
@@ -153,7 +150,6 @@ def _sample(
             raise ValueError(f"{name!r} has {len(column)} values, but the response has {size}.")
     if roles.weights is not None:
         weights = named_column(table, roles.weights, "weights")
-    offset = offset if np.ndim(offset) else None
     sample = complete_rows(columns, scope, table.index(size), weights, offset)
     return replace(sample, others=table.without(columns))
 
