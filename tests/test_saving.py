@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from saved_models import CODE, predicted, training_rows
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
 
 import gamboost as gb
@@ -51,18 +52,18 @@ def test_a_loaded_or_copied_model_is_the_same_model(path, formula, family):
     "file", sorted(SAVED.glob("format-*/*.gamboost")), ids=lambda f: f"{f.parent.name}/{f.stem}"
 )
 def test_files_of_every_released_format_open_whole(file):
-    expected = json.loads(file.with_name("expected.json").read_text())[file.stem]
-    data, model = pd.read_json(file.with_name("simulated.json"), orient="table"), gb.load(file)
+    name, code = file.stem, CODE.get(file.stem, {})
+    expected = json.loads(file.with_name("expected.json").read_text())[name]
+    data = pd.read_json(file.with_name("simulated.json"), orient="table", precise_float=True)
+    model = gb.load(file, **code)
     assert model.terms == expected["terms"]
-    assert_allclose(np.ravel(model.predict(data.head(3))), expected["predicted"], rtol=1e-9)
-    assert_allclose(np.ravel(model[2].predict(data.head(3))), expected["earlier"], rtol=1e-9)
+    assert_allclose(predicted(name, model, data), expected["predicted"], rtol=1e-9)
+    assert_allclose(predicted(name, model[2], data), expected["earlier"], rtol=1e-9)
+    if "summary" in expected:
+        assert repr(model.summary()) == expected["summary"]
     assert model.plot().axes
-    others = {
-        "matrix": (data[["x", "v"]], data["y"]),
-        "grid": {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]},
-    }
     with quiet("iterative"):
-        further = gb.load(file, others.get(file.stem, data))[model.mstop + 3]
+        further = gb.load(file, **training_rows(name, data), **code)[model.mstop + 3]
     assert further.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
 
 

@@ -1,0 +1,95 @@
+"""The models whose files are kept in saved/, and the user's code that some of them need."""
+
+import numpy as np
+import pandas as pd
+from tables import FAMILIES, LEARNERS, OBJECTS, simulated
+
+import gamboost as gb
+
+
+class Tweedie(gb.Family):
+    def __init__(self, power=1.9):
+        self.power = power
+
+    def loss(self, y, f):
+        p = self.power
+        return y * np.exp((1 - p) * f) / (p - 1) + np.exp((2 - p) * f) / (2 - p)
+
+    def ngradient(self, y, f):
+        return (y - np.exp(f)) * np.exp((1 - self.power) * f)
+
+    def response(self, f):
+        return np.exp(f)
+
+
+def soften(x, by=1):
+    return np.tanh(x / by)
+
+
+CODE = {
+    "own-family": {"family": Tweedie(1.2)},
+    "own-function": {"objects": {"soften": soften}},
+}
+
+
+def table():
+    return simulated().round(6).assign(day=pd.date_range("2020-01-01", periods=90), k=1)
+
+
+def training_rows(name, data):
+    """What `gb.load` needs to bring a model back to work."""
+    grid = {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]}
+    arrays = {"weights": np.arange(90) % 3, "offset": data["z"]} if name == "arrays" else {}
+    return {
+        "data": {"matrix": (data[["x", "v"]], data["y"]), "grid": grid}.get(name, data)
+    } | arrays
+
+
+def predicted(name, model, data):
+    return np.ravel(model.predict(data.head(3), offset=0.5 if name == "arrays" else None)).tolist()
+
+
+def of_every_kind(data):
+    models = {
+        f"learner-{number}": gb.gamboost(f"y ~ {learner}", data, mstop=4, objects=OBJECTS)
+        for number, learner in enumerate(LEARNERS)
+    }
+    for number, (family, response) in enumerate(FAMILIES):
+        models[f"family-{number}"] = gb.gamboost(f"{response} ~ bols(x)", data, family, mstop=4)
+    further = "count ~ bbs(day) + bols(scale(x)) + bols(poly(v, 2)) + bbs(k) + offset(z)"
+    recipe = "grade ~ bols(x) %O% bols(class)"
+    grid = "y ~ bbs(x, knots = 2, df = 3) %O% bols(z, df = 2)"
+    return models | {
+        "expressions": gb.gamboost(
+            further, data, gb.Poisson(), mstop=20, weights="v", balance=True
+        ),
+        "recipe": gb.gamboost(recipe, data, gb.Multinomial(), mstop=4),
+        "glmboost": gb.glmboost("y ~ x * g + o", data, mstop=20),
+        "matrix": gb.glmboost(data[["x", "v"]], data["y"], mstop=4),
+        "grid": gb.gamboost(grid, **training_rows("grid", data), mstop=4),
+    }
+
+
+def of_rarer_kinds(data):
+    sums = """y ~ bols(x, z) %+% bbs(v, knots = 4, lambda = 2) %+% bols(h)
+        + bols(o, df = 2) %+% brandom(g, df = 2)"""
+    limits = {"cap": np.inf, "floor": -np.inf, "gap": np.nan, "ends": [-np.inf, 0.5, np.inf]}
+    unbounded = """y ~ bols(pmin(x, cap)) + bols(pmax(v, floor)) + bols(cut(v, ends))
+        + bols(ifelse(z > 2, gap, z))"""
+    # A label rounds this number to 15 digits, which would move the first row across it.
+    just_below = float(np.nextafter(data["x"][0], 0))
+    texts = rf"""y ~ bols(I(x > {just_below!r})) + bols(ifelse(v > 0.5, "a\"\\b", "ä\n"))
+        + bols(I(-(x - v)^-2 > -9)) + bols(I(o >= "x")) + bols(I(g %in% chosen))"""
+    return {
+        "sums": gb.gamboost(sums, data, mstop=8, nu=0.5),
+        "own-family": gb.gamboost("count ~ x + g", data, mstop=8, **CODE["own-family"]),
+        "own-function": gb.gamboost(
+            "y ~ bbs(soften(x, by = 2)) + g", data, mstop=8, **CODE["own-function"]
+        ),
+        "not-finite": gb.gamboost(unbounded, data, mstop=60, nu=0.5, objects=limits),
+        "texts": gb.gamboost(texts, data, mstop=60, nu=0.5, objects={"chosen": ["b", "d"]}),
+        "arrays": gb.gamboost("y ~ x + g", **training_rows("arrays", data), mstop=8),
+        "settings": gb.gamboost(
+            "y ~ bmono(x, boundary.constraints = TRUE) + v", data, offset=1, df_method="trace"
+        ),
+    }
