@@ -13,7 +13,7 @@ from saved_models import CODE, predicted, training_rows
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
 
 import gamboost as gb
-from gamboost.model.files import FORMAT
+from gamboost.files.archive import FORMAT
 
 SAVED = Path(__file__).with_name("saved")
 

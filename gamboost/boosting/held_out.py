@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamboost.boosting.path import State, Step
 from gamboost.boosting.problem import Problem
+from gamboost.fit.path import State, Step
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 

@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 
 from gamboost.boosting.candidates import Candidates, Smoothers
-from gamboost.boosting.path import Path, State, Step
 from gamboost.boosting.positions import OnRows, OnScores, Position
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.search import Search
 from gamboost.boosting.tracking import Tracking
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Objective
+from gamboost.fit.path import Path, State, Step
 from gamboost.linalg.native import Array
 
 

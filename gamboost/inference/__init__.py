@@ -1,1 +1,1 @@
-"""What can be said about a fitted model. Each question has a small result type."""
+"""What needs the training rows or refits: AIC, stability selection, bands, survival curves."""

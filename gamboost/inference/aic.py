@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
+from gamboost.effects.coefficients import iterations
 from gamboost.errors import one_of, warn
 from gamboost.families.continuous import Gaussian
-from gamboost.inference.coefficients import iterations
-from gamboost.inference.fit import Fit
+from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
 from gamboost.results import Result

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.loop import Descent
-from gamboost.boosting.path import State
 from gamboost.boosting.problem import Problem
+from gamboost.effects import coefficients
+from gamboost.effects.partial import Effect
+from gamboost.effects.support import Support
 from gamboost.errors import number, whole_number
-from gamboost.inference import coefficients
-from gamboost.inference.effects import Effect
-from gamboost.inference.fit import Fit
-from gamboost.inference.support import Support
+from gamboost.fit.fit import Fit
+from gamboost.fit.path import State
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts

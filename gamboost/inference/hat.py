@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gamboost.boosting.problem import Problem
-from gamboost.inference.fit import Fit
+from gamboost.fit.fit import Fit
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 

@@ -11,8 +11,8 @@ import pandas as pd
 from gamboost.boosting.loop import Descent
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
+from gamboost.fit.fit import Fit
 from gamboost.inference.error_bounds import ErrorBound
-from gamboost.inference.fit import Fit
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.cvrisk import reweighted

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
+from gamboost.effects.lattice import for_display, is_logarithmic
 from gamboost.errors import whole_number
+from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
 from gamboost.frame.frame import Frame
-from gamboost.inference.fit import Fit
-from gamboost.inference.lattice import for_display, is_logarithmic
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import apply
 from gamboost.plotting import steps

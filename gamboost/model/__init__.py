@@ -1,1 +1,1 @@
-"""`gamboost()`, `glmboost()`, and the fitted model: a thin front that delegates. Saving."""
+"""`gamboost()`, `glmboost()`, `load()`, and the model that they return."""

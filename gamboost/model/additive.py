@@ -8,6 +8,7 @@ from typing import Any
 
 from gamboost.errors import FormulaError, number, one_of, warn
 from gamboost.families.family import Family
+from gamboost.fit.fit import Structure
 from gamboost.formula.additive import plan, specify
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Level, label
@@ -15,7 +16,6 @@ from gamboost.frame.expression import Call, nodes
 from gamboost.frame.frame import Scope
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
-from gamboost.inference.fit import Structure
 from gamboost.learners.basis import Basis
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term

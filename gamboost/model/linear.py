@@ -10,11 +10,11 @@ from scipy import sparse
 from gamboost.boosting.terms import LinearTerms
 from gamboost.errors import flag, some, warn
 from gamboost.families.family import Family
+from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import linear_plan
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table, unique_positions
-from gamboost.inference.fit import Roles, Structure
 from gamboost.learners.bols import column_means, far_from_zero
 from gamboost.learners.linear_columns import Block, LinearColumns, Slopes, transposed_design
 from gamboost.linalg.native import Array

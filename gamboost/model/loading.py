@@ -8,9 +8,9 @@ import numpy as np
 
 from gamboost.errors import some
 from gamboost.families.family import Family
-from gamboost.inference.fit import Fit
+from gamboost.files import archive
+from gamboost.fit.fit import Fit
 from gamboost.linalg.threads import numerics
-from gamboost.model import files
 from gamboost.model.model import Model
 from gamboost.model.training import Training
 
@@ -43,7 +43,7 @@ def load(
     >>> gb.load(folder / "bodyfat.gamboost", bodyfat)[200].mstop
     200
     """
-    fit, support = files.read(path, family, objects or {})
+    fit, support = archive.read(path, family, objects or {})
     if data is None:
         return Model(fit, None, support)
     roles = fit.structure.roles

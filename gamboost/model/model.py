@@ -10,27 +10,28 @@ import numpy as np
 import pandas as pd
 
 from gamboost import results
+from gamboost.effects import coefficients, prediction, views
+from gamboost.effects.contributions import Contributions
+from gamboost.effects.importance import Importance, importance, model_choice, ranked
+from gamboost.effects.new_data import NewData
+from gamboost.effects.summary import Summary, headline
+from gamboost.effects.support import Support
+from gamboost.effects.which import resolved
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.families.family import Family
+from gamboost.files import archive
+from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
-from gamboost.inference import coefficients, confint
+from gamboost.inference import confint
 from gamboost.inference.aic import Criterion, aic
-from gamboost.inference.contributions import Contributions
-from gamboost.inference.fit import Fit
 from gamboost.inference.hat import Hat
-from gamboost.inference.importance import Importance, importance, model_choice, ranked
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.inference.step import StepView, negative_gradient, step_view
-from gamboost.inference.summary import Summary, headline
-from gamboost.inference.support import Support
 from gamboost.inference.survfit import SurvivalCurves, survfit
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
-from gamboost.model import files, prediction, views
-from gamboost.model.new_data import NewData
-from gamboost.model.training import Training, continued, refitted
-from gamboost.model.which import resolved
+from gamboost.model.training import Training, continued, refitted, summaries
 from gamboost.resampling.cvrisk import checked_grid, cvrisk, reweighted
 from gamboost.resampling.folds import cv, fold_weights
 from gamboost.resampling.parallel import Workers
@@ -455,8 +456,8 @@ class Model:
 
         >>> model.save(folder / "bodyfat.gamboost")
         """
-        support = files.summaries(self._fit, self._training) if self._training else self._support
-        files.write(path, self._fit, support)
+        support = summaries(self._fit, self._training) if self._training else self._support
+        archive.write(path, self._fit, support)
 
     @property
     def _is_linear(self) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 from gamboost.errors import FormulaError, number, warn
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
+from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame.columns import Column, Factor, Level, Matrix, as_factor, read_column
 from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
@@ -24,7 +25,6 @@ from gamboost.frame.reading import (
 )
 from gamboost.frame.table import Table
 from gamboost.frame.weights import per_row
-from gamboost.inference.fit import Roles, Structure
 
 MATRIX_RESPONSE = Name("(response)")
 

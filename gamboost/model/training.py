@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,20 +12,24 @@ import numpy as np
 from gamboost.boosting.balance import calibrated
 from gamboost.boosting.held_out import UNINFORMATIVE, EarlyStopping, HeldOut
 from gamboost.boosting.loop import Descent
-from gamboost.boosting.path import Path
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
 from gamboost.boosting.terms import AdditiveTerms, LinearTerms, Terms
+from gamboost.effects.partial import effects, grouped
+from gamboost.effects.support import Support
 from gamboost.errors import warn
+from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.path import Path
 from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.frame import Frame
 from gamboost.frame.reading import Sample
-from gamboost.inference.fit import Fit, Structure
 from gamboost.learners.linear_columns import LinearColumns, transposed_design
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.samples import later_response, later_sample
 from gamboost.model.settings import Settings
+
+_MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,19 @@ def refitted(fit: Fit, problem: Problem, mstop: int) -> Fit:
     descent = Descent(problem, mstop)
     path = descent.start.extended(descent.steps(mstop))
     return Fit(fit.structure, descent.candidates.lambdas, descent.candidates.dfs, path)
+
+
+def summaries(fit: Fit, training: Training) -> Support:
+    """All that plots will ask of the training rows, and what recognises those rows."""
+    structure, fresh = fit.structure, Support(training.sample.frame)
+    count = len(structure.labels)
+    terms = list(range(count) if count <= _MOST_SUMMARISED else fit.path.totals)
+    for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
+        with suppress(ValueError):  # too large to plot, now and later
+            for effect in effects(structure, fresh, "", parts):
+                if len(effect.lattice.axes) == 2:
+                    fresh.near(*effect.lattice.axes)
+    return replace(fresh, frame=None, checksums=training.checksums(structure.all_columns))
 
 
 def _check_iterative(structure: Structure, path: Path) -> None:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from gamboost.boosting.held_out import UNINFORMATIVE, HeldOut
 from gamboost.boosting.loop import Descent
-from gamboost.boosting.path import State
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn, whole_number
+from gamboost.fit.path import State
 from gamboost.frame.weights import rescaled
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts

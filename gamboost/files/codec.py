@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gamboost.boosting.path import Path
+from gamboost.effects.support import Support
 from gamboost.families import (
     binary,
     categorical,
@@ -21,11 +21,11 @@ from gamboost.families import (
     survival,
 )
 from gamboost.families.family import Family
+from gamboost.fit.fit import Fit, Roles, Structure
+from gamboost.fit.path import Path
 from gamboost.frame.columns import Clock, Factor
 from gamboost.frame.expression import Call, Literal, Name
 from gamboost.frame.frame import Scope
-from gamboost.inference.fit import Fit, Roles, Structure
-from gamboost.inference.support import Support
 from gamboost.learners import encoders
 from gamboost.learners.basis import Basis
 from gamboost.learners.linear_columns import Coded, Crossed, LinearColumns, Slopes

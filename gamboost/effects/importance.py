@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import number, one_of
-from gamboost.inference.fit import Fit, Structure
+from gamboost.fit.fit import Fit, Structure
 from gamboost.learners.bols import INTERCEPT
 from gamboost.plotting import charts
 from gamboost.results import Result

@@ -6,8 +6,6 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -15,17 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from gamboost.effects.support import Support
 from gamboost.families.family import Family
-from gamboost.inference.effects import effects, grouped
-from gamboost.inference.fit import Fit
-from gamboost.inference.support import Support
+from gamboost.files.codec import Encoder, decoded
+from gamboost.fit.fit import Fit
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
-from gamboost.model.codec import Encoder, decoded
-from gamboost.model.training import Training
 
 FORMAT = 1
-_MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
 _FAULTS = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, AttributeError, TypeError,
     ValueError, RuntimeError,
@@ -50,19 +45,6 @@ def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def summaries(fit: Fit, training: Training) -> Support:
-    """All that plots will ask of the training rows, and what recognises those rows."""
-    structure, fresh = fit.structure, Support(training.sample.frame)
-    count = len(structure.labels)
-    terms = list(range(count) if count <= _MOST_SUMMARISED else fit.path.totals)
-    for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
-        with suppress(ValueError):  # too large to plot, now and later
-            for effect in effects(structure, fresh, "", parts):
-                if len(effect.lattice.axes) == 2:
-                    fresh.near(*effect.lattice.axes)
-    return replace(fresh, frame=None, checksums=training.checksums(structure.all_columns))
 
 
 def read(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.inference.fit import Fit
+from gamboost.fit.fit import Fit
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import some, warn
+from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, is_missing
 from gamboost.frame.expression import Expression, title
 from gamboost.frame.frame import Frame, require_finite
 from gamboost.frame.matrix import MatrixColumns, is_array
 from gamboost.frame.reading import Sample, read_new_column
 from gamboost.frame.table import Table
-from gamboost.inference.fit import Structure
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import BSplines, OnGrid
 from gamboost.linalg.native import Array

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.lattice import Lattice, for_display, lattices
+from gamboost.effects.support import Support
+from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Factor, Matrix, label
 from gamboost.frame.frame import Frame
-from gamboost.inference.fit import Structure
-from gamboost.inference.lattice import Lattice, for_display, lattices
-from gamboost.inference.support import Support
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.plotting.effects import Curves, Levels, Line, Map, Panel

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gamboost.errors import FormulaError, suggestion, whole_number
+from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
-from gamboost.inference.fit import Structure
 from gamboost.learners.linear_columns import LinearColumns
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.coefficients import iterations
+from gamboost.effects.contributions import OFFSET, Contributions
+from gamboost.effects.new_data import NewData
 from gamboost.errors import number
+from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Name
 from gamboost.frame.weights import per_row
-from gamboost.inference.coefficients import iterations
-from gamboost.inference.contributions import OFFSET, Contributions
-from gamboost.inference.fit import Fit, Structure
 from gamboost.linalg.native import Array
-from gamboost.model.new_data import NewData
 
 
 def offset_for(fit: Fit, rows: NewData, given: Any, trained: Array | float | None) -> Array | float:

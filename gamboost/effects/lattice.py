@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.support import POINTS, Support
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
-from gamboost.inference.support import POINTS, Support
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import Indicators
 from gamboost.linalg.native import Array

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gamboost.boosting.path import Path
 from gamboost.families.family import Family
+from gamboost.fit.path import Path
 from gamboost.frame.columns import Level
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Scope

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.terms import Terms
+from gamboost.effects.importance import importance
+from gamboost.effects.partial import Effect, effects, grouped
+from gamboost.effects.support import Support
 from gamboost.errors import some, warn, whole_number
-from gamboost.inference.effects import Effect, effects, grouped
-from gamboost.inference.fit import Fit
-from gamboost.inference.importance import importance
-from gamboost.inference.support import Support
+from gamboost.fit.fit import Fit
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.importance import importance, ranked
+from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
-from gamboost.inference.fit import Fit
-from gamboost.inference.importance import importance, ranked
 from gamboost.learners.linear_columns import LinearColumns
 from gamboost.results import Result
 

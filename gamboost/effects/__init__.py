@@ -1,0 +1,1 @@
+"""What is read from a fit without refitting: predictions, effects, coefficients, importance."""
