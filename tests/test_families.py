@@ -124,7 +124,7 @@ def test_the_mean_of_the_ratio_of_correlated_gammas(alpha, rho):
         )
 
     expected = integrate.quad(lambda y: y * density(y), 0, 1, points=[1 / 3])[0]
-    assert gb.RCG().expectation(np.log([2.0]), np.array([alpha, rho])) == pytest.approx(
+    assert gb.RCG().with_nuisance(np.array([alpha, rho])).response(np.log([2.0])) == pytest.approx(
         expected, rel=1e-7
     )
 

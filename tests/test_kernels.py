@@ -8,7 +8,7 @@ from scipy.interpolate import BSpline
 from scipy.optimize import nnls
 from scipy.special import expit
 
-from gamboost.families.logistic import half_logit
+from gamboost.engine.losses import half_logit
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.pack import Pack, Segments, add_fit, read_scores
 from gamboost.linalg.penalties import Penalty, full

@@ -137,9 +137,10 @@ def test_the_gradient_matches_finite_differences(family, response, seed):
     )
     objective, size = problem.objective(problem.weights, None), 40 * problem.predictors
     f, direction = rng.uniform(-1.5, -0.2, size), 1e-7 * rng.normal(size=size)
-    nuisance = objective.evaluate(f, objective.first_nuisance())[2]
-    gradient = objective.evaluate(f, nuisance)[0] * np.tile(problem.weights, problem.predictors)
-    fall = (objective.risk(f - direction, nuisance) - objective.risk(f + direction, nuisance)) / 2
+    loss = objective.at((f,), family.first_nuisance(problem.y)).with_best_nuisance()
+    loss = loss.at(loss.f, loss.nuisance).with_best_nuisance()
+    gradient = loss.ngradient() * np.tile(problem.weights, problem.predictors)
+    fall = (loss.moved(0, -1, direction).risk - loss.moved(0, 1, direction).risk) / 2
     scale = np.abs(gradient) @ np.abs(direction)
     assert abs(gradient @ direction - FACTORS.get(family, 1) * fall) < 1e-5 * scale
 

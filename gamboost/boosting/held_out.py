@@ -33,7 +33,7 @@ class HeldOut:
 
     def risk(self, nuisance: Array) -> float:
         """Per unit of weight."""
-        return self._objective.risk(self._f, nuisance) / self._total
+        return self._objective.at((self._f,), nuisance).risk / self._total
 
     def follow(self, step: Step) -> float:
         design = self._designs.get(step.term)

@@ -10,8 +10,8 @@ from gamboost.boosting.positions import OnRows, OnScores, Position
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.search import Search
 from gamboost.boosting.tracking import Tracking
-from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Objective
+from gamboost.engine.losses import SquaredError
+from gamboost.families.family import Loss
 from gamboost.fit.path import Path, State, Step
 from gamboost.linalg.native import Array
 
@@ -25,7 +25,9 @@ class Descent:
     def __init__(self, problem: Problem, iterations: int, state: State | None = None) -> None:
         rows = problem.rows_for(problem.weights)
         objective = problem.objective(problem.weights, rows)
-        state = state or State(problem.constant_offset(), {}, objective.first_nuisance())
+        state = state or State(
+            problem.constant_offset(), {}, problem.family.first_nuisance(objective.y)
+        )
         self.candidates = candidates = problem.candidates(rows, state.totals)
         f = problem.predictor(state.offset, state.totals, rows)
         self._position = _position(problem, candidates, iterations, objective, f, state.nuisance)
@@ -55,11 +57,11 @@ def _position(
     problem: Problem,
     candidates: Candidates,
     iterations: int,
-    objective: Objective,
+    objective: Loss,
     f: Array,
     nuisance: Array,
 ) -> Position:
-    squared_error = type(problem.family) is Gaussian
+    squared_error = isinstance(objective, SquaredError)
     if not (
         isinstance(candidates, Smoothers) and Tracking.pays(candidates, iterations, squared_error)
     ):

@@ -2,11 +2,9 @@
 
 from typing import Protocol
 
-import numpy as np
-
 from gamboost.boosting.search import Search
 from gamboost.boosting.tracking import Tracking
-from gamboost.families.family import NO_NUISANCE, Objective
+from gamboost.families.family import NO_NUISANCE, Loss
 from gamboost.linalg.native import Array
 
 _ROUNDING = 1e-10  # a relative rise of the risk that does not count
@@ -27,33 +25,32 @@ class OnRows:
     """For any family: f and the gradient are kept for every row."""
 
     def __init__(
-        self, search: Search | Tracking, objective: Objective, f: Array, nuisance: Array
+        self, search: Search | Tracking, objective: Loss, f: Array, nuisance: Array
     ) -> None:
-        self._search, self._objective = search, objective
-        self._f, self._trial = f, np.empty_like(f)
-        self._gradient, self.risk, self.nuisance = objective.evaluate(f, nuisance)
+        self._search, self._loss = search, objective.at((f,), nuisance).with_best_nuisance()
+        self._gradient = self._loss.ngradient()
+        self.risk, self.nuisance = self._loss.risk, self._loss.nuisance
 
     def best(self) -> tuple[int, Array]:
         return self._search.best(self._gradient)
 
     def move(self, term: int, step: Array) -> bool:
-        f, objective = self._trial, self._objective
-        f[:] = self._f
+        f = self._loss.f[0].copy()
         self._search.add(term, step, f)
         # A new nuisance value could hide a rise, so the old one judges the step.
-        if self.nuisance.size and self._is_refused(objective.risk(f, self.nuisance)):
+        loss = self._loss.at((f,), self.nuisance)
+        if loss.family.shortens and not loss.risk <= self.risk + _ROUNDING * abs(self.risk):
             return False
-        gradient, risk, nuisance = objective.evaluate(f, self.nuisance)
-        if not nuisance.size and self._is_refused(risk):
-            return False
-        self._search.taken(term, step, (self._f, f), (self._gradient, gradient))
-        self._f, self._trial = f, self._f
-        self._gradient, self.risk, self.nuisance = gradient, risk, nuisance
+        loss = loss.with_best_nuisance()
+        gradient = loss.ngradient()
+        self._search.taken(term, step, (self._loss.f[0], f), (self._gradient, gradient))
+        self._loss, self._gradient, self.risk, self.nuisance = (
+            loss,
+            gradient,
+            loss.risk,
+            loss.nuisance,
+        )
         return True
-
-    def _is_refused(self, risk: float) -> bool:
-        highest = self.risk + _ROUNDING * abs(self.risk)
-        return self._objective.family.shortens and not risk <= highest
 
 
 class OnScores:

@@ -7,7 +7,8 @@ import numpy as np
 
 from gamboost.boosting.candidates import Candidates
 from gamboost.boosting.terms import Selection, Terms
-from gamboost.families.family import Family, Objective
+from gamboost.engine.losses import fastest_loss
+from gamboost.families.family import Family, Loss
 from gamboost.linalg.native import Array
 
 
@@ -33,8 +34,8 @@ class Problem:
             return None
         return np.flatnonzero(weights)
 
-    def objective(self, weights: Array, rows: Selection) -> Objective:
-        return self.family.objective(_taken(self.y, rows), _taken(weights, rows))
+    def objective(self, weights: Array, rows: Selection) -> Loss:
+        return fastest_loss(self.family, _taken(self.y, rows), _taken(weights, rows))
 
     def candidates(self, rows: Selection, totals: Mapping[int, Array]) -> Candidates:
         weights = np.tile(_taken(self.weights, rows), self.predictors)

@@ -124,11 +124,11 @@ def _table(
 def _on_scale(structure: Structure, f: Array, nuisance: Array, type: str, index: pd.Index) -> Any:
     if type == "link":
         return per_row_values(structure, f, index)
-    family, levels = structure.family, list(structure.levels)
+    family, levels = structure.family.with_nuisance(nuisance), list(structure.levels)
     missing, f = np.isnan(f[0]), f.T if structure.classes else f[0]
     if type == "class":
-        codes = np.where(missing, -1, family.classify(f, nuisance))
+        codes = np.where(missing, -1, family.classify(f))
         return pd.Series(pd.Categorical.from_codes(codes, levels, family.ordered_classes), index)
-    values = np.array(family.expectation(f, nuisance), float)
+    values = np.array(family.response(f), float)
     values[missing] = np.nan
     return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, levels)

@@ -7,9 +7,8 @@ import numpy as np
 import scipy
 
 from gamboost.errors import one_of, some
-from gamboost.families.family import Encoded, Evaluation, Family, Objective, require
+from gamboost.families.family import Encoded, Family, Loss, OnPairs, family, require
 from gamboost.families.links import LINKS
-from gamboost.families.logistic import half_logit
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.linalg.native import Array
 
@@ -31,7 +30,7 @@ class TwoClasses(Family):
     def offset(self, y: Array, w: Array) -> float:
         return float(scipy.special.logit(_success_share(y, w)) / 2)
 
-    def classify(self, f: Array, nuisance: Array) -> Array:
+    def classify(self, f: Array) -> Array:
         return (f > 0).astype(int)
 
 
@@ -41,6 +40,7 @@ def _success_share(y: Array, w: Array) -> float:
     return float(successes / (successes + failures))
 
 
+@family
 @dataclass(frozen=True)
 class Binomial(TwoClasses):
     """The binomial log-likelihood, for a binary response.
@@ -69,18 +69,18 @@ class Binomial(TwoClasses):
         one_of("link", self.link, LINKS)
 
     @property
-    def _is_half_logit(self) -> bool:
+    def is_half_logit(self) -> bool:
         return (self.type, self.link) == ("adaboost", "logit")
 
     @property
-    def link_scale(self) -> str:
-        return "half-logit" if self._is_half_logit else self.link
+    def link_scale(self) -> str:  # type: ignore[override]
+        return "half-logit" if self.is_half_logit else self.link
 
     def encode(self, column: Column, name: str) -> Encoded:
         """For type "glm", y has two columns: successes and failures."""
         if not isinstance(column, Matrix) or len(column.names) == 1:
             y, levels = super().encode(column, name)
-            return (_as_counts(y) if self.type == "glm" else y), levels
+            return (as_counts(y) if self.type == "glm" else y), levels
         if self.type != "glm" or len(column.names) != 2:
             raise ValueError(
                 f'Counts such as {name!r} need Binomial(type="glm"), and two columns: '
@@ -91,61 +91,51 @@ class Binomial(TwoClasses):
         return counts, (0, 1)
 
     def offset(self, y: Array, w: Array) -> float:
-        if self._is_half_logit:
+        if self.is_half_logit:
             return super().offset(y, w)
         if self.type == "glm":  # as in mboost, without the weights
             return float(LINKS[self.link].predictor(np.mean((y[:, 0] + 0.5) / (y.sum(axis=1) + 1))))
         return float(LINKS[self.link].predictor(_success_share(y, w)))
 
     def response(self, f: Array) -> Array:
-        if self._is_half_logit:
+        if self.is_half_logit:
             return scipy.special.expit(2 * f)
         return np.clip(LINKS[self.link].probability(f), _EPSILON, 1 - _EPSILON)
 
-    def classify(self, f: Array, nuisance: Array) -> Array:
+    def classify(self, f: Array) -> Array:
         # Under the log link f is never positive, so mboost's rule would never say "success".
-        return super().classify(f + np.log(2) if self.link == "log" else f, nuisance)
+        return super().classify(f + np.log(2) if self.link == "log" else f)
 
     def curvature(self, f: Array) -> Array | None:
-        return np.cosh(f) ** -2.0 if self._is_half_logit else None  # 4p(1 − p)
+        return np.cosh(f) ** -2.0 if self.is_half_logit else None  # 4p(1 − p)
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        if self._is_half_logit:
-            return _HalfLogit(self, y, w)
-        return _Trials(self, y if y.ndim == 2 else _as_counts(y), w)
-
-
-def _as_counts(signs: Array) -> Array:
-    return np.column_stack([signs > 0, signs < 0]).astype(float)
-
-
-class _HalfLogit(Objective):
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return half_logit(self.y, f, self.w, np.empty(len(f)))
-
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        gradient = np.empty(len(f))
-        return gradient, half_logit(self.y, f, self.w, gradient), nuisance
-
-
-class _Trials(Objective):
-    def __init__(self, family: Binomial, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._successes, self._failures = y.T.copy()
-        self._constant = w @ (
-            scipy.special.gammaln(y + 1).sum(axis=1) - scipy.special.gammaln(y.sum(axis=1) + 1)
+    def loss(self, y: Array, f: Array) -> Array:
+        if self.is_half_logit:  # f is clipped as in mboost
+            return np.logaddexp(0, -2 * _signs(y) * np.clip(f, -36, 36))
+        (successes, failures), p = as_counts(y).T, self.response(f)
+        log_choose = -np.log1p(successes + failures) - scipy.special.betaln(
+            successes + 1, failures + 1
         )
+        return -log_choose - successes * np.log(p) - failures * np.log1p(-p)
 
-    def risk(self, f: Array, nuisance: Array) -> float:
-        p = self.family.response(f)
-        likelihood = self._successes * np.log(p) + self._failures * np.log1p(-p)
-        return float(self._constant - self.w @ likelihood)
+    def ngradient(self, y: Array, f: Array) -> Array:
+        if self.is_half_logit:  # as in mboost, that of the loss to base 2
+            margin = -2 * _signs(y) * np.clip(f, -36, 36)
+            return 2 / np.log(2) * _signs(y) * scipy.special.expit(margin)
+        (successes, failures), p = as_counts(y).T, self.response(f)
+        slope = np.maximum(LINKS[self.link].slope(f), _EPSILON)
+        return slope * (successes / p - failures / (1 - p))
 
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        p, slope = self.family.response(f), np.maximum(LINKS[self.family.link].slope(f), _EPSILON)
-        return slope * (self._successes / p - self._failures / (1 - p))
+
+def _signs(y: Array) -> Array:
+    return 2.0 * (y > 0) - 1
 
 
+def as_counts(y: Array) -> Array:
+    return y if y.ndim == 2 else np.array([y > 0, y <= 0], float).T
+
+
+@family
 @dataclass(frozen=True)
 class AdaExp(TwoClasses):
     """AdaBoost's exponential loss, for a binary response.
@@ -153,21 +143,43 @@ class AdaExp(TwoClasses):
     Examples
     --------
     >>> model = gb.gamboost("DEXfat > 30 ~ hipcirc", bodyfat, family=gb.AdaExp())
+    >>> model.predict(bodyfat.head(2), type="class").tolist()
+    [True, True]
     """
 
-    @property
-    def link_scale(self) -> str:
-        return "half-logit"
+    link_scale = "half-logit"
 
     def loss(self, y: Array, f: Array) -> Array:
-        return np.exp(-y * f)
+        return np.exp(-_signs(y) * f)
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return y * np.exp(-y * f)
+        return _signs(y) * np.exp(-_signs(y) * f)
 
 
+class _Ranking(Loss):
+    """Sums over all pairs of a success and a failure, by sorting."""
+
+    def evaluate(self) -> float:
+        (f,), success, failure = self.f, self.y > 0, self.y < 0
+        order = np.argsort(f[success])
+        below = np.append(0, np.cumsum(self.w[success][order]))
+        wrong = self.w[failure] @ below[np.searchsorted(f[success][order], f[failure], "right")]
+        pairs = below[-1] * self.w[failure].sum()
+        return float(wrong / pairs) if pairs else 0.0
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        (f,) = self.f
+        s = (f - f.mean()) / f.std(ddof=1) if np.ptp(f) else np.zeros(len(f))
+        gradient = np.empty(len(f))
+        for sign in (1, -1):
+            own = self.y == sign
+            gradient[own] = sign * _nearness(s[own], s[~own], self.w[~own])
+        return gradient
+
+
+@family
 @dataclass(frozen=True)
-class AUC(TwoClasses):
+class AUC(OnPairs, TwoClasses):
     """One minus the area under the ROC curve, for a binary response.
 
     Examples
@@ -179,32 +191,7 @@ class AUC(TwoClasses):
 
     shortens: ClassVar[bool] = False
     needs_all_rows: ClassVar[bool] = True
-
-    def offset(self, y: Array, w: Array) -> float:
-        return 0.0
-
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Ranking(self, y, w)
-
-
-class _Ranking(Objective):
-    """Sums over all pairs of a success and a failure, by sorting."""
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        success, failure = self.y > 0, self.y < 0
-        order = np.argsort(f[success])
-        below = np.append(0, np.cumsum(self.w[success][order]))
-        wrong = self.w[failure] @ below[np.searchsorted(f[success][order], f[failure], "right")]
-        pairs = below[-1] * self.w[failure].sum()
-        return float(wrong / pairs) if pairs else 0.0
-
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        s = (f - f.mean()) / f.std(ddof=1) if np.ptp(f) else np.zeros(len(f))
-        gradient = np.empty(len(f))
-        for sign in (1, -1):
-            own = self.y == sign
-            gradient[own] = sign * _nearness(s[own], s[~own], self.w[~own])
-        return gradient
+    pairwise = _Ranking
 
 
 def _nearness(points: Array, others: Array, weights: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Evaluation, Family, Joint, Objective
-from gamboost.families.roots import minimum, valley
+from gamboost.families.family import Encoded, Family, Loss, family, has_own_loss
+from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
 
@@ -19,6 +19,7 @@ class SeveralClasses(Family):
     """y has an indicator column per class, so that any selection of rows knows all classes."""
 
     is_likelihood: ClassVar[bool] = True
+    link_scale = "logit"
 
     def encode(self, column: Column, name: str) -> Encoded:
         factor = as_factor(column, name).observed()
@@ -29,10 +30,11 @@ class SeveralClasses(Family):
             )
         return factor.codes[:, None] == np.arange(len(factor.levels)), factor.levels
 
-    def classify(self, f: Array, nuisance: Array) -> Array:
-        return self.expectation(f, nuisance).argmax(axis=1)
+    def classify(self, f: Array) -> Array:
+        return self.response(f).argmax(axis=1)
 
 
+@family
 @dataclass(frozen=True)
 class Multinomial(SeveralClasses):
     """The multinomial logit, for unordered classes. The last class is the reference.
@@ -49,32 +51,45 @@ class Multinomial(SeveralClasses):
 
     per_class: ClassVar[bool] = True
 
-    @property
-    def link_scale(self) -> str:
-        return "logit"
-
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
 
     def response(self, f: Array) -> Array:
         """From n × (L − 1) predictors to n × L probabilities."""
-        return np.asarray(scipy.special.softmax(np.pad(f, [(0, 0), (0, 1)]), axis=1))
+        return np.exp(_log_probabilities(f))
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Softmax(self, y.T.copy(), w)
+    def loss(self, y: Array, f: Array) -> Array:
+        return -np.einsum("ij,ij->i", _indicators(y), _log_probabilities(f))
 
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return _indicators(y)[:, :-1] - np.exp(_log_probabilities(f)[:, :-1])
 
-class _Softmax(Joint):
-    """f holds all rows of the first class, then all rows of the second, and so on."""
-
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        log_p = scipy.special.log_softmax(
-            np.append(f, np.zeros(len(self.w))).reshape(self.y.shape), axis=0
-        )
-        risk = -(self.y * log_p).sum(axis=0) @ self.w
-        return (self.y[:-1] - np.exp(log_p[:-1])).ravel(), float(risk), nuisance
+    def bind(self, y: Array, w: Array) -> Loss:
+        return _PerClass(self, np.asfortranarray(y), w)
 
 
+def _indicators(y: Array) -> Array:
+    if y.ndim != 2:
+        raise ValueError("For this family, y needs an indicator column for each class.")
+    return y
+
+
+def _log_probabilities(f: Array) -> Array:
+    return scipy.special.log_softmax(np.vstack([f.T, np.zeros(len(f))]), axis=0).T
+
+
+class _PerClass(Loss):
+    """The loop's f holds all rows of the first class, then all rows of the second, and so on."""
+
+    def evaluate(self) -> float:
+        self._table = self.f[0].reshape(-1, len(self.w)).T
+        return float(self.w @ self.family.loss(self.y, self._table))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return np.ravel(self.family.ngradient(self.y, self._table), order="F")
+
+
+@family
 @dataclass(frozen=True)
 class PropOdds(SeveralClasses):
     """Proportional odds, for ordered classes: P(y ≤ k) = logistic(θₖ − f).
@@ -101,10 +116,6 @@ class PropOdds(SeveralClasses):
         object.__setattr__(self, "nuirange", ends)
         object.__setattr__(self, "offrange", interval("offrange", self.offrange))
 
-    @property
-    def link_scale(self) -> str:
-        return "logit"
-
     def encode(self, column: Column, name: str) -> Encoded:
         if isinstance(column, Factor) and not (column.ordered or column.is_logical):
             raise ValueError(
@@ -114,62 +125,53 @@ class PropOdds(SeveralClasses):
         return super().encode(column, name)
 
     def offset(self, y: Array, w: Array) -> float:
-        objective = self.objective(y, w)
-        thresholds = objective.first_nuisance()
-        return valley(
-            lambda f: -w @ objective.gradient(np.full(len(y), f), thresholds), 0, 1, *self.offrange
+        first = self.with_nuisance(self.first_nuisance(y))
+        return minimise_scalar(
+            lambda f: -w @ first.ngradient(y, np.full(len(y), f)), 0, 1, *self.offrange
         )
 
-    def expectation(self, f: Array, nuisance: Array) -> Array:
-        return np.diff(scipy.special.expit(nuisance - f[:, None]), axis=1, prepend=0, append=1)
+    def response(self, f: Array) -> Array:
+        if not self.nuisance.size:
+            raise ValueError("The probabilities need thresholds. Use a fitted model's family.")
+        return np.diff(scipy.special.expit(self.nuisance - f[:, None]), prepend=0, append=1)
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Thresholds(self, y, w)
+    def loss(self, y: Array, f: Array) -> Array:
+        lower, upper, gap = self._limits(y, f)
+        return np.logaddexp(0, lower) + np.logaddexp(0, -upper) - np.log(-np.expm1(-gap))
 
-
-class _Thresholds(Objective):
-    """The search runs over the first threshold and the logarithms of the gaps."""
-
-    def __init__(self, family: PropOdds, y: Array, w: Array) -> None:
-        super().__init__(family, y.argmax(axis=1), w)
-        self._count = y.shape[1] - 1
-
-    def first_nuisance(self) -> Array:
-        first, last = self.family.nuirange
-        return _thresholds(np.linspace(first, last, self._count))
-
-    def _limits(self, f: Array, thresholds: Array) -> tuple[Array, Array, Array]:
-        """Each row's lower and upper threshold less f, and the gap between them."""
-        ends = np.concatenate([[-np.inf], thresholds, [np.inf]])
-        return ends[self.y] - f, ends[self.y + 1] - f, np.diff(ends)[self.y]
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        lower, upper, gap = self._limits(f, nuisance)
-        loss = np.logaddexp(0, lower) + np.logaddexp(0, -upper) - np.log(-np.expm1(-gap))
-        return float(self.w @ loss)
-
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        lower, upper, _ = self._limits(f, nuisance)
+    def ngradient(self, y: Array, f: Array) -> Array:
+        lower, upper, _ = self._limits(y, f)
         return np.asarray(scipy.special.expit(lower) - scipy.special.expit(-upper))
 
-    def best_nuisance(self, f: Array, nuisance: Array) -> Array:
-        def risk_and_slopes(free: Array) -> tuple[float, Array]:
-            thresholds = _thresholds(free)
-            lower, upper, gap = self._limits(f, thresholds)
-            squeeze, classes = 1 / np.expm1(gap), self._count + 1
-            slopes = np.bincount(self.y, self.w * (scipy.special.expit(lower) + squeeze), classes)[
-                1:
-            ]
-            slopes -= np.bincount(
-                self.y, self.w * (scipy.special.expit(-upper) + squeeze), classes
-            )[:-1]
-            chain = np.append(1, np.exp(free[1:]))
-            return self.risk(f, thresholds), np.cumsum(slopes[::-1])[::-1] * chain
+    def _limits(self, y: Array, f: Array) -> tuple[Array, Array, Array]:
+        """Each row's lower and upper threshold less f, and the gap between them."""
+        classes = _indicators(y).argmax(axis=1)
+        thresholds = self.nuisance if self.nuisance.size else self.first_nuisance(y)
+        ends = np.concatenate([[-np.inf], thresholds, [np.inf]])
+        return ends[classes] - f, ends[classes + 1] - f, np.diff(ends)[classes]
+
+    def first_nuisance(self, y: Array) -> Array:
+        return _thresholds(np.linspace(*self.nuirange, y.shape[1] - 1))
+
+    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
+        """The search runs over the first threshold and the logarithms of the gaps."""
+        classes, count = y.argmax(axis=1), y.shape[1]
+
+        def risk(free: Array) -> float:
+            return float(w @ self.with_nuisance(_thresholds(free)).loss(y, f))
+
+        def slopes(free: Array) -> Array:
+            ends = np.concatenate([[-np.inf], _thresholds(free), [np.inf]])
+            squeeze = np.bincount(classes, w, count) / np.expm1(np.diff(ends))
+            below = np.bincount(classes, w * scipy.special.expit(ends[classes] - f), count)
+            above = np.bincount(classes, w * scipy.special.expit(f - ends[classes + 1]), count)
+            by_threshold = (below + squeeze)[1:] - (above + squeeze)[:-1]
+            return np.cumsum(by_threshold[::-1])[::-1] * np.append(1, np.exp(free[1:]))
 
         # The bounds keep the thresholds finite and apart where a fold lacks a class.
-        bounds = [(f.min() - 30, f.max() + 30)] + [(-15, 5)] * (self._count - 1)
-        start = np.append(nuisance[0], np.log(np.diff(nuisance)))
-        return _thresholds(minimum(risk_and_slopes, start, bounds))
+        bounds = [(f.min() - 30, f.max() + 30)] + [(-15, 5)] * (count - 2)
+        start = np.append(self.nuisance[0], np.log(np.diff(self.nuisance)))
+        return _thresholds(minimise(risk, None if has_own_loss(self) else slopes, start, bounds))
 
 
 def _thresholds(free: Array) -> Array:

@@ -1,13 +1,13 @@
 """Means, medians, quantiles and expectiles of a numeric response."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from gamboost.errors import number
-from gamboost.families.family import Evaluation, Family, Joint, Objective
-from gamboost.families.roots import valley
+from gamboost.families.family import Family, Loss, family
+from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
 
@@ -21,6 +21,7 @@ class Location(Family):
         return f
 
 
+@family
 @dataclass(frozen=True)
 class Gaussian(Location):
     """Squared error, for the mean. This is the default family.
@@ -37,21 +38,13 @@ class Gaussian(Location):
     def ngradient(self, y: Array, f: Array) -> Array:
         return y - f
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _SquaredError(self, y, w)
-
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
         """At the variance that maximises it. mboost reports the negative risk instead."""
         count = w.sum()
         return float(-count / 2 * (np.log(2 * np.pi * risk / count) + 1)) if risk else np.inf
 
 
-class _SquaredError(Joint):
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        residuals = self.y - f
-        return residuals, (self.w * residuals).dot(residuals), nuisance
-
-
+@family
 @dataclass(frozen=True)
 class Laplace(Location):
     """Absolute error, for the median.
@@ -77,6 +70,7 @@ class Laplace(Location):
         return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
 
 
+@family
 @dataclass(frozen=True)
 class Huber(Location):
     """Squared error for residuals below `d`, and absolute error beyond.
@@ -86,6 +80,8 @@ class Huber(Location):
     Examples
     --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.Huber(d=5))
+    >>> round(model.offset, 2), model.nuisance()
+    (29.77, 5.0)
     """
 
     d: float | None = None
@@ -97,36 +93,47 @@ class Huber(Location):
             number("d", self.d)
 
     def offset(self, y: Array, w: Array) -> float:
-        (d,) = self.objective(y, w).first_nuisance()
+        (d,) = self.first_nuisance(y)
         if not d:
             raise ValueError("Most of the response is 0, so Huber() cannot adapt. Give it a d.")
-        return valley(lambda f: -w @ np.clip(y - f, -d, d), super().offset(y, w), d)
+        return minimise_scalar(lambda f: -w @ np.clip(y - f, -d, d), super().offset(y, w), d)
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Huber(self, y, w)
+    def loss(self, y: Array, f: Array) -> Array:
+        size = np.abs(y - f)
+        inner = np.minimum(size, self._threshold(y, f))
+        return inner * (size - inner / 2)
 
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return np.clip(y - f, -self._threshold(y, f), self._threshold(y, f))
 
-class _Huber(Objective):
-    def first_nuisance(self) -> Array:
-        return self._threshold(self.y)
+    def _threshold(self, y: Array, f: Array) -> Array:
+        return self.nuisance if self.nuisance.size else self.first_nuisance(y - f)
 
-    def _threshold(self, residuals: Array) -> Array:
-        return np.array([self.family.d or np.median(np.abs(residuals))], float)
+    def first_nuisance(self, y: Array) -> Array:
+        return np.array([self.d or np.median(np.abs(y))], float)
 
-    def risk(self, f: Array, nuisance: Array) -> float:
-        size = np.abs(self.y - f)
-        inner = np.minimum(size, nuisance)
-        return float(self.w @ (inner * (size - inner / 2)))
+    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
+        return self.first_nuisance(y - f)
 
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        return np.clip(self.y - f, -nuisance, nuisance)
-
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        # As in mboost, the gradient lags one iteration behind the threshold.
-        threshold = self._threshold(self.y - f)
-        return self.gradient(f, nuisance), self.risk(f, threshold), threshold
+    def bind(self, y: Array, w: Array) -> Loss:
+        return _Lagging(self, y, w)
 
 
+class _Lagging(Loss):
+    """As in mboost, the gradient lags one iteration behind the threshold."""
+
+    _earlier: Family | None = None
+
+    def with_best_nuisance(self) -> Self:
+        renewed = super().with_best_nuisance()
+        renewed._earlier = self.family
+        return renewed
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return np.asarray((self._earlier or self.family).ngradient(self.y, *self.f), float)
+
+
+@family
 @dataclass(frozen=True)
 class QuantReg(Location):
     """The check loss, for the `tau` quantile. Boosting starts from the `qoffset` quantile.
@@ -134,6 +141,8 @@ class QuantReg(Location):
     Examples
     --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.QuantReg(tau=0.9))
+    >>> int((bodyfat["DEXfat"] < model[2000].fitted()).sum()), len(bodyfat)
+    (63, 71)
     """
 
     tau: float = 0.5
@@ -145,7 +154,7 @@ class QuantReg(Location):
         number("qoffset", self.qoffset, 0, 1, "[]")
 
     def loss(self, y: Array, f: Array) -> Array:
-        return (y - f) * self.ngradient(y, f)
+        return (y - f) * (self.tau - (y < f))
 
     def ngradient(self, y: Array, f: Array) -> Array:
         return self.tau - (y < f)
@@ -158,6 +167,7 @@ class QuantReg(Location):
         return float(below + part * (above - below))
 
 
+@family
 @dataclass(frozen=True)
 class ExpectReg(Location):
     """Asymmetric squared error, for the `tau` expectile.
@@ -165,6 +175,8 @@ class ExpectReg(Location):
     Examples
     --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.ExpectReg(tau=0.9))
+    >>> round(float(model.fitted().mean() - bodyfat["DEXfat"].mean()), 1)
+    4.1
     """
 
     tau: float = 0.5

@@ -7,15 +7,7 @@ import numpy as np
 import scipy
 
 from gamboost.errors import warn
-from gamboost.families.family import (
-    Encoded,
-    Evaluation,
-    Family,
-    Joint,
-    Objective,
-    log_mean,
-    require,
-)
+from gamboost.families.family import Encoded, Family, family, log_mean, require
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -31,6 +23,7 @@ def _counts(column: Column, name: str) -> Encoded:
     return y, ()
 
 
+@family
 @dataclass(frozen=True)
 class Poisson(Family):
     """The Poisson log-likelihood. Give an exposure as `offset(log(exposure))`.
@@ -39,13 +32,12 @@ class Poisson(Family):
     --------
     >>> birds = gb.datasets.load("forest_birds")
     >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.Poisson())
+    >>> model.predict(birds.head(3), type="response").round(1).tolist()
+    [1.7, 1.9, 1.8]
     """
 
     is_likelihood: ClassVar[bool] = True
-
-    @property
-    def link_scale(self) -> str:
-        return "log"
+    link_scale = "log"
 
     def encode(self, column: Column, name: str) -> Encoded:
         return _counts(column, name)
@@ -59,20 +51,14 @@ class Poisson(Family):
     def curvature(self, f: Array) -> Array:
         return np.exp(f)
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Poisson(self, y, w)
+    def loss(self, y: Array, f: Array) -> Array:
+        return np.exp(f) - y * f + scipy.special.gammaln(y + 1)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return y - np.exp(f)
 
 
-class _Poisson(Joint):
-    def __init__(self, family: Poisson, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._log_factorial = scipy.special.gammaln(y + 1)
-
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        mean = np.exp(f)
-        return self.y - mean, float(self.w @ (mean - self.y * f + self._log_factorial)), nuisance
-
-
+@family
 @dataclass(frozen=True)
 class NBinomial(Scaled):
     """The negative binomial log-likelihood, with mean μ and variance μ + μ²/σ.
@@ -83,23 +69,28 @@ class NBinomial(Scaled):
     --------
     >>> birds = gb.datasets.load("forest_birds")
     >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.NBinomial())
+    >>> round(model.nuisance(), 1)
+    8.6
     """
 
     def encode(self, column: Column, name: str) -> Encoded:
         return _counts(column, name)
 
-    def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
-        log_ratio = f - np.log(sigma)
-        constant = (
-            scipy.special.gammaln(sigma)
-            + scipy.special.gammaln(y + 1)
-            - scipy.special.gammaln(y + sigma)
-        )
-        return constant - y * log_ratio + (sigma + y) * np.logaddexp(0, log_ratio)
+    @property
+    def _size(self) -> float:
+        return self._sigma
 
-    def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
+    def loss(self, y: Array, f: Array) -> Array:
+        size, log_gamma = self._size, scipy.special.gammaln
+        constant, log_ratio = (
+            log_gamma(size) + log_gamma(y + 1) - log_gamma(y + size),
+            f - np.log(size),
+        )
+        return constant - y * log_ratio + (size + y) * np.logaddexp(0, log_ratio)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
         mean = np.exp(f)
-        return sigma * (y - mean) / (mean + sigma)
+        return self._size * (y - mean) / (mean + self._size)
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)
@@ -107,6 +98,7 @@ class NBinomial(Scaled):
         return ranks + np.log1p(mean / sigma) + (y - mean) / (mean + sigma)
 
 
+@family
 @dataclass(frozen=True)
 class Hurdle(NBinomial):
     """The negative binomial truncated at zero, for the positive part of a hurdle model.
@@ -117,6 +109,8 @@ class Hurdle(NBinomial):
     --------
     >>> birds = gb.datasets.load("forest_birds").query("SG5 > 0")
     >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.Hurdle())
+    >>> round(model.nuisance(), 2)
+    0.05
     """
 
     def encode(self, column: Column, name: str) -> Encoded:
@@ -124,14 +118,17 @@ class Hurdle(NBinomial):
         require(y > 0, y, name, "positive for Hurdle (model the zeros with Binomial)")
         return y, levels
 
-    def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
-        log_zero = -np.log1p(sigma * np.exp(f)) / sigma
-        return super().loss_at(y, f, 1 / sigma) + np.log(-np.expm1(log_zero))
+    @property
+    def _size(self) -> float:
+        return 1 / self._sigma
 
-    def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
-        mean = np.exp(f)
-        truncation = _odds_of_zero(mean, sigma) * mean / (1 + sigma * mean)
-        return super().ngradient_at(y, f, 1 / sigma) - truncation
+    def loss(self, y: Array, f: Array) -> Array:
+        log_zero = -np.log1p(self._sigma * np.exp(f)) / self._sigma
+        return super().loss(y, f) + np.log(-np.expm1(log_zero))
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        mean, sigma = np.exp(f), self._sigma
+        return super().ngradient(y, f) - _odds_of_zero(mean, sigma) * mean / (1 + sigma * mean)
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)

@@ -1,15 +1,15 @@
-"""What a family is, and the objective that it becomes for one response and one set of weights."""
+"""What a family is, and the loss that it becomes for one response and one set of weights."""
 
-from typing import Any, ClassVar, TypeAlias
+from copy import copy
+from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from gamboost.families.roots import valley
+from gamboost.families.minimise import minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
 from gamboost.linalg.native import Array
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
-Evaluation: TypeAlias = tuple[Array, float, Array]  # the negative gradient, the risk, the nuisance
 NO_NUISANCE = np.zeros(0)
 
 
@@ -17,7 +17,8 @@ class Family:
     """A loss to minimise. For one of your own, subclass this and define `loss` and `ngradient`.
 
     `offset` and `response` are optional. Set `shortens = False` if the loss has kinks, where a
-    step may raise the risk without overshooting. All other members are internal.
+    step may raise the risk without overshooting. `nuisance` holds the scale or thresholds at which
+    a built-in loss is evaluated. All other members are internal.
 
     Examples
     --------
@@ -26,36 +27,44 @@ class Family:
     ...         return np.logaddexp(y - f, f - y)
     ...     def ngradient(self, y, f):
     ...         return np.tanh(y - f)
-    ...     def response(self, f):
-    ...         return f
-    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=LogCosh())
-    >>> bool(model.risk()[-1] < model.risk()[0])
-    True
+    >>> gb.gamboost("DEXfat ~ hipcirc", bodyfat, LogCosh()).risk()[[0, -1]].round().tolist()
+    [641.0, 289.0]
     """
 
     shortens: ClassVar[bool] = True  # whether a step that raises the risk is halved
     needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter the gradient
-    per_class: ClassVar[bool] = False  # whether there is a predictor for each class but the last
+    per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
     ordered_classes: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = False
+    link_scale = ""  # for summaries and axes. Empty if f is on the scale of y.
+    nuisance: Array = NO_NUISANCE
 
     def loss(self, y: Array, f: Array) -> Array:
         """Each row's loss, given its response y and its additive predictor f."""
         raise NotImplementedError(f"{self!r} defines no loss(y, f) for single rows.")
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        """Each row's negative derivative of the loss with respect to f."""
+        """Each row's negative derivative of the loss with respect to f, or a multiple of it."""
         raise NotImplementedError(f"{self!r} defines no ngradient(y, f) for single rows.")
 
     def offset(self, y: Array, w: Array) -> float:
         """The constant that boosting starts from. By default, the one with the least risk."""
+
+        def risk(f: float) -> float:
+            return float(w @ self.loss(y, np.full(len(y), f)))
+
+        def slope(f: float) -> float:
+            return float(-w @ self.ngradient(y, np.full(len(y), f)))
+
         start, step = float(np.median(y)), float(np.std(y)) or 1.0
         with np.errstate(all="ignore"):
-            # On a log scale the response's own size may overflow.
-            risks = [w @ self.loss(y, np.full(len(y), f)) for f in (start, 0.0)]
-            if not risks[0] <= risks[1]:
+            if not risk(start) <= risk(0.0):  # on a log scale the response's size may overflow
                 start, step = 0.0, min(step, 1.0)
-            return valley(lambda f: -w @ self.ngradient(y, np.full(len(y), f)), start, step)
+            try:
+                return minimise_scalar(slope, start, step)
+            except ValueError:  # the gradient is at fault if this works, and the fit will say so
+                h = 1e-6 * step
+                return minimise_scalar(lambda f: risk(f + h) - risk(f - h) or np.nan, start, step)
 
     def response(self, f: Array) -> Array:
         """The additive predictor on the scale of the response."""
@@ -64,26 +73,30 @@ class Family:
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    @property
-    def link_scale(self) -> str:
-        """The scale of the additive predictor, for summaries and axes. Empty if it is y's own."""
-        return ""
-
     def encode(self, column: Column, name: str) -> Encoded:
         return as_numbers(column, name), ()
 
-    def objective(self, y: Array, w: Array) -> "Objective":
-        return Objective(self, y, w)
+    def bind(self, y: Array, w: Array) -> "Loss":
+        return Loss(self, y, w)
 
-    def expectation(self, f: Array, nuisance: Array) -> Array:
-        return self.response(f)
+    def with_nuisance(self, nuisance: Array) -> Self:
+        if not nuisance.size:
+            return self
+        twin = copy(self)
+        vars(twin)["nuisance"] = nuisance
+        return twin
 
-    def classify(self, f: Array, nuisance: Array) -> Array:
-        """Positions among the classes."""
+    def first_nuisance(self, y: Array) -> Array:
+        return NO_NUISANCE
+
+    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
+        return self.nuisance
+
+    def classify(self, f: Array) -> Array:
         raise ValueError(f"{self!r} has no classes to predict.")
 
     def curvature(self, f: Array) -> Array | None:
-        """The diagonal V of the boosting hat matrix, unless it is 1."""
+        # The diagonal V of the boosting hat matrix, unless it is 1.
         return None
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
@@ -92,34 +105,78 @@ class Family:
         return -risk
 
 
-class Objective:
-    """The weighted risk as a function of f. The loop carries the nuisance values."""
+class Loss:
+    """The weighted risk. `at` gives a copy that stands at some predictors, one per parameter.
 
-    def __init__(self, family: Any, y: Array, w: Array) -> None:
+    This class asks the family for each row's loss. One that works otherwise overrides `evaluate`
+    and `ngradient`, and the first may leave the second what they share.
+    """
+
+    f: tuple[Array, ...]
+    nuisance: Array
+    risk: float
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
         self.family, self.y, self.w = family, y, w
 
-    def first_nuisance(self) -> Array:
-        return NO_NUISANCE
+    def evaluate(self) -> float:
+        return float(self.w @ self.family.loss(self.y, *self.f))
 
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return float(self.w @ self.family.loss(self.y, f))
+    def ngradient(self, parameter: int = 0) -> Array:
+        u = np.asarray(self.family.ngradient(self.y, *self.f), float)
+        return u if len(self.f) == 1 else u[parameter]
 
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        return np.asarray(self.family.ngradient(self.y, f), float)
+    def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
+        placed, family = object.__new__(type(self)), self.family.with_nuisance(nuisance)
+        vars(placed).update(vars(self), family=family, f=f, nuisance=nuisance)
+        placed.risk = placed.evaluate()
+        return placed
 
-    def best_nuisance(self, f: Array, nuisance: Array) -> Array:
-        return nuisance
+    def moved(self, parameter: int, length: float, direction: Array) -> Self:
+        f = list(self.f)
+        f[parameter] = length * direction + f[parameter]
+        return self.at(tuple(f), self.nuisance)
 
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        nuisance = self.best_nuisance(f, nuisance)
-        return self.gradient(f, nuisance), self.risk(f, nuisance), nuisance
+    def with_best_nuisance(self) -> Self:
+        if not self.nuisance.size:
+            return self
+        return self.at(self.f, self.family.best_nuisance(self.y, self.f[0], self.w))
 
 
-class Joint(Objective):
-    """For a loss whose gradient and risk share their work: only `evaluate` is defined."""
+class OnPairs(Family):
+    """A family whose loss compares rows with each other, so that no row has one of its own."""
 
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return self.evaluate(f, nuisance)[1]
+    pairwise: ClassVar[type[Loss]]
+
+    def offset(self, y: Array, w: Array) -> float:
+        return 0.0
+
+    def bind(self, y: Array, w: Array) -> Loss:
+        return (Loss if has_own_loss(self) else self.pairwise)(self, y, w)
+
+
+Kind = TypeVar("Kind", bound=Family)
+# By name. The two are kept apart, so that no later built-in family takes the place of a user's.
+BUILT_IN: dict[str, type[Family]] = {}
+OUTSIDE: dict[str, type[Family]] = {}
+
+
+def family(kind: type[Kind]) -> type[Kind]:
+    """Register a subclass of `Family` under its name, so that `load` can rebuild it."""
+    if not (isinstance(kind, type) and issubclass(kind, Family)):
+        raise ValueError(f"@family goes above a subclass of gb.Family, not {kind!r}.")
+    (BUILT_IN if is_built_in(kind) else OUTSIDE)[kind.__name__] = kind
+    return kind
+
+
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("gamboost.")
+
+
+def has_own_loss(family: Family) -> bool:
+    """Did a user write `loss` or `ngradient`? What was derived from ours is then void."""
+    outside = (vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
+    return any("loss" in members or "ngradient" in members for members in outside)
 
 
 def require(holds: Array, y: Array, name: str, what: str) -> None:

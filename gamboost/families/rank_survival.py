@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import InitVar, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy
 
 from gamboost.errors import number
-from gamboost.families.family import Encoded, Evaluation, Family, Joint, Objective
+from gamboost.families.family import Encoded, Family, Loss, OnPairs, family
 from gamboost.families.survival import survival_response
 from gamboost.frame.columns import Column
 from gamboost.linalg.native import Array
@@ -38,68 +38,79 @@ class Timeline:
         return result
 
 
-class _InTimeOrder(Joint):
+class _InTimeOrder(Loss):
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         self.timeline = Timeline(y[:, 0])
         super().__init__(family, y[self.timeline.order], w[self.timeline.order])
         self.event = self.y[:, 1].copy()
 
 
+class PartialLikelihood(_InTimeOrder):
+    def evaluate(self) -> float:
+        f = self.f[0][self.timeline.order] - self.f[0].mean()
+        self._relative = np.exp(f)
+        # Rows of weight 0 may come last, with nobody at risk.
+        self._at_risk = np.maximum(self.timeline.from_here(self.w * self._relative), 1e-300)
+        return float((self.w * self.event) @ (np.log(self._at_risk) - f))
+
+    def hazard(self) -> Array:
+        """Breslow's cumulative hazard at the mean of f, in time order."""
+        return self.timeline.up_to_here(self.w * self.event / self._at_risk)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self.timeline.unsorted(self.event - self._relative * self.hazard())
+
+
+@family
 @dataclass(frozen=True)
-class CoxPH(Family):
+class CoxPH(OnPairs):
     """Cox's partial likelihood, with Breslow's treatment of ties. See `Model.survfit`.
 
     Examples
     --------
     >>> patients = gb.datasets.load("gbsg2")
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, family=gb.CoxPH())
+    >>> round(float(np.exp(model.coef()["bols(horTh)"]["horThyes"])), 2)  # the hazard ratio
+    0.74
     """
 
     is_likelihood: ClassVar[bool] = True
-
-    @property
-    def link_scale(self) -> str:
-        return "log-hazard"
+    link_scale = "log-hazard"
+    pairwise = PartialLikelihood
 
     def encode(self, column: Column, name: str) -> Encoded:
         return survival_response(column, name, takes_logarithm=False)
 
-    def offset(self, y: Array, w: Array) -> float:
-        return 0.0
 
-    def objective(self, y: Array, w: Array) -> "PartialLikelihood":
-        return PartialLikelihood(self, y, w)
+class _Gehan(Loss):
+    def evaluate(self) -> float:
+        self._line = line = Timeline(np.log(self.y[:, 0]) - self.f[0])
+        w, event = self.w[line.order], self.y[line.order, 1]
+        excess = line.from_here(w * line.times) - line.from_here(w) * line.times
+        return float((w * event) @ excess / w.sum())
 
-
-class PartialLikelihood(_InTimeOrder):
-    def hazard(self, f: Array) -> tuple[Array, Array]:
-        """For f in time order: each row's weighted risk set, and Breslow's cumulative hazard."""
-        # Rows of weight 0 may come last, with nobody at risk.
-        at_risk = np.maximum(self.timeline.from_here(self.w * np.exp(f)), 1e-300)
-        return at_risk, self.timeline.up_to_here(self.w * self.event / at_risk)
-
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        f = f[self.timeline.order] - f.mean()
-        at_risk, hazard = self.hazard(f)
-        risk = (self.w * self.event) @ (np.log(at_risk) - f)
-        return self.timeline.unsorted(self.event - np.exp(f) * hazard), float(risk), nuisance
+    def ngradient(self, parameter: int = 0) -> Array:
+        line = self._line
+        w, event = self.w[line.order], self.y[line.order, 1]
+        return line.unsorted((line.up_to_here(w * event) - event * line.from_here(w)) / w.sum())
 
 
+@family
 @dataclass(frozen=True)
-class Gehan(Family):
+class Gehan(OnPairs):
     """Gehan's rank loss, for an accelerated failure time model without a parametric law.
 
     Examples
     --------
     >>> patients = gb.datasets.load("gbsg2")
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, family=gb.Gehan())
+    >>> round(float(model.coef()["bols(horTh)"]["horThyes"]), 2)  # on the log time
+    0.24
     """
 
     shortens: ClassVar[bool] = False
-
-    @property
-    def link_scale(self) -> str:
-        return "log-time"
+    link_scale = "log-time"
+    pairwise = _Gehan
 
     def encode(self, column: Column, name: str) -> Encoded:
         return survival_response(column, name, takes_logarithm=True)
@@ -108,54 +119,11 @@ class Gehan(Family):
         """The loss does not identify an offset. This is where mboost's search ends."""
         return float(np.log(y[:, 0].max()))
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Gehan(self, np.column_stack([np.log(y[:, 0]), y[:, 1]]), w)
-
-
-class _Gehan(Joint):
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        line = Timeline(self.y[:, 0] - f)
-        w, event, total = self.w[line.order], self.y[line.order, 1], self.w.sum()
-        later = line.from_here(w)
-        risk = (w * event) @ (line.from_here(w * line.times) - later * line.times)
-        gradient = line.up_to_here(w * event) - event * later
-        return line.unsorted(gradient / total), float(risk / total), nuisance
-
-
-@dataclass(frozen=True)
-class Cindex(Family):
-    """Uno's concordance index, smoothed over the width `sigma`. A larger f means a longer life.
-
-    An iteration takes time in proportion to events × rows.
-
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.glmboost("Surv(time, cens) ~ pnodes + age", patients, gb.Cindex(), mstop=10)
-    """
-
-    sigma: float = 0.1
-    ipcw: InitVar[Any] = 1
-
-    def __post_init__(self, ipcw: Any) -> None:
-        number("sigma", self.sigma)
-        if np.any(np.not_equal(ipcw, 1)):
-            raise ValueError("Only ipcw=1 is available, which estimates the censoring weights.")
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(column, name, takes_logarithm=False)
-
-    def offset(self, y: Array, w: Array) -> float:
-        return 0.0
-
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _Concordance(self, y, w)
-
 
 class _Concordance(_InTimeOrder):
-    def __init__(self, family: Cindex, y: Array, w: Array) -> None:
+    def __init__(self, family: "Cindex", y: Array, w: Array) -> None:
         super().__init__(family, y, w)
-        line, w = self.timeline, self.w
+        line, w, self._width = self.timeline, self.w, family.sigma
         censored = np.bincount(line.first_tie, w * (1 - self.event), len(w))
         at_risk = line.from_here(w)
         uncensored = np.cumprod(1 - censored / np.where(at_risk > 0, at_risk, 1))
@@ -173,16 +141,46 @@ class _Concordance(_InTimeOrder):
             pairs[np.arange(len(rows)), rows - others.start] = 0
             yield rows, others, pairs * self._leading[rows, None] * self.w[others]
 
-    def evaluate(self, f: Array, nuisance: Array) -> Evaluation:
-        f = f[self.timeline.order] / self.family.sigma
-        gradient, concordance = np.zeros(len(f)), 0.0
+    def evaluate(self) -> float:
+        f = self.f[0][self.timeline.order] / self._width
+        self._slopes, concordance = np.zeros(len(f)), 0.0
         for rows, others, pairs in self._blocks():
             agreement = scipy.special.expit(f[others] - f[rows, None])
             pairs *= agreement
             concordance += pairs.sum()
             pairs *= 1 - agreement
-            gradient[others] += pairs.sum(axis=0)
-            gradient[rows] -= pairs.sum(axis=1)
-        # The base-learners will weight the gradient again.
-        gradient /= self._total * self.family.sigma * np.where(self.w > 0, self.w, 1)
-        return self.timeline.unsorted(gradient), -concordance / self._total, nuisance
+            self._slopes[others] += pairs.sum(axis=0)
+            self._slopes[rows] -= pairs.sum(axis=1)
+        return float(-concordance / self._total)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        weights = np.where(self.w > 0, self.w, 1)  # which the base-learners will apply again
+        return self.timeline.unsorted(self._slopes / (self._total * self._width * weights))
+
+
+@family
+@dataclass(frozen=True)
+class Cindex(OnPairs):
+    """Uno's concordance index, smoothed over the width `sigma`. A larger f means a longer life.
+
+    An iteration takes time in proportion to events × rows.
+
+    Examples
+    --------
+    >>> patients = gb.datasets.load("gbsg2")
+    >>> model = gb.glmboost("Surv(time, cens) ~ pnodes + age", patients, gb.Cindex(), mstop=10)
+    >>> bool(model.coef()["pnodes"] < 0)
+    True
+    """
+
+    sigma: float = 0.1
+    ipcw: InitVar[float] = 1
+    pairwise = _Concordance
+
+    def __post_init__(self, ipcw: float) -> None:
+        number("sigma", self.sigma)
+        if np.any(np.not_equal(ipcw, 1)):
+            raise ValueError("Only ipcw=1 is available, which estimates the censoring weights.")
+
+    def encode(self, column: Column, name: str) -> Encoded:
+        return survival_response(column, name, takes_logarithm=False)

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from gamboost.errors import interval, number
-from gamboost.families.family import Family, Objective, log_mean
-from gamboost.families.roots import valley
+from gamboost.families.family import Family, has_own_loss, log_mean
+from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
 _SMALLEST_SIGMA = 1e-6
@@ -20,24 +20,20 @@ class Scaled(Family, ABC):
 
     nuirange: tuple[float, float] = (0, 100)
     is_likelihood: ClassVar[bool] = True
+    link_scale = "log"
+    nuisance = np.ones(1)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "nuirange", interval("nuirange", self.nuirange))
         number("The lower end of nuirange", self.nuirange[0], ends="[)")
 
-    @abstractmethod
-    def loss_at(self, y: Array, f: Array, sigma: float) -> Array: ...
-
-    @abstractmethod
-    def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array: ...
+    @property
+    def _sigma(self) -> float:
+        return self.nuisance[0]
 
     @abstractmethod
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         """The derivative of the loss with respect to σ, up to a positive factor."""
-
-    @property
-    def link_scale(self) -> str:
-        return "log"
 
     def offset(self, y: Array, w: Array) -> float:
         return log_mean(y, w)
@@ -45,24 +41,19 @@ class Scaled(Family, ABC):
     def response(self, f: Array) -> Array:
         return np.exp(f)
 
-    def objective(self, y: Array, w: Array) -> Objective:
-        return _WithSigma(self, y, w)
+    def first_nuisance(self, y: Array) -> Array:
+        return Scaled.nuisance
 
-
-class _WithSigma(Objective):
-    def first_nuisance(self) -> Array:
-        return np.ones(1)
-
-    def risk(self, f: Array, nuisance: Array) -> float:
-        return float(self.w @ self.family.loss_at(self.y, f, nuisance[0]))
-
-    def gradient(self, f: Array, nuisance: Array) -> Array:
-        return np.asarray(self.family.ngradient_at(self.y, f, nuisance[0]))
-
-    def best_nuisance(self, f: Array, nuisance: Array) -> Array:
+    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
         def slope(log_sigma: float) -> float:
-            return float(self.w @ self.family.sigma_slope(self.y, f, np.exp(log_sigma)))
+            return float(w @ self.sigma_slope(y, f, np.exp(log_sigma)))
 
-        low, high = np.log(np.maximum(self.family.nuirange, _SMALLEST_SIGMA))
-        best = np.exp([valley(slope, np.log(nuisance[0]), 0.05, low, high)])
-        return np.clip(best, *self.family.nuirange)
+        def difference(log_sigma: float) -> float:
+            low, high = (self.with_nuisance(np.exp([log_sigma + h])) for h in (-1e-5, 1e-5))
+            return float(w @ (high.loss(y, f) - low.loss(y, f)))
+
+        low, high = np.log(np.maximum(self.nuirange, _SMALLEST_SIGMA))
+        best = minimise_scalar(
+            difference if has_own_loss(self) else slope, np.log(self._sigma), 0.05, low, high
+        )
+        return np.clip(np.exp([best]), *self.nuirange)

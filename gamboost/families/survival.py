@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, require
-from gamboost.families.roots import valley
+from gamboost.families.family import Encoded, family, require
+from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, Matrix
 from gamboost.linalg.native import Array
@@ -29,7 +29,9 @@ def survival_response(column: Column, name: str, takes_logarithm: bool) -> Encod
 
 
 class FailureTime(Scaled):
-    """z = (log t − f)/σ follows a standard law."""
+    """z = (log t − f)/σ follows a standard law. y has two columns: log t, and 1 for an event."""
+
+    link_scale = "log-time"
 
     @abstractmethod
     def standard_loss(self, z: Array, event: Array) -> Array:
@@ -38,25 +40,23 @@ class FailureTime(Scaled):
     @abstractmethod
     def standard_slope(self, z: Array, event: Array) -> Array: ...
 
-    @property
-    def link_scale(self) -> str:
-        return "log-time"
-
     def encode(self, column: Column, name: str) -> Encoded:
         y, levels = survival_response(column, name, takes_logarithm=True)
         return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
 
     def offset(self, y: Array, w: Array) -> float:
         highest = y[:, 0].max() + 30  # reached only by a fold without events
-        return valley(
-            lambda f: -w @ self.ngradient_at(y, np.array(f), 1), y[:, 0].mean(), 1, high=highest
+        first = self.with_nuisance(self.first_nuisance(y))
+        return minimise_scalar(
+            lambda f: -w @ first.ngradient(y, np.full(len(y), f)), y[:, 0].mean(), 1, high=highest
         )
 
-    def loss_at(self, y: Array, f: Array, sigma: float) -> Array:
+    def loss(self, y: Array, f: Array) -> Array:
+        sigma = self._sigma
         return self.standard_loss((y[:, 0] - f) / sigma, y[:, 1]) + y[:, 1] * np.log(sigma)
 
-    def ngradient_at(self, y: Array, f: Array, sigma: float) -> Array:
-        return self.standard_slope((y[:, 0] - f) / sigma, y[:, 1]) / sigma
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return self.standard_slope((y[:, 0] - f) / self._sigma, y[:, 1]) / self._sigma
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         z = (y[:, 0] - f) / sigma
@@ -67,6 +67,7 @@ class FailureTime(Scaled):
         return float(-risk - w @ (y[:, 0] * y[:, 1]))
 
 
+@family
 @dataclass(frozen=True)
 class Weibull(FailureTime):
     """Weibull survival times. The scale σ is estimated within `nuirange`.
@@ -75,6 +76,8 @@ class Weibull(FailureTime):
     --------
     >>> patients = gb.datasets.load("gbsg2")
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Weibull())
+    >>> round(model.nuisance(), 2)
+    0.73
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:
@@ -84,6 +87,7 @@ class Weibull(FailureTime):
         return np.exp(np.minimum(z, 500)) - event
 
 
+@family
 @dataclass(frozen=True)
 class Loglog(FailureTime):
     """Log-logistic survival times. The scale σ is estimated within `nuirange`.
@@ -92,6 +96,8 @@ class Loglog(FailureTime):
     --------
     >>> patients = gb.datasets.load("gbsg2")
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Loglog())
+    >>> round(model.nuisance(), 2)
+    0.59
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:
@@ -101,6 +107,7 @@ class Loglog(FailureTime):
         return (1 + event) * scipy.special.expit(z) - event
 
 
+@family
 @dataclass(frozen=True)
 class Lognormal(FailureTime):
     """Log-normal survival times. The scale σ is estimated within `nuirange`.
@@ -109,6 +116,8 @@ class Lognormal(FailureTime):
     --------
     >>> patients = gb.datasets.load("gbsg2")
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Lognormal())
+    >>> round(model.nuisance(), 2)
+    1.02
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:

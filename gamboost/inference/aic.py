@@ -12,6 +12,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects.coefficients import iterations
 from gamboost.errors import one_of, warn
 from gamboost.families.continuous import Gaussian
+from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
@@ -61,7 +62,9 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]
         raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
-    if not gaussian and problem.family.curvature(np.zeros(1)) is None:
+    if has_own_loss(problem.family) or (
+        not gaussian and problem.family.curvature(np.ones(1)) is None
+    ):
         warn(f"As in mboost, the df ignore the curvature of {problem.family!r}. Prefer cvrisk().")
     df, _ = Hat(fit, problem).traces_and_diagonal(False)
     risk, n = fit.path.risk[1:], problem.weights.sum()

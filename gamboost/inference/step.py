@@ -25,7 +25,12 @@ def negative_gradient(fit: Fit, problem: Problem, m: int) -> Array:
     """After m steps, on all rows."""
     state = fit.path.shortened(m).state
     f = problem.predictor(state.offset, state.totals, None)
-    return problem.objective(problem.weights, None).evaluate(f, state.nuisance)[0]
+    return (
+        problem.objective(problem.weights, None)
+        .at((f,), state.nuisance)
+        .with_best_nuisance()
+        .ngradient()
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

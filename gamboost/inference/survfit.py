@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
-from gamboost.families.rank_survival import CoxPH
+from gamboost.families.family import NO_NUISANCE
+from gamboost.families.rank_survival import CoxPH, PartialLikelihood
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.results import Result
@@ -35,11 +36,11 @@ def survfit(problem: Problem, fitted: Array, predicted: pd.Series | None) -> Sur
     """Without predictions, the curve at the mean of the fitted values."""
     if not isinstance(problem.family, CoxPH):
         raise ValueError(f"survfit() needs the family CoxPH(), not {problem.family!r}.")
-    likelihood = problem.family.objective(problem.y, problem.weights)
+    likelihood = PartialLikelihood(problem.family, problem.y, problem.weights)
     centre, line = np.average(fitted, weights=problem.weights), likelihood.timeline
-    _, hazard = likelihood.hazard(fitted[line.order] - centre)
+    hazard = likelihood.at((fitted,), NO_NUISANCE).hazard()
     events = np.unique(line.last_tie[likelihood.w * likelihood.event > 0])
     predicted = pd.Series([centre], ["average"]) if predicted is None else predicted
-    curves = np.exp(-np.outer(hazard[events], np.exp(predicted.to_numpy() - centre)))
+    curves = np.exp(-np.outer(hazard[events], np.exp(predicted.to_numpy() - fitted.mean())))
     times = pd.Index(line.times[events], name="time")
     return SurvivalCurves(pd.DataFrame(curves, times, predicted.index))

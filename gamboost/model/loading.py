@@ -65,5 +65,5 @@ def _reproduces(fit: Fit, training: Training) -> bool:
     if len(problem.y) != fit.structure.size:
         return False
     f = problem.predictor(path.offset, path.totals, None)
-    risk = problem.objective(problem.weights, None).risk(f, path.nuisance[-1])
+    risk = problem.objective(problem.weights, None).at((f,), path.nuisance[-1]).risk
     return bool(abs(risk - path.risk[-1]) <= 1e-8 * np.abs(path.risk).max())

@@ -18,7 +18,7 @@ from gamboost.effects.summary import Summary, headline
 from gamboost.effects.support import Support
 from gamboost.effects.which import resolved
 from gamboost.errors import flag, one_of, whole_number
-from gamboost.families.family import Family
+from gamboost.families.family import Family, has_own_loss
 from gamboost.files import archive
 from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
@@ -87,8 +87,8 @@ class Model:
 
     @property
     def family(self) -> Family:
-        """The family that the model was fitted with."""
-        return self._structure.family
+        """The family that the model was fitted with, at the model's nuisance values."""
+        return self._structure.family.with_nuisance(self._fit.path.nuisance[-1].copy())
 
     @property
     def offset(self) -> Any:
@@ -363,6 +363,8 @@ class Model:
         -194
         """
         problem = self._trained().problem
+        if has_own_loss(self.family):
+            raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
         return self.family.log_likelihood(
             problem.y, problem.weights, float(self._fit.path.risk[-1])
         )

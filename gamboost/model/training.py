@@ -18,6 +18,8 @@ from gamboost.boosting.terms import AdditiveTerms, LinearTerms, Terms
 from gamboost.effects.partial import effects, grouped
 from gamboost.effects.support import Support
 from gamboost.errors import warn
+from gamboost.families.family import has_own_loss
+from gamboost.families.gradient_check import check_gradient
 from gamboost.fit.fit import Fit, Structure
 from gamboost.fit.path import Path
 from gamboost.frame.columns import Column, Factor, Matrix
@@ -110,6 +112,10 @@ def train(structure: Structure, training: Training, settings: Settings) -> tuple
             warn(UNINFORMATIVE.format("validation"))
     pace = (time.perf_counter() - started) / max(len(path), 1)
     _check_iterative(structure, path)
+    if has_own_loss(problem.family):
+        rows = problem.rows_for(problem.weights)
+        halfway = problem.predictor(path.offset, {t: b / 2 for t, b in path.totals.items()}, rows)
+        check_gradient(problem.objective(problem.weights, rows).at((halfway,), path.nuisance[-1]))
     fit = Fit(structure, descent.candidates.lambdas, descent.candidates.dfs, path)
     return fit, Training(training.sample, problem, pace, settings.progress)
 

@@ -7,7 +7,7 @@ import numpy as np
 from gamboost.linalg.native import Array
 
 
-def valley(
+def minimise_scalar(
     slope: Callable[[float], float | Array],
     start: float,
     step: float,
@@ -37,15 +37,15 @@ def valley(
     raise ValueError("The risk has no minimum over constants. Check the family, or give an offset.")
 
 
-def minimum(
-    value_and_gradient: Callable[[Array], tuple[float, Array]],
+def minimise(
+    risk: Callable[[Array], float | Array],
+    slopes: Callable[[Array], Array] | None,
     start: Array,
     bounds: Sequence[tuple[float, float]],
 ) -> Array:
+    """Without `slopes`, by central differences."""
     from scipy.optimize import minimize
 
     options = {"ftol": 1e-16, "gtol": 1e-10, "maxiter": 500}
-    result = minimize(
-        value_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
-    return np.asarray(result.x)
+    jac = slopes or "3-point"
+    return np.asarray(minimize(risk, start, (), "L-BFGS-B", jac, bounds=bounds, options=options).x)
