@@ -28,8 +28,7 @@ from gamboost.model.model import Model
 from gamboost.model.settings import boost_control
 from gamboost.resampling.blocks import spatial_blocks
 from gamboost.resampling.folds import cv
-
-__version__ = "0.1.0"
+from gamboost.version import __version__ as __version__
 
 __all__ = [  # noqa: RUF022
     "gamboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",

@@ -10,6 +10,7 @@ from tables import D, quiet, simulated
 
 import gamboost as gb
 from gamboost.formula.parser import parse
+from gamboost.frame.expression import Call, Literal, Name, source
 
 PIECES = [*"xzgy.~+-*/:^(),=[]{}`'\" !<>|&%$#\n\\", "bbs(", "bols(", "bmono(", "log(", "c(", "I("]
 PIECES += ["%X%", "%O%", "%+%", "df", "knots", "by", "1", "0", "2.5", "1e999", "TRUE", "NULL"]
@@ -23,6 +24,12 @@ def test_any_text_parses_to_a_stable_spelling_or_raises_the_formula_error(text):
     with contextlib.suppress(gb.FormulaError):
         spelled = str(parse(text))
         assert str(parse(spelled)) == spelled
+
+
+@given(st.text(), st.text(min_size=1), st.floats(0, 1e300))
+def test_a_file_spells_any_name_text_and_number_exactly(text, name, number):
+    call = Call("f", (Literal(text), Name(name), Name("np.pi"), Literal(abs(number))))
+    assert parse(source(call)) == call
 
 
 @pytest.mark.parametrize("fit", [gb.gamboost, gb.glmboost])

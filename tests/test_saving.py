@@ -9,11 +9,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved_models import CODE, predicted, training_rows
+from saved_models import (
+    CODE,
+    Tweedie,
+    of_every_kind,
+    of_rarer_kinds,
+    predicted,
+    table,
+    training_rows,
+)
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
 
 import gamboost as gb
-from gamboost.files.archive import FORMAT
+from gamboost.families.family import BUILT_IN, OUTSIDE, family
+from gamboost.files.document import FORMAT
+from gamboost.files.values import concepts
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -67,8 +77,86 @@ def test_files_of_every_released_format_open_whole(file):
     assert further.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
 
 
-def test_the_current_format_has_such_files():
-    assert len(list(SAVED.glob(f"format-{FORMAT}/*.gamboost"))) > len(LEARNERS)
+def document(file):
+    with zipfile.ZipFile(file) as archive:
+        return json.loads(archive.read("model.json"))
+
+
+def entries(node, place=""):
+    """Each key of a document, with the concept or the place that it stands in."""
+    if isinstance(node, list):
+        return {entry for item in node for entry in entries(item, place)}
+    if not isinstance(node, dict):
+        return set()
+    place = node.get("is", place)
+    return {(place, key) for key in node}.union(*(entries(x, key) for key, x in node.items()))
+
+
+def test_the_kept_files_pin_all_that_is_written_today(path):
+    """A renamed field fails here, and so does a new concept or family without a kept file."""
+    with quiet():
+        models = of_every_kind(table()) | of_rarer_kinds(table())
+    kept = {file.stem: document(file) for file in SAVED.glob(f"format-{FORMAT}*/*.gamboost")}
+    for name, model in models.items():
+        model.save(path)
+        assert entries(document(path)) == entries(kept[name]), name
+    assert concepts().keys() <= {place for place, _ in entries(list(kept.values()))}
+    assert BUILT_IN.keys() <= {content["family"]["name"] for content in kept.values()}
+
+
+def test_a_file_names_concepts(path):
+    gb.gamboost("y ~ bols(log(x + 1))", D, gb.QuantReg(0.8)).save(path)
+    content = document(path)
+    assert content["version"] == gb.__version__
+    assert content["family"] == {"name": "QuantReg", "parameters": {"tau": 0.8, "qoffset": 0.5}}
+    (term,) = content["predictors"][0]["terms"]
+    assert {"is": "expression", "text": "log(x + 1.0)"} in (
+        term["encoder"]["parts"][1]["parts"][0].values()
+    )
+
+
+def test_an_upgraded_model_saves_again_and_still_knows_its_data(path):
+    gb.load(SAVED / "format-1-rarer" / "settings.gamboost").save(path)
+    assert document(path)["format"] == FORMAT
+    assert gb.load(path, table())[101].mstop == 101
+    with pytest.raises(ValueError, match="not the data"):
+        gb.load(path, table().eval("v = z"))
+
+
+def test_a_users_family_keeps_its_parameters(path, monkeypatch):
+    data = simulated()
+    model = gb.gamboost("count ~ x + g", data, Tweedie(1.2), mstop=5)
+    model.save(path)
+    given = Tweedie(1.9)
+    loaded = gb.load(path, data, family=given)
+    assert (loaded.family.power, given.power) == (1.2, 1.9)
+    assert_array_equal(loaded[9].risk(), model[9].risk())
+    monkeypatch.setitem(OUTSIDE, "Tweedie", None)  # so that the registration is undone
+    family(Tweedie)
+    assert gb.load(path).family.power == 1.2
+
+
+def test_a_family_that_holds_code_must_be_given_as_it_was(path):
+    class Scaled(gb.Gaussian):
+        __slots__ = ("factor",)
+
+        def __init__(self, factor):
+            self.factor, self.scaled = factor, lambda f: factor * f
+
+        def response(self, f):
+            return self.scaled(f)
+
+    model = gb.gamboost("y ~ x", D, Scaled(2))
+    model.save(path)
+    assert_allclose(gb.load(path, family=Scaled(2)).predict(D, "response"), 2 * model.fitted())
+    with pytest.raises(ValueError, match="fitted with 'factor = 2'"):
+        gb.load(path, family=Scaled(3))
+
+
+def test_a_users_family_is_never_taken_for_a_built_in_one(path):
+    gb.gamboost("y ~ x", D, type("Poisson", (gb.Gaussian,), {})()).save(path)
+    with pytest.raises(ValueError, match="your own family 'Poisson'"):
+        gb.load(path)
 
 
 def test_a_file_is_small_and_does_not_grow_with_the_rows(path):
@@ -179,13 +267,22 @@ def test_a_failed_save_leaves_the_older_file(path, monkeypatch):
     assert gb.load(path).mstop == 100
 
 
-def test_a_change_in_a_column_that_is_not_yet_selected_is_noticed(path):
+@pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
+def test_a_change_in_a_column_that_is_not_yet_selected_is_noticed(path, family, response):
+    data = simulated().eval("far = 1e9 + v")
+    gb.gamboost(f"{response} ~ x + z + g + far", data, family, mstop=0).save(path)
+    assert gb.load(path, data.sample(frac=1, random_state=0).round(13))[2].mstop == 2
+    changed = {"z": np.sort(data["z"]), "g": np.sort(data["g"]), "far": 1e9 + data["z"]}
+    for name, values in changed.items():
+        with pytest.raises(ValueError, match=f"not the data.*see '{name}'.$"):
+            gb.load(path, data.assign(**{name: values}))
+
+
+def test_a_column_that_is_sorted_within_each_class_is_noticed(path):
     data = simulated()
-    gb.gamboost("y ~ x + z + g", data, mstop=1).save(path)
-    assert gb.load(path, data.sample(frac=1, random_state=0).round(13))[5].mstop == 5
-    for name in ("z", "g"):
-        with pytest.raises(ValueError, match=f"not the data.*'{name}'"):
-            gb.load(path, data.assign(**{name: data[name].to_numpy()[::-1]}))
+    gb.gamboost("yes ~ x + z", data, gb.Binomial(), mstop=1).save(path)
+    with pytest.raises(ValueError, match="not the data"):
+        gb.load(path, data.assign(z=data.groupby("yes")["z"].transform(np.sort)))
 
 
 def test_an_object_with_a_value_per_row_is_given_again(path):

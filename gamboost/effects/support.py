@@ -20,7 +20,7 @@ class Support:
     rugs: dict[str, Array] = field(default_factory=dict)
     values: dict[str, Array | Factor] = field(default_factory=dict)
     masks: dict[str, Array] = field(default_factory=dict)
-    checksums: Array = field(default_factory=lambda: np.zeros(0))  # to know the rows again
+    fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
 
     def is_factor(self, name: str) -> bool:
         if self.frame is None:

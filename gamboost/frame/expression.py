@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -26,7 +26,7 @@ class Name:
     def __str__(self) -> str:
         if PLAIN_NAME.fullmatch(self.name) and self.name not in CONSTANTS:
             return self.name
-        return "`" + self.name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+        return _quoted(self.name, "`")
 
 
 @dataclass(frozen=True)
@@ -60,23 +60,7 @@ class Call:
 
     @cached_property
     def _text(self) -> str:
-        function, args, power = self.function, self.args, binding(self.function)
-        if not power:
-            keywords = (f"{Name(key)} = {value}" for key, value in self.keywords)
-            return f"{function}({', '.join([*map(str, args), *keywords])})"
-        if len(args) == 1:
-            return function + _bracketed(args[0], power)
-        if function == "+":
-            rest = (
-                f" - {_bracketed(negated, power + 1)}"
-                if (negated := negation(arg)) is not None
-                else f" + {_bracketed(arg, power + 1)}"
-                for arg in args[1:]
-            )
-            return _bracketed(args[0], power) + "".join(rest)
-        left, right = (power + 1, power) if function == "^" else (power, power + 1)
-        sign = function if function in "^:/" else f" {function} "
-        return _bracketed(args[0], left) + sign + _bracketed(args[1], right)
+        return _spelled(self, str)
 
 
 Expression: TypeAlias = Name | Literal | Call
@@ -110,6 +94,35 @@ def names(expression: Expression) -> list[Name]:
     return [node for node in nodes(expression) if isinstance(node, Name)]
 
 
-def _bracketed(expression: Expression, least: int) -> str:
-    loose = isinstance(expression, Call) and 0 < binding(expression.function) < least
-    return f"({expression})" if loose else str(expression)
+def source(expression: Expression) -> str:
+    """Text that parses to the same values. `str` is for labels, and rounds to 15 digits."""
+    if isinstance(expression, Call):
+        return _spelled(expression, source)
+    if isinstance(expression, Name):
+        return _quoted(expression.name, "`") if "." in expression.name else str(expression)
+    if isinstance(expression.value, str):
+        return _quoted(expression.value, '"')
+    return repr(expression.value) if isinstance(expression.value, float) else str(expression)
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
+
+
+def _spelled(call: Call, spell: Callable[[Expression], str]) -> str:
+    def part(expression: Expression, least: int) -> str:
+        loose = isinstance(expression, Call) and 0 < binding(expression.function) < least
+        return f"({spell(expression)})" if loose else spell(expression)
+
+    function, args, power = call.function, call.args, binding(call.function)
+    if not power:
+        keywords = (f"{Name(key)} = {spell(value)}" for key, value in call.keywords)
+        return f"{function}({', '.join([*map(spell, args), *keywords])})"
+    if len(args) == 1:
+        return function + part(args[0], power)
+    if function == "+":
+        signed = ((" - " if negation(arg) else " + ", negation(arg) or arg) for arg in args[1:])
+        return part(args[0], power) + "".join(sign + part(x, power + 1) for sign, x in signed)
+    left, right = (power + 1, power) if function == "^" else (power, power + 1)
+    sign = function if function in "^:/" else f" {function} "
+    return part(args[0], left) + sign + part(args[1], right)

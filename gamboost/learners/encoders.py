@@ -15,8 +15,16 @@ from gamboost.linalg.native import Array
 from gamboost.linalg.splines import Spline
 from gamboost.linalg.storage import Grid, Rows
 
+ENCODERS: dict[str, type["Encoder"]] = {}  # by their concepts
+
 
 class Encoder(ABC):
+    """A file holds an encoder's fields, under the `concept` that its class declares."""
+
+    def __init_subclass__(cls, concept: str = "") -> None:
+        if concept:
+            ENCODERS[concept] = cls
+
     @abstractmethod
     def rows(self, frame: Frame) -> Rows: ...
 
@@ -38,13 +46,13 @@ class Leaf(Encoder):
 
 
 @dataclass(frozen=True, eq=False)
-class Intercept(Encoder):
+class Intercept(Encoder, concept="intercept"):
     def rows(self, frame: Frame) -> Rows:
         return Rows.dense(np.ones((len(frame), 1)))
 
 
 @dataclass(frozen=True, eq=False)
-class Identity(Encoder):
+class Identity(Encoder, concept="identity"):
     """A row and a column per class, whatever the frame."""
 
     size: int
@@ -54,7 +62,7 @@ class Identity(Encoder):
 
 
 @dataclass(frozen=True, eq=False)
-class Fixed(Encoder):
+class Fixed(Encoder, concept="fixed rows"):
     """The given rows, whatever the frame."""
 
     matrix: Array
@@ -64,7 +72,7 @@ class Fixed(Encoder):
 
 
 @dataclass(frozen=True, eq=False)
-class Zero(Leaf):
+class Zero(Leaf, concept="zero"):
     """Stands in for a variable that does not vary."""
 
     def rows(self, frame: Frame) -> Rows:
@@ -72,7 +80,7 @@ class Zero(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Leaf):
+class Numbers(Leaf, concept="numbers"):
     """A numeric variable, or the `width` columns of a matrix."""
 
     width: int = 1
@@ -89,7 +97,7 @@ class Numbers(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
-class Indicators(Leaf):
+class Indicators(Leaf, concept="indicators"):
     levels: tuple[Level, ...]
     skip_first: bool = False
     lenient: bool = False  # whether a new level has the effect 0, or is an error
@@ -100,7 +108,7 @@ class Indicators(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
-class BSplines(Leaf):
+class BSplines(Leaf, concept="B-splines"):
     spline: Spline
 
     def rows(self, frame: Frame) -> Rows:
@@ -120,13 +128,13 @@ class Composite(Encoder):
 
 
 @dataclass(frozen=True, eq=False)
-class Beside(Composite):
+class Beside(Composite, concept="side by side"):
     def rows(self, frame: Frame) -> Rows:
         return reduce(Rows.beside, (part.rows(frame) for part in self.parts))
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Composite):
+class Product(Composite, concept="product"):
     """Every product of one column from each part. The last part runs fastest."""
 
     def rows(self, frame: Frame) -> Rows:
@@ -134,7 +142,7 @@ class Product(Composite):
 
 
 @dataclass(frozen=True, eq=False)
-class OnGrid(Composite):
+class OnGrid(Composite, concept="grid"):
     """Two parts, each on its own margin of a grid. The first runs fastest."""
 
     def rows(self, frame: Frame) -> Rows:
@@ -154,7 +162,7 @@ def _margin(part: Encoder, frame: Frame) -> Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class Centred(Composite):
+class Centred(Composite, concept="centred"):
     """The dense columns of one part, less `means`. Subtracting first keeps the precision."""
 
     means: Array

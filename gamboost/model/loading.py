@@ -9,6 +9,7 @@ import numpy as np
 from gamboost.errors import some
 from gamboost.families.family import Family
 from gamboost.files import archive
+from gamboost.files.fingerprint import differences
 from gamboost.fit.fit import Fit
 from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
@@ -36,6 +37,7 @@ def load(
         With `data`: the arrays, if the model was fitted with arrays and not with columns.
     objects, family
         Your own functions and family, if the model uses them, and objects with a value per row.
+        A family supplies only its code: its parameters come from the file.
 
     Examples
     --------
@@ -52,9 +54,7 @@ def load(
     training = Training.later(fit.structure, data, weights, offset, objects or {})
     if not _reproduces(fit, training):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
-    columns = fit.structure.all_columns
-    same = np.isclose(training.checksums(columns), support.checksums, rtol=1e-8, atol=0)
-    if changed := [columns[position] for position in np.flatnonzero(~same)]:
+    if changed := differences(support, fit.structure, training.sample.frame, training.problem.y):
         raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
     return Model(fit, training)
 

@@ -1,7 +1,6 @@
 """A model's training rows, and boosting on them."""
 
 import time
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,9 +19,9 @@ from gamboost.effects.support import Support
 from gamboost.errors import warn
 from gamboost.families.family import has_own_loss
 from gamboost.families.gradient_check import check_gradient
+from gamboost.files.fingerprint import fingerprint
 from gamboost.fit.fit import Fit, Structure
 from gamboost.fit.path import Path
-from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.frame import Frame
 from gamboost.frame.reading import Sample
 from gamboost.learners.linear_columns import LinearColumns, transposed_design
@@ -64,22 +63,6 @@ class Training:
     ) -> "Training":
         sample = later_sample(structure, data, weights, offset, objects)
         return cls.of(structure, sample, later_response(sample.frame, structure)[0], None)
-
-    def checksums(self, columns: list[str]) -> Array:
-        """A number per column, which depends on its pairing with y but not on the rows' order."""
-        y, frame = self.problem.y.reshape(len(self.problem.y), -1), self.sample.frame
-        marks = np.abs(y).mean(dtype=float) + np.abs(y) @ np.arange(1.0, y.shape[1] + 1)
-
-        def checksum(column: Column) -> float:
-            if isinstance(column, Factor):
-                column = np.array([zlib.crc32(text.encode()) for text in column.labels], float)[
-                    column.codes
-                ]
-            values = column.values if isinstance(column, Matrix) else column
-            sizes = np.abs(values) + values / 2
-            return float(np.sum(marks @ sizes if len(sizes) == len(marks) else sizes))
-
-        return np.array([checksum(frame.column(name)) for name in columns])
 
 
 def terms_on(structure: Structure, frame: Frame) -> Terms:
@@ -151,7 +134,11 @@ def summaries(fit: Fit, training: Training) -> Support:
             for effect in effects(structure, fresh, "", parts):
                 if len(effect.lattice.axes) == 2:
                     fresh.near(*effect.lattice.axes)
-    return replace(fresh, frame=None, checksums=training.checksums(structure.all_columns))
+    return replace(
+        fresh,
+        frame=None,
+        fingerprint=fingerprint(structure, training.sample.frame, training.problem.y),
+    )
 
 
 def _check_iterative(structure: Structure, path: Path) -> None:

@@ -1,0 +1,64 @@
+"""From each format's dictionary to the next one's. A released upgrade never changes."""
+
+from gamboost.files.values import Tree
+from gamboost.frame.expression import Call, Expression, Literal, Name, source
+
+_CONCEPTS_OF_CLASSES = {
+    "Basis": "basis", "Penalty": "penalty", "Constraint": "constraint", "Spline": "knots",
+    "Clock": "clock", "Factor": "factor", "Crossed": "interaction", "Slopes": "slopes",
+    "Coded": "coded variable", "Intercept": "intercept", "Identity": "identity", "Zero": "zero",
+    "Fixed": "fixed rows", "Numbers": "numbers", "Indicators": "indicators", "OnGrid": "grid",
+    "BSplines": "B-splines", "Beside": "side by side", "Product": "product", "Centred": "centred",
+    "float": "float", "list": "list", "own function": "function",
+}  # fmt: skip
+
+
+def from_1_to_2(old: Tree) -> Tree:
+    family = old["fit"]["structure"]["family"]
+    own, fit, support = family["is"] == "own family", _value(old["fit"]), _value(old["support"])
+    structure, path = fit["structure"], fit["path"]
+    linear = isinstance(structure["bases"], dict)
+    terms = structure["bases"].pop("blocks") if linear else structure["bases"]
+    predictor = {"parameter": "mu", "nu": structure["nu"], "offset": path.pop("offset")}
+    path["updates"] = path.pop("values")
+    return {
+        "format": 2,
+        "version": "0.1.0",
+        "family": {"name": family["name"], "parameters": {}, "own": True, "complete": False}
+        if own
+        else {"name": family["is"], "parameters": structure["family"]},
+        "predictors": [predictor | {"terms": terms}],
+        "columns": structure["bases"] if linear else None,
+        "roles": structure["roles"],
+        "scope": structure["scope"],
+        "data": {key: structure[key] for key in ("size", "levels", "on_grid", "from_matrix")},
+        "smoothing": {key: structure[key] for key in ("trace", "balance")}
+        | {key: fit[key] for key in ("lambdas", "dfs")},
+        "path": path,
+        "support": {key: support[key] for key in ("rugs", "values", "masks")}
+        | {"fingerprint": {"sums": support["checksums"]}},
+    }
+
+
+def _value(node: Tree) -> Tree:
+    if not isinstance(node, dict):
+        return list(map(_value, node)) if isinstance(node, list) else node
+    kind = node["is"]
+    if kind == "array":
+        return {"is": "array", "name": str(node["number"])}
+    if kind == "dict":
+        return {"is": "mapping", "items": {key: _value(x) for key, x in node["items"].items()}}
+    if kind in ("Name", "Literal", "Call"):
+        return {"is": "expression", "text": source(_expression(node))}
+    fields = {key.rstrip("_"): _value(x) for key, x in node.items() if key != "is"}
+    return {"is": _CONCEPTS_OF_CLASSES[kind]} | fields if kind in _CONCEPTS_OF_CLASSES else fields
+
+
+def _expression(node: Tree) -> Expression:
+    if node["is"] != "Call":
+        return Name(node["name"]) if node["is"] == "Name" else Literal(node["value"])
+    keywords = tuple((key, _expression(value)) for key, value in node["keywords"])
+    return Call(node["function"], tuple(map(_expression, node["args"])), keywords)
+
+
+UPGRADES = {1: from_1_to_2}
