@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from gamboost.engine.losses import half_logit
+from gamboost.engine.pack import Pack, add_fit, read_scores
 from gamboost.linalg.cone import Cone
-from gamboost.linalg.pack import Pack, Segments, add_fit, read_scores
 from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import with_df
 from gamboost.linalg.splines import Spline
@@ -51,6 +51,9 @@ def test_a_storage_acts_as_its_matrix(name):
     assert_allclose(storage.crossprod(w), w @ x, atol=1e-9)
     assert_allclose(full(storage.gram(w)), x.T * w @ x, atol=1e-9)
     assert_allclose(storage.to_sparse().toarray(), x, atol=1e-14)
+    rows = np.array([3, 1, 8])
+    taken = np.add.outer(100 * np.arange(90), rows).ravel() if name == "grid" else rows
+    assert_allclose(dense(storage.take(rows)), x[taken])
     if not isinstance(storage, Grid):
         matrix = rng.normal(size=(storage.width, 3))
         assert_allclose(storage.rows().dot(matrix), x @ matrix, atol=1e-12)
@@ -67,31 +70,29 @@ def test_cross_products(left, right):
 def assert_pack_acts_as(pack, term, z):
     rng = np.random.default_rng(2)
     vector, fit, out = rng.normal(size=len(z)), rng.normal(size=z.shape[1]), np.zeros(len(z))
-    scores, start, sums = np.zeros(pack.layout[-1, 2]), pack.layout[term, 2], np.empty(pack.widest)
-    read_scores(*pack.arrays, sums, term, vector, vector.sum(), scores)
-    add_fit(*pack.arrays, sums, term, fit, out)
+    scores, start = np.zeros(pack.layout[-1, 2]), pack.layout[term, 2]
+    read_scores(pack, term, vector, vector.sum(), scores)
+    add_fit(pack, term, fit, out)
     assert_allclose(scores[start : start + z.shape[1]], vector @ z, atol=1e-9)
     assert_allclose(out, z @ fit, atol=1e-11)
 
 
 def test_a_pack_of_terms():
-    rng, kept = (
-        np.random.default_rng(3),
-        [s for s in storages().values() if not isinstance(s, Grid)],
-    )
-    readers = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
-    pack = Pack.of_terms([Segments.of(storage) for storage in kept], readers)
+    rng = np.random.default_rng(3)
+    kept = [s for s in storages().values() if not isinstance(s, Grid)]
+    to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
+    pack = Pack.of_terms(kept, to_scores)
     for term, storage in enumerate(kept):
-        assert_pack_acts_as(pack, term, dense(storage) @ full(readers[term]).T)
+        assert_pack_acts_as(pack, term, dense(storage) @ full(to_scores[term]).T)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_pack_of_columns(form):
     rng = np.random.default_rng(4)
-    x, (readers, means) = np.maximum(rng.normal(size=(3, 50)), 0), rng.normal(size=(2, 3))
-    pack = Pack.of_columns(form(x), readers, means)
+    x, (to_scores, means) = np.maximum(rng.normal(size=(3, 50)), 0), rng.normal(size=(2, 3))
+    pack = Pack.of_columns(form(x), to_scores, means)
     for term in range(3):
-        assert_pack_acts_as(pack, term, (readers[term] * (x[term] - means[term]))[:, None])
+        assert_pack_acts_as(pack, term, (to_scores[term] * (x[term] - means[term]))[:, None])
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2, 3, 5])

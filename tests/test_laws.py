@@ -132,14 +132,12 @@ FACTORS = {gb.Gaussian(): 0.5, gb.Binomial(): 1 / np.log(2)}
 @given(seeds)
 def test_the_gradient_matches_finite_differences(family, response, seed):
     rng, data = np.random.default_rng(seed), simulated(40, seed)
-    problem = (
-        fit(family, response, "bols(x)", data, 0, weights=rng.integers(1, 4, 40))._trained().problem
-    )
-    objective, size = problem.objective(problem.weights, None), 40 * problem.predictors
+    problem = fit(family, response, "bols(x)", data, 0, weights=rng.integers(1, 4, 40))._problem
+    loss = problem.loss(problem.start(), plain=True)
+    size = len(loss.f[0])
     f, direction = rng.uniform(-1.5, -0.2, size), 1e-7 * rng.normal(size=size)
-    loss = objective.at((f,), family.first_nuisance(problem.y)).with_best_nuisance()
-    loss = loss.at(loss.f, loss.nuisance).with_best_nuisance()
-    gradient = loss.ngradient() * np.tile(problem.weights, problem.predictors)
+    loss = loss.at((f,), loss.at((f,), loss.nuisance).with_best_nuisance().nuisance)
+    gradient = loss.ngradient() * np.resize(problem.weights, size)
     fall = (loss.moved(0, -1, direction).risk - loss.moved(0, 1, direction).risk) / 2
     scale = np.abs(gradient) @ np.abs(direction)
     assert abs(gradient @ direction - FACTORS.get(family, 1) * fall) < 1e-5 * scale

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 from tables import LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting.tracking import Tracking
+from gamboost.engine.tracking import Tracking
 
 
 def dense_boosting(model, gradient, weights):
@@ -22,7 +22,7 @@ def dense_boosting(model, gradient, weights):
         x.T @ (weights[:, None] * x) + lambda_ * k
         for x, k, lambda_ in zip(designs, penalties, model.extract("lambda"), strict=True)
     ]
-    constraints = [basis.constraint for basis in model._structure.bases]
+    constraints = [basis.constraint for basis in model._structure.terms]
     balance = model.summary().to_frame().get("balance", 1)
     f, totals = np.full(len(weights), model.offset), [np.zeros(len(a)) for a in systems]
     selected = []

@@ -104,7 +104,7 @@ def test_a_short_grid_runs_only_that_far():
     with quiet("end of the grid"):
         result = model.cvrisk(gb.cv(model, "kfold", 2), grid=[0, 2, 4], n_jobs=1)
     assert result.risk.shape == (2, 3)
-    assert Counting.calls == 2 * 5
+    assert Counting.calls == 2 * 4
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The loop, the search for the best base-learner, and the path of steps."""
+"""The plain loop, and `boost`, which every fit and refit calls."""

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from gamboost.boosting.candidates import Candidates
 from gamboost.boosting.problem import Problem
+from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
 
 MOST_TERMS = 200
@@ -26,35 +26,33 @@ def calibrated(problem: Problem, competing: Array) -> Array:
 
 def _noise_gains(problem: Problem, terms: Array, draws: int) -> Array:
     """Each term's gain on each of many centred, normal gradients."""
-    rng, rows = np.random.default_rng(0), problem.rows_for(problem.weights)
-    candidates = problem.candidates(rows, {})
-    weights = candidates.weights
+    rng, problem = np.random.default_rng(0), problem.in_bag()
+    learners = [problem.learner(term) for term in terms.tolist()]
+    weights = learners[0].weights
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)
     # The weighted gradient is spread · noise, less its weighted mean.
     spread = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
     to_mean = spread.sum(axis=0) / weights.sum()
-    readers = []
-    for term in terms:
-        design = problem.terms.design(term, rows)
-        reader, stored = design.reader(candidates.factors[term]), design.storage.to_sparse().T
-        reader = sparse.diags_array(reader) if reader.ndim == 1 else reader
-        readers.append((reader @ (stored @ spread), reader @ (stored @ weights)))
+    responses = []  # of each term's scores, to the noise and to a constant
+    for learner in learners:
+        to_scores, stored = learner.to_scores, learner.design.storage.to_sparse().T
+        to_scores = sparse.diags_array(to_scores) if to_scores.ndim == 1 else to_scores
+        responses.append((to_scores @ (stored @ spread), learner.scores(weights)))
     gains = np.empty((len(terms), draws // _BATCH, _BATCH))
     for batch in range(gains.shape[1]):
         noise = rng.standard_normal((buckets, _BATCH))
         means = to_mean @ noise
-        for position, (of_noise, of_constant) in enumerate(readers):
+        for position, (of_noise, of_constant) in enumerate(responses):
             scores = of_noise @ noise - np.outer(of_constant, means)
-            gains[position, batch] = _gains(candidates, terms[position], scores)
+            gains[position, batch] = _gains(learners[position], scores)
     return gains.reshape(len(terms), -1)
 
 
-def _gains(candidates: Candidates, term: int, scores: Array) -> Array:
-    solver = candidates.solvers.get(term)
-    if solver is None:
-        return (2 - candidates.shrinkage[candidates.span(term)]) @ scores**2
-    return np.array([candidates.gain(term, z, solver.solve(z)) for z in scores.T.copy()])
+def _gains(learner: LeastSquares, scores: Array) -> Array:
+    if learner.solver is None:
+        return (2 - learner.smoother.shrinkage) @ scores**2
+    return np.array([learner.solved(z)[1] for z in scores.T.copy()])
 
 
 def _handicaps(log_gains: Array) -> Array:

@@ -1,61 +1,92 @@
-"""Everything that a fit needs. Resampling replaces only the weights."""
+"""Everything that a fit needs, each held once. Resampling replaces only the weights."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from gamboost.boosting.candidates import Candidates
-from gamboost.boosting.terms import Selection, Terms
 from gamboost.engine.losses import fastest_loss
 from gamboost.families.family import Family, Loss
+from gamboost.fit.designs import Designs
+from gamboost.fit.fit import Structure
+from gamboost.fit.path import Estimate, Update
+from gamboost.frame.reading import Sample
+from gamboost.frame.weights import rescaled
+from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    terms: Terms
-    family: Family
+    structure: Structure
+    sample: Sample
     y: Array
-    weights: Array
-    offset: Array | float | None  # the user's, which replaces the family's
-    nu: float
-    on_grid: bool = False  # if so, the rows cannot be taken apart
-    balance: Array | None = None  # a factor on each term's gain
+    designs: Designs
 
     @property
-    def predictors(self) -> int:
-        """How many values of f each row has."""
-        return self.y.shape[1] - 1 if self.family.per_class else 1
+    def family(self) -> Family:
+        return self.structure.family
 
-    def rows_for(self, weights: Array) -> Selection:
-        """The rows that matter under some weights."""
-        if self.on_grid or self.family.needs_all_rows or weights.all():
-            return None
-        return np.flatnonzero(weights)
+    @property
+    def weights(self) -> Array:
+        return self.sample.weights
 
-    def objective(self, weights: Array, rows: Selection) -> Loss:
-        return fastest_loss(self.family, _taken(self.y, rows), _taken(weights, rows))
+    def turn(self, m: int) -> int:
+        """Which predictor moves after m steps."""
+        return m % len(self.structure.predictors)
 
-    def candidates(self, rows: Selection, totals: Mapping[int, Array]) -> Candidates:
-        weights = np.tile(_taken(self.weights, rows), self.predictors)
-        return self.terms.candidates(rows, weights, totals, self.nu)
+    def start(self) -> Estimate:
+        """Before the first step. A user's offset replaces the family's."""
+        given = self.structure.roles.constant if self.sample.offset is None else 0.0
+        offsets = self.family.offset(self.y, self.weights) if given is None else given
+        nuisance = self.family.first_nuisance(self.y)
+        return Estimate(tuple(map(float, np.ravel(offsets))), {}, nuisance, nuisance)
 
-    def constant_offset(self) -> float:
-        if self.offset is None:
-            return float(self.family.offset(self.y, self.weights))
-        return 0.0 if isinstance(self.offset, np.ndarray) else self.offset
-
-    def predictor(self, constant: float, totals: Mapping[int, Array], rows: Selection) -> Array:
-        """f on some rows, for the given coefficients."""
-        f = np.full(len(self.y if rows is None else rows), constant)
-        if isinstance(self.offset, np.ndarray):
-            f += _taken(self.offset, rows)
-        f = np.tile(f, self.predictors)
-        for term, coef in totals.items():
-            self.terms.design(term, rows).add(coef, f)
+    def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
+        """Each parameter's f on the rows. With a predictor per class, those follow each other."""
+        per_row = np.zeros(len(self.y)) if self.sample.offset is None else self.sample.offset
+        f = tuple(self._per_class(per_row) + offset for offset in estimate.offsets)
+        for term, total in estimate.totals.items():
+            self.designs[term].add(total, f[self.structure.parameter_of(term)])
         return f
 
+    def loss(self, estimate: Estimate, plain: bool = False) -> Loss:
+        """As the loop had it when it reached `estimate`."""
+        bind = type(self.family).bind if plain else fastest_loss
+        loss = bind(self.family, self.y, self.weights)
+        return loss.at(self.predictors(estimate), estimate.earlier_nuisance).with_best_nuisance()
 
-def _taken(values: Array, rows: Selection) -> Array:
-    return values if rows is None else values[rows]
+    def learner(self, term: int, total: Update | None = None) -> LeastSquares:
+        """One term's learner under these weights. A cumulative constraint needs its `total`."""
+        structure = self.structure
+        return structure.terms[term].learner(
+            term,
+            self.designs[term],
+            self._per_class(self.weights),
+            trace=structure.trace,
+            balance=1.0 if structure.balance is None else structure.balance[term],
+            total=total,
+            nu=structure.predictors[structure.parameter_of(term)].nu,
+        )
+
+    def _per_class(self, values: Array) -> Array:
+        return np.tile(values, len(self.structure.classes)) if self.family.per_class else values
+
+    def reweighted(self, fold: Array) -> "Problem":
+        return replace(self, sample=replace(self.sample, weights=rescaled(fold)))
+
+    def out_of_bag(self, fold: Array) -> "Problem":
+        return replace(self, sample=replace(self.sample, weights=self.weights * (fold == 0)))
+
+    def in_bag(self) -> "Problem":
+        """Without the rows of weight 0, where they can be left out."""
+        if self.structure.on_grid or self.family.needs_all_rows or self.weights.all():
+            return self
+        rows = np.flatnonzero(self.weights)
+        designs = replace(self.designs, rows=rows)
+        return Problem(self.structure, self.sample.take(rows), self.y[rows], designs)
+
+    def for_refits(self) -> "Problem":
+        """With designs that are built once for all folds, and without what workers do not need."""
+        sample = replace(self.sample, index=pd.RangeIndex(len(self.sample.index)), others=None)
+        return replace(self, sample=sample, designs=self.designs.kept())

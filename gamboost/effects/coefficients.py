@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gamboost.fit.fit import Fit
+from gamboost.fit.terms import LinearTerms
 from gamboost.learners.bols import INTERCEPT
-from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.results import Result
@@ -21,10 +21,9 @@ def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
     """A vector for "sum". Otherwise a row per coefficient, and a column per iteration."""
     if aggregate == "sum":
         return fit.coefficients(term).copy()
-    width = fit.structure.bases[term].width
-    steps = np.zeros((width, len(fit.path)))
-    iterations, values = fit.path.steps_of(term, width)
-    steps[:, iterations] = values.T
+    steps = np.zeros((fit.structure.terms[term].width, len(fit.path)))
+    own, updates = fit.path.updates(term)
+    steps[:, own] = np.transpose(updates)
     return steps.cumsum(axis=1) if aggregate == "cumsum" else steps
 
 
@@ -40,26 +39,26 @@ def _labelled(values: Array, names: Sequence[str]) -> Any:
 
 def additive(fit: Fit, terms: list[int] | None, aggregate: str, off2int: bool) -> dict[str, Any]:
     result = {}
-    for term in fit.path.totals if terms is None else terms:
-        basis = fit.structure.bases[term]
+    for term in fit.totals if terms is None else terms:
+        basis = fit.structure.terms[term]
         result[basis.label] = _labelled(
             basis.reported(aggregated(fit, term, aggregate)), basis.names
         )
     if off2int:
         zeros = np.zeros(1 if aggregate == "sum" else (1, len(fit.path)))
         own = result.pop(INTERCEPT, _labelled(zeros, [INTERCEPT]))
-        result = {INTERCEPT: own + fit.path.offset} | result
+        result = {INTERCEPT: own + fit.offset} | result
     return result
 
 
-def linear(fit: Fit, terms: list[int] | None, aggregate: str, off2int: bool) -> Any:
+def linear(
+    fit: Fit, columns: LinearTerms, terms: list[int] | None, aggregate: str, off2int: bool
+) -> Any:
     """The intercept takes back the centring of all columns."""
-    columns = fit.structure.bases
-    assert isinstance(columns, LinearColumns)
-    values = {term: aggregated(fit, term, aggregate)[0] for term in fit.path.totals}
+    values = {term: aggregated(fit, term, aggregate)[0] for term in fit.totals}
     zero = np.zeros(() if aggregate == "sum" else len(fit.path))
     chosen = default_columns(columns, values, off2int) if terms is None else terms
-    intercept = constant(columns, values) + off2int * fit.path.offset + zero
+    intercept = constant(columns, values) + off2int * fit.offset + zero
     rows = [intercept if term == columns.intercept else values.get(term, zero) for term in chosen]
     names = [columns.labels[term] for term in chosen]
     if off2int and columns.intercept is None:
@@ -67,16 +66,14 @@ def linear(fit: Fit, terms: list[int] | None, aggregate: str, off2int: bool) -> 
     return _labelled(np.reshape(rows, (len(rows), *zero.shape)), names)
 
 
-def default_columns(
-    columns: LinearColumns, selected: Mapping[int, Any], off2int: bool
-) -> list[int]:
+def default_columns(columns: LinearTerms, selected: Mapping[int, Any], off2int: bool) -> list[int]:
     shifted = off2int or columns.means[list(selected)].any()
     return sorted(
         {*selected, *([columns.intercept] if shifted and columns.intercept is not None else [])}
     )
 
 
-def constant(columns: LinearColumns, values: Mapping[int, Any]) -> Any:
+def constant(columns: LinearTerms, values: Mapping[int, Any]) -> Any:
     """The fit, without the offset, where all columns but the intercept are 0."""
     return sum(
         value * (1 if term == columns.intercept else -columns.means[term])
@@ -105,11 +102,10 @@ class Paths(Result):
 
 
 def coefficient_paths(fit: Fit, terms: list[int] | None) -> Paths:
-    columns = fit.structure.bases
-    if isinstance(columns, LinearColumns):
+    if columns := fit.structure.linear:
         # The intercept is on another scale, and would flatten all other lines.
-        slopes = [term for term in fit.path.totals if term != columns.intercept]
-        table = linear(fit, slopes if terms is None else terms, "cumsum", False)
+        slopes = [term for term in fit.totals if term != columns.intercept]
+        table = linear(fit, columns, slopes if terms is None else terms, "cumsum", False)
     else:
         tables = additive(fit, terms, "cumsum", False)
         parts = [part.add_prefix(f"{label}: ", axis=0) for label, part in tables.items()]
@@ -119,7 +115,7 @@ def coefficient_paths(fit: Fit, terms: list[int] | None) -> Paths:
 
 
 def selection_paths(fit: Fit) -> Paths:
-    terms = list(fit.path.totals)
+    terms = list(fit.totals)
     chosen = np.append(-1, fit.path.selected)[:, None] == terms
     labels = [fit.structure.labels[term] for term in terms]
     table = pd.DataFrame(chosen.cumsum(axis=0), iterations(len(fit.path), first=0), labels)

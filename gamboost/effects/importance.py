@@ -64,7 +64,7 @@ def _variables(structure: Structure) -> pd.Index:
 def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
     min_share, structure = number("min_share", min_share, 0, 1, "[)"), fit.structure
     shares = importance(fit).to_frame()["share"].to_numpy()
-    kinds = structure.kinds
+    kinds = structure.terms.kinds
     parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels")}
     table = pd.DataFrame(parts, _variables(structure))[kinds != "constant"]
     table = table.groupby(level=0, sort=False).sum()

@@ -1,5 +1,6 @@
 """Rows to predict for. Each term reads only its own columns, and only when its turn comes."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -52,7 +53,8 @@ class NewData:
         return table.index(next((np.shape(x)[0] for x in present if np.ndim(x)), None))
 
     def _grid_size(self, table: Table) -> int:
-        grid = next(b.encoder for b in self._structure.bases if isinstance(b.encoder, OnGrid))
+        encoders = (self._structure.terms[term].encoder for term in itertools.count())
+        grid = next(encoder for encoder in encoders if isinstance(encoder, OnGrid))
         margins = (
             self._structure.scope.column_names(leaf.variable for leaf in part.leaves())
             for part in grid.parts
@@ -124,8 +126,8 @@ class NewData:
         for leaf in basis.encoder.leaves():
             if isinstance(leaf, BSplines) and not leaf.spline.cyclic:
                 x, (low, high) = frame.numbers(leaf.variable), leaf.spline.breaks[[0, -1]]
-                slack = 1e-12 * (high - low)
-                if count := np.count_nonzero((x < low - slack) | (x > high + slack)):
+                rounding = 1e-12 * (high - low)
+                if count := np.count_nonzero((x < low - rounding) | (x > high + rounding)):
                     name = title(leaf.variable)
                     self._beyond[name] = max(int(count), self._beyond.get(name, 0))
 

@@ -39,7 +39,7 @@ class Effect:
         )
 
     def _design(self, term: int, frame: Frame) -> Design:
-        basis = self.structure.bases[term]
+        basis = self.structure.terms[term]
         if self.structure.on_grid:  # the lattice lists its points, and has no margins
             return Design(basis.encoder.rows(frame), basis.transform)
         return basis.design(frame)
@@ -124,7 +124,7 @@ def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
     """The parts of a decomposed variable go together, under the name of the whole."""
     groups: dict[str, list[int]] = {}
     for term in terms:
-        basis = structure.bases[term]
+        basis = structure.terms[term]
         groups.setdefault(basis.group or basis.label, []).append(term)
     return {
         title if len(parts) > 1 else structure.labels[parts[0]]: parts
@@ -136,5 +136,5 @@ def effects(structure: Structure, support: Support, title: str, terms: list[int]
     """Not yet evaluated. A term on a matrix has no lattice, and gives none."""
     if any(name in structure.scope.matrices for name in structure.columns(terms)):
         return []
-    found = lattices([structure.bases[term] for term in terms], structure.scope, support)
+    found = lattices([structure.terms[term] for term in terms], structure.scope, support)
     return [Effect(structure, title, terms, lattice, {}) for lattice in found]

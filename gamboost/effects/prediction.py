@@ -27,7 +27,7 @@ def offset_for(fit: Fit, rows: NewData, given: Any, trained: Array | float | Non
     if given is not None:
         return number("offset", given, -np.inf)
     if not roles.has_row_offset:
-        return fit.path.offset
+        return fit.offset
     if trained is not None:
         return trained
     if roles.given_offset:
@@ -44,11 +44,11 @@ def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
     layers = 1 if aggregate == "sum" else len(path)
     out = np.zeros((layers, len(structure.classes) or 1, len(rows)))
     for term in terms:
-        basis = structure.bases[term]
+        basis = structure.terms[term]
         if aggregate == "sum":
             rows.add_effects(basis, [fit.coefficients(term)], out)
         else:
-            own, steps = path.steps_of(term, basis.width)
+            own, steps = path.updates(term)
             effects = np.zeros((len(own), *out.shape[1:]))
             rows.add_effects(basis, steps, effects)
             out[own] = effects
@@ -56,17 +56,17 @@ def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
 
 
 def predictions(fit: Fit, rows: NewData, type: str, offset: Array | float, aggregate: str) -> Any:
-    f = summed(fit, rows, list(fit.path.totals), aggregate)
+    f = summed(fit, rows, list(fit.totals), aggregate)
     if aggregate != "none":
         f += offset
     if aggregate == "sum":
-        return _on_scale(fit.structure, f[0], fit.path.nuisance[-1], type, rows.index)
+        return _on_scale(fit.structure, f[0], fit.path.end.nuisance, type, rows.index)
     if type != "link" and aggregate == "none":
         raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
     if type == "link":
         return _table(fit.structure, f, rows.index, iterations(len(f)))
     tables = {
-        m: _on_scale(fit.structure, layer, fit.path.nuisance[m + 1], type, rows.index)
+        m: _on_scale(fit.structure, layer, fit.path.steps[m - 1].nuisance, type, rows.index)
         for m, layer in enumerate(f, 1)
     }
     return (
@@ -95,7 +95,7 @@ def as_table(row: Any) -> Any:
 
 
 def contributions(fit: Fit, rows: NewData, offset: Array | float) -> Contributions:
-    structure, terms = fit.structure, list(fit.path.totals)
+    structure, terms = fit.structure, list(fit.totals)
     if len(rows) != 1:
         raise ValueError(f"explain() takes one row, not {len(rows)}.")
     effects = [summed(fit, rows, [term], "sum")[0, :, 0] for term in terms]

@@ -9,7 +9,6 @@ import pandas as pd
 from gamboost.effects.importance import importance, ranked
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
-from gamboost.learners.linear_columns import LinearColumns
 from gamboost.results import Result
 
 _ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
@@ -44,28 +43,28 @@ class Summary(Result):
 
 def headline(fit: Fit) -> list[str]:
     structure, path = fit.structure, fit.path
-    kind = "glmboost" if isinstance(structure.bases, LinearColumns) else "gamboost"
+    kind, nu = "glmboost" if structure.linear else "gamboost", structure.predictors[0].nu
     return [
         f"{kind} model of {title(structure.roles.response)}, {structure.family!r}",
-        f"{structure.size} rows; mstop = {len(path)}, nu = {structure.nu:g}; "
-        f"{len(path.totals)} of {len(structure.labels)} terms selected",
+        f"{structure.size} rows; mstop = {len(path)}, nu = {nu:g}; "
+        f"{len(fit.totals)} of {len(structure.labels)} terms selected",
     ]
 
 
 def _remarks(fit: Fit) -> list[str]:
     structure, path, roles = fit.structure, fit.path, fit.structure.roles
-    offset = "given per row" if roles.has_row_offset else f"{path.offset:.5g}"
+    offset = "given per row" if roles.has_row_offset else f"{fit.offset:.5g}"
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
-    if path.nuisance.size:
-        lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.nuisance[-1]))
+    if path.end.nuisance.size:
+        lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))
     if len(structure.levels) == 2 and not structure.classes:
         lines.append(f"The success is {structure.levels[1]!r}.")
     if structure.family.link_scale == "half-logit":
         lines.append("Effects are on the half-logit scale: double them for log odds.")
-    if count := np.count_nonzero(path.lengths < structure.nu):
+    if count := sum(step.length < structure.predictors[step.parameter].nu for step in path.steps):
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
-    if not isinstance(structure.bases, LinearColumns) and structure.balance is None:
-        dfs = fit.dfs[~np.isin(structure.kinds, ["constant", "inert"])]
+    if not structure.linear and structure.balance is None:
+        dfs = fit.dfs[~np.isin(structure.terms.kinds, ["constant", "inert"])]
         if len(dfs) and np.ptp(dfs) > 0.01:
             lines.append(
                 f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which "

@@ -1,48 +1,50 @@
 """A model's terms, looked at: their matrices, their effects and their figure."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.terms import Terms
 from gamboost.effects.importance import importance
 from gamboost.effects.partial import Effect, effects, grouped
 from gamboost.effects.support import Support
 from gamboost.errors import some, warn, whole_number
+from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Fit
-from gamboost.learners.linear_columns import LinearColumns
+from gamboost.frame.frame import Frame
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.effects import Levels, Line, Panel, draw
 
+_MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
+
 
 def strengths(fit: Fit, what: str, terms: list[int]) -> pd.Series:
     """As in mboost, a df that was asked for is reported even if the data cannot attain it."""
-    values, bases = fit.lambdas if what == "lambda" else fit.dfs, fit.structure.bases
-    if what == "df" and not isinstance(bases, LinearColumns):
-        values = np.array([basis.df or df for basis, df in zip(bases, values, strict=True)])
-    return pd.Series(values[terms], [fit.structure.labels[term] for term in terms], name=what)
+    asked = (fit.structure.terms[term].df or fit.dfs[term] for term in terms)
+    values = fit.lambdas[terms] if what == "lambda" else list(asked)
+    return pd.Series(values, [fit.structure.labels[term] for term in terms], float, what)
 
 
-def design(fit: Fit, designs: Terms, term: int) -> Array:
+def design(fit: Fit, designs: Designs, term: int) -> Array:
     """The matrix whose product with the reported coefficients is the partial effect."""
-    matrix, units = designs.design(term).to_matrix(), fit.structure.bases[term].to_user_units
+    matrix, units = designs[term].to_matrix(), fit.structure.terms[term].to_user_units
     matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     return matrix if units is None else matrix @ np.linalg.inv(units)
 
 
 def penalty(fit: Fit, term: int) -> Array:
-    return full(fit.structure.bases[term].penalty.matrix).copy()
+    return full(fit.structure.terms[term].penalty.matrix).copy()
 
 
 def evaluated(fit: Fit, support: Support, terms: list[int] | None) -> list[Effect]:
     """An effect per term, or per decomposed variable."""
     terms = _selected(fit) if terms is None else terms
     return [
-        effect.evaluated(fit.path.totals)
+        effect.evaluated(fit.totals)
         for title, parts in grouped(fit.structure, terms).items()
         for effect in effects(fit.structure, support, title, parts)
     ]
@@ -57,7 +59,7 @@ def effect_table(fit: Fit, support: Support, terms: list[int], derivative: Any) 
             f"effect() takes one term, or terms with a common variable: {some(labels)}."
         )
     if found := effects(structure, support, " + ".join(labels), terms):
-        tables = [effect.evaluated(fit.path.totals, derivative).to_frame() for effect in found]
+        tables = [effect.evaluated(fit.totals, derivative).to_frame() for effect in found]
         return pd.concat(tables, ignore_index=True)
     if derivative or len(terms) > 1:
         raise ValueError(
@@ -68,13 +70,13 @@ def effect_table(fit: Fit, support: Support, terms: list[int], derivative: Any) 
 
 def _coefficients(fit: Fit, term: int) -> pd.Series:
     """Stands in for the effect of a term on a matrix, which has no lattice."""
-    basis = fit.structure.bases[term]
+    basis = fit.structure.terms[term]
     index = pd.Index(basis.names, name="column")
     return pd.Series(basis.reported(fit.coefficients(term)), index, name="effect")
 
 
 def _selected(fit: Fit) -> list[int]:
-    return [term for term in fit.path.totals if fit.structure.kinds[term] != "constant"]
+    return [term for term in fit.totals if fit.structure.terms.kinds[term] != "constant"]
 
 
 def _shown_by_default(fit: Fit) -> list[int]:
@@ -99,8 +101,21 @@ def figure(fit: Fit, support: Support, terms: list[int] | None, derivative: Any,
                 table = effect_table(fit, support, parts, derivative).set_index("column")
                 yield Levels(title, table.index, [Line("", table["effect"].to_numpy())])
             for effect in found:
-                yield from effect.evaluated(fit.path.totals, derivative).panels(support)
+                yield from effect.evaluated(fit.totals, derivative).panels(support)
 
     quantity = ["effect", "slope", "second derivative"][derivative]
     # Slopes are per unit of each variable, and so share no scale.
     return draw(list(panels()), structure.scale(quantity), ax, same_scale=not derivative)
+
+
+def summaries(fit: Fit, frame: Frame) -> Support:
+    """All that plots will ask of the training rows."""
+    structure, fresh = fit.structure, Support(frame)
+    count = len(structure.labels)
+    terms = list(range(count) if count <= _MOST_SUMMARISED else fit.totals)
+    for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
+        with suppress(ValueError):  # too large to plot, now and later
+            for effect in effects(structure, fresh, "", parts):
+                if len(effect.lattice.axes) == 2:
+                    fresh.near(*effect.lattice.axes)
+    return fresh

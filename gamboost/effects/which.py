@@ -10,7 +10,6 @@ from gamboost.errors import FormulaError, suggestion, whole_number
 from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
-from gamboost.learners.linear_columns import LinearColumns
 
 
 def resolved(structure: Structure, which: Any) -> list[int]:
@@ -41,7 +40,5 @@ def _terms(structure: Structure, one: Any) -> list[int]:
 
 def _aliases(structure: Structure, term: int) -> set[str]:
     """The names that stand for a term, among others."""
-    names = {*structure.columns([term]), *map(title, structure.variables[term])}
-    if not isinstance(structure.bases, LinearColumns) and (group := structure.bases[term].group):
-        names.add(group)
-    return names
+    names = {*structure.columns([term]), *map(title, structure.terms.variables[term])}
+    return names | {group} if (group := structure.terms.groups.get(term)) else names

@@ -122,7 +122,9 @@ class Huber(Location):
 class _Lagging(Loss):
     """As in mboost, the gradient lags one iteration behind the threshold."""
 
-    _earlier: Family | None = None
+    def evaluate(self) -> float:
+        self._earlier = self.family
+        return super().evaluate()
 
     def with_best_nuisance(self) -> Self:
         renewed = super().with_best_nuisance()
@@ -130,7 +132,7 @@ class _Lagging(Loss):
         return renewed
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return np.asarray((self._earlier or self.family).ngradient(self.y, *self.f), float)
+        return np.asarray(self._earlier.ngradient(self.y, *self.f), float)
 
 
 @family

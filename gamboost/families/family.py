@@ -137,6 +137,9 @@ class Loss:
         f[parameter] = length * direction + f[parameter]
         return self.at(tuple(f), self.nuisance)
 
+    def curvature(self) -> Array | None:
+        return self.family.curvature(self.f[0])
+
     def with_best_nuisance(self) -> Self:
         if not self.nuisance.size:
             return self

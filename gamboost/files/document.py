@@ -6,10 +6,10 @@ from gamboost.effects.support import Support
 from gamboost.families.family import Family
 from gamboost.files import families
 from gamboost.files.values import Tree
-from gamboost.fit.fit import Fit, Roles, Structure
-from gamboost.fit.path import Path
+from gamboost.fit.fit import Fit, Predictor, Roles, Structure
+from gamboost.fit.path import Estimate, Path, Step
+from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
-from gamboost.learners.linear_columns import LinearColumns
 from gamboost.version import __version__
 
 FORMAT = 2
@@ -20,57 +20,62 @@ def _picked(source: object, *names: str) -> Tree:
 
 
 def described(fit: Fit, support: Support) -> Tree:
-    structure, path = fit.structure, fit.path
-    linear = structure.bases if isinstance(structure.bases, LinearColumns) else None
-    terms = linear.blocks if linear else structure.bases
+    structure, start, steps = fit.structure, fit.path.start, fit.path.steps
+    later = (step.nuisance for step in steps)
     return {
         "format": FORMAT,
         "version": __version__,
         "family": families.described(structure.family),
-        "predictors": (
-            {"parameter": "mu", "nu": structure.nu, "offset": path.offset, "terms": terms},
+        "predictors": tuple(
+            {"parameter": name, "nu": nu, "offset": offset, "terms": structure.terms.parts(terms)}
+            for (terms, nu, name), offset in zip(structure.predictors, start.offsets, strict=True)
         ),
-        "columns": linear and _picked(linear, "means", "inert", "intercept"),
+        "columns": structure.linear and _picked(structure.linear, "means", "inert", "intercept"),
         "roles": vars(structure.roles),
         "scope": vars(structure.scope),
         "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),
         "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
-        "path": _picked(path, "selected", "widths", "lengths", "converged", "risk", "nuisance")
-        | {"updates": path.values},
+        "path": _picked(fit.path, "selected", "risk") | {
+            "widths": np.array([len(step.update) for step in steps], np.int64),
+            "updates": np.concatenate([[], *(step.update for step in steps)]),
+            "lengths": np.array([step.length for step in steps]),
+            "converged": np.array([step.converged for step in steps], bool),
+            "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
+        },
         "support": _picked(support, "rugs", "values", "masks", "fingerprint"),
-    }
+    }  # fmt: skip
 
 
 def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
-    (predictor,), columns, smoothing = (
-        document["predictors"],
-        document["columns"],
-        document["smoothing"],
-    )
+    entries, columns, smoothing = (document[key] for key in ("predictors", "columns", "smoothing"))
+    parts, predictors, end = tuple(part for p in entries for part in p["terms"]), [], 0
+    for entry in entries:
+        start, end = end, end + sum(part.width if columns else 1 for part in entry["terms"])
+        predictors.append(Predictor(range(start, end), entry["nu"], entry["parameter"]))
     structure = Structure(
-        LinearColumns(predictor["terms"], **columns) if columns else predictor["terms"],
+        LinearTerms(parts, **columns) if columns else AdditiveTerms(parts),
+        tuple(predictors),
         Scope(**document["scope"]),
         Roles(**document["roles"]),
         families.rebuilt(document["family"], family),
-        nu=predictor["nu"],
         trace=smoothing["trace"],
         balance=smoothing["balance"],
         **document["data"],
     )
-    path = Path(predictor["offset"], values=document["path"].pop("updates"), **document["path"])
-    widths = (
-        np.ones(len(structure.bases), int)
-        if columns
-        else np.array([basis.width for basis in structure.bases])
-    )
-    sizes = {len(path), len(path.lengths), len(path.risk) - 1, len(path.nuisance) - 2}
-    if not (
-        len(sizes) == 1
-        and (path.selected >= 0).all()
-        and np.array_equal(widths[path.selected], path.widths)
-        and path.widths.sum() == len(path.values)
-    ):
+    path = _path(document["path"], structure, tuple(entry["offset"] for entry in entries))
+    fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"])
+    return fit, Support(None, **document["support"])
+
+
+def _path(arrays: Tree, structure: Structure, offsets: tuple[float, ...]) -> Path:
+    terms, (earlier, nuisance, *later) = arrays["selected"].tolist(), arrays["nuisance"]
+    *updates, rest = np.split(arrays["updates"], arrays["widths"].cumsum())
+    widths = {term: structure.terms[term].width for term in set(terms) if term >= 0}
+    if rest.size or [widths[term] for term in terms] != list(map(len, updates)):
         raise ValueError("The path does not match the terms.")
-    return Fit(structure, smoothing["lambdas"], smoothing["dfs"], path), Support(
-        None, **document["support"]
+    lengths, (first, *risks), converged = (
+        arrays[x].tolist() for x in ("lengths", "risk", "converged")
     )
+    fields = map(structure.parameter_of, terms), terms, updates, lengths, risks, later, converged
+    steps = tuple(map(Step._make, zip(*fields, strict=True)))
+    return Path(Estimate(offsets, {}, nuisance, earlier), first, steps)

@@ -1,18 +1,18 @@
-"""A fitted model as plain data: its bases and its path. This is what a file holds."""
+"""A fitted model as plain data: its terms and its path. This is what a file holds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gamboost.families.family import Family
-from gamboost.fit.path import Path
+from gamboost.fit.path import Path, Step, Update
+from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Scope
-from gamboost.learners.basis import Basis
-from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 
 
@@ -32,47 +32,49 @@ class Roles:
         return bool(self.offsets) or self.given_offset
 
 
+class Predictor(NamedTuple):
+    """The additive predictor of one of the family's parameters."""
+
+    terms: range  # among the model's
+    nu: float
+    parameter: str = "mu"
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """The part of a model that no iteration changes."""
 
-    bases: tuple[Basis, ...] | LinearColumns
+    terms: Terms
+    predictors: tuple[Predictor, ...]
     scope: Scope
     roles: Roles
     family: Family
     levels: tuple[Level, ...]  # of the response
-    nu: float
     size: int  # rows used
     trace: bool = False  # whether df means trace(S)
     on_grid: bool = False
     from_matrix: bool = False
-    balance: Array | None = None
+    balance: Array | None = None  # a factor on each term's gain
 
-    @cached_property
+    @property
+    def linear(self) -> LinearTerms | None:
+        """glmboost's terms, whose coefficients are reported as those of one linear model."""
+        return self.terms if isinstance(self.terms, LinearTerms) else None
+
+    @property
     def labels(self) -> list[str]:
-        if isinstance(self.bases, LinearColumns):
-            return self.bases.labels
-        return [basis.label for basis in self.bases]
+        return self.terms.labels
 
     @cached_property
     def positions(self) -> dict[str, int]:
         return {label: term for term, label in enumerate(self.labels)}
 
-    @cached_property
-    def kinds(self) -> Array:
-        if isinstance(self.bases, LinearColumns):
-            return self.bases.kinds
-        return np.array([basis.kind for basis in self.bases])
-
-    @cached_property
-    def variables(self) -> list[tuple[Expression, ...]]:
-        if isinstance(self.bases, LinearColumns):
-            return self.bases.variables()
-        return [basis.variables for basis in self.bases]
+    def parameter_of(self, term: int) -> int:
+        return next(k for k, predictor in enumerate(self.predictors) if term in predictor.terms)
 
     def columns(self, terms: Iterable[int]) -> list[str]:
         """The data's columns that some terms read."""
-        return self.scope.column_names(v for term in terms for v in self.variables[term])
+        return self.scope.column_names(v for term in terms for v in self.terms.variables[term])
 
     @cached_property
     def all_columns(self) -> list[str]:
@@ -90,9 +92,23 @@ class Structure:
 @dataclass(frozen=True, eq=False)
 class Fit:
     structure: Structure
+    path: Path
     lambdas: Array
     dfs: Array  # as attained
-    path: Path
+
+    @property
+    def offset(self) -> float:
+        (only,) = self.path.start.offsets
+        return only
+
+    @property
+    def totals(self) -> Mapping[int, Update]:
+        return self.path.end.totals
 
     def coefficients(self, term: int) -> Array:
-        return self.path.total(term, self.structure.bases[term].width)
+        return (
+            self.totals[term] if term in self.totals else np.zeros(self.structure.terms[term].width)
+        )
+
+    def with_steps(self, steps: tuple[Step, ...]) -> "Fit":
+        return replace(self, path=replace(self.path, steps=steps))

@@ -33,7 +33,7 @@ class Sample:
     index: pd.Index  # of all rows of the user's table
     used: Array  # the positions of the complete ones
     weights: Array
-    offset: Array | None  # only one that was given as an array
+    offset: Array | None  # per row: the sum of all offsets, unless that is a constant
     others: Any = None  # the table's remaining columns, which may serve as strata or groups
 
     @classmethod
@@ -41,6 +41,12 @@ class Sample:
         size = len(weights)
         index = pd.RangeIndex(size) if index is None else index
         return cls(Frame({}, Scope(), size), index, np.arange(size), weights, None)
+
+    def take(self, rows: Array) -> "Sample":
+        offset = None if self.offset is None else self.offset[rows]
+        return Sample(
+            self.frame.take(rows), self.index, self.used[rows], self.weights[rows], offset
+        )
 
     def codes(self, labels: Any, argument: str) -> Array | None:
         """A number for each row's label, from a column's name or from the labels themselves."""

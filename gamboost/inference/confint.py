@@ -8,26 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.loop import Descent
+from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients
 from gamboost.effects.partial import Effect
 from gamboost.effects.support import Support
 from gamboost.errors import number, whole_number
 from gamboost.fit.fit import Fit
-from gamboost.fit.path import State
-from gamboost.learners.linear_columns import LinearColumns
+from gamboost.fit.path import Estimate
+from gamboost.fit.terms import LinearTerms
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
-from gamboost.resampling.cvrisk import fold_risk, holds_out, least, reweighted
+from gamboost.resampling.cvrisk import fold_risk, least
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.schemes import Units, generator
 from gamboost.results import Result
 
 _CAVEAT = "Boosted estimates are shrunken and selected: these are not classical intervals."
 
-Refit = Callable[[], list[State]]  # the long work, which starts once the request has been checked
+Refit = Callable[
+    [], list[Estimate]
+]  # the long work, which starts once the request has been checked
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,10 @@ class Bootstrap:
         level = number("level", level, 0, 1)
         return cls(level, whole_number("B", count, 2), whole_number("B_mstop", inner))
 
-    def states(
+    def estimates(
         self, problem: Problem, mstop: int, groups: Array | None, seed: Any, workers: Workers
-    ) -> list[State]:
-        task = partial(_refit, problem, mstop, self.inner, groups)
+    ) -> list[Estimate]:
+        task = partial(_refit, problem.for_refits(), mstop, self.inner, groups)
         seeds = generator(seed).integers(2**63, size=self.count).tolist()
         return workers.map(task, seeds, mstop * (1 + self.inner), "confint")
 
@@ -59,16 +61,15 @@ class Bootstrap:
         ]
 
 
-def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed: int) -> State:
+def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed: int) -> Estimate:
     rng = generator(seed)
-    problem = reweighted(problem, Units.of(problem.weights, groups=groups).bootstrap(rng))
+    problem = problem.reweighted(Units.of(problem.weights, groups=groups).bootstrap(rng))
     units = Units.of(problem.weights, groups=groups)
     folds = (units.bootstrap(rng) for _ in range(inner))
     # With few groups a draw may hold nothing out, and then says nothing about mstop.
-    risks = [fold_risk(problem, mstop, False, (f, None))[0] for f in folds if holds_out(problem, f)]
-    mstop = least(np.array(risks)) if risks else mstop
-    descent = Descent(problem, mstop)
-    return descent.start.extended(descent.steps(mstop)).state
+    scored = (fold for fold in folds if problem.out_of_bag(fold).weights.any())
+    risks = [fold_risk(problem, mstop, False, (fold, None))[0] for fold in scored]
+    return boost(problem, least(np.array(risks)) if risks else mstop).fit.path.end
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,10 +99,10 @@ class Bands(Result):
 def bands(effects: list[Effect], support: Support, refit: Refit, bootstrap: Bootstrap) -> Bands:
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
-    states, banded = refit(), []
+    estimates, banded = refit(), []
     for effect in effects:
         evaluate = effect.evaluator()
-        ends = bootstrap.ends([evaluate(state.totals) for state in states])
+        ends = bootstrap.ends([evaluate(estimate.totals) for estimate in estimates])
         banded.append(replace(effect, values=effect.values | ends))
     return Bands(banded, support, bootstrap)
 
@@ -130,16 +131,16 @@ class Intervals(Result):
         return self._bootstrap.lines()
 
 
-def intervals(fit: Fit, asked: list[int] | None, refit: Refit, bootstrap: Bootstrap) -> Intervals:
-    columns = fit.structure.bases
-    assert isinstance(columns, LinearColumns)
-    terms = coefficients.default_columns(columns, fit.path.totals, True) if asked is None else asked
+def intervals(
+    fit: Fit, columns: LinearTerms, asked: list[int] | None, refit: Refit, bootstrap: Bootstrap
+) -> Intervals:
+    terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
 
-    def reported(state: State) -> list[float]:
-        values = {term: total[0] for term, total in state.totals.items()}
-        intercept = coefficients.constant(columns, values) + state.offset
+    def reported(estimate: Estimate) -> list[float]:
+        values = {term: total[0] for term, total in estimate.totals.items()}
+        intercept = coefficients.constant(columns, values) + estimate.offsets[0]
         return [intercept if t == columns.intercept else values.get(t, 0.0) for t in terms]
 
-    table = {"estimate": reported(fit.path.state)} | bootstrap.ends(list(map(reported, refit())))
+    table = {"estimate": reported(fit.path.end)} | bootstrap.ends(list(map(reported, refit())))
     index = pd.Index([columns.labels[term] for term in terms], name="term")
     return Intervals(pd.DataFrame(table, index), fit.structure.scale("coefficient"), bootstrap)

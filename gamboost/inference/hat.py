@@ -20,25 +20,23 @@ _BLOCK = 4096  # rows of Z held at a time
 
 class Hat:
     def __init__(self, fit: Fit, problem: Problem) -> None:
-        self._path, self._problem = fit.path, problem
-        for term in fit.path.totals:
-            if fit.structure.bases[term].constraint:
+        self._fit, self._problem = fit, problem
+        for term in fit.totals:
+            if fit.structure.terms[term].constraint:
                 raise ValueError(
                     f"{fit.structure.labels[term]} is constrained, so the fit has no hat matrix. "
                     "Use cvrisk()."
                 )
-        candidates = problem.candidates(None, {})
-        self._weights = candidates.weights
-        sizes = [len(candidates.shrinkage[candidates.span(term)]) for term in fit.path.totals]
-        self._size, ends = sum(sizes), np.cumsum(sizes)
+        self._learners = {term: problem.learner(term) for term in fit.totals}
+        self._weights = np.tile(problem.weights, len(fit.structure.classes) or 1)
+        ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
+        self._size, self._spans = (
+            ends[-1],
+            dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True)),
+        )
         if min(self._size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
-        self._designs = {term: problem.terms.design(term) for term in fit.path.totals}
-        self._stored = {term: d.storage.to_sparse() for term, d in self._designs.items()}
-        self._readers = {t: d.reader(candidates.factors[t]) for t, d in self._designs.items()}
-        self._spans = {
-            t: slice(e - n, e) for t, n, e in zip(self._designs, sizes, ends, strict=True)
-        }
+        self._stored = {term: x.design.storage.to_sparse() for term, x in self._learners.items()}
 
     def traces_and_diagonal(self, with_diagonal: bool) -> tuple[Array, Array]:
         """tr Bₘ for m = 1…mstop and, if wanted, the diagonal of the last."""
@@ -48,17 +46,16 @@ class Hat:
 
     def _steps(self) -> Iterator[tuple[int, float, Array | None]]:
         """Each iteration's term, step length and V."""
-        path, family = self._path, self._problem.family
-        f = self._problem.predictor(path.offset, {}, None)
+        family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
         varies = family.curvature(f) is not None
-        for m, term in enumerate(path.selected.tolist()):
+        for step in self._fit.path.steps:
             if varies:
-                self._designs[term].add(path.step(m), f)
-            yield term, path.lengths[m], family.curvature(f)
+                self._learners[step.term].design.add(step.update, f)
+            yield step.term, step.length, family.curvature(f)
 
     def _z(self, term: int, rows: slice = slice(None)) -> Array:
-        stored, reader = self._stored[term][rows], self._readers[term]
-        return stored.toarray() * reader if reader.ndim == 1 else stored @ reader.T
+        stored, to_scores = self._stored[term][rows], self._learners[term].to_scores
+        return stored.toarray() * to_scores if to_scores.ndim == 1 else stored @ to_scores.T
 
     def _on_rows(self) -> tuple[Array, Array]:
         hat, traces = np.zeros((len(self._weights),) * 2), []
@@ -75,12 +72,14 @@ class Hat:
         summed: dict[int, Array] = {}
         if self._stored:
             stored = sparse.hstack(list(self._stored.values()), format="csr").T.tocsr()
-            readers = sparse.block_diag([full(r) for r in self._readers.values()], format="csr")
+            to_scores = sparse.block_diag(
+                [full(x.to_scores) for x in self._learners.values()], "csr"
+            )
         for term, length, v in self._steps():
             if v is not None or term not in crosses:
                 weights = sparse.diags_array(self._weights if v is None else self._weights * v)
                 cross = (stored @ (weights @ self._stored[term])).toarray()
-                crosses[term] = readers @ (cross @ full(self._readers[term]).T)
+                crosses[term] = to_scores @ (cross @ full(self._learners[term].to_scores).T)
             span = self._spans[term]
             rest = -length * carried[span]
             rest[:, span] += length * np.eye(len(rest))
@@ -89,9 +88,9 @@ class Hat:
             if with_diagonal and v is None:
                 summed[term] = summed.get(term, 0) + rest
             elif with_diagonal:
-                diagonal += v * self._diagonal(term, rest @ readers, stored)
+                diagonal += v * self._diagonal(term, rest @ to_scores, stored)
         for term, rest in summed.items():
-            diagonal += self._diagonal(term, rest @ readers, stored)
+            diagonal += self._diagonal(term, rest @ to_scores, stored)
         return np.array(traces), diagonal * self._weights
 
     def _diagonal(self, term: int, middle: Array, stored: sparse.csr_array) -> Array:

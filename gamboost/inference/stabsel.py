@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.loop import Descent
+from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.fit.fit import Fit
 from gamboost.inference.error_bounds import ErrorBound
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
-from gamboost.resampling.cvrisk import reweighted
 from gamboost.resampling.parallel import Workers
 from gamboost.results import Result
 
@@ -76,7 +75,9 @@ def stabsel(
         )
     if paired:
         folds = [*folds, *(_complement(problem.weights, fold) for fold in folds)]
-    chosen = workers.map(partial(_first_terms, problem, mstop, q), folds, mstop, "stabsel")
+    chosen = workers.map(
+        partial(_first_terms, problem.for_refits(), mstop, q), folds, mstop, "stabsel"
+    )
     if short := sum(len(terms) < q for terms in chosen):
         warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
     counts = np.bincount([term for terms in chosen for term in terms], minlength=len(labels))
@@ -92,9 +93,4 @@ def _complement(weights: Array, fold: Array) -> Array:
 
 
 def _first_terms(problem: Problem, mstop: int, q: int, fold: Array) -> set[int]:
-    terms = set()
-    for step in Descent(reweighted(problem, fold), min(mstop, 10 * q)).steps(mstop):
-        terms.add(step.term)
-        if len(terms) == q:
-            break
-    return terms
+    return set(boost(problem.reweighted(fold), mstop, most_terms=q).fit.path.selected.tolist())

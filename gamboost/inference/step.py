@@ -11,9 +11,7 @@ from gamboost.effects.lattice import for_display, is_logarithmic
 from gamboost.errors import whole_number
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
-from gamboost.frame.frame import Frame
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import apply
 from gamboost.plotting import steps
 from gamboost.results import Result
 
@@ -21,24 +19,11 @@ _MOST_PANELS = 16
 _MOST_POINTS = 2000
 
 
-def negative_gradient(fit: Fit, problem: Problem, m: int) -> Array:
-    """After m steps, on all rows."""
-    state = fit.path.shortened(m).state
-    f = problem.predictor(state.offset, state.totals, None)
-    return (
-        problem.objective(problem.weights, None)
-        .at((f,), state.nuisance)
-        .with_best_nuisance()
-        .ngradient()
-    )
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class StepView(Result):
     m: int
     _fit: Fit
     _problem: Problem
-    _frame: Frame
     _gradient: Array
     _coefficients: list[Array]  # of each candidate's fit
     _rss: Array
@@ -56,9 +41,9 @@ class StepView(Result):
         return steps.draw([self._candidate(term, rows) for term in best.tolist()], ax)
 
     def _candidate(self, term: int, rows: Array) -> steps.Candidate:
-        structure, before = self._fit.structure, self._fit.path.shortened(self.m - 1)
-        design, columns = self._problem.terms.design(term), structure.columns([term])
-        column = self._frame.column(columns[0]) if columns else None
+        structure, before = self._fit.structure, self._fit.path.at(self.m - 1).totals
+        design, columns = self._problem.designs[term], structure.columns([term])
+        column = self._problem.sample.frame.column(columns[0]) if columns else None
         x = pd.Index(rows, name="row")
         if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
             x = for_display(column[rows % structure.size], columns[0], structure.scope)
@@ -69,9 +54,9 @@ class StepView(Result):
             x,
             self._gradient[rows],
             design.dot(coefficients)[rows],
-            design.dot(before.total(term, len(coefficients)))[rows],
+            design.dot(before.get(term, 0 * coefficients))[rows],
             len(columns) <= 1 and x.name != "row" and not structure.classes,
-            x.name != "row" and is_logarithmic(str(x.name), structure.variables[term]),
+            x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term]),
             won,
         )
 
@@ -79,17 +64,13 @@ class StepView(Result):
         return [f"Iteration {self.m}: each term's fit to the negative gradient"]
 
 
-def step_view(fit: Fit, problem: Problem, frame: Frame, m: Any) -> StepView:
+def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     m = whole_number("The iteration", m, 1, len(fit.path))
-    gradient = negative_gradient(fit, problem, m - 1)
-    candidates = problem.candidates(None, fit.path.shortened(m - 1).totals)
-    weights, coefficients, rss = candidates.weights, [], []
-    for term in range(len(candidates)):
-        design = problem.terms.design(term)
-        sums = design.storage.crossprod(weights * gradient)
-        scores = apply(design.reader(candidates.factors[term]), sums)
-        if term in candidates.solvers:
-            scores = candidates.solvers[term].solve(scores)
-        coefficients.append(candidates.coefficients(term, scores))
-        rss.append(weights @ (gradient - design.dot(coefficients[-1])) ** 2)
-    return StepView(m, fit, problem, frame, gradient, coefficients, np.array(rss))
+    before = fit.path.at(m - 1)
+    u, coefficients, rss = problem.loss(before).ngradient(), [], []
+    for term in range(len(fit.structure.terms)):
+        learner = problem.learner(term, before.totals.get(term))
+        candidate = learner.best_fit(u)
+        coefficients.append(candidate.update)
+        rss.append(learner.weights @ (u - candidate.fitted) ** 2)
+    return StepView(m, fit, problem, u, coefficients, np.array(rss))

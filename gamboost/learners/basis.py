@@ -8,11 +8,12 @@ import numpy as np
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.encoders import Encoder, Product, Zero
-from gamboost.linalg import smoother
+from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, full
+from gamboost.linalg.smoother import Smoother, for_constraints, with_df, with_lambda
 
 MOST_COLUMNS = 5000  # of a term that needs a dense p × p matrix
 
@@ -67,17 +68,40 @@ class Basis:
     def reported(self, coef: Array) -> Array:
         return coef if self.to_user_units is None else self.to_user_units @ coef
 
-    def smoother(self, gram: Array, trace: bool) -> smoother.Smoother:
+    def learner(
+        self,
+        term: int,
+        design: Design,
+        weights: Array,
+        *,
+        trace: bool,
+        balance: float,
+        total: Array | None,
+        nu: float,
+    ) -> LeastSquares:
+        if len(design) != len(weights):
+            raise ValueError(
+                f"{self.label} has {len(design)} rows, but the response has {len(weights)}."
+            )
+        try:
+            smoother = self._smoother(design.gram(weights) * (self.kind != "inert"), trace)
+        except ValueError as error:
+            raise ValueError(f"{self.label}: {error}") from error
+        solver = self.constraint.solver(smoother.factor, total, nu) if self.constraint else None
+        strength = smoother.lambda_, smoother.df(trace)
+        return LeastSquares(term, design, weights, smoother, strength, solver, balance)
+
+    def _smoother(self, gram: Array, trace: bool) -> Smoother:
         penalty, units = self.penalty, self.to_user_units
         if units is not None:
             penalty = replace(penalty, matrix=units.T @ full(penalty.matrix) @ units)
         if self.df is None:
-            result = smoother.with_lambda(gram, penalty, self.lambda_)
+            result = with_lambda(gram, penalty, self.lambda_)
         else:
-            result = smoother.with_df(gram, penalty, self.df, trace)
+            result = with_df(gram, penalty, self.df, trace)
         if self.constraint is None:
             return result
-        return smoother.for_constraints(result, gram, penalty, self.constraint.boundary)
+        return for_constraints(result, gram, penalty, self.constraint.boundary)
 
 
 def numbered(count: int) -> tuple[str, ...]:

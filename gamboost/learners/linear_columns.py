@@ -1,16 +1,9 @@
-"""glmboost's terms: one per column of a linear model's design.
-
-There may be 100,000 of them, so the fit takes them as one matrix, and a column's `Basis` is
-only built when it is asked for.
-"""
+"""The columns of a linear model's design, in blocks. Each column is one of glmboost's terms."""
 
 import itertools
 import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,10 +12,8 @@ from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.learners.basis import Basis
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.encoders import (
-    Centred,
     Combination,
     Encoder,
     Indicators,
@@ -31,7 +22,6 @@ from gamboost.learners.encoders import (
     Product,
 )
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import Penalty
 
 _MOST_ENTRIES = 10**9  # of a dense design, 8 GB
 
@@ -133,42 +123,3 @@ def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array | sparse.c
         )
     design = np.empty((width, len(frame)))
     return np.concatenate([block.transposed(frame) for block in blocks], out=design)
-
-
-@dataclass(frozen=True, eq=False)
-class LinearColumns(Sequence[Basis]):
-    blocks: tuple[Block, ...]
-    means: Array  # subtracted from each column; zeros without centring
-    inert: Array  # constant columns, but for the intercept
-    intercept: int | None  # its position
-
-    @cached_property
-    def labels(self) -> list[str]:
-        return [name for block in self.blocks for name in block.names()]
-
-    @cached_property
-    def kinds(self) -> Array:
-        varying = np.repeat([block.kind for block in self.blocks], np.diff(self._starts))
-        kinds = np.where(self.inert, "inert", varying)
-        return np.where(np.arange(len(self)) == self.intercept, "constant", kinds)
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *itertools.accumulate(block.width for block in self.blocks)]
-
-    def __len__(self) -> int:
-        return len(self.means)
-
-    def __getitem__(self, term: Any) -> Any:
-        if not 0 <= term < len(self):
-            raise IndexError(term)
-        position = bisect_right(self._starts, term) - 1
-        block, label = self.blocks[position], self.labels[term]
-        encoder = Centred(
-            (block.column(term - self._starts[position]),), self.means[term : term + 1]
-        )
-        return Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
-
-    def variables(self) -> list[tuple[Expression, ...]]:
-        """For each column, without building its basis."""
-        return [variables for block in self.blocks for variables in block.variables()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamboost.linalg.native import Array, dot, kernel
 
-_SLACK = 1e-12  # a violation, relative to |z|, that is rounding
+_ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing
 
 
@@ -100,11 +100,11 @@ def project(
             _release(blocking, q, r, multipliers, active)
             active -= 1
             continue
-        worst, violation = -1, -_SLACK * np.sqrt(dot(z, z))
+        worst, violation = -1, -_ROUNDING * np.sqrt(dot(z, z))
         for row in range(len(normals)):
-            slack = dot(x, normals[row])
-            if slack < violation:
-                worst, violation = row, slack
+            distance = dot(x, normals[row])
+            if distance < violation:
+                worst, violation = row, distance
         if worst < 0 or not _activate(normals[worst], q, r, active):
             return active
         multipliers[active] = 0.0

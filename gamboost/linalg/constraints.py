@@ -3,6 +3,7 @@
 Solvers work on scores (see `smoother`): given z, they return the ζ of the fit β = Fζ.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,19 +37,16 @@ class Constraint:
         return Cumulative(self.matrix @ factor, start, nu)
 
 
-class Solver:
-    """No constraint: the fit is the scores."""
-
-    slope = 1.0  # of the root of the gain, against the distance between gradients
+class Solver(ABC):
+    slope = np.inf  # of the root of the gain, against the distance between gradients
     scalable = True  # whether a multiple of a gradient gets that multiple of its fit
     converged = True
 
-    def solve(self, scores: Array) -> Array:
-        return scores
+    @abstractmethod
+    def solve(self, scores: Array) -> Array: ...
 
-    def record(self, step: Array) -> bool:
-        """Hear of a step that was taken. Returns whether earlier gains have lost their meaning."""
-        return False
+    def taken(self, length: float) -> None:  # noqa: B027
+        """Hear that the last fit became a step."""
 
 
 class EachStep(Solver):
@@ -71,17 +69,15 @@ class Cumulative(EachStep):
         self._shift, self._nu = total / nu, nu
 
     def solve(self, scores: Array) -> Array:
-        return self._cone.project(scores + self._shift) - self._shift
+        self._last = self._cone.project(scores + self._shift) - self._shift
+        return self._last
 
-    def record(self, step: Array) -> bool:
-        self._shift = self._shift + step / self._nu
-        return True
+    def taken(self, length: float) -> None:
+        self._shift = self._shift + length / self._nu * self._last
 
 
 class AsymmetricPenalty(Solver):
     """Penalise the rows of C that the last fit violated, until they stay the same."""
-
-    slope = np.inf
 
     def __init__(self, normals: Array, lambda2: float, niter: int) -> None:
         self._normals, self._lambda2, self._niter = normals, lambda2, niter

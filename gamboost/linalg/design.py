@@ -19,6 +19,9 @@ class Design:
     def __len__(self) -> int:
         return len(self.storage)
 
+    def take(self, rows: Array) -> "Design":
+        return Design(self.storage.take(rows), self.transform)
+
     def transformed(self, transform: Array | None) -> "Design":
         return self if transform is None else Design(self.storage, self.stored(transform))
 
@@ -28,10 +31,8 @@ class Design:
 
     def add(self, coef: Array, out: Array) -> None:
         stored = self.stored(coef)
-        if len(stored) != self.storage.width or len(out) != len(self.storage):
-            raise ValueError(
-                "The coefficients or rows do not match the design."
-            )  # kernels trust us
+        if len(stored) != self.storage.width or len(out) != len(self.storage):  # kernels trust us
+            raise ValueError("The coefficients or rows do not match the design.")
         self.storage.add(stored, out)
 
     def dot(self, coef: Array) -> Array:
@@ -39,7 +40,7 @@ class Design:
         self.add(coef, out)
         return out
 
-    def reader(self, factor: Array) -> Array:
+    def to_scores(self, factor: Array) -> Array:
         """(transform · factor)', which turns sums over the stored columns into scores."""
         if factor.ndim == 1:
             return factor if self.transform is None else (self.transform * factor).T

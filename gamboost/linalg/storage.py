@@ -43,6 +43,9 @@ class Rows:
     def rows(self) -> "Rows":
         return self
 
+    def take(self, rows: Array) -> "Rows":
+        return Rows(self.columns.take(rows, axis=0), self.values.take(rows, axis=0), self.width)
+
     def times(self, other: "Rows") -> "Rows":
         """The row-wise Kronecker product, in which the other's columns run fastest."""
         shape = len(self), self.values.shape[1] * other.values.shape[1]
@@ -94,6 +97,9 @@ class Cubics:
         columns = 4 * self.cells.astype(np.uint32)[:, None] + np.arange(4, dtype=np.uint32)
         return Rows(columns, np.vander(self.t, 4, increasing=True), self.width)
 
+    def take(self, rows: Array) -> "Cubics":
+        return Cubics(self.cells[rows], self.t[rows], self.width)
+
     def add(self, coef: Array, out: Array) -> None:
         add_cubics(self.cells, self.t, coef, out)
 
@@ -122,6 +128,10 @@ class Grid:
     @property
     def width(self) -> int:
         return self.first.width * self.second.width
+
+    def take(self, rows: Array) -> "Grid":
+        """Of the first margin: the observations, where the second holds the classes."""
+        return Grid(self.first.take(rows), self.second)
 
     @cached_property
     def _margins(self) -> tuple[sparse.csr_array, sparse.csr_array]:

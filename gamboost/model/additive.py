@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from gamboost.boosting.problem import Problem
 from gamboost.errors import FormulaError, number, one_of, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Structure
+from gamboost.fit.fit import Predictor, Structure
+from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula.additive import plan, specify
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Level, label
@@ -23,7 +25,7 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.model.samples import class_margin, first_response, first_sample, roles_of, taken
 from gamboost.model.settings import Settings, boost_control, merged
-from gamboost.model.training import Training, train
+from gamboost.model.training import trained
 
 
 def gamboost(
@@ -88,20 +90,20 @@ def gamboost(
     one_of("baselearner", baselearner, ["bbs", "bols", "bdecomp"])
     trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
     with numerics():
-        structure, training = _prepared(
+        problem = _problem(
             formula, Table(data), settings, baselearner, number("dfbase", dfbase), trace
         )
-        return Model(*train(structure, training, settings))
+        return Model(*trained(problem, settings))
 
 
-def _prepared(
+def _problem(
     formula: str | Formula,
     table: Table,
     settings: Settings,
     baselearner: str,
     dfbase: float,
     trace: bool,
-) -> tuple[Structure, Training]:
+) -> Problem:
     family, weights, offset = settings.family, settings.weights, settings.offset
     parts = sides(formula, table)
     roles = roles_of(parts, table, weights, offset)
@@ -120,14 +122,13 @@ def _prepared(
     classes = levels[:-1] if family.per_class else ()
     margin = partial(class_margin, table, classes) if classes else None
     terms = [specify(piece, sample.frame, baselearner, dfbase, margin) for piece in wanted.pieces]
-    bases = _bases(terms, sample, classes)
+    bases = AdditiveTerms(_bases(terms, sample, classes))
     scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
     sample = replace(sample, frame=replace(sample.frame, scope=scope))
     _warn_of_freed_variables(bases, scope)
-    structure = Structure(
-        bases, scope, roles, family, levels, settings.control.nu, len(y), trace, on_grid
-    )
-    return structure, Training.of(structure, sample, y, None)
+    predictors = (Predictor(range(len(bases)), settings.control.nu),)
+    structure = Structure(bases, predictors, scope, roles, family, levels, len(y), trace, on_grid)
+    return Problem(structure, sample, y, bases.on(sample.frame))
 
 
 def _bases(terms: Sequence[Term], sample: Sample, classes: Sequence[Level]) -> tuple[Basis, ...]:

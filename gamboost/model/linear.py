@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gamboost.boosting.terms import LinearTerms
+from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Roles, Structure
+from gamboost.fit.fit import Predictor, Roles, Structure
+from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import linear_plan
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table, unique_positions
 from gamboost.learners.bols import column_means, far_from_zero
-from gamboost.learners.linear_columns import Block, LinearColumns, Slopes, transposed_design
+from gamboost.learners.linear_columns import Block, Slopes, transposed_design
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
 from gamboost.model.model import Model
 from gamboost.model.settings import Settings, boost_control, merged
-from gamboost.model.training import Training, train
+from gamboost.model.training import trained
 
 
 def glmboost(
@@ -79,11 +80,11 @@ def glmboost(
                 "The columns are centred, but there is no intercept. Keep it, or set center=False."
             )
         structure = Structure(
-            columns, sample.frame.scope, roles, settings.family, levels, control.nu, len(y),
-            from_matrix=from_matrix,
+            columns, (Predictor(range(len(columns)), control.nu),), sample.frame.scope, roles,
+            settings.family, levels, len(y), from_matrix=from_matrix,
         )  # fmt: skip
-        terms = LinearTerms.centred(transposed, columns.means, columns.inert)
-        return Model(*train(structure, Training.of(structure, sample, y, terms), settings))
+        problem = Problem(structure, sample, y, columns.on(sample.frame, transposed))
+        return Model(*trained(problem, settings))
 
 
 def _of_formula(
@@ -111,7 +112,7 @@ def _of_matrix(matrix: Any, y: Any, settings: Settings) -> tuple[Roles, Sample, 
 
 def _columns(
     blocks: tuple[Block, ...], transposed: Array | sparse.csr_array, center: bool
-) -> LinearColumns:
+) -> LinearTerms:
     low, high = transposed.min(axis=1), transposed.max(axis=1)
     if isinstance(transposed, np.ndarray):
         means = column_means(transposed.T) if center else np.zeros(len(low))
@@ -123,7 +124,7 @@ def _columns(
     intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
     if intercept is not None:
         inert[intercept], means[intercept] = False, 0
-    columns = LinearColumns(blocks, means, inert, intercept)
+    columns = LinearTerms(blocks, means, inert, intercept)
     unique_positions(columns.labels)
     if constant := [columns.labels[j] for j in np.flatnonzero(inert)]:
         warn(f"Constant columns are never selected: {some(constant)}.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gamboost.boosting.problem import Problem
 from gamboost.errors import some
 from gamboost.families.family import Family
 from gamboost.files import archive
@@ -13,7 +14,8 @@ from gamboost.files.fingerprint import differences
 from gamboost.fit.fit import Fit
 from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
-from gamboost.model.training import Training
+from gamboost.model.samples import later_problem
+from gamboost.resampling.parallel import Workers
 
 
 def load(
@@ -47,23 +49,22 @@ def load(
     """
     fit, support = archive.read(path, family, objects or {})
     if data is None:
-        return Model(fit, None, support)
+        return Model(fit, None, Workers(), support)
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
-    training = Training.later(fit.structure, data, weights, offset, objects or {})
-    if not _reproduces(fit, training):
+    problem = later_problem(fit.structure, data, weights, offset, objects or {})
+    if not _reproduces(fit, problem):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
-    if changed := differences(support, fit.structure, training.sample.frame, training.problem.y):
+    if changed := differences(support, fit.structure, problem.sample.frame, problem.y):
         raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
-    return Model(fit, training)
+    return Model(fit, problem, Workers())
 
 
 @numerics()
-def _reproduces(fit: Fit, training: Training) -> bool:
-    problem, path = training.problem, fit.path
+def _reproduces(fit: Fit, problem: Problem) -> bool:
     if len(problem.y) != fit.structure.size:
         return False
-    f = problem.predictor(path.offset, path.totals, None)
-    risk = problem.objective(problem.weights, None).at((f,), path.nuisance[-1]).risk
-    return bool(abs(risk - path.risk[-1]) <= 1e-8 * np.abs(path.risk).max())
+    end, risk = fit.path.end, fit.path.risk
+    loss = problem.family.bind(problem.y, problem.weights).at(problem.predictors(end), end.nuisance)
+    return bool(abs(loss.risk - risk[-1]) <= 1e-8 * np.abs(risk).max())

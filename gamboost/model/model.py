@@ -1,4 +1,4 @@
-"""The fitted model. It holds no logic of its own."""
+"""The fitted model: it checks the arguments of each call, and hands the work on."""
 
 import os
 from collections.abc import Callable
@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gamboost import results
+from gamboost.boosting.boost import boost
+from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients, prediction, views
 from gamboost.effects.contributions import Contributions
 from gamboost.effects.importance import Importance, importance, model_choice, ranked
@@ -20,19 +22,19 @@ from gamboost.effects.which import resolved
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.families.family import Family, has_own_loss
 from gamboost.files import archive
+from gamboost.files.fingerprint import fingerprint
 from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
 from gamboost.inference import confint
 from gamboost.inference.aic import Criterion, aic
 from gamboost.inference.hat import Hat
 from gamboost.inference.stabsel import Stability, stabsel
-from gamboost.inference.step import StepView, negative_gradient, step_view
+from gamboost.inference.step import StepView, step_view
 from gamboost.inference.survfit import SurvivalCurves, survfit
-from gamboost.learners.linear_columns import LinearColumns
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
-from gamboost.model.training import Training, continued, refitted, summaries
-from gamboost.resampling.cvrisk import checked_grid, cvrisk, reweighted
+from gamboost.model.training import continued
+from gamboost.resampling.cvrisk import checked_grid, cvrisk
 from gamboost.resampling.folds import cv, fold_weights
 from gamboost.resampling.parallel import Workers
 
@@ -52,17 +54,19 @@ class Model:
 
     __iter__ = None  # indexing alone would make it iterable, without end
 
-    def __init__(self, fit: Fit, training: Training | None, support: Support | None = None) -> None:
-        self._fit, self._structure, self._training = fit, fit.structure, training
+    def __init__(
+        self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
+    ) -> None:
+        self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
         self._support = support or Support(self._sample().frame)
 
     def __getitem__(self, mstop: int) -> "Model":
         mstop, fit = whole_number("The iteration", mstop), self._fit
         if mstop <= self.mstop:
-            fit = replace(fit, path=fit.path.shortened(mstop))
+            fit = fit.with_steps(fit.path.steps[:mstop])
         else:
-            fit = continued(fit, self._trained(), mstop)
-        return Model(fit, self._training, self._support)
+            fit = continued(fit, self._trained(), mstop, self._pool.progress)
+        return Model(fit, self._problem, self._pool, self._support)
 
     def __repr__(self) -> str:
         return results.as_text(headline(self._fit), self._leading_terms())
@@ -83,19 +87,19 @@ class Model:
     @property
     def nu(self) -> float:
         """The step length."""
-        return self._structure.nu
+        return self._structure.predictors[0].nu
 
     @property
     def family(self) -> Family:
         """The family that the model was fitted with, at the model's nuisance values."""
-        return self._structure.family.with_nuisance(self._fit.path.nuisance[-1].copy())
+        return self._structure.family.with_nuisance(self._fit.path.end.nuisance.copy())
 
     @property
     def offset(self) -> Any:
         """Where boosting started: a number, or a Series if the offset was given per row."""
         if not self._structure.roles.has_row_offset:
-            return self._fit.path.offset
-        return pd.Series(self._trained().problem.offset, self._rows(None).index, copy=True)
+            return self._fit.offset
+        return pd.Series(self._sample().offset, self._rows(None).index, copy=True)
 
     def selected(self) -> Array:
         """Each iteration's term, as a position in `terms`.
@@ -119,7 +123,7 @@ class Model:
         >>> round(gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.GammaReg()).nuisance())
         43
         """
-        values = self._fit.path.nuisance[-1]
+        values = self._fit.path.end.nuisance
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
 
     def fitted(self) -> Any:
@@ -137,7 +141,7 @@ class Model:
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        gradient = negative_gradient(self._fit, self._trained().problem, self.mstop)
+        gradient = self._trained().loss(self._fit.path.end).ngradient()
         return prediction.per_row_values(self._structure, gradient, self._rows(None).index)
 
     @numerics()
@@ -193,8 +197,10 @@ class Model:
         {'(Intercept)': -1.93, 'age': 0.04}
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
-        report = coefficients.linear if self._is_linear else coefficients.additive
-        return report(self._fit, self._which_or_none(which), aggregate, flag("off2int", off2int))
+        asked = self._which_or_none(which), aggregate, flag("off2int", off2int)
+        if columns := self._structure.linear:
+            return coefficients.linear(self._fit, columns, *asked)
+        return coefficients.additive(self._fit, *asked)
 
     def extract(self, what: str, which: Any = None) -> Any:
         """For "lambda" and "df", a Series. For "design" and "penalty", a dense matrix by label.
@@ -207,7 +213,7 @@ class Model:
         if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
             return {labels[term]: views.penalty(self._fit, term) for term in terms}
         if what == "design":
-            designs = self._trained().problem.terms
+            designs = self._trained().designs
             return {labels[term]: views.design(self._fit, designs, term) for term in terms}
         return views.strengths(self._fit, what, terms)
 
@@ -228,7 +234,7 @@ class Model:
 
         >>> figure = model.plot()
         """
-        if self._is_linear and which is None and not derivative:
+        if self._structure.linear and which is None and not derivative:
             return self.coef_path().plot(ax=ax)
         return views.figure(self._fit, self._support, self._which_or_none(which), derivative, ax)
 
@@ -282,7 +288,7 @@ class Model:
         >>> model.step(1).to_frame()["rss"].idxmin()
         'bbs(hipcirc, df = 4)'
         """
-        return step_view(self._fit, self._trained().problem, self._sample().frame, m)
+        return step_view(self._fit, self._trained(), m)
 
     def explain(self, row: Any, *, offset: Any = None) -> Contributions:
         """Split the link prediction of one row, a Series or a table, into its contributions.
@@ -328,11 +334,11 @@ class Model:
         >>> tuned.model.mstop == tuned.mstop
         True
         """
-        training, workers = self._trained(), self._workers(n_jobs, progress)
-        vectors = fold_weights(cv(self, seed=seed) if folds is None else folds, training.sample)
+        problem, workers = self._trained(), self._workers(n_jobs, progress)
+        vectors = fold_weights(cv(self, seed=seed) if folds is None else folds, problem.sample)
         grid = checked_grid(grid, self.mstop)
         if fun is None:
-            return cvrisk(training.problem, vectors, grid, extend, self.__getitem__, workers)
+            return cvrisk(problem, vectors, grid, extend, self.__getitem__, workers)
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
         return workers.map(partial(self._on_refit, fun, int(grid[-1])), vectors, grid[-1], "cvrisk")
@@ -344,7 +350,7 @@ class Model:
         >>> model.aic().mstop
         45
         """
-        return aic(self._fit, self._trained().problem, method, self.__getitem__)
+        return aic(self._fit, self._trained(), method, self.__getitem__)
 
     @numerics()
     def hatvalues(self) -> Any:
@@ -353,7 +359,7 @@ class Model:
         >>> round(float(model.hatvalues().sum()), 1)
         7.4
         """
-        _, diagonal = Hat(self._fit, self._trained().problem).traces_and_diagonal(True)
+        _, diagonal = Hat(self._fit, self._trained()).traces_and_diagonal(True)
         return prediction.per_row_values(self._structure, diagonal, self._rows(None).index)
 
     def loglik(self) -> float:
@@ -362,7 +368,7 @@ class Model:
         >>> round(model.loglik())
         -194
         """
-        problem = self._trained().problem
+        problem = self._trained()
         if has_own_loss(self.family):
             raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
         return self.family.log_likelihood(
@@ -401,16 +407,14 @@ class Model:
         >>> gb.glmboost("DEXfat ~ .", bodyfat).stabsel(q=3, PFER=1, seed=1).selected
         ['waistcirc', 'hipcirc']
         """
-        training = self._trained()
+        problem = self._trained()
         paired = one_of("sampling_type", sampling_type, ["SS", "MB"]) == "SS"
         known = ["unimodal", "r-concave", "none"] if paired else ["none"]
         assumption = one_of("assumption", known[0] if assumption is None else assumption, known)
         if folds is None:
             folds = cv(self, "subsampling", (50 if paired else 100) if B is None else B, seed=seed)
-        vectors, workers = fold_weights(folds, training.sample), self._workers(n_jobs, progress)
-        return stabsel(
-            self._fit, training.problem, vectors, paired, assumption, (q, cutoff, PFER), workers
-        )
+        vectors, workers = fold_weights(folds, problem.sample), self._workers(n_jobs, progress)
+        return stabsel(self._fit, problem, vectors, paired, assumption, (q, cutoff, PFER), workers)
 
     def confint(
         self,
@@ -433,11 +437,13 @@ class Model:
         >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
         ['hipcirc', 'effect', 'lower', 'upper']
         """
-        training, bootstrap = self._trained(), confint.Bootstrap.of(level, B, B_mstop)
-        codes, workers = training.sample.codes(groups, "groups"), self._workers(n_jobs, progress)
-        draw = partial(bootstrap.states, training.problem, self.mstop, codes, seed, workers)
-        if self._is_linear:
-            return confint.intervals(self._fit, self._which_or_none(which), draw, bootstrap)
+        problem, bootstrap = self._trained(), confint.Bootstrap.of(level, B, B_mstop)
+        codes, workers = problem.sample.codes(groups, "groups"), self._workers(n_jobs, progress)
+        draw = partial(bootstrap.estimates, problem, self.mstop, codes, seed, workers)
+        if columns := self._structure.linear:
+            return confint.intervals(
+                self._fit, columns, self._which_or_none(which), draw, bootstrap
+            )
         effects = views.evaluated(self._fit, self._support, self._which_or_none(which))
         return confint.bands(effects, self._support, draw, bootstrap)
 
@@ -451,36 +457,35 @@ class Model:
         (270, 3)
         """
         predicted = None if newdata is None else self.predict(newdata, offset=offset)
-        return survfit(self._trained().problem, np.asarray(self.fitted()), predicted)
+        return survfit(self._trained(), np.asarray(self.fitted()), predicted)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, without its training rows, to one file. `load` reads it.
 
         >>> model.save(folder / "bodyfat.gamboost")
         """
-        support = summaries(self._fit, self._training) if self._training else self._support
+        support, problem = self._support, self._problem
+        if problem:
+            marks = fingerprint(self._structure, problem.sample.frame, problem.y)
+            support = replace(views.summaries(self._fit, problem.sample.frame), fingerprint=marks)
         archive.write(path, self._fit, support)
 
-    @property
-    def _is_linear(self) -> bool:
-        return isinstance(self._structure.bases, LinearColumns)
-
-    def _trained(self) -> Training:
-        if self._training is None:
+    def _trained(self) -> Problem:
+        if self._problem is None:
             raise ValueError(
                 "This needs the training rows. Load the model with gb.load(path, data)."
             )
-        return self._training
+        return self._problem
 
     def _sample(self) -> Sample:
         return self._trained().sample
 
     def _rows(self, newdata: Any) -> NewData:
-        training = self._trained() if newdata is None else self._training
-        return NewData(self._structure, newdata, training.sample if training else None)
+        problem = self._trained() if newdata is None else self._problem
+        return NewData(self._structure, newdata, problem.sample if problem else None)
 
     def _offset(self, rows: NewData, given: Any, in_training: bool) -> Array | float:
-        trained = self._trained().problem.offset if in_training else None
+        trained = self._sample().offset if in_training else None
         return prediction.offset_for(self._fit, rows, given, trained)
 
     def _which(self, which: Any) -> list[int]:
@@ -490,15 +495,13 @@ class Model:
         return None if which is None else self._which(which)
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
-        training = self._trained()
-        return Workers(n_jobs, training.progress if progress is None else progress, training.pace)
+        return Workers(
+            n_jobs, self._pool.progress if progress is None else progress, self._pool.pace
+        )
 
     def _leading_terms(self) -> pd.DataFrame:
         return ranked(importance(self._fit).to_frame())[["selfreq", "share"]].head(10)
 
     def _on_refit(self, fun: Callable[["Model"], Any], mstop: int, fold: Array) -> Any:
-        training = self._trained()
-        problem = reweighted(training.problem, fold)
-        sample = replace(training.sample, weights=problem.weights)
-        refit = refitted(self._fit, problem, mstop)
-        return fun(Model(refit, replace(training, sample=sample, problem=problem), self._support))
+        problem = self._trained().reweighted(fold)
+        return fun(Model(boost(problem, mstop).fit, problem, self._pool, self._support))

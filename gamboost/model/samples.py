@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gamboost.boosting.problem import Problem
 from gamboost.errors import FormulaError, number, warn
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
@@ -85,10 +86,18 @@ def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
                 )
 
 
-def later_sample(
+def later_problem(
+    structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
+) -> Problem:
+    """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
+    sample = _later_sample(structure, data, weights, offset, objects)
+    y, _ = _later_response(sample.frame, structure)
+    return Problem(structure, sample, y, structure.terms.on(sample.frame))
+
+
+def _later_sample(
     structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
 ) -> Sample:
-    """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
     roles = structure.roles
     if structure.from_matrix:
         if not (isinstance(data, tuple) and len(data) == 2):
@@ -151,6 +160,11 @@ def _sample(
     if roles.weights is not None:
         weights = named_column(table, roles.weights, "weights")
     sample = complete_rows(columns, scope, table.index(size), weights, offset)
+    if roles.offsets:
+        given = roles.constant or 0.0 if sample.offset is None else sample.offset
+        sample = replace(
+            sample, offset=np.asarray(sum(map(sample.frame.numbers, roles.offsets), given))
+        )
     return replace(sample, others=table.without(columns))
 
 
@@ -166,7 +180,7 @@ def first_response(frame: Frame, response: Expression, family: Family | None) ->
     return (family or Gaussian()).encode(column, name)
 
 
-def later_response(frame: Frame, structure: Structure) -> Encoded:
+def _later_response(frame: Frame, structure: Structure) -> Encoded:
     """With the training classes, of which these rows need not have all."""
     response, levels = structure.roles.response, structure.levels
     column, name = frame.variable(response), title(response)

@@ -55,8 +55,8 @@ def wrapped(text: str, width: int) -> str:
 def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
     # The texts are set afterwards, since matplotlib would hide one that begins with "_".
     box = ax.legend(handles, ["-"] * len(handles), edgecolor="none", fontsize="small", **options)
-    for slot, text in zip(box.get_texts(), texts, strict=True):
-        slot.set(text=text, parse_math=False)
+    for entry, text in zip(box.get_texts(), texts, strict=True):
+        entry.set(text=text, parse_math=False)
     box.get_title().set(parse_math=False, fontsize="small")
 
 

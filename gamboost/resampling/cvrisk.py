@@ -1,19 +1,17 @@
 """The out-of-bag risk after each iteration, and the iteration at which it is least."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.held_out import UNINFORMATIVE, HeldOut
-from gamboost.boosting.loop import Descent
+from gamboost.boosting.boost import UNINFORMATIVE, boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn, whole_number
-from gamboost.fit.path import State
-from gamboost.frame.weights import rescaled
+from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.parallel import Workers
@@ -78,28 +76,13 @@ def least(risk: Array) -> int:
     return int(np.nan_to_num(risk.sum(axis=0), nan=np.inf, posinf=np.inf).argmin())
 
 
-def reweighted(problem: Problem, fold: Array) -> Problem:
-    return replace(problem, weights=rescaled(fold))
-
-
-def holds_out(problem: Problem, fold: Array) -> bool:
-    return bool(problem.weights[fold == 0].any())
-
-
 def fold_risk(
-    problem: Problem, count: int, resumable: bool, job: tuple[Array, State | None]
-) -> tuple[Array, State | None]:
+    problem: Problem, count: int, resumable: bool, job: tuple[Array, Estimate | None]
+) -> tuple[Array, Estimate | None]:
     """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
-    fold, state = job
-    descent = Descent(reweighted(problem, fold), count, state)
-    state = state or descent.start.state
-    held_out = HeldOut.out_of_bag(problem, fold, state)
-    risks, steps = [held_out.risk(descent.start.nuisance[-1])], []
-    for step in descent.steps(count):
-        risks.append(held_out.follow(step))
-        if resumable:
-            steps.append(step)
-    return np.array(risks), state.then(descent.start.extended(steps)) if resumable else None
+    fold, start = job
+    fit, risk = boost(problem.reweighted(fold), count, start, held_out=problem.out_of_bag(fold))
+    return risk, fit.path.end if resumable else None
 
 
 def cvrisk(
@@ -111,31 +94,31 @@ def cvrisk(
     workers: Workers,
 ) -> CVRisk:
     for position, fold in enumerate(folds):
-        if not holds_out(problem, fold):
+        if not problem.out_of_bag(fold).weights.any():
             raise ValueError(
                 f"Fold {position} holds out no row, so it has no out-of-bag risk. "
                 "Held-out rows have the weight 0. Use k-fold, or fewer strata."
             )
-    end = int(grid[-1])
+    problem, end = problem.for_refits(), int(grid[-1])
     if isinstance(extend, bool | np.bool_):
         cap = max(_LONGEST, 10 * end) if extend else end
     else:
         cap = whole_number("extend", extend, end)
 
-    def run(count: int, states: Sequence[State | None]) -> tuple[Array, Sequence[State | None]]:
-        task, jobs = (
-            partial(fold_risk, problem, count, cap > end),
-            list(zip(folds, states, strict=True)),
-        )
-        risks, states = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
-        return np.array(risks), states
+    def run(
+        count: int, starts: Sequence[Estimate | None]
+    ) -> tuple[Array, Sequence[Estimate | None]]:
+        task = partial(fold_risk, problem, count, cap > end)
+        jobs = list(zip(folds, starts, strict=True))
+        risks, starts = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
+        return np.array(risks), starts
 
-    risk, states = run(end, [None] * len(folds))
+    risk, starts = run(end, [None] * len(folds))
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
     # A minimum just short of the end may be a ripple, and not the turn.
     while grid[least(risk[:, grid])] >= 0.9 * end and end + spacing <= cap:
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
-        further, states = run(count, states)
+        further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
         grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
     result = CVRisk(risk[:, grid], grid, at)

@@ -22,9 +22,9 @@ _BATCH = 1.0  # seconds of work that are sent at a time, at most
 
 @dataclass(frozen=True)
 class Workers:
-    n_jobs: int | None
-    progress: bool | None
-    pace: float  # seconds per iteration, as far as known. It decides only where work runs.
+    n_jobs: int | None = None
+    progress: bool | None = None
+    pace: float = 1e-3  # seconds per iteration, as far as known. It decides only where work runs.
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):

@@ -1,25 +1,25 @@
 """The designs of many terms in flat arrays, so that one compiled call can score them all.
 
 Entries are sorted into *segments*, each of which feeds one stored column, or for `Cubics` the
-four columns of one cell. A term's *reader* then turns the columns' sums into its scores.
+four columns of one cell. A small matrix per term then turns the columns' sums into its scores.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from gamboost.linalg.native import Array, dot, kernel
-from gamboost.linalg.storage import Cubics, RowWise
+from gamboost.linalg.storage import Cubics, Grid, Storage
 
 _BLOCK = 4096  # rows sorted at a time: their gradient then fits the first-level cache
 
-# The columns of a pack's layout, which has a row per term and a last row that closes them.
-SEGMENT, READER, SCORE, WIDTH, CUBIC = range(5)
+# The columns of a pack's layout: where a term's segments, matrix and scores start, and its form.
+SEGMENT, MATRIX, SCORE, WIDTH, CUBIC = range(5)
 
 
-@dataclass(frozen=True, eq=False)
-class Segments:
+class _Segments(NamedTuple):
     """One term's entries. Segment s has `counts[s]` of them, and feeds column `targets[s]`."""
 
     counts: Array
@@ -30,7 +30,10 @@ class Segments:
     cubic: bool = False
 
     @classmethod
-    def of(cls, storage: RowWise) -> "Segments":
+    def of(cls, storage: Storage) -> "_Segments":
+        if isinstance(storage, Grid):  # which is quicker through its margins, and stays outside
+            none = np.zeros(0, np.uint32)
+            return cls(none, none, none, np.zeros(0), 0)
         if not isinstance(storage, Cubics):
             matrix = storage.to_sparse().tocsc()
             matrix.sum_duplicates()
@@ -43,65 +46,58 @@ class Segments:
         blocks, cells = counts.nonzero()
         return cls(counts[blocks, cells], 4 * cells, rows, values, storage.width, cubic=True)
 
-    @classmethod
-    def empty(cls) -> "Segments":
-        none = np.zeros(0, np.uint32)
-        return cls(none, none, none, np.zeros(0), 0)
 
-
-@dataclass(frozen=True, eq=False)
-class Pack:
-    layout: Array
+class Pack(NamedTuple):
+    layout: Array  # a row per term, and a last row that closes them
     segments: Array  # a row per segment and one more: its first entry, its target
     rows: Array
     values: Array
-    readers: Array  # per term a scores × width matrix, or only its diagonal
+    to_scores: Array  # per term a scores × width matrix, or only its diagonal
     means: Array  # per term: what to subtract from a single sparse column, to centre it
+    sums: Array  # scratch space, for the widest term
+    dense: bool  # whether each term is one full column, which needs no row numbers
 
     @classmethod
-    def of_terms(cls, terms: list[Segments], readers: list[Array]) -> "Pack":
-        """Empties `terms` while copying, so that the entries are never held twice."""
+    def of_terms(cls, storages: Sequence[Storage], to_scores: Sequence[Array]) -> "Pack":
+        terms = list(map(_Segments.of, storages))
+        matrices = [
+            m.ravel() if t.width else m[:0].ravel() for t, m in zip(terms, to_scores, strict=True)
+        ]
         layout = np.zeros((len(terms) + 1, 5), np.int64)
-        sizes = [(len(t.counts), r.size, len(r)) for t, r in zip(terms, readers, strict=True)]
-        layout[1:, [SEGMENT, READER, SCORE]] = np.cumsum(sizes, axis=0)
+        sizes = [
+            [len(term.counts) for term in terms],
+            *(list(map(len, x)) for x in (matrices, to_scores)),
+        ]
+        layout[1:, [SEGMENT, MATRIX, SCORE]] = np.cumsum(sizes, axis=1).T
         layout[:-1, [WIDTH, CUBIC]] = [(term.width, term.cubic) for term in terms]
         segments = np.zeros((layout[-1, SEGMENT] + 1, 2), np.uint64)
         segments[1:, 0] = np.concatenate([term.counts for term in terms]).cumsum()
         segments[:-1, 1] = np.concatenate([term.targets for term in terms])
         end = int(segments[-1, 0])
         rows, values = np.empty(end, np.uint32), np.empty(end)
-        while terms:
+        while terms:  # each is dropped once it is copied, to keep the peak of memory low
             term = terms.pop()
             start = end - len(term.rows)
             rows[start:end], values[start:end], end = term.rows, term.values, start
-        flat = np.concatenate([reader.ravel() for reader in readers])
-        return cls(layout, segments, rows, values, flat, np.zeros(len(readers)))
+        means, sums = np.zeros(len(storages)), np.empty(layout[:, WIDTH].max())
+        return cls(layout, segments, rows, values, np.concatenate(matrices), means, sums, False)
 
     @classmethod
-    def of_columns(cls, columns: Array | sparse.csr_array, readers: Array, means: Array) -> "Pack":
+    def of_columns(cls, columns: Array | sparse.csr_array, factors: Array, means: Array) -> "Pack":
         """One term per row of `columns`, the transposed design. Dense ones must come centred."""
         count, length = columns.shape
         layout = np.zeros((count + 1, 5), np.int64)
-        layout[:, [SEGMENT, READER, SCORE]] = np.arange(count + 1)[:, None]
+        layout[:, [SEGMENT, MATRIX, SCORE]] = np.arange(count + 1)[:, None]
         layout[:, WIDTH] = 1
         segments = np.zeros((count + 1, 2), np.uint64)
-        if isinstance(columns, np.ndarray):  # full segments need no row numbers
+        if dense := isinstance(columns, np.ndarray):
             segments[:, 0] = length * np.arange(count + 1)
             rows, values = np.zeros(0, np.uint32), columns.ravel()
         else:
             segments[:, 0] = columns.indptr
             rows, values = columns.indices.astype(np.uint32), columns.data
-        return cls(
-            layout, segments, rows, np.require(values, float, ["C", "W"]), readers, means.copy()
-        )
-
-    @property
-    def widest(self) -> int:
-        return int(self.layout[:, WIDTH].max())
-
-    @property
-    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
-        return self.layout, self.segments, self.rows, self.values, self.readers, self.means
+        values = np.require(values, float, ["C", "W"])
+        return cls(layout, segments, rows, values, factors, means.copy(), np.empty(1), dense)
 
 
 @kernel
@@ -123,14 +119,16 @@ def sort_by_cell(
 
 
 @kernel
-def column_sums(
-    segments: Array, cubic: bool, rows: Array, values: Array, vector: Array, sums: Array
-) -> None:
-    """Add the product of the stored columns with a vector to `sums`."""
-    for s in range(len(segments) - 1):
+def read_scores(pack: Pack, term: int, vector: Array, vector_sum: float, scores: Array) -> None:
+    """Write a term's scores for the weighted gradient into `scores`."""
+    layout, segments, rows, values, to_scores, means, sums, _ = pack
+    width, first, matrix = layout[term, WIDTH], layout[term, SCORE], layout[term, MATRIX]
+    for column in range(width):
+        sums[column] = -means[term] * vector_sum
+    for s in range(layout[term, SEGMENT], layout[term + 1, SEGMENT]):
         start, stop, target = segments[s, 0], segments[s + 1, 0], np.int64(segments[s, 1])
         m0 = m1 = m2 = m3 = 0.0
-        if cubic:
+        if layout[term, CUBIC]:
             for k in range(start, stop):
                 v, t = vector[rows[k]], values[k]
                 m0, m1, m2, m3 = m0 + v, m1 + v * t, m2 + v * t * t, m3 + v * t * t * t
@@ -143,43 +141,28 @@ def column_sums(
             for k in range(start, stop):
                 m0 += vector[rows[k]] * values[k]
         sums[target] += m0
-
-
-@kernel
-def read_scores(
-    layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
-    sums: Array, term: int, vector: Array, vector_sum: float, scores: Array,
-) -> None:  # fmt: skip
-    """Write a term's scores for the weighted gradient into `scores`. `sums` is scratch space."""
-    width, first, reader = layout[term, WIDTH], layout[term, SCORE], layout[term, READER]
     count = layout[term + 1, SCORE] - first
-    for column in range(width):
-        sums[column] = -means[term] * vector_sum
-    own = segments[layout[term, SEGMENT] : layout[term + 1, SEGMENT] + 1]
-    column_sums(own, layout[term, CUBIC] != 0, rows, values, vector, sums)
-    diagonal = layout[term + 1, READER] - reader == count
+    diagonal = layout[term + 1, MATRIX] - matrix == count
     for i in range(count):
         if diagonal:
-            scores[first + i] = readers[reader + i] * sums[i]
+            scores[first + i] = to_scores[matrix + i] * sums[i]
         else:
-            scores[first + i] = dot(readers[reader + i * width : reader + (i + 1) * width], sums)
+            scores[first + i] = dot(to_scores[matrix + i * width : matrix + (i + 1) * width], sums)
 
 
 @kernel
-def add_fit(
-    layout: Array, segments: Array, rows: Array, values: Array, readers: Array, means: Array,
-    coef: Array, term: int, fit: Array, out: Array,
-) -> None:  # fmt: skip
+def add_fit(pack: Pack, term: int, fit: Array, out: Array) -> None:
     """Add the fitted values of a term's fit to `out`: the transpose of `read_scores`."""
-    width, reader = layout[term, WIDTH], layout[term, READER]
+    layout, segments, rows, values, to_scores, means, coef, _ = pack
+    width, matrix = layout[term, WIDTH], layout[term, MATRIX]
     for column in range(width):
         coef[column] = 0.0
-    diagonal = layout[term + 1, READER] - reader == fit.size
+    diagonal = layout[term + 1, MATRIX] - matrix == fit.size
     for i in range(fit.size):
         if diagonal:
-            coef[i] = readers[reader + i] * fit[i]
+            coef[i] = to_scores[matrix + i] * fit[i]
         else:
-            row = readers[reader + i * width : reader + (i + 1) * width]
+            row = to_scores[matrix + i * width : matrix + (i + 1) * width]
             for column in range(width):
                 coef[column] += row[column] * fit[i]
     for s in range(layout[term, SEGMENT], layout[term + 1, SEGMENT]):

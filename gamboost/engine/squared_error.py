@@ -1,0 +1,72 @@
+"""Many steps in one compiled call. Under squared error the tracked scores need no rows at all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gamboost.engine.tracking import Tracked, Tracking, leader, shift
+from gamboost.families.family import NO_NUISANCE
+from gamboost.fit.path import Step
+from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.penalties import apply
+
+_LONGEST_RUN = 100  # steps, between which Python can show progress and hear Ctrl-C
+
+
+def squared_error_steps(
+    tracking: Tracking, residuals: Array, nu: float, count: int
+) -> Iterator[Step]:
+    each, state, residuals = tracking.each, tracking.state, residuals.copy()
+    sizes, unseen = np.diff(state.starts), np.zeros(len(state.scores))  # by the residuals
+
+    def return_to_rows() -> float:
+        for learner, span in zip(each, tracking.spans, strict=True):
+            if unseen[span].any():
+                learner.design.add(-apply(learner.smoother.factor, unseen[span]), residuals)
+        unseen[:], weighted = 0, tracking.weights * residuals
+        state.scores[:] = np.concatenate([learner.scores(weighted) for learner in each])
+        return float(weighted @ residuals)
+
+    risk = exact_risk = return_to_rows()
+    while count:
+        tracking.cross(tracking.leader())
+        length = 1 if tracking.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
+        chosen, risks, steps = (
+            np.empty(length, int),
+            np.empty(length),
+            np.empty((length, sizes.max())),
+        )
+        lowest = 1e-4 * exact_risk  # differences lose digits as the risk falls
+        taken = run(state, nu, risk, lowest, chosen, risks, steps, unseen)
+        if risks[taken - 1] < lowest:
+            risks[taken - 1] = exact_risk = return_to_rows()
+        for j, risk, step in zip(chosen[:taken].tolist(), risks.tolist(), steps, strict=False):
+            solver, update = each[j].solver, apply(each[j].smoother.factor, step[: sizes[j]])
+            if solver:
+                solver.taken(nu)
+            yield Step(
+                0, each[j].term, update, nu, risk, NO_NUISANCE, not solver or solver.converged
+            )
+        count -= taken
+
+
+@kernel
+def run(
+    state: Tracked, nu: float, risk: float, lowest: float,
+    chosen: Array, risks: Array, steps: Array, unseen: Array,
+) -> int:  # fmt: skip
+    """Fill `chosen`, `risks` and `steps`, unless a term's products are missing or the risk falls
+    below `lowest`. Returns the number of steps."""
+    for m in range(chosen.size):
+        term = chosen[m] = leader(state)
+        if not state.crossed[term]:
+            return m
+        start, stop = state.starts[term], state.starts[term + 1]
+        zeta = state.zeta if state.constrained[term] else state.scores
+        for k in range(start, stop):
+            steps[m, k - start] = nu * zeta[k]
+            unseen[k] += nu * zeta[k]
+        risk = risks[m] = risk - shift(state, term, steps[m, : stop - start])
+        if risk < lowest:
+            return m + 1
+    return chosen.size

@@ -1,0 +1,174 @@
+"""The exact search for few terms on many rows, which follows the scores by cross-products.
+
+A step changes f by Δf, and the negative gradient by −cDΔf + r, where D is the loss's curvature at
+some earlier f. What the first part does to every score is known from the cross-products of the
+designs. The rest r only adds to each term's *drift*, a bound on the error of its scores, and a term
+goes back to the rows when that might let it win.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.engine.search import SAFE
+from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
+from gamboost.linalg.native import Array, dot, kernel
+from gamboost.linalg.penalties import apply, full
+from gamboost.linalg.storage import Grid, Rows, cross
+
+_MOST_SCORES = 4096  # whose cross-products are held, 134 MB
+_FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
+_RENEWALS = (150, 1000)  # steps after which f has settled enough to repay a new D
+_MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
+
+
+class Tracked(NamedTuple):
+    """Term j owns the scores from `starts[j]` to `starts[j + 1]`."""
+
+    starts: Array
+    scores: Array
+    gain_weights: Array  # per score: the term's balance times 2 − s
+    constrained: Array  # per term, as are the next two
+    roots: Array  # of the gains
+    crossed: Array  # whether the term's rows of `products` are filled
+    products: Array  # Z'DWZ, for the Z that gives the scores Z'Wu
+    zeta: Array  # the constrained terms' fits, in the places of their scores
+
+
+class Tracking:
+    @staticmethod
+    def pays(each: Sequence[LeastSquares], iterations: int, squared_error: bool) -> bool:
+        """The cross-products cost about one iteration on the rows for each entry of a row."""
+        storages, sizes = [x.design.storage for x in each], [len(x.to_scores) for x in each]
+        if sum(sizes) > _MOST_SCORES or any(isinstance(storage, Grid) for storage in storages):
+            return False
+        entries = sum(s.values.shape[1] if isinstance(s, Rows) else 4 for s in storages)
+        if max(sizes) * sum(sizes) > max(entries * len(storages[0]), _FEW_ENTRIES):
+            return False  # a step of so wide a term costs more here than on the rows
+        if squared_error:
+            return entries <= iterations
+        return 3 * entries <= iterations and len(storages[0]) >= _MANY_ROWS
+
+    def __init__(self, each: Sequence[LeastSquares]) -> None:
+        self.each, self.weights, count = each, each[0].weights, len(each)
+        self._storages = [s for x in each if not isinstance(s := x.design.storage, Grid)]
+        starts = np.cumsum([0, *(len(x.to_scores) for x in each)])
+        self.spans, size = list(map(slice, starts, starts[1:])), starts[-1]
+        self.constrained = [j for j, x in enumerate(each) if x.solver]
+        gain_weights = np.concatenate([x.balance * (2 - x.smoother.shrinkage) for x in each])
+        self.state = Tracked(
+            starts, np.zeros(size), gain_weights, np.isin(range(count), self.constrained),
+            np.zeros(count), np.zeros(count, bool), np.empty((size, size)), np.zeros(size),
+        )  # fmt: skip
+        self._slopes = np.array(
+            [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
+        )
+        self._drift, self._steps, self._winner = np.full(count, np.inf), 0, 0
+        self._curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
+        self._unweighted = bool((self.weights == 1).all())
+        self._last: tuple[Array, Array, Array] | None = None  # u, and its fitted values and ζ
+        if len(self.weights) * size <= _FEW_ENTRIES:
+            pairs = zip(self._storages, each, strict=True)
+            z = np.hstack([storage.rows().dot(full(x.to_scores).T) for storage, x in pairs])
+            z *= np.sqrt(self.weights)[:, None]
+            self.state.products[:], self.state.crossed[:] = z.T @ z, True
+
+    def best_fit(self, u: Array) -> BaseFit:
+        state = self.state
+        if self._last:
+            then, fitted, zeta = self._last
+            slope, rest = regress(self._curvature, fitted, then, u, self.weights)
+            require_finite(rest)
+            self.cross(self._winner)
+            shift(state, self._winner, slope * zeta)
+            self._drift += rest
+        self.leader()
+        bounds = state.roots + np.where(self._drift > 0, self._slopes * self._drift, 0)
+        weighted, best, solved = u if self._unweighted else self.weights * u, 0.0, {}
+        for j in np.argsort(-bounds).tolist():
+            if bounds[j] < SAFE * best:
+                break
+            state.scores[self.spans[j]] = z = self.each[j].scores(weighted)
+            self._drift[j], solved[j] = 0, self.each[j].solved(z)
+            require_finite(solved[j][1])
+            best = max(best, solved[j][1] ** 0.5)
+        self._winner = min(j for j, (_, gain) in solved.items() if gain >= (1 - TIE) * best**2)
+        zeta, gain = solved[self._winner]
+        fit = self.each[self._winner].fit(zeta, gain)
+        self._last = u, fit.fitted, zeta
+        return fit
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        self.each[self._winner].taken(fit, length, there)
+        self._steps += 1
+        if self._steps in _RENEWALS and (d := there.curvature()) is not None:
+            self._curvature, self._curved_weights, self.state.crossed[:] = (
+                d,
+                d * self.weights,
+                False,
+            )
+
+    def leader(self) -> int:
+        """The best term by the scores as they stand."""
+        for j in self.constrained:
+            self.state.zeta[self.spans[j]], gain = self.each[j].solved(
+                self.state.scores[self.spans[j]]
+            )
+            self.state.roots[j] = gain**0.5
+        return leader(self.state)
+
+    def cross(self, j: int) -> None:
+        """Fill a term's rows of the products."""
+        products, crossed, own = self.state.products, self.state.crossed, self.spans[j]
+        for k, other in enumerate([] if crossed[j] else self.spans):
+            if crossed[k]:
+                products[own, other] = products[other, own].T
+            else:
+                stored = cross(self._storages[k], self._storages[j], self._curved_weights)
+                products[own, other] = apply(
+                    self.each[j].to_scores, apply(self.each[k].to_scores, stored).T
+                )
+        crossed[j] = True
+
+
+@kernel
+def leader(state: Tracked) -> int:
+    """Renew the roots of the terms without constraints, and say which of all terms leads."""
+    starts, scores, gain_weights, constrained, roots = state[:5]
+    best = 0.0
+    for term in range(roots.size):
+        if not constrained[term]:
+            own, weights = scores[starts[term] : starts[term + 1]], gain_weights[starts[term] :]
+            gain = 0.0
+            for k in range(own.size):
+                gain += weights[k] * own[k] ** 2
+            roots[term] = np.sqrt(gain)
+        best = max(best, roots[term])
+    for term in range(roots.size):
+        if roots[term] >= (1 - TIE / 2) * best:
+            return term
+    raise ArithmeticError("No term has a finite gain.")
+
+
+@kernel
+def shift(state: Tracked, term: int, step: Array) -> float:
+    """Lower the gradient by D times a term's step. Returns step'(own scores before + after)."""
+    scores, start = state.scores, state.starts[term]
+    before = dot(step, scores[start:])
+    for k in range(step.size):
+        row, length = state.products[start + k], step[k]
+        for i in range(scores.size):
+            scores[i] -= length * row[i]
+    return before + dot(step, scores[start:])
+
+
+@kernel
+def regress(d: Array, fitted: Array, then: Array, now: Array, w: Array) -> tuple[float, float]:
+    """Of then − now on d · fitted: the slope, and a bound on the residuals' weighted length."""
+    xx = xy = yy = 0.0
+    for i in range(w.size):
+        x, y = d[i] * fitted[i], then[i] - now[i]
+        xx, xy, yy = xx + w[i] * x * x, xy + w[i] * x * y, yy + w[i] * y * y
+    slope = xy / xx if xx > 0 else 0.0
+    return slope, np.sqrt(max(yy - slope * xy, 0.0) + 1e-12 * yy)

@@ -1,0 +1,62 @@
+"""The terms' designs on the rows of one table, or on the selection `rows` of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.frame.frame import Frame
+from gamboost.learners.basis import Basis
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.linalg.storage import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class BasisDesigns:
+    """A model builds a design whenever it needs one. Refits keep them, in `built`."""
+
+    bases: Sequence[Basis]
+    frame: Frame
+    rows: Array | None = None
+    built: dict[int, Design] | None = None
+
+    def __getitem__(self, term: int) -> Design:
+        built = {} if self.built is None else self.built
+        if term not in built:
+            built[term] = self.bases[term].design(self.frame)
+        return built[term] if self.rows is None else built[term].take(self.rows)
+
+    def kept(self) -> Self:
+        return replace(self, built={})
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnDesigns:
+    """A term per row of `transposed`, less its entry of `means`."""
+
+    transposed: Array | sparse.csr_array
+    means: Array
+    rows: Array | None = None
+
+    def __getitem__(self, term: int) -> Design:
+        every = self.transposed
+        column = every[term] if isinstance(every, np.ndarray) else every[[term]].toarray()[0]
+        column = column if self.rows is None else column[self.rows]
+        return Design(Rows.dense(column[:, None] - self.means[term]))
+
+    def kept(self) -> Self:
+        return self
+
+    def matrix(self, terms: slice) -> Array | sparse.csr_array:
+        part = self.transposed[terms]
+        if self.rows is None:
+            return part
+        if isinstance(part, np.ndarray):
+            return part.take(self.rows, axis=1)
+        return sparse.csr_array(part[:, self.rows]).sorted_indices()
+
+
+Designs: TypeAlias = BasisDesigns | ColumnDesigns

@@ -1,0 +1,88 @@
+"""A model's terms: a sequence of bases, which also says what is asked of all terms at once."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from gamboost.fit.designs import BasisDesigns, ColumnDesigns
+from gamboost.frame.expression import Expression
+from gamboost.frame.frame import Frame
+from gamboost.learners.basis import Basis
+from gamboost.learners.encoders import Centred
+from gamboost.learners.linear_columns import Block, transposed_design
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty
+
+
+class AdditiveTerms(tuple[Basis, ...]):
+    def __init__(self, _: object) -> None:
+        self.labels = [basis.label for basis in self]
+        self.kinds = np.array([basis.kind for basis in self])
+        self.variables = [basis.variables for basis in self]
+        self.groups = {term: basis.group for term, basis in enumerate(self) if basis.group}
+
+    def parts(self, terms: range) -> tuple[Basis, ...]:
+        return self[terms.start : terms.stop]
+
+    def on(self, frame: Frame) -> BasisDesigns:
+        return BasisDesigns(self, frame)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTerms:
+    """glmboost's. There may be 100,000, so a column's `Basis` is built only when it is needed."""
+
+    blocks: tuple[Block, ...]
+    means: Array  # subtracted from each column; zeros without centring
+    inert: Array  # constant columns, but for the intercept
+    intercept: int | None  # its position
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, term: int) -> Basis:
+        position, label = bisect_right(self._starts, term) - 1, self.labels[term]
+        column = self.blocks[position].column(term - self._starts[position])
+        encoder = Centred((column,), self.means[term : term + 1])
+        return Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(block.width for block in self.blocks)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [name for block in self.blocks for name in block.names()]
+
+    @cached_property
+    def kinds(self) -> Array:
+        varying = np.repeat([block.kind for block in self.blocks], np.diff(self._starts))
+        kinds = np.where(self.inert, "inert", varying)
+        return np.where(np.arange(len(self)) == self.intercept, "constant", kinds)
+
+    @cached_property
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return [variables for block in self.blocks for variables in block.variables()]
+
+    @property
+    def groups(self) -> dict[int, str]:
+        return {}
+
+    def parts(self, terms: range) -> tuple[Block, ...]:
+        return tuple(
+            b for b, start in zip(self.blocks, self._starts, strict=False) if start in terms
+        )
+
+    def on(self, frame: Frame, transposed: Array | sparse.csr_array | None = None) -> ColumnDesigns:
+        transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
+        if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
+            return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))
+        return ColumnDesigns(transposed, self.means)
+
+
+Terms: TypeAlias = AdditiveTerms | LinearTerms

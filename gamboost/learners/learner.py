@@ -1,0 +1,99 @@
+"""What competes for a gradient: a term that has met the weights, or the best of several."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from gamboost.linalg.constraints import Solver
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import apply
+from gamboost.linalg.smoother import Smoother
+
+TIE = 1e-10  # gains this close are tied, and the first term wins
+
+
+class BaseFit(NamedTuple):
+    term: int
+    update: Array  # what a step of length 1 would add to the term's total
+    fitted: Array
+    gain: float  # the fall in the residual sum of squares, times the term's balance
+    converged: bool = True
+
+
+class Position(Protocol):
+    """Where a step has led."""
+
+    def curvature(self) -> Array | None: ...
+
+
+class Learner(Protocol):
+    def best_fit(self, u: Array) -> BaseFit:
+        """The fit to the negative gradient."""
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        """Hear that the last fit became a step."""
+
+
+class Best:
+    def __init__(self, learners: Sequence[Learner]) -> None:
+        self._learners = learners
+
+    def best_fit(self, u: Array) -> BaseFit:
+        fits = {learner: learner.best_fit(u) for learner in self._learners}
+        require_finite(sum(fit.gain for fit in fits.values()))
+        least = (1 - TIE) * max(fit.gain for fit in fits.values())
+        tied = (learner for learner, fit in fits.items() if fit.gain >= least)
+        self._winner = min(tied, key=lambda learner: fits[learner].term)
+        return fits[self._winner]
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        self._winner.taken(fit, length, there)
+
+
+@dataclass(eq=False)
+class LeastSquares:
+    """A linear term, penalised or constrained. `linalg.smoother` explains the scores z and ζ."""
+
+    term: int
+    design: Design
+    weights: Array
+    smoother: Smoother
+    strength: tuple[float, float]  # λ, and the df attained
+    solver: Solver | None
+    balance: float
+
+    def best_fit(self, u: Array) -> BaseFit:
+        return self.fit(*self.solved(self.scores(self.weights * u)))
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        if self.solver:
+            self.solver.taken(length)
+
+    @cached_property
+    def to_scores(self) -> Array:
+        return self.design.to_scores(self.smoother.factor)
+
+    def scores(self, weighted: Array) -> Array:
+        return apply(self.to_scores, self.design.storage.crossprod(weighted))
+
+    def solved(self, z: Array) -> tuple[Array, float]:
+        """The best ζ that the constraint allows, and its gain."""
+        zeta = self.solver.solve(z) if self.solver else z
+        return zeta, self.balance * max(
+            2 * zeta.dot(z) - zeta.dot(self.smoother.shrinkage * zeta), 0
+        )
+
+    def fit(self, zeta: Array, gain: float) -> BaseFit:
+        coef, converged = (
+            apply(self.smoother.factor, zeta),
+            not self.solver or self.solver.converged,
+        )
+        return BaseFit(self.term, coef, self.design.dot(coef), gain, converged)
+
+
+def require_finite(summary: float) -> None:
+    if not math.isfinite(summary):
+        raise ValueError("The negative gradient is not finite. Check the family and offset.")

@@ -1,0 +1,182 @@
+"""Every shortcut against the plain loop, and what the loop can hold beyond one linear predictor."""
+
+from dataclasses import dataclass, replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, sparse
+from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
+
+import gamboost as gb
+from gamboost.boosting.boost import boost
+from gamboost.engine import squared_error
+from gamboost.engine.tracking import Tracking
+from gamboost.fit.fit import Predictor
+from gamboost.fit.terms import AdditiveTerms
+from gamboost.learners.basis import Basis
+from gamboost.learners.learner import BaseFit
+
+families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
+FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
+
+
+def assert_takes_the_plain_path(problem, count=25, rtol=1e-6):
+    """In a fold, and on from where an earlier run has stopped."""
+    problem = problem.for_refits()
+    fold, held_out = problem.reweighted(FOLD), problem.out_of_bag(FOLD)
+    plain, plain_risk = boost(fold, count, held_out=held_out, plain=True)
+    first, first_risk = boost(fold, count - 10, held_out=held_out)
+    second, second_risk = boost(fold, 10, first.path.end, held_out=held_out)
+    fast = first.with_steps(first.path.steps + second.path.steps)
+    assert_array_equal(fast.path.selected, plain.path.selected)
+    assert_allclose(fast.path.risk, plain.path.risk, rtol=rtol)
+    assert_allclose([*first_risk, *second_risk[1:]], plain_risk, rtol=rtol)
+    assert_allclose(*(problem.predictors(fit.path.end) for fit in (fast, plain)), atol=rtol)
+    assert_allclose([fast.lambdas, fast.dfs], [plain.lambdas, plain.dfs], atol=1e-12)
+
+
+@families
+@pytest.mark.parametrize("tracking", [False, True])
+def test_both_searches_and_the_fused_losses(family, response, tracking):
+    rng = np.random.default_rng(FAMILIES.index((family, response)))
+    for terms in rng.permutation(LEARNERS)[:12].reshape(3, 4):
+        formula = f"{response} ~ bbs(v) + bols(k) + {' + '.join(terms)}"
+        data = simulated(120, rng.integers(1000)).assign(k=1)
+        with quiet("constrain|constant"):
+            model = gb.gamboost(formula, data, family, mstop=0, objects=OBJECTS)
+        balanced = replace(model._structure, balance=rng.uniform(0.7, 1.3, len(model.terms)))
+        with mock.patch.object(Tracking, "pays", return_value=tracking and not family.per_class):
+            assert_takes_the_plain_path(replace(model._problem, structure=balanced))
+
+
+@pytest.mark.parametrize(
+    ("family", "response"), [f for f in FAMILIES if not f[0].per_class], ids=str
+)
+def test_the_search_among_columns(family, response):
+    with quiet("Constant"):
+        model = gb.glmboost(
+            f"{response} ~ x * g + o + k", simulated(120).assign(k=2), family, mstop=0
+        )
+    assert_takes_the_plain_path(model._problem)
+
+
+def test_the_search_among_sparse_columns():
+    x = sparse.random_array((120, 40), density=0.3, random_state=0)
+    assert_takes_the_plain_path(gb.glmboost(x, simulated(120)["y"], balance=True)._problem, 100)
+
+
+def test_squared_error_takes_many_steps_in_one_call():
+    problem = gb.gamboost("y ~ x + v + z + g", simulated(120), mstop=0)._problem
+    with mock.patch.object(squared_error, "run", wraps=squared_error.run) as run:
+        assert_takes_the_plain_path(problem, 310, rtol=1e-10)
+    assert run.call_count == 3
+
+
+def test_designs_are_built_once_for_all_folds():
+    model = gb.gamboost("y ~ x + v + g", simulated(), mstop=300)
+    with mock.patch.object(Basis, "design", autospec=True, side_effect=Basis.design) as design:
+        model.cvrisk(seed=1, n_jobs=1)
+    assert design.call_count == 3
+
+
+class LocationAndScale(gb.Family):
+    def loss(self, y, mu, log_sigma):
+        return log_sigma + ((y - mu) / np.exp(log_sigma)) ** 2 / 2
+
+    def ngradient(self, y, mu, log_sigma):
+        z = (y - mu) / np.exp(log_sigma)
+        return z / np.exp(log_sigma), z**2 - 1
+
+    def offset(self, y, w):
+        return y.mean(), np.log(y.std())
+
+
+def with_structure(problem, **changes):
+    structure = replace(problem.structure, **changes)
+    return replace(problem, structure=structure, designs=structure.terms.on(problem.sample.frame))
+
+
+@pytest.mark.parametrize("tracking", [False, True])
+def test_two_predictors_take_turns_and_reach_the_maximum_likelihood(monkeypatch, tracking):
+    monkeypatch.setattr(Tracking, "pays", lambda *_: tracking)
+    data = simulated(120).eval("y = y * (1 + 2 * z)")
+    problem = with_structure(
+        gb.gamboost("y ~ bols(x) + bols(v) + bols(z)", data, mstop=0)._problem,
+        family=LocationAndScale(),
+        predictors=(Predictor(range(2), 0.5, "mu"), Predictor(range(2, 3), 0.2, "sigma")),
+    )
+    assert_takes_the_plain_path(problem, 25)
+    path = boost(problem, 400).fit.path
+    assert [step.parameter for step in path.steps[:4]] == [0, 1, 0, 1]
+    y, x, v, z = data[["y", "x", "v", "z"]].to_numpy().T
+    best = optimize.minimize(
+        lambda b: LocationAndScale().loss(y, b[0] + b[1] * x + b[2] * v, b[3] + b[4] * z).sum(),
+        np.zeros(5),
+    )
+    assert path.risk[-1] == pytest.approx(best.fun, rel=1e-8)
+
+
+@dataclass
+class Stumps:
+    """An update that is no vector: cuts, each with a value below and above it."""
+
+    stumps: list
+
+    def __rmul__(self, length):
+        return Stumps([(cut, length * low, length * high) for cut, low, high in self.stumps])
+
+    def __add__(self, other):
+        return Stumps(self.stumps + (other.stumps if other else []))
+
+
+@dataclass
+class StumpRows:
+    x: np.ndarray
+
+    def take(self, rows):
+        return StumpRows(self.x[rows])
+
+    def add(self, update, out):
+        out += sum(np.where(self.x <= cut, low, high) for cut, low, high in update.stumps)
+
+
+@dataclass(eq=False)
+class StumpLearner:
+    term: int
+    rows: StumpRows
+    weights: np.ndarray
+    strength = (np.nan, np.nan)
+
+    def best_fit(self, u):
+        return max((self._at(cut, u) for cut in (0.25, 0.5, 0.75)), key=lambda fit: fit.gain)
+
+    def _at(self, cut, u):
+        left = self.rows.x <= cut
+        low, high = (np.average(u, weights=self.weights * side) for side in (left, ~left))
+        fitted = np.where(left, low, high)
+        return BaseFit(self.term, Stumps([(cut, low, high)]), fitted, self.weights @ fitted**2)
+
+    def taken(self, fit, length, there):
+        pass
+
+
+class StumpBasis(Basis):
+    def design(self, frame):
+        return StumpRows(frame.numbers(self.variables[0]))
+
+    def learner(self, term, design, weights, **_):
+        return StumpLearner(term, design, weights)
+
+
+def test_stumps_compete_with_linear_terms():
+    data = simulated(120).eval("y = x + (z > 0.5)")
+    problem = gb.gamboost("y ~ bols(z) + bols(x) + bols(v)", data, mstop=0)._problem
+    z, *others = problem.structure.terms
+    stumps = StumpBasis(z.encoder, z.names, z.penalty, "smooth")
+    problem = with_structure(problem, terms=AdditiveTerms([stumps, *others]))
+    assert_takes_the_plain_path(problem, 40)
+    end = boost(problem, 300).fit.path.end
+    assert list(end.totals) == [0, 1]
+    assert_allclose(problem.predictors(end)[0], data["y"], atol=1e-4)
