@@ -11,8 +11,9 @@ from scipy.special import expit
 from gamboost.engine.losses import half_logit
 from gamboost.engine.pack import Pack, add_fit, read_scores
 from gamboost.linalg.cone import Cone
+from gamboost.linalg.native import add_multiple
 from gamboost.linalg.penalties import Penalty, full
-from gamboost.linalg.smoother import with_df
+from gamboost.linalg.smoother import gain, with_df
 from gamboost.linalg.splines import Spline
 from gamboost.linalg.storage import Cubics, Grid, Rows, cross
 
@@ -122,6 +123,13 @@ def test_lambda_gives_the_df(trace):
     lambda_ = with_df(x.T @ x, penalty, 3.5, trace).lambda_
     s = x @ np.linalg.solve(x.T @ x + lambda_ * penalty.matrix, x.T)
     assert np.trace(s if trace else 2 * s - s.T @ s) == pytest.approx(3.5, abs=1e-9)
+
+
+def test_the_gain_and_a_move():
+    z, zeta, s = np.random.default_rng(7).uniform(size=(3, 9))
+    assert gain(z + 1, zeta, s) == pytest.approx(2 * zeta @ (z + 1) - s @ zeta**2)
+    add_multiple(z, 0.3, zeta, s)
+    assert_allclose(s, z + 0.3 * zeta)
 
 
 def test_the_logistic_loss():

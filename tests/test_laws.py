@@ -138,7 +138,7 @@ def test_the_gradient_matches_finite_differences(family, response, seed):
     f, direction = rng.uniform(-1.5, -0.2, size), 1e-7 * rng.normal(size=size)
     loss = loss.at((f,), loss.at((f,), loss.nuisance).with_best_nuisance().nuisance)
     gradient = loss.ngradient() * np.resize(problem.weights, size)
-    fall = (loss.moved(0, -1, direction).risk - loss.moved(0, 1, direction).risk) / 2
+    fall = (loss.moved(0, -1.0, direction).risk - loss.moved(0, 1.0, direction).risk) / 2
     scale = np.abs(gradient) @ np.abs(direction)
     assert abs(gradient @ direction - FACTORS.get(family, 1) * fall) < 1e-5 * scale
 

@@ -131,3 +131,8 @@ def test_a_right_gradient_is_no_cause_for_a_warning(family, mstop, unit, recwarn
         )
     gb.gamboost("tied ~ x", data, Tweedie(1.5), mstop=mstop)
     assert not [warning for warning in recwarn if "contradicts" in str(warning.message)]
+
+
+def test_a_gradient_of_the_wrong_length_is_refused():
+    with pytest.raises(ValueError, match=r"gradient of Counts.*a value for each row"):
+        gb.gamboost("count ~ x", simulated(), counts_with(lambda y, f: np.tile(y - f, 2)), offset=0)

@@ -65,7 +65,9 @@ def boost(
     taken, terms, best = [], set(), 0
     follow = _follower(held_out.in_bag(), start) if held_out else None
     risks = [follow(None)] if follow else []
-    for step in shown(islice(steps, count), count, "boosting", progress):
+    wanted = shown(islice(steps, count), count, "boosting", progress)
+    # Unless they decide when to stop, held-out rows wait, so that each job stays in the cache.
+    for step in list(wanted) if follow and not patience else wanted:
         taken.append(step)
         terms.add(step.term)
         if follow:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from gamboost.engine.losses import fastest_loss
 from gamboost.families.family import Family, Loss
@@ -64,7 +63,7 @@ class Problem:
             self.designs[term],
             self._per_class(self.weights),
             trace=structure.trace,
-            balance=1.0 if structure.balance is None else structure.balance[term],
+            balance=1.0 if structure.balance is None else float(structure.balance[term]),
             total=total,
             nu=structure.predictors[structure.parameter_of(term)].nu,
         )
@@ -88,5 +87,5 @@ class Problem:
 
     def for_refits(self) -> "Problem":
         """With designs that are built once for all folds, and without what workers do not need."""
-        sample = replace(self.sample, index=pd.RangeIndex(len(self.sample.index)), others=None)
+        sample = replace(Sample.of_weights(self.weights), offset=self.sample.offset)
         return replace(self, sample=sample, designs=self.designs.kept())

@@ -14,7 +14,7 @@ from scipy import sparse
 from gamboost.engine.pack import SCORE, Pack, add_fit, read_scores
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
-from gamboost.linalg.native import Array, dot, kernel
+from gamboost.linalg.native import Array, direct, dot, kernel
 from gamboost.linalg.penalties import apply
 from gamboost.linalg.storage import Grid
 
@@ -25,7 +25,8 @@ class History(NamedTuple):
     """The last few gradients, in a ring. Arrays with a row per gradient go by its position."""
 
     gradients: Array
-    links: Array  # the α and the bound on r that lead from each to the newest
+    alphas: Array  # the α that leads from each to the newest
+    rests: Array  # and a bound on the length of r
     exact: Array  # whether those are the best there are
     scalable: bool  # whether α may differ from 1
     weights: Array
@@ -57,14 +58,14 @@ class Search:
         balance: Array,  # 0 bars a term
         deferred: Mapping[int, LeastSquares],
     ) -> None:
-        self._pack, self._terms, self._factors, self._deferred = pack, terms, factors, deferred
+        self._terms, self._factors, self._deferred = terms, factors, deferred
         self._starts, self._now, self._last_best = pack.layout[:, SCORE].tolist(), 0, 0.0
         solvers = {j: learner.solver for j, learner in deferred.items() if learner.solver}
         count, size, scales = len(terms), len(weights), np.sqrt(balance)
         # A distance costs about as much as a term, so many terms repay a longer history.
         depth = int(np.clip(min(count // 16, 2**18 // size), 8, 256))
         scalable = all(solver.scalable for solver in solvers.values())
-        ring = np.zeros((depth, size)), np.ones((depth, 2)), np.zeros(depth, bool)
+        ring = np.zeros((depth, size)), np.ones(depth), np.ones(depth), np.zeros(depth, bool)
         self._history = History(*ring, scalable, weights, np.empty(size))
         self._standings = standings = Standings(
             np.where(balance > 0, np.inf, -np.inf), np.zeros(count, np.uint32), scales.copy(),
@@ -72,6 +73,10 @@ class Search:
         )  # fmt: skip
         standings.deferred[list(deferred)] = True
         standings.slopes[list(solvers)] *= [solver.slope for solver in solvers.values()]
+        self._state, vector = (pack, self._history, standings), np.zeros(0)
+        self._advance = direct(advance, self._history, standings, 0, vector)
+        self._sweep = direct(sweep, *self._state, 0, 0.0, 0.0, 0.0)
+        self._add_fit = direct(add_fit, pack, 0, vector, vector)
 
     @classmethod
     def of_terms(cls, each: Sequence[LeastSquares]) -> "Search":
@@ -100,16 +105,16 @@ class Search:
         return search, np.column_stack([0 * dfs, dfs])
 
     def best_fit(self, u: Array) -> BaseFit:
-        state = self._pack, self._history, self._standings
+        state, sweep = self._state, self._sweep
         self._now = now = (self._now + 1) % len(self._history.exact)
-        require_finite(total := advance(*state[1:], now, u))
+        require_finite(total := self._advance(self._history, self._standings, now, u))
         j, best, done = sweep(*state, now, total, self._last_best, 0.0)
         while not done:
             j, best, done = sweep(*state, now, total, self._last_best, max(best, self._finish(j)))
         self._winner, self._last_best, zeta = j, best, self._scores(j)
         if j in self._deferred:
             return self._deferred[j].fit(zeta, best**2)
-        add_fit(self._pack, j, zeta, fitted := np.zeros(len(u)))
+        self._add_fit(state[0], j, zeta, fitted := np.zeros(len(u)))
         return BaseFit(self._terms[j], apply(self._factors[j], zeta), fitted, best**2)
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
@@ -157,23 +162,21 @@ def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[flo
 @kernel
 def advance(history: History, standings: Standings, now: int, u: Array) -> float:
     """Put a gradient at the position `now`, and return its weighted sum."""
-    gradients, links, exact, scalable, weights, weighted = history
+    gradients, alphas, rests, exact, scalable, weights, weighted = history
     roots, found_for, slopes = standings[:3]
     last = (now + exact.size - 1) % exact.size
     for term in range(roots.size):
         if found_for[term] == now:  # that gradient is about to be lost
             if not exact[now]:
-                links[now, 0], links[now, 1] = relate(
-                    gradients[now], gradients[last], weights, scalable
-                )
+                alphas[now], rests[now] = relate(gradients[now], gradients[last], weights, scalable)
                 exact[now] = True
-            roots[term] = links[now, 0] * roots[term] + slopes[term] * links[now, 1]
+            roots[term] = alphas[now] * roots[term] + slopes[term] * rests[now]
             found_for[term] = last
     alpha, rest = relate(gradients[last], u, weights, scalable)
     for then in range(exact.size):
-        links[then, 0], links[then, 1] = alpha * links[then, 0], alpha * links[then, 1] + rest
+        alphas[then], rests[then] = alpha * alphas[then], alpha * rests[then] + rest
         exact[then] = then in (now, last)
-    links[now, 0], links[now, 1] = 1.0, 0.0
+    alphas[now], rests[now] = 1.0, 0.0
     total = 0.0
     for i in range(u.size):
         gradients[now, i], weighted[i] = u[i], weights[i] * u[i]
@@ -195,22 +198,21 @@ def sweep(
 
     At a deferred term that might, it stops and returns that term, the best root so far and False.
     """
-    gradients, links, exact, scalable, weights, weighted = history
+    gradients, alphas, rests, exact, scalable, weights, weighted = history
     roots, found_for, slopes, scales, deferred, scores, gain_weights = standings
     for least in (0.9 * last, -np.inf):  # those near the last winner go first, to raise the bar
         for term in range(roots.size):
             if roots[term] < least:
                 continue
             then = found_for[term]
-            bound = links[then, 0] * roots[term] + slopes[term] * links[then, 1]
-            if bound < SAFE * best or then == now:
+            if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best or then == now:
                 continue
             if not exact[then]:
-                links[then, 0], links[then, 1] = relate(
+                alphas[then], rests[then] = relate(
                     gradients[then], gradients[now], weights, scalable
                 )
                 exact[then] = True
-                if links[then, 0] * roots[term] + slopes[term] * links[then, 1] < SAFE * best:
+                if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best:
                     continue
             found_for[term], gain = now, 0.0
             if pack.dense:  # too brief a job for the general way

@@ -86,7 +86,7 @@ class _PerClass(Loss):
         return float(self.w @ self.family.loss(self.y, self._table))
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return np.ravel(self.family.ngradient(self.y, self._table), order="F")
+        return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))[0]
 
 
 @family
@@ -136,32 +136,29 @@ class PropOdds(SeveralClasses):
         return np.diff(scipy.special.expit(self.nuisance - f[:, None]), prepend=0, append=1)
 
     def loss(self, y: Array, f: Array) -> Array:
-        lower, upper, gap = self._limits(y, f)
-        return np.logaddexp(0, lower) + np.logaddexp(0, -upper) - np.log(-np.expm1(-gap))
+        return _ordinal_loss(_indicators(y).argmax(axis=1), f, self._ends(y))
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        lower, upper, _ = self._limits(y, f)
-        return np.asarray(scipy.special.expit(lower) - scipy.special.expit(-upper))
+        classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
+        return scipy.special.expit(ends[classes] - f) - scipy.special.expit(f - ends[classes + 1])
 
-    def _limits(self, y: Array, f: Array) -> tuple[Array, Array, Array]:
-        """Each row's lower and upper threshold less f, and the gap between them."""
-        classes = _indicators(y).argmax(axis=1)
-        thresholds = self.nuisance if self.nuisance.size else self.first_nuisance(y)
-        ends = np.concatenate([[-np.inf], thresholds, [np.inf]])
-        return ends[classes] - f, ends[classes + 1] - f, np.diff(ends)[classes]
+    def _ends(self, y: Array) -> Array:
+        return _closed(self.nuisance if self.nuisance.size else self.first_nuisance(y))
 
     def first_nuisance(self, y: Array) -> Array:
         return _thresholds(np.linspace(*self.nuirange, y.shape[1] - 1))
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
         """The search runs over the first threshold and the logarithms of the gaps."""
-        classes, count = y.argmax(axis=1), y.shape[1]
+        classes, count, own = y.argmax(axis=1), y.shape[1], has_own_loss(self)
 
         def risk(free: Array) -> float:
-            return float(w @ self.with_nuisance(_thresholds(free)).loss(y, f))
+            if own:
+                return float(w @ self.with_nuisance(_thresholds(free)).loss(y, f))
+            return float(w @ _ordinal_loss(classes, f, _closed(_thresholds(free))))
 
         def slopes(free: Array) -> Array:
-            ends = np.concatenate([[-np.inf], _thresholds(free), [np.inf]])
+            ends = _closed(_thresholds(free))
             squeeze = np.bincount(classes, w, count) / np.expm1(np.diff(ends))
             below = np.bincount(classes, w * scipy.special.expit(ends[classes] - f), count)
             above = np.bincount(classes, w * scipy.special.expit(f - ends[classes + 1]), count)
@@ -171,7 +168,16 @@ class PropOdds(SeveralClasses):
         # The bounds keep the thresholds finite and apart where a fold lacks a class.
         bounds = [(f.min() - 30, f.max() + 30)] + [(-15, 5)] * (count - 2)
         start = np.append(self.nuisance[0], np.log(np.diff(self.nuisance)))
-        return _thresholds(minimise(risk, None if has_own_loss(self) else slopes, start, bounds))
+        return _thresholds(minimise(risk, None if own else slopes, start, bounds))
+
+
+def _ordinal_loss(classes: Array, f: Array, ends: Array) -> Array:
+    tails = np.logaddexp(0, ends[classes] - f) + np.logaddexp(0, f - ends[classes + 1])
+    return tails - np.log(-np.expm1(-np.diff(ends)))[classes]
+
+
+def _closed(thresholds: Array) -> Array:
+    return np.concatenate([[-np.inf], thresholds, [np.inf]])
 
 
 def _thresholds(free: Array) -> Array:

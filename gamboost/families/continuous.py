@@ -132,7 +132,7 @@ class _Lagging(Loss):
         return renewed
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return np.asarray(self._earlier.ngradient(self.y, *self.f), float)
+        return self._shaped(self._earlier.ngradient(self.y, *self.f))[0]
 
 
 @family

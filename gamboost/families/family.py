@@ -7,7 +7,7 @@ import numpy as np
 
 from gamboost.families.minimise import minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
-from gamboost.linalg.native import Array
+from gamboost.linalg.native import Array, add_multiple
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
@@ -123,18 +123,25 @@ class Loss:
         return float(self.w @ self.family.loss(self.y, *self.f))
 
     def ngradient(self, parameter: int = 0) -> Array:
-        u = np.asarray(self.family.ngradient(self.y, *self.f), float)
-        return u if len(self.f) == 1 else u[parameter]
+        return self._shaped(self.family.ngradient(self.y, *self.f))[parameter]
+
+    def _shaped(self, u: Array) -> Array:
+        """A row per parameter, as the kernels trust it to be."""
+        if np.size(u) != len(self.f) * len(self.f[0]):
+            raise ValueError(f"The gradient of {self.family!r} must have a value for each row.")
+        return np.ascontiguousarray(u, float).reshape(len(self.f), -1)
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
-        placed, family = object.__new__(type(self)), self.family.with_nuisance(nuisance)
-        vars(placed).update(vars(self), family=family, f=f, nuisance=nuisance)
+        placed = object.__new__(type(self))  # `copy` would cost as much as a small fit's step
+        placed.__dict__, placed.f, placed.nuisance = self.__dict__.copy(), f, nuisance
+        placed.family = self.family.with_nuisance(nuisance)
         placed.risk = placed.evaluate()
         return placed
 
     def moved(self, parameter: int, length: float, direction: Array) -> Self:
         f = list(self.f)
-        f[parameter] = length * direction + f[parameter]
+        f[parameter] = np.empty(len(direction))
+        add_multiple(self.f[parameter], length, direction, f[parameter])
         return self.at(tuple(f), self.nuisance)
 
     def curvature(self) -> Array | None:

@@ -1,6 +1,7 @@
 """Exact minimisation for offsets and nuisance parameters."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,8 +18,9 @@ def minimise_scalar(
     """Walk downhill from `start` to where the slope changes its sign, or to a bound."""
     from scipy.optimize import brentq
 
+    @cache  # brentq asks again for both ends
     def bounded(x: float) -> float:
-        return float(np.clip(slope(x), -1e100, 1e100))
+        return min(max(float(slope(x)), -1e100), 1e100)
 
     start, precision = min(max(start, low), high), 1e-13 * step
     direction = -np.sign(bounded(start))

@@ -10,7 +10,7 @@ from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import apply
-from gamboost.linalg.smoother import Smoother
+from gamboost.linalg.smoother import Smoother, gain
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
 
@@ -82,9 +82,7 @@ class LeastSquares:
     def solved(self, z: Array) -> tuple[Array, float]:
         """The best ζ that the constraint allows, and its gain."""
         zeta = self.solver.solve(z) if self.solver else z
-        return zeta, self.balance * max(
-            2 * zeta.dot(z) - zeta.dot(self.smoother.shrinkage * zeta), 0
-        )
+        return zeta, self.balance * gain(z, zeta, self.smoother.shrinkage)
 
     def fit(self, zeta: Array, gain: float) -> BaseFit:
         coef, converged = (

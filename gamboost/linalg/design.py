@@ -30,13 +30,13 @@ class Design:
         return coef if self.transform is None else self.transform.dot(coef)
 
     def add(self, coef: Array, out: Array) -> None:
-        stored = self.stored(coef)
-        if len(stored) != self.storage.width or len(out) != len(self.storage):  # kernels trust us
+        stored, storage = self.stored(coef), self.storage
+        if stored.size != storage.width or out.size != len(storage):  # kernels trust us
             raise ValueError("The coefficients or rows do not match the design.")
-        self.storage.add(stored, out)
+        storage.add(stored, out)
 
     def dot(self, coef: Array) -> Array:
-        out = np.zeros(len(self))
+        out = np.zeros(len(self.storage))
         self.add(coef, out)
         return out
 

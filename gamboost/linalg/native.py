@@ -1,11 +1,11 @@
-"""How kernels are compiled, and the two operations that several of them share."""
+"""How kernels are compiled, and the operations that several of them share."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit, typeof, types
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -25,6 +25,15 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(**options)(function))
 
 
+def direct(function: Function, *example: object) -> Function:
+    """A kernel for arguments of exactly the example's types, which its calls then do not check.
+
+    Finding the types of a named tuple's arrays would cost more than many a kernel's work.
+    """
+    compiled: Any = function
+    return compiled.compile(tuple(map(typeof, example))) if is_jitted(function) else function
+
+
 @kernel
 def dot(a: Array, b: Array) -> float:
     """Over the length of the first. Short vectors would not repay a call of BLAS."""
@@ -32,6 +41,13 @@ def dot(a: Array, b: Array) -> float:
     for i in range(a.size):
         total += a[i] * b[i]
     return total
+
+
+@kernel
+def add_multiple(a: Array, factor: float, b: Array, out: Array) -> None:
+    """a + factor · b, in one pass where NumPy needs two."""
+    for i in range(out.size):
+        out[i] = a[i] + factor * b[i]
 
 
 def _add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:

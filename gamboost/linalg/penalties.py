@@ -15,7 +15,9 @@ def full(matrix: Array) -> Array:
 
 def apply(matrix: Array, other: Array) -> Array:
     """The product with a matrix that may be given by its diagonal."""
-    return (matrix * other.T).T if matrix.ndim == 1 else matrix.dot(other)
+    if matrix.ndim == 2:
+        return matrix.dot(other)
+    return matrix * other if other.ndim == 1 else matrix[:, None] * other
 
 
 def differences(size: int, order: int, cyclic: bool = False) -> Array:

@@ -157,6 +157,14 @@ def _least_squares(gram: Array, penalty: Array) -> Smoother:
 
 
 @kernel
+def gain(z: Array, zeta: Array, shrinkage: Array) -> float:
+    total = 0.0
+    for k in range(z.size):
+        total += zeta[k] * (2 * z[k] - shrinkage[k] * zeta[k])
+    return 0.0 if total < 0 else total
+
+
+@kernel
 def solve_ratio(g: Array, df: float, trace: bool) -> float:
     """The λ/c that gives `df`, by bisection of its logarithm."""
     low, high = -35.0, 35.0

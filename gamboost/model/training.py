@@ -65,7 +65,7 @@ def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> 
 
 
 def _check_iterative(fit: Fit) -> None:
-    for term, total in fit.totals.items():
+    for term, total in () if fit.structure.linear else fit.totals.items():
         basis = fit.structure.terms[term]
         if basis.constraint is None or basis.constraint.method != "iterative":
             continue
