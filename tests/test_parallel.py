@@ -53,6 +53,14 @@ def test_threads_fit_at_once_and_leave_blas_as_it_was():
     assert threadpool_info() == before
 
 
+def test_joblibs_threads_share_the_task():
+    model, seen = fit(), []
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        assert_array_equal(model.cvrisk(seed=1).risk, model.cvrisk(seed=1, n_jobs=1).risk)
+        model[1].cvrisk(gb.cv(model, B=4), fun=seen.append)
+    assert len(seen) == 4
+
+
 def test_blas_has_one_thread_during_a_fit():
     def threads(_):
         return {x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"}

@@ -1,11 +1,8 @@
-"""The right side of glmboost's formula: R's algebra of terms, which formulaic carries out.
+"""The right side of glmboost's formula: R's algebra of terms."""
 
-formulaic sees only placeholders, so it evaluates nothing that the user wrote.
-"""
-
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import groupby, takewhile
 
 import numpy as np
@@ -106,15 +103,30 @@ class _Algebra:
 
     def expand(self, piece: Expression) -> list[Interaction]:
         if not (isinstance(piece, Call) and piece.function in _ALGEBRA):
-            return [(v,) for v in self._leaves(piece)]  # thousands of columns bypass formulaic
-        import formulaic
-
-        text, _ = self._placeholders(piece)
-        try:
-            terms = formulaic.Formula(f"0 + ({text})", _ordering="none")
-        except formulaic.errors.FormulaicError as error:
-            raise FormulaError(f"Cannot expand {piece} into terms.", piece.place) from error
-        return [tuple(sorted(int(f.expr[1:]) for f in term.factors)) for term in terms]
+            return [(v,) for v in self._leaves(piece)]
+        if piece.function in "+-":
+            terms: dict[Interaction, None] = {}
+            for summand in piece.args if piece.function == "+" else [piece]:
+                found = dict.fromkeys(self.expand(negation(summand) or summand))
+                terms = (
+                    {t: None for t in terms if t not in found}
+                    if negation(summand)
+                    else terms | found
+                )
+            return list(terms)
+        left, last = self.expand(piece.args[0]), piece.args[1]
+        if piece.function == "^":
+            if not (isinstance(last, Literal) and last.value in range(1, 21)):
+                raise FormulaError("A power must be a whole number from 1 to 20.", last.place)
+            return reduce(partial(_products, piece), [left] * int(str(last)))
+        right = self.expand(last)
+        if (
+            piece.function == "%in%"
+        ):  # R crosses with all variables on the right, and adds no others
+            return _products(piece, left, [sum(right, ())])
+        if piece.function == "/":
+            return left + _products(piece, [sum(left, ())], right)
+        return (left + right) * (piece.function == "*") + _products(piece, left, right)
 
     def _leaves(self, piece: Expression) -> list[int]:
         if isinstance(piece, Literal):
@@ -126,29 +138,12 @@ class _Algebra:
         variables = self._others if piece == DOT else [piece]
         return [self.positions.setdefault(v, len(self.positions)) for v in variables]
 
-    def _placeholders(self, piece: Expression) -> tuple[str, float]:
-        """The text for formulaic, and a bound on the work of expanding it."""
-        if not (isinstance(piece, Call) and piece.function in _ALGEBRA):
-            leaves = self._leaves(piece)
-            return "(" + " + ".join(f"v{v}" for v in leaves) + ")", len(leaves)
-        sign, last = piece.function, piece.args[-1]
-        if sign == "^":
-            if not (isinstance(last, Literal) and last.value in range(1, 21)):
-                raise FormulaError("A power must be a whole number from 1 to 20.", last.place)
-            base, size = self._placeholders(piece.args[0])
-            power = int(str(last))
-            text, size = f"({base}^{power})", size**power
-        else:
-            texts, sizes = zip(*map(self._placeholders, piece.args), strict=True)
-            if sign == "%in%":  # R crosses with all variables on the right, and adds no others
-                sign, texts = ":", (texts[0], *re.findall(r"v\d+", texts[1]))
-            joined = f" {sign} ".join(texts).replace("+ -", "- ")
-            text = f"-{joined}" if sign == "-" else f"({joined})"
-            size = sum(sizes) + (sizes[0] * sizes[1] if sign in "*:" else 0)
-        if size > MOST_INTERACTIONS:
-            message = f"{piece} has more than {MOST_INTERACTIONS} products. Pass a matrix instead."
-            raise FormulaError(message, piece.place)
-        return text, size
+
+def _products(piece: Call, left: list[Interaction], right: list[Interaction]) -> list[Interaction]:
+    if len(left) * len(right) > MOST_INTERACTIONS:
+        message = f"{piece} has more than {MOST_INTERACTIONS} products. Pass a matrix instead."
+        raise FormulaError(message, piece.place)
+    return list(dict.fromkeys(tuple(sorted({*a, *b})) for a in left for b in right))
 
 
 def _no_learners(call: Expression) -> FormulaError:

@@ -42,15 +42,22 @@ def _scale(memory: Memory, x: Any, center: Any = True, scale: Any = True) -> Arr
 
 
 def _poly(memory: Memory, x: Any, degree: Any = 1, raw: Any = False) -> Matrix:
-    from formulaic.transforms import poly
-
+    """Orthonormal on the training rows, by the three-term recurrence, as in R."""
     x, degree = numbers(x), whole_number("degree", degree, 1, 25)
-    if not memory and not raw and degree >= len(np.unique(x)):
+    names = tuple(str(d + 1) for d in range(degree))
+    if flag("raw", raw):
+        return Matrix(x[:, None] ** np.arange(1, degree + 1), names)
+    if not memory and degree >= len(np.unique(x)):
         raise ValueError("The degree must be below the number of distinct values.")
-    state = {key: dict(enumerate(values)) for key, values in memory.items()}
-    values = np.asarray(poly(x, degree, raw=flag("raw", raw), _state=state))
-    memory.update({key: [float(v[k]) for k in sorted(v)] for key, v in state.items()})
-    return Matrix(values, tuple(str(d + 1) for d in range(degree)))
+    centres, squares = memory.setdefault("alpha", []), memory.setdefault("norms2", [float(len(x))])
+    columns = [np.zeros(len(x)), np.ones(len(x))]
+    for d in range(degree):
+        if learning := len(centres) == d:
+            centres.append(float(x @ columns[-1] ** 2 / squares[d]))
+        columns.append((x - centres[d]) * columns[-1] - squares[d] / squares[d - 1] * columns[-2])
+        if learning:
+            squares.append(float(columns[-1] @ columns[-1]))
+    return Matrix(np.column_stack(columns[2:]) / np.sqrt(squares[1:]), names)
 
 
 def _statistic(function: Callable[..., Any]) -> Callable[..., Any]:

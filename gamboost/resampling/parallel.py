@@ -5,18 +5,22 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from gamboost.boosting.progress import shown
+from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 
 Task = Callable[[Any], Any]
 
-_WORTH_WORKERS = 0.1  # seconds. Less work does not repay sending it to other processes.
+_LEAST_WORK = 0.1  # seconds. Less does not repay sending it to other processes.
 _BATCH = 1.0  # seconds of work that are sent at a time, at most
 
 
@@ -36,17 +40,17 @@ class Workers:
 
         backend, configured = parallel.get_active_backend()
         local, each = isinstance(backend, parallel.LokyBackend), self.pace * max(iterations, 1)
-        worthwhile = not local or each * len(items) > _WORTH_WORKERS
-        n_jobs = self.n_jobs or configured or (-1 if worthwhile else 1)
+        repays = not local or each * len(items) > _LEAST_WORK
+        n_jobs = self.n_jobs or configured or (-1 if repays else 1)
         if n_jobs == 1:
-            results = (_run(_Shared(task), [item]) for item in items)
+            results = (_run(task, [item]) for item in items)
             return self._collected(results, len(items), title)
         batches = _batches(items, max(effective_n_jobs(n_jobs), 1), _BATCH / each)
         form = "generator" if backend.supports_return_generator else "list"
         pool = Parallel(n_jobs, return_as=form, batch_size=1, max_nbytes=None)
-        with _in_a_file(task) if local else nullcontext(task) as sent:
-            shared = _Shared(sent)
-            results = pool(delayed(_run)(shared, batch) for batch in batches)
+        shares_memory = getattr(backend, "supports_sharedmem", False)
+        with nullcontext(task) if shares_memory else _sendable(task, local) as sent:
+            results = pool(delayed(_run)(sent, batch) for batch in batches)
             return self._collected(results, len(items), title)
 
     def _collected(self, batches: Iterable[list[Any]], count: int, title: str) -> list[Any]:
@@ -61,30 +65,25 @@ def _batches(items: Sequence[Any], workers: int, most: float) -> Iterator[Sequen
         items = items[size:]
 
 
-@dataclass(eq=False)
-class _Shared:
-    task: Task | Path
-
-    def __sizeof__(self) -> int:
-        """joblib's Dask backend sends an argument once, not with every batch, if it is large."""
-        return 10**6
-
-
 @contextmanager
-def _in_a_file(task: Task) -> Iterator[Path]:
-    """Pipes are slow for large data, and joblib's memory maps cost a pause after each call."""
+def _sendable(task: Task, local: bool) -> Iterator[Path | Array]:
+    """Pickled once for all batches: in a file, or in an array, which Dask sends only once.
+
+    Pipes are slow for large data, and joblib's memory maps cost a pause after each call.
+    """
     import cloudpickle
 
     with TemporaryDirectory() as folder:
-        with (path := Path(folder, "task")).open("wb") as file:
-            cloudpickle.dump(task, file)
-        yield path
+        if local:
+            with (path := Path(folder, "task")).open("wb") as file:
+                cloudpickle.dump(task, file)
+        yield path if local else np.frombuffer(cloudpickle.dumps(task), np.uint8)
 
 
-def _run(shared: _Shared, items: Sequence[Any]) -> list[Any]:
-    task = shared.task
-    if isinstance(task, Path):
-        with task.open("rb") as file:
-            task = pickle.load(file)  # noqa: S301 (written just now, in a private folder)
-    with numerics():
-        return [task(item) for item in items]
+@numerics()
+def _run(task: Task | Path | Array, items: Sequence[Any]) -> list[Any]:
+    if not callable(task):
+        with task.open("rb") if isinstance(task, Path) else BytesIO(task.tobytes()) as file:
+            task = pickle.load(file)  # noqa: S301 (written by the caller just now)
+        return _run(task, items)
+    return [task(item) for item in items]
