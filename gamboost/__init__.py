@@ -1,9 +1,9 @@
 """Component-wise gradient boosting of structured additive models: mboost for data frames.
 
-The names in `__all__`, and those of `gamboost.sklearn`, are public. All else is internal.
+The names in `__all__`, and those of `extend` and `gamboost.sklearn`, are public.
 """
 
-from gamboost import datasets
+from gamboost import datasets, extend
 from gamboost.errors import FormulaError, GamboostWarning
 from gamboost.families.binary import AUC, AdaExp, Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
@@ -31,7 +31,7 @@ from gamboost.resampling.folds import cv
 from gamboost.version import __version__ as __version__
 
 __all__ = [  # noqa: RUF022
-    "gamboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
+    "gamboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets", "extend",
     "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
     "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",

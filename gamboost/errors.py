@@ -62,6 +62,11 @@ def warn(message: str) -> None:
     warnings.warn(message, GamboostWarning, stacklevel=level)
 
 
+def is_built_in(code: object) -> bool:
+    """Is a class or a function the package's, and not a user's?"""
+    return code.__module__.startswith("gamboost.")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the near matches of a name, if there are any."""
     near = difflib.get_close_matches(name, list(known), n=3)

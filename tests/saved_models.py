@@ -22,6 +22,22 @@ class Tweedie(gb.Family):
         return np.exp(f)
 
 
+class Hinges(gb.extend.Columns):
+    def __init__(self, x, knots):
+        self.cuts = np.quantile(x, np.linspace(0, 1, knots + 2)[1:-1])
+
+    def design(self, x):
+        return np.column_stack([np.ones(len(x)), x, np.maximum(x[:, None] - self.cuts, 0)])
+
+    def penalty(self):
+        return np.diag([0, 0] + [1] * len(self.cuts))
+
+
+@gb.extend.learner
+def bhinges(x, knots=5, *, by=None, df=None):
+    return Hinges.term(x, knots=int(knots), by=by, df=df)
+
+
 def soften(x, by=1):
     return np.tanh(x / by)
 
@@ -93,3 +109,7 @@ def of_rarer_kinds(data):
             "y ~ bmono(x, boundary.constraints = TRUE) + v", data, offset=1, df_method="trace"
         ),
     }
+
+
+def since_format_2(data):
+    return {"own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8)}

@@ -15,6 +15,7 @@ from saved_models import (
     of_every_kind,
     of_rarer_kinds,
     predicted,
+    since_format_2,
     table,
     training_rows,
 )
@@ -95,7 +96,7 @@ def entries(node, place=""):
 def test_the_kept_files_pin_all_that_is_written_today(path):
     """A renamed field fails here, and so does a new concept or family without a kept file."""
     with quiet():
-        models = of_every_kind(table()) | of_rarer_kinds(table())
+        models = of_every_kind(table()) | of_rarer_kinds(table()) | since_format_2(table())
     kept = {file.stem: document(file) for file in SAVED.glob(f"format-{FORMAT}*/*.gamboost")}
     for name, model in models.items():
         model.save(path)

@@ -1,13 +1,10 @@
 """Responses with two classes, of which the second is the success, and counts of successes."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 import numpy as np
 import scipy
 
 from gamboost.errors import one_of, some
-from gamboost.families.family import Encoded, Family, Loss, OnPairs, family, require
+from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in, require
 from gamboost.families.links import LINKS
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.linalg.native import Array
@@ -40,8 +37,7 @@ def _success_share(y: Array, w: Array) -> float:
     return float(successes / (successes + failures))
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Binomial(TwoClasses):
     """The binomial log-likelihood, for a binary response.
 
@@ -62,7 +58,7 @@ class Binomial(TwoClasses):
 
     type: str = "adaboost"
     link: str = "logit"
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
 
     def __post_init__(self) -> None:
         one_of("type", self.type, ["adaboost", "glm"])
@@ -135,8 +131,7 @@ def as_counts(y: Array) -> Array:
     return y if y.ndim == 2 else np.array([y > 0, y <= 0], float).T
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class AdaExp(TwoClasses):
     """AdaBoost's exponential loss, for a binary response.
 
@@ -177,8 +172,7 @@ class _Ranking(Loss):
         return gradient
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class AUC(OnPairs, TwoClasses):
     """One minus the area under the ROC curve, for a binary response.
 
@@ -189,8 +183,8 @@ class AUC(OnPairs, TwoClasses):
     True
     """
 
-    shortens: ClassVar[bool] = False
-    needs_all_rows: ClassVar[bool] = True
+    shortens = False
+    needs_all_rows = True
     pairwise = _Ranking
 
 

@@ -1,13 +1,10 @@
 """Responses with several classes, ordered or not."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Family, Loss, family, has_own_loss
+from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss
 from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
@@ -18,7 +15,7 @@ MOST_CLASSES = 100
 class SeveralClasses(Family):
     """y has an indicator column per class, so that any selection of rows knows all classes."""
 
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
     link_scale = "logit"
 
     def encode(self, column: Column, name: str) -> Encoded:
@@ -34,8 +31,7 @@ class SeveralClasses(Family):
         return self.response(f).argmax(axis=1)
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Multinomial(SeveralClasses):
     """The multinomial logit, for unordered classes. The last class is the reference.
 
@@ -49,7 +45,7 @@ class Multinomial(SeveralClasses):
     (2, 5)
     """
 
-    per_class: ClassVar[bool] = True
+    per_class = True
 
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
@@ -89,8 +85,7 @@ class _PerClass(Loss):
         return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))[0]
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class PropOdds(SeveralClasses):
     """Proportional odds, for ordered classes: P(y ≤ k) = logistic(θₖ − f).
 
@@ -107,7 +102,7 @@ class PropOdds(SeveralClasses):
 
     nuirange: tuple[float, float] = (-0.5, -1)
     offrange: tuple[float, float] = (-5, 5)
-    ordered_classes: ClassVar[bool] = True
+    ordered_classes = True
 
     def __post_init__(self) -> None:
         if np.shape(self.nuirange) != (2,):

@@ -1,12 +1,11 @@
 """Means, medians, quantiles and expectiles of a numeric response."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from gamboost.errors import number
-from gamboost.families.family import Family, Loss, family
+from gamboost.families.family import Family, Loss, built_in
 from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
@@ -21,8 +20,7 @@ class Location(Family):
         return f
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Gaussian(Location):
     """Squared error, for the mean. This is the default family.
 
@@ -44,8 +42,7 @@ class Gaussian(Location):
         return float(-count / 2 * (np.log(2 * np.pi * risk / count) + 1)) if risk else np.inf
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Laplace(Location):
     """Absolute error, for the median.
 
@@ -55,7 +52,7 @@ class Laplace(Location):
     29.63
     """
 
-    shortens: ClassVar[bool] = False
+    shortens = False
 
     def loss(self, y: Array, f: Array) -> Array:
         return np.abs(y - f)
@@ -70,8 +67,7 @@ class Laplace(Location):
         return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Huber(Location):
     """Squared error for residuals below `d`, and absolute error beyond.
 
@@ -85,8 +81,8 @@ class Huber(Location):
     """
 
     d: float | None = None
-    shortens: ClassVar[bool] = False
-    needs_all_rows: ClassVar[bool] = True
+    shortens = False
+    needs_all_rows = True
 
     def __post_init__(self) -> None:
         if self.d is not None:
@@ -135,8 +131,7 @@ class _Lagging(Loss):
         return self._shaped(self._earlier.ngradient(self.y, *self.f))[0]
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class QuantReg(Location):
     """The check loss, for the `tau` quantile. Boosting starts from the `qoffset` quantile.
 
@@ -149,7 +144,7 @@ class QuantReg(Location):
 
     tau: float = 0.5
     qoffset: float = 0.5
-    shortens: ClassVar[bool] = False
+    shortens = False
 
     def __post_init__(self) -> None:
         number("tau", self.tau, 0, 1)
@@ -169,8 +164,7 @@ class QuantReg(Location):
         return float(below + part * (above - below))
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class ExpectReg(Location):
     """Asymmetric squared error, for the `tau` expectile.
 

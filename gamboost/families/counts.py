@@ -1,13 +1,10 @@
 """Counts, with a log link."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 import numpy as np
 import scipy
 
 from gamboost.errors import warn
-from gamboost.families.family import Encoded, Family, family, log_mean, require
+from gamboost.families.family import Encoded, Family, built_in, log_mean, require
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -23,8 +20,7 @@ def _counts(column: Column, name: str) -> Encoded:
     return y, ()
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Poisson(Family):
     """The Poisson log-likelihood. Give an exposure as `offset(log(exposure))`.
 
@@ -36,7 +32,7 @@ class Poisson(Family):
     [1.7, 1.9, 1.8]
     """
 
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
     link_scale = "log"
 
     def encode(self, column: Column, name: str) -> Encoded:
@@ -58,8 +54,7 @@ class Poisson(Family):
         return y - np.exp(f)
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class NBinomial(Scaled):
     """The negative binomial log-likelihood, with mean μ and variance μ + μ²/σ.
 
@@ -98,8 +93,7 @@ class NBinomial(Scaled):
         return ranks + np.log1p(mean / sigma) + (y - mean) / (mean + sigma)
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Hurdle(NBinomial):
     """The negative binomial truncated at zero, for the positive part of a hurdle model.
 

@@ -1,10 +1,12 @@
 """What a family is, and the loss that it becomes for one response and one set of weights."""
 
 from copy import copy
-from typing import ClassVar, Self, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
+from gamboost.errors import is_built_in
 from gamboost.families.minimise import minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
 from gamboost.linalg.native import Array, add_multiple
@@ -172,15 +174,25 @@ OUTSIDE: dict[str, type[Family]] = {}
 
 
 def family(kind: type[Kind]) -> type[Kind]:
-    """Register a subclass of `Family` under its name, so that `load` can rebuild it."""
+    """Register a subclass of `Family` under its name, so that `load` can rebuild it.
+
+    >>> @gb.extend.family
+    ... class Median(gb.Laplace):
+    ...     pass
+    >>> gb.gamboost("DEXfat ~ age", bodyfat, Median()).save(folder / "median.gamboost")
+    >>> gb.load(folder / "median.gamboost").family
+    Median()
+    """
     if not (isinstance(kind, type) and issubclass(kind, Family)):
         raise ValueError(f"@family goes above a subclass of gb.Family, not {kind!r}.")
     (BUILT_IN if is_built_in(kind) else OUTSIDE)[kind.__name__] = kind
     return kind
 
 
-def is_built_in(kind: type) -> bool:
-    return kind.__module__.startswith("gamboost.")
+@dataclass_transform(frozen_default=True)
+def built_in(kind: type[Kind]) -> type[Kind]:
+    """As `family`, for a frozen dataclass whose fields are the parameters."""
+    return family(dataclass(frozen=True)(kind))
 
 
 def has_own_loss(family: Family) -> bool:

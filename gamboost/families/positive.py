@@ -1,20 +1,18 @@
 """Continuous responses on a restricted range: positive amounts, and proportions."""
 
-from dataclasses import InitVar, dataclass
-from typing import ClassVar
+from dataclasses import InitVar
 
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, Family, family, has_own_loss, require
+from gamboost.families.family import Encoded, Family, built_in, has_own_loss, require
 from gamboost.families.minimise import minimise
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class GammaReg(Scaled):
     """The gamma log-likelihood with a log link. The shape σ is estimated within `nuirange`.
 
@@ -45,8 +43,7 @@ class GammaReg(Scaled):
         return float(-risk - w @ np.log(y))
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class RCG(Family):
     """The ratio of correlated gammas (Weinhold et al. 2016), for proportions inside (0, 1).
 
@@ -62,7 +59,7 @@ class RCG(Family):
 
     nuirange: InitVar[object] = None
     offrange: InitVar[object] = None
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
     nuisance = np.array([1.0, 0.2])
 
     def encode(self, column: Column, name: str) -> Encoded:

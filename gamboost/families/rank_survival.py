@@ -1,14 +1,13 @@
 """Right-censored times without a parametric law. No loss here holds an n × n array."""
 
 from collections.abc import Iterator
-from dataclasses import InitVar, dataclass
-from typing import ClassVar
+from dataclasses import InitVar
 
 import numpy as np
 import scipy
 
 from gamboost.errors import number
-from gamboost.families.family import Encoded, Family, Loss, OnPairs, family
+from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in
 from gamboost.families.survival import survival_response
 from gamboost.frame.columns import Column
 from gamboost.linalg.native import Array
@@ -61,8 +60,7 @@ class PartialLikelihood(_InTimeOrder):
         return self.timeline.unsorted(self.event - self._relative * self.hazard())
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class CoxPH(OnPairs):
     """Cox's partial likelihood, with Breslow's treatment of ties. See `Model.survfit`.
 
@@ -74,7 +72,7 @@ class CoxPH(OnPairs):
     0.74
     """
 
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
     link_scale = "log-hazard"
     pairwise = PartialLikelihood
 
@@ -95,8 +93,7 @@ class _Gehan(Loss):
         return line.unsorted((line.up_to_here(w * event) - event * line.from_here(w)) / w.sum())
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Gehan(OnPairs):
     """Gehan's rank loss, for an accelerated failure time model without a parametric law.
 
@@ -108,7 +105,7 @@ class Gehan(OnPairs):
     0.24
     """
 
-    shortens: ClassVar[bool] = False
+    shortens = False
     link_scale = "log-time"
     pairwise = _Gehan
 
@@ -158,8 +155,7 @@ class _Concordance(_InTimeOrder):
         return self.timeline.unsorted(self._slopes / (self._total * self._width * weights))
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Cindex(OnPairs):
     """Uno's concordance index, smoothed over the width `sigma`. A larger f means a longer life.
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class Scaled(Family, ABC):
     """Before each gradient, σ minimises the risk within `nuirange`."""
 
     nuirange: tuple[float, float] = (0, 100)
-    is_likelihood: ClassVar[bool] = True
+    is_likelihood = True
     link_scale = "log"
     nuisance = np.ones(1)
 

@@ -1,12 +1,11 @@
 """Right-censored times, `Surv(time, event)`, under parametric laws: accelerated failure times."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, family, require
+from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, Matrix
@@ -67,8 +66,7 @@ class FailureTime(Scaled):
         return float(-risk - w @ (y[:, 0] * y[:, 1]))
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Weibull(FailureTime):
     """Weibull survival times. The scale σ is estimated within `nuirange`.
 
@@ -87,8 +85,7 @@ class Weibull(FailureTime):
         return np.exp(np.minimum(z, 500)) - event
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Loglog(FailureTime):
     """Log-logistic survival times. The scale σ is estimated within `nuirange`.
 
@@ -107,8 +104,7 @@ class Loglog(FailureTime):
         return (1 + event) * scipy.special.expit(z) - event
 
 
-@family
-@dataclass(frozen=True)
+@built_in
 class Lognormal(FailureTime):
     """Log-normal survival times. The scale σ is estimated within `nuirange`.
 

@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from gamboost.errors import some
-from gamboost.families.family import BUILT_IN, OUTSIDE, Family, is_built_in
+from gamboost.errors import is_built_in, some
+from gamboost.families.family import BUILT_IN, OUTSIDE, Family
 from gamboost.files.values import Refusal, Tree, attributes, is_plain, needs_code, with_attributes
 
 

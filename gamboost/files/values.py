@@ -7,12 +7,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from gamboost.errors import some
 from gamboost.formula.parser import parse
 from gamboost.frame.columns import Clock, Factor
 from gamboost.frame.expression import Expression, source
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import ENCODERS
 from gamboost.learners.linear_columns import Coded, Crossed, Slopes
+from gamboost.learners.own import COLUMNS, Columns
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
@@ -55,6 +57,11 @@ class Writer:
             return [self.tree(item, name) for item in value]
         if isinstance(value, Expression):
             return {"is": "expression", "text": source(value)}
+        if isinstance(value, Columns):
+            name, kept = type(value).__name__, attributes(value)
+            if others := [key for key, item in kept.items() if not is_plain(item)]:
+                raise ValueError(f"{name} cannot be saved: {some(others)} is not plain data.")
+            return {"is": "own basis", "name": name, "attributes": self.tree(kept)}
         if type(value) in self._concepts:
             fields = {f.name.rstrip("_"): getattr(value, f.name) for f in dataclasses.fields(value)}
             return {"is": self._concepts[type(value)]} | self.tree(fields)
@@ -92,6 +99,10 @@ def decoded(tree: Tree, array: Callable[[str], Array], functions: Mapping[str, o
                 return array(node["name"])
             case "list":
                 return list(value(node["items"]))
+            case "own basis" if node["name"] in COLUMNS:
+                return with_attributes(COLUMNS[node["name"]], value(node["attributes"]))
+            case "own basis":
+                raise needs_code("basis", node["name"], "that class defined or imported")
             case "function" if callable(functions.get(node["name"])):
                 return functions[node["name"]]
             case "function":

@@ -4,11 +4,9 @@ It is read twice. `plan` needs only the table's names, and says which columns to
 `specify` then evaluates the terms' options on the complete rows.
 """
 
-import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from gamboost.errors import FormulaError, suggestion, warn
@@ -17,20 +15,9 @@ from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
 from gamboost.frame.functions import FUNCTIONS, REMEMBERING
-from gamboost.learners.bbs import bbs, bspatial
-from gamboost.learners.bdecomp import bdecomp
-from gamboost.learners.bmono import bmono
-from gamboost.learners.bmrf import bmrf
-from gamboost.learners.bols import bols
-from gamboost.learners.brandom import brandom
-from gamboost.learners.buser import buser
 from gamboost.learners.operators import OPERATORS, by_class, combine
-from gamboost.learners.term import R_KEYWORDS, Term
+from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable
 
-LEARNERS: dict[str, Callable[..., Term]] = {
-    function.__name__: function
-    for function in (bols, bbs, bspatial, brandom, bmono, bdecomp, bmrf, buser)
-}
 _NOT_OFFERED = ("btree", "brad", "bkernel", "bns", "bss")
 _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 
@@ -109,9 +96,7 @@ def _is_learner(piece: Expression) -> bool:
 
 
 def _is_variable(call: Call, key: int | str, value: Expression) -> bool:
-    if isinstance(key, int):
-        return call.function != "buser" or key == 0
-    return key in ("by", "X") and value != Literal(None)
+    return takes_variable(LEARNERS[call.function], key) and value != Literal(None)
 
 
 def _roles(
@@ -161,15 +146,10 @@ def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
         raise unknown_function(piece, LEARNERS)
 
 
-@cache
-def _keywords(function: str) -> list[str]:
-    parameters = inspect.signature(LEARNERS[function]).parameters
-    return [R_KEYWORDS.get(name, name) for name in parameters if name != "x"]
-
-
 def _check_keywords(call: Call) -> None:
-    known = _keywords(call.function)
-    for key, value in call.keywords:
+    taken = parameters(LEARNERS[call.function]).values()
+    known = [R_KEYWORDS.get(p.name, p.name) for p in taken if p.kind != p.VAR_POSITIONAL]
+    for key, value in () if any(p.kind == p.VAR_KEYWORD for p in taken) else call.keywords:
         if key not in known:
             hint = suggestion(key, known) or f" It takes {', '.join(known)}."
             if key == "constraint":
@@ -216,8 +196,7 @@ def _called(call: Call, frame: Frame) -> Term:
     keywords = {
         _PYTHON_KEYWORDS.get(key, key): argument(key, value) for key, value in call.keywords
     }
-    # The label is the call as written, so the wrapper that would spell one is passed over.
-    return inspect.unwrap(LEARNERS[call.function])(*args, **keywords)
+    return LEARNERS[call.function](*args, **keywords)
 
 
 def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: float) -> Call:

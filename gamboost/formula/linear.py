@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 import numpy as np
 
 from gamboost.errors import FormulaError
-from gamboost.formula.additive import LEARNERS, warn_of_identifier
+from gamboost.formula.additive import warn_of_identifier
 from gamboost.formula.formula import DOT
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation, title
@@ -17,7 +17,7 @@ from gamboost.learners.contrasts import coding, suffixes
 from gamboost.learners.encoders import Indicators, Numbers
 from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes
 from gamboost.learners.operators import OPERATORS
-from gamboost.learners.term import Term
+from gamboost.learners.term import LEARNERS, Term
 
 MOST_INTERACTIONS = 20_000  # that one product or power may expand to
 _ALGEBRA = ("+", "-", "*", ":", "/", "^", "%in%")

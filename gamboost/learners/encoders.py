@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import dataclass_transform
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from gamboost.linalg.storage import Grid, Rows
 ENCODERS: dict[str, type["Encoder"]] = {}  # by their concepts
 
 
+@dataclass_transform(frozen_default=True, eq_default=False)
 class Encoder(ABC):
-    """A file holds an encoder's fields, under the `concept` that its class declares."""
+    """Each subclass is a frozen dataclass. A file holds its fields, under its `concept`."""
 
     def __init_subclass__(cls, concept: str = "") -> None:
+        dataclass(frozen=True, eq=False)(cls)
         if concept:
             ENCODERS[concept] = cls
 
@@ -37,7 +40,6 @@ class Encoder(ABC):
         yield from ()
 
 
-@dataclass(frozen=True, eq=False)
 class Leaf(Encoder):
     variable: Expression
 
@@ -45,13 +47,11 @@ class Leaf(Encoder):
         yield self
 
 
-@dataclass(frozen=True, eq=False)
 class Intercept(Encoder, concept="intercept"):
     def rows(self, frame: Frame) -> Rows:
         return Rows.dense(np.ones((len(frame), 1)))
 
 
-@dataclass(frozen=True, eq=False)
 class Identity(Encoder, concept="identity"):
     """A row and a column per class, whatever the frame."""
 
@@ -61,7 +61,6 @@ class Identity(Encoder, concept="identity"):
         return Rows.indicators(np.arange(self.size), self.size)
 
 
-@dataclass(frozen=True, eq=False)
 class Fixed(Encoder, concept="fixed rows"):
     """The given rows, whatever the frame."""
 
@@ -71,7 +70,6 @@ class Fixed(Encoder, concept="fixed rows"):
         return Rows.dense(self.matrix)
 
 
-@dataclass(frozen=True, eq=False)
 class Zero(Leaf, concept="zero"):
     """Stands in for a variable that does not vary."""
 
@@ -79,7 +77,6 @@ class Zero(Leaf, concept="zero"):
         return Rows.dense(np.zeros((len(frame.variable(self.variable)), 1)))
 
 
-@dataclass(frozen=True, eq=False)
 class Numbers(Leaf, concept="numbers"):
     """A numeric variable, or the `width` columns of a matrix."""
 
@@ -96,7 +93,6 @@ class Numbers(Leaf, concept="numbers"):
         return Rows.dense(self.matrix(frame))
 
 
-@dataclass(frozen=True, eq=False)
 class Indicators(Leaf, concept="indicators"):
     levels: tuple[Level, ...]
     skip_first: bool = False
@@ -107,7 +103,6 @@ class Indicators(Leaf, concept="indicators"):
         return Rows.indicators(codes - self.skip_first, len(self.levels) - self.skip_first)
 
 
-@dataclass(frozen=True, eq=False)
 class BSplines(Leaf, concept="B-splines"):
     spline: Spline
 
@@ -118,7 +113,6 @@ class BSplines(Leaf, concept="B-splines"):
         return self.spline.design(frame.numbers(self.variable))
 
 
-@dataclass(frozen=True, eq=False)
 class Composite(Encoder):
     parts: tuple[Encoder, ...]
 
@@ -127,13 +121,11 @@ class Composite(Encoder):
             yield from part.leaves()
 
 
-@dataclass(frozen=True, eq=False)
 class Beside(Composite, concept="side by side"):
     def rows(self, frame: Frame) -> Rows:
         return reduce(Rows.beside, (part.rows(frame) for part in self.parts))
 
 
-@dataclass(frozen=True, eq=False)
 class Product(Composite, concept="product"):
     """Every product of one column from each part. The last part runs fastest."""
 
@@ -141,7 +133,6 @@ class Product(Composite, concept="product"):
         return reduce(Rows.times, (part.rows(frame) for part in self.parts))
 
 
-@dataclass(frozen=True, eq=False)
 class OnGrid(Composite, concept="grid"):
     """Two parts, each on its own margin of a grid. The first runs fastest."""
 
@@ -161,7 +152,6 @@ def _margin(part: Encoder, frame: Frame) -> Frame:
     return replace(frame, size=lengths.pop())
 
 
-@dataclass(frozen=True, eq=False)
 class Centred(Composite, concept="centred"):
     """The dense columns of one part, less `means`. Subtracting first keeps the precision."""
 
@@ -171,7 +161,6 @@ class Centred(Composite, concept="centred"):
         return Rows.dense(self.parts[0].rows(frame).values - self.means)
 
 
-@dataclass(frozen=True, eq=False)
 class Combination(Composite):
     """One linear combination of the columns of one part."""
 

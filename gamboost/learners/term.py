@@ -4,13 +4,14 @@ import functools
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from inspect import Parameter, signature
 from numbers import Real
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from gamboost.errors import FormulaError, number, warn
+from gamboost.errors import FormulaError, is_built_in, number, warn
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, title
 from gamboost.frame.frame import Frame
@@ -18,6 +19,7 @@ from gamboost.learners.basis import Basis
 from gamboost.linalg.native import Array
 
 Arguments = ParamSpec("Arguments")
+Variable: TypeAlias = str | Expression  # a column's name, or what a formula has in its place
 
 # Python's spelling of an argument, and R's.
 R_KEYWORDS = {
@@ -73,20 +75,52 @@ class Term:
         return built if isinstance(built, list) else [replace(built, label=str(self.call))]
 
 
+LEARNERS: dict[str, Callable[..., Term]] = {}  # those that a formula may call
+
+
 def learner(function: Callable[Arguments, Term]) -> Callable[Arguments, Term]:
-    """Label the term with its call, as a formula would spell it."""
+    """Register a function that returns a term, so that formulas can call it by its name.
+
+    Its variables are `by` and the positional parameters without a default. The others are options.
+
+    >>> @gb.extend.learner
+    ... def bwiggly(x, *, df=8):
+    ...     return gb.bbs(x, knots=40, df=df)
+    >>> gb.gamboost("DEXfat ~ bwiggly(age)", bodyfat).extract("df").to_dict()
+    {'bwiggly(age)': 8.0}
+    """
+    name = function.__name__
+    if name in LEARNERS and is_built_in(LEARNERS[name]) and not is_built_in(function):
+        warn(f"Your learner {name}() takes the place of the built-in one in all formulas.")
+    LEARNERS[name] = function
 
     @functools.wraps(function)
     def labelled(*args: Arguments.args, **keywords: Arguments.kwargs) -> Term:
         term = function(*args, **keywords)
         written = tuple(
-            (R_KEYWORDS.get(key, key), _spelled(value, is_variable=key in ("by", "X")))
+            (R_KEYWORDS.get(key, key), _spelled(value, takes_variable(function, key)))
             for key, value in keywords.items()
         )
         positional = tuple(_spelled(arg, is_variable=True) for arg in args)
-        return replace(term, call=Call(function.__name__, positional, written))
+        return replace(term, call=Call(name, positional, written))
 
     return labelled
+
+
+@functools.cache
+def parameters(function: Callable[..., Term]) -> Mapping[str, Parameter]:
+    return signature(function).parameters
+
+
+@functools.cache
+def takes_variable(function: Callable[..., Term], key: int | str) -> bool:
+    positional = [p for p in parameters(function).values() if p.kind <= p.VAR_POSITIONAL]
+    found = (
+        positional[: key + 1][-1:]
+        if isinstance(key, int)
+        else [p for p in positional if p.name == key]
+    )
+    return key == "by" or any(parameter.default is parameter.empty for parameter in found)
 
 
 def as_variable(value: Any) -> Expression:

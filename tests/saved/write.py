@@ -1,6 +1,6 @@
 """Write model files, with what they predict, into a new folder. Never rewrite a released one.
 
-python tests/saved/write.py FOLDER [of_every_kind] [of_rarer_kinds]
+python tests/saved/write.py FOLDER [FUNCTION OF saved_models.py ...]
 """
 
 import json
@@ -19,7 +19,7 @@ folder.mkdir()
 data.to_json(folder / "simulated.json", orient="table", index=False)
 
 expected = {}
-for kinds in sys.argv[2:] or ["of_every_kind", "of_rarer_kinds"]:
+for kinds in sys.argv[2:] or ["of_every_kind", "of_rarer_kinds", "since_format_2"]:
     for name, model in getattr(saved_models, kinds)(data).items():
         model.save(folder / f"{name}.gamboost")
         expected[name] = {

@@ -1,0 +1,7 @@
+"""For base-learners and families of your own."""
+
+from gamboost.families.family import family
+from gamboost.learners.own import Columns
+from gamboost.learners.term import Term, learner
+
+__all__ = ["Columns", "Term", "family", "learner"]
