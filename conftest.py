@@ -25,4 +25,5 @@ def _examples(doctest_namespace, tmp_path_factory):
     bodyfat = gb.datasets.load("bodyfat")
     model = gb.gamboost("DEXfat ~ bols(age) + hipcirc + waistcirc", bodyfat)
     folder = tmp_path_factory.mktemp("examples")
-    doctest_namespace.update(gb=gb, np=np, pd=pd, bodyfat=bodyfat, model=model, folder=folder)
+    tables = {name: gb.datasets.load(name) for name in gb.datasets.NAMES}
+    doctest_namespace.update(tables, gb=gb, np=np, pd=pd, model=model, folder=folder)

@@ -1,9 +1,14 @@
 """Component-wise gradient boosting of structured additive models: mboost for data frames.
 
-The names in `__all__`, and those of `extend` and `gamboost.sklearn`, are public.
+The names in `__all__`, and those of `extend` and `gamboost.sklearn`, are public. The examples
+call each table of `datasets` by its name, and `model` is a fit to `bodyfat`.
 """
 
 from gamboost import datasets, extend
+from gamboost.effects.coefficients import Paths
+from gamboost.effects.contributions import Contributions
+from gamboost.effects.importance import Importance
+from gamboost.effects.summary import Summary
 from gamboost.errors import FormulaError, GamboostWarning
 from gamboost.families.binary import AUC, AdaExp, Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
@@ -14,6 +19,11 @@ from gamboost.families.positive import RCG, GammaReg
 from gamboost.families.rank_survival import Cindex, CoxPH, Gehan
 from gamboost.families.survival import Loglog, Lognormal, Weibull
 from gamboost.formula.formula import Formula
+from gamboost.inference.aic import Criterion
+from gamboost.inference.confint import Bands, Intervals
+from gamboost.inference.stabsel import Stability
+from gamboost.inference.step import StepView
+from gamboost.inference.survfit import SurvivalCurves
 from gamboost.learners.bbs import bbs, bspatial
 from gamboost.learners.bdecomp import bdecomp
 from gamboost.learners.bmono import bmono
@@ -27,7 +37,8 @@ from gamboost.model.loading import load
 from gamboost.model.model import Model
 from gamboost.model.settings import boost_control
 from gamboost.resampling.blocks import spatial_blocks
-from gamboost.resampling.folds import cv
+from gamboost.resampling.cvrisk import CVRisk
+from gamboost.resampling.folds import Folds, cv
 from gamboost.version import __version__ as __version__
 
 __all__ = [  # noqa: RUF022
@@ -37,4 +48,6 @@ __all__ = [  # noqa: RUF022
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",
+    "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
+    "Stability", "Bands", "Intervals", "SurvivalCurves",
 ]  # fmt: skip

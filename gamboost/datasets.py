@@ -8,24 +8,19 @@ from gamboost.errors import one_of
 
 __all__ = ["NAMES", "load"]
 
+NAMES = ("aquabirds", "bodyfat", "breeding_birds", "forest_birds", "gapminder", "gbsg2", "wpbc")
 _ORDERED = {"tgrade": ["I", "II", "III"]}
 _CATEGORIES = {
-    "aquabirds": [],
-    "bodyfat": [],
     "breeding_birds": ["site", "period"],
-    "forest_birds": [],
     "gapminder": ["country", "continent"],
     "gbsg2": ["horTh", "menostat", "tgrade"],
     "wpbc": ["status"],
 }
-NAMES = tuple(_CATEGORIES)
 
 
 def load(name: str) -> pd.DataFrame:
     """One of `NAMES`, with its categories and dates declared.
 
-    Examples
-    --------
     >>> gb.datasets.load("gbsg2")["tgrade"].cat.ordered
     True
     """
@@ -33,7 +28,7 @@ def load(name: str) -> pd.DataFrame:
     # A wheel holds the tables inside the package, and a checkout beside it.
     folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
     table = pd.read_csv(folder / f"{one_of('name', name, NAMES)}.csv")
-    for column in _CATEGORIES[name]:
+    for column in _CATEGORIES.get(name, []):
         table[column] = pd.Categorical(table[column], _ORDERED.get(column), column in _ORDERED)
     if "Date" in table:
         table["Date"] = pd.to_datetime(table["Date"])

@@ -2,15 +2,15 @@
 
 import contextlib
 import difflib
-import math
 import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from math import inf, isfinite
 from numbers import Real
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -21,8 +21,6 @@ _EXCERPT = 60  # characters of a formula shown on either side of a fault
 class GamboostWarning(UserWarning):
     """Doubtful input. The result stands, but may not be what was meant.
 
-    Examples
-    --------
     >>> import warnings
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", gb.GamboostWarning)
@@ -33,8 +31,6 @@ class GamboostWarning(UserWarning):
 class FormulaError(ValueError):
     """A fault in a formula. The message points at the place.
 
-    Examples
-    --------
     >>> try:
     ...     gb.gamboost("DEXfat ~ bbz(age)", bodyfat)
     ... except gb.FormulaError as error:
@@ -73,50 +69,47 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
 
 
-def some(items: Sequence[Any], most: int = 5) -> str:
+def some(items: Sequence[object], most: int = 5) -> str:
     """The first few items, for a message."""
     shown = ", ".join(map(repr, items[:most]))
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
 
 
-def whole_number(name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
+def whole_number(name: str, value: object, least: int = 0, most: float = inf) -> int:
     if not (_is_number(value) and value == int(value) and least <= value <= most):
-        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        limits = f"of at least {least}" if most == inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be a whole number {limits}, not {value!r}.")
     return int(value)
 
 
-def number(
-    name: str, value: Any, low: float = 0, high: float = math.inf, ends: str = "()"
-) -> float:
+def number(name: str, value: object, low: float = 0, high: float = inf, ends: str = "()") -> float:
     """Check a number against an interval, whose `ends` are written as brackets."""
     if _is_number(value):
         above = value > low or (ends[0] == "[" and value == low)
-        below = value < high or (ends[1] == "]" and value == high)
-        if above and below:
+        if above and (value < high or (ends[1] == "]" and value == high)):
             return float(value)
     interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
     raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")
 
 
-def interval(name: str, value: Any) -> tuple[float, float]:
+def interval(name: str, value: object) -> tuple[float, float]:
     pair = list(value) if isinstance(value, list | tuple | np.ndarray) else []
     if len(pair) != 2 or not all(map(_is_number, pair)) or pair[0] >= pair[1]:
         raise ValueError(f"{name} must be two numbers, the smaller first, not {value!r}.")
     return float(pair[0]), float(pair[1])
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
-def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {some(choices, 10)}, not {value!r}.")

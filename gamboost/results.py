@@ -1,14 +1,34 @@
 """How every result shows itself: a few lines of text above a table, plain or as HTML."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from html import escape
+from typing import TYPE_CHECKING, NewType, TypeVar, dataclass_transform
 
 import pandas as pd
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+else:  # matplotlib is imported only when the first plot is made
+    Axes, Figure = NewType("Axes", object), NewType("Figure", object)
+
+Ax = TypeVar("Ax", bound=Axes | Iterable[Axes])  # a plot returns what it was given to draw on
+Tuned = TypeVar("Tuned")  # the model that a choice of mstop leads to
+At = Callable[[int], Tuned]
 _MOST_ROWS = 60
+_short = "{:.4g}".format
 
 
+@dataclass_transform(frozen_default=True, eq_default=False)
 class Result(ABC):
+    """Each subclass is a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
         """The result as a table."""
@@ -24,6 +44,13 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(self._lines(), self._excerpt())
+
+
+class Tabled(Result):
+    _table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._table.copy()
 
 
 def as_text(lines: list[str], table: pd.DataFrame) -> str:
@@ -42,7 +69,3 @@ def as_html(lines: list[str], table: pd.DataFrame) -> str:
         body = "" if table.empty else table.to_html(max_rows=rows, max_cols=12, float_format=_short)
     # The classes keep MathJax away from a $ in a name.
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{body}</div>'
-
-
-def _short(value: float) -> str:
-    return f"{value:.4g}"

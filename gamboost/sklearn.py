@@ -1,11 +1,15 @@
 """Estimators for scikit-learn's pipelines and searches. They need the extra `gamboost[sklearn]`."""
 
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,8 +19,9 @@ from gamboost.families.categorical import Multinomial
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
 from gamboost.formula.formula import Formula
+from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
-from gamboost.frame.weights import check_weights
+from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
 from gamboost.model.additive import gamboost
 from gamboost.resampling.folds import cv
@@ -27,40 +32,28 @@ _RESPONSE = "(response)"
 
 
 class _Rows(NamedTuple):
-    columns: dict[str, Any]
+    columns: dict[str, pd.Series | Array]
     y: Array
     weights: Array
     folds: Array | None  # from a splitter of scikit-learn's
     groups: Array | None
 
 
+@dataclass(eq=False, repr=False)
 class _GAMBoost(BaseEstimator):
-    def __init__(
-        self,
-        formula: str | None = None,
-        *,
-        family: Family | None = None,
-        mstop: int = 100,
-        nu: float = 0.1,
-        baselearner: str = "bbs",
-        dfbase: float = 4,
-        balance: bool = False,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.formula = formula
-        self.family = family
-        self.mstop = mstop
-        self.nu = nu
-        self.baselearner = baselearner
-        self.dfbase = dfbase
-        self.balance = balance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    formula: str | None = None
+    _: KW_ONLY
+    family: Family | None = None
+    mstop: int = 100
+    nu: float = 0.1
+    baselearner: str = "bbs"
+    dfbase: float = 4
+    balance: bool = False
+    cv: int | str | BaseCrossValidator | Iterable[tuple[Array, Array]] | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
 
-    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+    def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
         """A frame's columns keep their types. An array's are named x0, x1, …"""
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -74,7 +67,7 @@ class _GAMBoost(BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> _Rows:
+    def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> _Rows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -92,13 +85,9 @@ class _GAMBoost(BaseEstimator):
             splits = check_cv(self.cv).split(X, y, groups)
             counts = [np.bincount(train, minlength=len(y)) for train, _ in splits]
             folds = (counts * weights).T[kept]
-        return _Rows(
-            {name: x[kept] for name, x in columns.items()},
-            y[kept],
-            weights[kept],
-            folds,
-            groups if groups is None else np.asarray(groups)[kept],
-        )
+        columns = {name: x[kept] for name, x in columns.items()}
+        groups = groups if groups is None else np.asarray(groups)[kept]
+        return _Rows(columns, y[kept], weights[kept], folds, groups)
 
     def _boost(self, rows: _Rows, y: Array, family: Family, stratified: bool) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
@@ -107,23 +96,18 @@ class _GAMBoost(BaseEstimator):
             mstop=self.mstop, nu=self.nu, weights=rows.weights,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
         )  # fmt: skip
-        folds: Any = rows.folds
+        folds: ArrayLike | None = rows.folds
         if folds is None and self.cv is not None:
-            scheme, count = (self.cv, None) if isinstance(self.cv, str) else ("kfold", self.cv)
+            count: Any = None if isinstance(self.cv, str) else self.cv
+            scheme = self.cv if isinstance(self.cv, str) else "kfold"
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            folds = cv(
-                model,
-                scheme,
-                count,
-                strata=y if stratified else None,
-                groups=rows.groups,
-                seed=seed,
-            )
+            strata = y if stratified else None
+            folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=seed)
         self.model_ = model if folds is None else model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
         self.mstop_ = self.model_.mstop
         return self
 
-    def _predicted(self, X: Any, type: str) -> Any:
+    def _predicted(self, X: Covariates, type: str) -> Array:
         check_is_fitted(self)
         result = self.model_.predict(self._columns(X, reset=False), type)
         if result.isna().any(axis=None):
@@ -156,11 +140,13 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     0.9
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
         rows = self._rows(X, y, sample_weight, groups)
         return self._boost(rows, rows.y.astype(float), self.family or Gaussian(), False)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Covariates) -> Array:
         return self._predicted(X, "response")
 
 
@@ -169,15 +155,15 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
 
     The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
 
-    Examples
-    --------
     >>> from gamboost.sklearn import GAMBoostClassifier
     >>> X, y = bodyfat[["hipcirc", "waistcirc"]], bodyfat["DEXfat"] > 30
     >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
     (71, 2)
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
         rows = self._rows(X, y, sample_weight, groups)
         check_classification_targets(rows.y)
         self.classes_, codes = np.unique(rows.y, return_inverse=True)
@@ -186,23 +172,24 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
         family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
         self._ranks = np.arange(len(self.classes_))
         # classes_ is sorted, but ordered classes must reach the model in their own order.
-        if family.ordered_classes and getattr(getattr(y, "dtype", None), "ordered", False):
-            self._ranks = y.dtype.categories.get_indexer(self.classes_).argsort().argsort()
+        dtype = getattr(y, "dtype", None)
+        if family.ordered_classes and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+            self._ranks = dtype.categories.get_indexer(self.classes_).argsort().argsort()
         elif family.ordered_classes and self.classes_.dtype.kind not in "biuf":
             raise ValueError(f"For {family!r}, y must be numbers or an ordered category.")
         return self._boost(rows, self._ranks[codes], family, True)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Covariates) -> Array:
         codes = self._predicted(X, "class").astype(int)
         return self.classes_[self._ranks.argsort()[codes]]
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Covariates) -> Array:
         p = self._predicted(X, "response")
         if p.ndim == 2 and p.shape[1] != len(self.classes_):
             raise ValueError("A class occurs only in rows with missing values. Drop those rows.")
         return p[:, self._ranks] if p.ndim == 2 else np.column_stack([1 - p, p])
 
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Covariates) -> Array:
         """The link for two classes. For more, the logarithms of the probabilities."""
         check_is_fitted(self)
         if len(self.classes_) > 2:

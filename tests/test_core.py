@@ -166,7 +166,7 @@ class StumpBasis(Basis):
     def design(self, frame):
         return StumpRows(frame.numbers(self.variables[0]))
 
-    def learner(self, term, design, weights, **_):
+    def learner(self, term, design, weights, *_):
         return StumpLearner(term, design, weights)
 
 

@@ -1,6 +1,7 @@
 """The same results on one core, on several, in threads, in a fork, and on a Dask cluster."""
 
 import _thread
+import gc
 import multiprocessing
 import os
 import threading
@@ -81,14 +82,16 @@ def test_a_forked_child():
 
 
 @pytest.mark.parametrize("work", ["longer", "inline", "workers"])
-def test_an_interrupt_stops_endless_work_and_leaves_the_model_intact(work):
+def test_an_interrupt_stops_long_work_and_leaves_the_model_intact(work, request):
     model = fit()
+    gc.disable()  # Python drops an interrupt that lands in hypothesis's callback for the collector
+    request.addfinalizer(gc.enable)
     before, timer = model.risk(), threading.Timer(0.5, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         if work == "longer":
-            model[10**9]
-        model.cvrisk(grid=[10**9], n_jobs=1 if work == "inline" else 2)
+            model[10**6]
+        model.cvrisk(grid=[10**6], n_jobs=1 if work == "inline" else 2)
     assert_array_equal(model.risk(), before)
     assert_array_equal(model[160].risk()[:151], before)
 

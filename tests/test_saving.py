@@ -24,7 +24,8 @@ from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
 import gamboost as gb
 from gamboost.families.family import BUILT_IN, OUTSIDE, family
 from gamboost.files.document import FORMAT
-from gamboost.files.values import concepts
+from gamboost.files.values import CONCEPTS
+from gamboost.learners.encoders import ENCODERS
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -101,7 +102,7 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     for name, model in models.items():
         model.save(path)
         assert entries(document(path)) == entries(kept[name]), name
-    assert concepts().keys() <= {place for place, _ in entries(list(kept.values()))}
+    assert (CONCEPTS | ENCODERS).keys() <= {place for place, _ in entries(list(kept.values()))}
     assert BUILT_IN.keys() <= {content["family"]["name"] for content in kept.values()}
 
 

@@ -13,7 +13,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
 from gamboost.engine.losses import SquaredError, fastest_loss
 from gamboost.engine.search import Search
-from gamboost.engine.squared_error import squared_error_steps
+from gamboost.engine.squared_error import compiled_steps
 from gamboost.engine.tracking import Tracking
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.fit import Fit
@@ -54,13 +54,11 @@ def boost(
         raise ValueError("The risk is not finite at the start. Check the response and offset.")
     start, predictors = replace(start, nuisance=loss.nuisance), problem.structure.predictors
     expected, squared = min(count, 10 * (most_terms or count)), isinstance(loss, SquaredError)
-    learners, strengths = zip(
-        *(_learner(problem, p.terms, start, expected, squared, plain) for p in predictors),
-        strict=True,
-    )
+    pairs = (_learner(problem, p.terms, start, expected, squared, plain) for p in predictors)
+    learners, strengths = zip(*pairs, strict=True)
     steps = descend(problem, loss, learners, start.mstop)
     if squared and isinstance(learners[0], Tracking):
-        steps = squared_error_steps(learners[0], loss.ngradient(), predictors[0].nu, count)
+        steps = compiled_steps(learners[0], loss.ngradient(), predictors[0].nu, count)
 
     taken, terms, best = [], set(), 0
     follow = _follower(held_out.in_bag(), start) if held_out else None

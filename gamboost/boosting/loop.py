@@ -19,9 +19,8 @@ def descend(problem: Problem, loss: Loss, learners: Sequence[Learner], done: int
         loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu)
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
-        yield Step(
-            k, fit.term, length * fit.update, length, loss.risk, loss.nuisance, fit.converged
-        )
+        update = length * fit.update
+        yield Step(k, fit.term, update, length, loss.risk, loss.nuisance, fit.converged)
 
 
 def stepped(loss: Loss, k: int, fit: BaseFit, length: float) -> tuple[Loss, float]:

@@ -44,7 +44,7 @@ class Problem:
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
         """Each parameter's f on the rows. With a predictor per class, those follow each other."""
         per_row = np.zeros(len(self.y)) if self.sample.offset is None else self.sample.offset
-        f = tuple(self._per_class(per_row) + offset for offset in estimate.offsets)
+        f = tuple(self._tiled(per_row) + offset for offset in estimate.offsets)
         for term, total in estimate.totals.items():
             self.designs[term].add(total, f[self.structure.parameter_of(term)])
         return f
@@ -57,18 +57,12 @@ class Problem:
 
     def learner(self, term: int, total: Update | None = None) -> LeastSquares:
         """One term's learner under these weights. A cumulative constraint needs its `total`."""
-        structure = self.structure
-        return structure.terms[term].learner(
-            term,
-            self.designs[term],
-            self._per_class(self.weights),
-            trace=structure.trace,
-            balance=1.0 if structure.balance is None else float(structure.balance[term]),
-            total=total,
-            nu=structure.predictors[structure.parameter_of(term)].nu,
-        )
+        structure, design, weights = self.structure, self.designs[term], self._tiled(self.weights)
+        balance = 1.0 if structure.balance is None else float(structure.balance[term])
+        basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
+        return basis.learner(term, design, weights, structure.trace, balance, total, nu)
 
-    def _per_class(self, values: Array) -> Array:
+    def _tiled(self, values: Array) -> Array:
         return np.tile(values, len(self.structure.classes)) if self.family.per_class else values
 
     def reweighted(self, fold: Array) -> "Problem":

@@ -1,19 +1,20 @@
 """Coefficients in the user's units: their sums, and their paths over the iterations."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import LinearTerms
 from gamboost.learners.bols import INTERCEPT
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Tabled
 
+Labelled: TypeAlias = pd.Series | pd.DataFrame
 AGGREGATES = ("sum", "cumsum", "none")
 
 
@@ -31,19 +32,18 @@ def iterations(count: int, first: int = 1) -> pd.Index:
     return pd.RangeIndex(first, count + 1, name="iteration")
 
 
-def _labelled(values: Array, names: Sequence[str]) -> Any:
+def _labelled(values: Array, names: Sequence[str]) -> Labelled:
     if values.ndim == 1:
         return pd.Series(values, list(names), dtype=float)
     return pd.DataFrame(values, list(names), iterations(values.shape[1]))
 
 
-def additive(fit: Fit, terms: list[int] | None, aggregate: str, off2int: bool) -> dict[str, Any]:
+def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str, Labelled]:
     result = {}
     for term in fit.totals if terms is None else terms:
         basis = fit.structure.terms[term]
-        result[basis.label] = _labelled(
-            basis.reported(aggregated(fit, term, aggregate)), basis.names
-        )
+        values = basis.reported(aggregated(fit, term, aggregate))
+        result[basis.label] = _labelled(values, basis.names)
     if off2int:
         zeros = np.zeros(1 if aggregate == "sum" else (1, len(fit.path)))
         own = result.pop(INTERCEPT, _labelled(zeros, [INTERCEPT]))
@@ -51,12 +51,10 @@ def additive(fit: Fit, terms: list[int] | None, aggregate: str, off2int: bool) -
     return result
 
 
-def linear(
-    fit: Fit, columns: LinearTerms, terms: list[int] | None, aggregate: str, off2int: bool
-) -> Any:
+def linear(fit: Fit, columns: LinearTerms, terms: Chosen, how: str, off2int: bool) -> Labelled:
     """The intercept takes back the centring of all columns."""
-    values = {term: aggregated(fit, term, aggregate)[0] for term in fit.totals}
-    zero = np.zeros(() if aggregate == "sum" else len(fit.path))
+    values = {term: aggregated(fit, term, how)[0] for term in fit.totals}
+    zero = np.zeros(() if how == "sum" else len(fit.path))
     chosen = default_columns(columns, values, off2int) if terms is None else terms
     intercept = constant(columns, values) + off2int * fit.offset + zero
     rows = [intercept if term == columns.intercept else values.get(term, zero) for term in chosen]
@@ -66,32 +64,23 @@ def linear(
     return _labelled(np.reshape(rows, (len(rows), *zero.shape)), names)
 
 
-def default_columns(columns: LinearTerms, selected: Mapping[int, Any], off2int: bool) -> list[int]:
+def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bool) -> list[int]:
     shifted = off2int or columns.means[list(selected)].any()
-    return sorted(
-        {*selected, *([columns.intercept] if shifted and columns.intercept is not None else [])}
-    )
+    intercept = [columns.intercept] if shifted and columns.intercept is not None else []
+    return sorted({*selected, *intercept})
 
 
-def constant(columns: LinearTerms, values: Mapping[int, Any]) -> Any:
+def constant(columns: LinearTerms, values: Mapping[int, Array]) -> Array | float:
     """The fit, without the offset, where all columns but the intercept are 0."""
-    return sum(
-        value * (1 if term == columns.intercept else -columns.means[term])
-        for term, value in values.items()
-    )
+    return sum(b * (1 if j == columns.intercept else -columns.means[j]) for j, b in values.items())
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Paths(Result):
-    """A column per coefficient or term, and a row per iteration."""
+class Paths(Tabled):
+    """From `coef_path` and `selection_path`: a column per coefficient or term."""
 
-    _table: pd.DataFrame
     _quantity: str
 
-    def to_frame(self) -> pd.DataFrame:
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         return charts.paths(self._table, self._quantity, ax)
 
     def _lines(self) -> list[str]:
@@ -101,7 +90,7 @@ class Paths(Result):
         return self._table.iloc[np.unique(np.linspace(0, len(self._table) - 1, 5).astype(int))].T
 
 
-def coefficient_paths(fit: Fit, terms: list[int] | None) -> Paths:
+def coefficient_paths(fit: Fit, terms: Chosen) -> Paths:
     if columns := fit.structure.linear:
         # The intercept is on another scale, and would flatten all other lines.
         slopes = [term for term in fit.totals if term != columns.intercept]

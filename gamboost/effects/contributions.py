@@ -1,28 +1,27 @@
 """One row's prediction, split into the offset and the selected terms' effects."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from gamboost.effects.new_data import NewData
+from gamboost.effects.prediction import Offset, summed
+from gamboost.fit.fit import Fit
 from gamboost.plotting import charts
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Tabled
 
-OFFSET = "(offset)"
+_OFFSET = "(offset)"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Contributions(Result):
-    _table: pd.DataFrame
+class Contributions(Tabled):
+    """From `explain`: a row for the offset and each term. A column sums to the link."""
+
     _scale: str
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for the offset and each term. The column, or one per class, sums to the link."""
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The terms' contributions, the largest first."""
-        table = self._table.drop(OFFSET)
+        table = self._table.drop(_OFFSET)
         values = table.stack(future_stack=True)
         several = table.shape[1] > 1
         values.index = [f"{term}: {name}" if several else term for term, name in values.index]
@@ -31,3 +30,21 @@ class Contributions(Result):
     def _lines(self) -> list[str]:
         totals = ", ".join(f"{total:.5g}" for total in self._table.sum(skipna=False))
         return [f"Contributions to the link prediction {totals}"]
+
+
+def as_table(row: object) -> object:
+    """A row that is given by its single values, as a table of one row."""
+    if isinstance(row, pd.Series | Mapping):
+        return {name: value if np.ndim(value) else [value] for name, value in row.items()}
+    return row[None] if isinstance(row, np.ndarray) and row.ndim == 1 else row
+
+
+def contributions(fit: Fit, rows: NewData, offset: Offset) -> Contributions:
+    structure, terms = fit.structure, list(fit.totals)
+    if len(rows) != 1:
+        raise ValueError(f"explain() takes one row, not {len(rows)}.")
+    effects = [summed(fit, rows, [term], "sum")[0, :, 0] for term in terms]
+    columns = pd.Index(structure.classes or ["contribution"])
+    index = pd.Index([_OFFSET, *(structure.labels[term] for term in terms)], name="term")
+    table = pd.DataFrame([offset + np.zeros(len(columns)), *effects], index, columns)
+    return Contributions(table, structure.scale("contribution"))

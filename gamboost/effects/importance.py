@@ -1,8 +1,5 @@
 """How much of the fall in risk each term, or each variable, brought about."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -10,19 +7,13 @@ from gamboost.errors import number, one_of
 from gamboost.fit.fit import Fit, Structure
 from gamboost.learners.bols import INTERCEPT
 from gamboost.plotting import charts
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Tabled
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Importance(Result):
-    """`reduction` is the fall in risk per row, and `selfreq` the share of the iterations."""
+class Importance(Tabled):
+    """From `varimp`. `reduction` is the fall in risk per row, `selfreq` the share of the steps."""
 
-    _table: pd.DataFrame
-
-    def to_frame(self) -> pd.DataFrame:
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The selected terms or variables, by their share."""
         return charts.bars(100 * self._excerpt()["share"], "share of the risk reduction (%)", ax)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,7 @@ _MOST_POINTS = 2_000_000
 _RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel")
 
 
-@dataclass(frozen=True, eq=False)
-class Lattice:
+class Lattice(NamedTuple):
     """Every combination of the columns' values. Factors run slowest, and the last axis fastest."""
 
     values: dict[str, Array | Factor]

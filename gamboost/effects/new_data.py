@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ _BLOCK = 2**15  # rows whose design is held at a time
 class NewData:
     """`data`, or if that is None the training rows."""
 
-    def __init__(self, structure: Structure, data: Any, training: Sample | None) -> None:
+    def __init__(self, structure: Structure, data: object, training: Sample | None) -> None:
         self._structure, self._training = structure, training
         self._beyond: dict[str, int] = {}
         self._source: Table | MatrixColumns | None = None
@@ -38,9 +37,7 @@ class NewData:
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
         else:
             self._source = table = Table(data)
-            self.index = (
-                pd.RangeIndex(self._grid_size(table)) if structure.on_grid else self._index(table)
-            )
+            self.index = self._grid_index(table) if structure.on_grid else self._index(table)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -52,23 +49,20 @@ class NewData:
         present = (table[name] for names in per_term for name in names if name in table)
         return table.index(next((np.shape(x)[0] for x in present if np.ndim(x)), None))
 
-    def _grid_size(self, table: Table) -> int:
+    def _grid_index(self, table: Table) -> pd.Index:
         encoders = (self._structure.terms[term].encoder for term in itertools.count())
         grid = next(encoder for encoder in encoders if isinstance(encoder, OnGrid))
-        margins = (
-            self._structure.scope.column_names(leaf.variable for leaf in part.leaves())
-            for part in grid.parts
-        )
+        variables = ((leaf.variable for leaf in part.leaves()) for part in grid.parts)
+        margins = map(self._structure.scope.column_names, variables)
         needed = self._structure.all_columns
         if not any(name in table for name in needed):
             raise ValueError(f"The new data has none of the grid's columns, {some(needed)}.")
-        return math.prod(len(self._column(names[0])) for names in margins)
+        return pd.RangeIndex(math.prod(len(self._column(names[0])) for names in margins))
 
     def _column(self, name: str) -> Column:
         source, training = self._source, self._training
-        if isinstance(source, Table) and not (
-            training and self._structure.on_grid and name not in source
-        ):
+        optional = training and self._structure.on_grid
+        if isinstance(source, Table) and (name in source or not optional):
             return read_new_column(source, name, self._structure.scope)
         if isinstance(source, MatrixColumns) and name in source:
             require_finite(column := source[name], name)
@@ -88,9 +82,10 @@ class NewData:
                     raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             elif len(column) != len(self):
                 raise ValueError(f"{name!r} has {len(column)} values, but others have {len(self)}.")
-        if self._structure.on_grid or not (missing := frame.incomplete(columns)).any():
+        gaps = [] if self._structure.on_grid else list(map(is_missing, columns.values()))
+        if not np.any(gaps):
             return frame, None
-        rows = np.flatnonzero(~missing)
+        rows = np.flatnonzero(~np.any(gaps, axis=0))
         return frame.take(rows), rows
 
     def numbers(self, variable: Expression) -> Array:
@@ -115,9 +110,7 @@ class NewData:
             block = slice(start, start + size)
             design = basis.design(frame if whole else frame.take(block))
             if whole and len(design) != len(self):
-                raise ValueError(
-                    f"{basis.label} has {len(design)} rows, but the grid has {len(self)}."
-                )
+                raise ValueError(f"{basis.label} has {len(design)} rows, the grid {len(self)}.")
             place = block if rows is None else rows[block]
             for layer, coef in zip(out, coefficients, strict=True):
                 layer[:, place] += design.dot(coef).reshape(len(layer), -1)
@@ -134,6 +127,4 @@ class NewData:
     def warn_of_extrapolation(self) -> None:
         if self._beyond:
             counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in self._beyond.items())
-            warn(
-                f"{counts} lie beyond the training range, where effects are extrapolated linearly."
-            )
+            warn(f"{counts} lie beyond the training range. Effects are extrapolated linearly.")

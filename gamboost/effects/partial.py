@@ -126,10 +126,7 @@ def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
     for term in terms:
         basis = structure.terms[term]
         groups.setdefault(basis.group or basis.label, []).append(term)
-    return {
-        title if len(parts) > 1 else structure.labels[parts[0]]: parts
-        for title, parts in groups.items()
-    }
+    return {title if len(x) > 1 else structure.labels[x[0]]: x for title, x in groups.items()}
 
 
 def effects(structure: Structure, support: Support, title: str, terms: list[int]) -> list[Effect]:

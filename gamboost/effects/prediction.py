@@ -1,23 +1,23 @@
 """Predictions, partial effects and contributions, as labelled tables."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from gamboost.effects.coefficients import iterations
-from gamboost.effects.contributions import OFFSET, Contributions
+from gamboost.effects.coefficients import Labelled, iterations
 from gamboost.effects.new_data import NewData
 from gamboost.errors import number
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Name
-from gamboost.frame.weights import per_row
+from gamboost.frame.weights import PerRow, per_row
 from gamboost.linalg.native import Array
 
+Offset: TypeAlias = Array | float
 
-def offset_for(fit: Fit, rows: NewData, given: Any, trained: Array | float | None) -> Array | float:
+
+def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
     """`trained` is the training offset, if these are the training rows."""
     roles = fit.structure.roles
     if isinstance(given, str):
@@ -55,23 +55,19 @@ def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
     return np.cumsum(out, axis=0, out=out) if aggregate == "cumsum" else out
 
 
-def predictions(fit: Fit, rows: NewData, type: str, offset: Array | float, aggregate: str) -> Any:
-    f = summed(fit, rows, list(fit.totals), aggregate)
+def predicted(fit: Fit, rows: NewData, type: str, offset: Offset, aggregate: str) -> Labelled:
+    f, index = summed(fit, rows, list(fit.totals), aggregate), rows.index
     if aggregate != "none":
         f += offset
     if aggregate == "sum":
-        return _on_scale(fit.structure, f[0], fit.path.end.nuisance, type, rows.index)
+        return _on_scale(fit, f[0], fit.path.end.nuisance, type, index)
     if type != "link" and aggregate == "none":
         raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
     if type == "link":
-        return _table(fit.structure, f, rows.index, iterations(len(f)))
-    tables = {
-        m: _on_scale(fit.structure, layer, fit.path.steps[m - 1].nuisance, type, rows.index)
-        for m, layer in enumerate(f, 1)
-    }
-    return (
-        pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(index=rows.index)
-    )
+        return _table(fit, f, index, iterations(len(f)))
+    steps = enumerate(fit.path.steps)
+    tables = {m + 1: _on_scale(fit, f[m], step.nuisance, type, index) for m, step in steps}
+    return pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(None, index)
 
 
 def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> pd.DataFrame:
@@ -81,47 +77,28 @@ def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -
     if not terms:
         return pd.DataFrame(index=rows.index)
     if aggregate == "sum" and not structure.classes:
-        return _table(structure, np.concatenate(effects), rows.index, labels)
+        return _table(fit, np.concatenate(effects), rows.index, labels)
     layers = None if aggregate == "sum" else iterations(len(fit.path))
-    tables = [_table(structure, effect, rows.index, layers) for effect in effects]
+    tables = [_table(fit, effect, rows.index, layers) for effect in effects]
     return tables[0] if len(tables) == 1 else pd.concat(tables, axis=1, keys=labels)
 
 
-def as_table(row: Any) -> Any:
-    """A row that is given by its single values, as a table of one row."""
-    if isinstance(row, pd.Series | Mapping):
-        return {name: value if np.ndim(value) else [value] for name, value in row.items()}
-    return row[None] if isinstance(row, np.ndarray) and row.ndim == 1 else row
-
-
-def contributions(fit: Fit, rows: NewData, offset: Array | float) -> Contributions:
-    structure, terms = fit.structure, list(fit.totals)
-    if len(rows) != 1:
-        raise ValueError(f"explain() takes one row, not {len(rows)}.")
-    effects = [summed(fit, rows, [term], "sum")[0, :, 0] for term in terms]
-    columns = pd.Index(structure.classes or ["contribution"])
-    index = pd.Index([OFFSET, *(structure.labels[term] for term in terms)], name="term")
-    table = pd.DataFrame([offset + np.zeros(len(columns)), *effects], index, columns)
-    return Contributions(table, structure.scale("contribution"))
-
-
-def per_row_values(structure: Structure, values: Array, index: pd.Index) -> Any:
+def per_row_values(structure: Structure, values: Array, index: pd.Index) -> Labelled:
     """From all predictors, end to end: a Series, or a column per class."""
     if structure.classes:
         return pd.DataFrame(values.reshape(len(structure.classes), -1).T, index, structure.classes)
     return pd.Series(values.ravel(), index, copy=False)
 
 
-def _table(
-    structure: Structure, values: Array, index: pd.Index, layers: pd.Index | None
-) -> pd.DataFrame:
-    columns = layers if layers is not None else pd.Index(structure.classes)
-    if structure.classes and layers is not None:
-        columns = pd.MultiIndex.from_product([layers, structure.classes])
+def _table(fit: Fit, values: Array, index: pd.Index, layers: pd.Index | None) -> pd.DataFrame:
+    columns = layers if layers is not None else pd.Index(fit.structure.classes)
+    if fit.structure.classes and layers is not None:
+        columns = pd.MultiIndex.from_product([layers, fit.structure.classes])
     return pd.DataFrame(values.reshape(len(columns), len(index)).T, index, columns, copy=False)
 
 
-def _on_scale(structure: Structure, f: Array, nuisance: Array, type: str, index: pd.Index) -> Any:
+def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -> Labelled:
+    structure = fit.structure
     if type == "link":
         return per_row_values(structure, f, index)
     family, levels = structure.family.with_nuisance(nuisance), list(structure.levels)

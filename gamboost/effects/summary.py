@@ -1,33 +1,29 @@
 """A model at a glance."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from gamboost.effects.importance import importance, ranked
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Result
 
 _ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Summary(Result):
+    """From `summary`."""
+
     _fit: Fit
 
     def to_frame(self) -> pd.DataFrame:
         """For each term: the `df` attained, `lambda`, and its importance."""
         fit = self._fit
         table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
-        table = table[["df", "lambda", "selfreq", "share"]]
-        return (
-            table if fit.structure.balance is None else table.assign(balance=fit.structure.balance)
-        )
+        table, balance = table[["df", "lambda", "selfreq", "share"]], fit.structure.balance
+        return table if balance is None else table.assign(balance=balance)
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The selected terms' importance."""
         return importance(self._fit).plot(ax=ax)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from gamboost.effects.importance import importance
 from gamboost.effects.partial import Effect, effects, grouped
 from gamboost.effects.support import Support
+from gamboost.effects.which import Chosen
 from gamboost.errors import some, warn, whole_number
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Fit
@@ -18,6 +18,7 @@ from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.effects import Levels, Line, Panel, draw
+from gamboost.results import Ax, Figure
 
 _MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
 
@@ -31,8 +32,9 @@ def strengths(fit: Fit, what: str, terms: list[int]) -> pd.Series:
 
 def design(fit: Fit, designs: Designs, term: int) -> Array:
     """The matrix whose product with the reported coefficients is the partial effect."""
-    matrix, units = designs[term].to_matrix(), fit.structure.terms[term].to_user_units
-    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    own, units = designs[term], fit.structure.terms[term].to_user_units
+    stored = own.storage.to_sparse()
+    matrix = stored.toarray() if own.transform is None else stored @ own.transform
     return matrix if units is None else matrix @ np.linalg.inv(units)
 
 
@@ -40,7 +42,7 @@ def penalty(fit: Fit, term: int) -> Array:
     return full(fit.structure.terms[term].penalty.matrix).copy()
 
 
-def evaluated(fit: Fit, support: Support, terms: list[int] | None) -> list[Effect]:
+def evaluated(fit: Fit, support: Support, terms: Chosen) -> list[Effect]:
     """An effect per term, or per decomposed variable."""
     terms = _selected(fit) if terms is None else terms
     return [
@@ -50,29 +52,20 @@ def evaluated(fit: Fit, support: Support, terms: list[int] | None) -> list[Effec
     ]
 
 
-def effect_table(fit: Fit, support: Support, terms: list[int], derivative: Any) -> pd.DataFrame:
+def effect_table(fit: Fit, support: Support, terms: list[int], derivative: int) -> pd.DataFrame:
     structure, derivative = fit.structure, whole_number("derivative", derivative, 0, 2)
     labels = [structure.labels[term] for term in terms]
     columns = [set(structure.columns([term])) for term in terms]
     if not terms or not (len(grouped(structure, terms)) == 1 or set.intersection(*columns)):
-        raise ValueError(
-            f"effect() takes one term, or terms with a common variable: {some(labels)}."
-        )
+        raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
     if found := effects(structure, support, " + ".join(labels), terms):
         tables = [effect.evaluated(fit.totals, derivative).to_frame() for effect in found]
         return pd.concat(tables, ignore_index=True)
     if derivative or len(terms) > 1:
-        raise ValueError(
-            f"{labels[0]} reads a matrix, so it has only its own coefficients to show."
-        )
-    return _coefficients(fit, terms[0]).reset_index()
-
-
-def _coefficients(fit: Fit, term: int) -> pd.Series:
-    """Stands in for the effect of a term on a matrix, which has no lattice."""
-    basis = fit.structure.terms[term]
-    index = pd.Index(basis.names, name="column")
-    return pd.Series(basis.reported(fit.coefficients(term)), index, name="effect")
+        raise ValueError(f"{labels[0]} reads a matrix, so it has only coefficients to show.")
+    basis = structure.terms[terms[0]]  # on a matrix, which has no lattice
+    values = basis.reported(fit.coefficients(terms[0]))
+    return pd.DataFrame({"column": basis.names, "effect": values})
 
 
 def _selected(fit: Fit) -> list[int]:
@@ -88,7 +81,7 @@ def _shown_by_default(fit: Fit) -> list[int]:
     return terms
 
 
-def figure(fit: Fit, support: Support, terms: list[int] | None, derivative: Any, ax: Any) -> Any:
+def plot(fit: Fit, support: Support, terms: Chosen, derivative: int, ax: Ax | None) -> Figure | Ax:
     structure, derivative = fit.structure, whole_number("derivative", derivative, 0, 2)
 
     def panels() -> Iterator[Panel]:

@@ -1,8 +1,9 @@
 """`which=`: from positions, labels and variables' names to terms."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,15 +12,17 @@ from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
 
+Which: TypeAlias = int | str | Iterable[int | str]
+Chosen: TypeAlias = list[int] | None  # terms, or the default choice
 
-def resolved(structure: Structure, which: Any) -> list[int]:
+
+def resolved(structure: Structure, which: Which) -> list[int]:
     """In the order asked for, and each term once."""
-    if isinstance(which, str) or not np.iterable(which):
-        which = [which]
-    return list(dict.fromkeys(term for one in which for term in _terms(structure, one)))
+    asked = which if np.iterable(which) and not isinstance(which, str) else [which]
+    return list(dict.fromkeys(term for one in asked for term in _terms(structure, one)))
 
 
-def _terms(structure: Structure, one: Any) -> list[int]:
+def _terms(structure: Structure, one: object) -> list[int]:
     count = len(structure.labels)
     if isinstance(one, Integral):
         return [whole_number("A position in which", one, 0, count - 1)]

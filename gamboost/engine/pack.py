@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from gamboost.linalg.native import Array, dot, kernel
+from gamboost.linalg.native import Array, DenseOrSparse, dot, kernel
 from gamboost.linalg.storage import Cubics, Grid, Storage
 
 _BLOCK = 4096  # rows sorted at a time: their gradient then fits the first-level cache
@@ -60,14 +59,9 @@ class Pack(NamedTuple):
     @classmethod
     def of_terms(cls, storages: Sequence[Storage], to_scores: Sequence[Array]) -> "Pack":
         terms = list(map(_Segments.of, storages))
-        matrices = [
-            m.ravel() if t.width else m[:0].ravel() for t, m in zip(terms, to_scores, strict=True)
-        ]
+        matrices = [np.ravel(m if t.width else []) for t, m in zip(terms, to_scores, strict=True)]
         layout = np.zeros((len(terms) + 1, 5), np.int64)
-        sizes = [
-            [len(term.counts) for term in terms],
-            *(list(map(len, x)) for x in (matrices, to_scores)),
-        ]
+        sizes = [list(map(len, x)) for x in ([term.counts for term in terms], matrices, to_scores)]
         layout[1:, [SEGMENT, MATRIX, SCORE]] = np.cumsum(sizes, axis=1).T
         layout[:-1, [WIDTH, CUBIC]] = [(term.width, term.cubic) for term in terms]
         segments = np.zeros((layout[-1, SEGMENT] + 1, 2), np.uint64)
@@ -83,7 +77,7 @@ class Pack(NamedTuple):
         return cls(layout, segments, rows, values, np.concatenate(matrices), means, sums, False)
 
     @classmethod
-    def of_columns(cls, columns: Array | sparse.csr_array, factors: Array, means: Array) -> "Pack":
+    def of_columns(cls, columns: DenseOrSparse, factors: Array, means: Array) -> "Pack":
         """One term per row of `columns`, the transposed design. Dense ones must come centred."""
         count, length = columns.shape
         layout = np.zeros((count + 1, 5), np.int64)

@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from gamboost.engine.pack import SCORE, Pack, add_fit, read_scores
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
-from gamboost.linalg.native import Array, direct, dot, kernel
+from gamboost.linalg.native import Array, DenseOrSparse, direct, dot, kernel
 from gamboost.linalg.penalties import apply
 from gamboost.linalg.storage import Grid
 
@@ -130,14 +129,13 @@ class Search:
         """Find a deferred term's root. Its ζ replaces its scores."""
         learner, scores = self._deferred[j], self._scores(j)
         packed = not isinstance(learner.design.storage, Grid)
-        scores[:], gain = learner.solved(
-            scores if packed else learner.scores(self._history.weighted)
-        )
+        z = scores if packed else learner.scores(self._history.weighted)
+        scores[:], gain = learner.solved(z)
         self._standings.roots[j] = gain**0.5
         return float(gain**0.5)
 
 
-def _centred_squares(columns: Array | sparse.csr_array, means: Array, weights: Array) -> Array:
+def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
     """Stored entries and zeros are summed apart, which avoids cancellation."""
     if isinstance(columns, np.ndarray):
         return np.einsum("ij,ij,j->i", columns, columns, weights)
@@ -186,20 +184,15 @@ def advance(history: History, standings: Standings, now: int, u: Array) -> float
 
 @kernel
 def sweep(
-    pack: Pack,
-    history: History,
-    standings: Standings,
-    now: int,
-    total: float,
-    last: float,
-    best: float,
+    pack: Pack, history: History, table: Standings, now: int, total: float, last: float, best: float
 ) -> tuple[int, float, bool]:
     """Evaluate the terms that might beat the root `best`. Returns the winner, its root and True.
 
     At a deferred term that might, it stops and returns that term, the best root so far and False.
     """
     gradients, alphas, rests, exact, scalable, weights, weighted = history
-    roots, found_for, slopes, scales, deferred, scores, gain_weights = standings
+    roots, found_for, slopes, scales, deferred, scores, gain_weights = table
+    newest = gradients[now]
     for least in (0.9 * last, -np.inf):  # those near the last winner go first, to raise the bar
         for term in range(roots.size):
             if roots[term] < least:
@@ -208,17 +201,14 @@ def sweep(
             if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best or then == now:
                 continue
             if not exact[then]:
-                alphas[then], rests[then] = relate(
-                    gradients[then], gradients[now], weights, scalable
-                )
+                alphas[then], rests[then] = relate(gradients[then], newest, weights, scalable)
                 exact[then] = True
                 if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best:
                     continue
             found_for[term], gain = now, 0.0
             if pack.dense:  # too brief a job for the general way
-                scores[term] = pack.to_scores[term] * dot(
-                    weighted, pack.values[term * weights.size :]
-                )
+                column = pack.values[term * weights.size :]
+                scores[term] = pack.to_scores[term] * dot(weighted, column)
                 gain = scores[term] ** 2
             else:
                 read_scores(pack, term, weighted, total, scores)

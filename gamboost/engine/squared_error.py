@@ -13,9 +13,7 @@ from gamboost.linalg.penalties import apply
 _LONGEST_RUN = 100  # steps, between which Python can show progress and hear Ctrl-C
 
 
-def squared_error_steps(
-    tracking: Tracking, residuals: Array, nu: float, count: int
-) -> Iterator[Step]:
+def compiled_steps(tracking: Tracking, residuals: Array, nu: float, count: int) -> Iterator[Step]:
     each, state, residuals = tracking.each, tracking.state, residuals.copy()
     sizes, unseen = np.diff(state.starts), np.zeros(len(state.scores))  # by the residuals
 
@@ -31,11 +29,8 @@ def squared_error_steps(
     while count:
         tracking.cross(tracking.leader())
         length = 1 if tracking.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
-        chosen, risks, steps = (
-            np.empty(length, int),
-            np.empty(length),
-            np.empty((length, sizes.max())),
-        )
+        chosen, risks = np.empty(length, int), np.empty(length)
+        steps = np.empty((length, sizes.max()))
         lowest = 1e-4 * exact_risk  # differences lose digits as the risk falls
         taken = run(state, nu, risk, lowest, chosen, risks, steps, unseen)
         if risks[taken - 1] < lowest:
@@ -44,9 +39,8 @@ def squared_error_steps(
             solver, update = each[j].solver, apply(each[j].smoother.factor, step[: sizes[j]])
             if solver:
                 solver.taken(nu)
-            yield Step(
-                0, each[j].term, update, nu, risk, NO_NUISANCE, not solver or solver.converged
-            )
+            converged = not solver or solver.converged
+            yield Step(0, each[j].term, update, nu, risk, NO_NUISANCE, converged)
         count -= taken
 
 

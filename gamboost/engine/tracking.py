@@ -61,9 +61,7 @@ class Tracking:
             starts, np.zeros(size), gain_weights, np.isin(range(count), self.constrained),
             np.zeros(count), np.zeros(count, bool), np.empty((size, size)), np.zeros(size),
         )  # fmt: skip
-        self._slopes = np.array(
-            [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
-        )
+        self._slopes = [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
         self._drift, self._steps, self._winner = np.full(count, np.inf), 0, 0
         self._curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
         self._unweighted = bool((self.weights == 1).all())
@@ -84,7 +82,7 @@ class Tracking:
             shift(state, self._winner, slope * zeta)
             self._drift += rest
         self.leader()
-        bounds = state.roots + np.where(self._drift > 0, self._slopes * self._drift, 0)
+        bounds = state.roots + np.where(self._drift > 0, self._drift * self._slopes, 0)
         weighted, best, solved = u if self._unweighted else self.weights * u, 0.0, {}
         for j in np.argsort(-bounds).tolist():
             if bounds[j] < SAFE * best:
@@ -103,18 +101,14 @@ class Tracking:
         self.each[self._winner].taken(fit, length, there)
         self._steps += 1
         if self._steps in _RENEWALS and (d := there.curvature()) is not None:
-            self._curvature, self._curved_weights, self.state.crossed[:] = (
-                d,
-                d * self.weights,
-                False,
-            )
+            self._curvature, self._curved_weights = d, d * self.weights
+            self.state.crossed[:] = False
 
     def leader(self) -> int:
         """The best term by the scores as they stand."""
         for j in self.constrained:
-            self.state.zeta[self.spans[j]], gain = self.each[j].solved(
-                self.state.scores[self.spans[j]]
-            )
+            span = self.spans[j]
+            self.state.zeta[span], gain = self.each[j].solved(self.state.scores[span])
             self.state.roots[j] = gain**0.5
         return leader(self.state)
 
@@ -126,9 +120,8 @@ class Tracking:
                 products[own, other] = products[other, own].T
             else:
                 stored = cross(self._storages[k], self._storages[j], self._curved_weights)
-                products[own, other] = apply(
-                    self.each[j].to_scores, apply(self.each[k].to_scores, stored).T
-                )
+                half = apply(self.each[k].to_scores, stored)
+                products[own, other] = apply(self.each[j].to_scores, half.T)
         crossed[j] = True
 
 

@@ -108,19 +108,17 @@ class Binomial(TwoClasses):
     def loss(self, y: Array, f: Array) -> Array:
         if self.is_half_logit:  # f is clipped as in mboost
             return np.logaddexp(0, -2 * _signs(y) * np.clip(f, -36, 36))
-        (successes, failures), p = as_counts(y).T, self.response(f)
-        log_choose = -np.log1p(successes + failures) - scipy.special.betaln(
-            successes + 1, failures + 1
-        )
-        return -log_choose - successes * np.log(p) - failures * np.log1p(-p)
+        (hits, misses), p = as_counts(y).T, self.response(f)
+        log_choose = -np.log1p(hits + misses) - scipy.special.betaln(hits + 1, misses + 1)
+        return -log_choose - hits * np.log(p) - misses * np.log1p(-p)
 
     def ngradient(self, y: Array, f: Array) -> Array:
         if self.is_half_logit:  # as in mboost, that of the loss to base 2
             margin = -2 * _signs(y) * np.clip(f, -36, 36)
             return 2 / np.log(2) * _signs(y) * scipy.special.expit(margin)
-        (successes, failures), p = as_counts(y).T, self.response(f)
+        (hits, misses), p = as_counts(y).T, self.response(f)
         slope = np.maximum(LINKS[self.link].slope(f), _EPSILON)
-        return slope * (successes / p - failures / (1 - p))
+        return slope * (hits / p - misses / (1 - p))
 
 
 def _signs(y: Array) -> Array:
@@ -135,8 +133,6 @@ def as_counts(y: Array) -> Array:
 class AdaExp(TwoClasses):
     """AdaBoost's exponential loss, for a binary response.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat > 30 ~ hipcirc", bodyfat, family=gb.AdaExp())
     >>> model.predict(bodyfat.head(2), type="class").tolist()
     [True, True]
@@ -176,8 +172,6 @@ class _Ranking(Loss):
 class AUC(OnPairs, TwoClasses):
     """One minus the area under the ROC curve, for a binary response.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat > 30 ~ hipcirc", bodyfat, family=gb.AUC())
     >>> bool(model.risk()[-1] < 0.1)
     True

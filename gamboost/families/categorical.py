@@ -4,7 +4,14 @@ import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss
+from gamboost.families.family import (
+    Encoded,
+    Family,
+    Loss,
+    built_in,
+    has_own_loss,
+    slope_of_constant,
+)
 from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
@@ -37,11 +44,8 @@ class Multinomial(SeveralClasses):
 
     Every term is fitted once per other class. mboost's `term %O% bols(class, ...)` works too.
 
-    Examples
-    --------
-    >>> world = gb.datasets.load("gapminder")
-    >>> model = gb.gamboost("continent ~ lifeExp", world, family=gb.Multinomial())
-    >>> model.predict(world.head(2), type="response").shape
+    >>> model = gb.gamboost("continent ~ lifeExp", gapminder, family=gb.Multinomial())
+    >>> model.predict(gapminder.head(2), type="response").shape
     (2, 5)
     """
 
@@ -92,10 +96,7 @@ class PropOdds(SeveralClasses):
     The response is an ordered factor, or numbers. The thresholds θ are the nuisance parameters.
     `nuirange` sets their starting values, and the offset is sought within `offrange`.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("tgrade ~ tsize + age", patients, family=gb.PropOdds(), mstop=20)
+    >>> model = gb.gamboost("tgrade ~ tsize + age", gbsg2, family=gb.PropOdds(), mstop=20)
     >>> len(model.nuisance())
     2
     """
@@ -121,9 +122,7 @@ class PropOdds(SeveralClasses):
 
     def offset(self, y: Array, w: Array) -> float:
         first = self.with_nuisance(self.first_nuisance(y))
-        return minimise_scalar(
-            lambda f: -w @ first.ngradient(y, np.full(len(y), f)), 0, 1, *self.offrange
-        )
+        return minimise_scalar(slope_of_constant(first, y, w), 0, 1, *self.offrange)
 
     def response(self, f: Array) -> Array:
         if not self.nuisance.size:

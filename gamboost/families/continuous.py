@@ -24,8 +24,6 @@ class Location(Family):
 class Gaussian(Location):
     """Squared error, for the mean. This is the default family.
 
-    Examples
-    --------
     >>> gb.gamboost("DEXfat ~ hipcirc", bodyfat).family
     Gaussian()
     """
@@ -46,8 +44,6 @@ class Gaussian(Location):
 class Laplace(Location):
     """Absolute error, for the median.
 
-    Examples
-    --------
     >>> gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.Laplace()).offset
     29.63
     """
@@ -73,8 +69,6 @@ class Huber(Location):
 
     Without `d`, it follows the median absolute residual, which `Model.nuisance` reports.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.Huber(d=5))
     >>> round(model.offset, 2), model.nuisance()
     (29.77, 5.0)
@@ -135,8 +129,6 @@ class _Lagging(Loss):
 class QuantReg(Location):
     """The check loss, for the `tau` quantile. Boosting starts from the `qoffset` quantile.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.QuantReg(tau=0.9))
     >>> int((bodyfat["DEXfat"] < model[2000].fitted()).sum()), len(bodyfat)
     (63, 71)
@@ -168,8 +160,6 @@ class QuantReg(Location):
 class ExpectReg(Location):
     """Asymmetric squared error, for the `tau` expectile.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.ExpectReg(tau=0.9))
     >>> round(float(model.fitted().mean() - bodyfat["DEXfat"].mean()), 1)
     4.1

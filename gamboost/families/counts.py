@@ -4,45 +4,31 @@ import numpy as np
 import scipy
 
 from gamboost.errors import warn
-from gamboost.families.family import Encoded, Family, built_in, log_mean, require
-from gamboost.families.scaled import Scaled
+from gamboost.families.family import Encoded, built_in, require
+from gamboost.families.scaled import LogLink, Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
 
-def _counts(column: Column, name: str) -> Encoded:
-    y = as_numbers(column, name)
-    require(y >= 0, y, name, "counts, which are not negative")
-    if not y.any():
-        raise ValueError(f"The response {name!r} is 0 in every row, so there is nothing to fit.")
-    if fractional := np.count_nonzero(y % 1):
-        warn(f"The response {name!r} should hold counts, but {fractional} value(s) are not whole.")
-    return y, ()
+class Counts(LogLink):
+    def encode(self, column: Column, name: str) -> Encoded:
+        y = as_numbers(column, name)
+        require(y >= 0, y, name, "counts, which are not negative")
+        if not y.any():
+            raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
+        if count := np.count_nonzero(y % 1):
+            warn(f"The response {name!r} should hold counts, but {count} value(s) are not whole.")
+        return y, ()
 
 
 @built_in
-class Poisson(Family):
+class Poisson(Counts):
     """The Poisson log-likelihood. Give an exposure as `offset(log(exposure))`.
 
-    Examples
-    --------
-    >>> birds = gb.datasets.load("forest_birds")
-    >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.Poisson())
-    >>> model.predict(birds.head(3), type="response").round(1).tolist()
+    >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.Poisson())
+    >>> model.predict(forest_birds.head(3), type="response").round(1).tolist()
     [1.7, 1.9, 1.8]
     """
-
-    is_likelihood = True
-    link_scale = "log"
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return _counts(column, name)
-
-    def offset(self, y: Array, w: Array) -> float:
-        return log_mean(y, w)
-
-    def response(self, f: Array) -> Array:
-        return np.exp(f)
 
     def curvature(self, f: Array) -> Array:
         return np.exp(f)
@@ -55,21 +41,15 @@ class Poisson(Family):
 
 
 @built_in
-class NBinomial(Scaled):
+class NBinomial(Scaled, Counts):
     """The negative binomial log-likelihood, with mean μ and variance μ + μ²/σ.
 
     σ is estimated within `nuirange`, and reported by `Model.nuisance`.
 
-    Examples
-    --------
-    >>> birds = gb.datasets.load("forest_birds")
-    >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.NBinomial())
+    >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.NBinomial())
     >>> round(model.nuisance(), 1)
     8.6
     """
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return _counts(column, name)
 
     @property
     def _size(self) -> float:
@@ -77,10 +57,8 @@ class NBinomial(Scaled):
 
     def loss(self, y: Array, f: Array) -> Array:
         size, log_gamma = self._size, scipy.special.gammaln
-        constant, log_ratio = (
-            log_gamma(size) + log_gamma(y + 1) - log_gamma(y + size),
-            f - np.log(size),
-        )
+        constant = log_gamma(size) + log_gamma(y + 1) - log_gamma(y + size)
+        log_ratio = f - np.log(size)
         return constant - y * log_ratio + (size + y) * np.logaddexp(0, log_ratio)
 
     def ngradient(self, y: Array, f: Array) -> Array:
@@ -99,10 +77,7 @@ class Hurdle(NBinomial):
 
     Before truncation the mean is μ, which is the response scale, and the variance μ + σμ².
 
-    Examples
-    --------
-    >>> birds = gb.datasets.load("forest_birds").query("SG5 > 0")
-    >>> model = gb.gamboost("SG5 ~ GST + DBH", birds, family=gb.Hurdle())
+    >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds.query("SG5 > 0"), family=gb.Hurdle())
     >>> round(model.nuisance(), 2)
     0.05
     """

@@ -7,7 +7,7 @@ from typing import ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 import numpy as np
 
 from gamboost.errors import is_built_in
-from gamboost.families.minimise import minimise_scalar
+from gamboost.families.minimise import Slope, minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
 from gamboost.linalg.native import Array, add_multiple
 
@@ -22,8 +22,6 @@ class Family:
     step may raise the risk without overshooting. `nuisance` holds the scale or thresholds at which
     a built-in loss is evaluated. All other members are internal.
 
-    Examples
-    --------
     >>> class LogCosh(gb.Family):
     ...     def loss(self, y, f):
     ...         return np.logaddexp(y - f, f - y)
@@ -55,15 +53,12 @@ class Family:
         def risk(f: float) -> float:
             return float(w @ self.loss(y, np.full(len(y), f)))
 
-        def slope(f: float) -> float:
-            return float(-w @ self.ngradient(y, np.full(len(y), f)))
-
         start, step = float(np.median(y)), float(np.std(y)) or 1.0
         with np.errstate(all="ignore"):
             if not risk(start) <= risk(0.0):  # on a log scale the response's size may overflow
                 start, step = 0.0, min(step, 1.0)
             try:
-                return minimise_scalar(slope, start, step)
+                return minimise_scalar(slope_of_constant(self, y, w), start, step)
             except ValueError:  # the gradient is at fault if this works, and the fit will say so
                 h = 1e-6 * step
                 return minimise_scalar(lambda f: risk(f + h) - risk(f - h) or np.nan, start, step)
@@ -98,8 +93,7 @@ class Family:
         raise ValueError(f"{self!r} has no classes to predict.")
 
     def curvature(self, f: Array) -> Array | None:
-        # The diagonal V of the boosting hat matrix, unless it is 1.
-        return None
+        return None  # the diagonal V of the boosting hat matrix, unless it is 1
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
         if not self.is_likelihood:
@@ -201,15 +195,11 @@ def has_own_loss(family: Family) -> bool:
     return any("loss" in members or "ngradient" in members for members in outside)
 
 
+def slope_of_constant(family: Family, y: Array, w: Array) -> Slope:
+    return lambda f: -w @ family.ngradient(y, np.full(len(y), f))
+
+
 def require(holds: Array, y: Array, name: str, what: str) -> None:
     if not holds.all():
-        wrong = y[~holds]
-        raise ValueError(
-            f"The response {name!r} must be {what}, but {len(wrong)} value(s) are not, "
-            f"such as {wrong[0]:g}."
-        )
-
-
-def log_mean(y: Array, w: Array) -> float:
-    """A fold may hold only zeros. Half a count then keeps the logarithm finite."""
-    return float(np.log((w @ y or 0.5) / w.sum()))
+        wrong = f"{np.sum(~holds)} value(s) are not, such as {y[~holds][0]:g}"
+        raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")

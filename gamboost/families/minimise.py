@@ -7,13 +7,11 @@ import numpy as np
 
 from gamboost.linalg.native import Array
 
+Slope = Callable[[float], float | Array]
+
 
 def minimise_scalar(
-    slope: Callable[[float], float | Array],
-    start: float,
-    step: float,
-    low: float = -np.inf,
-    high: float = np.inf,
+    slope: Slope, start: float, step: float, low: float = -np.inf, high: float = np.inf
 ) -> float:
     """Walk downhill from `start` to where the slope changes its sign, or to a bound."""
     from scipy.optimize import brentq

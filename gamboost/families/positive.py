@@ -16,8 +16,6 @@ from gamboost.linalg.native import Array
 class GammaReg(Scaled):
     """The gamma log-likelihood with a log link. The shape σ is estimated within `nuirange`.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.GammaReg())
     >>> model.predict(bodyfat.head(2), type="response").round(1).tolist()
     [40.6, 41.9]
@@ -50,8 +48,6 @@ class RCG(Family):
     The mean falls as the predictor rises. The nuisance parameters are the shape α and the
     correlation ρ. As in mboost, `nuirange` and `offrange` have no effect.
 
-    Examples
-    --------
     >>> model = gb.gamboost("I(DEXfat / 100) ~ hipcirc", bodyfat, family=gb.RCG(), mstop=20)
     >>> model.predict(bodyfat.head(2), type="response").round(2).tolist()
     [0.39, 0.42]
@@ -95,7 +91,7 @@ class RCG(Family):
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
         log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [(0.001, 100), (0.001, 0.99)]
-        spread, digamma = 4 * np.exp(log_spread), scipy.special.digamma
+        spread, digamma, start = 4 * np.exp(log_spread), scipy.special.digamma, self.nuisance
 
         def slopes(nuisance: Array) -> Array:
             alpha, rho = nuisance
@@ -105,10 +101,8 @@ class RCG(Family):
             return np.array([w @ by_alpha, w @ by_rho])
 
         if has_own_loss(self):
-            return minimise(
-                lambda x: w @ self.with_nuisance(x).loss(y, f), None, self.nuisance, bounds
-            )
-        return minimise(lambda x: w @ _loss(log_spread, *x), slopes, self.nuisance, bounds)
+            return minimise(lambda x: w @ self.with_nuisance(x).loss(y, f), None, start, bounds)
+        return minimise(lambda x: w @ _loss(log_spread, *x), slopes, start, bounds)
 
 
 def _log_spread(t: Array) -> Array:

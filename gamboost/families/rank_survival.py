@@ -64,10 +64,7 @@ class PartialLikelihood(_InTimeOrder):
 class CoxPH(OnPairs):
     """Cox's partial likelihood, with Breslow's treatment of ties. See `Model.survfit`.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, family=gb.CoxPH())
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, family=gb.CoxPH())
     >>> round(float(np.exp(model.coef()["bols(horTh)"]["horThyes"])), 2)  # the hazard ratio
     0.74
     """
@@ -97,10 +94,7 @@ class _Gehan(Loss):
 class Gehan(OnPairs):
     """Gehan's rank loss, for an accelerated failure time model without a parametric law.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, family=gb.Gehan())
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, family=gb.Gehan())
     >>> round(float(model.coef()["bols(horTh)"]["horThyes"]), 2)  # on the log time
     0.24
     """
@@ -161,10 +155,7 @@ class Cindex(OnPairs):
 
     An iteration takes time in proportion to events × rows.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.glmboost("Surv(time, cens) ~ pnodes + age", patients, gb.Cindex(), mstop=10)
+    >>> model = gb.glmboost("Surv(time, cens) ~ pnodes + age", gbsg2, gb.Cindex(), mstop=10)
     >>> bool(model.coef()["pnodes"] < 0)
     True
     """

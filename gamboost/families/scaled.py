@@ -1,4 +1,4 @@
-"""Likelihoods with a log link and one positive nuisance parameter σ."""
+"""Likelihoods with a log link, and those of them with one positive nuisance parameter σ."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,20 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamboost.errors import interval, number
-from gamboost.families.family import Family, has_own_loss, log_mean
+from gamboost.families.family import Family, has_own_loss
 from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
 _SMALLEST_SIGMA = 1e-6
 
 
+class LogLink(Family):
+    is_likelihood = True
+    link_scale = "log"
+
+    def offset(self, y: Array, w: Array) -> float:
+        """A fold may hold only zeros. Half a count then keeps the logarithm finite."""
+        return float(np.log((w @ y or 0.5) / w.sum()))
+
+    def response(self, f: Array) -> Array:
+        return np.exp(f)
+
+
 @dataclass(frozen=True)
-class Scaled(Family, ABC):
+class Scaled(LogLink, ABC):
     """Before each gradient, σ minimises the risk within `nuirange`."""
 
     nuirange: tuple[float, float] = (0, 100)
-    is_likelihood = True
-    link_scale = "log"
     nuisance = np.ones(1)
 
     def __post_init__(self) -> None:
@@ -34,12 +44,6 @@ class Scaled(Family, ABC):
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         """The derivative of the loss with respect to σ, up to a positive factor."""
 
-    def offset(self, y: Array, w: Array) -> float:
-        return log_mean(y, w)
-
-    def response(self, f: Array) -> Array:
-        return np.exp(f)
-
     def first_nuisance(self, y: Array) -> Array:
         return Scaled.nuisance
 
@@ -52,7 +56,6 @@ class Scaled(Family, ABC):
             return float(w @ (high.loss(y, f) - low.loss(y, f)))
 
         low, high = np.log(np.maximum(self.nuirange, _SMALLEST_SIGMA))
-        best = minimise_scalar(
-            difference if has_own_loss(self) else slope, np.log(self._sigma), 0.05, low, high
-        )
+        derivative = difference if has_own_loss(self) else slope
+        best = minimise_scalar(derivative, np.log(self._sigma), 0.05, low, high)
         return np.clip(np.exp([best]), *self.nuirange)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, built_in, require
+from gamboost.families.family import Encoded, built_in, require, slope_of_constant
 from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, Matrix
@@ -46,9 +46,7 @@ class FailureTime(Scaled):
     def offset(self, y: Array, w: Array) -> float:
         highest = y[:, 0].max() + 30  # reached only by a fold without events
         first = self.with_nuisance(self.first_nuisance(y))
-        return minimise_scalar(
-            lambda f: -w @ first.ngradient(y, np.full(len(y), f)), y[:, 0].mean(), 1, high=highest
-        )
+        return minimise_scalar(slope_of_constant(first, y, w), y[:, 0].mean(), 1, high=highest)
 
     def loss(self, y: Array, f: Array) -> Array:
         sigma = self._sigma
@@ -70,10 +68,7 @@ class FailureTime(Scaled):
 class Weibull(FailureTime):
     """Weibull survival times. The scale σ is estimated within `nuirange`.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Weibull())
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Weibull())
     >>> round(model.nuisance(), 2)
     0.73
     """
@@ -89,10 +84,7 @@ class Weibull(FailureTime):
 class Loglog(FailureTime):
     """Log-logistic survival times. The scale σ is estimated within `nuirange`.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Loglog())
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Loglog())
     >>> round(model.nuisance(), 2)
     0.59
     """
@@ -108,10 +100,7 @@ class Loglog(FailureTime):
 class Lognormal(FailureTime):
     """Log-normal survival times. The scale σ is estimated within `nuirange`.
 
-    Examples
-    --------
-    >>> patients = gb.datasets.load("gbsg2")
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", patients, family=gb.Lognormal())
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Lognormal())
     >>> round(model.nuisance(), 2)
     1.02
     """

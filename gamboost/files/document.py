@@ -31,7 +31,7 @@ def described(fit: Fit, support: Support) -> Tree:
             for (terms, nu, name), offset in zip(structure.predictors, start.offsets, strict=True)
         ),
         "columns": structure.linear and _picked(structure.linear, "means", "inert", "intercept"),
-        "roles": vars(structure.roles),
+        "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
         "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),
         "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
@@ -73,9 +73,8 @@ def _path(arrays: Tree, structure: Structure, offsets: tuple[float, ...]) -> Pat
     widths = {term: structure.terms[term].width for term in set(terms) if term >= 0}
     if rest.size or [widths[term] for term in terms] != list(map(len, updates)):
         raise ValueError("The path does not match the terms.")
-    lengths, (first, *risks), converged = (
-        arrays[x].tolist() for x in ("lengths", "risk", "converged")
-    )
+    first, *risks = arrays["risk"].tolist()
+    lengths, converged = arrays["lengths"].tolist(), arrays["converged"].tolist()
     fields = map(structure.parameter_of, terms), terms, updates, lengths, risks, later, converged
     steps = tuple(map(Step._make, zip(*fields, strict=True)))
     return Path(Estimate(offsets, {}, nuisance, earlier), first, steps)

@@ -43,9 +43,7 @@ def differences(saved: Support, structure: Structure, frame: Frame, y: Array) ->
     mean, spread, _ = old["moments"].T
     rounding = 1e-8 * spread + 1e-14 * np.abs(mean)
     relative = np.divide(rounding, spread, np.zeros(len(mean)), where=spread > 0)
-    wrong = np.abs(new["moments"] - old["moments"]) > np.column_stack(
-        [rounding, rounding, relative]
-    )
+    wrong = np.abs(new["moments"] - old["moments"]) > np.c_[rounding, rounding, relative]
     if wrong.any():
         names = np.array([name for name, _ in _columns(structure, frame, y)])
         return list(dict.fromkeys(names[wrong.any(axis=1)].tolist()))
@@ -76,9 +74,8 @@ def _differences_from_format_1(
     def differs(name: str, saved_sum: float) -> bool:
         values, rug = _numbers(frame.column(name)), saved.rugs.get(name)
         sizes = np.abs(values) + values / 2
-        if not np.isclose(
-            np.sum(marks @ sizes if len(sizes) == len(y) else sizes), saved_sum, 1e-8, 0
-        ):
+        total = np.sum(marks @ sizes if len(sizes) == len(y) else sizes)
+        if not np.isclose(total, saved_sum, 1e-8, 0):
             return True
         return rug is not None and not np.allclose(fresh.rug(name), rug, 1e-14, 1e-8 * np.ptp(rug))
 

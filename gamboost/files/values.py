@@ -24,7 +24,7 @@ Tree: TypeAlias = Any  # JSON, or the nested values that it stands for
 Instance = TypeVar("Instance")
 
 _SCALARS = (type(None), bool, int, float, str)
-_CONCEPTS: dict[str, type] = {
+CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
 }  # fmt: skip
@@ -34,17 +34,13 @@ class Refusal(ValueError):
     """The file is sound, but cannot be opened like this."""
 
 
-def concepts() -> dict[str, type]:
-    return _CONCEPTS | ENCODERS
-
-
 class Writer:
     """Turns a value into JSON, and collects its arrays. Equal arrays are kept once."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
         self._known: dict[tuple[object, ...], str] = {}
-        self._concepts = {kind: concept for concept, kind in concepts().items()}
+        self._concepts = {kind: concept for concept, kind in (CONCEPTS | ENCODERS).items()}
 
     def tree(self, value: Tree, name: str = "") -> Tree:
         if isinstance(value, np.generic):
@@ -110,7 +106,7 @@ def decoded(tree: Tree, array: Callable[[str], Array], functions: Mapping[str, o
         fields = {key + "_" * (key == "lambda"): x for key, x in node.items() if key != "is"}
         return known[node["is"]](**value(fields))
 
-    known = concepts()
+    known = CONCEPTS | ENCODERS
     return value(tree)
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
+from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.storage import Rows
 
 
@@ -37,7 +37,7 @@ class BasisDesigns:
 class ColumnDesigns:
     """A term per row of `transposed`, less its entry of `means`."""
 
-    transposed: Array | sparse.csr_array
+    transposed: DenseOrSparse
     means: Array
     rows: Array | None = None
 
@@ -50,7 +50,7 @@ class ColumnDesigns:
     def kept(self) -> Self:
         return self
 
-    def matrix(self, terms: slice) -> Array | sparse.csr_array:
+    def matrix(self, terms: slice) -> DenseOrSparse:
         part = self.transposed[terms]
         if self.rows is None:
             return part

@@ -16,8 +16,7 @@ from gamboost.frame.frame import Scope
 from gamboost.linalg.native import Array
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """Where the response, the weights and the offset come from."""
 
     response: Expression
@@ -106,9 +105,7 @@ class Fit:
         return self.path.end.totals
 
     def coefficients(self, term: int) -> Array:
-        return (
-            self.totals[term] if term in self.totals else np.zeros(self.structure.terms[term].width)
-        )
+        return self.totals.get(term, np.zeros(self.structure.terms[term].width))
 
     def with_steps(self, steps: tuple[Step, ...]) -> "Fit":
         return replace(self, path=replace(self.path, steps=steps))

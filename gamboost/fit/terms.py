@@ -4,10 +4,9 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from gamboost.fit.designs import BasisDesigns, ColumnDesigns
 from gamboost.frame.expression import Expression
@@ -15,7 +14,7 @@ from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import Centred
 from gamboost.learners.linear_columns import Block, transposed_design
-from gamboost.linalg.native import Array
+from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
 
@@ -41,6 +40,7 @@ class LinearTerms:
     means: Array  # subtracted from each column; zeros without centring
     inert: Array  # constant columns, but for the intercept
     intercept: int | None  # its position
+    groups: ClassVar[dict[int, str]] = {}
 
     def __len__(self) -> int:
         return len(self.means)
@@ -69,16 +69,10 @@ class LinearTerms:
     def variables(self) -> list[tuple[Expression, ...]]:
         return [variables for block in self.blocks for variables in block.variables()]
 
-    @property
-    def groups(self) -> dict[int, str]:
-        return {}
-
     def parts(self, terms: range) -> tuple[Block, ...]:
-        return tuple(
-            b for b, start in zip(self.blocks, self._starts, strict=False) if start in terms
-        )
+        return tuple(block for j, block in enumerate(self.blocks) if self._starts[j] in terms)
 
-    def on(self, frame: Frame, transposed: Array | sparse.csr_array | None = None) -> ColumnDesigns:
+    def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> ColumnDesigns:
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
         if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
             return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))

@@ -6,8 +6,8 @@ It is read twice. `plan` needs only the table's names, and says which columns to
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 from gamboost.errors import FormulaError, suggestion, warn
 from gamboost.formula.formula import DOT
@@ -24,24 +24,20 @@ _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 Classes = Callable[[str], Factor]  # the margin of classes that a name stands for
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     pieces: tuple[Expression | Term, ...]
     variables: tuple[Expression, ...]
     options: tuple[Expression, ...]
 
     @property
-    def objects(self) -> dict[str, Any]:
+    def objects(self) -> dict[str, object]:
         return {k: v for p in self.pieces if isinstance(p, Term) for k, v in p.objects.items()}
 
 
 def plan(
-    summands: Sequence[Expression | Term],
-    columns: Sequence[str],
-    taken: set[str],
-    own_functions: Sequence[str],
-    per_class: bool,
-) -> Plan:
+    summands: Sequence[Expression | Term], columns: Sequence[str], taken: set[str],
+    own_functions: Sequence[str], per_class: bool,
+) -> Plan:  # fmt: skip
     """`taken` holds the columns with another role, such as the response, which `.` leaves out."""
     removed = [x for s in summands if not isinstance(s, Term) and (x := negation(s)) is not None]
     for removal in removed:
@@ -154,9 +150,8 @@ def _check_keywords(call: Call) -> None:
             hint = suggestion(key, known) or f" It takes {', '.join(known)}."
             if key == "constraint":
                 hint = " Constraints belong to bmono()."
-            raise FormulaError(
-                f"{call.function}() has no argument {key!r}.{hint}", _key_place(key, value)
-            )
+            message = f"{call.function}() has no argument {key!r}.{hint}"
+            raise FormulaError(message, _key_place(key, value))
 
 
 def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
@@ -175,13 +170,9 @@ def _unquoted(piece: Expression) -> Expression:
     def argument(key: int | str, value: Expression) -> Expression:
         if piece.function in OPERATORS:
             return _unquoted(value)
-        if (
-            isinstance(value, Literal)
-            and isinstance(value.value, str)
-            and _is_variable(piece, key, value)
-        ):
-            return Name(value.value, value.place)
-        return value
+        quoted = value.value if isinstance(value, Literal) else None
+        is_name = isinstance(quoted, str) and _is_variable(piece, key, value)
+        return Name(str(quoted), value.place) if is_name else value
 
     args = tuple(argument(position, value) for position, value in enumerate(piece.args))
     keywords = tuple((key, argument(key, value)) for key, value in piece.keywords)
@@ -189,13 +180,11 @@ def _unquoted(piece: Expression) -> Expression:
 
 
 def _called(call: Call, frame: Frame) -> Term:
-    def argument(key: int | str, value: Expression) -> Any:
+    def argument(key: int | str, value: Expression) -> object:
         return value if _is_variable(call, key, value) else frame.evaluate(value)
 
     args = [argument(position, value) for position, value in enumerate(call.args)]
-    keywords = {
-        _PYTHON_KEYWORDS.get(key, key): argument(key, value) for key, value in call.keywords
-    }
+    keywords = {_PYTHON_KEYWORDS.get(key, key): argument(key, x) for key, x in call.keywords}
     return LEARNERS[call.function](*args, **keywords)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gamboost.errors import FormulaError
 from gamboost.formula.parser import parse
@@ -35,17 +36,15 @@ class Formula:
     def __post_init__(self) -> None:
         terms = [self.terms] if isinstance(self.terms, str | Term) else self.terms
         object.__setattr__(self, "terms", tuple(terms))
-        if not isinstance(self.response, str) or not all(
-            isinstance(t, Term | str) for t in self.terms
-        ):
+        are_terms = all(isinstance(term, Term | str) for term in self.terms)
+        if not (are_terms and isinstance(self.response, str)):
             raise ValueError("A Formula takes the response's name and a list of terms.")
 
     def __str__(self) -> str:
         return f"{self.response} ~ {' + '.join(map(str, self.terms))}"
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(NamedTuple):
     response: Expression
     summands: tuple[Expression | Term, ...]  # of the right side, without the offsets
     offsets: tuple[Expression, ...]

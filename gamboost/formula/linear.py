@@ -1,9 +1,9 @@
 """The right side of glmboost's formula: R's algebra of terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import groupby, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _ALGEBRA = ("+", "-", "*", ":", "/", "^", "%in%")
 Interaction = tuple[int, ...]  # positions of variables, ascending; the intercept has none
 
 
-@dataclass(frozen=True)
-class LinearPlan:
+class LinearPlan(NamedTuple):
     variables: tuple[Expression, ...]  # in order of first mention
     terms: tuple[Interaction, ...]
 
@@ -60,9 +59,8 @@ class LinearPlan:
 
     def _is_plain(self, term: Interaction, frame: Frame) -> bool:
         variable = self.variables[term[0]] if len(term) == 1 else None
-        return isinstance(variable, Name) and isinstance(
-            frame.columns.get(variable.name), np.ndarray
-        )
+        column = frame.columns.get(variable.name) if isinstance(variable, Name) else None
+        return isinstance(column, np.ndarray)
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)
@@ -108,11 +106,10 @@ class _Algebra:
             terms: dict[Interaction, None] = {}
             for summand in piece.args if piece.function == "+" else [piece]:
                 found = dict.fromkeys(self.expand(negation(summand) or summand))
-                terms = (
-                    {t: None for t in terms if t not in found}
-                    if negation(summand)
-                    else terms | found
-                )
+                if negation(summand):
+                    terms = {term: None for term in terms if term not in found}
+                else:
+                    terms |= found
             return list(terms)
         left, last = self.expand(piece.args[0]), piece.args[1]
         if piece.function == "^":
@@ -120,9 +117,7 @@ class _Algebra:
                 raise FormulaError("A power must be a whole number from 1 to 20.", last.place)
             return reduce(partial(_products, piece), [left] * int(str(last)))
         right = self.expand(last)
-        if (
-            piece.function == "%in%"
-        ):  # R crosses with all variables on the right, and adds no others
+        if piece.function == "%in%":  # R crosses with all variables on the right, and adds none
             return _products(piece, left, [sum(right, ())])
         if piece.function == "/":
             return left + _products(piece, [sum(left, ())], right)
@@ -130,9 +125,7 @@ class _Algebra:
 
     def _leaves(self, piece: Expression) -> list[int]:
         if isinstance(piece, Literal):
-            raise FormulaError(
-                f"{piece} is not a term here. Arithmetic goes inside I().", piece.place
-            )
+            raise FormulaError(f"{piece} is not a term. Arithmetic goes inside I().", piece.place)
         if isinstance(piece, Call) and piece.function in (*LEARNERS, *OPERATORS):
             raise _no_learners(piece)
         variables = self._others if piece == DOT else [piece]

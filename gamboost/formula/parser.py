@@ -4,16 +4,7 @@ import math
 
 from gamboost.errors import FormulaError
 from gamboost.formula.tokens import Token, tokens
-from gamboost.frame.expression import (
-    BINDING,
-    CONSTANTS,
-    Call,
-    Expression,
-    Literal,
-    Name,
-    Place,
-    binding,
-)
+from gamboost.frame.expression import BINDING, CONSTANTS, Call, Expression, Literal, Name, binding
 from gamboost.learners.term import R_KEYWORDS
 
 DEEPEST = 50  # levels of brackets and operators. Sums are flat, and count once.
@@ -48,16 +39,14 @@ class _Parser:
         self._position += 1
         return self._tokens[self._position - 1]
 
-    def _place(self, token: Token) -> Place:
+    def _place(self, token: Token) -> tuple[str, int]:
         return self._text, token.at
 
     def unexpected(self) -> FormulaError:
         token = self.next
         if token.kind == "end":
             return FormulaError("The formula ends too early.", self._place(token))
-        hint = (
-            "" if token.kind == "sign" else " Is a + or a comma missing, or a name's `backticks`?"
-        )
+        hint = " Is a + or a comma missing, or a name's `backticks`?" * (token.kind != "sign")
         return FormulaError(f"Unexpected {token.text!r}.{hint}", self._place(token))
 
     def expression(self, least: int, depth: int) -> Expression:

@@ -8,16 +8,12 @@ from gamboost.errors import FormulaError
 from gamboost.frame.expression import PLAIN_NAME
 
 _TOKEN = re.compile(
-    "|".join(
-        [
-            r"(?P<space>\s+|#[^\n]*)",
-            r"(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)",
-            rf"(?P<name>{PLAIN_NAME.pattern})",
-            r"(?P<quoted>`(?:[^`\\]|\\.)*`)",
-            r"""(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""",
-            r"(?P<sign>%[^%\s()]*%|\*\*|//|&&|\|\||[=!<>]=|[-+*/^~:=<>!&|,%(){}\[\]])",
-        ]
-    ),
+    r"(?P<space>\s+|#[^\n]*)"
+    r"|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)"
+    rf"|(?P<name>{PLAIN_NAME.pattern})"
+    r"|(?P<quoted>`(?:[^`\\]|\\.)*`)"
+    r"""|(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+    r"|(?P<sign>%[^%\s()]*%|\*\*|//|&&|\|\||[=!<>]=|[-+*/^~:=<>!&|,%(){}\[\]])",
     re.DOTALL,
 )
 _R_SIGNS = {"**": "^", "%": "%%", "//": "%/%", "&&": "&", "||": "|"}

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api import types
 from scipy import sparse
 
@@ -20,7 +21,7 @@ _TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 
 
-def label(level: Any) -> str:
+def label(level: object) -> str:
     """The text by which a level is matched, so that 1, 1.0 and "1" are one level."""
     if isinstance(level, bool | np.bool_):
         return str(level).upper()
@@ -38,7 +39,7 @@ class Factor:
     ordered: bool = False
 
     @classmethod
-    def of(cls, values: Any) -> "Factor":
+    def of(cls, values: Array | pd.Series) -> "Factor":
         """Numbers sort by value, and text by code point."""
         codes, levels = pd.factorize(values, sort=True)
         return cls(codes, _plain(levels.tolist()))
@@ -46,7 +47,7 @@ class Factor:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Factor":
+    def __getitem__(self, rows: Array | slice) -> "Factor":
         return Factor(self.codes[rows], self.levels, self.ordered)
 
     @cached_property
@@ -94,11 +95,12 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Any) -> "Matrix":
+    def __getitem__(self, rows: Array | slice) -> "Matrix":
         return Matrix(self.values[rows], self.names)
 
 
 Column: TypeAlias = Array | Factor | Matrix
+Value: TypeAlias = Column | ArrayLike  # what a function in a formula is given
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def as_numbers(column: Column, name: str) -> Array:
     )
 
 
-def numbers(value: Any) -> Any:
+def numbers(value: object) -> Array:
     """A function's argument, which may also be a single number."""
     if isinstance(value, Factor | Matrix):
         return as_numbers(value, "its argument")
@@ -176,9 +178,8 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
         known = getattr(zone, "key", None) or getattr(zone, "zone", None)
         fixed = isinstance(zone, timezone) and str(zone)
         dates = (series.dt.tz_convert(None) if zone else series).to_numpy()
-        return (dates - np.datetime64(0, "s")) / _DAY, Clock(
-            True, zone and (known or fixed or "UTC")
-        )
+        clock = Clock(True, zone and (known or fixed or "UTC"))
+        return (dates - np.datetime64(0, "s")) / _DAY, clock
     if series.dtype.kind == "m":
         return series.to_numpy() / _DAY, Clock(False)
     if series.dtype.kind == "c":
@@ -218,7 +219,7 @@ def _ordinary(series: pd.Series) -> pd.Series:
     return series.map(label, na_action="ignore").astype(object)
 
 
-def _plain(levels: Iterable[Any]) -> tuple[Level, ...]:
+def _plain(levels: Iterable[object]) -> tuple[Level, ...]:
     """Levels that JSON can hold. Others, such as intervals, go by their text."""
     plain = (level.item() if isinstance(level, np.generic) else level for level in levels)
     return tuple(x if isinstance(x, str | int | float) else str(x) for x in plain)

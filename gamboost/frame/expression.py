@@ -64,6 +64,7 @@ class Call:
 
 
 Expression: TypeAlias = Name | Literal | Call
+Variables: TypeAlias = tuple[Expression, ...]
 
 
 def binding(function: str) -> int:
@@ -71,11 +72,9 @@ def binding(function: str) -> int:
     return BINDING["%%"] if function.startswith("%") else BINDING.get(function, 0)
 
 
-def negation(expression: Expression) -> Expression | None:
-    """The x of −x."""
-    return (
-        expression.args[0] if isinstance(expression, Call) and expression.function == "-" else None
-    )
+def negation(x: Expression) -> Expression | None:
+    """The a of −a."""
+    return x.args[0] if isinstance(x, Call) and x.function == "-" else None
 
 
 def title(expression: Expression) -> str:

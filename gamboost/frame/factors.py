@@ -1,33 +1,34 @@
 """Those of a formula's functions that compare values, or that make or read factors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, some
-from gamboost.frame.columns import Factor, as_factor, label, numbers
+from gamboost.frame.columns import Column, Factor, Level, Value, as_factor, label, numbers
 from gamboost.linalg.native import Array
 
 Memory = dict[str, Any]  # what a function has learnt from the training rows
 
 
-def logical(truth: Any) -> Any:
+def logical(truth: Array) -> Factor | bool:
     return Factor(truth.astype(np.int64), (False, True)) if np.ndim(truth) else bool(truth)
 
 
-def equality(compare: np.ufunc) -> Callable[[Any, Any], Any]:
-    def call(left: Any, right: Any) -> Any:
+def equality(compare: np.ufunc) -> Callable[[Value, Value], Factor | bool]:
+    def call(left: Value, right: Value) -> Factor | bool:
         read = numbers if _factor_among(left, right) is None else texts
         return logical(compare(read(left), read(right)))
 
     return call
 
 
-def ordering(compare: np.ufunc) -> Callable[[Memory, Any, Any], Any]:
-    def call(memory: Memory, left: Any, right: Any) -> Any:
+def ordering(compare: np.ufunc) -> Callable[[Memory, Value, Value], Factor | bool]:
+    def call(memory: Memory, left: Value, right: Value) -> Factor | bool:
         factor = _factor_among(left, right)
         if factor is None and "levels" not in memory:
             return logical(compare(numbers(left), numbers(right)))
@@ -40,11 +41,11 @@ def ordering(compare: np.ufunc) -> Callable[[Memory, Any, Any], Any]:
     return call
 
 
-def _factor_among(*values: Any) -> Factor | None:
+def _factor_among(*values: Value) -> Factor | None:
     return next((x for x in values if isinstance(x, Factor) and not x.is_logical), None)
 
 
-def _ranks(value: Any, levels: Any) -> Array:
+def _ranks(value: Any, levels: Sequence[Level]) -> Array:
     """From 1, in the order that the levels had in training."""
     factor = value if isinstance(value, Factor) else Factor.of(np.atleast_1d(value))
     codes = factor.codes_in(levels)
@@ -54,20 +55,20 @@ def _ranks(value: Any, levels: Any) -> Array:
     return codes + 1.0
 
 
-def texts(value: Any) -> Any:
+def texts(value: Any) -> Array:
     if isinstance(value, Factor):
         return np.array(value.labels, object)[value.codes]
     items = value if isinstance(value, set | frozenset) else np.atleast_1d(value).tolist()
     return np.array([label(x) for x in items], object)
 
 
-def ifelse(condition: Any, yes: Any, no: Any) -> Any:
+def ifelse(condition: Value, yes: Value, no: Value) -> Column:
     if isinstance(yes, str) or isinstance(no, str):
         return Factor.of(np.where(numbers(condition), texts(yes), texts(no)))
     return np.where(numbers(condition), numbers(yes), numbers(no))
 
 
-def make_factor(x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> Factor:
+def to_factor(x: Column, levels: Any = None, labels: Any = None, ordered: object = None) -> Factor:
     factor = as_factor(x, "its argument")
     ordered = factor.ordered if ordered is None else flag("ordered", ordered)
     if levels is None:
@@ -81,7 +82,7 @@ def make_factor(x: Any, levels: Any = None, labels: Any = None, ordered: Any = N
     return Factor(_ranks(factor, levels).astype(int) - 1, names, ordered)
 
 
-def cut(x: Any, breaks: Any, right: Any = True, **keywords: Any) -> Factor:
+def cut(x: Value, breaks: ArrayLike, right: object = True, **keywords: object) -> Factor:
     if np.size(breaks) < 2:
         raise ValueError("Give the positions of the breaks, as in c(0, 10, 20).")
     lowest = flag("include.lowest", keywords.pop("include.lowest", False))
@@ -96,16 +97,16 @@ def cut(x: Any, breaks: Any, right: Any = True, **keywords: Any) -> Factor:
     return Factor(np.where(codes < len(names), codes, -1), tuple(names))
 
 
-def relevel(x: Any, ref: Any) -> Factor:
+def relevel(x: Column, ref: Level) -> Factor:
     factor = as_factor(x, "its argument")
     others = [level for level in factor.levels if label(level) != label(ref)]
     return Factor(factor.codes_in([ref, *others]), (ref, *others))
 
 
-def as_numeric(memory: Memory, x: Any) -> Any:
+def as_numeric(memory: Memory, x: Value) -> Array:
     """As in R, a factor gives the ranks of its levels."""
     if "levels" not in memory:
-        if _factor_among(x) is None:
+        if not isinstance(x, Factor) or x.is_logical:
             return numbers(x)
         spelled = pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce")
         if not x.ordered and (spelled.notna() & (spelled != spelled.index + 1)).any():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from gamboost.frame.columns import (
     as_factor,
     as_numbers,
     is_missing,
-    numbers,
     read_column,
 )
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
@@ -27,29 +26,24 @@ from gamboost.frame.factors import Memory
 from gamboost.frame.functions import FUNCTIONS, REMEMBERING
 from gamboost.linalg.native import Array
 
-BUILT_IN: dict[str, Any] = {"pi": np.pi, "T": True, "F": False}
-BUILT_IN |= {
-    name: name for name in map("contr.{}".format, ["treatment", "SAS", "sum", "helmert", "poly"])
-}
+Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
+BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False}
+BUILT_IN |= {f"contr.{x}": f"contr.{x}" for x in ["treatment", "SAS", "sum", "helmert", "poly"]}
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     """All that an expression needs besides rows. It is filled in once, by the training rows."""
 
-    objects: dict[str, Any] = field(default_factory=dict)
+    objects: dict[str, object] = field(default_factory=dict)
     memory: dict[str, Memory] = field(default_factory=dict)
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
         """With copies of only the objects that some expressions use."""
-        used = {
-            node.function if isinstance(node, Call) else node.name
-            for expression in expressions
-            for node in nodes(expression)
-            if not isinstance(node, Literal)
-        }
+        parts = (x for whole in expressions for x in nodes(whole) if not isinstance(x, Literal))
+        used = {part.function if isinstance(part, Call) else part.name for part in parts}
         objects = {name: copy(value) for name, value in self.objects.items() if name in used}
         return replace(self, objects=objects)
 
@@ -84,13 +78,6 @@ class Frame:
         column = self.columns[name]
         return column if self.rows is None else column[self.rows]
 
-    def incomplete(self, columns: Iterable[str]) -> Array:
-        """Which rows miss a value in any of some columns."""
-        missing = np.zeros(self.size, bool)
-        for name in columns:
-            missing |= is_missing(self.column(name))
-        return missing
-
     def variable(self, expression: Expression) -> Column:
         """An expression's value as a column. The rows must be complete."""
         if isinstance(expression, Name) and expression.name in self.columns:
@@ -114,20 +101,18 @@ class Frame:
         """With only the levels that occur."""
         return as_factor(self.variable(expression), title(expression)).observed()
 
-    def codes(
-        self, expression: Expression, levels: Sequence[Level], lenient: bool = False
-    ) -> Array:
+    def codes(self, variable: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
         """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
-        factor = as_factor(self.variable(expression), title(expression))
+        factor = as_factor(self.variable(variable), title(variable))
         codes = factor.codes_in(levels)
         if (codes < 0).any() and (not lenient or _misspelt(factor[codes < 0], levels)):
             raise ValueError(
-                f"{title(expression)!r} has the level {some(factor[codes < 0].observed().labels)}, "
+                f"{title(variable)!r} has the level {some(factor[codes < 0].observed().labels)}, "
                 f"which the model does not know. Its levels are {some(levels)}."
             )
         return codes
 
-    def evaluate(self, expression: Expression) -> Any:
+    def evaluate(self, expression: Expression) -> object:
         """The value of any expression: a column, a number, a list or one of the user's objects."""
         if isinstance(expression, Literal):
             return expression.value
@@ -139,7 +124,7 @@ class Frame:
             return self.scope.objects[expression.name]
         raise unknown_name(expression, [*self.columns, *self.scope.objects])
 
-    def _call(self, call: Call) -> Any:
+    def _call(self, call: Call) -> object:
         name, own = call.function, self.scope.objects.get(call.function)
         if not (callable(own) or name in FUNCTIONS or name in REMEMBERING):
             raise unknown_function(call, [])
@@ -152,9 +137,8 @@ class Frame:
                     return read_column(result, name)[0] if np.ndim(result) else result
                 if name in FUNCTIONS:
                     return FUNCTIONS[name](*args, **keywords)
-                return REMEMBERING[name](
-                    self.scope.memory.setdefault(str(call), {}), *args, **keywords
-                )
+                memory = self.scope.memory.setdefault(str(call), {})
+                return REMEMBERING[name](memory, *args, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             reason = re.sub(r"^[\w.<>]+\(\) ", "It ", str(error))  # Python names our function
             raise FormulaError(f"Cannot evaluate {call}: {reason}", call.place) from error
@@ -170,12 +154,9 @@ def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
 
 
 def require_finite(column: Column, name: str) -> None:
-    if not isinstance(column, Factor):
-        infinite = np.isinf(column.values if isinstance(column, Matrix) else column)
-        if infinite.any():
-            raise ValueError(
-                f"{name!r} has {infinite.sum()} infinite value(s). Remove them, or set them to NaN."
-            )
+    values = column.values if isinstance(column, Matrix) else column
+    if not isinstance(values, Factor) and (count := np.isinf(values).sum()):
+        raise ValueError(f"{name!r} has {count} infinite value(s). Remove them, or make them NaN.")
 
 
 def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
@@ -189,9 +170,9 @@ def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:
     return FormulaError(f"Unknown function {call.function!r}.{hint}", call.place)
 
 
-def _for_users(value: Any) -> Any:
+def _for_users(value: object) -> object:
     """A user's function sees ordinary types, and cannot write into the model's columns."""
     if isinstance(value, Factor):
-        return numbers(value) > 0 if value.is_logical else value.to_pandas()
+        return as_numbers(value, "") > 0 if value.is_logical else value.to_pandas()
     value = value.values if isinstance(value, Matrix) else value
     return value.copy() if isinstance(value, np.ndarray) else value

@@ -6,22 +6,23 @@ mean, and keeps it in that dictionary for all later rows.
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, some, whole_number
 from gamboost.frame import factors
-from gamboost.frame.columns import Factor, Matrix, numbers
+from gamboost.frame.columns import Factor, Matrix, Value, numbers
 from gamboost.frame.factors import Memory
 from gamboost.linalg.native import Array
 
+Function = Callable[..., object]
 LONGEST_SEQUENCE = 100_000
 
 
-def _numeric(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]:
-    def call(*args: Any) -> Any:
+def _numeric(function: Function, arity: int = 1) -> Function:
+    def call(*args: Value) -> object:
         if len(args) != arity:
             raise ValueError(f"It takes {arity} argument(s), not {len(args)}.")
         return function(*map(numbers, args))
@@ -29,11 +30,11 @@ def _numeric(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]
     return call
 
 
-def _folded(function: Callable[..., Any]) -> Callable[..., Any]:
+def _folded(function: np.ufunc) -> Function:
     return lambda *args: reduce(function, map(numbers, args))
 
 
-def _scale(memory: Memory, x: Any, center: Any = True, scale: Any = True) -> Array:
+def _scale(memory: Memory, x: Value, center: float = True, scale: float = True) -> Array:
     x = numbers(x)
     x = x - memory.setdefault("center", float(x.mean() if center is True else center))
     if "scale" not in memory:
@@ -41,7 +42,7 @@ def _scale(memory: Memory, x: Any, center: Any = True, scale: Any = True) -> Arr
     return x / memory["scale"]
 
 
-def _poly(memory: Memory, x: Any, degree: Any = 1, raw: Any = False) -> Matrix:
+def _poly(memory: Memory, x: Value, degree: int = 1, raw: bool = False) -> Matrix:
     """Orthonormal on the training rows, by the three-term recurrence, as in R."""
     x, degree = numbers(x), whole_number("degree", degree, 1, 25)
     names = tuple(str(d + 1) for d in range(degree))
@@ -60,8 +61,8 @@ def _poly(memory: Memory, x: Any, degree: Any = 1, raw: Any = False) -> Matrix:
     return Matrix(np.column_stack(columns[2:]) / np.sqrt(squares[1:]), names)
 
 
-def _statistic(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(memory: Memory, x: Any, **keywords: Any) -> Any:
+def _statistic(function: Callable[..., ArrayLike]) -> Function:
+    def call(memory: Memory, x: Value, **keywords: Value) -> object:
         if "value" not in memory:
             keywords.pop("na.rm", None)  # incomplete rows are gone by now
             memory["value"] = np.asarray(function(numbers(x), **keywords)).tolist()
@@ -70,11 +71,11 @@ def _statistic(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _quantile(memory: Memory, x: Any, probs: Any, **keywords: Any) -> Any:
+def _quantile(memory: Memory, x: Value, probs: Value, **keywords: Value) -> object:
     return _statistic(lambda values: np.quantile(values, numbers(probs)))(memory, x, **keywords)
 
 
-def _cbind(*args: Any, **named: Any) -> Matrix:
+def _cbind(*args: Value, **named: Value) -> Matrix:
     parts = [*args, *named.values()]
     blocks = [part.values if isinstance(part, Matrix) else numbers(part) for part in parts]
     length = max(len(block) for block in blocks if np.ndim(block))
@@ -82,13 +83,13 @@ def _cbind(*args: Any, **named: Any) -> Matrix:
     return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
 
 
-def _surv(time: Any, event: Any = True) -> Matrix:
+def _surv(time: Value, event: Value = True) -> Matrix:
     if isinstance(event, Factor) and not event.is_logical:
         raise ValueError('Say which level is the event, as in Surv(time, status == "dead").')
     return Matrix(_cbind(time, event).values, ("time", "event"))
 
 
-def _sequence(*args: Any, **keywords: Any) -> Array:
+def _sequence(*args: float, **keywords: float) -> Array:
     given = dict(zip(["from", "to", "by"], args, strict=False)) | keywords
     start, stop = float(given.pop("from")), float(given.pop("to"))
     if length := given.pop("length.out", None) or given.pop("length", None):
@@ -100,7 +101,7 @@ def _sequence(*args: Any, **keywords: Any) -> Array:
     return start + step * np.arange(whole_number("The length", count, 1, LONGEST_SEQUENCE))
 
 
-def _combine(*args: Any, **named: Any) -> Any:
+def _combine(*args: object, **named: object) -> object:
     if named:
         return _list(*args, **named)
     if any(isinstance(arg, str | list | dict) for arg in args):
@@ -108,52 +109,44 @@ def _combine(*args: Any, **named: Any) -> Any:
     return np.concatenate([np.zeros(0), *(np.ravel(numbers(arg)) for arg in args)])
 
 
-def _list(*args: Any, **named: Any) -> Any:
+def _list(*args: object, **named: object) -> object:
     if args and named:
         raise ValueError("Name all entries, or none.")
     return named or list(args)
 
 
-def _log(x: Any, base: Any = None) -> Any:
+def _log(x: Value, base: Value | None = None) -> Array:
     return np.log(numbers(x)) / (1 if base is None else np.log(numbers(base)))
 
 
 _UNARY = ["sqrt", "exp", "expm1", "log2", "log10", "log1p", "abs", "sign", "floor", "ceil"]
-_UNARY += ["sin", "cos", "tan", "tanh", "square"]
+_UNARY += ["sin", "cos", "tan", "tanh", "square", "asin", "atan"]
+_BINARY = {"*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod, "%/%": np.floor_divide}
 _ORDERINGS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Function] = {
     **{name: _numeric(getattr(np, name)) for name in _UNARY},
+    **{sign: _numeric(operation, 2) for sign, operation in _BINARY.items()},
+    **dict.fromkeys(["factor", "as.factor"], factors.to_factor),
     "==": factors.equality(np.equal),
     "!=": factors.equality(np.not_equal),
     "+": _folded(np.add),
     "-": _numeric(np.negative),
-    "*": _numeric(np.multiply, 2),
-    "/": _numeric(np.divide, 2),
-    "^": _numeric(np.power, 2),
-    "%%": _numeric(np.mod, 2),
-    "%/%": _numeric(np.floor_divide, 2),
     "&": _numeric(lambda a, b: factors.logical(np.logical_and(a, b)), 2),
     "|": _numeric(lambda a, b: factors.logical(np.logical_or(a, b)), 2),
     "!": _numeric(lambda a: factors.logical(a == 0)),
-    "%in%": lambda x, values: factors.logical(
-        pd.Index(factors.texts(x)).isin(factors.texts(values))
-    ),
+    "%in%": lambda x, among: factors.logical(pd.Index(factors.texts(x)).isin(factors.texts(among))),
     ":": _sequence,
     "I": lambda x: x,
     "log": _log,
     "ceiling": _numeric(np.ceil),
-    "asin": _numeric(np.arcsin),
-    "atan": _numeric(np.arctan),
     "round": lambda x, digits=0: np.round(numbers(x), whole_number("digits", digits, -20, 20)),
     "pmin": _folded(np.minimum),
     "pmax": _folded(np.maximum),
     "ifelse": factors.ifelse,
-    "factor": factors.make_factor,
-    "as.factor": factors.make_factor,
-    "C": lambda x: factors.make_factor(x),
-    "ordered": lambda x, levels=None, labels=None: factors.make_factor(x, levels, labels, True),
-    "as.ordered": lambda x: factors.make_factor(x, ordered=True),
+    "C": lambda x: factors.to_factor(x),
+    "ordered": lambda x, levels=None, labels=None: factors.to_factor(x, levels, labels, True),
+    "as.ordered": lambda x: factors.to_factor(x, ordered=True),
     "relevel": factors.relevel,
     "cut": factors.cut,
     "cbind": _cbind,
@@ -162,7 +155,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "c": _combine,
     "list": _list,
 }
-REMEMBERING: dict[str, Callable[..., Any]] = {
+REMEMBERING: dict[str, Function] = {
     **{sign: factors.ordering(compare) for sign, compare in _ORDERINGS.items()},
     "as.numeric": factors.as_numeric,
     "as.integer": lambda memory, x: np.trunc(factors.as_numeric(memory, x)),

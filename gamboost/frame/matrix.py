@@ -1,21 +1,25 @@
 """A matrix of covariates, which glmboost takes in place of a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gamboost.errors import some
 from gamboost.frame.columns import Column, as_numbers
-from gamboost.frame.table import Table, unique_positions
-from gamboost.linalg.native import Array
+from gamboost.frame.table import Data, Table, unique_positions
+from gamboost.linalg.native import Array, DenseOrSparse
+
+Covariates: TypeAlias = Data | ArrayLike | sparse.sparray | sparse.spmatrix
+Observations: TypeAlias = Data | tuple[Covariates, ArrayLike]  # a table, or (X, y)
 
 
 class MatrixColumns(Mapping[str, Column]):
     """The columns of a dense or sparse matrix, by name. A sparse one stays sparse."""
 
-    def __init__(self, names: Sequence[str], transposed: Array | sparse.csr_array) -> None:
+    def __init__(self, names: Sequence[str], transposed: DenseOrSparse) -> None:
         self._positions = unique_positions(names)
         self.transposed = transposed
         self.beside: dict[str, Column] = {}  # can be looked up, but is not listed: the response
@@ -78,5 +82,5 @@ class MatrixColumns(Mapping[str, Column]):
         return [name for name, fine in zip(self, np.isfinite(sums), strict=True) if not fine]
 
 
-def is_array(data: Any) -> bool:
+def is_array(data: object) -> bool:
     return isinstance(data, np.ndarray | list | tuple) or sparse.issparse(data)

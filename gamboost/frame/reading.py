@@ -7,21 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.errors import some, suggestion, warn
-from gamboost.frame.columns import (
-    Column,
-    Factor,
-    Matrix,
-    as_factor,
-    as_numbers,
-    is_missing,
-    read_column,
-)
+from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
 from gamboost.frame.expression import Call, Expression, Name, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
-from gamboost.frame.table import Table
-from gamboost.frame.weights import check_weights, in_order_of, per_row, rescaled
+from gamboost.frame.table import Data, Table
+from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
 from gamboost.linalg.native import Array
 
 
@@ -34,7 +27,7 @@ class Sample:
     used: Array  # the positions of the complete ones
     weights: Array
     offset: Array | None  # per row: the sum of all offsets, unless that is a constant
-    others: Any = None  # the table's remaining columns, which may serve as strata or groups
+    others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
 
     @classmethod
     def of_weights(cls, weights: Array, index: pd.Index | None = None) -> "Sample":
@@ -43,38 +36,14 @@ class Sample:
         return cls(Frame({}, Scope(), size), index, np.arange(size), weights, None)
 
     def take(self, rows: Array) -> "Sample":
-        offset = None if self.offset is None else self.offset[rows]
-        return Sample(
-            self.frame.take(rows), self.index, self.used[rows], self.weights[rows], offset
-        )
-
-    def codes(self, labels: Any, argument: str) -> Array | None:
-        """A number for each row's label, from a column's name or from the labels themselves."""
-        if labels is None:
-            return None
-        if isinstance(labels, str) and labels in self.frame.columns:
-            labels = self.frame.column(labels)
-        elif isinstance(labels, str):
-            table = Table({} if self.others is None else self.others)
-            labels = named_column(table, labels, argument, self.frame.columns)
-        if isinstance(labels, Factor):
-            labels = labels.codes
-        if np.shape(labels)[:1] == self.used.shape:
-            column = per_row(labels, argument, self.index[self.used])
-        else:
-            column = per_row(labels, argument, self.index)[self.used]
-        if missing := np.count_nonzero(is_missing(column)):
-            raise ValueError(f"{argument} is missing in {missing} of the rows used.")
-        return as_factor(column, argument).codes
+        frame, offset = self.frame.take(rows), None if self.offset is None else self.offset[rows]
+        return Sample(frame, self.index, self.used[rows], self.weights[rows], offset)
 
 
 def read_columns(
-    table: Table,
-    variables: Sequence[Expression],
-    options: Sequence[Expression],
-    objects: Mapping[str, Any],
-    size: int,
-) -> tuple[dict[str, Column], Scope]:
+    table: Table, variables: Sequence[Expression], options: Sequence[Expression],
+    objects: Mapping[str, Any], size: int,
+) -> tuple[dict[str, Column], Scope]:  # fmt: skip
     """Resolve every name: to a column, else to an object.
 
     Among the variables, an object with a value for each of `size` rows counts as a column.
@@ -104,7 +73,7 @@ def read_columns(
 
 
 def complete_rows(
-    columns: dict[str, Column], scope: Scope, index: pd.Index, weights: Any, offset: Any
+    columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow
 ) -> Sample:
     """Drop the rows that miss any value, once for all terms, weights and offsets."""
     size, missing, culprits = len(index), np.zeros(len(index), bool), []
@@ -124,25 +93,23 @@ def complete_rows(
     if culprits:
         warn(f"Dropped {missing.sum()} of {size} rows with missing values in {some(culprits)}.")
         columns = {name: column[used] for name, column in columns.items()}
-    return with_weights(Frame(columns, scope, len(used)), index, used, weights, offset)
-
-
-def with_weights(frame: Frame, index: pd.Index, used: Array, weights: Any, offset: Any) -> Sample:
     if weights is None:
         weights = np.ones(len(used))
     else:
         weights = as_numbers(per_row(weights, "weights", index), "weights")[used]
         check_weights(weights)
-    if not np.ndim(offset):  # a number or a column's name is no part of the sample
+    if offset is None or not np.ndim(
+        offset
+    ):  # a number or a column's name is no part of the sample
         offset = None
     else:
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
         if not np.isfinite(offset).all():
             raise ValueError("offset must not be missing (NaN) or infinite.")
-    return Sample(frame, index, used, rescaled(weights), offset)
+    return Sample(Frame(columns, scope, len(used)), index, used, rescaled(weights), offset)
 
 
-def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> Any:
+def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> ArrayLike:
     if name not in table:
         hint = suggestion(name, [*table.positions, *further])
         raise ValueError(f"{argument}={name!r} is not a column of the data.{hint}")
@@ -163,10 +130,8 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     if parts and isinstance(column, Matrix) and sorted(column.names) == sorted(set(parts)):
         column = Matrix(column.values[:, [column.names.index(part) for part in parts]], parts)
     require_finite(column, name)
-    kinds = [
-        "other values" if c is None else "dates" if c.is_date else "durations"
-        for c in (scope.clocks.get(name), clock)
-    ]
+    clocks = scope.clocks.get(name), clock
+    kinds = ["other values" if c is None else "dates" if c.is_date else "durations" for c in clocks]
     if kinds[0] != kinds[1] and not is_missing(column).all():
         raise ValueError(f"{name!r} held {kinds[0]} in training, but now holds {kinds[1]}.")
     return column

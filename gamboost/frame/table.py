@@ -3,20 +3,29 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_column
 from gamboost.linalg.native import Array
 
 
+class _Columnar(Protocol):
+    @property
+    def columns(self) -> object: ...
+
+
+Data: TypeAlias = pd.DataFrame | _Columnar | Mapping[str, object]
+
+
 class Table:
     """Named columns, from a pandas, polars or pyarrow table, or from a mapping."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: object) -> None:
         self._data = data if isinstance(data, pd.DataFrame | Mapping) else _from_narwhals(data)
         self._keys = list(self._data.columns if hasattr(self._data, "columns") else self._data)
         self.positions = unique_positions([str(key) for key in self._keys])
@@ -45,7 +54,7 @@ class Table:
         labelled = [c.index for c in columns if isinstance(c, pd.Series) and len(c) == length]
         return labelled[0].copy(deep=True) if labelled else pd.RangeIndex(length)
 
-    def without(self, names: Container[str]) -> Any:
+    def without(self, names: Container[str]) -> Data:
         """A copy of the other columns, as a table of the user's kind."""
         keys = [key for key in self._keys if str(key) not in names]
         if isinstance(self._data, pd.DataFrame):
@@ -82,9 +91,9 @@ def unique_positions(names: Sequence[str]) -> dict[str, int]:
     return positions
 
 
-def _require_one_order(columns: Mapping[Any, Any]) -> None:
+def _require_one_order(columns: Mapping[str, object]) -> None:
     """A mapping's columns are paired by position, which their labels must not contradict."""
-    first: dict[int, tuple[Any, pd.Index]] = {}
+    first: dict[int, tuple[str, pd.Index]] = {}
     for key, column in columns.items():
         if isinstance(column, pd.Series):
             other, index = first.setdefault(len(column), (key, column.index))
@@ -92,7 +101,7 @@ def _require_one_order(columns: Mapping[Any, Any]) -> None:
                 raise ValueError(f"{key!r} and {other!r} have their rows in different orders.")
 
 
-def _from_narwhals(data: Any) -> Any:
+def _from_narwhals(data: object) -> Any:
     import narwhals
 
     unique_positions(getattr(data, "column_names", []))  # pyarrow allows duplicates
@@ -105,19 +114,17 @@ def _from_narwhals(data: Any) -> Any:
     return table
 
 
-def _to_pandas(column: Any) -> Any:
+def _to_pandas(column: Any) -> ArrayLike:
     """By way of numpy and lists, since polars' own conversion needs pyarrow."""
     import narwhals
 
     if column.implementation.is_pyarrow():
         return column.to_native().to_pandas()
-    if column.dtype == narwhals.Enum:
-        return pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True)
-    if column.dtype == narwhals.Datetime and column.dtype.time_zone:
+    if (dtype := column.dtype) == narwhals.Enum:
+        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
+    if dtype == narwhals.Datetime and dtype.time_zone:
         utc = pd.DatetimeIndex(column.dt.convert_time_zone("UTC").to_numpy(), tz="UTC")
-        return utc.tz_convert(column.dtype.time_zone)
-    if (
-        column.dtype.is_numeric() and column.dtype != narwhals.Int128
-    ) or column.dtype.is_temporal():
+        return utc.tz_convert(dtype.time_zone)
+    if (dtype.is_numeric() or dtype.is_temporal()) and dtype != narwhals.Int128:
         return column.to_numpy()
     return pd.Series(column.to_list(), dtype=object)

@@ -1,15 +1,18 @@
 """Arguments with a value per row: weights, offsets, strata and groups."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.frame.columns import Column, read_column
 from gamboost.linalg.native import Array
 
+PerRow: TypeAlias = str | ArrayLike | None  # a column's name, or the values
 
-def in_order_of(index: pd.Index, values: Any, name: str) -> Any:
+
+def in_order_of(index: pd.Index, values: Any, name: str) -> ArrayLike:
     """An array goes by position. A Series or table with the data's row labels goes by label."""
     labelled = isinstance(values, pd.Series | pd.DataFrame) and len(values) == len(index)
     if not labelled or values.index.equals(index):
@@ -17,13 +20,11 @@ def in_order_of(index: pd.Index, values: Any, name: str) -> Any:
     if values.index.is_unique and index.is_unique and index.isin(values.index).all():
         return values.loc[index]
     if not values.index.equals(pd.RangeIndex(len(index))):
-        raise ValueError(
-            f"The index of {name} differs from the data's. Align them, or pass an array."
-        )
+        raise ValueError(f"The index of {name} differs from the data's. Align it, or use arrays.")
     return values
 
 
-def per_row(values: Any, name: str, index: pd.Index) -> Column:
+def per_row(values: object, name: str, index: pd.Index) -> Column:
     column, _ = read_column(in_order_of(index, values, name), name)
     if len(column) != len(index):
         raise ValueError(f"{name} has {len(column)} values, but the data has {len(index)} rows.")

@@ -1,9 +1,7 @@
 """Information criteria along the path, with the hat matrix's trace as the degrees of freedom."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Generic
 
 import numpy as np
 import pandas as pd
@@ -16,45 +14,38 @@ from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
-from gamboost.results import Result
+from gamboost.results import At, Ax, Figure, Tabled, Tuned
 
 _TITLES = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Criterion(Result):
-    """`value` is the minimum, reached at `mstop` with `df` degrees of freedom."""
+class Criterion(Tabled, Generic[Tuned]):
+    """From `aic`: the least `value`, its `mstop` and its `df`. The table has all iterations."""
 
     method: str
     value: float
     mstop: int
     df: float
-    _table: pd.DataFrame
-    _at: Callable[[int], Any]
+    _at: At[Tuned]
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> Tuned:
         """The model at `mstop`."""
         return self._at(self.mstop)
 
-    def to_frame(self) -> pd.DataFrame:
-        """`value` and `df` for each iteration."""
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         marks = {f"minimum: {self.mstop}": self.mstop}
         return charts.criterion(self._table["value"], _TITLES[self.method], marks, None, ax)
 
     def _lines(self) -> list[str]:
-        return [
-            f"{_TITLES[self.method]} {self.value:.5g} at mstop = {self.mstop}, df = {self.df:.4g}"
-        ]
+        name = _TITLES[self.method]
+        return [f"{name} {self.value:.5g} at mstop = {self.mstop}, df = {self.df:.4g}"]
 
     def _excerpt(self) -> pd.DataFrame:
         return pd.DataFrame()
 
 
-def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]) -> Criterion:
+def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criterion[Tuned]:
     gaussian = isinstance(problem.family, Gaussian)
     usual = "corrected" if gaussian else "classical"
     method = one_of("method", usual if method is None else method, _TITLES)
@@ -62,9 +53,8 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]
         raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
-    if has_own_loss(problem.family) or (
-        not gaussian and problem.family.curvature(np.ones(1)) is None
-    ):
+    curvature_known = gaussian or problem.family.curvature(np.ones(1)) is not None
+    if has_own_loss(problem.family) or not curvature_known:
         warn(f"As in mboost, the df ignore the curvature of {problem.family!r}. Prefer cvrisk().")
     df, _ = Hat(fit, problem).traces_and_diagonal(False)
     risk, n = fit.path.risk[1:], problem.weights.sum()
@@ -79,4 +69,4 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: Callable[[int], Any]
     if best + 1 == len(values):
         warn(f"The criterion is least at the last iteration, {best + 1}. Raise mstop.")
     table = pd.DataFrame({"value": values, "df": df}, iterations(len(df)))
-    return Criterion(method, float(values[best]), best + 1, float(df[best]), table, at)
+    return Criterion(table, method, float(values[best]), best + 1, float(df[best]), at)

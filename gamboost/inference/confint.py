@@ -1,9 +1,9 @@
 """Bootstrap bands, with the stopping iteration chosen anew in each sample."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients
 from gamboost.effects.partial import Effect
 from gamboost.effects.support import Support
-from gamboost.errors import number, whole_number
+from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import LinearTerms
@@ -22,43 +22,32 @@ from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
 from gamboost.resampling.cvrisk import fold_risk, least
 from gamboost.resampling.parallel import Workers
-from gamboost.resampling.schemes import Units, generator
-from gamboost.results import Result
+from gamboost.resampling.schemes import Seed, Units, generator
+from gamboost.results import Ax, Figure, Result, Tabled
 
 _CAVEAT = "Boosted estimates are shrunken and selected: these are not classical intervals."
-
-Refit = Callable[
-    [], list[Estimate]
-]  # the long work, which starts once the request has been checked
+Refit = Callable[[], list[Estimate]]  # the long work, which waits until the request is checked
 
 
-@dataclass(frozen=True)
-class Bootstrap:
+class Bootstrap(NamedTuple):
     level: float
-    count: int
+    samples: int
     inner: int
 
-    @classmethod
-    def of(cls, level: Any, count: Any, inner: Any) -> "Bootstrap":
-        level = number("level", level, 0, 1)
-        return cls(level, whole_number("B", count, 2), whole_number("B_mstop", inner))
-
     def estimates(
-        self, problem: Problem, mstop: int, groups: Array | None, seed: Any, workers: Workers
+        self, problem: Problem, mstop: int, groups: Array | None, seed: Seed, workers: Workers
     ) -> list[Estimate]:
         task = partial(_refit, problem.for_refits(), mstop, self.inner, groups)
-        seeds = generator(seed).integers(2**63, size=self.count).tolist()
+        seeds = generator(seed).integers(2**63, size=self.samples).tolist()
         return workers.map(task, seeds, mstop * (1 + self.inner), "confint")
 
-    def ends(self, draws: Sequence[Any]) -> dict[str, Array]:
+    def ends(self, draws: Sequence[Array]) -> dict[str, Array]:
         lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
         return {"lower": lower, "upper": upper}
 
     def lines(self) -> list[str]:
-        return [
-            f"Pointwise {self.level:.4g} intervals from {self.count} bootstrap samples",
-            _CAVEAT,
-        ]
+        first = f"Pointwise {self.level:.4g} intervals from {self.samples} bootstrap samples"
+        return [first, _CAVEAT]
 
 
 def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed: int) -> Estimate:
@@ -72,9 +61,8 @@ def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed:
     return boost(problem, least(np.array(risks)) if risks else mstop).fit.path.end
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Bands(Result):
-    """For partial effects."""
+    """From `confint`, for partial effects."""
 
     _effects: list[Effect]
     _support: Support
@@ -87,7 +75,7 @@ class Bands(Result):
         last = ["effect", "lower", "upper"]
         return table.droplevel(1)[[*table.columns.drop(last), *last]]
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The model's effects inside their bands."""
         panels = [panel for effect in self._effects for panel in effect.panels(self._support)]
         return draw(panels, self._effects[0].structure.scale("effect"), ax)
@@ -107,19 +95,13 @@ def bands(effects: list[Effect], support: Support, refit: Refit, bootstrap: Boot
     return Bands(banded, support, bootstrap)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Intervals(Result):
-    """For glmboost's coefficients. The intercept includes the offset."""
+class Intervals(Tabled):
+    """From `confint`, for glmboost: `estimate`, `lower`, `upper`. The intercept has the offset."""
 
-    _table: pd.DataFrame
     _scale: str
     _bootstrap: Bootstrap
 
-    def to_frame(self) -> pd.DataFrame:
-        """Indexed by term: `estimate`, `lower` and `upper`."""
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The coefficients other than the intercept, up to the 30 largest."""
         table = self._table
         if len(table) > 1:
@@ -132,14 +114,15 @@ class Intervals(Result):
 
 
 def intervals(
-    fit: Fit, columns: LinearTerms, asked: list[int] | None, refit: Refit, bootstrap: Bootstrap
+    fit: Fit, columns: LinearTerms, asked: Chosen, refit: Refit, bootstrap: Bootstrap
 ) -> Intervals:
     terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
 
-    def reported(estimate: Estimate) -> list[float]:
+    def reported(estimate: Estimate) -> Array:
         values = {term: total[0] for term, total in estimate.totals.items()}
         intercept = coefficients.constant(columns, values) + estimate.offsets[0]
-        return [intercept if t == columns.intercept else values.get(t, 0.0) for t in terms]
+        row = [intercept if t == columns.intercept else values.get(t, 0.0) for t in terms]
+        return np.array(row)
 
     table = {"estimate": reported(fit.path.end)} | bootstrap.ends(list(map(reported, refit())))
     index = pd.Index([columns.labels[term] for term in terms], name="term")

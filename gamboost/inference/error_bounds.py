@@ -4,9 +4,8 @@ They are those of Meinshausen and Bühlmann (2010), and of Shah and Samworth (20
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,7 @@ from gamboost.errors import number, whole_number
 from gamboost.linalg.native import Array
 
 
-@dataclass(frozen=True)
-class ErrorBound:
+class ErrorBound(NamedTuple):
     assumption: str
     terms: int
     pairs: int  # B

@@ -23,17 +23,13 @@ class Hat:
         self._fit, self._problem = fit, problem
         for term in fit.totals:
             if fit.structure.terms[term].constraint:
-                raise ValueError(
-                    f"{fit.structure.labels[term]} is constrained, so the fit has no hat matrix. "
-                    "Use cvrisk()."
-                )
+                name = fit.structure.labels[term]
+                raise ValueError(f"{name} is constrained, so there is no hat matrix. Use cvrisk().")
         self._learners = {term: problem.learner(term) for term in fit.totals}
         self._weights = np.tile(problem.weights, len(fit.structure.classes) or 1)
         ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
-        self._size, self._spans = (
-            ends[-1],
-            dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True)),
-        )
+        self._size = ends[-1]
+        self._spans = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
         if min(self._size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
         self._stored = {term: x.design.storage.to_sparse() for term, x in self._learners.items()}
@@ -72,9 +68,8 @@ class Hat:
         summed: dict[int, Array] = {}
         if self._stored:
             stored = sparse.hstack(list(self._stored.values()), format="csr").T.tocsr()
-            to_scores = sparse.block_diag(
-                [full(x.to_scores) for x in self._learners.values()], "csr"
-            )
+            blocks = [full(x.to_scores) for x in self._learners.values()]
+            to_scores = sparse.block_diag(blocks, "csr")
         for term, length, v in self._steps():
             if v is not None or term not in crosses:
                 weights = sparse.diags_array(self._weights if v is None else self._weights * v)
@@ -97,6 +92,4 @@ class Hat:
         """Of Z · middle · stored, for one term's Z."""
         right = stored.T.tocsr()
         blocks = (slice(start, start + _BLOCK) for start in range(0, right.shape[0], _BLOCK))
-        return np.concatenate(
-            [(self._z(term, b) * (right[b] @ middle.T)).sum(axis=1) for b in blocks]
-        )
+        return np.hstack([(self._z(term, b) * (right[b] @ middle.T)).sum(axis=1) for b in blocks])

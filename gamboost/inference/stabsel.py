@@ -1,9 +1,7 @@
 """Stability selection: which terms come early in nearly every half of the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +14,11 @@ from gamboost.inference.error_bounds import ErrorBound
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.parallel import Workers
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Result
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Stability(Result):
-    """`max` is each term's share of the fits, and `PFER` bounds the expected false selections."""
+    """From `stabsel`. `max` is each term's share of the fits; `PFER` bounds false selections."""
 
     max: pd.Series
     q: int
@@ -37,7 +34,7 @@ class Stability(Result):
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"max": self.max, "selected": self.max.index.isin(self.selected)})
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The stable terms' and the runners-up's shares of the fits, against the cutoff."""
         return charts.bars(self._excerpt()["max"], "selection frequency", ax, self.cutoff - 1e-12)
 
@@ -54,14 +51,9 @@ class Stability(Result):
 
 
 def stabsel(
-    fit: Fit,
-    problem: Problem,
-    folds: Sequence[Array],
-    paired: bool,
-    assumption: str,
-    given: tuple[Any, Any, Any],
-    workers: Workers,
-) -> Stability:
+    fit: Fit, problem: Problem, folds: Sequence[Array], paired: bool, assumption: str,
+    given: tuple[int | None, float | None, float | None], workers: Workers,
+) -> Stability:  # fmt: skip
     """`given` holds q, the cutoff and the PFER, one of them None."""
     labels, mstop = fit.structure.labels, len(fit.path)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
@@ -75,9 +67,8 @@ def stabsel(
         )
     if paired:
         folds = [*folds, *(_complement(problem.weights, fold) for fold in folds)]
-    chosen = workers.map(
-        partial(_first_terms, problem.for_refits(), mstop, q), folds, mstop, "stabsel"
-    )
+    task = partial(_first_terms, problem.for_refits(), mstop, q)
+    chosen = workers.map(task, folds, mstop, "stabsel")
     if short := sum(len(terms) < q for terms in chosen):
         warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
     counts = np.bincount([term for terms in chosen for term in terms], minlength=len(labels))

@@ -1,8 +1,5 @@
 """One iteration laid open: how well every term fitted the negative gradient."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -13,14 +10,15 @@ from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
 from gamboost.linalg.native import Array
 from gamboost.plotting import steps
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Result
 
 _MOST_PANELS = 16
 _MOST_POINTS = 2000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class StepView(Result):
+    """From `step`."""
+
     m: int
     _fit: Fit
     _problem: Problem
@@ -34,7 +32,7 @@ class StepView(Result):
         index = pd.Index(self._fit.structure.labels, name="term")
         return pd.DataFrame({"rss": self._rss, "selected": selected}, index)
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """For the 16 best terms: the pseudo-residuals, their fit, and the effect so far."""
         best = np.sort(np.argsort(self._rss, kind="stable")[:_MOST_PANELS])
         rows = np.unique(np.linspace(0, len(self._gradient) - 1, _MOST_POINTS).round().astype(int))
@@ -47,18 +45,12 @@ class StepView(Result):
         x = pd.Index(rows, name="row")
         if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
             x = for_display(column[rows % structure.size], columns[0], structure.scope)
-        won = term == self._fit.path.selected[self.m - 1]
-        coefficients = self._coefficients[term]
-        return steps.Candidate(
-            f"{structure.labels[term]}\nRSS {self._rss[term]:.6g}" + ", selected" * bool(won),
-            x,
-            self._gradient[rows],
-            design.dot(coefficients)[rows],
-            design.dot(before.get(term, 0 * coefficients))[rows],
-            len(columns) <= 1 and x.name != "row" and not structure.classes,
-            x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term]),
-            won,
-        )
+        own, won = self._coefficients[term], term == self._fit.path.selected[self.m - 1]
+        title = f"{structure.labels[term]}\nRSS {self._rss[term]:.6g}" + ", selected" * bool(won)
+        fit, effect = (design.dot(b)[rows] for b in (own, before.get(term, 0 * own)))
+        is_curve = len(columns) <= 1 and x.name != "row" and not structure.classes
+        log = x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term])
+        return steps.Candidate(title, x, self._gradient[rows], fit, effect, is_curve, log, won)
 
     def _lines(self) -> list[str]:
         return [f"Iteration {self.m}: each term's fit to the negative gradient"]

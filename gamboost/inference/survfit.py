@@ -1,8 +1,5 @@
 """Survival curves of a Cox model, from Breslow's estimate of the baseline hazard."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -11,18 +8,13 @@ from gamboost.families.family import NO_NUISANCE
 from gamboost.families.rank_survival import CoxPH, PartialLikelihood
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
-from gamboost.results import Result
+from gamboost.results import Ax, Figure, Tabled
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SurvivalCurves(Result):
-    _table: pd.DataFrame
+class SurvivalCurves(Tabled):
+    """From `survfit`: a row per event time, and a column per curve."""
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row per event time, and a column per curve."""
-        return self._table.copy()
-
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         table = self._table
         times = pd.Index([min(0, table.index[0]), *table.index], name="time")
         values = np.pad(table.to_numpy(), [(1, 0), (0, 0)], constant_values=1)

@@ -7,14 +7,15 @@ import numpy as np
 
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
-from gamboost.learners.encoders import Encoder, Product, Zero
+from gamboost.learners.encoders import Encoder, Indicators, Product, Zero
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, full
-from gamboost.linalg.smoother import Smoother, for_constraints, with_df, with_lambda
+from gamboost.linalg.smoother import Smoother, completed, with_df, with_lambda
 
+Names = tuple[str, ...]
 MOST_COLUMNS = 5000  # of a term that needs a dense p × p matrix
 
 
@@ -50,7 +51,8 @@ class Basis:
         return tuple(sorted(found, key=lambda variable: variable == self.by))
 
     def design(self, frame: Frame) -> Design:
-        return self.encoder.design(frame).transformed(self.transform)
+        own = self.encoder.design(frame)
+        return own if self.transform is None else Design(own.storage, own.stored(self.transform))
 
     def with_strength(self, df: float | None, lambda_: float | None) -> "Basis":
         return replace(self, df=df, lambda_=lambda_ or 0.0)
@@ -61,28 +63,35 @@ class Basis:
         if not width:
             raise ValueError("Centring leaves no columns. Use more knots.")
         combined = transform if self.transform is None else self.transform @ transform
+        names, penalty = numbered(width), Penalty.ridge(width)
+        return replace(self, names=names, penalty=penalty, transform=combined)
+
+    def repeated(self, encoder: Encoder, blocks: Names, coding: Array | None = None) -> "Basis":
+        """One copy for each level or class. `encoder` gives the columns of all copies."""
+        count, transform, units = len(blocks), self.transform, self.to_user_units
+        if not isinstance(self.encoder, Indicators) or self.penalty.matrix.ndim > 1:
+            check_width(count * self.width)
+        if transform is not None or coding is not None:
+            transform = np.kron(or_identity(coding, count), or_identity(transform, self.width))
         return replace(
-            self, names=numbered(width), penalty=Penalty.ridge(width), transform=combined
+            self,
+            encoder=encoder,
+            names=tuple(f"{name}:{block}" for block in blocks for name in self.names),
+            penalty=self.penalty.repeated(count),
+            transform=transform,
+            to_user_units=None if units is None else np.kron(np.eye(count), units),
+            constraint=self.constraint and self.constraint.repeated(count),
         )
 
     def reported(self, coef: Array) -> Array:
         return coef if self.to_user_units is None else self.to_user_units @ coef
 
     def learner(
-        self,
-        term: int,
-        design: Design,
-        weights: Array,
-        *,
-        trace: bool,
-        balance: float,
-        total: Array | None,
-        nu: float,
-    ) -> LeastSquares:
+        self, term: int, design: Design, weights: Array,
+        trace: bool, balance: float, total: Array | None, nu: float,
+    ) -> LeastSquares:  # fmt: skip
         if len(design) != len(weights):
-            raise ValueError(
-                f"{self.label} has {len(design)} rows, but the response has {len(weights)}."
-            )
+            raise ValueError(f"{self.label} has {len(design)} rows, the response {len(weights)}.")
         try:
             smoother = self._smoother(design.gram(weights) * (self.kind != "inert"), trace)
         except ValueError as error:
@@ -101,7 +110,7 @@ class Basis:
             result = with_df(gram, penalty, self.df, trace)
         if self.constraint is None:
             return result
-        return for_constraints(result, gram, penalty, self.constraint.boundary)
+        return completed(result, gram, penalty, self.constraint.boundary)
 
 
 def numbered(count: int) -> tuple[str, ...]:

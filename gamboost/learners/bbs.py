@@ -1,27 +1,25 @@
 """Smooth effects and surfaces."""
 
-from typing import Any
-
 from gamboost.errors import one_of, whole_number
 from gamboost.learners.basis import Basis
 from gamboost.learners.by import By
-from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_basis
-from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.penalties import difference_centring
 
 
 @learner
 def bbs(
-    *x: Any,
-    by: Any = None,
-    knots: Any = DEFAULT_KNOTS,
-    boundary_knots: Any = None,
+    *x: Variable,
+    by: Variable | None = None,
+    knots: PerMargin = KNOTS,
+    boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
     df: float | None = None,
     lambda_: float | None = None,
     center: bool | str = False,
-    cyclic: Any = False,
+    cyclic: PerMargin = False,
     by_levels: str = "contrasts",
 ) -> Term:
     """A P-spline in one or two variables. Beyond the training range it goes on linearly.
@@ -59,22 +57,20 @@ def bbs(
 
 @learner
 def bspatial(
-    *x: Any,
-    by: Any = None,
-    knots: Any = DEFAULT_KNOTS,
-    boundary_knots: Any = None,
+    *x: Variable,
+    by: Variable | None = None,
+    knots: PerMargin = KNOTS,
+    boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
     df: float | None = None,
     lambda_: float | None = None,
     center: bool | str = False,
-    cyclic: Any = False,
+    cyclic: PerMargin = False,
     by_levels: str = "contrasts",
 ) -> Term:
     """A smooth surface over two coordinates: `bbs`, with 6 df by default.
 
-    Examples
-    --------
     >>> gb.bspatial("lon", "lat", by="period", knots=8)
     bspatial(lon, lat, by = period, knots = 8)
     """
@@ -83,8 +79,9 @@ def bspatial(
 
 
 def _smooth(
-    wanted: list[Margin], by: By, order: Any, center: Any, df: Any, lambda_: Any, default_df: float
-) -> Term:
+    wanted: list[Margin], by: By, order: int, center: bool | str,
+    df: float | None, lambda_: float | None, default_df: int,
+) -> Term:  # fmt: skip
     order = whole_number("differences", order, 0, 6)
     df, lambda_ = strength(df, lambda_)
     if not isinstance(center, bool):

@@ -1,7 +1,6 @@
 """An effect split into parts with one df each, so that selection favours none of them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,19 +11,20 @@ from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.contrasts import encode_factor
 from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
-from gamboost.learners.psplines import DEFAULT_KNOTS, Margin, margins, spline_basis, splines_of
-from gamboost.learners.term import Context, Term, as_variables, learner
+from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, difference_centring
 
-SHARED_INTERCEPT = Basis(
-    Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT
-)
+_INTERCEPT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)
 
 
 @learner
 def bdecomp(
-    *x: Any, knots: Any = DEFAULT_KNOTS, boundary_knots: Any = None, part: str | None = None
+    *x: Variable,
+    knots: PerMargin = KNOTS,
+    boundary_knots: PerMargin = None,
+    part: str | None = None,
 ) -> Term:
     """A linear term and a smooth deviation from it, each with df = 1, and a shared intercept.
 
@@ -57,7 +57,7 @@ def bdecomp(
             raise ValueError(f"These variables have no part {part!r}.")
         written = context.call.keywords if isinstance(context.call, Call) else ()
         options = tuple((key, value) for key, value in written if key != "part")
-        bases = [SHARED_INTERCEPT]
+        bases = [_INTERCEPT]
         for name, basis in parts:
             keywords = (*(options if name == "smooth" else ()), ("part", Literal(name)))
             call = Call("bdecomp", basis.variables, keywords)
@@ -107,10 +107,8 @@ def _deviation(context: Context, wanted: list[Margin]) -> Basis:
         position = (spline.centres - spline.centres.mean()) / np.ptp(spline.centres)
         lines = np.kron(lines, np.column_stack([np.ones(spline.width), position]))
     overlap = lines.T @ basis.design(context.frame).gram(context.weights)
-    transform = (
-        transform - lines @ np.linalg.lstsq(overlap @ lines, overlap @ transform, rcond=1e-13)[0]
-    )
-    return basis.reparametrised(transform).with_strength(1.0, None)
+    on_lines = np.linalg.lstsq(overlap @ lines, overlap @ transform, rcond=1e-13)[0]
+    return basis.reparametrised(transform - lines @ on_lines).with_strength(1.0, None)
 
 
 def _levels(context: Context, variable: Expression) -> Basis:
@@ -125,4 +123,4 @@ def _levels(context: Context, variable: Expression) -> Basis:
     if factor.ordered:
         # The constant is no part of the design now, so penalising it only pins it down.
         penalty = Penalty(Penalty.of_differences(count, 1).matrix + 1 / count, 0)
-    return Basis(encoder, tuple(names), penalty, "levels", df=1.0, transform=centring)
+    return Basis(encoder, names, penalty, "levels", df=1.0, transform=centring)

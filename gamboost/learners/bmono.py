@@ -1,9 +1,10 @@
 """Effects under a shape constraint."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.frame.columns import Factor
@@ -12,9 +13,9 @@ from gamboost.learners.basis import Basis
 from gamboost.learners.bols import contrast_choices, linear_basis
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import coding
-from gamboost.learners.psplines import DEFAULT_KNOTS, margins, spline_basis, splines_of
+from gamboost.learners.psplines import KNOTS, PerMargin, margins, spline_basis, splines_of
 from gamboost.learners.shapes import Shape, boundary_penalty, shapes
-from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.splines import Spline
@@ -22,12 +23,12 @@ from gamboost.linalg.splines import Spline
 
 @learner
 def bmono(
-    *x: Any,
-    constraint: Any = "increasing",
+    *x: Variable,
+    constraint: PerMargin = "increasing",
     type: str = "quad.prog",
-    by: Any = None,
-    knots: Any = DEFAULT_KNOTS,
-    boundary_knots: Any = None,
+    by: Variable | None = None,
+    knots: PerMargin = KNOTS,
+    boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
     df: float | None = None,
@@ -37,8 +38,8 @@ def bmono(
     intercept: bool = True,
     contrasts_arg: str = "contr.treatment",
     boundary_constraints: bool = False,
-    cons_arg: Any = None,
-    within: Any = None,
+    cons_arg: Mapping[str, ArrayLike] | None = None,
+    within: PerMargin = None,
     by_levels: str = "contrasts",
 ) -> Term:
     """A spline, a surface or an ordered factor's effect, held to a shape.
@@ -65,20 +66,18 @@ def bmono(
     bmono(forest, constraint = c("decreasing", "convex"), type = "cumulative")
     """
     variables, modifier = as_variables(x, 2), By.of(by, by_levels)
-    wanted, asked = (
-        margins(variables, knots, boundary_knots, degree),
-        shapes(constraint, within, variables),
-    )
+    wanted = margins(variables, knots, boundary_knots, degree)
+    asked = shapes(constraint, within, variables)
     order, intercept = whole_number("differences", differences, 0, 6), flag("intercept", intercept)
     df, lambda_ = strength(df, lambda_)
     (contrast, *_) = contrast_choices(contrasts_arg, variables)
     method = one_of("type", type, ["quad.prog", "iterative", "cumulative"])
     solver = method, number("lambda2", lambda2), whole_number("niter", niter, 1)
-    flat_ends = flag("boundary.constraints", boundary_constraints)
+    flat = flag("boundary.constraints", boundary_constraints)
 
     def build(context: Context) -> Basis:
         is_factor = len(variables) == 1 and isinstance(context.frame.variable(variables[0]), Factor)
-        if flat_ends and (is_factor or len(variables) == 2):
+        if flat and (is_factor or len(variables) == 2):
             raise ValueError("boundary.constraints needs one numeric variable.")
         if is_factor and context.is_constant(variables[0]):
             return context.inert(variables[0], modifier.after(variables))
@@ -90,10 +89,8 @@ def bmono(
             if basis.kind == "inert":
                 return basis
             matrix = _on_splines(splines_of(basis), asked)
-        ends = (
-            boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat_ends else None
-        )
-        if len(matrix) or flat_ends:
+        ends = boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat else None
+        if len(matrix) or flat:
             held = tuple(v for v, shape in zip(variables, asked, strict=True) if shape.rules)
             basis = replace(basis, constraint=Constraint(matrix, *solver, ends), constrained=held)
         return modifier.finish(basis, context, df, lambda_, default=4)

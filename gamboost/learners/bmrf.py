@@ -1,6 +1,6 @@
 """Markov random fields: effects of regions that resemble their neighbours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,21 +8,21 @@ import pandas as pd
 from scipy import sparse
 
 from gamboost.errors import flag, some
-from gamboost.frame.columns import Factor, as_factor, label
+from gamboost.frame.columns import Factor, Level, as_factor, label
 from gamboost.frame.expression import title
 from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import encode_factor
-from gamboost.learners.term import Context, Term, as_variables, learner, strength
-from gamboost.linalg.native import Array
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
+from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
 
 @learner
 def bmrf(
-    *x: Any,
-    bnd: Any = None,
-    by: Any = None,
+    *x: Variable,
+    bnd: Mapping[Any, Iterable[Level] | Level] | pd.DataFrame | DenseOrSparse | None = None,
+    by: Variable | None = None,
     df: float | None = None,
     lambda_: float | None = None,
     center: bool = False,
@@ -49,14 +49,12 @@ def bmrf(
     """
     (region,), modifier = as_variables(x, 1), By.of(by)
     (df, lambda_), center = strength(df, lambda_), flag("center", center)
-    if not (isinstance(bnd, Mapping) or len(np.shape(bnd)) == 2):
+    if bnd is None or not (isinstance(bnd, Mapping) or len(np.shape(bnd)) == 2):
         raise ValueError("bnd must be a neighbourhood matrix, or a mapping of neighbours.")
 
     def build(context: Context) -> Basis:
         factor = as_factor(context.frame.variable(region), title(region))
-        regions, matrix = (
-            _from_mapping(bnd) if isinstance(bnd, Mapping) else _from_matrix(bnd, factor)
-        )
+        regions, matrix = _of_mapping(bnd) if isinstance(bnd, Mapping) else _of_matrix(bnd, factor)
         if unknown := factor[factor.codes_in(regions) < 0].observed().labels:
             raise ValueError(f"bnd lacks the region {some(unknown)} of {title(region)!r}.")
         if context.is_constant(region):
@@ -64,7 +62,7 @@ def bmrf(
         if not matrix.diagonal().any():
             matrix = np.diag(matrix.sum(axis=1)) - matrix
         encoder, _, names = encode_factor(region, Factor(factor.codes, regions), "contr.dummy")
-        basis = Basis(encoder, tuple(names), Penalty.given(matrix), "levels")
+        basis = Basis(encoder, names, Penalty.given(matrix), "levels")
         if center:
             basis = basis.reparametrised(basis.penalty.spectral_centring())
         return modifier.finish(basis, context, df, lambda_, default=4)
@@ -72,27 +70,23 @@ def bmrf(
     return Term(modifier.after((region,)), build)
 
 
-def _from_mapping(neighbours: Mapping[Any, Any]) -> tuple[tuple[str, ...], Array]:
+def _of_mapping(neighbours: Mapping[Level, Any]) -> tuple[tuple[str, ...], Array]:
     position = {label(region): j for j, region in enumerate(neighbours)}
     check_width(len(position))
     adjacency = np.zeros((len(position), len(position)))
     for region, others in neighbours.items():
         for other in [others] if np.isscalar(others) else others:
             if label(other) not in position:
-                raise ValueError(
-                    f"{other!r} is a neighbour of {region!r}, but has no entry in bnd."
-                )
+                raise ValueError(f"{other!r} is a neighbour of {region!r}, but no key of bnd.")
             adjacency[position[label(region)], position[label(other)]] = 1
     np.fill_diagonal(adjacency, 0)
-    regions = tuple(position)
+    keys = tuple(position)
     for i, j in np.argwhere(adjacency > adjacency.T)[:1]:
-        raise ValueError(
-            f"bnd makes {regions[j]!r} a neighbour of {regions[i]!r}, but not the reverse."
-        )
-    return regions, adjacency
+        raise ValueError(f"bnd makes {keys[j]!r} a neighbour of {keys[i]!r}, but not the reverse.")
+    return keys, adjacency
 
 
-def _from_matrix(bnd: Any, factor: Factor) -> tuple[tuple[str, ...], Array]:
+def _of_matrix(bnd: Any, factor: Factor) -> tuple[tuple[str, ...], Array]:
     labelled = isinstance(bnd, pd.DataFrame)
     regions = tuple(map(label, bnd.columns) if labelled else factor.labels)
     if np.shape(bnd) != (len(regions), len(regions)):

@@ -1,30 +1,30 @@
 """Linear and categorical effects, unpenalised or with a ridge or difference penalty."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from gamboost.errors import flag, one_of, some
 from gamboost.frame.columns import Factor, Matrix
-from gamboost.frame.expression import Expression, title
+from gamboost.frame.expression import Expression, Variables, title
 from gamboost.learners.basis import Basis, check_width, or_identity
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import CONTRASTS, encode_factor
 from gamboost.learners.encoders import Beside, Centred, Encoder, Indicators, Intercept, Numbers
-from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, differences
 
 INTERCEPT = "(Intercept)"
+_Part = tuple[Encoder, Array | None, Sequence[str]]  # with its coding, and its columns' names
 
 
 @learner
 def bols(
-    *x: Any,
-    by: Any = None,
+    *x: Variable,
+    by: Variable | None = None,
     intercept: bool = True,
     df: float | None = None,
     lambda_: float = 0,
@@ -66,7 +66,7 @@ def bols(
         if len(constant) == len(variables) and by is None and (intercept or is_factor):
             return context.inert(constant[0], variables)
         if cyclic:
-            basis = _cyclic_basis(context, variables, intercept, penalised)
+            basis = _cyclic(context, variables, intercept, penalised)
         else:
             basis = linear_basis(context, variables, intercept, contrasts, penalised, by is None)
         if not basis.width:
@@ -83,7 +83,7 @@ def bols(
     return Term(modifier.after(variables), build)
 
 
-def contrast_choices(given: Any, variables: tuple[Expression, ...]) -> list[str]:
+def contrast_choices(given: str | Mapping[str, str], variables: Variables) -> list[str]:
     titles = [title(variable) for variable in variables]
     if not isinstance(given, Mapping):
         given = dict.fromkeys(titles, given)
@@ -93,19 +93,13 @@ def contrast_choices(given: Any, variables: tuple[Expression, ...]) -> list[str]
 
 
 def linear_basis(
-    context: Context,
-    variables: tuple[Expression, ...],
-    intercept: bool,
-    contrasts: list[str],
-    penalised: bool,
-    ordinal_penalty: bool,
-) -> Basis:
+    context: Context, variables: Variables, intercept: bool, contrasts: list[str],
+    penalised: bool, ordinal_penalty: bool,
+) -> Basis:  # fmt: skip
     intercept = intercept and "contr.dummy" not in contrasts
     # Centring changes no unpenalised fit, and keeps it exact for coordinates and time stamps.
     centre = intercept and not penalised
-    parts: list[tuple[Encoder, Array | None, list[str]]] = []
-    if intercept:
-        parts.append((Intercept(), None, [INTERCEPT]))
+    parts: list[_Part] = [(Intercept(), None, [INTERCEPT])] if intercept else []
     factors, dummy_used = [], False
     for variable, contrast in zip(variables, contrasts, strict=True):
         if not isinstance(context.frame.variable(variable), Factor):
@@ -128,19 +122,12 @@ def linear_basis(
     if ordinal:
         steps = differences(len(names) + 1, 1)[:, 1:]
         penalty = Penalty(steps.T @ steps, 0)
-    return Basis(
-        encoders[0] if len(parts) == 1 else Beside(encoders),
-        names,
-        penalty,
-        "levels" if len(factors) == len(variables) else "linear",
-        transform=transform,
-        to_user_units=_uncentring(parts),
-    )
+    encoder = encoders[0] if len(parts) == 1 else Beside(encoders)
+    kind, units = "levels" if len(factors) == len(variables) else "linear", _uncentring(parts)
+    return Basis(encoder, names, penalty, kind, transform=transform, to_user_units=units)
 
 
-def _numeric_part(
-    context: Context, variable: Expression, centre: bool
-) -> tuple[Encoder, None, list[str]]:
+def _numeric_part(context: Context, variable: Expression, centre: bool) -> _Part:
     column = context.frame.variable(variable)
     suffixes = column.names if isinstance(column, Matrix) else ("",)
     names = [f"{variable}{suffix}" for suffix in suffixes]
@@ -166,7 +153,7 @@ def far_from_zero(values: Array) -> Array:
     return (spread > 0) & (np.abs(values.mean(axis=0)) > 100 * spread)
 
 
-def _uncentring(parts: list[tuple[Encoder, Array | None, list[str]]]) -> Array | None:
+def _uncentring(parts: list[_Part]) -> Array | None:
     if not any(isinstance(encoder, Centred) for encoder, _, _ in parts):
         return None
     means = [e.means if isinstance(e, Centred) else np.zeros(len(names)) for e, _, names in parts]
@@ -175,9 +162,7 @@ def _uncentring(parts: list[tuple[Encoder, Array | None, list[str]]]) -> Array |
     return matrix
 
 
-def _cyclic_basis(
-    context: Context, variables: tuple[Expression, ...], intercept: bool, penalised: bool
-) -> Basis:
+def _cyclic(context: Context, variables: Variables, intercept: bool, penalised: bool) -> Basis:
     factor = context.frame.variable(variables[0])
     if len(variables) > 1 or not (isinstance(factor, Factor) and factor.ordered):
         raise ValueError("cyclic = TRUE needs one ordered factor. For numbers, use bbs().")
@@ -190,4 +175,4 @@ def _cyclic_basis(
         penalty = Penalty(penalty.matrix[1:, 1:], 0)
     contrast = "contr.dummy" if intercept else "contr.treatment"
     encoder, _, names = encode_factor(variables[0], factor, contrast)
-    return Basis(encoder, tuple(names), penalty, "levels")
+    return Basis(encoder, names, penalty, "levels")

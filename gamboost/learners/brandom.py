@@ -1,7 +1,6 @@
 """Random intercepts and slopes: a ridge penalty on all levels of a factor."""
 
 from dataclasses import replace
-from typing import Any
 
 from gamboost.errors import one_of
 from gamboost.frame.columns import Factor
@@ -11,14 +10,14 @@ from gamboost.learners.bols import linear_basis
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import CONTRASTS, encode_factor
 from gamboost.learners.encoders import Indicators
-from gamboost.learners.term import Context, Term, as_variables, learner, strength
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.penalties import Penalty
 
 
 @learner
 def brandom(
-    *x: Any,
-    by: Any = None,
+    *x: Variable,
+    by: Variable | None = None,
     df: float | None = None,
     lambda_: float | None = None,
     contrasts_arg: str = "contr.dummy",
@@ -56,16 +55,11 @@ def brandom(
             if isinstance(basis.encoder, Indicators):
                 basis = replace(basis, encoder=replace(basis.encoder, lenient=True))
         elif (context.frame.numbers(group) % 1).any():
-            raise ValueError(
-                f"{title(group)!r} must be a factor, or whole numbers that label groups."
-            )
+            raise ValueError(f"{title(group)!r} must be a factor, or whole numbers for groups.")
         else:
-            encoder, coding, names = encode_factor(
-                group, context.frame.factor(group), contrast, True
-            )
-            basis = Basis(
-                encoder, tuple(names), Penalty.ridge(len(names)), "levels", transform=coding
-            )
+            factor = context.frame.factor(group)
+            encoder, coding, names = encode_factor(group, factor, contrast, lenient=True)
+            basis = Basis(encoder, names, Penalty.ridge(len(names)), "levels", transform=coding)
         return modifier.finish(basis, context, df, lambda_, default=4)
 
     return Term(modifier.after(variables), build)

@@ -1,21 +1,25 @@
 """A term from the user's own design and penalty."""
 
-from typing import Any
-
 import numpy as np
 
 from gamboost.frame.columns import Matrix, read_column
-from gamboost.frame.expression import Expression
+from gamboost.frame.expression import Expression, Name
+from gamboost.frame.matrix import Covariates
 from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.by import By
 from gamboost.learners.encoders import Numbers
-from gamboost.learners.term import Context, Term, array_name, as_variable, learner, strength
+from gamboost.learners.term import Context, Term, Variable, array_name, learner, strength
 from gamboost.linalg.penalties import Penalty
 
 
 @learner
 def buser(
-    X: Any, K: Any = None, *, by: Any = None, df: float | None = None, lambda_: float | None = None
+    X: Variable | Covariates,
+    K: Covariates | None = None,
+    *,
+    by: Variable | None = None,
+    df: float | None = None,
+    lambda_: float | None = None,
 ) -> Term:
     """Least squares on the columns of `X`, with the penalty β'Kβ.
 
@@ -35,7 +39,8 @@ def buser(
     >>> model = gb.gamboost(formula, bodyfat, objects={"K": np.eye(3)})
     """
     named = isinstance(X, str | Expression)
-    variable, modifier = as_variable(X) if named else array_name(X), By.of(by)
+    variable = X if isinstance(X, Expression) else Name(str(X)) if named else array_name(X)
+    modifier = By.of(by)
     df, lambda_ = strength(df, 0 if K is None else lambda_)
 
     def build(context: Context) -> Basis:

@@ -37,12 +37,12 @@ def suffixes(contrast: str, labels: list[str]) -> list[str]:
 
 def encode_factor(
     variable: Expression, factor: Factor, contrast: str, lenient: bool = False
-) -> tuple[Indicators, Array | None, list[str]]:
+) -> tuple[Indicators, Array | None, tuple[str, ...]]:
     """The encoder, the transform where indicators are not enough, and the columns' names."""
     treatment = contrast == "contr.treatment" and len(factor.levels) > 1
     plain = treatment or contrast == "contr.dummy"
     return (
         Indicators(variable, factor.levels, treatment, lenient),
         None if plain else coding(contrast, len(factor.levels)),
-        [f"{variable}{suffix}" for suffix in suffixes(contrast, factor.labels)],
+        tuple(f"{variable}{suffix}" for suffix in suffixes(contrast, factor.labels)),
     )

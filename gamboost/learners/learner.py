@@ -85,10 +85,8 @@ class LeastSquares:
         return zeta, self.balance * gain(z, zeta, self.smoother.shrinkage)
 
     def fit(self, zeta: Array, gain: float) -> BaseFit:
-        coef, converged = (
-            apply(self.smoother.factor, zeta),
-            not self.solver or self.solver.converged,
-        )
+        coef = apply(self.smoother.factor, zeta)
+        converged = not self.solver or self.solver.converged
         return BaseFit(self.term, coef, self.design.dot(coef), gain, converged)
 
 

@@ -6,22 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.learners.bols import INTERCEPT
-from gamboost.learners.encoders import (
-    Combination,
-    Encoder,
-    Indicators,
-    Intercept,
-    Numbers,
-    Product,
-)
-from gamboost.linalg.native import Array
+from gamboost.learners.encoders import Combination, Encoder, Indicators, Intercept, Numbers, Product
+from gamboost.linalg.native import Array, DenseOrSparse
 
 _MOST_ENTRIES = 10**9  # of a dense design, 8 GB
 
@@ -80,9 +72,7 @@ class Crossed:
         if not self.parts:
             return Intercept()
         index = np.unravel_index(j, [len(part.names) for part in self.parts], order="F")
-        return Product(
-            tuple(part.column(int(i)) for part, i in zip(self.parts, index, strict=True))
-        )
+        return Product(tuple(map(Coded.column, self.parts, map(int, index))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +103,7 @@ class Slopes:
 Block = Crossed | Slopes
 
 
-def transposed_design(blocks: Sequence[Block], frame: Frame) -> Array | sparse.csr_array:
+def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:
     if isinstance(frame.columns, MatrixColumns):
         return frame.columns.transposed
     if (width := sum(block.width for block in blocks)) * len(frame) > _MOST_ENTRIES:

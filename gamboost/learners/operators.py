@@ -10,7 +10,7 @@ from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis import Basis, check_width, or_identity
-from gamboost.learners.encoders import Beside, Fixed, Identity, Indicators, OnGrid, Product
+from gamboost.learners.encoders import Beside, Fixed, Identity, OnGrid, Product
 from gamboost.learners.term import Context, Term
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
@@ -48,23 +48,8 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
     """The same smoother once per class, all selected together."""
     if isinstance(basis.encoder, OnGrid):
         return basis
-    count = len(classes)
-    if not isinstance(basis.encoder, Indicators) or basis.penalty.matrix.ndim > 1:
-        check_width(count * basis.width)
-    transform, units = (
-        None if matrix is None else np.kron(np.eye(count), matrix)
-        for matrix in (basis.transform, basis.to_user_units)
-    )
-    return replace(
-        basis,
-        encoder=OnGrid((basis.encoder, Identity(count))),
-        names=tuple(f"{name}:{level}" for level in classes for name in basis.names),
-        penalty=basis.penalty.repeated(count),
-        df=basis.df and basis.df * count,
-        transform=transform,
-        to_user_units=units,
-        constraint=basis.constraint and basis.constraint.repeated(count),
-    )
+    copies = basis.repeated(OnGrid((basis.encoder, Identity(len(classes)))), tuple(classes))
+    return replace(copies, df=basis.df and basis.df * len(classes))
 
 
 def _on_margin(term: Term, context: Context) -> Context:

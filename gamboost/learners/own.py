@@ -67,25 +67,18 @@ class Columns(ABC):
                 for v in variables
             )
             encoder = Own(parts, cls(*(_values(part, frame) for part in parts), **options))
-            whole, half = (
-                encoder.rows(rows).values
-                for rows in (frame, frame.take(np.arange(0, len(frame), 2)))
-            )
-            if whole[::2].shape != half.shape or not np.allclose(
-                whole[::2], half, 1e-9, 1e-12 * np.ptp(whole)
-            ):
-                raise ValueError(
-                    "A row's columns depend on the other rows. Learn from those in __init__."
-                )
+            whole = encoder.rows(frame).values
+            half = encoder.rows(frame.take(np.arange(0, len(frame), 2))).values
+            rounding = 1e-9, 1e-12 * np.ptp(whole)
+            if whole[::2].shape != half.shape or not np.allclose(whole[::2], half, *rounding):
+                raise ValueError("A row's columns depend on the other rows. Learn in __init__.")
             check_width(width := whole.shape[1])
-            given = encoder.columns.penalty()
-            if given is not None and np.shape(given) != (width, width):
+            K = encoder.columns.penalty()
+            if K is not None and np.shape(K) != (width, width):
                 raise ValueError(f"The penalty must be {width} × {width}, to match the design.")
-            penalty = (
-                Penalty.ridge(width) if given is None else Penalty.given(np.array(given, float))
-            )
+            penalty = Penalty.ridge(width) if K is None else Penalty.given(np.array(K, float))
             kind = "levels" if all(isinstance(part, Indicators) for part in parts) else "smooth"
-            free = given is None and df is None and lambda_ is None
+            free = K is None and df is None and lambda_ is None
             basis = Basis(encoder, numbered(width), penalty, kind)
             return modifier.finish(basis, context, df, 0.0 if free else lambda_, default=4)
 

@@ -1,14 +1,15 @@
 """P-splines in one or two variables: the options that all spline terms share, and their knots."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, interval, some, whole_number
-from gamboost.frame.expression import Expression, title
+from gamboost.frame.expression import Expression, Variables, title
 from gamboost.learners.basis import MOST_COLUMNS, Basis, check_width, numbered
 from gamboost.learners.encoders import BSplines, Product
 from gamboost.learners.term import Context
@@ -16,11 +17,12 @@ from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 from gamboost.linalg.splines import Spline
 
-DEFAULT_KNOTS = 20
+# An option for all variables, or a list or mapping with an entry for each.
+PerMargin: TypeAlias = ArrayLike | Sequence[object] | Mapping[str, object] | None
+KNOTS = 20  # inner ones, by default
 
 
-@dataclass(frozen=True)
-class Margin:
+class Margin(NamedTuple):
     """What the user asked for one variable."""
 
     variable: Expression
@@ -39,7 +41,7 @@ class Margin:
         if isinstance(self.knots, int):
             breaks = np.linspace(low, high, self.knots + 2)
         elif isinstance(self.knots, str):
-            inner = np.quantile(np.unique(x), np.linspace(0, 1, DEFAULT_KNOTS + 2)[1:-1])
+            inner = np.quantile(np.unique(x), np.linspace(0, 1, KNOTS + 2)[1:-1])
             breaks = np.unique([low, *inner, high])
         elif low < self.knots[0] and self.knots[-1] < high:
             breaks = np.array([low, *self.knots, high])
@@ -60,33 +62,24 @@ class Margin:
 
 
 def margins(
-    variables: tuple[Expression, ...], knots: Any, boundary: Any, degree: Any, cyclic: Any = False
+    variables: Variables, knots: Any, boundary: PerMargin, degree: int, cyclic: PerMargin = False
 ) -> list[Margin]:
     if len(variables) == 2 and isinstance(knots, list | tuple) and np.shape(knots[:1]) == (1,):
         raise ValueError("For two variables, give knots by name, as in list(lon = 4, lat = 6).")
     degree = whole_number("degree", degree, 0, 10)
     if isinstance(cyclic, list | tuple | np.ndarray) and len(cyclic) == len(variables):
         cyclic = {title(v): bool(wraps) for v, wraps in zip(variables, cyclic, strict=True)}
-    options = zip(
-        variables,
-        per_margin("knots", knots, variables, DEFAULT_KNOTS),
-        per_margin("boundary.knots", boundary, variables, None),
-        per_margin("cyclic", cyclic, variables, False),
-        strict=True,
-    )
-    return [
-        Margin(
-            variable,
-            _checked_knots(inner),
-            None if ends is None else interval("boundary.knots", ends),
-            degree,
-            flag("cyclic", wraps),
-        )
-        for variable, inner, ends, wraps in options
-    ]
+    inner = map(_checked_knots, per_margin("knots", knots, variables, KNOTS))
+    outer = intervals("boundary.knots", boundary, variables)
+    wraps = (flag("cyclic", x) for x in per_margin("cyclic", cyclic, variables, False))
+    return list(map(Margin, variables, inner, outer, repeat(degree), wraps))
 
 
-def per_margin(name: str, value: Any, variables: tuple[Expression, ...], default: Any) -> list[Any]:
+def intervals(name: str, ends: PerMargin, variables: Variables) -> list[tuple[float, float] | None]:
+    return [None if x is None else interval(name, x) for x in per_margin(name, ends, variables)]
+
+
+def per_margin(name: str, value: Any, variables: Variables, default: object = None) -> list[object]:
     """An option for each variable: from a mapping by name, a list of vectors, or one for all."""
     titles = [title(variable) for variable in variables]
     if isinstance(value, Mapping):

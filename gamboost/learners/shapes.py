@@ -1,14 +1,13 @@
 """Shapes such as "increasing", as matrices C with Cβ ≥ 0."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.errors import interval, number, one_of, some, whole_number
-from gamboost.frame.expression import Expression
-from gamboost.learners.psplines import per_margin
+from gamboost.errors import number, one_of, some, whole_number
+from gamboost.frame.expression import Variables
+from gamboost.learners.psplines import PerMargin, intervals, per_margin
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import differences
 from gamboost.linalg.splines import Spline
@@ -21,8 +20,7 @@ SHAPES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """All that is asked of one variable."""
 
     rules: tuple[tuple[int, int], ...]
@@ -49,7 +47,7 @@ class Shape:
         return np.vstack(rows)
 
 
-def shapes(constraint: Any, within: Any, variables: tuple[Expression, ...]) -> list[Shape]:
+def shapes(constraint: PerMargin, within: PerMargin, variables: Variables) -> list[Shape]:
     if isinstance(constraint, list | tuple) and len(variables) == 2:
         if len(constraint) != 2:
             raise ValueError("With two variables, constraint needs one entry for each.")
@@ -57,17 +55,17 @@ def shapes(constraint: Any, within: Any, variables: tuple[Expression, ...]) -> l
     else:
         asked = per_margin("constraint", constraint, variables, "none")
     result = []
-    for names, ends in zip(asked, per_margin("within", within, variables, None), strict=True):
+    for names, ends in zip(asked, intervals("within", within, variables), strict=True):
         listed = names if isinstance(names, list | tuple) else [names]
         chosen = dict.fromkeys(one_of("constraint", name, [*SHAPES, "none"]) for name in listed)
         rules = tuple(SHAPES[name] for name in chosen if name != "none")
         if len({order for order, _ in rules}) < len(rules):
             raise ValueError(f"The constraints {some(list(chosen))} contradict each other.")
-        result.append(Shape(rules, None if ends is None else interval("within", ends)))
+        result.append(Shape(rules, ends))
     return result
 
 
-def boundary_penalty(spline: Spline, shape: Shape, options: Any) -> Array:
+def boundary_penalty(spline: Spline, shape: Shape, options: object) -> Array:
     """A heavy penalty on the differences at either end, which makes the curve flat or straight."""
     if not isinstance(options, Mapping):
         raise ValueError("cons.arg must be a list with the names n, diff_order or lambda.")

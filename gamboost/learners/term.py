@@ -13,7 +13,7 @@ import pandas as pd
 
 from gamboost.errors import FormulaError, is_built_in, number, warn
 from gamboost.frame.columns import Factor, Matrix
-from gamboost.frame.expression import Call, Expression, Literal, Name, title
+from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.linalg.native import Array
@@ -48,7 +48,7 @@ class Context:
         values = values.values if isinstance(values, Matrix) else values
         return bool((values[-1] == values[0]).all() and (values == values[0]).all())
 
-    def inert(self, constant: Expression, variables: tuple[Expression, ...]) -> Basis:
+    def inert(self, constant: Expression, variables: Variables) -> Basis:
         self.warn(f"{title(constant)!r} is constant, so the term is never selected.")
         return Basis.inert(variables)
 
@@ -57,9 +57,9 @@ class Context:
 class Term:
     """A base-learner's specification. `str` gives its label."""
 
-    variables: tuple[Expression, ...]
+    variables: Variables
     build: Callable[[Context], Basis | list[Basis]]
-    objects: Mapping[str, Any] = field(default_factory=dict)  # arrays given in place of names
+    objects: Mapping[str, object] = field(default_factory=dict)  # arrays given in place of names
     call: Expression = field(default=Literal(None))
 
     def __repr__(self) -> str:
@@ -115,35 +115,30 @@ def parameters(function: Callable[..., Term]) -> Mapping[str, Parameter]:
 @functools.cache
 def takes_variable(function: Callable[..., Term], key: int | str) -> bool:
     positional = [p for p in parameters(function).values() if p.kind <= p.VAR_POSITIONAL]
-    found = (
-        positional[: key + 1][-1:]
-        if isinstance(key, int)
-        else [p for p in positional if p.name == key]
-    )
+    named = [p for p in positional if p.name == key]
+    found = positional[: key + 1][-1:] if isinstance(key, int) else named
     return key == "by" or any(parameter.default is parameter.empty for parameter in found)
 
 
-def as_variable(value: Any) -> Expression:
+def as_variable(value: object) -> Expression:
     if not isinstance(value, str | Expression):
         raise ValueError(f"A variable is given by its name, not by {type(value).__name__}.")
     return Name(value) if isinstance(value, str) else value
 
 
-def as_variables(values: tuple[Any, ...], most: float = np.inf) -> tuple[Expression, ...]:
+def as_variables(values: tuple[Variable, ...], most: float = np.inf) -> Variables:
     if not 1 <= len(values) <= most:
         limit = "at least one variable" if not values else f"at most {most} variable(s)"
         raise ValueError(f"It takes {limit}. Other arguments must be named.")
     return tuple(map(as_variable, values))
 
 
-def strength(df: Any, lambda_: Any) -> tuple[float | None, float | None]:
-    return (
-        None if df is None else number("df", df),
-        None if lambda_ is None else number("lambda", lambda_, ends="[)"),
-    )
+def strength(df: float | None, lambda_: float | None) -> tuple[float | None, float | None]:
+    df = None if df is None else number("df", df)
+    return df, None if lambda_ is None else number("lambda", lambda_, ends="[)")
 
 
-def array_name(value: Any) -> Name:
+def array_name(value: object) -> Name:
     """A name for an array that has none. Different arrays get different names."""
     content = pd.DataFrame(value.toarray() if hasattr(value, "toarray") else value).to_numpy(float)
     return Name(f"array_{hashlib.sha256(content.tobytes()).hexdigest()[:6]}")

@@ -73,15 +73,9 @@ def _release(position: int, q: Array, r: Array, multipliers: Array, active: int)
 
 @kernel
 def project(
-    normals: Array,
-    q: Array,
-    r: Array,
-    multipliers: Array,
-    target: Array,
-    active: int,
-    z: Array,
-    x: Array,
-) -> int:
+    normals: Array, q: Array, r: Array, multipliers: Array, target: Array, active: int,
+    z: Array, x: Array,
+) -> int:  # fmt: skip
     """Write the projection of z into x. Returns the number of active rows, or -1 on failure."""
     for _ in range(100 + 30 * len(normals)):
         for i in range(z.size):

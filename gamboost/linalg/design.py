@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from gamboost.linalg.native import Array
 from gamboost.linalg.storage import Storage
@@ -21,9 +20,6 @@ class Design:
 
     def take(self, rows: Array) -> "Design":
         return Design(self.storage.take(rows), self.transform)
-
-    def transformed(self, transform: Array | None) -> "Design":
-        return self if transform is None else Design(self.storage, self.stored(transform))
 
     def stored(self, coef: Array) -> Array:
         """Coefficients of X's columns as coefficients of the stored columns."""
@@ -53,8 +49,3 @@ class Design:
             return gram
         left = self.transform.T * gram if gram.ndim == 1 else self.transform.T @ gram
         return left @ self.transform
-
-    def to_matrix(self) -> Array | sparse.csr_array:
-        """X itself: sparse, unless the transform fills it."""
-        matrix = self.storage.to_sparse()
-        return matrix if self.transform is None else matrix @ self.transform

@@ -5,11 +5,14 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, typeof, types
+from numba.core.types import Type
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
+DenseOrSparse: TypeAlias = Array | sparse.csr_array
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
@@ -50,13 +53,13 @@ def add_multiple(a: Array, factor: float, b: Array, out: Array) -> None:
         out[i] = a[i] + factor * b[i]
 
 
-def _add_four(_: Any, array: Any, start: Any, factor: Any, four: Any) -> Any:
+def _add_four(_: object, array: Type, start: Type, factor: Type, four: Type) -> object:
     """In a kernel, array[start : start + 4] += factor * four, for contiguous float64.
 
     numba vectorises only loops, and would make four separate loads and stores of this.
     """
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+    def generate(context: Any, builder: ir.IRBuilder, _: object, args: list[ir.Value]) -> None:
         vector = ir.VectorType(ir.DoubleType(), 4)
         data = context.make_array(array)(context, builder, args[0]).data
         place = builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())

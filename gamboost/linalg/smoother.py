@@ -5,7 +5,7 @@ then enters only through its *scores* z = F'X'Wu. The fit is β = Fz, and any β
 residual sum of squares by 2ζ'z − Σsζ².
 """
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,8 +17,7 @@ _NEGLIGIBLE = 1e-11  # an eigenvalue, on a scale of 1, that is rounding and not 
 _LARGEST_LAMBDA = 1e15  # mboost's cap, met when df equals the nullity
 
 
-@dataclass(frozen=True, eq=False)
-class Smoother:
+class Smoother(NamedTuple):
     factor: Array  # F, or only its diagonal
     shrinkage: Array  # s
     lambda_: float
@@ -29,8 +28,7 @@ class Smoother:
         return float(s.sum() if trace else s @ (2 - s))
 
 
-@dataclass(frozen=True, eq=False)
-class _Spectrum:
+class _Spectrum(NamedTuple):
     """V with V'(G + cK)V = I and V'GV = diag(g). The scale c only serves precision."""
 
     vectors: Array
@@ -78,16 +76,14 @@ def with_df(gram: Array, penalty: Penalty, df: float, trace: bool = False) -> Sm
     return spectrum.smoother(ratio * spectrum.scale)
 
 
-def for_constraints(
-    smoother: Smoother, gram: Array, penalty: Penalty, extra: Array | None
-) -> Smoother:
+def completed(smoother: Smoother, gram: Array, penalty: Penalty, extra: Array | None) -> Smoother:
     """The same λ with an `extra` penalty, and with F spanning every direction.
 
     A constraint may need directions that the data leave open, which λ = 0 would drop.
     """
     complete = smoother.lambda_ or round(smoother.df()) == len(gram)
     if extra is None and complete:
-        return replace(smoother, factor=full(smoother.factor))
+        return smoother._replace(factor=full(smoother.factor))
     scale = _balanced_scale(gram, penalty.matrix)
     lambda_ = min(smoother.lambda_, 1e8 * scale) if complete else 1e-9 * scale
     total = lambda_ * full(penalty.matrix) + (0 if extra is None else extra)

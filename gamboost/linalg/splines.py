@@ -33,14 +33,10 @@ class Spline:
         """The breaks, with `degree` more knots on either side."""
         intervals, span = len(self.breaks) - 1, self.breaks[-1] - self.breaks[0]
         if self.cyclic:
-            turns, index = np.divmod(
-                np.arange(-self.degree, intervals + self.degree + 1), intervals
-            )
+            turns, index = divmod(np.arange(-self.degree, intervals + self.degree + 1), intervals)
             return self.breaks[index] + turns * span
         beyond = np.arange(1, self.degree + 1) * (span / intervals)
-        return np.concatenate(
-            [self.breaks[0] - beyond[::-1], self.breaks, self.breaks[-1] + beyond]
-        )
+        return np.hstack([self.breaks[0] - beyond[::-1], self.breaks, self.breaks[-1] + beyond])
 
     @property
     def centres(self) -> Array:
@@ -61,10 +57,8 @@ class Spline:
             low, high = self.breaks[0], self.breaks[-1]
             x = np.where((x < low) | (x > high), low + np.mod(x - low, high - low), x)
         cells = np.empty(len(x), np.uint8 if len(self.breaks) < 255 else np.uint32)
-        t = np.empty(len(x))
-        locate(
-            np.require(x, float, ["C", "W"]), np.require(self.breaks, float, ["C", "W"]), cells, t
-        )
+        x, breaks = (np.require(values, float, ["C", "W"]) for values in (x, self.breaks))
+        locate(x, breaks, cells, t := np.empty(len(x)))
         return cells, t
 
     def rows(self, x: Array) -> Rows:

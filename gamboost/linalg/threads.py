@@ -5,27 +5,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-class _BlasLimit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limit: Any = None
-
-
-_blas = _BlasLimit()
+_libraries = cache(ThreadpoolController)
+# The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+_blas = SimpleNamespace(lock=threading.Lock(), holders=0, limit=None)
 if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another thread holds it
     os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
 

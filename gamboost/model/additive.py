@@ -1,10 +1,9 @@
 """`gamboost()`: from a formula of base-learners to a model."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import FormulaError, number, one_of, warn
@@ -15,9 +14,10 @@ from gamboost.formula.additive import plan, specify
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import Call, nodes
-from gamboost.frame.frame import Scope
+from gamboost.frame.frame import Objects, Scope
 from gamboost.frame.reading import Sample
-from gamboost.frame.table import Table
+from gamboost.frame.table import Data, Table
+from gamboost.frame.weights import PerRow
 from gamboost.learners.basis import Basis
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
@@ -30,21 +30,21 @@ from gamboost.model.training import trained
 
 def gamboost(
     formula: str | Formula,
-    data: Any,
+    data: Data,
     family: Family | None = None,
     *,
     mstop: int = 100,
     nu: float = 0.1,
-    weights: Any = None,
-    offset: Any = None,
+    weights: PerRow = None,
+    offset: PerRow = None,
     baselearner: str = "bbs",
     dfbase: float = 4,
-    objects: Mapping[str, Any] | None = None,
+    objects: Objects | None = None,
     control: boost_control | None = None,
     progress: bool | None = None,
     balance: bool = False,
     df_method: str = "rss",
-    validation: Any = None,
+    validation: Data | None = None,
     patience: int = 50,
 ) -> Model:
     """Fit a structured additive model by component-wise gradient boosting.
@@ -90,38 +90,28 @@ def gamboost(
     one_of("baselearner", baselearner, ["bbs", "bols", "bdecomp"])
     trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
     with numerics():
-        problem = _problem(
-            formula, Table(data), settings, baselearner, number("dfbase", dfbase), trace
-        )
+        problem = _problem(formula, data, settings, baselearner, number("dfbase", dfbase), trace)
         return Model(*trained(problem, settings))
 
 
 def _problem(
-    formula: str | Formula,
-    table: Table,
-    settings: Settings,
-    baselearner: str,
-    dfbase: float,
-    trace: bool,
+    formula: str | Formula, data: Data, settings: Settings, bare: str, dfbase: float, trace: bool
 ) -> Problem:
-    family, weights, offset = settings.family, settings.weights, settings.offset
+    family, table = settings.family, Table(data)
     parts = sides(formula, table)
-    roles = roles_of(parts, table, weights, offset)
+    roles = roles_of(parts, table, settings)
     functions = [name for name, value in settings.objects.items() if callable(value)]
     wanted = plan(parts.summands, list(table.positions), taken(roles), functions, family.per_class)
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
-    on_grid = not family.per_class and any(
-        isinstance(x, Call) and x.function == "%O%" for x in calls
-    )
-    objects = {**settings.objects, **wanted.objects}
-    sample = first_sample(
-        table, roles, wanted.variables, wanted.options, objects, weights, offset, on_grid
-    )
+    has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
+    on_grid = has_grid and not family.per_class
+    settings = replace(settings, objects={**settings.objects, **wanted.objects})
+    sample = first_sample(table, roles, wanted.variables, wanted.options, settings, on_grid)
     y, levels = first_response(sample.frame, roles.response, settings.given_family)
 
     classes = levels[:-1] if family.per_class else ()
     margin = partial(class_margin, table, classes) if classes else None
-    terms = [specify(piece, sample.frame, baselearner, dfbase, margin) for piece in wanted.pieces]
+    terms = [specify(piece, sample.frame, bare, dfbase, margin) for piece in wanted.pieces]
     bases = AdditiveTerms(_bases(terms, sample, classes))
     scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
     sample = replace(sample, frame=replace(sample.frame, scope=scope))

@@ -1,11 +1,9 @@
 """`glmboost()`: from a formula or a matrix to a model with a term per column."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
@@ -14,33 +12,38 @@ from gamboost.fit.fit import Predictor, Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import linear_plan
+from gamboost.frame.frame import Objects
+from gamboost.frame.matrix import Covariates, Observations
 from gamboost.frame.reading import Sample
-from gamboost.frame.table import Table, unique_positions
+from gamboost.frame.table import Data, Table, unique_positions
+from gamboost.frame.weights import PerRow
 from gamboost.learners.bols import column_means, far_from_zero
 from gamboost.learners.linear_columns import Block, Slopes, transposed_design
-from gamboost.linalg.native import Array
+from gamboost.linalg.native import DenseOrSparse
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
 from gamboost.model.model import Model
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
+_Read = tuple[Roles, Sample, tuple[Block, ...]]
+
 
 def glmboost(
-    formula: Any,
-    data: Any,
+    formula: str | Formula | Covariates,
+    data: Data | ArrayLike,
     family: Family | None = None,
     *,
     center: bool = True,
     mstop: int = 100,
     nu: float = 0.1,
-    weights: Any = None,
-    offset: Any = None,
-    objects: Mapping[str, Any] | None = None,
+    weights: PerRow = None,
+    offset: PerRow = None,
+    objects: Objects | None = None,
     control: boost_control | None = None,
     progress: bool | None = None,
     balance: bool = False,
-    validation: Any = None,
+    validation: Observations | None = None,
     patience: int = 50,
 ) -> Model:
     """Fit a linear model by boosting, with one term per column of its design.
@@ -69,16 +72,15 @@ def glmboost(
     if settings.family.per_class:
         raise ValueError('For Multinomial(), use gamboost() with baselearner="bols".')
     with numerics():
-        roles, sample, blocks = (_of_matrix if from_matrix else _of_formula)(
-            formula, data, settings
-        )
+        if isinstance(formula, str | Formula):
+            roles, sample, blocks = _of_formula(formula, Table(data), settings)
+        else:
+            roles, sample, blocks = _of_matrix(formula, data, settings)
         y, levels = samples.first_response(sample.frame, roles.response, family)
         transposed = transposed_design(blocks, sample.frame)
         columns = _columns(blocks, transposed, center)
         if center and columns.intercept is None and not from_matrix:
-            warn(
-                "The columns are centred, but there is no intercept. Keep it, or set center=False."
-            )
+            warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
         structure = Structure(
             columns, (Predictor(range(len(columns)), control.nu),), sample.frame.scope, roles,
             settings.family, levels, len(y), from_matrix=from_matrix,
@@ -87,32 +89,26 @@ def glmboost(
         return Model(*trained(problem, settings))
 
 
-def _of_formula(
-    formula: Any, data: Any, settings: Settings
-) -> tuple[Roles, Sample, tuple[Block, ...]]:
-    table, weights, offset = Table(data), settings.weights, settings.offset
+def _of_formula(formula: str | Formula, table: Table, settings: Settings) -> _Read:
     parts = sides(formula, table)
-    roles = samples.roles_of(parts, table, weights, offset)
+    roles = samples.roles_of(parts, table, settings)
     wanted = linear_plan(parts.summands, list(table.positions), samples.taken(roles))
     variables = wanted.used
-    sample = samples.first_sample(table, roles, variables, [], settings.objects, weights, offset)
+    sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
         scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *variables])
         sample = replace(sample, frame=replace(sample.frame, scope=scope))
     return roles, sample, wanted.blocks(sample.frame)
 
 
-def _of_matrix(matrix: Any, y: Any, settings: Settings) -> tuple[Roles, Sample, tuple[Block, ...]]:
-    parts = Sides(samples.MATRIX_RESPONSE, (), ())
-    roles = samples.roles_of(parts, Table({}), settings.weights, settings.offset)
+def _of_matrix(matrix: Covariates, y: object, settings: Settings) -> _Read:
+    roles = samples.roles_of(Sides(samples.MATRIX_RESPONSE, (), ()), Table({}), settings)
     sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset)
     names = tuple(sample.frame.columns)
     return roles, sample, (Slopes(names, names),)
 
 
-def _columns(
-    blocks: tuple[Block, ...], transposed: Array | sparse.csr_array, center: bool
-) -> LinearTerms:
+def _columns(blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool) -> LinearTerms:
     low, high = transposed.min(axis=1), transposed.max(axis=1)
     if isinstance(transposed, np.ndarray):
         means = column_means(transposed.T) if center else np.zeros(len(low))

@@ -1,8 +1,6 @@
 """`load()`: a saved model, with or without its training rows."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +10,9 @@ from gamboost.families.family import Family
 from gamboost.files import archive
 from gamboost.files.fingerprint import differences
 from gamboost.fit.fit import Fit
+from gamboost.frame.frame import Objects
+from gamboost.frame.matrix import Observations
+from gamboost.frame.weights import PerRow
 from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.model.samples import later_problem
@@ -20,11 +21,11 @@ from gamboost.resampling.parallel import Workers
 
 def load(
     path: str | os.PathLike[str],
-    data: Any = None,
+    data: Observations | None = None,
     *,
-    weights: Any = None,
-    offset: Any = None,
-    objects: Mapping[str, Any] | None = None,
+    weights: PerRow = None,
+    offset: PerRow = None,
+    objects: Objects | None = None,
     family: Family | None = None,
 ) -> Model:
     """Open a model that `Model.save` wrote. Nothing in the file is unpickled or evaluated.

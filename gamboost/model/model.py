@@ -4,29 +4,32 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Literal, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from gamboost import results
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients, prediction, views
-from gamboost.effects.contributions import Contributions
+from gamboost.effects.coefficients import Labelled, Paths
+from gamboost.effects.contributions import Contributions, as_table, contributions
 from gamboost.effects.importance import Importance, importance, model_choice, ranked
 from gamboost.effects.new_data import NewData
 from gamboost.effects.summary import Summary, headline
 from gamboost.effects.support import Support
-from gamboost.effects.which import resolved
-from gamboost.errors import flag, one_of, whole_number
+from gamboost.effects.which import Chosen, Which, resolved
+from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.family import Family, has_own_loss
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
 from gamboost.fit.fit import Fit
+from gamboost.frame.matrix import Covariates
 from gamboost.frame.reading import Sample
-from gamboost.inference import confint
+from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
+from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.hat import Hat
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.inference.step import StepView, step_view
@@ -34,9 +37,13 @@ from gamboost.inference.survfit import SurvivalCurves, survfit
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.training import continued
-from gamboost.resampling.cvrisk import checked_grid, cvrisk
-from gamboost.resampling.folds import cv, fold_weights
-from gamboost.resampling.parallel import Workers
+from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
+from gamboost.resampling.folds import cv, fold_weights, label_codes
+from gamboost.resampling.parallel import Done, Workers
+from gamboost.resampling.schemes import Seed
+from gamboost.results import Ax, Figure, as_html, as_text
+
+Dense = dict[str, Array]  # a matrix for each term
 
 
 class Model:
@@ -45,8 +52,6 @@ class Model:
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based
     position, by label or by a variable's name, or by a list of these.
 
-    Examples
-    --------
     >>> model = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat)
     >>> model[20].mstop, model[500].mstop, model.mstop
     (20, 500, 100)
@@ -69,10 +74,10 @@ class Model:
         return Model(fit, self._problem, self._pool, self._support)
 
     def __repr__(self) -> str:
-        return results.as_text(headline(self._fit), self._leading_terms())
+        return as_text(headline(self._fit), self._leading_terms())
 
     def _repr_html_(self) -> str:
-        return results.as_html(headline(self._fit), self._leading_terms())
+        return as_html(headline(self._fit), self._leading_terms())
 
     @property
     def terms(self) -> list[str]:
@@ -95,7 +100,7 @@ class Model:
         return self._structure.family.with_nuisance(self._fit.path.end.nuisance.copy())
 
     @property
-    def offset(self) -> Any:
+    def offset(self) -> float | pd.Series:
         """Where boosting started: a number, or a Series if the offset was given per row."""
         if not self._structure.roles.has_row_offset:
             return self._fit.offset
@@ -117,7 +122,7 @@ class Model:
         """
         return self._fit.path.risk.copy()
 
-    def nuisance(self) -> Any:
+    def nuisance(self) -> float | Array | None:
         """The family's further parameter, an array of several, or None.
 
         >>> round(gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.GammaReg()).nuisance())
@@ -126,7 +131,7 @@ class Model:
         values = self._fit.path.end.nuisance
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
 
-    def fitted(self) -> Any:
+    def fitted(self) -> Labelled:
         """The additive predictor, on the index of the rows used.
 
         >>> model.fitted().shape
@@ -135,7 +140,7 @@ class Model:
         return self.predict()
 
     @numerics()
-    def residuals(self) -> Any:
+    def residuals(self) -> Labelled:
         """The negative gradient, as in mboost: y − f for Gaussian.
 
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
@@ -147,13 +152,13 @@ class Model:
     @numerics()
     def predict(
         self,
-        newdata: Any = None,
+        newdata: Covariates | None = None,
         type: str = "link",
         *,
-        which: Any = None,
-        offset: Any = None,
+        which: Which | None = None,
+        offset: PerRow = None,
         aggregate: str = "sum",
-    ) -> Any:
+    ) -> Labelled:
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
 
         Parameters
@@ -179,7 +184,7 @@ class Model:
         rows = self._rows(newdata)
         if which is None:
             offset = self._offset(rows, offset, newdata is None)
-            result = prediction.predictions(self._fit, rows, type, offset, aggregate)
+            result = prediction.predicted(self._fit, rows, type, offset, aggregate)
         elif type != "link" or offset is not None:
             raise ValueError('Partial effects (which=) have type="link", and take no offset.')
         else:
@@ -187,7 +192,9 @@ class Model:
         rows.warn_of_extrapolation()
         return result
 
-    def coef(self, which: Any = None, *, aggregate: str = "sum", off2int: bool = False) -> Any:
+    def coef(
+        self, which: Which | None = None, *, aggregate: str = "sum", off2int: bool = False
+    ) -> dict[str, Labelled] | Labelled:
         """A Series per selected term, by label. For glmboost, one Series.
 
         `off2int` adds the offset as, or to, "(Intercept)". With `aggregate="cumsum"` or "none"
@@ -197,19 +204,23 @@ class Model:
         {'(Intercept)': -1.93, 'age': 0.04}
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
-        asked = self._which_or_none(which), aggregate, flag("off2int", off2int)
+        asked = self._chosen(which), aggregate, flag("off2int", off2int)
         if columns := self._structure.linear:
             return coefficients.linear(self._fit, columns, *asked)
         return coefficients.additive(self._fit, *asked)
 
-    def extract(self, what: str, which: Any = None) -> Any:
+    @overload
+    def extract(self, what: Literal["lambda", "df"], which: Which | None = None) -> pd.Series: ...
+    @overload
+    def extract(self, what: Literal["design", "penalty"], which: Which | None = None) -> Dense: ...
+    def extract(self, what: str, which: Which | None = None) -> pd.Series | Dense:
         """For "lambda" and "df", a Series. For "design" and "penalty", a dense matrix by label.
 
         >>> model.extract("df").round(6).tolist()
         [2.0, 4.0, 4.0]
         """
-        terms = self._which(range(len(self._structure.labels)) if which is None else which)
         labels = self._structure.labels
+        terms = self._which(range(len(labels)) if which is None else which)
         if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
             return {labels[term]: views.penalty(self._fit, term) for term in terms}
         if what == "design":
@@ -217,7 +228,7 @@ class Model:
             return {labels[term]: views.design(self._fit, designs, term) for term in terms}
         return views.strengths(self._fit, what, terms)
 
-    def effect(self, which: Any, *, derivative: int = 0) -> pd.DataFrame:
+    def effect(self, which: Which, *, derivative: int = 0) -> pd.DataFrame:
         """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
 
         `derivative` 1 or 2 gives that of a curve.
@@ -227,7 +238,9 @@ class Model:
         """
         return views.effect_table(self._fit, self._support, self._which(which), derivative)
 
-    def plot(self, which: Any = None, *, derivative: int = 0, ax: Any = None) -> Any:
+    def plot(
+        self, which: Which | None = None, *, derivative: int = 0, ax: Ax | None = None
+    ) -> Figure | Ax:
         """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
 
         Returns the new figure, or `ax`, which must hold an Axes for each panel.
@@ -236,7 +249,7 @@ class Model:
         """
         if self._structure.linear and which is None and not derivative:
             return self.coef_path().plot(ax=ax)
-        return views.figure(self._fit, self._support, self._which_or_none(which), derivative, ax)
+        return views.plot(self._fit, self._support, self._chosen(which), derivative, ax)
 
     def summary(self) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.
@@ -265,15 +278,15 @@ class Model:
         """
         return model_choice(self._fit, min_share)
 
-    def coef_path(self, which: Any = None) -> coefficients.Paths:
+    def coef_path(self, which: Which | None = None) -> Paths:
         """The coefficients after each iteration.
 
         >>> model.coef_path("age").to_frame().shape
         (101, 2)
         """
-        return coefficients.coefficient_paths(self._fit, self._which_or_none(which))
+        return coefficients.coefficient_paths(self._fit, self._chosen(which))
 
-    def selection_path(self) -> coefficients.Paths:
+    def selection_path(self) -> Paths:
         """How often each term had been selected, after each iteration.
 
         >>> int(model.selection_path().to_frame().iloc[-1].sum())
@@ -290,29 +303,41 @@ class Model:
         """
         return step_view(self._fit, self._trained(), m)
 
-    def explain(self, row: Any, *, offset: Any = None) -> Contributions:
+    def explain(self, row: Covariates | pd.Series, *, offset: PerRow = None) -> Contributions:
         """Split the link prediction of one row, a Series or a table, into its contributions.
 
         >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
         >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
         True
         """
-        rows = self._rows(prediction.as_table(row))
-        result = prediction.contributions(self._fit, rows, self._offset(rows, offset, False))
+        rows = self._rows(as_table(row))
+        result = contributions(self._fit, rows, self._offset(rows, offset, False))
         rows.warn_of_extrapolation()
         return result
 
+    @overload
+    def cvrisk(
+        self, folds: ArrayLike | None = ..., *, grid: ArrayLike | None = ...,
+        extend: bool | int = ..., fun: None = ..., n_jobs: int | None = ..., seed: Seed = ...,
+        progress: bool | None = ...,
+    ) -> "CVRisk[Model]": ...  # fmt: skip
+    @overload
+    def cvrisk(
+        self, folds: ArrayLike | None = ..., *, grid: ArrayLike | None = ...,
+        fun: Callable[["Model"], Done], n_jobs: int | None = ..., seed: Seed = ...,
+        progress: bool | None = ...,
+    ) -> list[Done]: ...  # fmt: skip
     def cvrisk(
         self,
-        folds: Any = None,
+        folds: ArrayLike | None = None,
         *,
-        grid: Any = None,
+        grid: ArrayLike | None = None,
         extend: bool | int = False,
-        fun: Callable[["Model"], Any] | None = None,
+        fun: Callable[["Model"], Done] | None = None,
         n_jobs: int | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         progress: bool | None = None,
-    ) -> Any:
+    ) -> "CVRisk[Model] | list[Done]":
         """Choose mstop by the out-of-bag risk: see the result's `mstop`, `mstop_1se` and `model`.
 
         Parameters
@@ -344,7 +369,7 @@ class Model:
         return workers.map(partial(self._on_refit, fun, int(grid[-1])), vectors, grid[-1], "cvrisk")
 
     @numerics()
-    def aic(self, method: str | None = None) -> Criterion:
+    def aic(self, method: str | None = None) -> "Criterion[Model]":
         """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
 
         >>> model.aic().mstop
@@ -353,7 +378,7 @@ class Model:
         return aic(self._fit, self._trained(), method, self.__getitem__)
 
     @numerics()
-    def hatvalues(self) -> Any:
+    def hatvalues(self) -> Labelled:
         """The diagonal of the boosting hat matrix, whose sum is the model's df.
 
         >>> round(float(model.hatvalues().sum()), 1)
@@ -368,12 +393,10 @@ class Model:
         >>> round(model.loglik())
         -194
         """
-        problem = self._trained()
+        problem, risk = self._trained(), float(self._fit.path.risk[-1])
         if has_own_loss(self.family):
             raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
-        return self.family.log_likelihood(
-            problem.y, problem.weights, float(self._fit.path.risk[-1])
-        )
+        return self.family.log_likelihood(problem.y, problem.weights, risk)
 
     def stabsel(
         self,
@@ -381,12 +404,12 @@ class Model:
         cutoff: float | None = None,
         PFER: float | None = None,
         *,
-        folds: Any = None,
+        folds: ArrayLike | None = None,
         B: int | None = None,
         sampling_type: str = "SS",
         assumption: str | None = None,
         n_jobs: int | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         progress: bool | None = None,
     ) -> Stability:
         """Stability selection. Give two of `q`, `cutoff` and `PFER`.
@@ -418,16 +441,16 @@ class Model:
 
     def confint(
         self,
-        which: Any = None,
+        which: Which | None = None,
         *,
         level: float = 0.95,
         B: int = 1000,
         B_mstop: int = 25,
-        groups: Any = None,
+        groups: PerRow = None,
         n_jobs: int | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         progress: bool | None = None,
-    ) -> confint.Bands | confint.Intervals:
+    ) -> Bands | Intervals:
         """Bootstrap bands for the selected terms' effects, or for glmboost's coefficients.
 
         Each of `B` refits chooses its own mstop, at most the model's, on `B_mstop` further
@@ -437,23 +460,24 @@ class Model:
         >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
         ['hipcirc', 'effect', 'lower', 'upper']
         """
-        problem, bootstrap = self._trained(), confint.Bootstrap.of(level, B, B_mstop)
-        codes, workers = problem.sample.codes(groups, "groups"), self._workers(n_jobs, progress)
+        problem, level = self._trained(), number("level", level, 0, 1)
+        bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
+        codes = label_codes(problem.sample, groups, "groups")
+        workers = self._workers(n_jobs, progress)
         draw = partial(bootstrap.estimates, problem, self.mstop, codes, seed, workers)
         if columns := self._structure.linear:
-            return confint.intervals(
-                self._fit, columns, self._which_or_none(which), draw, bootstrap
-            )
-        effects = views.evaluated(self._fit, self._support, self._which_or_none(which))
-        return confint.bands(effects, self._support, draw, bootstrap)
+            return intervals(self._fit, columns, self._chosen(which), draw, bootstrap)
+        effects = views.evaluated(self._fit, self._support, self._chosen(which))
+        return bands(effects, self._support, draw, bootstrap)
 
     @numerics()
-    def survfit(self, newdata: Any = None, *, offset: Any = None) -> SurvivalCurves:
+    def survfit(
+        self, newdata: Covariates | None = None, *, offset: PerRow = None
+    ) -> SurvivalCurves:
         """For CoxPH: each row's survival curve or, without rows, that of the average predictor.
 
-        >>> patients = gb.datasets.load("gbsg2")
-        >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", patients, gb.CoxPH())
-        >>> cox.survfit(patients.head(3)).to_frame().shape
+        >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, gb.CoxPH())
+        >>> cox.survfit(gbsg2.head(3)).to_frame().shape
         (270, 3)
         """
         predicted = None if newdata is None else self.predict(newdata, offset=offset)
@@ -472,36 +496,33 @@ class Model:
 
     def _trained(self) -> Problem:
         if self._problem is None:
-            raise ValueError(
-                "This needs the training rows. Load the model with gb.load(path, data)."
-            )
+            raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         return self._problem
 
     def _sample(self) -> Sample:
         return self._trained().sample
 
-    def _rows(self, newdata: Any) -> NewData:
+    def _rows(self, newdata: object) -> NewData:
         problem = self._trained() if newdata is None else self._problem
         return NewData(self._structure, newdata, problem.sample if problem else None)
 
-    def _offset(self, rows: NewData, given: Any, in_training: bool) -> Array | float:
+    def _offset(self, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
         trained = self._sample().offset if in_training else None
         return prediction.offset_for(self._fit, rows, given, trained)
 
-    def _which(self, which: Any) -> list[int]:
+    def _which(self, which: Which) -> list[int]:
         return resolved(self._structure, which)
 
-    def _which_or_none(self, which: Any) -> list[int] | None:
+    def _chosen(self, which: Which | None) -> Chosen:
         return None if which is None else self._which(which)
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
-        return Workers(
-            n_jobs, self._pool.progress if progress is None else progress, self._pool.pace
-        )
+        pool = self._pool
+        return Workers(n_jobs, pool.progress if progress is None else progress, pool.pace)
 
     def _leading_terms(self) -> pd.DataFrame:
         return ranked(importance(self._fit).to_frame())[["selfreq", "share"]].head(10)
 
-    def _on_refit(self, fun: Callable[["Model"], Any], mstop: int, fold: Array) -> Any:
+    def _on_refit(self, fun: Callable[["Model"], Done], mstop: int, fold: Array) -> Done:
         problem = self._trained().reweighted(fold)
         return fun(Model(boost(problem, mstop).fit, problem, self._pool, self._support))

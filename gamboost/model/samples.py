@@ -1,6 +1,6 @@
 """From the user's data to the rows of a fit: for a new model, or for one that exists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,33 +13,30 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
+from gamboost.frame import reading
 from gamboost.frame.columns import Column, Factor, Level, Matrix, as_factor, read_column
 from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
-from gamboost.frame.frame import Frame, Scope, unknown_name
+from gamboost.frame.frame import Frame, Objects, Scope, unknown_name
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.frame.reading import (
-    Sample,
-    complete_rows,
-    named_column,
-    read_columns,
-    read_new_column,
-)
+from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
-from gamboost.frame.weights import per_row
+from gamboost.frame.weights import PerRow, per_row
+from gamboost.model.settings import Settings
 
 MATRIX_RESPONSE = Name("(response)")
 
 
-def roles_of(sides: Sides, table: Table, weights: Any, offset: Any) -> Roles:
-    offsets, constant = sides.offsets, None
+def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
+    weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
     if isinstance(offset, str):
-        named_column(table, offset, "offset")
+        reading.named_column(table, offset, "offset")
         offsets = (*offsets, Name(offset))
     elif offset is not None and not np.ndim(offset):
         constant = number("offset", offset, -np.inf)
     column = weights if isinstance(weights, str) else None
     given_weights = weights is not None and column is None
-    return Roles(sides.response, column, offsets, constant, given_weights, bool(np.ndim(offset)))
+    given_offset = offset is not None and np.ndim(offset) > 0
+    return Roles(sides.response, column, offsets, constant, given_weights, given_offset)
 
 
 def taken(roles: Roles) -> set[str]:
@@ -49,19 +46,13 @@ def taken(roles: Roles) -> set[str]:
 
 
 def first_sample(
-    table: Table,
-    roles: Roles,
-    variables: Sequence[Expression],
-    options: Sequence[Expression],
-    objects: Mapping[str, Any],
-    weights: Any,
-    offset: Any,
-    on_grid: bool = False,
-) -> Sample:
-    size = _size(table, roles.response, objects)
+    table: Table, roles: Roles, variables: Sequence[Expression], options: Sequence[Expression],
+    settings: Settings, on_grid: bool = False,
+) -> Sample:  # fmt: skip
+    size = _size(table, roles.response, settings.objects)
     variables = [roles.response, *roles.offsets, *variables]
-    columns, scope = read_columns(table, variables, options, objects, size)
-    sample = _sample(table, roles, columns, scope, size, weights, offset, on_grid)
+    columns, scope = reading.read_columns(table, variables, options, settings.objects, size)
+    sample = _sample(table, roles, columns, scope, size, settings.weights, settings.offset, on_grid)
     if not on_grid and any(map(callable, scope.objects.values())):
         _require_row_by_row(sample.frame, variables)
     return sample
@@ -87,35 +78,27 @@ def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
 
 
 def later_problem(
-    structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects
 ) -> Problem:
     """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
-    sample = _later_sample(structure, data, weights, offset, objects)
+    roles, scope = structure.roles, structure.scope
+    if not structure.from_matrix:
+        table = Table(data)
+        needed = scope.column_names([roles.response, *roles.offsets]) + structure.all_columns
+        sources = {x: Table(objects) if x in objects and x not in table else table for x in needed}
+        columns = {x: reading.read_new_column(source, x, scope) for x, source in sources.items()}
+        size = len(columns[needed[0]])
+        sample = _sample(table, roles, columns, scope, size, weights, offset, structure.on_grid)
+    elif isinstance(data, tuple) and len(data) == 2:
+        sample = matrix_sample(*data, weights, offset, structure.labels)
+    else:
+        raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
     y, _ = _later_response(sample.frame, structure)
     return Problem(structure, sample, y, structure.terms.on(sample.frame))
 
 
-def _later_sample(
-    structure: Structure, data: Any, weights: Any, offset: Any, objects: Mapping[str, Any]
-) -> Sample:
-    roles = structure.roles
-    if structure.from_matrix:
-        if not (isinstance(data, tuple) and len(data) == 2):
-            raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
-        return matrix_sample(*data, weights, offset, structure.labels)
-    table, scope = Table(data), structure.scope
-    needed = scope.column_names([roles.response, *roles.offsets])
-    needed += structure.all_columns
-    sources = {
-        name: Table(objects) if name in objects and name not in table else table for name in needed
-    }
-    columns = {name: read_new_column(source, name, scope) for name, source in sources.items()}
-    size = len(columns[needed[0]])
-    return _sample(table, roles, columns, scope, size, weights, offset, structure.on_grid)
-
-
 def matrix_sample(
-    matrix: Any, y: Any, weights: Any, offset: Any, labels: Sequence[str] | None = None
+    matrix: object, y: object, weights: PerRow, offset: PerRow, labels: Sequence[str] | None = None
 ) -> Sample:
     if y is None or isinstance(y, str) or isinstance(weights, str):
         raise ValueError("With a matrix, give the response and the weights as arrays.")
@@ -127,16 +110,16 @@ def matrix_sample(
     index = labelled[0] if labelled and len(labelled[0]) == size else pd.RangeIndex(size)
     response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
     doubtful = {name: columns[name] for name in columns.not_finite()}
-    sample = complete_rows(doubtful | response, Scope(), index, weights, offset)
+    sample = reading.complete_rows(doubtful | response, Scope(), index, weights, offset)
     if len(sample.used) < size:
         columns = columns.take(sample.used)
     columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
     return replace(sample, frame=replace(sample.frame, columns=columns))
 
 
-def _size(table: Table, response: Expression, objects: Mapping[str, Any]) -> int:
+def _size(table: Table, response: Expression, objects: Objects) -> int:
     for name in names(response):
-        values = table[name.name] if name.name in table else objects.get(name.name, 0)
+        values: Any = table[name.name] if name.name in table else objects.get(name.name, 0)
         if np.ndim(values):
             return int(np.shape(values)[0])
     for name in names(response):
@@ -145,26 +128,19 @@ def _size(table: Table, response: Expression, objects: Mapping[str, Any]) -> int
 
 
 def _sample(
-    table: Table,
-    roles: Roles,
-    columns: dict[str, Column],
-    scope: Scope,
-    size: int,
-    weights: Any,
-    offset: Any,
-    on_grid: bool,
-) -> Sample:
+    table: Table, roles: Roles, columns: dict[str, Column], scope: Scope, size: int,
+    weights: PerRow, offset: PerRow, on_grid: bool,
+) -> Sample:  # fmt: skip
     for name, column in columns.items():
         if len(column) != size and not on_grid:
             raise ValueError(f"{name!r} has {len(column)} values, but the response has {size}.")
     if roles.weights is not None:
-        weights = named_column(table, roles.weights, "weights")
-    sample = complete_rows(columns, scope, table.index(size), weights, offset)
+        weights = reading.named_column(table, roles.weights, "weights")
+    sample = reading.complete_rows(columns, scope, table.index(size), weights, offset)
     if roles.offsets:
         given = roles.constant or 0.0 if sample.offset is None else sample.offset
-        sample = replace(
-            sample, offset=np.asarray(sum(map(sample.frame.numbers, roles.offsets), given))
-        )
+        total = sum(map(sample.frame.numbers, roles.offsets), given)
+        sample = replace(sample, offset=np.asarray(total))
     return replace(sample, others=table.without(columns))
 
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from gamboost.errors import flag, number, whole_number
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
+from gamboost.frame.frame import Objects
+from gamboost.frame.matrix import Observations
+from gamboost.frame.weights import PerRow
 
 
 @dataclass(frozen=True)
 class boost_control:
     """mboost's spelling of `mstop` and `nu`, for the argument `control`.
 
-    Examples
-    --------
     >>> gb.gamboost("DEXfat ~ age", bodyfat, control=gb.boost_control(mstop=20, nu=0.3)).mstop
     20
     """
@@ -33,20 +33,17 @@ class Settings:
 
     given_family: Family | None
     control: boost_control
-    weights: Any
-    offset: Any
-    objects: Mapping[str, Any]
+    weights: PerRow
+    offset: PerRow
+    objects: Objects
     progress: bool | None
     balance: bool
-    validation: Any
+    validation: Observations | None
     patience: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.given_family, Family | None):
-            raise ValueError(
-                f"family must be a family with its brackets, such as gb.Binomial(), "
-                f"not {self.given_family!r}."
-            )
+        if not isinstance(given := self.given_family, Family | None):
+            raise ValueError(f"family needs its brackets, as in gb.Binomial(), unlike {given!r}.")
         if not isinstance(self.objects, Mapping):
             raise ValueError("objects must be a mapping from names to objects.")
         flag("balance", self.balance)
@@ -57,7 +54,7 @@ class Settings:
         return self.given_family or Gaussian()
 
 
-def merged(mstop: Any, nu: Any, control: Any) -> boost_control:
+def merged(mstop: int, nu: float, control: boost_control | None) -> boost_control:
     direct, default = boost_control(mstop, nu), boost_control()
     if control is None:
         return direct

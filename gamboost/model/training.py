@@ -19,11 +19,8 @@ from gamboost.resampling.parallel import Workers
 
 
 def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
-    structure, mstop, kinds = (
-        problem.structure,
-        settings.control.mstop,
-        problem.structure.terms.kinds,
-    )
+    structure, mstop = problem.structure, settings.control.mstop
+    kinds = structure.terms.kinds
     if (kinds == "inert").all():
         raise ValueError("No term can be fitted, since all their variables are constant.")
     if settings.balance:
@@ -47,9 +44,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
     if problem.structure.roles.given_offset:
         raise ValueError("With validation, give the offset as a column of both tables.")
     rows = later_problem(problem.structure, settings.validation, None, None, {})
-    fit, risk = boost(
-        problem, mstop, held_out=rows, patience=settings.patience, progress=settings.progress
-    )
+    patience, progress = settings.patience, settings.progress
+    fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
     if (best := least(risk[None])) == mstop:
         warn(f"The validation risk was still falling at mstop = {mstop}. Raise mstop.")
     elif (risk == risk[0]).all():

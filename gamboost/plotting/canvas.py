@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gamboost.linalg.native import Array
+from gamboost.results import Ax, Axes, Figure
+
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 GREY, PALE = "#555555", "#BBBBBB"
@@ -17,10 +20,12 @@ def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
 
-def panels(count: int, ax: Any, size: tuple[float, float] = (3.3, 2.7)) -> tuple[Any, list[Any]]:
+def panels(
+    count: int, ax: Ax | None, size: tuple[float, float] = (3.3, 2.7)
+) -> tuple[Figure | Ax, list[Axes]]:
     """What the plot returns, and `count` axes: the user's, or those of a new figure."""
     if ax is not None:
-        axes = list(np.ravel(ax))
+        axes = list(np.array(ax).flat)
         if len(axes) < count:
             raise ValueError(f"The plot has {count} panels, but ax holds {len(axes)}.")
         return ax, axes[:count]
@@ -40,7 +45,7 @@ def panels(count: int, ax: Any, size: tuple[float, float] = (3.3, 2.7)) -> tuple
     return figure, axes
 
 
-def label(ax: Any, x: str = "", y: str = "", title: str = "") -> None:
+def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     ax.set_title(wrapped(title, 38), fontsize="small", parse_math=False)
@@ -52,7 +57,7 @@ def wrapped(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width, max_lines=3) for line in lines).replace("\0", " ")
 
 
-def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
     # The texts are set afterwards, since matplotlib would hide one that begins with "_".
     box = ax.legend(handles, ["-"] * len(handles), edgecolor="none", fontsize="small", **options)
     for entry, text in zip(box.get_texts(), texts, strict=True):
@@ -60,11 +65,11 @@ def legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], **options: Any
     box.get_title().set(parse_math=False, fontsize="small")
 
 
-def zero_line(ax: Any) -> None:
+def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
 
 
-def tidy_dates(ax: Any, values: Any) -> None:
+def tidy_dates(ax: Axes, values: Array) -> None:
     if values.dtype.kind == "M":
         from matplotlib import dates
 

@@ -1,20 +1,20 @@
 """Charts of one panel: rankings, and quantities along the iterations."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, wrapped, zero_line
+from gamboost.results import Ax, Axes, Figure
 
 MOST_BARS = 30
 _MOST_NAMED = 12  # lines in a legend
 _SIZE = (5.6, 3.6)
 
 
-def _ranking(names: pd.Index, quantity: str, ax: Any) -> tuple[Any, Any]:
+def _ranking(names: pd.Index, quantity: str, ax: Ax | None) -> tuple[Figure | Ax, Axes]:
     """Axes with a row per name, the first on top."""
     texts = [wrapped(str(name), 44) for name in names]
     lines = sum(max(text.count("\n"), 0.4) + 0.6 for text in texts)
@@ -26,19 +26,19 @@ def _ranking(names: pd.Index, quantity: str, ax: Any) -> tuple[Any, Any]:
     return result, one
 
 
-def bars(values: pd.Series, quantity: str, ax: Any, cutoff: float | None = None) -> Any:
+def bars(values: pd.Series, quantity: str, ax: Ax | None, cutoff: float = 0) -> Figure | Ax:
     """In the given order. Negative bars, and bars short of a `cutoff`, get other colours."""
     title = f"The first {MOST_BARS} of {len(values)}" if len(values) > MOST_BARS else ""
     values = values.iloc[:MOST_BARS]
     result, one = _ranking(values.index, quantity, ax)
     colours = [PALE if cutoff and x < cutoff else colour(int(x < 0)) for x in values]
     one.barh(range(len(values)), values, height=0.7, color=colours)
-    one.axvline(cutoff or 0, color=GREY, linewidth=0.8, linestyle="--" if cutoff else "-")
+    one.axvline(cutoff, color=GREY, linewidth=0.8, linestyle="--" if cutoff else "-")
     label(one, quantity, title=title)
     return result
 
 
-def intervals(table: pd.DataFrame, quantity: str, ax: Any) -> Any:
+def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None) -> Figure | Ax:
     """From the columns of an estimate, a lower and an upper end."""
     estimate, lower, upper = table.to_numpy().T
     result, one = _ranking(table.index, quantity, ax)
@@ -49,8 +49,8 @@ def intervals(table: pd.DataFrame, quantity: str, ax: Any) -> Any:
 
 
 def criterion(
-    curve: pd.Series, quantity: str, marks: Mapping[str, int], others: Array | None, ax: Any
-) -> Any:
+    curve: pd.Series, quantity: str, marks: Mapping[str, int], others: Array | None, ax: Ax | None
+) -> Figure | Ax:
     """A curve over the iterations, in front of `others`, with some iterations marked."""
     result, (one,) = panels(1, ax, _SIZE)
     if others is not None:
@@ -65,18 +65,18 @@ def criterion(
     return result
 
 
-def paths(table: pd.DataFrame, quantity: str, ax: Any, steps: bool = False) -> Any:
+def paths(table: pd.DataFrame, quantity: str, ax: Ax | None, steps: bool = False) -> Figure | Ax:
     """A line per column. Those that end farthest from 0 are coloured and named."""
     result, (one,) = panels(1, ax, (7.2, 3.8))
     order = np.argsort(-np.abs(table.to_numpy()[-1]), kind="stable")
     named = sorted(order[:_MOST_NAMED], key=lambda column: -table.iloc[-1, column])
-    style = {"drawstyle": "steps-post" if steps else "default"}
+    style = "steps-post" if steps else "default"
     if len(order) > _MOST_NAMED:
-        one.plot(table.iloc[:, order[_MOST_NAMED:]], color=PALE, linewidth=0.6, **style)
+        one.plot(table.iloc[:, order[_MOST_NAMED:]], color=PALE, linewidth=0.6, drawstyle=style)
     handles = []
     for position, column in enumerate(named):
         dashes = "-" if position < 8 else "--"
-        handles += one.plot(table.iloc[:, column], dashes, color=colour(position), **style)
+        handles += one.plot(table.iloc[:, column], dashes, color=colour(position), drawstyle=style)
     if handles:
         texts = [wrapped(str(table.columns[column]), 36) for column in named]
         legend(one, handles, texts, loc="upper left", bbox_to_anchor=(1, 1))
@@ -85,7 +85,7 @@ def paths(table: pd.DataFrame, quantity: str, ax: Any, steps: bool = False) -> A
     return result
 
 
-def matrix(values: Array, x: str, y: str, quantity: str, ax: Any) -> Any:
+def matrix(values: Array, x: str, y: str, quantity: str, ax: Ax | None) -> Figure | Ax:
     result, (one,) = panels(1, ax, _SIZE)
     image = one.imshow(values, aspect="auto", cmap="Blues", interpolation="nearest")
     one.figure.colorbar(image, ax=one, label=quantity)

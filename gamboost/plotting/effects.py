@@ -1,29 +1,20 @@
 """Partial effects: curves, level effects and maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gamboost.linalg.native import Array
-from gamboost.plotting.canvas import (
-    GREY,
-    colour,
-    label,
-    legend,
-    panels,
-    tidy_dates,
-    zero_line,
-)
+from gamboost.plotting.canvas import GREY, colour, label, legend, panels, tidy_dates, zero_line
+from gamboost.results import Ax, Axes, Figure
 
 _MOST_NAMED = 30  # levels on an axis
 _MOST_IN_LEGEND = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
+class Line(NamedTuple):
     """Values at the panel's points, with a band if `lower` and `upper` are given."""
 
     name: str
@@ -32,8 +23,7 @@ class Line:
     upper: Array | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Curves:
+class Curves(NamedTuple):
     title: str
     x: pd.Index
     lines: Sequence[Line]
@@ -41,50 +31,47 @@ class Curves:
     legend_title: str
     logarithmic: bool
 
-    def draw(self, ax: Any, scale: str) -> None:
+    def draw(self, ax: Axes, scale: str) -> None:
         x, handles = plottable(self.x), []
         for position, line in enumerate(self.lines):
             handles += ax.plot(x, line.values, color=colour(position), linewidth=1.6)
-            if line.lower is not None:
+            if line.lower is not None and line.upper is not None:
                 ax.fill_between(x, line.lower, line.upper, color=colour(position), alpha=0.2, lw=0)
-        style = {"color": GREY, "linewidth": 0.5, "alpha": 0.5}
-        ax.vlines(plottable(self.rug), 0, 0.035, transform=ax.get_xaxis_transform(), **style)
+        foot = ax.get_xaxis_transform()
+        ax.vlines(plottable(self.rug), 0, 0.035, GREY, transform=foot, linewidth=0.5, alpha=0.5)
         if self.logarithmic:
             ax.set_xscale("log")
         tidy_dates(ax, x)
         _finish(self, ax, handles, scale)
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(NamedTuple):
     title: str
     x: pd.Index
     lines: Sequence[Line]
     legend_title: str = ""
 
-    def draw(self, ax: Any, scale: str) -> None:
+    def draw(self, ax: Axes, scale: str) -> None:
         count, named, handles = len(self.x), len(self.x) <= _MOST_NAMED, []
         order = np.arange(count) if named else np.argsort(self.lines[0].values)
         for position, line in enumerate(self.lines):
             x = np.arange(count) + 0.6 * ((position + 0.5) / len(self.lines) - 0.5)
-            style = {"color": colour(position), "markersize": 5 if named else 2}
-            handles += ax.plot(x, line.values[order], "o", **style)
+            handles += ax.plot(x, line.values[order], "o", c=colour(position), ms=5 if named else 2)
             if line.lower is not None and line.upper is not None:
                 ends = line.lower[order], line.upper[order]
                 ax.vlines(x, *ends, color=colour(position), alpha=0.5)
         _finish(self, ax, handles, scale)
         if named:
             texts = list(map(str, self.x))
-            slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-            crowded = count * max(map(len, texts)) > 30
-            ax.set_xticks(range(count), texts, parse_math=False, **(slanted if crowded else {}))
+            ax.set_xticks(range(count), texts, parse_math=False)
+            for text in ax.get_xticklabels() if count * max(map(len, texts)) > 30 else ():
+                text.set(rotation=45, ha="right", rotation_mode="anchor")
             ax.set_xlim(-0.6, count - 0.4)
         else:
             ax.set_xlabel(f"{self.x.name}: {count} levels, by effect", parse_math=False)
 
 
-@dataclass(frozen=True, eq=False)
-class Map:
+class Map(NamedTuple):
     """`values` has a row per x and a column per y. Only those that are `near` data are drawn."""
 
     title: str
@@ -94,7 +81,7 @@ class Map:
     near: Array
     limit: float  # of the colour scale, on either side of 0
 
-    def draw(self, ax: Any, scale: str) -> None:
+    def draw(self, ax: Axes, scale: str) -> None:
         x, y, limit = plottable(self.x), plottable(self.y), self.limit or 1.0
         values = np.ma.masked_array(self.values, ~self.near).T
         mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
@@ -111,7 +98,7 @@ class Map:
 Panel = Curves | Levels | Map
 
 
-def draw(drawn: Sequence[Panel], scale: str, ax: Any, same_scale: bool = True) -> Any:
+def draw(drawn: Sequence[Panel], scale: str, ax: Ax | None, same_scale: bool = True) -> Figure | Ax:
     result, axes = panels(max(len(drawn), 1), ax)
     if not drawn:
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
@@ -128,7 +115,7 @@ def draw(drawn: Sequence[Panel], scale: str, ax: Any, same_scale: bool = True) -
     return result
 
 
-def _finish(panel: Curves | Levels, ax: Any, handles: list[Any], scale: str) -> None:
+def _finish(panel: Curves | Levels, ax: Axes, handles: Sequence[object], scale: str) -> None:
     zero_line(ax)
     label(ax, axis_name(panel.x), scale, panel.title)
     if panel.legend_title and len(handles) <= _MOST_IN_LEGEND:

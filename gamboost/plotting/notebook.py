@@ -1,13 +1,11 @@
 """A figure that a notebook shows once. Importing this module imports matplotlib."""
 
-from typing import Any
-
 from matplotlib import get_backend, pyplot
 from matplotlib.figure import Figure
 
 
 class ShownOnce(Figure):
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """A notebook shows a cell's value, and then all open figures. So this one closes."""
         if "inline" in get_backend():
             pyplot.close(self)

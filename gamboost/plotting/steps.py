@@ -1,8 +1,7 @@
 """One iteration, seen from each term."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ import pandas as pd
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import PALE, colour, label, legend, panels, tidy_dates, zero_line
 from gamboost.plotting.effects import axis_name, plottable
+from gamboost.results import Ax, Figure
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
+class Candidate(NamedTuple):
     """All arrays have a value per row shown."""
 
     title: str
@@ -26,7 +25,7 @@ class Candidate:
     won: bool
 
 
-def draw(candidates: Sequence[Candidate], ax: Any) -> Any:
+def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
     result, axes = panels(len(candidates), ax)
     for position, (candidate, one) in enumerate(zip(candidates, axes, strict=True)):
         x = candidate.x
@@ -34,14 +33,13 @@ def draw(candidates: Sequence[Candidate], ax: Any) -> Any:
             if len(x.categories) <= 30:
                 texts = list(map(str, x.categories))
                 one.set_xticks(range(len(texts)), texts, rotation=45, ha="right", parse_math=False)
-            points, style = np.asarray(x.codes), {"linestyle": "", "marker": "_", "markersize": 14}
+            points, style = np.asarray(x.codes), "_"
         else:
-            points = plottable(x)
-            style = {} if candidate.is_curve else {"linestyle": "", "marker": ".", "markersize": 3}
-        order = np.argsort(points)
+            points, style = plottable(x), "-" if candidate.is_curve else "."
+        order, size = np.argsort(points), 14 if style == "_" else 3
         handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
         for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
-            handles += one.plot(points[order], values[order], color=hue, mew=1.6, **style)
+            handles += one.plot(points[order], values[order], style, color=hue, mew=1.6, ms=size)
         if candidate.logarithmic:
             one.set_xscale("log")
         tidy_dates(one, points)

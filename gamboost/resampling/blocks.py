@@ -1,24 +1,20 @@
 """Groups of neighbouring rows, for data whose nearby rows resemble each other."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from gamboost.errors import number, whole_number
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.frame import require_finite
-from gamboost.frame.weights import per_row
+from gamboost.frame.weights import PerRow, per_row
 
 
-def spatial_blocks(x: Any, y: Any, n: int = 5, *, size: float | None = None) -> pd.Series:
+def spatial_blocks(x: PerRow, y: PerRow, n: int = 5, *, size: float | None = None) -> pd.Series:
     """Number the cells of a grid over two coordinates, for use as `groups=`.
 
     The grid has n × n cells, or square cells with sides of `size`. A row without coordinates
     gets a missing value.
 
-    Examples
-    --------
     >>> gb.spatial_blocks([0, 1, 9, 10], [0, 1, 0, 10], n=2).tolist()
     [0, 0, 1, 2]
     """

@@ -1,12 +1,12 @@
 """The out-of-bag risk after each iteration, and the iteration at which it is least."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Generic
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.boosting.boost import UNINFORMATIVE, boost
 from gamboost.boosting.problem import Problem
@@ -15,18 +15,18 @@ from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.parallel import Workers
-from gamboost.results import Result
+from gamboost.results import At, Ax, Figure, Result, Tuned
 
+Starts = Sequence[Estimate | None]  # where each fold stands
 _LONGEST = 10_000  # iterations that extend=True goes to, or ten times the grid if that is more
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CVRisk(Result):
-    """`risk` has a row per fold and a column per iteration of `grid`."""
+class CVRisk(Result, Generic[Tuned]):
+    """From `cvrisk`. `risk` has a row per fold and a column per iteration of `grid`."""
 
     risk: Array
     grid: Array
-    _at: Callable[[int], Any]
+    _at: At[Tuned]
 
     @property
     def mstop(self) -> int:
@@ -40,21 +40,20 @@ class CVRisk(Result):
         return int(self.grid[np.argmax(mean <= mean[best] + self._standard_error()[best])])
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> Tuned:
         """The model at `mstop`."""
         return self._at(self.mstop)
 
     def _standard_error(self) -> Array:
-        count = len(self.risk)
         with np.errstate(all="ignore"):
-            return self.risk.std(axis=0) / np.sqrt(max(count - 1, 1))
+            return self.risk.std(axis=0) / np.sqrt(max(len(self.risk) - 1, 1))
 
     def to_frame(self) -> pd.DataFrame:
         """The mean risk over the folds, and its standard error."""
         columns = {"risk": self.risk.mean(axis=0), "se": self._standard_error()}
         return pd.DataFrame(columns, pd.Index(self.grid, name="iteration"))
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """Each fold's risk, their mean, and the two choices of mstop."""
         marks = {f"minimum: {self.mstop}": self.mstop}
         marks[f"one standard error: {self.mstop_1se}"] = self.mstop_1se
@@ -67,9 +66,7 @@ class CVRisk(Result):
         ]
 
     def _excerpt(self) -> pd.DataFrame:
-        return self.to_frame().loc[
-            sorted({self.grid[0], self.mstop_1se, self.mstop, self.grid[-1]})
-        ]
+        return self.to_frame().loc[sorted({*self.grid[[0, -1]], self.mstop_1se, self.mstop})]
 
 
 def least(risk: Array) -> int:
@@ -86,13 +83,8 @@ def fold_risk(
 
 
 def cvrisk(
-    problem: Problem,
-    folds: Sequence[Array],
-    grid: Array,
-    extend: bool | int,
-    at: Callable[[int], Any],
-    workers: Workers,
-) -> CVRisk:
+    problem: Problem, folds: list[Array], grid: Array, extend: int, at: At[Tuned], workers: Workers
+) -> CVRisk[Tuned]:
     for position, fold in enumerate(folds):
         if not problem.out_of_bag(fold).weights.any():
             raise ValueError(
@@ -105,9 +97,7 @@ def cvrisk(
     else:
         cap = whole_number("extend", extend, end)
 
-    def run(
-        count: int, starts: Sequence[Estimate | None]
-    ) -> tuple[Array, Sequence[Estimate | None]]:
+    def run(count: int, starts: Starts) -> tuple[Array, Starts]:
         task = partial(fold_risk, problem, count, cap > end)
         jobs = list(zip(folds, starts, strict=True))
         risks, starts = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
@@ -130,9 +120,9 @@ def cvrisk(
     return result
 
 
-def checked_grid(grid: Any, mstop: int) -> Array:
+def checked_grid(grid: ArrayLike | None, mstop: int) -> Array:
     if grid is None:
         return np.arange(mstop + 1)
-    if np.ndim(grid) != 1 or not len(grid):
+    if np.ndim(grid) != 1 or not np.size(grid):
         raise ValueError("grid must be a sequence of iterations, such as range(0, 501, 10).")
     return np.unique([whole_number("Each iteration of grid", m) for m in np.asarray(grid).tolist()])

@@ -1,20 +1,21 @@
 """Folds: weight vectors that replace a model's weights."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, DTypeLike
 
 from gamboost.errors import number, one_of, whole_number
-from gamboost.frame.columns import as_numbers, read_column
-from gamboost.frame.reading import Sample
-from gamboost.frame.weights import check_weights, in_order_of
+from gamboost.frame.columns import Factor, as_factor, as_numbers, is_missing, read_column
+from gamboost.frame.reading import Sample, named_column
+from gamboost.frame.table import Table
+from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
-from gamboost.resampling.schemes import Units, generator
-from gamboost.results import Result
+from gamboost.resampling.schemes import Seed, Units, generator
+from gamboost.results import Ax, Figure, Result
 
 
 @runtime_checkable
@@ -22,9 +23,8 @@ class HasSample(Protocol):
     def _sample(self) -> Sample: ...
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Folds(Result):
-    """`numpy.asarray` gives the n × B matrix of weights. A row of weight 0 is held out."""
+    """From `cv`. `numpy.asarray` gives the n × B matrix of weights, 0 for a held-out row."""
 
     _weights: Array
     _index: pd.Index | None  # None if the folds were drawn for unlabelled rows
@@ -34,13 +34,13 @@ class Folds(Result):
     def shape(self) -> tuple[int, ...]:
         return self._weights.shape
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._weights, dtype, copy=copy)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self._weights, self._index, copy=True).rename_axis(columns="fold")
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """Each row's weight in each fold."""
         return charts.matrix(self._weights.T, "row", "fold", "weight", ax)
 
@@ -54,14 +54,14 @@ class Folds(Result):
 
 
 def cv(
-    model: Any,
+    model: HasSample | ArrayLike,
     type: str = "bootstrap",
     B: int | None = None,
     *,
     prob: float = 0.5,
-    strata: Any = None,
-    groups: Any = None,
-    seed: Any = None,
+    strata: PerRow = None,
+    groups: PerRow = None,
+    seed: Seed = None,
 ) -> Folds:
     """Draw folds for `Model.cvrisk` or `Model.stabsel`.
 
@@ -89,8 +89,8 @@ def cv(
     one_of("type", type, ["bootstrap", "kfold", "subsampling"])
     count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
     sample, rng = _sample_of(model), generator(seed)
-    units = Units.of(sample.weights, sample.codes(strata, "strata"), sample.codes(groups, "groups"))
-    share = number("prob", prob, 0, 1)
+    labels = label_codes(sample, strata, "strata"), label_codes(sample, groups, "groups")
+    units, share = Units.of(sample.weights, *labels), number("prob", prob, 0, 1)
     draws: Iterable[Array]
     if type == "kfold":
         draws = units.kfold(rng, count)
@@ -103,7 +103,26 @@ def cv(
     return Folds(weights, sample.index[sample.used] if labelled else None, type)
 
 
-def _sample_of(model: Any) -> Sample:
+def label_codes(sample: Sample, labels: Any, argument: str) -> Array | None:
+    """A number for each row's label, from a column's name or from the labels themselves."""
+    if labels is None:
+        return None
+    if isinstance(labels, str) and labels in sample.frame.columns:
+        labels = sample.frame.column(labels)
+    elif isinstance(labels, str):
+        table = Table({} if sample.others is None else sample.others)
+        labels = named_column(table, labels, argument, sample.frame.columns)
+    labels = labels.codes if isinstance(labels, Factor) else labels
+    if np.shape(labels)[:1] == sample.used.shape:
+        column = per_row(labels, argument, sample.index[sample.used])
+    else:
+        column = per_row(labels, argument, sample.index)[sample.used]
+    if missing := np.count_nonzero(is_missing(column)):
+        raise ValueError(f"{argument} is missing in {missing} of the rows used.")
+    return as_factor(column, argument).codes
+
+
+def _sample_of(model: HasSample | ArrayLike) -> Sample:
     if isinstance(model, HasSample):
         return model._sample()
     if not np.ndim(model):
@@ -113,14 +132,13 @@ def _sample_of(model: Any) -> Sample:
     return Sample.of_weights(weights, model.index if isinstance(model, pd.Series) else None)
 
 
-def fold_weights(folds: Any, sample: Sample) -> list[Array]:
+def fold_weights(folds: ArrayLike, sample: Sample) -> list[Array]:
     """One vector per fold, from a matrix with a row for each row used or for each row given."""
     if isinstance(folds, Folds) and folds._index is not None:
         folds = pd.DataFrame(folds._weights, folds._index, copy=False)
     given = np.shape(folds)[:1] == sample.index.shape
-    matrix = np.asarray(
-        in_order_of(sample.index if given else sample.index[sample.used], folds, "folds")
-    )
+    index = sample.index if given else sample.index[sample.used]
+    matrix = np.asarray(in_order_of(index, folds, "folds"))
     if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise ValueError("folds must come from cv(), or be an n × B matrix of weights.")
     if len(matrix) not in (len(sample.used), len(sample.index)):

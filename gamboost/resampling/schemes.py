@@ -1,20 +1,20 @@
 """Random weight vectors. A scheme draws *units*: rows, or whole groups of rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from gamboost.linalg.native import Array
 
+Seed: TypeAlias = int | np.integer | np.random.Generator | np.random.SeedSequence | None
 
-def generator(seed: Any) -> np.random.Generator:
+
+def generator(seed: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"seed must be a whole number from 0, or a generator: {seed!r}."
-        ) from error
+    except (TypeError, ValueError):
+        raise ValueError(f"seed must be a whole number from 0 or a generator: {seed!r}.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,7 @@ class Units:
     grouped: bool
 
     @classmethod
-    def of(
-        cls, weights: Array, strata: Array | None = None, groups: Array | None = None
-    ) -> "Units":
+    def of(cls, weights: Array, strata: Array | None = None, groups: Array | None = None) -> Self:
         rows = np.flatnonzero(weights)
         members = np.full(len(weights), -1)
         labels = rows if groups is None else groups[rows]
@@ -61,9 +59,7 @@ class Units:
 
     def kfold(self, rng: np.random.Generator, count: int) -> list[Array]:
         if not 2 <= count <= len(self):
-            raise ValueError(
-                f"k-fold needs B from 2 to the {len(self)} rows or groups, not {count}."
-            )
+            raise ValueError(f"k-fold needs B from 2 to {len(self)} rows or groups, not {count}.")
         homes = np.empty(len(self), int)
         homes[self._shuffled(rng)] = np.arange(len(self)) % count  # dealt like cards
         return [self._per_row(homes != fold) * self.weights for fold in range(count)]
