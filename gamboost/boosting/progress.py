@@ -11,11 +11,8 @@ Item = TypeVar("Item")
 
 def shown(items: Iterable[Item], total: int, title: str, progress: bool | None) -> Iterable[Item]:
     """By default the bar appears after a second and a half, in a terminal or a notebook."""
-    if progress is None:
-        wanted = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    else:
-        wanted = flag("progress", progress)
-    if not wanted:
+    watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    if not (watched if progress is None else flag("progress", progress)):
         return items
     from tqdm import tqdm
 

@@ -79,7 +79,8 @@ class Effect:
 
     def panels(self, support: Support) -> Iterator[Panel]:
         lattice = self.lattice
-        factors = {name: _texts(lattice, name) for name in lattice.factors}
+        text = {x: str if isinstance(lattice.values[x], Factor) else label for x in lattice.factors}
+        factors = {name: list(map(text[name], lattice.axis(name).tolist())) for name in text}
         if not lattice.axes:
             along = next(iter(factors), "")
             x = pd.Index(factors.pop(along, ["constant"]), name=along)
@@ -113,11 +114,6 @@ class Effect:
         ]
         lines = [Line(name, *rows) for name, *rows in zip(names, *tables, strict=True)]
         return lines, ", ".join(name for name, _ in groups)
-
-
-def _texts(lattice: Lattice, name: str) -> list[str]:
-    values = lattice.values[name]
-    return list(map(str if isinstance(values, Factor) else label, lattice.axis(name).tolist()))
 
 
 def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:

@@ -28,7 +28,7 @@ class Summary(Result):
         return importance(self._fit).plot(ax=ax)
 
     def _lines(self) -> list[str]:
-        return [*headline(self._fit), *_remarks(self._fit)]
+        return [*glance(self._fit)[0], *_remarks(self._fit)]
 
     def _excerpt(self) -> pd.DataFrame:
         table = self.to_frame()
@@ -37,14 +37,15 @@ class Summary(Result):
         return table.sort_values("share", ascending=False, kind="stable")
 
 
-def headline(fit: Fit) -> list[str]:
+def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
+    """How a model prints: a headline, and the leading terms."""
     structure, path = fit.structure, fit.path
     kind, nu = "glmboost" if structure.linear else "gamboost", structure.predictors[0].nu
     return [
         f"{kind} model of {title(structure.roles.response)}, {structure.family!r}",
         f"{structure.size} rows; mstop = {len(path)}, nu = {nu:g}; "
         f"{len(fit.totals)} of {len(structure.labels)} terms selected",
-    ]
+    ], ranked(importance(fit).to_frame())[["selfreq", "share"]].head(10)
 
 
 def _remarks(fit: Fit) -> list[str]:

@@ -15,7 +15,6 @@ from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Fit
 from gamboost.frame.frame import Frame
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import full
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.effects import Levels, Line, Panel, draw
 from gamboost.results import Ax, Figure
@@ -36,10 +35,6 @@ def design(fit: Fit, designs: Designs, term: int) -> Array:
     stored = own.storage.to_sparse()
     matrix = stored.toarray() if own.transform is None else stored @ own.transform
     return matrix if units is None else matrix @ np.linalg.inv(units)
-
-
-def penalty(fit: Fit, term: int) -> Array:
-    return full(fit.structure.terms[term].penalty.matrix).copy()
 
 
 def evaluated(fit: Fit, support: Support, terms: Chosen) -> list[Effect]:

@@ -79,15 +79,12 @@ class Search:
 
     @classmethod
     def of_terms(cls, each: Sequence[LeastSquares]) -> "Search":
-        return cls(
-            Pack.of_terms([one.design.storage for one in each], [one.to_scores for one in each]),
-            [one.term for one in each],
-            each[0].weights,
-            [one.smoother.factor for one in each],
-            np.concatenate([one.smoother.shrinkage for one in each]),
-            np.array([one.balance for one in each]),
-            {j: x for j, x in enumerate(each) if x.solver or isinstance(x.design.storage, Grid)},
-        )
+        pack = Pack.of_terms([x.design.storage for x in each], [x.to_scores for x in each])
+        terms, factors = [x.term for x in each], [x.smoother.factor for x in each]
+        shrinkage = np.concatenate([x.smoother.shrinkage for x in each])
+        balance = np.array([x.balance for x in each])
+        late = {j: x for j, x in enumerate(each) if x.solver or isinstance(x.design.storage, Grid)}
+        return cls(pack, terms, each[0].weights, factors, shrinkage, balance, late)
 
     @classmethod
     def of_columns(

@@ -4,14 +4,7 @@ import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import (
-    Encoded,
-    Family,
-    Loss,
-    built_in,
-    has_own_loss,
-    slope_of_constant,
-)
+from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss
 from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
@@ -122,7 +115,7 @@ class PropOdds(SeveralClasses):
 
     def offset(self, y: Array, w: Array) -> float:
         first = self.with_nuisance(self.first_nuisance(y))
-        return minimise_scalar(slope_of_constant(first, y, w), 0, 1, *self.offrange)
+        return minimise_scalar(first.constant_slope(y, w), 0, 1, *self.offrange)
 
     def response(self, f: Array) -> Array:
         if not self.nuisance.size:

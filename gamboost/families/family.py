@@ -58,7 +58,7 @@ class Family:
             if not risk(start) <= risk(0.0):  # on a log scale the response's size may overflow
                 start, step = 0.0, min(step, 1.0)
             try:
-                return minimise_scalar(slope_of_constant(self, y, w), start, step)
+                return minimise_scalar(self.constant_slope(y, w), start, step)
             except ValueError:  # the gradient is at fault if this works, and the fit will say so
                 h = 1e-6 * step
                 return minimise_scalar(lambda f: risk(f + h) - risk(f - h) or np.nan, start, step)
@@ -75,6 +75,9 @@ class Family:
 
     def bind(self, y: Array, w: Array) -> "Loss":
         return Loss(self, y, w)
+
+    def constant_slope(self, y: Array, w: Array) -> Slope:
+        return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
 
     def with_nuisance(self, nuisance: Array) -> Self:
         if not nuisance.size:
@@ -193,10 +196,6 @@ def has_own_loss(family: Family) -> bool:
     """Did a user write `loss` or `ngradient`? What was derived from ours is then void."""
     outside = (vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
     return any("loss" in members or "ngradient" in members for members in outside)
-
-
-def slope_of_constant(family: Family, y: Array, w: Array) -> Slope:
-    return lambda f: -w @ family.ngradient(y, np.full(len(y), f))
 
 
 def require(holds: Array, y: Array, name: str, what: str) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 from gamboost.linalg.native import Array
 
 Slope = Callable[[float], float | Array]
+OfVector = Callable[[Array], float | Array]
+Bounds = Sequence[tuple[float, float]]
 
 
 def minimise_scalar(
@@ -37,12 +39,7 @@ def minimise_scalar(
     raise ValueError("The risk has no minimum over constants. Check the family, or give an offset.")
 
 
-def minimise(
-    risk: Callable[[Array], float | Array],
-    slopes: Callable[[Array], Array] | None,
-    start: Array,
-    bounds: Sequence[tuple[float, float]],
-) -> Array:
+def minimise(risk: OfVector, slopes: OfVector | None, start: Array, bounds: Bounds) -> Array:
     """Without `slopes`, by central differences."""
     from scipy.optimize import minimize
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, built_in, require, slope_of_constant
+from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, Matrix
@@ -46,7 +46,7 @@ class FailureTime(Scaled):
     def offset(self, y: Array, w: Array) -> float:
         highest = y[:, 0].max() + 30  # reached only by a fold without events
         first = self.with_nuisance(self.first_nuisance(y))
-        return minimise_scalar(slope_of_constant(first, y, w), y[:, 0].mean(), 1, high=highest)
+        return minimise_scalar(first.constant_slope(y, w), y[:, 0].mean(), 1, high=highest)
 
     def loss(self, y: Array, f: Array) -> Array:
         sigma = self._sigma

@@ -52,16 +52,11 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
     for entry in entries:
         start, end = end, end + sum(part.width if columns else 1 for part in entry["terms"])
         predictors.append(Predictor(range(start, end), entry["nu"], entry["parameter"]))
-    structure = Structure(
-        LinearTerms(parts, **columns) if columns else AdditiveTerms(parts),
-        tuple(predictors),
-        Scope(**document["scope"]),
-        Roles(**document["roles"]),
-        families.rebuilt(document["family"], family),
-        trace=smoothing["trace"],
-        balance=smoothing["balance"],
-        **document["data"],
-    )
+    terms = LinearTerms(parts, **columns) if columns else AdditiveTerms(parts)
+    scope, roles = Scope(**document["scope"]), Roles(**document["roles"])
+    family = families.rebuilt(document["family"], family)
+    rest = document["data"] | {key: smoothing[key] for key in ("trace", "balance")}
+    structure = Structure(terms, tuple(predictors), scope, roles, family, **rest)
     path = _path(document["path"], structure, tuple(entry["offset"] for entry in entries))
     fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"])
     return fit, Support(None, **document["support"])

@@ -36,7 +36,7 @@ def fingerprint(structure: Structure, frame: Frame, y: Array) -> dict[str, Array
 def differences(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:
     """The columns that differ by more than rounding."""
     if "sums" in saved.fingerprint:
-        return _differences_from_format_1(saved, structure, frame, y)
+        return _against_format_1(saved, structure, frame, y)
     old, new = saved.fingerprint, fingerprint(structure, frame, y)
     if old["moments"].shape != new["moments"].shape:
         return structure.all_columns
@@ -64,9 +64,7 @@ def _numbers(column: Column) -> Array:
     return column.values if isinstance(column, Matrix) else column
 
 
-def _differences_from_format_1(
-    saved: Support, structure: Structure, frame: Frame, y: Array
-) -> list[str]:
+def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:
     """Those files hold only a weighted sum per column, and the order statistics of the rugs."""
     y, fresh = np.abs(y.reshape(len(y), -1)), Support(frame)
     marks = y.mean(dtype=float) + y @ np.arange(1.0, y.shape[1] + 1)

@@ -25,9 +25,7 @@ def label(level: object) -> str:
     """The text by which a level is matched, so that 1, 1.0 and "1" are one level."""
     if isinstance(level, bool | np.bool_):
         return str(level).upper()
-    if isinstance(level, float) and level.is_integer():
-        return str(int(level))
-    return str(level)
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,9 +24,8 @@ class Name:
     place: Place = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
-        if PLAIN_NAME.fullmatch(self.name) and self.name not in CONSTANTS:
-            return self.name
-        return _quoted(self.name, "`")
+        plain = PLAIN_NAME.fullmatch(self.name) and self.name not in CONSTANTS
+        return self.name if plain else _quoted(self.name, "`")
 
 
 @dataclass(frozen=True)

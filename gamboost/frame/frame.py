@@ -74,6 +74,13 @@ class Frame:
             rows = self.rows[rows]
         return replace(self, size=size, rows=rows)
 
+    def on_margin(self, variables: Iterable[Expression]) -> "Frame":
+        """With the length of some variables of a grid, which an intercept needs to know."""
+        lengths = {title(variable): len(self.variable(variable)) for variable in variables}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"{some(list(lengths))} share a grid's margin, but differ in length.")
+        return replace(self, size=max(lengths.values(), default=self.size))
+
     def column(self, name: str) -> Column:
         column = self.columns[name]
         return column if self.rows is None else column[self.rows]

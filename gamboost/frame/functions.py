@@ -115,10 +115,6 @@ def _list(*args: object, **named: object) -> object:
     return named or list(args)
 
 
-def _log(x: Value, base: Value | None = None) -> Array:
-    return np.log(numbers(x)) / (1 if base is None else np.log(numbers(base)))
-
-
 _UNARY = ["sqrt", "exp", "expm1", "log2", "log10", "log1p", "abs", "sign", "floor", "ceil"]
 _UNARY += ["sin", "cos", "tan", "tanh", "square", "asin", "atan"]
 _BINARY = {"*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod, "%/%": np.floor_divide}
@@ -138,7 +134,7 @@ FUNCTIONS: dict[str, Function] = {
     "%in%": lambda x, among: factors.logical(pd.Index(factors.texts(x)).isin(factors.texts(among))),
     ":": _sequence,
     "I": lambda x: x,
-    "log": _log,
+    "log": lambda x, base=np.e: np.log(numbers(x)) / np.log(numbers(base)),
     "ceiling": _numeric(np.ceil),
     "round": lambda x, digits=0: np.round(numbers(x), whole_number("digits", digits, -20, 20)),
     "pmin": _folded(np.minimum),

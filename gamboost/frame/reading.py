@@ -93,11 +93,8 @@ def complete_rows(
     if culprits:
         warn(f"Dropped {missing.sum()} of {size} rows with missing values in {some(culprits)}.")
         columns = {name: column[used] for name, column in columns.items()}
-    if weights is None:
-        weights = np.ones(len(used))
-    else:
-        weights = as_numbers(per_row(weights, "weights", index), "weights")[used]
-        check_weights(weights)
+    weights = np.ones(size) if weights is None else weights
+    check_weights(weights := as_numbers(per_row(weights, "weights", index), "weights")[used])
     if offset is None or not np.ndim(
         offset
     ):  # a number or a column's name is no part of the sample

@@ -66,7 +66,9 @@ def stabsel(
             'Use cv(type="subsampling").'
         )
     if paired:
-        folds = [*folds, *(_complement(problem.weights, fold) for fold in folds)]
+        folds = [*folds, *(problem.weights * (fold == 0) for fold in folds)]
+        if not all(fold.any() for fold in folds):
+            raise ValueError('Each fold must be half of the rows: see cv(type="subsampling").')
     task = partial(_first_terms, problem.for_refits(), mstop, q)
     chosen = workers.map(task, folds, mstop, "stabsel")
     if short := sum(len(terms) < q for terms in chosen):
@@ -74,13 +76,6 @@ def stabsel(
     counts = np.bincount([term for terms in chosen for term in terms], minlength=len(labels))
     shares = pd.Series(counts / len(folds), pd.Index(labels, name="term"), name="max")
     return Stability(shares, q, cutoff, pfer, assumption)
-
-
-def _complement(weights: Array, fold: Array) -> Array:
-    other = np.where(fold == 0, weights, 0)
-    if not other.any():
-        raise ValueError('Each fold must be half of the rows: see cv(type="subsampling").')
-    return other
 
 
 def _first_terms(problem: Problem, mstop: int, q: int, fold: Array) -> set[int]:

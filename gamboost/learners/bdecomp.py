@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from gamboost.errors import one_of
-from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Literal
 from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.bols import INTERCEPT
@@ -69,7 +68,7 @@ def bdecomp(
 
 def _parts(context: Context, wanted: list[Margin]) -> list[tuple[str, Basis]]:
     variables = tuple(margin.variable for margin in wanted)
-    is_factor = len(wanted) == 1 and isinstance(context.frame.variable(variables[0]), Factor)
+    is_factor = len(wanted) == 1 and context.is_factor(variables[0])
     for variable in variables:
         if context.is_constant(variable):
             return [("levels" if is_factor else "linear", context.inert(variable, variables))]
@@ -80,14 +79,9 @@ def _parts(context: Context, wanted: list[Margin]) -> list[tuple[str, Basis]]:
     if len(wanted) == 2:
         product = Product(tuple(slope.encoder for slope in slopes))
         parts.append(("product", _slope(context, product, ":".join(map(str, variables)))))
-    if any(_more_than_two_values(context, variable) for variable in variables):
-        parts.append(("smooth", _deviation(context, wanted)))
+    if any(((x > x.min()) & (x < x.max())).any() for x in map(context.frame.numbers, variables)):
+        parts.append(("smooth", _deviation(context, wanted)))  # which two values could not bend
     return parts
-
-
-def _more_than_two_values(context: Context, variable: Expression) -> bool:
-    x = context.frame.numbers(variable)
-    return bool(((x > x.min()) & (x < x.max())).any())
 
 
 def _slope(context: Context, encoder: Encoder, name: str) -> Basis:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, number, one_of, whole_number
-from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Expression, title
 from gamboost.learners.basis import Basis
 from gamboost.learners.bols import contrast_choices, linear_basis
@@ -76,7 +75,7 @@ def bmono(
     flat = flag("boundary.constraints", boundary_constraints)
 
     def build(context: Context) -> Basis:
-        is_factor = len(variables) == 1 and isinstance(context.frame.variable(variables[0]), Factor)
+        is_factor = len(variables) == 1 and context.is_factor(variables[0])
         if flat and (is_factor or len(variables) == 2):
             raise ValueError("boundary.constraints needs one numeric variable.")
         if is_factor and context.is_constant(variables[0]):

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from gamboost.errors import flag, one_of, some
+from gamboost.errors import flag, one_of
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Expression, Variables, title
 from gamboost.learners.basis import Basis, check_width, or_identity
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import CONTRASTS, encode_factor
 from gamboost.learners.encoders import Beside, Centred, Encoder, Indicators, Intercept, Numbers
+from gamboost.learners.psplines import per_margin
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, differences
@@ -62,7 +63,7 @@ def bols(
 
     def build(context: Context) -> Basis:
         constant = [variable for variable in variables if context.is_constant(variable)]
-        is_factor = isinstance(context.frame.variable(variables[0]), Factor)
+        is_factor = context.is_factor(variables[0])
         if len(constant) == len(variables) and by is None and (intercept or is_factor):
             return context.inert(constant[0], variables)
         if cyclic:
@@ -84,12 +85,8 @@ def bols(
 
 
 def contrast_choices(given: str | Mapping[str, str], variables: Variables) -> list[str]:
-    titles = [title(variable) for variable in variables]
-    if not isinstance(given, Mapping):
-        given = dict.fromkeys(titles, given)
-    if unknown := [name for name in given if name not in titles]:
-        raise ValueError(f"contrasts.arg names {some(unknown)}, but the term has {some(titles)}.")
-    return [one_of("contrasts.arg", given.get(name, CONTRASTS[0]), CONTRASTS) for name in titles]
+    choices = per_margin("contrasts.arg", given, variables, CONTRASTS[0])
+    return [one_of("contrasts.arg", choice, CONTRASTS) for choice in choices]
 
 
 def linear_basis(
@@ -102,7 +99,7 @@ def linear_basis(
     parts: list[_Part] = [(Intercept(), None, [INTERCEPT])] if intercept else []
     factors, dummy_used = [], False
     for variable, contrast in zip(variables, contrasts, strict=True):
-        if not isinstance(context.frame.variable(variable), Factor):
+        if not context.is_factor(variable):
             parts.append(_numeric_part(context, variable, centre))
             continue
         factors.append(context.frame.factor(variable))

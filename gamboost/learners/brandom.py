@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from gamboost.errors import one_of
-from gamboost.frame.columns import Factor
 from gamboost.frame.expression import title
 from gamboost.learners.basis import Basis
 from gamboost.learners.bols import linear_basis
@@ -48,8 +47,7 @@ def brandom(
         group = variables[0]
         if all(map(context.is_constant, variables)):
             return context.inert(group, modifier.after(variables))
-        is_factor = isinstance(context.frame.variable(group), Factor)
-        if is_factor or len(variables) > 1:
+        if context.is_factor(group) or len(variables) > 1:
             contrasts = [contrast] * len(variables)
             basis = linear_basis(context, variables, True, contrasts, True, by is None)
             if isinstance(basis.encoder, Indicators):

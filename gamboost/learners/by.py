@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gamboost.errors import one_of
-from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Expression, Variables, title
 from gamboost.learners.basis import Basis, Names, check_width
 from gamboost.learners.contrasts import encode_factor
@@ -30,7 +29,7 @@ class By(NamedTuple):
     def apply(self, basis: Basis, context: Context) -> Basis:
         if self.variable is None:
             return basis
-        if not (self.all_levels or isinstance(context.frame.variable(self.variable), Factor)):
+        if not (self.all_levels or context.is_factor(self.variable)):
             context.frame.numbers(self.variable)
             return self._blocks(basis, Numbers(self.variable), None, (str(self.variable),))
         factor = context.frame.factor(self.variable)
@@ -66,8 +65,6 @@ class By(NamedTuple):
         result = basis if basis.kind == "inert" else self.apply(basis, context)
         if result.kind == "inert":
             return result
-        if lambda_ is not None:
-            return result.with_strength(None, lambda_)
-        if df is not None:
-            return result.with_strength(df, None)
+        if lambda_ is not None or df is not None:
+            return result.with_strength(df if lambda_ is None else None, lambda_)
         return self._with_default_df(result, result.width // basis.width, default, context)

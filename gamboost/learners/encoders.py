@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import dataclass_transform
 
@@ -141,15 +141,8 @@ class OnGrid(Composite, concept="grid"):
         return Product(self.parts[::-1]).rows(frame)
 
     def design(self, frame: Frame) -> Design:
-        return Design(Grid(*(part.rows(_margin(part, frame)) for part in self.parts)))
-
-
-def _margin(part: Encoder, frame: Frame) -> Frame:
-    """The frame with the length of a part's variables, which an intercept needs to know."""
-    lengths = {len(frame.variable(leaf.variable)) for leaf in part.leaves()} or {len(frame)}
-    if len(lengths) > 1:
-        raise ValueError("The variables of one margin of a grid differ in length.")
-    return replace(frame, size=lengths.pop())
+        margins = (frame.on_margin(leaf.variable for leaf in x.leaves()) for x in self.parts)
+        return Design(Grid(*(x.rows(rows) for x, rows in zip(self.parts, margins, strict=True))))
 
 
 class Centred(Composite, concept="centred"):

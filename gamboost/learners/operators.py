@@ -18,11 +18,13 @@ from gamboost.linalg.penalties import Penalty
 OPERATORS = ("%+%", "%X%", "%O%")
 
 
-def combine(operator: str, left: Term, right: Term) -> Term:
+def combine(operator: str, *terms: Term) -> Term:
+    left, right = terms
+
     def build(context: Context) -> Basis:
         if operator == "%O%":
-            first, second = (_operand(term, _on_margin(term, context)) for term in (left, right))
-            return _on_grid(first, second)
+            a, b = (context._replace(frame=context.frame.on_margin(x.variables)) for x in terms)
+            return _on_grid(_operand(left, a), _operand(right, b))
         first, second = _operand(left, context), _operand(right, context)
         return _beside(first, second) if operator == "%+%" else _product(first, second)
 
@@ -52,16 +54,9 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
     return replace(copies, df=basis.df and basis.df * len(classes))
 
 
-def _on_margin(term: Term, context: Context) -> Context:
-    lengths = {len(context.frame.variable(variable)) for variable in term.variables}
-    if len(lengths) > 1:
-        raise ValueError(f"The variables of {term} differ in length.")
-    return replace(context, frame=replace(context.frame, size=lengths.pop()))
-
-
 def _operand(term: Term, context: Context) -> Basis:
     """An operand without df brings its λ along in its penalty."""
-    basis = term.build(replace(context, call=term.call))
+    basis = term.build(context._replace(call=term.call))
     if isinstance(basis, list) or basis.constraint or isinstance(basis.encoder, OnGrid):
         raise ValueError(f"{term} cannot be combined with another term. Try by = instead.")
     if basis.df is None:

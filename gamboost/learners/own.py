@@ -60,12 +60,8 @@ class Columns(ABC):
             frame = context.frame
             if constant := [variable for variable in variables if context.is_constant(variable)]:
                 return context.inert(constant[0], modifier.after(variables))
-            parts = tuple(
-                Indicators(v, frame.factor(v).levels)
-                if isinstance(frame.variable(v), Factor)
-                else Numbers(v)
-                for v in variables
-            )
+            known = {v: frame.factor(v).levels for v in variables if context.is_factor(v)}
+            parts = tuple(Indicators(v, known[v]) if v in known else Numbers(v) for v in variables)
             encoder = Own(parts, cls(*(_values(part, frame) for part in parts), **options))
             whole = encoder.rows(frame).values
             half = encoder.rows(frame.take(np.arange(0, len(frame), 2))).values

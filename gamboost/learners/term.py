@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from inspect import Parameter, signature
 from numbers import Real
-from typing import Any, ParamSpec, TypeAlias
+from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,7 @@ R_KEYWORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What a term meets: the training rows and their weights."""
 
     frame: Frame
@@ -41,6 +40,9 @@ class Context:
 
     def warn(self, message: str) -> None:
         warn(f"{self.call}: {message}")
+
+    def is_factor(self, variable: Expression) -> bool:
+        return isinstance(self.frame.variable(variable), Factor)
 
     def is_constant(self, variable: Expression) -> bool:
         column = self.frame.variable(variable)

@@ -31,9 +31,7 @@ class Constraint:
             return AsymmetricPenalty(self.matrix @ factor, self.lambda2, self.niter)
         if self.method == "quad.prog":
             return EachStep(self.matrix @ factor)
-        start = np.zeros(factor.shape[1])
-        if total is not None:
-            start = np.linalg.lstsq(factor, total, rcond=None)[0]
+        start = np.zeros(factor.shape[1]) if total is None else np.linalg.lstsq(factor, total)[0]
         return Cumulative(self.matrix @ factor, start, nu)
 
 

@@ -15,9 +15,9 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients, prediction, views
 from gamboost.effects.coefficients import Labelled, Paths
 from gamboost.effects.contributions import Contributions, as_table, contributions
-from gamboost.effects.importance import Importance, importance, model_choice, ranked
+from gamboost.effects.importance import Importance, importance, model_choice
 from gamboost.effects.new_data import NewData
-from gamboost.effects.summary import Summary, headline
+from gamboost.effects.summary import Summary, glance
 from gamboost.effects.support import Support
 from gamboost.effects.which import Chosen, Which, resolved
 from gamboost.errors import flag, number, one_of, whole_number
@@ -35,6 +35,7 @@ from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.inference.step import StepView, step_view
 from gamboost.inference.survfit import SurvivalCurves, survfit
 from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
@@ -74,10 +75,10 @@ class Model:
         return Model(fit, self._problem, self._pool, self._support)
 
     def __repr__(self) -> str:
-        return as_text(headline(self._fit), self._leading_terms())
+        return as_text(*glance(self._fit))
 
     def _repr_html_(self) -> str:
-        return as_html(headline(self._fit), self._leading_terms())
+        return as_html(*glance(self._fit))
 
     @property
     def terms(self) -> list[str]:
@@ -219,10 +220,10 @@ class Model:
         >>> model.extract("df").round(6).tolist()
         [2.0, 4.0, 4.0]
         """
-        labels = self._structure.labels
+        labels, bases = self._structure.labels, self._structure.terms
         terms = self._which(range(len(labels)) if which is None else which)
         if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
-            return {labels[term]: views.penalty(self._fit, term) for term in terms}
+            return {labels[term]: full(bases[term].penalty.matrix).copy() for term in terms}
         if what == "design":
             designs = self._trained().designs
             return {labels[term]: views.design(self._fit, designs, term) for term in terms}
@@ -519,9 +520,6 @@ class Model:
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool
         return Workers(n_jobs, pool.progress if progress is None else progress, pool.pace)
-
-    def _leading_terms(self) -> pd.DataFrame:
-        return ranked(importance(self._fit).to_frame())[["selfreq", "share"]].head(10)
 
     def _on_refit(self, fun: Callable[["Model"], Done], mstop: int, fold: Array) -> Done:
         problem = self._trained().reweighted(fold)
