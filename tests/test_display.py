@@ -1,10 +1,12 @@
 """Plots, and how results print."""
 
 import io
+import os
 
 import numpy as np
 import pandas as pd
 import pytest
+from jupyter_client import KernelManager
 from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
@@ -137,10 +139,28 @@ def test_every_result_prints_and_plots_with_users_text_as_text(name):
         assert isinstance(result.to_frame(), pd.DataFrame)
 
 
-def test_a_notebook_is_left_no_figure_to_show_twice(monkeypatch):
-    figure = gb.gamboost("y ~ x", simulated()).plot()
-    assert figure._repr_mimebundle_() == {}
-    assert pyplot.get_fignums()
-    monkeypatch.setattr("gamboost.plotting.notebook.get_backend", lambda: "inline")
-    figure._repr_mimebundle_()
-    assert not pyplot.get_fignums()
+def test_a_notebook_shows_each_figure_once_and_a_result_as_html(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    cells = {
+        "import gamboost as gb; m = gb.gamboost('DEXfat ~ age', gb.datasets.load('bodyfat'))": [],
+        "m.plot()": ["image/png"],
+        "figure = m.varimp().plot()": ["image/png"],
+        "figure": ["image/png"],
+        "m.summary()": ["text/html"],
+    }
+    # Sockets in a folder, where there are such, so that no port is opened.
+    local = {} if os.name == "nt" else {"transport": "ipc", "ip": str(tmp_path / "k")}
+    kernel = KernelManager(**local)
+    kernel.start_kernel()
+    client = kernel.client()
+    try:
+        client.wait_for_ready(120)
+        for cell, expected in cells.items():
+            messages = []
+            reply = client.execute_interactive(cell, output_hook=messages.append, timeout=120)
+            kinds = [kind for message in messages for kind in message["content"].get("data", {})]
+            assert reply["content"]["status"] == "ok"
+            assert [kind for kind in kinds if kind != "text/plain"] == expected, cell
+    finally:
+        client.stop_channels()
+        kernel.shutdown_kernel(now=True)

@@ -1,5 +1,6 @@
 import builtins
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -32,12 +33,45 @@ def test_a_file_spells_any_name_text_and_number_exactly(text, name, number):
     assert parse(source(call)) == call
 
 
+GRAMMAR = {
+    "NUMBER": ["x", "z", "v", "log(x)", "I(NUMBER^2)", "scale(NUMBER)", "pmin(NUMBER, z)",
+               "I(NUMBER - 2 * NUMBER)", "ifelse(NUMBER > median(x), NUMBER, 0)"],
+    "FACTOR": ["g", "h", "o", "factor(g)", "I(NUMBER > mean(z))", "relevel(g, 'b')"],
+    "VARIABLE": ["NUMBER", "NUMBER", "FACTOR"],
+    "OPTION": ["df = 5", "by = VARIABLE", "lambda = 2", "degree = 2", "boundary.knots = NULL"],
+    "TERM": ["bols(VARIABLE)", "bols(VARIABLE, VARIABLE, df = 2)", "brandom(FACTOR, df = 1.5)",
+             "bbs(NUMBER, knots = 4, OPTION)", "bbs(NUMBER, knots = 3, center = TRUE, df = 1)"],
+    "gamboost": ["VARIABLE", "TERM", "TERM %+% TERM", "TERM %X% TERM", "bdecomp(VARIABLE)",
+                 "bmono(NUMBER, knots = 4, OPTION)", "gamboost + gamboost", "TERM + gamboost"],
+    "glmboost": ["VARIABLE", "VARIABLE", "poly(NUMBER, 2)", "glmboost + glmboost",
+                 "(glmboost):VARIABLE", "VARIABLE * (glmboost)", "(glmboost + VARIABLE)^2",
+                 "FACTOR/VARIABLE", "glmboost - z"],
+}  # fmt: skip
+
+
+def sentence(rng, symbol):
+    return re.sub("|".join(GRAMMAR), lambda m: sentence(rng, m[0]), rng.choice(GRAMMAR[symbol]))
+
+
 @pytest.mark.parametrize("fit", [gb.gamboost, gb.glmboost])
-@settings(max_examples=400)
-@given(texts)
-def test_any_right_side_fits_or_raises_a_value_error(fit, text):
-    with contextlib.suppress(ValueError), quiet():
-        assert np.isfinite(fit(f"y ~ {text}", D, mstop=1).risk()).all()
+def test_a_random_formula_is_refused_or_gives_a_model_that_predicts_its_fit(fit, tmp_path):
+    rng, data, fitted = np.random.default_rng(0), simulated(80), 0
+    for draw in range(200):
+        text = sentence(rng, fit.__name__)
+        if draw % 4 == 0:  # a slip of the pen
+            at = rng.integers(len(text))
+            text = text[:at] + rng.choice(PIECES) + text[at + rng.integers(2) :]
+        with quiet():
+            try:
+                model = fit(f"y ~ {text}", data, mstop=3)
+            except ValueError:
+                continue
+            model.save(tmp_path / "model")
+            predicted = gb.load(tmp_path / "model").predict(data[::-2])
+        assert_allclose(predicted, model.fitted()[::-2], atol=1e-8, err_msg=text)
+        assert model.risk()[-1] == pytest.approx(((data["y"] - model.fitted()) ** 2).sum()), text
+        fitted += 1
+    assert 120 < fitted < 200
 
 
 @pytest.mark.parametrize("fit", [gb.gamboost, gb.glmboost])
