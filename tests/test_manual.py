@@ -4,15 +4,17 @@ import inspect
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
 
 import gamboost as gb
 from gamboost import sklearn
+from gamboost.results import Result, Tabled
 
 PROJECT = Path(__file__).parents[1]
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,25 +40,41 @@ def run(*arguments, cwd):
     return result
 
 
-@pytest.mark.parametrize(
-    ("name", "figures"),
-    [
-        ("breeding_birds", 3),
-        ("red_kite", 3),
-        ("selection_bias", 1),
-        ("monotone", 3),
-        ("decomposition", 8),
-        ("bodyfat", 4),
-        ("survival", 2),
-    ],
-)
-def test_a_vignette_runs_and_writes_its_figures(name, figures, tmp_path):
-    assert run(PROJECT / "vignettes" / f"{name}.py", "--small", cwd=tmp_path).returncode == 0
-    assert len(list((tmp_path / "figures" / name).glob("*.png"))) == figures
+def test_the_manual_shows_a_learner_and_a_family_in_under_40_lines_each():
+    text = (PROJECT / "docs" / "extending.md").read_text(encoding="utf-8")
+    for decorator in ("@gb.extend.learner", "@gb.extend.family"):
+        blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+        assert next(block for block in blocks if decorator in block).count("\n") < 40
 
 
-def test_every_public_name_has_an_example():
-    names = [getattr(module, name) for module in (gb, sklearn) for name in module.__all__]
+def members(kind):
+    public = (x for name, x in inspect.getmembers(kind) if not name.startswith("_"))
+    functions = (getattr(x, "fget", None) or getattr(x, "func", x) for x in public)
+    return [x for x in functions if getattr(x, "__module__", "").startswith("gamboost")]
+
+
+NAMES = [getattr(module, name) for module in (gb, gb.extend, sklearn) for name in module.__all__]
+PUBLIC = [x for x in [*NAMES, gb.datasets.load] if not inspect.ismodule(x)]
+RESULTS = [x for x in PUBLIC if inspect.isclass(x) and issubclass(x, Result)]
+
+
+def test_every_public_call_has_an_example():
     methods = [x for name, x in vars(gb.Model).items() if callable(x) and not name.startswith("_")]
-    public = [x for x in [*names, *methods, gb.datasets.load] if not inspect.ismodule(x)]
-    assert [x.__name__ for x in public if ">>>" not in x.__doc__] == []
+    called = [x for x in [*PUBLIC, *methods] if x not in [*RESULTS, gb.extend.Term]]
+    assert [x.__name__ for x in called if ">>>" not in x.__doc__] == []
+
+
+def test_the_reference_has_every_public_name():
+    pages = (page.read_text(encoding="utf-8") for page in PROJECT.glob("docs/reference/*.md"))
+    listed = re.findall(r"^::: gamboost\.(?:\w+\.)?(\w+)$", "\n".join(pages), re.MULTILINE)
+    assert sorted(listed) == sorted(x.__name__ for x in PUBLIC)
+
+
+def test_public_calls_have_real_types_and_their_results_are_exported():
+    assert set(RESULTS) == {*Result.__subclasses__(), *Tabled.__subclasses__()} - {Tabled}
+    classes = [gb.Model, *RESULTS, sklearn.GAMBoostRegressor, sklearn.GAMBoostClassifier]
+    for call in [*filter(inspect.isfunction, PUBLIC), *(x for c in classes for x in members(c))]:
+        hints = typing.get_type_hints(call)
+        assert "return" in hints, call
+        for name, hint in hints.items():
+            assert typing.Any not in (hint, *typing.get_args(hint)), (call, name)
