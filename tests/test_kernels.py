@@ -134,9 +134,12 @@ def test_the_gain_and_a_move():
 
 def test_the_logistic_loss():
     f = np.append(np.linspace(-40, 40, 2001), [1e-300, -1e9, 1e9])
-    y, w, gradient = np.resize([1.0, -1], len(f)), np.linspace(0, 2, len(f)), np.empty(len(f))
+    y, w = np.resize([1.0, -1], len(f)), np.linspace(0, 2, len(f))
     margins = np.clip(-2 * y * f, -72, 72)
-    assert half_logit(y, f, w, gradient) == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14)
+    moved, gradient = np.empty((2, len(f)))
+    risk = half_logit(y, f / 2, 0.25, 2 * f, w, moved, gradient)
+    assert risk == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14)
+    assert_allclose(moved, f, rtol=1e-15)
     assert_allclose(gradient, 2 * y * expit(margins) / np.log(2), rtol=1e-13)
-    losses = [half_logit(y[[i]], f[[i]], np.ones(1), np.empty(1)) for i in range(len(f))]
+    losses = [half_logit(y[[i]], f[[i]], 0.0, f[[i]], *np.ones((3, 1))) for i in range(len(f))]
     assert_allclose(losses, np.logaddexp(0, margins), rtol=1e-13)

@@ -1,6 +1,7 @@
 """The commonest losses, with the work shared between the risk, its gradient and its constant."""
 
 import math
+from typing import Self
 
 import numpy as np
 import scipy
@@ -41,8 +42,15 @@ class SquaredError(_WithGradient):
 
 class _HalfLogit(_WithGradient):
     def evaluate(self) -> float:
-        self._u = np.empty(len(self.y))
-        return half_logit(self.y, self.f[0], self.w, self._u)
+        there = self.moved(0, 0.0, self.f[0])
+        self._u = there._u
+        return there.risk
+
+    def moved(self, parameter: int, length: float, direction: Array) -> Self:
+        there, f, u = object.__new__(type(self)), np.empty(len(self.y)), np.empty(len(self.y))
+        risk = half_logit(self.y, self.f[0], length, direction, self.w, f, u)
+        there.__dict__ = self.__dict__ | {"f": (f,), "_u": u, "risk": risk}
+        return there
 
 
 class _Poisson(_WithGradient):
@@ -77,22 +85,23 @@ def series(coefficients: Array, x: float) -> float:
 
 
 @kernel
-def half_logit(y: Array, f: Array, w: Array, gradient: Array) -> float:
-    """The risk Σ w log(1 + exp(−2yf)), and its negative gradient, as `Binomial` has them.
+def half_logit(y: Array, a: Array, step: float, b: Array, w: Array, f: Array, u: Array) -> float:
+    """Write f = a + step · b and the negative gradient u. The risk is Σ w log(1 + exp(−2yf)).
 
     The C library's exp and log1p take one number at a time, and would cost more than all the rest
     of an iteration. These two series vectorise, and agree with them to 14 digits.
     """
     for i in range(f.size):
+        f[i] = a[i] + step * b[i]
         odds = series(_EXP, -min(abs(f[i]), 36.0) / 64)
         for _ in range(7):  # exp(−2|f|), by squaring
             odds *= odds
-        gradient[i] = odds
+        u[i] = odds
     risk = 0.0
     for i in range(f.size):
-        margin, odds = min(-2 * y[i] * f[i], 72.0), gradient[i]
+        margin, odds = min(-2 * y[i] * f[i], 72.0), u[i]
         shared = 1 / ((1 + odds) * (2 + odds))
         s = odds * (1 + odds) * shared  # log(1 + odds) is 2 atanh(s)
         risk += w[i] * (max(margin, 0.0) + 2 * s * series(_ATANH, s * s))
-        gradient[i] = (1.0 if margin > 0 else odds) * (2 + odds) * shared * y[i] * (2 / math.log(2))
+        u[i] = (1.0 if margin > 0 else odds) * (2 + odds) * shared * y[i] * (2 / math.log(2))
     return risk

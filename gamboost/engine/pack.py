@@ -1,7 +1,8 @@
 """The designs of many terms in flat arrays, so that one compiled call can score them all.
 
 Entries are sorted into *segments*, each of which feeds one stored column, or for `Cubics` the
-four columns of one cell. A small matrix per term then turns the columns' sums into its scores.
+four columns of one cell. A segment without entries stands for a column of ones. A small matrix
+per term then turns the columns' sums into its scores.
 """
 
 from collections.abc import Sequence
@@ -37,8 +38,12 @@ class _Segments(NamedTuple):
             matrix = storage.to_sparse().tocsc()
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
-            counts, targets = np.diff(matrix.indptr), np.arange(storage.width)
-            return cls(counts, targets, matrix.indices, matrix.data, storage.width)
+            counts, size = np.diff(matrix.indptr), len(storage)
+            targets = np.flatnonzero(counts)
+            skip = size if counts[0] == size and (matrix.data[:size] == 1).all() else 0
+            counts[0] -= skip
+            rows, values = matrix.indices[skip:], matrix.data[skip:]
+            return cls(counts[targets], targets, rows, values, storage.width)
         counts = np.zeros((-(-len(storage) // _BLOCK), storage.width // 4), np.int64)
         rows, values = np.empty(len(storage), np.uint32), np.empty(len(storage))
         sort_by_cell(storage.cells, storage.t, counts, rows, values, counts[0].copy())
@@ -132,6 +137,7 @@ def read_scores(pack: Pack, term: int, vector: Array, vector_sum: float, scores:
         elif stop - start == vector.size:
             m0 = dot(vector, values[start:stop])
         else:
+            m0 = vector_sum if start == stop else 0.0
             for k in range(start, stop):
                 m0 += vector[rows[k]] * values[k]
         sums[target] += m0
@@ -159,9 +165,11 @@ def add_fit(pack: Pack, term: int, fit: Array, out: Array) -> None:
             row = to_scores[matrix + i * width : matrix + (i + 1) * width]
             for column in range(width):
                 coef[column] += row[column] * fit[i]
+    constant = -means[term] * coef[0]
     for s in range(layout[term, SEGMENT], layout[term + 1, SEGMENT]):
         start, stop, target = segments[s, 0], segments[s + 1, 0], np.int64(segments[s, 1])
         c0 = coef[target]
+        constant += c0 * (start == stop)
         if layout[term, CUBIC]:
             c1, c2, c3 = coef[target + 1], coef[target + 2], coef[target + 3]
             for k in range(start, stop):
@@ -173,6 +181,5 @@ def add_fit(pack: Pack, term: int, fit: Array, out: Array) -> None:
         else:
             for k in range(start, stop):
                 out[rows[k]] += c0 * values[k]
-    if means[term]:
-        for i in range(out.size):
-            out[i] -= means[term] * coef[0]
+    for i in range(out.size if constant else 0):
+        out[i] += constant

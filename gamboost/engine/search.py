@@ -62,7 +62,7 @@ class Search:
         solvers = {j: learner.solver for j, learner in deferred.items() if learner.solver}
         count, size, scales = len(terms), len(weights), np.sqrt(balance)
         # A distance costs about as much as a term, so many terms repay a longer history.
-        depth = int(np.clip(min(count // 16, 2**18 // size), 8, 256))
+        depth = int(np.clip(min(count // 16, 2**18 // size), 8, 64))
         scalable = all(solver.scalable for solver in solvers.values())
         ring = np.zeros((depth, size)), np.ones(depth), np.ones(depth), np.zeros(depth, bool)
         self._history = History(*ring, scalable, weights, np.empty(size))
