@@ -1,7 +1,7 @@
 """B-splines, held as one polynomial per knot interval."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -69,9 +69,11 @@ class Spline:
         return Rows(self._columns[cells], values, self.width)
 
     def design(self, x: Array) -> Design:
-        if self.degree > 3 or len(self._columns) > _MOST_CUBIC_CELLS:
+        if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:
             return Design(self.rows(x))
-        return Design(Cubics(*self.locate(x), 4 * len(self._columns)), self._from_powers)
+        even = np.ptp(gaps := np.diff(self.breaks)) < 1e-13 * gaps[0]  # the scale is then no matter
+        alike = _even(len(self.breaks), self.degree, self.cyclic) if even else self
+        return Design(Cubics(*self.locate(x), 4 * len(alike._columns)), alike._from_powers)
 
     @cached_property
     def _columns(self) -> Array:
@@ -111,17 +113,20 @@ class Spline:
         return matrix.transpose(0, 2, 1).reshape(4 * cells, self.width)
 
 
+@cache
+def _even(breaks: int, degree: int, cyclic: bool) -> Spline:
+    return Spline(np.arange(float(breaks)), degree, cyclic)
+
+
 @kernel
 def locate(x: Array, breaks: Array, cells: Array, t: Array) -> None:
-    last = breaks.size - 2
-    density = (last + 1) / (breaks[-1] - breaks[0])
-    for i in range(x.size):
+    last, low, high = breaks.size - 2, breaks[0], breaks[-1]
+    for i, value in enumerate(x):
         # Even spacing puts the guess right; other knots need the walk.
-        k = int(min(max((x[i] - breaks[0]) * density, 0.0), last))
-        while k > 0 and x[i] < breaks[k]:
+        k = int(min(max((value - low) * ((last + 1) / (high - low)), 0.0), last))
+        while k > 0 and value < breaks[k]:
             k -= 1
-        while k < last and x[i] >= breaks[k + 1]:
+        while k < last and value >= breaks[k + 1]:
             k += 1
-        above = x[i] > breaks[last + 1]
-        cells[i] = k + 1 + above - (x[i] < breaks[0])
-        t[i] = (x[i] - breaks[k + above]) / (breaks[k + 1] - breaks[k])
+        t[i] = (value - breaks[k + (value > high)]) / (breaks[k + 1] - breaks[k])
+        cells[i] = k + 1 + (value > high) - (value < low)

@@ -170,7 +170,8 @@ Storage: TypeAlias = Rows | Cubics | Grid
 def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
     """X'WZ, for two designs on the same rows."""
     if isinstance(left, Cubics) and isinstance(right, Cubics):
-        blocks = np.zeros((left.width // 4, 4 * right.width))
+        room = np.zeros((size := left.width * right.width) + 7)  # to start on a cache line
+        blocks = room[-room.ctypes.data % 64 // 8 :][:size].reshape(left.width // 4, -1)
         cross_cubics(left.cells, left.t, right.cells, right.t, weights, blocks)
         return blocks.reshape(len(blocks), -1, 4, 4).swapaxes(1, 2).reshape(left.width, -1)
     left, right = left.rows(), right.rows()
