@@ -32,11 +32,8 @@ class Effect:
     def evaluator(self, frame: Frame | None = None) -> Callable[[Coefficients], Array]:
         frame = self.lattice.frame() if frame is None else frame
         designs = {term: self._design(term, frame) for term in self.terms}
-        size = len(designs[self.terms[0]])
-        return lambda coefficients: sum(
-            (design.dot(coefficients[t]) for t, design in designs.items() if t in coefficients),
-            np.zeros(size),
-        )
+        zero = np.zeros(len(designs[self.terms[0]]))
+        return lambda coef: sum((x.dot(coef[t]) for t, x in designs.items() if t in coef), zero)
 
     def _design(self, term: int, frame: Frame) -> Design:
         basis = self.structure.terms[term]

@@ -18,10 +18,8 @@ class TwoClasses(Family):
     def encode(self, column: Column, name: str) -> Encoded:
         factor = as_factor(column, name).observed()
         if len(factor.levels) != 2:
-            raise ValueError(
-                f"The response {name!r} must have two classes for {self!r}, "
-                f"but has {len(factor.levels)}: {some(factor.levels)}."
-            )
+            found = f"{len(factor.levels)}: {some(factor.levels)}"
+            raise ValueError(f"{self!r} needs two classes, but the response {name!r} has {found}.")
         return 2.0 * factor.codes - 1, factor.levels
 
     def offset(self, y: Array, w: Array) -> float:
@@ -78,10 +76,8 @@ class Binomial(TwoClasses):
             y, levels = super().encode(column, name)
             return (as_counts(y) if self.type == "glm" else y), levels
         if self.type != "glm" or len(column.names) != 2:
-            raise ValueError(
-                f'Counts such as {name!r} need Binomial(type="glm"), and two columns: '
-                "cbind(successes, failures)."
-            )
+            form = "two columns: cbind(successes, failures)"
+            raise ValueError(f'Counts such as {name!r} need Binomial(type="glm"), and {form}.')
         counts = column.values
         require((counts >= 0) & (counts % 1 == 0), counts, name, "whole numbers from 0")
         return counts, (0, 1)

@@ -95,10 +95,8 @@ def complete_rows(
         columns = {name: column[used] for name, column in columns.items()}
     weights = np.ones(size) if weights is None else weights
     check_weights(weights := as_numbers(per_row(weights, "weights", index), "weights")[used])
-    if offset is None or not np.ndim(
-        offset
-    ):  # a number or a column's name is no part of the sample
-        offset = None
+    if offset is None or not np.ndim(offset):
+        offset = None  # a number or a column's name is no part of the sample
     else:
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
         if not np.isfinite(offset).all():
@@ -134,11 +132,8 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     return column
 
 
+@np.errstate(all="ignore")
 def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
     """One product clears a numeric column of missing and infinite values."""
-    with np.errstate(all="ignore"):
-        return [
-            name
-            for name, column in columns.items()
-            if not isinstance(column, np.ndarray) or not math.isfinite(column.dot(column))
-        ]
+    numeric = {name: x for name, x in columns.items() if isinstance(x, np.ndarray)}
+    return [x for x in columns if x not in numeric or not math.isfinite(numeric[x].dot(numeric[x]))]

@@ -107,10 +107,8 @@ def _from_narwhals(data: object) -> Any:
     unique_positions(getattr(data, "column_names", []))  # pyarrow allows duplicates
     table = narwhals.from_native(data, eager_only=True, pass_through=True)
     if not isinstance(table, narwhals.DataFrame):
-        raise ValueError(
-            "The data must be a data frame (pandas, polars or pyarrow) or a mapping of columns, "
-            f"not {type(data).__name__}."
-        )
+        kinds = "a data frame (pandas, polars or pyarrow) or a mapping of columns"
+        raise ValueError(f"The data must be {kinds}, not {type(data).__name__}.")
     return table
 
 

@@ -61,10 +61,8 @@ def stabsel(
         warn(f"Even the cutoff 1 bounds the PFER only by {pfer:g}. Lower q.")
     share = np.mean([np.mean(fold[problem.weights > 0] > 0) for fold in folds])
     if share > 0.55:
-        warn(
-            f"The bound needs half-samples, but the folds keep {share:.0%} of the rows. "
-            'Use cv(type="subsampling").'
-        )
+        advice = 'Use cv(type="subsampling").'
+        warn(f"The bound needs half-samples, but the folds keep {share:.0%} of the rows. {advice}")
     if paired:
         folds = [*folds, *(problem.weights * (fold == 0) for fold in folds)]
         if not all(fold.any() for fold in folds):

@@ -60,10 +60,8 @@ def with_df(gram: Array, penalty: Penalty, df: float, trace: bool = False) -> Sm
             return plain
     free = penalty.nullity - (len(gram) - len(spectrum.g))
     if df < free:
-        raise ValueError(
-            f"df = {df:g} is below {free}, the dimension that the penalty leaves free. "
-            "Raise df, or centre the term."
-        )
+        least = f"{free}, the dimension that the penalty leaves free"
+        raise ValueError(f"df = {df:g} is below {least}. Raise df, or centre the term.")
     if df == free:
         return spectrum.smoother(max(_LARGEST_LAMBDA, 1e12 * spectrum.scale))
     ratio = solve_ratio(spectrum.g, df, trace)
