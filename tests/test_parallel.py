@@ -4,6 +4,7 @@ import _thread
 import gc
 import multiprocessing
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,6 +85,9 @@ def test_a_forked_child():
 @pytest.mark.parametrize("work", ["longer", "inline", "workers"])
 def test_an_interrupt_stops_long_work_and_leaves_the_model_intact(work, request):
     model = fit()
+    # A job that a shell starts in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     gc.disable()  # Python drops an interrupt that lands in hypothesis's callback for the collector
     request.addfinalizer(gc.enable)
     before, timer = model.risk(), threading.Timer(0.5, _thread.interrupt_main)
