@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamboost.engine.losses import fastest_loss
-from gamboost.families.family import Family, Loss
+from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, Update
@@ -35,11 +35,23 @@ class Problem:
         return m % len(self.structure.predictors)
 
     def start(self) -> Estimate:
-        """Before the first step. A user's offset replaces the family's."""
-        given = self.structure.roles.constant if self.sample.offset is None else 0.0
-        offsets = self.family.offset(self.y, self.weights) if given is None else given
+        """Before the first step."""
+        if not self.structure.roles.has_given_start:
+            offsets = self.best_constant()
+        else:  # an offset per row already holds the user's number
+            offsets = self.structure.roles.constant or 0.0 if self.sample.offset is None else 0.0
         nuisance = self.family.first_nuisance(self.y)
         return Estimate(tuple(map(float, np.ravel(offsets))), {}, nuisance, nuisance)
+
+    def best_constant(self) -> float:
+        """The family's starting value, or the one beside the offset per row if there is one."""
+        if (known := self.sample.offset) is None:
+            return self.family.offset(self.y, self.weights)
+        # Without its level, so that the unit of an exposure cannot reach the search.
+        level = float(np.average(known, weights=self.weights))
+        kind = Family if has_own_loss(self.family) else type(self.family)
+        centred = self._tiled(known - level)
+        return kind.offset_beside(self.family, self.y, self.weights, centred) - level
 
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
         """Each parameter's f on the rows. With a predictor per class, those follow each other."""

@@ -20,20 +20,21 @@ Offset: TypeAlias = Array | float
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
     """`trained` is the training offset, if these are the training rows."""
     roles = fit.structure.roles
+    estimated = fit.offset if roles.adds_constant else 0.0
     if isinstance(given, str):
-        return rows.numbers(Name(given))
+        return estimated + rows.numbers(Name(given))
     if given is not None and np.ndim(given):
-        return as_numbers(per_row(given, "offset", rows.index), "offset")
+        return estimated + as_numbers(per_row(given, "offset", rows.index), "offset")
     if given is not None:
-        return number("offset", given, -np.inf)
+        return estimated + number("offset", given, -np.inf)
     if not roles.has_row_offset:
         return fit.offset
     if trained is not None:
-        return trained
+        return estimated + trained
     if roles.given_offset:
         raise ValueError("The model's offset was given per row, so predicting needs offset= too.")
     try:
-        return sum(map(rows.numbers, roles.offsets), roles.constant or 0.0)
+        return sum(map(rows.numbers, roles.offsets), roles.constant or estimated)
     except ValueError as error:
         raise ValueError(f"{error} It is part of the offset, which offset= can replace.") from error
 

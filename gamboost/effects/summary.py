@@ -51,6 +51,7 @@ def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
 def _remarks(fit: Fit) -> list[str]:
     structure, path, roles = fit.structure, fit.path, fit.structure.roles
     offset = "given per row" if roles.has_row_offset else f"{fit.offset:.5g}"
+    offset += f", plus {fit.offset:.5g}" * roles.adds_constant
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
     if path.end.nuisance.size:
         lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))

@@ -94,6 +94,10 @@ class Binomial(TwoClasses):
             return scipy.special.expit(2 * f)
         return np.clip(LINKS[self.link].probability(f), _EPSILON, 1 - _EPSILON)
 
+    def mean_target(self, y: Array) -> Array:
+        counts = as_counts(y)
+        return counts[:, 0] / counts.sum(axis=1)  # NaN for a row without trials
+
     def classify(self, f: Array) -> Array:
         # Under the log link f is never positive, so mboost's rule would never say "success".
         return super().classify(f + np.log(2) if self.link == "log" else f)

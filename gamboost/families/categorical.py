@@ -27,6 +27,9 @@ class SeveralClasses(Family):
             )
         return factor.codes[:, None] == np.arange(len(factor.levels)), factor.levels
 
+    def mean_target(self, y: Array) -> Array:
+        return y
+
     def classify(self, f: Array) -> Array:
         return self.response(f).argmax(axis=1)
 

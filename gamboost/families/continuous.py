@@ -16,6 +16,9 @@ class Location(Family):
     def offset(self, y: Array, w: Array) -> float:
         return float(np.average(y, weights=w))
 
+    def offset_beside(self, y: Array, w: Array, known: Array) -> float:
+        return self.offset(y - known, w)
+
     def response(self, f: Array) -> Array:
         return f
 
@@ -33,6 +36,9 @@ class Gaussian(Location):
 
     def ngradient(self, y: Array, f: Array) -> Array:
         return y - f
+
+    def mean_target(self, y: Array) -> Array:
+        return y
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
         """At the variance that maximises it. mboost reports the negative risk instead."""

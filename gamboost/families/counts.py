@@ -20,10 +20,17 @@ class Counts(LogLink):
             warn(f"The response {name!r} should hold counts, but {count} value(s) are not whole.")
         return y, ()
 
+    def offset_beside(self, y: Array, w: Array, known: Array) -> float:
+        """The rate at which the expected total is the observed one."""
+        return self.offset(y, w) - float(scipy.special.logsumexp(known, b=w / w.sum()))
+
+    def mean_target(self, y: Array) -> Array | None:
+        return y
+
 
 @built_in
 class Poisson(Counts):
-    """The Poisson log-likelihood. Give an exposure as `offset(log(exposure))`.
+    """The Poisson log-likelihood. Write an exposure into the formula, as `offset(log(exposure))`.
 
     >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.Poisson())
     >>> model.predict(forest_birds.head(3), type="response").round(1).tolist()
@@ -54,6 +61,12 @@ class NBinomial(Scaled, Counts):
     @property
     def _size(self) -> float:
         return self._sigma
+
+    def nuisance_doubt(self) -> str:
+        doubt = super().nuisance_doubt()
+        return (
+            f"{doubt} The counts are hardly overdispersed." if doubt and self._size > 99 else doubt
+        )
 
     def loss(self, y: Array, f: Array) -> Array:
         size, log_gamma = self._size, scipy.special.gammaln
@@ -86,6 +99,9 @@ class Hurdle(NBinomial):
         y, levels = super().encode(column, name)
         require(y > 0, y, name, "positive for Hurdle (model the zeros with Binomial)")
         return y, levels
+
+    def mean_target(self, y: Array) -> None:
+        return None  # μ is the mean before truncation
 
     @property
     def _size(self) -> float:

@@ -76,6 +76,25 @@ class Family:
     def bind(self, y: Array, w: Array) -> "Loss":
         return Loss(self, y, w)
 
+    def offset_beside(self, y: Array, w: Array, known: Array) -> float:
+        """The constant to start from, where f already holds `known`, which has the mean 0."""
+        loss, nuisance, start = self.bind(y, w), self.first_nuisance(y), self.offset(y, w)
+
+        def slope(constant: float) -> float:
+            u = loss.at((known + constant,), nuisance).ngradient()
+            return -float((u.reshape(-1, len(w)) @ w).sum())
+
+        reach = np.ptp(known) + 20  # where a fold without events or successes stops
+        return minimise_scalar(slope, start, 1, start - reach, start + reach)
+
+    def mean_target(self, y: Array) -> Array | None:
+        """What `response` is the expectation of, if anything."""
+        return None
+
+    def nuisance_doubt(self) -> str:
+        """What to say if a nuisance parameter lies on its bound."""
+        return ""
+
     def constant_slope(self, y: Array, w: Array) -> Slope:
         return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
 
@@ -159,6 +178,9 @@ class OnPairs(Family):
 
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
+
+    def offset_beside(self, y: Array, w: Array, known: Array) -> float:
+        return self.offset(y, w)  # no constant changes the loss
 
     def bind(self, y: Array, w: Array) -> Loss:
         return (Loss if has_own_loss(self) else self.pairwise)(self, y, w)

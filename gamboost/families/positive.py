@@ -11,6 +11,8 @@ from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
+_ALPHA, _RHO = (0.001, 100), (0.001, 0.99)  # the ranges of RCG's nuisance parameters
+
 
 @built_in
 class GammaReg(Scaled):
@@ -25,6 +27,9 @@ class GammaReg(Scaled):
         y = as_numbers(column, name)
         require(y > 0, y, name, "positive")
         return y, ()
+
+    def mean_target(self, y: Array) -> Array:
+        return y
 
     def loss(self, y: Array, f: Array) -> Array:
         sigma = self._sigma
@@ -89,8 +94,20 @@ class RCG(Family):
     def first_nuisance(self, y: Array) -> Array:
         return RCG.nuisance
 
+    def mean_target(self, y: Array) -> Array:
+        return y
+
+    def nuisance_doubt(self) -> str:
+        alpha, rho = self.nuisance
+        if _ALPHA[0] < alpha < _ALPHA[1] and rho < _RHO[1]:  # ρ near 0 is just the beta law
+            return ""
+        return (
+            f"A nuisance parameter of RCG() lies on its bound: alpha = {alpha:g}, rho = {rho:g}. "
+            "The shares' spread does not suit it. Try Gaussian() on qlogis() of the response."
+        )
+
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [(0.001, 100), (0.001, 0.99)]
+        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [_ALPHA, _RHO]
         spread, digamma, start = 4 * np.exp(log_spread), scipy.special.digamma, self.nuisance
 
         def slopes(nuisance: Array) -> Array:

@@ -47,6 +47,13 @@ class Scaled(LogLink, ABC):
     def first_nuisance(self, y: Array) -> Array:
         return Scaled.nuisance
 
+    def nuisance_doubt(self) -> str:
+        low, high = self.nuirange
+        if max(low, _SMALLEST_SIGMA) * (1 + 1e-9) < self._sigma < high * (1 - 1e-9):
+            return ""
+        way = "Widen nuirange." if self._sigma > 2 * _SMALLEST_SIGMA else "It can go no lower."
+        return f"The nuisance parameter of {self!r} lies on its bound, {self._sigma:g}. {way}"
+
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
         def slope(log_sigma: float) -> float:
             return float(w @ self.sigma_slope(y, f, np.exp(log_sigma)))

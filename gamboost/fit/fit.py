@@ -25,10 +25,15 @@ class Roles(NamedTuple):
     constant: float | None = None  # a number given as the offset
     given_weights: bool = False  # as an array, which only the user has
     given_offset: bool = False
+    adds_constant: bool = False  # whether a constant is estimated beside the offsets, as in a GLM
 
     @property
     def has_row_offset(self) -> bool:
         return bool(self.offsets) or self.given_offset
+
+    @property
+    def has_given_start(self) -> bool:
+        return not self.adds_constant and (self.has_row_offset or self.constant is not None)
 
 
 class Predictor(NamedTuple):

@@ -72,7 +72,7 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
             offsets.append(summand.args[0])
         else:
             raise FormulaError("offset() takes one argument.", summand.place)
-    return Sides(response, tuple(summands), tuple(offsets))
+    return Sides(response, tuple(summands), tuple(dict.fromkeys(offsets)))
 
 
 def _summands(piece: Expression | Term) -> Iterator[Expression | Term]:

@@ -62,7 +62,8 @@ def gamboost(
     weights
         A column's name, or an array. Whole weights count as repeated rows.
     offset
-        A column's name, an array or a number. It replaces the family's starting value.
+        A column's name, an array or a number. It replaces the family's starting value. For an
+        exposure, write `offset()` in the formula, which gets an estimated constant beside it.
     baselearner, dfbase
         What a bare variable stands for: "bbs" with `dfbase` df, "bols" or "bdecomp".
     objects

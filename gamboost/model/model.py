@@ -102,10 +102,10 @@ class Model:
 
     @property
     def offset(self) -> float | pd.Series:
-        """Where boosting started: a number, or a Series if the offset was given per row."""
+        """Where boosting started: a number or, with an offset per row, a Series of the sums."""
         if not self._structure.roles.has_row_offset:
             return self._fit.offset
-        return pd.Series(self._sample().offset, self._rows(None).index, copy=True)
+        return pd.Series(self._offset(rows := self._rows(None), None, True), rows.index)
 
     def selected(self) -> Array:
         """Each iteration's term, as a position in `terms`.
@@ -169,7 +169,8 @@ class Model:
         which
             Give these terms' partial effects instead, a column each, without the offset.
         offset
-            Replaces the model's offset. One that was fitted as an array must be given again.
+            Replaces the model's offset, but not the constant that was estimated beside `offset()`.
+            One that was fitted as an array must be given again.
         aggregate
             "cumsum" gives a column per iteration, and "none" each single step.
 

@@ -36,7 +36,8 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     column = weights if isinstance(weights, str) else None
     given_weights = weights is not None and column is None
     given_offset = offset is not None and np.ndim(offset) > 0
-    return Roles(sides.response, column, offsets, constant, given_weights, given_offset)
+    adds = bool(sides.offsets) and constant is None
+    return Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
 
 
 def taken(roles: Roles) -> set[str]:

@@ -3,8 +3,6 @@
 import time
 from dataclasses import replace
 
-import numpy as np
-
 from gamboost.boosting.balance import calibrated
 from gamboost.boosting.boost import UNINFORMATIVE, boost
 from gamboost.boosting.problem import Problem
@@ -14,6 +12,7 @@ from gamboost.families.gradient_check import check_gradient
 from gamboost.fit.fit import Fit
 from gamboost.model.samples import later_problem
 from gamboost.model.settings import Settings
+from gamboost.model.symptoms import check_end, check_start
 from gamboost.resampling.cvrisk import least
 from gamboost.resampling.parallel import Workers
 
@@ -32,7 +31,8 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     else:
         fit = _stopped_early(problem, mstop, settings)
     pace = (time.perf_counter() - started) / max(len(fit.path), 1)
-    _check_iterative(fit)
+    check_start(fit, problem)
+    check_end(fit, problem)
     if has_own_loss(problem.family):
         # Halfway, f is no longer constant, and the gradient has not yet vanished.
         halfway = replace(fit.path.end, totals={term: x / 2 for term, x in fit.totals.items()})
@@ -56,17 +56,5 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
 def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:
     further = boost(problem, mstop - len(fit.path), fit.path.end, progress=progress).fit
     fit = fit.with_steps(fit.path.steps + further.path.steps)
-    _check_iterative(fit)
+    check_end(fit, problem)
     return fit
-
-
-def _check_iterative(fit: Fit) -> None:
-    for term, total in () if fit.structure.linear else fit.totals.items():
-        basis = fit.structure.terms[term]
-        if basis.constraint is None or basis.constraint.method != "iterative":
-            continue
-        exact = 'use type = "quad.prog", which is exact'
-        if failed := sum(step.term == term and not step.converged for step in fit.path.steps):
-            warn(f"{basis.label}: {failed} step(s) did not converge. Raise niter, or {exact}.")
-        if (basis.constraint.matrix @ total).min(initial=0) < -1e-3 * np.abs(total).max():
-            warn(f"{basis.label}: the result breaks the constraint. Raise lambda2, or {exact}.")
