@@ -1,14 +1,19 @@
 """How kernels are compiled, and the operations that several of them share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
-from numba import njit, typeof, types
+from numba import config, njit, typeof, types
 from numba.core.types import Type
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 from scipy import sparse
+
+from gamboost.linalg.cache import KernelCache
+
+_PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
 
 Array: TypeAlias = NDArray[Any]
 DenseOrSparse: TypeAlias = Array | sparse.csr_array
@@ -22,10 +27,11 @@ def kernel(function: Function) -> Function:
     """
     options: Any = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     options["_nrt"] = False
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return cast(Function, njit(**options)(function))
+    compiled: Any = njit(**options)(function)
+    if not _PLAIN_PYTHON:
+        with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
+            compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def direct(function: Function, *example: object) -> Function:
@@ -74,4 +80,8 @@ def _add_four(_: object, array: Type, start: Type, factor: Type, four: Type) -> 
     return types.void(array, types.intp, types.float64, four), generate
 
 
-add_four: Callable[..., None] = intrinsic(_add_four)
+def _add_four_plainly(array: Array, start: int, factor: float, four: tuple[float, ...]) -> None:
+    array[start : start + 4] += [factor * value for value in four]
+
+
+add_four: Callable[..., None] = _add_four_plainly if _PLAIN_PYTHON else intrinsic(_add_four)

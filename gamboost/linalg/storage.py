@@ -201,7 +201,7 @@ def multiply_rows(columns: Array, values: Array, matrix: Array, out: Array) -> N
 @kernel
 def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
     for i in range(out.size):
-        c = 4 * cells[i]
+        c = 4 * np.intp(cells[i])
         out[i] += coef[c] + t[i] * (coef[c + 1] + t[i] * (coef[c + 2] + t[i] * coef[c + 3]))
 
 
@@ -216,7 +216,7 @@ def sum_rows(columns: Array, values: Array, vector: Array, sums: Array) -> None:
 def sum_cubics(cells: Array, t: Array, vector: Array, sums: Array) -> None:
     for i in range(vector.size):
         x = t[i]
-        add_four(sums, 4 * cells[i], vector[i], (1.0, x, x * x, x * x * x))
+        add_four(sums, 4 * np.intp(cells[i]), vector[i], (1.0, x, x * x, x * x * x))
 
 
 @kernel
@@ -235,7 +235,7 @@ def cross_cubics(
     cells: Array, t: Array, other_cells: Array, s: Array, weights: Array, blocks: Array
 ) -> None:
     for i in range(weights.size):
-        sums, c = blocks[cells[i]], 16 * other_cells[i]
+        sums, c = blocks[cells[i]], 16 * np.intp(other_cells[i])
         value, x, y = weights[i], t[i], s[i]
         for a in range(4):
             add_four(sums, c + 4 * a, value, (1.0, y, y * y, y * y * y))

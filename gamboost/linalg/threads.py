@@ -27,6 +27,9 @@ def numerics() -> Iterator[None]:
     with _blas.lock:
         if not _blas.holders:
             _blas.limit = _libraries().limit(limits=1, user_api="blas")
+            # threadpoolctl lets only this thread change the limit, until it has left a `with`.
+            with _libraries().limit():
+                pass
         _blas.holders += 1
     try:
         with np.errstate(all="ignore"):
@@ -35,4 +38,5 @@ def numerics() -> Iterator[None]:
         with _blas.lock:
             _blas.holders -= 1
             if not _blas.holders:
-                _blas.limit.restore_original_limits()
+                with _blas.limit:  # whose exit restores the limits, and lets other threads set them
+                    pass
