@@ -11,20 +11,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gamboost.families.binary import Binomial
-from gamboost.families.categorical import Multinomial
+from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
+from gamboost.families.links import LINKS
 from gamboost.formula.formula import Formula
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
 from gamboost.model.additive import gamboost
+from gamboost.resampling.cvrisk import cvrisk
 from gamboost.resampling.folds import cv
+from gamboost.resampling.splits import GivenFolds, read_splits
 
 __all__ = ["GAMBoostClassifier", "GAMBoostRegressor"]
 
@@ -35,7 +39,7 @@ class _Rows(NamedTuple):
     columns: dict[str, pd.Series | Array]
     y: Array
     weights: Array
-    folds: Array | None  # from a splitter of scikit-learn's
+    folds: list[tuple[Array, Array]] | None  # from a splitter of scikit-learn's
     groups: Array | None
 
 
@@ -82,9 +86,9 @@ class _GAMBoost(BaseEstimator):
         # Here a weight of 0 removes its row, so that it does not even shape the knots.
         kept, folds = weights > 0, None
         if not isinstance(self.cv, Integral | str | None):
-            splits = check_cv(self.cv).split(X, y, groups)
-            counts = [np.bincount(train, minlength=len(y)) for train, _ in splits]
-            folds = (counts * weights).T[kept]
+            places = np.where(kept, kept.cumsum() - 1, -1)
+            pairs = ((places[a], places[b]) for a, b in check_cv(self.cv).split(X, y, groups))
+            folds = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
         columns = {name: x[kept] for name, x in columns.items()}
         groups = groups if groups is None else np.asarray(groups)[kept]
         return _Rows(columns, y[kept], weights[kept], folds, groups)
@@ -96,15 +100,19 @@ class _GAMBoost(BaseEstimator):
             mstop=self.mstop, nu=self.nu, weights=rows.weights,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
         )  # fmt: skip
-        folds: ArrayLike | None = rows.folds
+        folds: GivenFolds | None = rows.folds
         if folds is None and self.cv is not None:
             count: Any = None if isinstance(self.cv, str) else self.cv
             scheme = self.cv if isinstance(self.cv, str) else "kfold"
             seed = check_random_state(self.random_state).randint(2**31 - 1)
             strata = y if stratified else None
             folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=seed)
-        self.model_ = model if folds is None else model.cvrisk(folds, n_jobs=self.n_jobs or 1).model
-        self.mstop_ = self.model_.mstop
+        if folds is not None:
+            problem, workers = model._trained(), model._workers(self.n_jobs or 1, None)
+            splits, grid = read_splits(folds, problem.sample), np.arange(model.mstop + 1)
+            grouped = rows.groups is not None
+            model = cvrisk(problem, splits, grouped, grid, None, model.__getitem__, workers).model
+        self.model_, self.mstop_ = model, model.mstop
         return self
 
     def _predicted(self, X: Covariates, type: str) -> Array:
@@ -113,6 +121,10 @@ class _GAMBoost(BaseEstimator):
         if result.isna().any(axis=None):
             raise ValueError("Input X contains NaN in a column that the model uses.")
         return result.to_numpy(copy=True)
+
+
+def _has_response(estimator: _GAMBoost) -> bool:
+    return estimator.family is None or type(estimator.family).response is not Family.response
 
 
 class GAMBoostRegressor(RegressorMixin, _GAMBoost):
@@ -126,8 +138,7 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
         As in `gamboost`. Predictions are on the scale of the response.
     cv
         Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
-        `gamboost.cv`, or a splitter. All rows outside a split's training set count as held out.
-        `fit` takes `groups` for it.
+        `gamboost.cv`, or a splitter, whose test rows are scored. `fit` takes `groups` for it.
     n_jobs, random_state
         For that resampling.
 
@@ -146,6 +157,7 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
         rows = self._rows(X, y, sample_weight, groups)
         return self._boost(rows, rows.y.astype(float), self.family or Gaussian(), False)
 
+    @available_if(_has_response)
     def predict(self, X: Covariates) -> Array:
         return self._predicted(X, "response")
 
@@ -180,9 +192,13 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
         return self._boost(rows, self._ranks[codes], family, True)
 
     def predict(self, X: Covariates) -> Array:
+        check_is_fitted(self)
+        if len(self.classes_) == 2:
+            return self.classes_[(self.decision_function(X) > 0).astype(int)]
         codes = self._predicted(X, "class").astype(int)
         return self.classes_[self._ranks.argsort()[codes]]
 
+    @available_if(_has_response)
     def predict_proba(self, X: Covariates) -> Array:
         p = self._predicted(X, "response")
         if p.ndim == 2 and p.shape[1] != len(self.classes_):
@@ -190,10 +206,14 @@ class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
         return p[:, self._ranks] if p.ndim == 2 else np.column_stack([1 - p, p])
 
     def decision_function(self, X: Covariates) -> Array:
-        """The link for two classes. For more, the logarithms of the probabilities."""
+        """For two classes the link, less its value at even odds. For more, log probabilities."""
         check_is_fitted(self)
         if len(self.classes_) > 2:
             return np.log(np.maximum(self.predict_proba(X), 1e-300))
-        f = self._predicted(X, "link")
+        f, family = self._predicted(X, "link"), self.model_.family
+        if isinstance(family, Binomial):
+            f -= LINKS[family.link].predictor(0.5)
+        elif isinstance(family, PropOdds):
+            f -= family.nuisance[0]
         # Multinomial's reference is the last class.
         return -f[:, 0] if f.ndim == 2 else -f if self._ranks[0] else f

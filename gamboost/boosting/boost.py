@@ -22,10 +22,6 @@ from gamboost.learners.learner import Best, Learner, LeastSquares
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 
-UNINFORMATIVE = (
-    "The {} risk is the same at every iteration, and says nothing about mstop. A loss on pairs "
-    "needs several held-out rows, with both classes or with events."
-)
 _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
 
 
@@ -101,11 +97,14 @@ def _follower(rows: Problem, start: Estimate) -> Callable[[Step | None], float]:
     """A function that takes a step on other rows, and returns their risk."""
     loss, f = fastest_loss(rows.family, rows.y, rows.weights), rows.predictors(start)
     design = lru_cache(_MOST_HELD_OUT // len(f[0]))(rows.designs.__getitem__)
-    total = float(rows.weights.sum())
+    total, fixed = float(rows.weights.sum()), None
+    if start.nuisance.size and not rows.family.is_likelihood:
+        # Only a likelihood can be compared across nuisance values. Huber's loss falls with its own.
+        fixed = rows.loss(replace(start, totals={})).nuisance
 
     def follow(step: Step | None) -> float:
         if step:
             design(step.term).add(step.update, f[step.parameter])
-        return loss.at(f, (step or start).nuisance).risk / total
+        return loss.at(f, (step or start).nuisance if fixed is None else fixed).risk / total
 
     return follow

@@ -80,8 +80,9 @@ class Problem:
     def reweighted(self, fold: Array) -> "Problem":
         return replace(self, sample=replace(self.sample, weights=rescaled(fold)))
 
-    def out_of_bag(self, fold: Array) -> "Problem":
-        return replace(self, sample=replace(self.sample, weights=self.weights * (fold == 0)))
+    def restricted(self, rows: Array) -> "Problem":
+        """With the weight 0 outside a mask of rows."""
+        return replace(self, sample=replace(self.sample, weights=self.weights * rows))
 
     def in_bag(self) -> "Problem":
         """Without the rows of weight 0, where they can be left out."""

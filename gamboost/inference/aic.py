@@ -14,6 +14,7 @@ from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
+from gamboost.resampling.cvrisk import near_the_end
 from gamboost.results import At, Ax, Figure, Tabled, Tuned
 
 _TITLES = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL"}
@@ -66,7 +67,8 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criter
         s = risk / (n - df)
         values = np.log(s) + df / n * np.log((problem.y @ problem.y - risk) / (df * s))
     best = int(np.where(np.isnan(values), np.inf, values).argmin())
-    if best + 1 == len(values):
-        warn(f"The criterion is least at the last iteration, {best + 1}. Raise mstop.")
+    if near_the_end(best + 1, len(values)):
+        place = f"iteration {best + 1} of {len(values)}"
+        warn(f"The criterion is least at {place}, in the last tenth of them. Raise mstop.")
     table = pd.DataFrame({"value": values, "df": df}, iterations(len(df)))
     return Criterion(table, method, float(values[best]), best + 1, float(df[best]), at)

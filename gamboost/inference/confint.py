@@ -20,9 +20,10 @@ from gamboost.fit.terms import LinearTerms
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
-from gamboost.resampling.cvrisk import fold_risk, least
+from gamboost.resampling.cvrisk import fold_risk, least, scores
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.schemes import Seed, Units, generator
+from gamboost.resampling.splits import Split, fold_shares
 from gamboost.results import Ax, Figure, Result, Tabled
 
 _CAVEAT = "Boosted estimates are shrunken and selected: these are not classical intervals."
@@ -54,11 +55,16 @@ def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed:
     rng = generator(seed)
     problem = problem.reweighted(Units.of(problem.weights, groups=groups).bootstrap(rng))
     units = Units.of(problem.weights, groups=groups)
-    folds = (units.bootstrap(rng) for _ in range(inner))
+    if inner and units.too_heavy_to_bootstrap and len(units) > 1:
+        folds = units.kfold(rng, min(max(inner, 2), len(units)))
+    else:
+        folds = [units.bootstrap(rng) for _ in range(inner)]
     # With few groups a draw may hold nothing out, and then says nothing about mstop.
-    scored = (fold for fold in folds if problem.out_of_bag(fold).weights.any())
-    risks = [fold_risk(problem, mstop, False, (fold, None))[0] for fold in scored]
-    return boost(problem, least(np.array(risks)) if risks else mstop).fit.path.end
+    if splits := [Split.out_of_bag(fold) for fold in folds if problem.weights @ (fold == 0)]:
+        risk = np.array([fold_risk(problem, mstop, False, (split, None))[0] for split in splits])
+        shares = fold_shares(splits, problem.weights, units.grouped) * scores(risk, problem.family)
+        mstop = least(risk, shares) if shares.any() else mstop
+    return boost(problem, mstop).fit.path.end
 
 
 class Bands(Result):

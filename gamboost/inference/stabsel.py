@@ -41,7 +41,7 @@ class Stability(Result):
     def _lines(self) -> list[str]:
         return [
             f"Stability selection: {len(self.selected)} of {len(self.max)} terms",
-            f"q = {self.q}, cutoff = {self.cutoff:.3g}, PFER ≤ {self.PFER:g} "
+            f"q = {self.q}, cutoff = {self.cutoff:.3g}, PFER <= {self.PFER:g} "
             f"(assumption: {self.assumption})",
         ]
 

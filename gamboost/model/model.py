@@ -39,9 +39,10 @@ from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
-from gamboost.resampling.folds import cv, fold_weights, label_codes
+from gamboost.resampling.folds import Folds, cv, default_folds, label_codes
 from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.schemes import Seed
+from gamboost.resampling.splits import GivenFolds, read_splits
 from gamboost.results import Ax, Figure, as_html, as_text
 
 Dense = dict[str, Array]  # a matrix for each term
@@ -319,19 +320,19 @@ class Model:
 
     @overload
     def cvrisk(
-        self, folds: ArrayLike | None = ..., *, grid: ArrayLike | None = ...,
+        self, folds: GivenFolds | None = ..., *, grid: ArrayLike | None = ...,
         extend: bool | int = ..., fun: None = ..., n_jobs: int | None = ..., seed: Seed = ...,
         progress: bool | None = ...,
     ) -> "CVRisk[Model]": ...  # fmt: skip
     @overload
     def cvrisk(
-        self, folds: ArrayLike | None = ..., *, grid: ArrayLike | None = ...,
+        self, folds: GivenFolds | None = ..., *, grid: ArrayLike | None = ...,
         fun: Callable[["Model"], Done], n_jobs: int | None = ..., seed: Seed = ...,
         progress: bool | None = ...,
     ) -> list[Done]: ...  # fmt: skip
     def cvrisk(
         self,
-        folds: ArrayLike | None = None,
+        folds: GivenFolds | None = None,
         *,
         grid: ArrayLike | None = None,
         extend: bool | int = False,
@@ -345,7 +346,8 @@ class Model:
         Parameters
         ----------
         folds
-            From `cv`, or an n × B matrix of weights. By default 25 bootstrap draws, from `seed`.
+            From `cv`, an n × B matrix of weights, or (train, test) pairs of positions. By default
+            25 bootstrap draws, from `seed`.
         grid
             The iterations to compare. By default 0 to mstop.
         extend
@@ -362,10 +364,12 @@ class Model:
         True
         """
         problem, workers = self._trained(), self._workers(n_jobs, progress)
-        vectors = fold_weights(cv(self, seed=seed) if folds is None else folds, problem.sample)
-        grid = checked_grid(grid, self.mstop)
+        folds = default_folds(self, seed) if folds is None else folds
+        splits, grid = read_splits(folds, problem.sample), checked_grid(grid, self.mstop)
         if fun is None:
-            return cvrisk(problem, vectors, grid, extend, self.__getitem__, workers)
+            grouped = isinstance(folds, Folds) and folds._grouped
+            return cvrisk(problem, splits, grouped, grid, extend, self.__getitem__, workers)
+        vectors = [split.weights for split in splits]
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
         return workers.map(partial(self._on_refit, fun, int(grid[-1])), vectors, grid[-1], "cvrisk")
@@ -406,7 +410,7 @@ class Model:
         cutoff: float | None = None,
         PFER: float | None = None,
         *,
-        folds: ArrayLike | None = None,
+        folds: GivenFolds | None = None,
         B: int | None = None,
         sampling_type: str = "SS",
         assumption: str | None = None,
@@ -438,7 +442,8 @@ class Model:
         assumption = one_of("assumption", known[0] if assumption is None else assumption, known)
         if folds is None:
             folds = cv(self, "subsampling", (50 if paired else 100) if B is None else B, seed=seed)
-        vectors, workers = fold_weights(folds, problem.sample), self._workers(n_jobs, progress)
+        vectors = [split.weights for split in read_splits(folds, problem.sample)]
+        workers = self._workers(n_jobs, progress)
         return stabsel(self._fit, problem, vectors, paired, assumption, (q, cutoff, PFER), workers)
 
     def confint(

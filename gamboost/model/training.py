@@ -3,8 +3,10 @@
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from gamboost.boosting.balance import calibrated
-from gamboost.boosting.boost import UNINFORMATIVE, boost
+from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.family import has_own_loss
@@ -13,7 +15,7 @@ from gamboost.fit.fit import Fit
 from gamboost.model.samples import later_problem
 from gamboost.model.settings import Settings
 from gamboost.model.symptoms import check_end, check_start
-from gamboost.resampling.cvrisk import least
+from gamboost.resampling.cvrisk import least, near_the_end, scores, why_not
 from gamboost.resampling.parallel import Workers
 
 
@@ -46,10 +48,13 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
     rows = later_problem(problem.structure, settings.validation, None, None, {})
     patience, progress = settings.patience, settings.progress
     fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
-    if (best := least(risk[None])) == mstop:
-        warn(f"The validation risk was still falling at mstop = {mstop}. Raise mstop.")
+    if not scores(risk[None], problem.family):
+        raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
+    best = least(risk[None], np.ones(1))
+    if near_the_end(best, mstop) and len(fit.path) - best < patience:
+        warn(f"The validation risk was still falling at {best} of mstop = {mstop}. Raise mstop.")
     elif (risk == risk[0]).all():
-        warn(UNINFORMATIVE.format("validation"))
+        warn("The validation risk is the same at every iteration, and says nothing about mstop.")
     return fit.with_steps(fit.path.steps[:best])
 
 

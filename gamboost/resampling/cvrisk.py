@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.boosting.boost import UNINFORMATIVE, boost
+from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.errors import warn, whole_number
+from gamboost.errors import some, warn, whole_number
+from gamboost.families.family import Family, OnPairs
 from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.parallel import Workers
+from gamboost.resampling.splits import Split, fold_shares
 from gamboost.results import At, Ax, Figure, Result, Tuned
 
 Starts = Sequence[Estimate | None]  # where each fold stands
@@ -26,32 +28,41 @@ class CVRisk(Result, Generic[Tuned]):
 
     risk: Array
     grid: Array
+    _shares: Array  # how much each fold counts
     _at: At[Tuned]
 
     @property
     def mstop(self) -> int:
         """The first iteration with the least mean risk."""
-        return int(self.grid[least(self.risk)])
+        return int(self.grid[least(self.risk, self._shares)])
 
     @property
     def mstop_1se(self) -> int:
-        """The first iteration within one standard error of the least mean risk."""
-        mean, best = self.risk.mean(axis=0), least(self.risk)
-        return int(self.grid[np.argmax(mean <= mean[best] + self._standard_error()[best])])
+        """The first iteration whose excess over the minimum is within its own standard error.
+
+        The excess is taken in each fold, so that folds of different difficulty do not widen it.
+        """
+        with np.errstate(invalid="ignore"):
+            excess = self.risk - self.risk[:, [least(self.risk, self._shares)]]
+        mean, error = self._mean_and_error(excess)
+        return int(self.grid[np.argmax(mean <= error)])
 
     @cached_property
     def model(self) -> Tuned:
         """The model at `mstop`."""
         return self._at(self.mstop)
 
-    def _standard_error(self) -> Array:
-        with np.errstate(all="ignore"):
-            return self.risk.std(axis=0) / np.sqrt(max(len(self.risk) - 1, 1))
+    @np.errstate(all="ignore")
+    def _mean_and_error(self, values: Array) -> tuple[Array, Array]:
+        shares = self._shares / self._shares.sum()
+        mean = _mean(values, self._shares)
+        squares = shares @ shares  # 1/B for equal folds
+        return mean, np.sqrt(_mean((values - mean) ** 2, shares**2) * squares / (1 - squares or 1))
 
     def to_frame(self) -> pd.DataFrame:
         """The mean risk over the folds, and its standard error."""
-        columns = {"risk": self.risk.mean(axis=0), "se": self._standard_error()}
-        return pd.DataFrame(columns, pd.Index(self.grid, name="iteration"))
+        mean, error = self._mean_and_error(self.risk)
+        return pd.DataFrame({"risk": mean, "se": error}, pd.Index(self.grid, name="iteration"))
 
     def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """Each fold's risk, their mean, and the two choices of mstop."""
@@ -69,55 +80,94 @@ class CVRisk(Result, Generic[Tuned]):
         return self.to_frame().loc[sorted({*self.grid[[0, -1]], self.mstop_1se, self.mstop})]
 
 
-def least(risk: Array) -> int:
-    return int(np.nan_to_num(risk.sum(axis=0), nan=np.inf, posinf=np.inf).argmin())
+def _mean(risk: Array, shares: Array) -> Array:
+    return np.average(risk[shares > 0], axis=0, weights=shares[shares > 0])
+
+
+def least(risk: Array, shares: Array) -> int:
+    return int(np.nan_to_num(_mean(risk, shares), nan=np.inf, posinf=np.inf).argmin())
+
+
+def near_the_end(best: int, end: int) -> bool:
+    """A minimum just short of the end may be a ripple, and not the turn."""
+    return best >= 0.9 * end
+
+
+def scores(risk: Array, family: Family) -> Array:
+    """Which folds' risks say anything. A loss on pairs stays flat on rows that form no pair."""
+    with np.errstate(invalid="ignore"):
+        flat = (np.ptp(risk, axis=1) < 1e-12) & isinstance(family, OnPairs) & (risk.shape[1] > 1)
+    return np.isfinite(risk).any(axis=1) & ~flat
 
 
 def fold_risk(
-    problem: Problem, count: int, resumable: bool, job: tuple[Array, Estimate | None]
+    problem: Problem, count: int, resumable: bool, job: tuple[Split, Estimate | None]
 ) -> tuple[Array, Estimate | None]:
     """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
-    fold, start = job
-    fit, risk = boost(problem.reweighted(fold), count, start, held_out=problem.out_of_bag(fold))
+    (weights, scored), start = job
+    held_out = problem.restricted(scored)
+    fit, risk = boost(problem.reweighted(weights), count, start, held_out=held_out)
     return risk, fit.path.end if resumable else None
 
 
 def cvrisk(
-    problem: Problem, folds: list[Array], grid: Array, extend: int, at: At[Tuned], workers: Workers
-) -> CVRisk[Tuned]:
-    for position, fold in enumerate(folds):
-        if not problem.out_of_bag(fold).weights.any():
+    problem: Problem, splits: list[Split], grouped: bool, grid: Array, extend: int | None,
+    at: At[Tuned], workers: Workers,
+) -> CVRisk[Tuned]:  # fmt: skip
+    """`extend` is None for a caller that does not offer it."""
+    for position, split in enumerate(splits):
+        if not problem.weights @ split.scored:
             raise ValueError(
-                f"Fold {position} holds out no row, so it has no out-of-bag risk. "
-                "Held-out rows have the weight 0. Use k-fold, or fewer strata."
+                f"Fold {position} holds out no row, so it has no out-of-bag risk. Held-out rows "
+                "have the weight 0. Use k-fold, as large weights need, or fewer strata."
             )
     problem, end = problem.for_refits(), int(grid[-1])
-    if isinstance(extend, bool | np.bool_):
+    if isinstance(extend, bool | np.bool_ | None):
         cap = max(_LONGEST, 10 * end) if extend else end
     else:
         cap = whole_number("extend", extend, end)
 
     def run(count: int, starts: Starts) -> tuple[Array, Starts]:
         task = partial(fold_risk, problem, count, cap > end)
-        jobs = list(zip(folds, starts, strict=True))
+        jobs = list(zip(splits, starts, strict=True))
         risks, starts = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
         return np.array(risks), starts
 
-    risk, starts = run(end, [None] * len(folds))
+    risk, starts = run(end, [None] * len(splits))
+    shares = fold_shares(splits, problem.weights, grouped) * _scoring(risk, problem.family)
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
-    # A minimum just short of the end may be a ripple, and not the turn.
-    while grid[least(risk[:, grid])] >= 0.9 * end and end + spacing <= cap:
+    while near_the_end(grid[least(risk[:, grid], shares)], end) and end + spacing <= cap:
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
         further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
         grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
-    result = CVRisk(risk[:, grid], grid, at)
+    result = CVRisk(risk[:, grid], grid, shares, at)
     if end and (risk == risk[:, :1]).all():
-        warn(UNINFORMATIVE.format("out-of-bag"))
-    elif result.mstop == end:
+        warn("The out-of-bag risk is the same at every iteration, and says nothing about mstop.")
+    elif near_the_end(result.mstop, end):
         way = "Give extend a higher limit" if extend else "Use extend=True"
-        warn(f"The risk is least at the end of the grid, iteration {end}. {way}, or raise nu.")
+        warn(
+            f"The risk is least at iteration {result.mstop} of {end}, in the last tenth of the "
+            f"grid, and may fall further. {'Raise mstop' if extend is None else way}, or raise nu."
+        )
     return result
+
+
+def _scoring(risk: Array, family: Family) -> Array:
+    """A few folds without a score happen by chance. Many are a fault of the design."""
+    able = scores(risk, family)
+    if unable := np.flatnonzero(~able).tolist():
+        message = f"Fold {some(unable)} of {len(able)} cannot score the model. {why_not(family)}"
+        if 2 * len(unable) >= len(able):
+            raise ValueError(f"{message} Use fewer folds, or strata=.")
+        warn(f"{message} Such folds are left out. Use fewer folds, or strata=.")
+    return able
+
+
+def why_not(family: Family) -> str:
+    if isinstance(family, OnPairs):
+        return f"{family!r} needs several held-out rows, with both classes or with events."
+    return "The held-out risk is not finite."
 
 
 def checked_grid(grid: ArrayLike | None, mstop: int) -> Array:

@@ -1,4 +1,4 @@
-"""Folds: weight vectors that replace a model's weights."""
+"""`cv()`: weight vectors that replace a model's weights."""
 
 from collections.abc import Iterable
 from typing import Any, Protocol, runtime_checkable
@@ -11,7 +11,7 @@ from gamboost.errors import number, one_of, whole_number
 from gamboost.frame.columns import Factor, as_factor, as_numbers, is_missing, read_column
 from gamboost.frame.reading import Sample, named_column
 from gamboost.frame.table import Table
-from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row
+from gamboost.frame.weights import PerRow, check_weights, per_row
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.schemes import Seed, Units, generator
@@ -29,6 +29,7 @@ class Folds(Result):
     _weights: Array
     _index: pd.Index | None  # None if the folds were drawn for unlabelled rows
     type: str
+    _grouped: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -100,7 +101,14 @@ def cv(
     weights = np.fromiter(draws, (float, (len(sample.weights),)), count).T
     weights.flags.writeable = False
     labelled = isinstance(model, HasSample | pd.Series)
-    return Folds(weights, sample.index[sample.used] if labelled else None, type)
+    return Folds(weights, sample.index[sample.used] if labelled else None, type, units.grouped)
+
+
+def default_folds(model: HasSample, seed: Seed) -> Folds:
+    units = Units.of(model._sample().weights)
+    if units.too_heavy_to_bootstrap:
+        return cv(model, "kfold", min(10, len(units)), seed=seed)
+    return cv(model, seed=seed)
 
 
 def label_codes(sample: Sample, labels: Any, argument: str) -> Array | None:
@@ -130,20 +138,3 @@ def _sample_of(model: HasSample | ArrayLike) -> Sample:
     weights = as_numbers(read_column(model, "weights")[0], "weights")
     check_weights(weights)
     return Sample.of_weights(weights, model.index if isinstance(model, pd.Series) else None)
-
-
-def fold_weights(folds: ArrayLike, sample: Sample) -> list[Array]:
-    """One vector per fold, from a matrix with a row for each row used or for each row given."""
-    if isinstance(folds, Folds) and folds._index is not None:
-        folds = pd.DataFrame(folds._weights, folds._index, copy=False)
-    given = np.shape(folds)[:1] == sample.index.shape
-    index = sample.index if given else sample.index[sample.used]
-    matrix = np.asarray(in_order_of(index, folds, "folds"))
-    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
-        raise ValueError("folds must come from cv(), or be an n × B matrix of weights.")
-    if len(matrix) not in (len(sample.used), len(sample.index)):
-        raise ValueError(f"folds has {len(matrix)} rows, but the model has {len(sample.used)}.")
-    vectors = list((matrix if len(matrix) == len(sample.used) else matrix[sample.used]).T)
-    for position, vector in enumerate(vectors):
-        check_weights(vector, f"The weights of fold {position}")
-    return vectors

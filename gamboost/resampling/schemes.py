@@ -41,12 +41,24 @@ class Units:
         return len(self.strata)
 
     def bootstrap(self, rng: np.random.Generator) -> Array:
-        """Rows are drawn in proportion to their weights. Groups are drawn alike."""
-        chances = np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]
+        """As many rows as the weights sum to, in proportion to them. Groups are drawn alike."""
+        chances = self._chances()
+        whole = not (chances % 1).any()  # other weights count as scaled to a mean of 1
         counts, order = np.zeros(len(self)), np.argsort(self.strata, kind="stable")
         for units in np.split(order, np.flatnonzero(np.diff(self.strata[order])) + 1):
-            counts[units] = rng.multinomial(len(units), chances[units] / chances[units].sum())
+            total = chances[units].sum()
+            size = round(total) if whole else len(units)
+            counts[units] = rng.multinomial(size, chances[units] / total)
         return self._per_row(counts) * (self.weights if self.grouped else 1)
+
+    @property
+    def too_heavy_to_bootstrap(self) -> bool:
+        """Rows that stand for many are in nearly every draw, which leaves none to score."""
+        chances = self._chances()
+        return not (chances % 1).any() and chances @ np.exp(-chances) < 0.02 * chances.sum()
+
+    def _chances(self) -> Array:
+        return np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]
 
     def subsample(self, rng: np.random.Generator, share: float) -> Array:
         size = int(len(self) * share + 1e-9)

@@ -1,0 +1,84 @@
+"""Folds in any form that users give them, as the rows to fit and the rows to score."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gamboost.frame.reading import Sample
+from gamboost.frame.weights import check_weights, in_order_of
+from gamboost.linalg.native import Array
+from gamboost.resampling.folds import Folds
+
+GivenFolds: TypeAlias = ArrayLike | Iterable[tuple[ArrayLike, ArrayLike]]
+
+
+class Split(NamedTuple):
+    weights: Array  # for fitting
+    scored: Array  # a mask
+
+    @classmethod
+    def out_of_bag(cls, weights: Array) -> "Split":
+        return cls(weights, weights == 0)
+
+
+def read_splits(folds: Any, sample: Sample) -> list[Split]:
+    if hasattr(folds, "get_n_splits"):
+        raise ValueError(f"Give the splitter's pairs: folds=list({folds!r}.split(X, y, groups)).")
+    folds = list(folds) if isinstance(folds, Iterator) else folds
+    if isinstance(folds, Sequence) and folds and all(map(_is_pair, folds)):
+        splits = [_of_pair(pair, sample, position) for position, pair in enumerate(folds)]
+    else:
+        splits = list(map(Split.out_of_bag, _matrix(folds, sample).T))
+    for position, split in enumerate(splits):
+        check_weights(split.weights, f"The weights of fold {position}")
+    return splits
+
+
+def fold_shares(splits: Sequence[Split], weights: Array, grouped: bool) -> Array:
+    """Each fold counts by its held-out weight, unless only chance or rounding makes those differ.
+
+    Bootstrap draws of rows and even parts then count alike, as in mboost.
+    """
+    used = weights > 0
+    repeats = (x[x > 0] for x in (split.weights[used] / weights[used] for split in splits))
+    is_bootstrap = any(x.size and np.ptp(x) > 1e-9 * x.max() for x in repeats)
+    is_even = np.ptp([np.count_nonzero(split.scored[used]) for split in splits]) <= 1
+    if not grouped and (is_bootstrap or is_even):
+        return np.ones(len(splits))
+    return np.array([weights @ split.scored for split in splits])
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and all(map(np.ndim, item))
+
+
+def _of_pair(pair: Sequence[ArrayLike], sample: Sample, position: int) -> Split:
+    """Positions, or masks, refer to the user's table with its incomplete rows."""
+    size, counts = len(sample.index), []
+    for rows in map(np.asarray, pair):
+        rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (size,) else rows
+        if rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size):
+            found = f"{rows.dtype} from {rows.min()} to {rows.max()}"
+            raise ValueError(f"Fold {position} needs positions from 0 to {size - 1}, not {found}.")
+        counts.append(np.bincount(rows.astype(int), minlength=size))
+    if (both := np.flatnonzero(counts[0] * counts[1])).size:
+        raise ValueError(f"Fold {position} has row {both[0]} among its training and its test rows.")
+    return Split(counts[0][sample.used] * sample.weights, counts[1][sample.used] > 0)
+
+
+def _matrix(folds: ArrayLike, sample: Sample) -> Array:
+    """From a matrix with a row for each row used, or for each row given."""
+    if isinstance(folds, Folds) and folds._index is not None:
+        folds = pd.DataFrame(folds._weights, folds._index, copy=False)
+    given = np.shape(folds)[:1] == sample.index.shape
+    index = sample.index if given else sample.index[sample.used]
+    matrix = np.asarray(in_order_of(index, folds, "folds"))
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        forms = "come from cv(), or be an n × B matrix of weights or (train, test) pairs"
+        raise ValueError(f"folds must {forms}, not {matrix.dtype} of the shape {matrix.shape}.")
+    if len(matrix) not in (len(sample.used), len(sample.index)):
+        raise ValueError(f"folds has {len(matrix)} rows, but the model has {len(sample.used)}.")
+    return matrix if len(matrix) == len(sample.used) else matrix[sample.used]
