@@ -18,5 +18,5 @@ if not any(programs.glob("uv*")):
 
 # A script needs only the package. A module, such as pytest or ruff, needs the tools too.
 tools = [] if sys.argv[1:2] == ["-m"] else ["--no-dev"]
-command = [programs / "uv", "run", "--project", project, "--frozen", *tools, "python"]
-sys.exit(subprocess.run([*command, *sys.argv[1:]]).returncode)
+command = [programs / "uv", "run", "--project", project, "--frozen", *tools]
+sys.exit(subprocess.run([*command, "--python", sys.executable, "python", *sys.argv[1:]]).returncode)

@@ -70,7 +70,9 @@ def test_the_constant_has_the_least_risk(family, response):
     data = simulated(91).assign(w=np.arange(91) % 3)
 
     def fit(**offset):
-        return gb.gamboost(f"{response} ~ x + offset(z)", data, family, mstop=0, weights="w", **offset)
+        return gb.gamboost(
+            f"{response} ~ x + offset(z)", data, family, mstop=0, weights="w", **offset
+        )
 
     constant, risk = (fit().offset - data["z"]).mean(), fit().risk()[0]
     assert fit(offset=constant).risk()[0] == pytest.approx(risk)
@@ -96,7 +98,10 @@ def test_the_constant_is_saved(tmp_path):
 def test_the_argument_keeps_its_meaning_and_warns_far_from_the_best_constant():
     data = cases()
     known = np.log(data["population"])
-    with quiet("mean prediction"), pytest.warns(gb.GamboostWarning, match=r"9.1\d above.*offset\(\)"):
+    with (
+        quiet("mean prediction"),
+        pytest.warns(gb.GamboostWarning, match=r"9.1\d above.*offset\(\)"),
+    ):
         model = gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known)
     assert_allclose(model.offset, known)
     gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known - 9)

@@ -48,7 +48,9 @@ def test_collapsed_steps_are_told_from_short_ones():
     with warns("collapsed"):
         model[120]
     for mstop in 20, 1000:
-        large = fit(np.random.default_rng(1).poisson(1e6 * np.exp(X / 2)), gb.Poisson(), mstop=mstop)
+        large = fit(
+            np.random.default_rng(1).poisson(1e6 * np.exp(X / 2)), gb.Poisson(), mstop=mstop
+        )
         assert "shortened" in repr(large.summary())
 
 

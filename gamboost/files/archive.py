@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from zipfile import ZIP_DEFLATED
 
 import numpy as np
 
@@ -27,19 +30,24 @@ _FAULTS = (
 
 
 def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
-    writer, path = Writer(), Path(path)
+    writer, target = Writer(), Path(path).resolve()  # through a link, which stays
     content = json.dumps(writer.tree(described(fit, support)))
     # Written beside its place and then moved, so that a failure leaves an older file intact.
-    temporary = path.with_name(f".gamboost-{uuid.uuid4().hex}")
+    temporary = target.with_name(f".gamboost-{uuid.uuid4().hex}")
     try:
-        with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
+        with temporary.open("xb") as file, zipfile.ZipFile(file, "w", ZIP_DEFLATED) as archive:
+            if target.exists():
+                shutil.copymode(target, temporary)
             archive.writestr("model.json", content)
             for name, array in writer.arrays.items():
                 with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
-        os.replace(temporary, path)
+        os.replace(temporary, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def read(

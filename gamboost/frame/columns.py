@@ -174,7 +174,9 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     if series.dtype.kind == "M":
         zone = series.dt.tz  # only plots use it, and show UTC for one without a standard name
         known = getattr(zone, "key", None) or getattr(zone, "zone", None)
-        fixed = isinstance(zone, timezone) and str(zone)
+        fixed = isinstance(zone, timezone) and str(
+            timezone(zone.utcoffset(None))
+        )  # without its name
         dates = (series.dt.tz_convert(None) if zone else series).to_numpy()
         clock = Clock(True, zone and (known or fixed or "UTC"))
         return (dates - np.datetime64(0, "s")) / _DAY, clock

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -21,6 +20,7 @@ from gamboost.frame.columns import (
     is_missing,
     read_column,
 )
+from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.factors import Memory
 from gamboost.frame.functions import FUNCTIONS, REMEMBERING
@@ -44,7 +44,7 @@ class Scope:
         """With copies of only the objects that some expressions use."""
         parts = (x for whole in expressions for x in nodes(whole) if not isinstance(x, Literal))
         used = {part.function if isinstance(part, Call) else part.name for part in parts}
-        objects = {name: copy(value) for name, value in self.objects.items() if name in used}
+        objects = {name: owned(value) for name, value in self.objects.items() if name in used}
         return replace(self, objects=objects)
 
     def column_names(self, expressions: Iterable[Expression]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
-from copy import copy
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_column
+from gamboost.frame.copies import owned
 from gamboost.linalg.native import Array
 
 
@@ -55,13 +55,13 @@ class Table:
         return labelled[0].copy(deep=True) if labelled else pd.RangeIndex(length)
 
     def without(self, names: Container[str]) -> Data:
-        """A copy of the other columns, as a table of the user's kind."""
+        """A copy of the other columns. It shares no memory with arrays that the user may edit."""
         keys = [key for key in self._keys if str(key) not in names]
-        if isinstance(self._data, pd.DataFrame):
-            return self._data.loc[:, self._data.columns.isin(keys)]
         if isinstance(self._data, Mapping):
-            return {key: copy(self._data[key]) for key in keys}
-        return self._data[:, keys].to_native()
+            return {key: owned(self._data[key]) for key in keys}
+        if isinstance(self._data, pd.DataFrame):
+            return owned(self._data.loc[:, self._data.columns.isin(keys)])
+        return owned(self._data[:, keys].to_native())
 
     def read(self, names: Sequence[str]) -> tuple[dict[str, Column], dict[str, Clock]]:
         """Copies of some columns, and which of them count time."""
