@@ -113,3 +113,16 @@ def of_rarer_kinds(data):
 
 def since_format_2(data):
     return {"own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8)}
+
+
+def with_corrected_expressions(data):
+    """Later versions give these other values, or refuse them. The saved models keep their own."""
+    terms = {
+        "undefined": "bols(ifelse(log(x - 0.5) > -2, x, z)) + bols(!sqrt(v - 0.5) | h)",
+        "in": "bols(ifelse(h %in% 1, x, z))",
+        "cut": "bols(cut(x + 5400000, seq(5400000, 5400001, 0.25)))",
+        "relevel": 'bols(relevel(g, ref = "B")) + bols(as.numeric(factor(h)))',
+        "digits": "bols(factor(ifelse(h, 0.1 + 0.2, 0.3))) + bols(round(0.15 + 0 * x, 1), x)",
+        "exposure": "bols(x) + offset(z + 3)",
+    }
+    return {name: gb.gamboost(f"y ~ {term}", data, mstop=9) for name, term in terms.items()}

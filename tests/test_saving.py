@@ -74,7 +74,7 @@ def test_files_of_every_released_format_open_whole(file):
     if "summary" in expected:
         assert repr(model.summary()) == expected["summary"]
     assert model.plot().axes
-    with quiet("iterative"):
+    with quiet("iterative|mean prediction"):
         further = gb.load(file, **training_rows(name, data), **code)[model.mstop + 3]
     assert further.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
 
@@ -273,7 +273,8 @@ def test_a_failed_save_leaves_the_older_file(path, monkeypatch):
 def test_a_change_in_a_column_that_is_not_yet_selected_is_noticed(path, family, response):
     data = simulated().eval("far = 1e9 + v")
     gb.gamboost(f"{response} ~ x + z + g + far", data, family, mstop=0).save(path)
-    assert gb.load(path, data.sample(frac=1, random_state=0).round(13))[2].mstop == 2
+    with quiet("mean prediction"):
+        assert gb.load(path, data.sample(frac=1, random_state=0).round(13))[2].mstop == 2
     changed = {"z": np.sort(data["z"]), "g": np.sort(data["g"]), "far": 1e9 + data["z"]}
     for name, values in changed.items():
         with pytest.raises(ValueError, match=f"not the data.*see '{name}'.$"):

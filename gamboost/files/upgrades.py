@@ -30,7 +30,7 @@ def from_1_to_2(old: Tree) -> Tree:
         "predictors": [predictor | {"terms": terms}],
         "columns": structure["bases"] if linear else None,
         "roles": structure["roles"],
-        "scope": structure["scope"],
+        "scope": structure["scope"] | {"dialect": 1},
         "data": {key: structure[key] for key in ("size", "levels", "on_grid", "from_matrix")},
         "smoothing": {key: structure[key] for key in ("trace", "balance")}
         | {key: fit[key] for key in ("lambdas", "dfs")},

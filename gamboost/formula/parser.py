@@ -12,8 +12,10 @@ DEEPEST = 50  # levels of brackets and operators. Sums are flat, and count once.
 _MODULES = ("np.", "numpy.", "math.", "gb.")
 _R_FUNCTIONS = {
     "dict": "list", "ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse",
-    "arcsin": "asin", "arctan": "atan",
+    "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
+    "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
 }  # fmt: skip
+_R_NAMES = {"np.pi": "pi", "math.pi": "pi", "np.inf": "Inf", "math.inf": "Inf", "np.nan": "NaN"}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 Keywords = dict[str, Expression]
@@ -54,6 +56,8 @@ class _Parser:
         if depth > DEEPEST:
             raise FormulaError(f"Nested more than {DEEPEST} levels deep.", self._place(self.next))
         left = self._operand(depth)
+        while self.next.is_sign("["):
+            left, depth = self._subscript(left, depth), depth + 1
         while self.next.kind == "sign" and not self.next.is_sign("!"):
             sign, place = self.next.text, self._place(self.next)
             power = binding("+" if sign == "-" else sign)
@@ -76,6 +80,20 @@ class _Parser:
             negated = sign.text == "-"
             summands.append(Call("-", (summand,), place=self._place(sign)) if negated else summand)
         return Call("+", tuple(summands), place=first.place)
+
+    def _subscript(self, source: Expression, depth: int) -> Call:
+        """NULL stands for an index that is left out. R's v[[2]] is read as v[2]."""
+        opening, indices = self._take(), []
+        if depth >= DEEPEST:
+            raise FormulaError(f"Nested more than {DEEPEST} levels deep.", self._place(opening))
+        while True:
+            index = Literal(None) if self.next.is_sign(",", "]") else self.expression(0, depth + 1)
+            is_single = isinstance(index, Call) and index.function == "c" and len(index.args) == 1
+            indices.append(index.args[0] if isinstance(index, Call) and is_single else index)
+            if not self.next.is_sign(",", "]"):
+                raise self.unexpected()
+            if self._take().text == "]":
+                return Call("[", (source, *indices), place=self._place(opening))
 
     def _operand(self, depth: int) -> Expression:
         token, place = self.next, self._place(self.next)
@@ -103,7 +121,7 @@ class _Parser:
         if not self.next.is_sign("("):
             if name in CONSTANTS:
                 return Literal(CONSTANTS[name], place)
-            return Name("pi" if name in ("np.pi", "math.pi") else name, place)
+            return Name(_R_NAMES.get(name, name), place)
         if name.startswith(_MODULES):
             name = name.partition(".")[2]
         name = _R_FUNCTIONS.get(name, name)

@@ -37,7 +37,8 @@ def tokens(text: str) -> Iterator[Token]:
             if text[at] in "\"'`":
                 raise FormulaError("This quote is never closed.", (text, at))
             message = f"Unexpected {text[at]!r}. A name with such characters needs `backticks`."
-            raise FormulaError(message, (text, at))
+            hint = " For data$x, write x, or give it a name in `objects`." * (text[at] == "$")
+            raise FormulaError(message + hint, (text, at))
         kind, found = match.lastgroup, match.group()
         if kind in ("quoted", "string"):
             found = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), found[1:-1])

@@ -1,5 +1,6 @@
 """The three kinds of column: numbers, factors and matrices, and how pandas' types become them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timezone
@@ -143,7 +144,9 @@ def numbers(value: object) -> Array:
     if isinstance(value, Factor | Matrix):
         return as_numbers(value, "its argument")
     if value is None or np.asarray(value).dtype.kind not in "biuf":
-        raise ValueError(f"It needs numbers, not {value!r}.")
+        is_date = isinstance(value, str) and re.match(r"\d{4}-\d", value)
+        hint = f' Write as.Date("{value}").' if is_date else ""
+        raise ValueError(f"It needs numbers, not {value!r}.{hint}")
     return np.asarray(value, float)[()]
 
 

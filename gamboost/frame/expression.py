@@ -113,6 +113,9 @@ def _spelled(call: Call, spell: Callable[[Expression], str]) -> str:
         return f"({spell(expression)})" if loose else spell(expression)
 
     function, args, power = call.function, call.args, binding(call.function)
+    if function == "[":
+        indices = ("" if index == Literal(None) else spell(index) for index in args[1:])
+        return f"{part(args[0], BINDING['^'] + 1)}[{', '.join(indices)}]"
     if not power:
         keywords = (f"{Name(key)} = {spell(value)}" for key, value in call.keywords)
         return f"{function}({', '.join([*map(spell, args), *keywords])})"

@@ -21,13 +21,16 @@ from gamboost.frame.columns import (
     read_column,
 )
 from gamboost.frame.copies import owned
+from gamboost.frame.dialect_1 import DIALECT_1
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.factors import Memory
-from gamboost.frame.functions import FUNCTIONS, REMEMBERING
+from gamboost.frame.functions import FUNCTIONS, INSTEAD, REMEMBERING
+from gamboost.frame.statistics import SUMMARIES
 from gamboost.linalg.native import Array
 
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
-BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False}
+BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False, "Inf": np.inf}
+BUILT_IN |= dict.fromkeys(["NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"], np.nan)
 BUILT_IN |= {f"contr.{x}": f"contr.{x}" for x in ["treatment", "SAS", "sum", "helmert", "poly"]}
 
 
@@ -39,6 +42,7 @@ class Scope:
     memory: dict[str, Memory] = field(default_factory=dict)
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
+    dialect: int = 2  # 1 for a model from a file of format 1
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
         """With copies of only the objects that some expressions use."""
@@ -96,10 +100,21 @@ class Frame:
         lengths = {len(self.column(x.name)) for x in names(expression) if x.name in self.columns}
         if len(column) not in lengths:
             raise ValueError(f"{name} gives {len(column)} values for {lengths.pop()} rows.")
-        require_finite(column, name)
-        if count := np.count_nonzero(is_missing(column)):
-            raise ValueError(f"{name} is undefined (NaN) in {count} row(s). Check its arguments.")
+        values = column.values if isinstance(column, Matrix) else column
+        if not isinstance(values, Factor) and (wrong := np.isinf(values)).any():
+            raise self._fault(
+                expression, "is infinite", wrong.reshape(len(wrong), -1).sum(axis=1) > 0
+            )
+        if (wrong := is_missing(column)).any():
+            raise self._fault(expression, "is undefined (NaN)", wrong)
         return column
+
+    def _fault(self, expression: Expression, what: str, rows: Array) -> ValueError:
+        columns = {x: self.column(x) for x in self.scope.column_names([expression])}
+        first = slice(rows.argmax(), rows.argmax() + 1)
+        shown = [f"{x} = {shown_value(column[first])}" for x, column in columns.items()]
+        count = f"{np.count_nonzero(rows)} row(s)"
+        return ValueError(f"{title(expression)} {what} in {count}, as where {', '.join(shown)}.")
 
     def numbers(self, expression: Expression) -> Array:
         return as_numbers(self.variable(expression), title(expression))
@@ -135,6 +150,9 @@ class Frame:
         name, own = call.function, self.scope.objects.get(call.function)
         if not (callable(own) or name in FUNCTIONS or name in REMEMBERING):
             raise unknown_function(call, [])
+        if name == "[" and self._picks_rows(call):
+            way = "A subscript picks from a vector in `objects`, or columns as in X[, 2]."
+            raise FormulaError(f"{call} would pick among the data's rows. {way}", call.place)
         args = [self.evaluate(arg) for arg in call.args]
         keywords = {key: self.evaluate(value) for key, value in call.keywords}
         try:
@@ -142,6 +160,10 @@ class Frame:
                 if callable(own):
                     result = own(*map(_for_users, args), **keywords)
                     return read_column(result, name)[0] if np.ndim(result) else result
+                if self.scope.dialect == 1 and name in DIALECT_1:
+                    return DIALECT_1[name](self.scope.memory.get(str(call), {}), *args, **keywords)
+                if name not in ("c", "list"):  # NULL stands for the default
+                    keywords = {key: x for key, x in keywords.items() if x is not None}
                 if name in FUNCTIONS:
                     return FUNCTIONS[name](*args, **keywords)
                 memory = self.scope.memory.setdefault(str(call), {})
@@ -149,6 +171,16 @@ class Frame:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             reason = re.sub(r"^[\w.<>]+\(\) ", "It ", str(error))  # Python names our function
             raise FormulaError(f"Cannot evaluate {call}: {reason}", call.place) from error
+
+    def _picks_rows(self, call: Call) -> bool:
+        source, *indices = call.args
+        picks_columns = len(indices) == 2 and indices[0] == Literal(None)
+        return any(map(self._per_row, indices)) or (self._per_row(source) and not picks_columns)
+
+    def _per_row(self, expression: Expression) -> bool:
+        if isinstance(expression, Call) and expression.function not in SUMMARIES:
+            return any(map(self._per_row, (*expression.args, *dict(expression.keywords).values())))
+        return isinstance(expression, Name) and expression.name in self.columns
 
 
 def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
@@ -162,8 +194,15 @@ def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
 
 def require_finite(column: Column, name: str) -> None:
     values = column.values if isinstance(column, Matrix) else column
-    if not isinstance(values, Factor) and (count := np.isinf(values).sum()):
-        raise ValueError(f"{name!r} has {count} infinite value(s). Remove them, or make them NaN.")
+    if not isinstance(values, Factor) and len(rows := np.isinf(values).nonzero()[0]):
+        found = f"{len(rows)} infinite value(s), the first at position {rows[0]}"
+        raise ValueError(f"{name!r} has {found}. Remove them, or make them NaN.")
+
+
+def shown_value(row: Column) -> str:
+    if isinstance(row, Factor):
+        return some(row.observed().labels)
+    return ", ".join(f"{x:.15g}" for x in np.ravel(row.values if isinstance(row, Matrix) else row))
 
 
 def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
@@ -173,6 +212,7 @@ def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
 
 def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:
     hint = suggestion(call.function, [*further, *FUNCTIONS, *REMEMBERING])
+    hint = f" {INSTEAD[call.function]}" if call.function in INSTEAD else hint
     hint = hint or " A function of your own goes in `objects`."
     return FormulaError(f"Unknown function {call.function!r}.{hint}", call.place)
 

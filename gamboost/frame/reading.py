@@ -99,8 +99,8 @@ def complete_rows(
         offset = None  # a number or a column's name is no part of the sample
     else:
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
-        if not np.isfinite(offset).all():
-            raise ValueError("offset must not be missing (NaN) or infinite.")
+        if len(wrong := offset[~np.isfinite(offset)]):
+            raise ValueError(f"offset must not be missing (NaN) or infinite, but has {wrong[0]}.")
     return Sample(Frame(columns, scope, len(used)), index, used, rescaled(weights), offset)
 
 

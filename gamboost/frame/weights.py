@@ -32,10 +32,10 @@ def per_row(values: object, name: str, index: pd.Index) -> Column:
 
 
 def check_weights(weights: Array, name: str = "weights") -> None:
-    if not np.isfinite(weights).all():
-        raise ValueError(f"{name} must not be missing (NaN) or infinite.")
+    if len(wrong := weights[~np.isfinite(weights)]):
+        raise ValueError(f"{name} must not be missing (NaN) or infinite, but one is {wrong[0]}.")
     if (weights < 0).any():
-        raise ValueError(f"{name} must not be negative.")
+        raise ValueError(f"{name} must not be negative, but one is {weights.min():g}.")
     if not weights.any():
         raise ValueError(f"{name} must not all be zero.")
 
