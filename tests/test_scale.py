@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 from tables import SURVIVAL, quiet, simulated
 
@@ -126,3 +128,49 @@ assert not {"matplotlib", "sklearn", "formulaic"} & set(sys.modules)"""
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
     )
     assert output.split() == [str(package / "__init__.py"), "100"]
+
+
+@pytest.mark.parametrize(
+    ("family", "response"), [(gb.Gaussian(), "y"), (gb.Poisson(), "count"), (gb.Huber(), "y")]
+)
+@pytest.mark.parametrize(
+    "term",
+    [
+        "k",
+        "ordered(k)",
+        "bols(k, by = z)",
+        "bols(k, df = 4)",
+        "bols(z, k, g)",
+        "bols(k, z, lambda = 3)",
+    ],
+)
+@pytest.mark.parametrize("df_method", ["rss", "trace"])
+def test_many_levels_equal_the_dense_system(family, response, term, df_method, monkeypatch):
+    codes = np.arange(400) % 60
+    data = simulated(400).assign(k=pd.Categorical(codes))
+    folds = np.column_stack([codes != 0, codes != 7, np.arange(400) >= 50])
+
+    def results(least_levels):
+        monkeypatch.setattr("gamboost.learners.basis._FEW_LEVELS", least_levels)
+        monkeypatch.setattr("gamboost.engine.bordered.LEAST_LEVELS", least_levels)
+        with quiet("end of the grid"):
+            formula = f"{response} ~ {term} + bols(v, df = 0.2)"
+            model = gb.gamboost(formula, data, family, mstop=8, df_method=df_method)
+            risk = model.cvrisk(folds, n_jobs=1).risk
+        assert 0 in model.selected()
+        table = model.summary().to_frame()
+        return *model.coef(0).values(), model.hatvalues(), risk, table, model[12].risk()
+
+    for actual, expected in zip(results(50), results(100), strict=True):
+        assert_allclose(actual, expected, rtol=1e-7, atol=1e-10)
+
+
+def test_a_bare_factor_needs_no_matrix_of_levels_by_levels():
+    data = simulated(20_000).assign(k=pd.Categorical(np.arange(20_000) % 5000))
+    gb.gamboost("y ~ g", data, mstop=1)  # compiles what follows
+    with at_most(50):  # one would take 200 MB
+        model = gb.gamboost("y ~ k", data, nu=1, mstop=1)
+    assert_allclose(model.fitted(), data.groupby("k", observed=True)["y"].transform("mean"))
+    gb.gamboost("y ~ bols(g, df = 2)", data, mstop=1)
+    with at_most(50):
+        assert gb.gamboost("y ~ bols(k, df = 4)", data).summary().to_frame()["df"].item() == 4

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gamboost.engine.bordered import Bordered
 from gamboost.engine.losses import fastest_loss
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.fit.designs import Designs
@@ -70,9 +71,19 @@ class Problem:
     def learner(self, term: int, total: Update | None = None) -> LeastSquares:
         """One term's learner under these weights. A cumulative constraint needs its `total`."""
         structure, design, weights = self.structure, self.designs[term], self._tiled(self.weights)
-        balance = 1.0 if structure.balance is None else float(structure.balance[term])
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
-        return basis.learner(term, design, weights, structure.trace, balance, total, nu)
+        return basis.learner(term, design, weights, structure.trace, self._balance(term), total, nu)
+
+    def bordered(self, term: int) -> Bordered | None:
+        """A quicker learner, for some terms with many levels."""
+        structure, basis = self.structure, self.structure.terms[term]
+        if self.family.per_class or not Bordered.may_suit(basis):
+            return None
+        design, balance = self.designs[term], self._balance(term)
+        return Bordered.of(term, basis, design, self.weights, structure.trace, balance)
+
+    def _balance(self, term: int) -> float:
+        return 1.0 if self.structure.balance is None else float(self.structure.balance[term])
 
     def _tiled(self, values: Array) -> Array:
         return np.tile(values, len(self.structure.classes)) if self.family.per_class else values

@@ -83,7 +83,7 @@ class Search:
         terms, factors = [x.term for x in each], [x.smoother.factor for x in each]
         shrinkage = np.concatenate([x.smoother.shrinkage for x in each])
         balance = np.array([x.balance for x in each])
-        late = {j: x for j, x in enumerate(each) if x.solver or isinstance(x.design.storage, Grid)}
+        late = {j: x for j, x in enumerate(each) if _needs_python(x)}
         return cls(pack, terms, each[0].weights, factors, shrinkage, balance, late)
 
     @classmethod
@@ -130,6 +130,11 @@ class Search:
         scores[:], gain = learner.solved(z)
         self._standings.roots[j] = gain**0.5
         return float(gain**0.5)
+
+
+def _needs_python(learner: LeastSquares) -> bool:
+    on_grid = isinstance(learner.design.storage, Grid)
+    return bool(learner.solver) or on_grid or type(learner) is not LeastSquares
 
 
 def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:

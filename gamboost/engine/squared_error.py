@@ -36,7 +36,7 @@ def compiled_steps(tracking: Tracking, residuals: Array, nu: float, count: int) 
         if risks[taken - 1] < lowest:
             risks[taken - 1] = exact_risk = return_to_rows()
         for j, risk, step in zip(chosen[:taken].tolist(), risks.tolist(), steps, strict=False):
-            solver, update = each[j].solver, apply(each[j].smoother.factor, step[: sizes[j]])
+            solver, update = each[j].solver, each[j].coefficients(step[: sizes[j]])
             if solver:
                 solver.taken(nu)
             converged = not solver or solver.converged

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from gamboost.boosting.problem import Problem
 from gamboost.fit.fit import Fit
-from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import full
+from gamboost.linalg.native import Array, DenseOrSparse
 
 _LARGEST = 8000  # side of the matrix that is carried, 512 MB
 _BLOCK = 4096  # rows of Z held at a time
@@ -33,6 +32,10 @@ class Hat:
         if min(self._size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
         self._stored = {term: x.design.storage.to_sparse() for term, x in self._learners.items()}
+        nothing = sparse.csr_array((len(self._weights), 0))
+        self._all_stored = sparse.hstack([nothing, *self._stored.values()], format="csr")
+        ends = np.cumsum([0, *(stored.shape[1] for stored in self._stored.values())])
+        self._columns = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
 
     def traces_and_diagonal(self, with_diagonal: bool) -> tuple[Array, Array]:
         """tr Bₘ for m = 1…mstop and, if wanted, the diagonal of the last."""
@@ -44,21 +47,27 @@ class Hat:
         """Each iteration's term, step length and V."""
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
         varies = family.curvature(f) is not None
+        designs = {term: self._problem.designs[term] for term in self._learners if varies}
         for step in self._fit.path.steps:
             if varies:
-                self._learners[step.term].design.add(step.update, f)
+                designs[step.term].add(step.update, f)
             yield step.term, step.length, family.curvature(f)
 
-    def _z(self, term: int, rows: slice = slice(None)) -> Array:
-        stored, to_scores = self._stored[term][rows], self._learners[term].to_scores
-        return stored.toarray() * to_scores if to_scores.ndim == 1 else stored @ to_scores.T
+    def _to_scores(self, term: int) -> DenseOrSparse:
+        """Sparse for a factor, so that no product below is cubic in its levels."""
+        matrix = self._learners[term].to_scores
+        return sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else matrix
+
+    def _z(self, term: int, rows: slice = slice(None)) -> DenseOrSparse:
+        return self._stored[term][rows] @ self._to_scores(term).T
 
     def _on_rows(self) -> tuple[Array, Array]:
         hat, traces = np.zeros((len(self._weights),) * 2), []
         for term, length, v in self._steps():
             z = self._z(term)
-            weighted = z.T * self._weights
-            hat += (length * (z if v is None else v[:, None] * z)) @ (weighted - weighted @ hat)
+            weighted = z.T @ sparse.diags_array(self._weights)
+            moved = z if v is None else sparse.diags_array(v) @ z
+            hat += length * moved @ (weighted - weighted @ hat)
             traces.append(hat.trace())
         return np.array(traces), hat.diagonal().copy()
 
@@ -66,30 +75,32 @@ class Hat:
         carried, traces = np.zeros((self._size,) * 2), []
         diagonal, crosses = np.zeros(len(self._weights)), {}
         summed: dict[int, Array] = {}
-        if self._stored:
-            stored = sparse.hstack(list(self._stored.values()), format="csr").T.tocsr()
-            blocks = [full(x.to_scores) for x in self._learners.values()]
-            to_scores = sparse.block_diag(blocks, "csr")
         for term, length, v in self._steps():
             if v is not None or term not in crosses:
-                weights = sparse.diags_array(self._weights if v is None else self._weights * v)
-                cross = (stored @ (weights @ self._stored[term])).toarray()
-                crosses[term] = to_scores @ (cross @ full(self._learners[term].to_scores).T)
+                crosses[term] = self._crosses(term, self._weights * (1 if v is None else v))
             span = self._spans[term]
             rest = -length * carried[span]
-            rest[:, span] += length * np.eye(len(rest))
-            carried += crosses[term] @ rest
+            rest[:, span][np.diag_indices(len(rest))] += length
+            for other, cross in zip(self._spans.values(), crosses[term], strict=True):
+                carried[other] += cross @ rest
             traces.append(carried.trace())
             if with_diagonal and v is None:
                 summed[term] = summed.get(term, 0) + rest
             elif with_diagonal:
-                diagonal += v * self._diagonal(term, rest @ to_scores, stored)
+                diagonal += v * self._diagonal(term, rest)
         for term, rest in summed.items():
-            diagonal += self._diagonal(term, rest @ to_scores, stored)
+            diagonal += self._diagonal(term, rest)
         return np.array(traces), diagonal * self._weights
 
-    def _diagonal(self, term: int, middle: Array, stored: sparse.csr_array) -> Array:
-        """Of Z · middle · stored, for one term's Z."""
-        right = stored.T.tocsr()
-        blocks = (slice(start, start + _BLOCK) for start in range(0, right.shape[0], _BLOCK))
-        return np.hstack([(self._z(term, b) * (right[b] @ middle.T)).sum(axis=1) for b in blocks])
+    def _crosses(self, term: int, weights: Array) -> list[DenseOrSparse]:
+        """Z'WZ between each term and this one."""
+        stored = self._all_stored.T @ (sparse.diags_array(weights) @ self._stored[term])
+        half = sparse.csr_array(stored) @ self._to_scores(term).T
+        return [self._to_scores(other) @ half[rows] for other, rows in self._columns.items()]
+
+    def _diagonal(self, term: int, rest: Array) -> Array:
+        """Of (one term's Z) · rest · (all terms' Z)'."""
+        middle = np.hstack([rest[:, span] @ self._to_scores(t) for t, span in self._spans.items()])
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self._weights), _BLOCK))
+        parts = (self._z(term, b) * (self._all_stored[b] @ middle.T) for b in blocks)
+        return np.hstack([part.sum(axis=1) for part in parts])

@@ -9,14 +9,17 @@ from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.encoders import Encoder, Indicators, Product, Zero
 from gamboost.learners.learner import LeastSquares
+from gamboost.learners.level_means import LevelMeans
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import Smoother, completed, with_df, with_lambda
+from gamboost.linalg.storage import Rows
 
 Names = tuple[str, ...]
 MOST_COLUMNS = 5000  # of a term that needs a dense p × p matrix
+_FEW_LEVELS = 50  # up to which a dense system costs less than a call of Python per step
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,8 @@ class Basis:
     ) -> LeastSquares:  # fmt: skip
         if len(design) != len(weights):
             raise ValueError(f"{self.label} has {len(design)} rows, the response {len(weights)}.")
+        if self.width > _FEW_LEVELS and self._is_plain_factor(design, weights):
+            return LevelMeans.of(term, design, weights, balance)
         try:
             smoother = self._smoother(design.gram(weights) * (self.kind != "inert"), trace)
         except ValueError as error:
@@ -99,6 +104,21 @@ class Basis:
         solver = self.constraint.solver(smoother.factor, total, nu) if self.constraint else None
         strength = smoother.lambda_, smoother.df(trace)
         return LeastSquares(term, design, weights, smoother, strength, solver, balance)
+
+    def _is_plain_factor(self, design: Design, weights: Array) -> bool:
+        """Unpenalised, with an intercept and treatment contrasts, and perhaps times a number."""
+        rows, penalised = design.storage, self.df or self.lambda_ or self.constraint
+        if penalised or design.transform is not None or not isinstance(rows, Rows):
+            return False
+        if rows.values.shape[1] != 2 or rows.columns[:, 0].any() or not rows.columns[:, 1].all():
+            return False
+        if not ((rows.values[:, 1] == 0) | (rows.values[:, 1] == rows.values[:, 0])).all():
+            return False
+        if self.penalty.matrix.ndim == 1:
+            return bool((self.penalty.matrix == 1).all())
+        # Between ordered levels, the penalty decides what one without rows gets.
+        intercept, *others = rows.crossprod(weights * rows.values[:, 0])
+        return min(*others, intercept - sum(others)) > 1e-9 * intercept
 
     def _smoother(self, gram: Array, trace: bool) -> Smoother:
         penalty, units = self.penalty, self.to_user_units

@@ -16,7 +16,7 @@ from gamboost.learners.encoders import Beside, Centred, Encoder, Indicators, Int
 from gamboost.learners.psplines import per_margin
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import Penalty, differences
+from gamboost.linalg.penalties import Penalty
 
 INTERCEPT = "(Intercept)"
 _Part = tuple[Encoder, Array | None, Sequence[str]]  # with its coding, and its columns' names
@@ -117,8 +117,7 @@ def linear_basis(
         transform = block_diag(*(or_identity(coding, len(part)) for _, coding, part in parts))
     penalty = Penalty.ridge(len(names))
     if ordinal:
-        steps = differences(len(names) + 1, 1)[:, 1:]
-        penalty = Penalty(steps.T @ steps, 0)
+        penalty = Penalty(Penalty.of_differences(len(names) + 1, 1).matrix[1:, 1:].copy(), 0)
     encoder = encoders[0] if len(parts) == 1 else Beside(encoders)
     kind, units = "levels" if len(factors) == len(variables) else "linear", _uncentring(parts)
     return Basis(encoder, names, penalty, kind, transform=transform, to_user_units=units)

@@ -52,8 +52,9 @@ def brandom(
             basis = linear_basis(context, variables, True, contrasts, True, by is None)
             if isinstance(basis.encoder, Indicators):
                 basis = replace(basis, encoder=replace(basis.encoder, lenient=True))
-        elif (context.frame.numbers(group) % 1).any():
-            raise ValueError(f"{title(group)!r} must be a factor, or whole numbers for groups.")
+        elif len(broken := (labels := context.frame.numbers(group))[labels % 1 > 0]):
+            wanted = "a factor, or whole numbers for groups"
+            raise ValueError(f"{title(group)!r} must be {wanted}, but holds {broken[0]:.15g}.")
         else:
             factor = context.frame.factor(group)
             encoder, coding, names = encode_factor(group, factor, contrast, lenient=True)

@@ -84,8 +84,11 @@ class LeastSquares:
         zeta = self.solver.solve(z) if self.solver else z
         return zeta, self.balance * gain(z, zeta, self.smoother.shrinkage)
 
+    def coefficients(self, zeta: Array) -> Array:
+        return apply(self.smoother.factor, zeta)
+
     def fit(self, zeta: Array, gain: float) -> BaseFit:
-        coef = apply(self.smoother.factor, zeta)
+        coef = self.coefficients(zeta)
         converged = not self.solver or self.solver.converged
         return BaseFit(self.term, coef, self.design.dot(coef), gain, converged)
 
