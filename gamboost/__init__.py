@@ -41,9 +41,11 @@ from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.folds import Folds, cv
 from gamboost.version import __version__ as __version__
 
+mboost = gamboost  # as many scripts call it
+
 __all__ = [  # noqa: RUF022
-    "gamboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets", "extend",
-    "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
+    "gamboost", "mboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
+    "extend", "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
     "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",

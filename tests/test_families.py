@@ -27,7 +27,8 @@ def test_many_trials_do_not_diverge():
 
 @pytest.mark.parametrize("family", [gb.Laplace(), gb.QuantReg(0.3), gb.Huber(1e-9)], ids=str)
 def test_losses_with_kinks_are_never_shortened(family):
-    model = gb.gamboost("y ~ x", simulated().eval("y = y / 1000"), family, nu=1)
+    with pytest.warns(gb.GamboostWarning, match="far too"):
+        model = gb.gamboost("y ~ x", simulated().eval("y = y / 1000"), family, nu=1)
     assert "shortened" not in str(model.summary())
 
 

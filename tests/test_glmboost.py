@@ -79,7 +79,7 @@ def test_gaps_in_a_matrix(form):
 
 
 def test_constant_columns_warn_and_are_never_selected():
-    with pytest.warns(gb.GamboostWarning, match="never selected: 'k', 'onea'"):
+    with pytest.warns(gb.GamboostWarning, match="never selected: 'k', 'onea'"), quiet("offset="):
         model = gb.glmboost("y ~ k + one + x", D.assign(k=0.1, one="a"), mstop=1000, offset=0)
     assert set(model.selected()) == {0, 3}
 

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tables import D, G, simulated
+from tables import D, G, quiet, simulated
 
 import gamboost as gb
 
@@ -105,7 +105,10 @@ def test_a_constant_warns_and_is_never_selected(term):
 
 
 def test_mboosts_intercept_term():
-    model = gb.gamboost("y ~ bols(one, intercept = FALSE)", D.assign(one=1), offset=0, mstop=300)
+    with warns("below the best constant"):
+        model = gb.gamboost(
+            "y ~ bols(one, intercept = FALSE)", D.assign(one=1), offset=0, mstop=300
+        )
     assert_allclose(model.fitted(), D["y"].mean())
 
 
@@ -133,7 +136,7 @@ def test_an_unused_category():
 )
 def test_one_mask_for_all_that_has_rows(fit, formula):
     rng, data = np.random.default_rng(0), simulated()
-    weights, offset = rng.uniform(0.5, 2, (2, len(data)))
+    weights, offset = rng.uniform(0.5, 2, len(data)), rng.uniform(-0.5, 0.5, len(data))
     folds = np.asarray(gb.cv(len(data), "kfold", 3, seed=1))
     data.loc[3, "x"], data.loc[[3, 8], "g"], data.loc[20, "y"], data["z"] = (
         np.nan,
@@ -239,7 +242,8 @@ def test_row_labels_are_never_contradicted():
     model, backwards = gb.gamboost("y ~ x + z", D), gb.gamboost("y ~ x + z", D[::-1])
     folds = gb.cv(model, "kfold", 3, groups="g", seed=1)
     for given in (folds, folds.to_frame()):
-        assert_allclose(backwards.cvrisk(given).risk, model.cvrisk(folds).risk)
+        with quiet("end of the grid"):
+            assert_allclose(backwards.cvrisk(given).risk, model.cvrisk(folds).risk)
 
 
 @pytest.mark.parametrize(

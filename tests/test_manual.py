@@ -7,6 +7,7 @@ import sys
 import typing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gamboost as gb
@@ -67,7 +68,7 @@ def test_every_public_call_has_an_example():
 def test_the_reference_has_every_public_name():
     pages = (page.read_text(encoding="utf-8") for page in PROJECT.glob("docs/reference/*.md"))
     listed = re.findall(r"^::: gamboost\.(?:\w+\.)?(\w+)$", "\n".join(pages), re.MULTILINE)
-    assert sorted(listed) == sorted(x.__name__ for x in PUBLIC)
+    assert sorted(listed) == sorted(x.__name__ for x in set(PUBLIC))  # mboost is gamboost
 
 
 def test_public_calls_have_real_types_and_their_results_are_exported():
@@ -77,4 +78,5 @@ def test_public_calls_have_real_types_and_their_results_are_exported():
         hints = typing.get_type_hints(call)
         assert "return" in hints, call
         for name, hint in hints.items():
-            assert typing.Any not in (hint, *typing.get_args(hint)), (call, name)
+            parts = () if typing.get_origin(hint) is np.ndarray else typing.get_args(hint)
+            assert typing.Any not in (hint, *parts), (call, name)

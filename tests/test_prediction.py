@@ -71,15 +71,15 @@ def test_offsets():
     data = pd.DataFrame({"x": [0, 1] * 4, "e": np.repeat([10, 100, 1000, 50], 2)})
     data = data.eval("y = e * (1 + x) / 10").assign(log_e=np.log(data["e"]))
     fit = {"data": data, "family": gb.Poisson(), "mstop": 500}
-    for model in (
-        gb.gamboost("y ~ bols(x) + offset(log(e))", **fit),
-        gb.gamboost("y ~ bols(x)", offset="log_e", **fit),
-    ):
+    with pytest.warns(gb.GamboostWarning, match="best constant"):
+        by_name = gb.gamboost("y ~ bols(x)", offset="log_e", **fit)
+        by_array = gb.gamboost("y ~ bols(x)", offset=data["log_e"].to_numpy(), **fit)
+    for model in gb.gamboost("y ~ bols(x) + offset(log(e))", **fit), by_name:
         assert_allclose(model.predict(data, "response"), data["y"], rtol=1e-5)
         assert_allclose(model.predict(data[["x"]], "response", offset=0)[:2], [0.1, 0.2], rtol=1e-5)
         with pytest.raises(ValueError, match="offset"):
             model.predict(data[["x"]])
-    model = gb.gamboost("y ~ bols(x)", offset=data["log_e"].to_numpy(), **fit)
+    model = by_array
     assert_allclose(model.predict(data, "response", offset=data["log_e"]), data["y"], rtol=1e-5)
     assert_allclose(model.offset, data["log_e"])
     with pytest.raises(ValueError, match="offset="):

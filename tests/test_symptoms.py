@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tables import FAMILIES, quiet, simulated
+from tables import FAMILIES, simulated
 
 import gamboost as gb
 
@@ -34,12 +34,17 @@ def test_steps_that_do_not_suit_the_unit(family):
 
 
 def test_a_risk_that_ends_above_its_start():
-    class Reckless(gb.Poisson):
+    class Overshooting(gb.Family):
         shortens = False
 
-    counts = np.random.default_rng(1).poisson(21 * np.exp(0.05 * X))
-    with quiet("mean prediction"), warns("above its start.*Lower nu"):
-        fit(counts, Reckless(), mstop=30)
+        def loss(self, y, f):
+            return (y - f) ** 2
+
+        def ngradient(self, y, f):
+            return 21 * (y - f)
+
+    with warns("above its start.*Lower nu"):
+        fit(X + NOISE, Overshooting(), mstop=5)
 
 
 def test_collapsed_steps_are_told_from_short_ones():

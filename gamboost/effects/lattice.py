@@ -16,7 +16,7 @@ from gamboost.learners.encoders import Indicators
 from gamboost.linalg.native import Array
 
 _MOST_POINTS = 2_000_000
-_RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel")
+_RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "as.character")
 
 
 class Lattice(NamedTuple):
@@ -55,8 +55,9 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
     """One lattice or, beyond two numeric columns, one for each with the others at their medians."""
     variables = [variable for basis in bases for variable in basis.variables]
     columns = scope.column_names(variables)
-    levels = {name: x for name in columns if (x := _levels(name, bases, support)) is not None}
-    # A multiplier is set to 1, so that the effect is its coefficient.
+    levels = {
+        name: x for name in columns if (x := _levels(name, bases, scope, support)) is not None
+    }
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
     others = (v for b in bases for v in b.variables if v != b.by or len(b.variables) == 1)
     multipliers -= {*scope.clocks, *scope.column_names(others)}
@@ -70,12 +71,22 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
                 values[name] = spaced(support.rug(name)[0], support.rug(name)[-1], POINTS)
             elif name in numeric:
                 values[name] = np.median(support.rug(name), keepdims=True)
+            elif name in levels:
+                values[name] = levels[name]
             else:
-                values[name] = levels.get(name, np.ones(1))
+                values[name] = np.array([_multiplier(name, bases, support)])
         lattice = Lattice(values, list(levels), axes, scope, logarithmic)
         if math.prod(lattice.shape) > _MOST_POINTS:
             raise ValueError(f"{bases[0].label} has too many combinations to show. Use predict().")
         yield lattice
+
+
+def _multiplier(name: str, bases: Sequence[Basis], support: Support) -> float:
+    """1 gives the coefficient of `by`. A sum with other terms needs a value that rows can have."""
+    if all(basis.by == Name(name) for basis in bases):
+        return 1.0
+    rug = support.rug(name)
+    return 1.0 if rug[0] <= 1 <= rug[-1] else float(np.median(rug))
 
 
 def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
@@ -84,7 +95,9 @@ def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
     return all(variable in logarithms for variable in variables if Name(name) in names(variable))
 
 
-def _levels(name: str, bases: Sequence[Basis], support: Support) -> Array | Factor | None:
+def _levels(
+    name: str, bases: Sequence[Basis], scope: Scope, support: Support
+) -> Array | Factor | None:
     """A column's values, if it is a factor or serves as one."""
     is_factor = support.is_factor(name)
     for leaf in (leaf for basis in bases for leaf in basis.encoder.leaves()):
@@ -95,6 +108,22 @@ def _levels(name: str, bases: Sequence[Basis], support: Support) -> Array | Fact
             known = support.distinct(name)
             assert isinstance(known, Factor)
             return Factor(np.arange(len(leaf.levels)), leaf.levels, known.ordered)
-        if not isinstance(variable, Call) or variable.function in _RELABELLING:
+        if not isinstance(variable, Call):
             return support.distinct(name)
+        if variable.function in _RELABELLING:
+            return _in_declared_order(name, support.distinct(name), leaf, scope)
     return support.distinct(name) if is_factor else None
+
+
+def _in_declared_order(
+    name: str, values: Array | Factor, leaf: Indicators, scope: Scope
+) -> Array | Factor:
+    if scope.column_names([leaf.variable]) != [name]:
+        return values
+    codes = Frame({name: values}, scope, len(values)).codes(leaf.variable, leaf.levels, True)
+    values = values[np.argsort(codes, kind="stable")]
+    if not isinstance(values, Factor):
+        return values
+    return Factor(
+        np.arange(len(values)), tuple(values.levels[j] for j in values.codes), values.ordered
+    )

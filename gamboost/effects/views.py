@@ -13,6 +13,7 @@ from gamboost.effects.which import Chosen
 from gamboost.errors import some, warn, whole_number
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Fit
+from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import MOST_PANELS
@@ -106,4 +107,7 @@ def summaries(fit: Fit, frame: Frame) -> Support:
             for effect in effects(structure, fresh, "", parts):
                 if len(effect.lattice.axes) == 2:
                     fresh.near(*effect.lattice.axes)
+    for term in terms:
+        if isinstance(by := structure.terms[term].by, Name) and not fresh.is_factor(by.name):
+            fresh.rug(by.name)
     return fresh

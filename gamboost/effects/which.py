@@ -1,5 +1,6 @@
 """`which=`: from positions, labels and variables' names to terms."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral
@@ -11,6 +12,7 @@ from gamboost.errors import FormulaError, suggestion, whole_number
 from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
+from gamboost.learners.term import LEARNERS
 
 Which: TypeAlias = int | str | Iterable[int | str]
 Chosen: TypeAlias = list[int] | None  # terms, or the default choice
@@ -26,7 +28,8 @@ def _terms(structure: Structure, one: object) -> list[int]:
     count = len(structure.labels)
     if isinstance(one, Integral):
         return [whole_number("A position in which", one, 0, count - 1)]
-    text = str(one)
+    if not (text := str(one)):
+        return list(range(count))
     spellings = [text]
     if text not in structure.positions:
         with suppress(FormulaError):
@@ -37,6 +40,10 @@ def _terms(structure: Structure, one: object) -> list[int]:
     aliases = [_aliases(structure, term) for term in range(count)]
     if found := [term for term in range(count) if aliases[term].intersection(spellings)]:
         return found
+    if (learner := text.removesuffix("(")) in LEARNERS:
+        labels = enumerate(structure.labels)
+        if found := [term for term, label in labels if re.search(rf"\b{learner}\(", label)]:
+            return found
     hint = suggestion(text, sorted(set(structure.labels).union(*aliases)))
     raise ValueError(f"which={one!r} is no term or variable of the model.{hint}")
 

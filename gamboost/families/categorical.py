@@ -40,7 +40,7 @@ class Multinomial(SeveralClasses):
 
     Every term is fitted once per other class. mboost's `term %O% bols(class, ...)` works too.
 
-    >>> model = gb.gamboost("continent ~ lifeExp", gapminder, family=gb.Multinomial())
+    >>> model = gb.gamboost("continent ~ lifeExp", gapminder, gb.Multinomial(), mstop=500, nu=1)
     >>> model.predict(gapminder.head(2), type="response").shape
     (2, 5)
     """

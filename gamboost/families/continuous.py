@@ -17,7 +17,8 @@ class Location(Family):
         return float(np.average(y, weights=w))
 
     def offset_beside(self, y: Array, w: Array, known: Array) -> float:
-        return self.offset(y - known, w)
+        # A median fits one row exactly. Rounding must not decide on which side of it f lies.
+        return self.offset(y - known, w) - (not self.shortens) * 1e-10 * float(np.std(y - known))
 
     def response(self, f: Array) -> Array:
         return f

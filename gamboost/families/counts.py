@@ -13,11 +13,12 @@ from gamboost.linalg.native import Array
 class Counts(LogLink):
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
-        require(y >= 0, y, name, "counts, which are not negative")
+        require(y >= 0, y, name, f"counts for {type(self).__name__}(), never negative")
         if not y.any():
             raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
         if count := np.count_nonzero(y % 1):
-            warn(f"The response {name!r} should hold counts, but {count} value(s) are not whole.")
+            found = f"{count} value(s) are not whole, such as {y[y % 1 > 0][0]:.15g}"
+            warn(f"The response {name!r} should hold counts, but {found}.")
         return y, ()
 
     def offset_beside(self, y: Array, w: Array, known: Array) -> float:

@@ -10,8 +10,8 @@ _STEP = 1e-6
 _TOLERANCE = 1e-3
 
 
-def check_gradient(loss: Loss) -> None:
-    """Any positive multiple of the negative derivative will do, since it only rescales nu."""
+def check_gradient(loss: Loss) -> bool:
+    """Is it sound? Any positive multiple of the negative derivative is, and only rescales nu."""
     rng, (f,) = np.random.default_rng(0), loss.f
     h = _STEP * (1 + np.abs(f).mean())
     loss = loss.at((f + 10 * h * rng.normal(size=len(f)),), loss.nuisance)  # off any kinks
@@ -24,11 +24,12 @@ def check_gradient(loss: Loss) -> None:
         actual -= multiple * claimed
         doubt += doubt[0] * np.abs(claimed) / claimed[0]
         doubt += _TOLERANCE * multiple * np.linalg.norm(weighted)
-    if (np.abs(actual) > doubt).any():
+    if wrong := (np.abs(actual) > doubt).any():
         warn(
             f"The gradient of {loss.family!r} contradicts its loss: ngradient(y, f) must be the "
             "negative derivative of loss(y, f) with respect to f. Check its sign and its formula."
         )
+    return not wrong
 
 
 def _fall(loss: Loss, h: float, direction: Array) -> tuple[float, float]:

@@ -25,7 +25,7 @@ class GammaReg(Scaled):
 
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
-        require(y > 0, y, name, "positive")
+        require(y > 0, y, name, "positive for GammaReg()")
         return y, ()
 
     def mean_target(self, y: Array) -> Array:
@@ -65,7 +65,7 @@ class RCG(Family):
 
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
-        require((y > 0) & (y < 1), y, name, "strictly between 0 and 1")
+        require((y > 0) & (y < 1), y, name, "strictly between 0 and 1 for RCG()")
         return y, ()
 
     def offset(self, y: Array, w: Array) -> float:

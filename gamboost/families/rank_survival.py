@@ -74,7 +74,7 @@ class CoxPH(OnPairs):
     pairwise = PartialLikelihood
 
     def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(column, name, takes_logarithm=False)
+        return survival_response(self, column, name, takes_logarithm=False)
 
 
 class _Gehan(Loss):
@@ -104,7 +104,7 @@ class Gehan(OnPairs):
     pairwise = _Gehan
 
     def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(column, name, takes_logarithm=True)
+        return survival_response(self, column, name, takes_logarithm=True)
 
     def offset(self, y: Array, w: Array) -> float:
         """The loss does not identify an offset. This is where mboost's search ends."""
@@ -170,4 +170,4 @@ class Cindex(OnPairs):
             raise ValueError("Only ipcw=1 is available, which estimates the censoring weights.")
 
     def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(column, name, takes_logarithm=False)
+        return survival_response(self, column, name, takes_logarithm=False)

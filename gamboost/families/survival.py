@@ -5,17 +5,17 @@ from abc import abstractmethod
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, built_in, require
+from gamboost.families.family import Encoded, Family, built_in, require
 from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, Matrix
 from gamboost.linalg.native import Array
 
 
-def survival_response(column: Column, name: str, takes_logarithm: bool) -> Encoded:
+def survival_response(family: Family, column: Column, name: str, takes_logarithm: bool) -> Encoded:
     """Two columns: the time, and 1 for an event. As in R, events may be coded 1 and 2."""
     if not (isinstance(column, Matrix) and len(column.names) == 2):
-        raise ValueError(f"This family needs the response Surv(time, event), not {name!r}.")
+        raise ValueError(f"{family!r} needs the response Surv(time, event), not {name!r}.")
     time, event = column.values.T
     if np.array_equal(np.unique(event), [1, 2]):
         event = event - 1
@@ -40,7 +40,7 @@ class FailureTime(Scaled):
     def standard_slope(self, z: Array, event: Array) -> Array: ...
 
     def encode(self, column: Column, name: str) -> Encoded:
-        y, levels = survival_response(column, name, takes_logarithm=True)
+        y, levels = survival_response(self, column, name, takes_logarithm=True)
         return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
 
     def offset(self, y: Array, w: Array) -> float:

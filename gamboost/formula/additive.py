@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gamboost.errors import FormulaError, suggestion, warn
-from gamboost.formula.formula import DOT
+from gamboost.errors import FormulaError, is_built_in, suggestion, warn
+from gamboost.formula.formula import DOT, Sides, reveals
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
@@ -19,6 +19,7 @@ from gamboost.learners.operators import OPERATORS, by_class, combine
 from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable
 
 _NOT_OFFERED = ("btree", "brad", "bkernel", "bns", "bss")
+_NO_INDEX = "index", Literal(None)  # mboost's default, which scripts write out
 _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 
 Classes = Callable[[str], Factor]  # the margin of classes that a name stands for
@@ -35,10 +36,11 @@ class Plan(NamedTuple):
 
 
 def plan(
-    summands: Sequence[Expression | Term], columns: Sequence[str], taken: set[str],
+    sides: Sides, columns: Sequence[str], taken: set[str],
     own_functions: Sequence[str], per_class: bool,
 ) -> Plan:  # fmt: skip
     """`taken` holds the columns with another role, such as the response, which `.` leaves out."""
+    summands = sides.summands
     removed = [x for s in summands if not isinstance(s, Term) and (x := negation(s)) is not None]
     for removal in removed:
         if isinstance(removal, Name) and removal.name not in columns:
@@ -51,8 +53,12 @@ def plan(
     pieces = [piece if isinstance(piece, Term) else _unquoted(piece) for piece in kept]
     variables: list[Expression] = []
     options: list[Expression] = []
-    for piece in pieces:
-        for expression, is_variable in _roles(piece, own_functions, per_class):
+    for piece in pieces.copy():
+        roles = list(_roles(piece, own_functions, per_class))
+        if reveals(sides.response, (x for x, is_variable in roles if is_variable), piece):
+            pieces.remove(piece)
+            continue
+        for expression, is_variable in roles:
             (variables if is_variable else options).append(expression)
     if DOT in pieces:
         used = taken | {name.name for x in (*variables, *removed) for name in names(x)}
@@ -136,7 +142,7 @@ def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
         )
     if piece.function in _NOT_OFFERED:
         raise FormulaError(f"mboost's {piece.function}() is not available.", piece.place)
-    if not piece.function[0].isalpha() and piece.function not in own_functions:
+    if not piece.function[0].isalpha() and piece.function not in ("[", *own_functions):
         raise FormulaError(f"{piece} is not a term. Arithmetic goes inside I().", piece.place)
     if piece.function not in (*FUNCTIONS, *REMEMBERING, *own_functions):
         raise unknown_function(piece, LEARNERS)
@@ -146,7 +152,7 @@ def _check_keywords(call: Call) -> None:
     taken = parameters(LEARNERS[call.function]).values()
     known = [R_KEYWORDS.get(p.name, p.name) for p in taken if p.kind != p.VAR_POSITIONAL]
     for key, value in () if any(p.kind == p.VAR_KEYWORD for p in taken) else call.keywords:
-        if key not in known:
+        if key not in known and (key, value) != _NO_INDEX:
             hint = suggestion(key, known) or f" It takes {', '.join(known)}."
             if key == "constraint":
                 hint = " Constraints belong to bmono()."
@@ -185,7 +191,9 @@ def _called(call: Call, frame: Frame) -> Term:
 
     args = [argument(position, value) for position, value in enumerate(call.args)]
     keywords = {_PYTHON_KEYWORDS.get(key, key): argument(key, x) for key, x in call.keywords}
-    return LEARNERS[call.function](*args, **keywords)
+    if is_built_in(function := LEARNERS[call.function]):  # NULL stands for the default
+        keywords = {key: value for key, value in keywords.items() if value is not None}
+    return function(*args, **keywords)
 
 
 def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: float) -> Call:

@@ -4,9 +4,9 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gamboost.errors import FormulaError
+from gamboost.errors import FormulaError, warn
 from gamboost.formula.parser import parse
-from gamboost.frame.expression import Call, Expression, Name, negation
+from gamboost.frame.expression import Call, Expression, Name, negation, nodes, title
 from gamboost.learners.term import Term
 
 DOT = Name(".")
@@ -73,6 +73,13 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
         else:
             raise FormulaError("offset() takes one argument.", summand.place)
     return Sides(response, tuple(summands), tuple(dict.fromkeys(offsets)))
+
+
+def reveals(response: Expression, variables: Iterable[Expression], term: object) -> bool:
+    """Is a term to be left out, because it holds the response? It then warns."""
+    if found := any(part == response for variable in variables for part in nodes(variable)):
+        warn(f"The response {title(response)!r} is no covariate, so {term} is left out.")
+    return found
 
 
 def _summands(piece: Expression | Term) -> Iterator[Expression | Term]:

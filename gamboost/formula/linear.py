@@ -9,7 +9,7 @@ import numpy as np
 
 from gamboost.errors import FormulaError
 from gamboost.formula.additive import warn_of_identifier
-from gamboost.formula.formula import DOT
+from gamboost.formula.formula import DOT, Sides, reveals
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation, title
 from gamboost.frame.frame import Frame, unknown_name
@@ -67,12 +67,10 @@ class LinearPlan(NamedTuple):
         return not rest or any(set(rest) <= set(other) for other in earlier)
 
 
-def linear_plan(
-    summands: Sequence[Expression | Term], columns: Sequence[str], taken: set[str]
-) -> LinearPlan:
+def linear_plan(sides: Sides, columns: Sequence[str], taken: set[str]) -> LinearPlan:
     algebra = _Algebra([Name(name) for name in columns if name not in taken])
     terms: dict[Interaction, None] = {(): None}
-    for summand in summands:
+    for summand in sides.summands:
         if isinstance(summand, Term):
             raise _no_learners(summand.call)
         removal = negation(summand)
@@ -89,9 +87,13 @@ def linear_plan(
                 terms.setdefault(term)
             else:
                 terms.pop(term, None)
-    if not terms:
+    variables, used = tuple(algebra.positions), {v for term in terms for v in term}
+    # Of thousands of plain columns, only those with another role need a look.
+    doubtful = [v for v in used if not isinstance(x := variables[v], Name) or x.name in taken]
+    barred = {v for v in doubtful if reveals(sides.response, [variables[v]], variables[v])}
+    if not (kept := sorted(filter(barred.isdisjoint, terms), key=len)):
         raise FormulaError("The formula has no terms.")
-    return LinearPlan(tuple(algebra.positions), tuple(sorted(terms, key=len)))
+    return LinearPlan(variables, tuple(kept))
 
 
 class _Algebra:

@@ -1,12 +1,11 @@
 """`gamboost()`: from a formula of base-learners to a model."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from gamboost.boosting.problem import Problem
-from gamboost.errors import FormulaError, number, one_of, warn
+from gamboost.errors import number, one_of, warn
 from gamboost.families.family import Family
 from gamboost.fit.fit import Predictor, Structure
 from gamboost.fit.terms import AdditiveTerms
@@ -22,12 +21,15 @@ from gamboost.learners.basis import Basis
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
+from gamboost.model.doubts import check_covariates
+from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.samples import class_margin, first_response, first_sample, roles_of, taken
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
 
+@names_our_way
 def gamboost(
     formula: str | Formula,
     data: Data,
@@ -47,7 +49,7 @@ def gamboost(
     validation: Data | None = None,
     patience: int = 50,
 ) -> Model:
-    """Fit a structured additive model by component-wise gradient boosting.
+    """Fit a structured additive model by component-wise gradient boosting. Also named `mboost`.
 
     Parameters
     ----------
@@ -102,7 +104,7 @@ def _problem(
     parts = sides(formula, table)
     roles = roles_of(parts, table, settings)
     functions = [name for name, value in settings.objects.items() if callable(value)]
-    wanted = plan(parts.summands, list(table.positions), taken(roles), functions, family.per_class)
+    wanted = plan(parts, list(table.positions), taken(roles), functions, family.per_class)
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
     has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
     on_grid = has_grid and not family.per_class
@@ -117,18 +119,15 @@ def _problem(
     scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
     sample = replace(sample, frame=replace(sample.frame, scope=scope))
     _warn_of_freed_variables(bases, scope)
+    check_covariates(sample.frame, roles.response, wanted.variables)
     predictors = (Predictor(range(len(bases)), settings.control.nu),)
     structure = Structure(bases, predictors, scope, roles, family, levels, len(y), trace, on_grid)
     return Problem(structure, sample, y, bases.on(sample.frame))
 
 
 def _bases(terms: Sequence[Term], sample: Sample, classes: Sequence[Level]) -> tuple[Basis, ...]:
-    counts = Counter(map(str, terms))
-    for term in reversed(terms):
-        if counts[str(term)] > 1:
-            raise FormulaError(f"The term {term} is a duplicate.", term.call.place)
     bases: dict[str, Basis] = {}
-    for term in terms:
+    for term in {str(term): term for term in terms}.values():  # a repeated term counts once
         for basis in term.bases(sample.frame, sample.weights):
             bases.setdefault(basis.label, basis)  # decompositions share parts
     if classes:

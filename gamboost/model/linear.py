@@ -22,6 +22,8 @@ from gamboost.learners.linear_columns import Block, Slopes, transposed_design
 from gamboost.linalg.native import DenseOrSparse
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
+from gamboost.model.doubts import check_covariates
+from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
@@ -29,9 +31,10 @@ from gamboost.model.training import trained
 _Read = tuple[Roles, Sample, tuple[Block, ...]]
 
 
+@names_our_way
 def glmboost(
-    formula: str | Formula | Covariates,
-    data: Data | ArrayLike,
+    formula: str | Formula | Covariates | None = None,
+    data: Data | ArrayLike | None = None,
     family: Family | None = None,
     *,
     center: bool = True,
@@ -45,6 +48,8 @@ def glmboost(
     balance: bool = False,
     validation: Observations | None = None,
     patience: int = 50,
+    x: Covariates | None = None,
+    y: ArrayLike | None = None,
 ) -> Model:
     """Fit a linear model by boosting, with one term per column of its design.
 
@@ -57,6 +62,8 @@ def glmboost(
     center
         Subtract each column's mean, which speeds up convergence. Coefficients refer to the
         columns as given.
+    x, y
+        mboost's names for the matrix and the response.
 
     Examples
     --------
@@ -65,10 +72,14 @@ def glmboost(
     {'(Intercept)': -53.67, 'age': 0.05, 'waistcirc': 0.35, 'hipcirc': 0.49}
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
+    if (x is None) == (formula is None) or (y is not None and data is not None):
+        raise TypeError("glmboost() takes a formula and data, or a matrix x and a response y.")
+    formula, data = formula if x is None else x, data if y is None else y
+    center = flag("center", center) and control.center
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience
     )
-    center, from_matrix = flag("center", center), not isinstance(formula, str | Formula)
+    from_matrix = not isinstance(formula, str | Formula)
     if settings.family.per_class:
         raise ValueError('For Multinomial(), use gamboost() with baselearner="bols".')
     with numerics():
@@ -92,12 +103,13 @@ def glmboost(
 def _of_formula(formula: str | Formula, table: Table, settings: Settings) -> _Read:
     parts = sides(formula, table)
     roles = samples.roles_of(parts, table, settings)
-    wanted = linear_plan(parts.summands, list(table.positions), samples.taken(roles))
+    wanted = linear_plan(parts, list(table.positions), samples.taken(roles))
     variables = wanted.used
     sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
         scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *variables])
         sample = replace(sample, frame=replace(sample.frame, scope=scope))
+    check_covariates(sample.frame, roles.response, variables)
     return roles, sample, wanted.blocks(sample.frame)
 
 

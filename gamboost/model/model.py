@@ -37,6 +37,7 @@ from gamboost.inference.survfit import SurvivalCurves, survfit
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
+from gamboost.model.keywords import names_our_way
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
 from gamboost.resampling.folds import Folds, cv, default_folds, label_codes
@@ -52,7 +53,7 @@ class Model:
     """What `gamboost`, `glmboost` and `load` return. No call ever changes a model.
 
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based
-    position, by label or by a variable's name, or by a list of these.
+    position, by label, by a variable's or a base-learner's name, or by a list of these. "" is all.
 
     >>> model = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat)
     >>> model[20].mstop, model[500].mstop, model.mstop
@@ -90,6 +91,10 @@ class Model:
     def mstop(self) -> int:
         """The number of iterations."""
         return len(self._fit.path)
+
+    @mstop.setter
+    def mstop(self, value: int) -> None:
+        raise AttributeError(f"No call changes a model. Write model = model[{value}].")
 
     @property
     def nu(self) -> float:
@@ -133,13 +138,13 @@ class Model:
         values = self._fit.path.end.nuisance
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
 
-    def fitted(self) -> Labelled:
-        """The additive predictor, on the index of the rows used.
+    def fitted(self, type: str = "link", *, which: Which | None = None) -> Labelled:
+        """`predict` for the rows used, on their index. By default, the additive predictor.
 
         >>> model.fitted().shape
         (71,)
         """
-        return self.predict()
+        return self.predict(None, type, which=which)
 
     @numerics()
     def residuals(self) -> Labelled:
@@ -330,6 +335,7 @@ class Model:
         fun: Callable[["Model"], Done], n_jobs: int | None = ..., seed: Seed = ...,
         progress: bool | None = ...,
     ) -> list[Done]: ...  # fmt: skip
+    @names_our_way
     def cvrisk(
         self,
         folds: GivenFolds | None = None,
@@ -404,6 +410,7 @@ class Model:
             raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
         return self.family.log_likelihood(problem.y, problem.weights, risk)
 
+    @names_our_way
     def stabsel(
         self,
         q: int | None = None,
@@ -446,6 +453,7 @@ class Model:
         workers = self._workers(n_jobs, progress)
         return stabsel(self._fit, problem, vectors, paired, assumption, (q, cutoff, PFER), workers)
 
+    @names_our_way
     def confint(
         self,
         which: Which | None = None,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import FormulaError, number, warn
+from gamboost.families.categorical import MOST_CLASSES, PropOdds
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
 from gamboost.fit.fit import Roles, Structure
@@ -154,7 +155,28 @@ def first_response(frame: Frame, response: Expression, family: Family | None) ->
         )
         if isinstance(column, Factor):
             return column.observed().codes.astype(float), column.observed().levels
-    return (family or Gaussian()).encode(column, name)
+    family = family or Gaussian()
+    try:
+        return family.encode(column, name)
+    except ValueError as error:
+        fitting = _families_for(column)
+        if not fitting or f"{type(family).__name__}(" in fitting or isinstance(family, PropOdds):
+            raise
+        first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates
+        raise ValueError(f"{first} This response needs {fitting}, not {family!r}.") from None
+
+
+def _families_for(column: Column) -> str:
+    if isinstance(column, Matrix):
+        if column.names == ("time", "event"):
+            return "family=gb.CoxPH(), Weibull(), Loglog(), Lognormal(), Gehan() or Cindex()"
+        return 'family=gb.Binomial(type="glm")' * (len(column.names) == 2)
+    if not isinstance(column, Factor) or not 2 <= len(column.observed().levels) <= MOST_CLASSES:
+        return ""
+    several = (
+        "family=gb.PropOdds() or Multinomial()" if column.ordered else "family=gb.Multinomial()"
+    )
+    return "family=gb.Binomial()" if _is_two_valued(column) else several
 
 
 def _later_response(frame: Frame, structure: Structure) -> Encoded:

@@ -1,19 +1,24 @@
 """The arguments that `gamboost()` and `glmboost()` share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from gamboost.errors import flag, number, whole_number
+from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
 from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
+from gamboost.model.keywords import INSTEAD
 
 
 @dataclass(frozen=True)
 class boost_control:
     """mboost's spelling of `mstop` and `nu`, for the argument `control`.
+
+    `trace=True` shows a progress bar, and `center=False` is passed on to glmboost. For
+    `risk="oobag"` and `stopintern`, use `validation=` or `Model.cvrisk`.
 
     >>> gb.gamboost("DEXfat ~ age", bodyfat, control=gb.boost_control(mstop=20, nu=0.3)).mstop
     20
@@ -21,10 +26,18 @@ class boost_control:
 
     mstop: int = 100
     nu: float = 0.1
+    risk: str = field(default="inbag", repr=False)
+    stopintern: bool = field(default=False, repr=False)
+    center: bool = field(default=True, repr=False)
+    trace: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mstop", whole_number("mstop", self.mstop))
         object.__setattr__(self, "nu", number("nu", self.nu, 0, 1, "(]"))
+        if one_of("risk", self.risk, ["inbag", "oobag", "none"]) == "oobag" or self.stopintern:
+            raise ValueError(f'For risk="oobag" and stopintern: {INSTEAD["oobweights"]}')
+        flag("center", self.center)
+        flag("trace", self.trace)
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,8 @@ class Settings:
             raise ValueError(f"family needs its brackets, as in gb.Binomial(), unlike {given!r}.")
         if not isinstance(self.objects, Mapping):
             raise ValueError("objects must be a mapping from names to objects.")
+        if self.progress is None and self.control.trace:
+            object.__setattr__(self, "progress", True)
         flag("balance", self.balance)
         whole_number("patience", self.patience, 1)
 
@@ -60,10 +75,10 @@ def merged(mstop: int, nu: float, control: boost_control | None) -> boost_contro
         return direct
     if not isinstance(control, boost_control):
         raise ValueError("control must come from gb.boost_control().")
-    chosen = {}
-    for name, usual in vars(default).items():
+    chosen: dict[str, Any] = {}
+    for name, usual in ("mstop", default.mstop), ("nu", default.nu):
         values = {getattr(direct, name), getattr(control, name)} - {usual}
         if len(values) > 1:
             raise ValueError(f"{name} is given twice: directly, and in control.")
         chosen[name] = values.pop() if values else usual
-    return boost_control(**chosen)
+    return replace(control, **chosen)

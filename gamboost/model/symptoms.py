@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from gamboost.boosting.problem import Problem
-from gamboost.errors import warn
+from gamboost.errors import is_built_in, warn
 from gamboost.families.continuous import Gaussian, Huber, Location
-from gamboost.families.family import Family, OnPairs, has_own_loss
+from gamboost.families.family import Family, OnPairs
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
@@ -111,7 +111,7 @@ def _collapsed_steps(fit: Fit, problem: Problem) -> str:
 
 def _distant_mean(fit: Fit, problem: Problem) -> str:
     family, path, nu = problem.family, fit.path, fit.structure.predictors[0].nu
-    if has_own_loss(family) or (target := family.mean_target(problem.y)) is None:
+    if not is_built_in(type(family)) or (target := family.mean_target(problem.y)) is None:
         return ""
     # From a start at the mean, full steps that lower the risk do not lead far from it.
     if all(step.length == nu for step in path.steps) and not _means(problem, path.start, target):
@@ -120,7 +120,7 @@ def _distant_mean(fit: Fit, problem: Problem) -> str:
         return ""
     facts = "The mean prediction is {:.3g}, but the mean response {:.3g}".format(*means)
     if problem.sample.offset is not None:
-        return f"{facts}. Raise mstop, and write an exposure as offset() in the formula."
+        return f"{facts}. Raise mstop, or refit with the exposure as offset() in the formula."
     if family.per_class:
         return f"{facts}, in one class. All classes start equally likely. Raise mstop or nu."
     best = _best(problem)

@@ -33,13 +33,16 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     else:
         fit = _stopped_early(problem, mstop, settings)
     pace = (time.perf_counter() - started) / max(len(fit.path), 1)
-    check_start(fit, problem)
-    check_end(fit, problem)
-    if has_own_loss(problem.family):
-        # Halfway, f is no longer constant, and the gradient has not yet vanished.
-        halfway = replace(fit.path.end, totals={term: x / 2 for term, x in fit.totals.items()})
-        check_gradient(problem.in_bag().loss(halfway))
+    if not has_own_loss(problem.family) or _gradient_is_sound(fit, problem):
+        check_start(fit, problem)
+        check_end(fit, problem)
     return fit, problem, Workers(None, settings.progress, pace)
+
+
+def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
+    # Halfway, f is no longer constant, and the gradient has not yet vanished.
+    halfway = replace(fit.path.end, totals={term: x / 2 for term, x in fit.totals.items()})
+    return check_gradient(problem.in_bag().loss(halfway))
 
 
 def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
@@ -52,7 +55,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
         raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
     best = least(risk[None], np.ones(1))
     if near_the_end(best, mstop) and len(fit.path) - best < patience:
-        warn(f"The validation risk was still falling at {best} of mstop = {mstop}. Raise mstop.")
+        place = f"{'at' if best == mstop else 'shortly before'} mstop = {mstop}"
+        warn(f"The validation risk was still falling {place}. Raise mstop.")
     elif (risk == risk[0]).all():
         warn("The validation risk is the same at every iteration, and says nothing about mstop.")
     return fit.with_steps(fit.path.steps[:best])
