@@ -25,7 +25,7 @@ FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
 def assert_takes_the_plain_path(problem, count=25, rtol=1e-6):
     """In a fold, and on from where an earlier run has stopped."""
     problem = problem.for_refits()
-    fold, held_out = problem.reweighted(FOLD), problem.out_of_bag(FOLD)
+    fold, held_out = problem.reweighted(FOLD), problem.restricted(FOLD == 0)
     plain, plain_risk = boost(fold, count, held_out=held_out, plain=True)
     first, first_risk = boost(fold, count - 10, held_out=held_out)
     second, second_risk = boost(fold, 10, first.path.end, held_out=held_out)

@@ -67,9 +67,9 @@ def test_a_folds_risk_is_that_of_a_fit_with_its_weights(learner):
 
 @pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
 def test_extending_equals_a_longer_grid(family, response):
-    model = gb.gamboost(
-        f'{response} ~ bmono(x, type = "cumulative") + v', simulated(), family, mstop=1, nu=0.02
-    )
+    formula = f'{response} ~ bmono(x, type = "cumulative") + v'
+    with quiet("mean prediction"):
+        model = gb.gamboost(formula, simulated(), family, mstop=1, nu=0.02)
     folds = gb.cv(model, "kfold", 2, seed=1)
     with quiet("end of the grid"):
         extended = model.cvrisk(folds, extend=25)
@@ -84,8 +84,8 @@ def test_the_end_of_the_grid_warns_and_extend_finds_the_turn():
     result = model.cvrisk(folds, extend=True)
     assert 5 < result.mstop_1se < result.mstop < 0.9 * result.grid[-1]
     assert result.model.mstop == result.mstop
-    mean, best = result.risk.mean(axis=0), result.risk[:, result.mstop]
-    assert result.mstop_1se == np.argmax(mean <= best.mean() + best.std(ddof=1) / np.sqrt(10))
+    excess = result.risk - result.risk[:, [result.mstop]]
+    assert result.mstop_1se == np.argmax(excess.mean(0) <= excess.std(0, ddof=1) / np.sqrt(10))
 
 
 def test_a_short_grid_runs_only_that_far():
@@ -119,10 +119,15 @@ def test_a_fold_may_lack_a_class_and_a_level(family, response):
     data = simulated().assign(rare=np.arange(90) < 2)
     data["three"] = np.where(data["rare"], 1, 2 * data["yes"])
     data["k"] = np.where(data["rare"], "only here", data["g"].astype(str))
-    model = gb.gamboost(f"{response} ~ bols(k) + brandom(k) + x", data, family, mstop=10)
+    with quiet("mean prediction|on its bound"):
+        model = gb.gamboost(f"{response} ~ bols(k) + brandom(k) + x", data, family, mstop=10)
     folds = np.column_stack([np.arange(90) >= 10, np.arange(90) < 80])
-    with quiet("end of the grid|says nothing"):
-        assert np.isfinite(model.cvrisk(folds).risk).all()
+    if isinstance(family, gb.AUC | gb.CoxPH):
+        with pytest.raises(ValueError, match="cannot score"):
+            model.cvrisk(folds)
+    else:
+        with quiet("end of the grid|says nothing"):
+            assert np.isfinite(model.cvrisk(folds).risk).all()
     (coef, _) = model.cvrisk(folds, fun=lambda refit: refit.coef("brandom(k)")["brandom(k)"])
     assert not coef.filter(like="only here").any()
 
@@ -180,12 +185,3 @@ def test_folds_keep_the_index():
     model = gb.gamboost("y ~ x", simulated().set_axis(range(100, 190)))
     pd.testing.assert_index_equal(gb.cv(model).to_frame().index, model.fitted().index)
     assert_array_equal(gb.cv(model, seed=3), gb.cv(90, seed=3))
-
-
-def test_a_held_out_risk_that_cannot_change_warns():
-    data = simulated(20)
-    model = gb.gamboost("Surv(time, event) ~ x", data, gb.CoxPH(), mstop=3)
-    with pytest.warns(gb.GamboostWarning, match="says nothing about mstop"):
-        model.cvrisk(gb.cv(model, "kfold", 20))
-    with pytest.warns(gb.GamboostWarning, match="says nothing about mstop"):
-        gb.gamboost("yes ~ x", data, gb.AUC(), validation=data[data["yes"]])

@@ -68,7 +68,8 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criter
         values = np.log(s) + df / n * np.log((problem.y @ problem.y - risk) / (df * s))
     best = int(np.where(np.isnan(values), np.inf, values).argmin())
     if near_the_end(best + 1, len(values)):
-        place = f"iteration {best + 1} of {len(values)}"
-        warn(f"The criterion is least at {place}, in the last tenth of them. Raise mstop.")
+        place = f"near the end, at iteration {best + 1} of {len(values)}"
+        place = f"at the last iteration, {best + 1}" if best + 1 == len(values) else place
+        warn(f"The criterion is least {place}. Raise mstop.")
     table = pd.DataFrame({"value": values, "df": df}, iterations(len(df)))
     return Criterion(table, method, float(values[best]), best + 1, float(df[best]), at)

@@ -146,10 +146,9 @@ def cvrisk(
         warn("The out-of-bag risk is the same at every iteration, and says nothing about mstop.")
     elif near_the_end(result.mstop, end):
         way = "Give extend a higher limit" if extend else "Use extend=True"
-        warn(
-            f"The risk is least at iteration {result.mstop} of {end}, in the last tenth of the "
-            f"grid, and may fall further. {'Raise mstop' if extend is None else way}, or raise nu."
-        )
+        place = f"near the end of the grid, at iteration {result.mstop} of {end}"
+        place = f"at the end of the grid, iteration {end}" if result.mstop == end else place
+        warn(f"The risk is least {place}. {'Raise mstop' if extend is None else way}, or raise nu.")
     return result
 
 

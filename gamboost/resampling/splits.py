@@ -38,14 +38,15 @@ def read_splits(folds: Any, sample: Sample) -> list[Split]:
 
 
 def fold_shares(splits: Sequence[Split], weights: Array, grouped: bool) -> Array:
-    """Each fold counts by its held-out weight, unless only chance or rounding makes those differ.
+    """Each fold counts by its held-out weight, if those differ by design.
 
-    Bootstrap draws of rows and even parts then count alike, as in mboost.
+    Bootstrap draws of rows, and parts of about one size, count alike, as in mboost.
     """
     used = weights > 0
     repeats = (x[x > 0] for x in (split.weights[used] / weights[used] for split in splits))
     is_bootstrap = any(x.size and np.ptp(x) > 1e-9 * x.max() for x in repeats)
-    is_even = np.ptp([np.count_nonzero(split.scored[used]) for split in splits]) <= 1
+    sizes = [np.count_nonzero(split.scored[used]) for split in splits]
+    is_even = max(sizes) <= max(1.5 * min(sizes), min(sizes) + 1)
     if not grouped and (is_bootstrap or is_even):
         return np.ones(len(splits))
     return np.array([weights @ split.scored for split in splits])
