@@ -12,12 +12,13 @@ import gamboost as gb
 
 seeds, learners = st.integers(0, 10**6), st.sampled_from(LEARNERS)
 families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
+SHORT_FITS = "iterative|mean prediction|best constant|on its bound"
 few = settings(max_examples=6)
 
 
 def fit(family, response, learner, data, mstop=12, **options):
     formula = f"{response} ~ {learner} + bbs(v, knots = 5)"
-    with quiet("iterative"):
+    with quiet(SHORT_FITS):
         return gb.gamboost(formula, data, family, mstop=mstop, objects=OBJECTS, **options)
 
 
@@ -30,7 +31,7 @@ def test_every_family_fits_every_learner(family, response):
     data = simulated()
     for learner in LEARNERS:
         formula = f"{response} ~ {learner}"
-        with quiet("iterative"):
+        with quiet(SHORT_FITS):
             model = gb.gamboost(formula, data, family, mstop=4, objects=OBJECTS)
         assert np.isfinite(model.predict(data)).all(axis=None), learner
         assert np.isfinite(model.risk()).all(), learner
@@ -61,6 +62,20 @@ def test_row_order_does_not_matter(family, response, learner, seed):
     first = fit(family, response, learner, data)
     second = fit(family, response, learner, data.sample(frac=1, random_state=seed))
     assert_close(second.fitted().sort_index(), first.fitted())
+
+
+@families
+@few
+@given(learners, seeds)
+def test_the_names_of_levels_do_not_matter(family, response, learner, seed):
+    data, rng = simulated(seed=seed), np.random.default_rng(seed)
+    names = rng.permutation(["1", "01", "TRUE", "a:b", "$é", "NA", " "]).tolist()
+    renamed = data.assign(o=data["o"].cat.rename_categories(names[:5]))
+    if "bmrf" not in learner:  # whose neighbours are given by name
+        renamed["g"] = data["g"].cat.rename_categories(names[3:])
+    renamed["grade"] = data["grade"].cat.rename_categories(names[2:5])
+    first, second = (fit(family, response, learner, table) for table in (data, renamed))
+    assert_close(second.predict(renamed), first.fitted())
 
 
 UNWEIGHTED = (gb.Huber(), gb.AUC(), gb.Cindex(0.5))
@@ -104,7 +119,7 @@ def test_a_splines_units_do_not_matter(family, response, learner, seed, shift, s
 @given(learners, seeds)
 def test_a_continued_or_shortened_fit_equals_a_direct_one(family, response, learner, seed):
     short, long = (fit(family, response, learner, simulated(seed=seed), m) for m in (20, 50))
-    with quiet("iterative"):
+    with quiet(SHORT_FITS):
         continued = short[50]
     assert_array_equal(continued.selected(), long.selected())
     assert_close(continued.risk(), long.risk())

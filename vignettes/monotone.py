@@ -64,7 +64,9 @@ for ax, (variance, part) in zip(axes, table.groupby("variance", sort=False), str
         ax=ax, marker="o", logy=True, legend=variance == 1
     )
     ax.set(
-        title=f"simulated, σ² = {variance:g}", ylabel="mean squared error", xticks=[100, 200, 500]
+        title=f"simulated, variance {variance:g}",
+        ylabel="mean squared error",
+        xticks=[100, 200, 500],
     )
 save(figure, options.figures / "errors.png")
 

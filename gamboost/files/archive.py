@@ -44,6 +44,8 @@ def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
                     np.save(member, array, allow_pickle=False)
         os.replace(temporary, target)
     except OSError as error:
+        if error.filename is None:
+            raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         with suppress(OSError):

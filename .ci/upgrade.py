@@ -1,0 +1,28 @@
+"""Run before and after an upgrade in place, from outside the project. The numbers must stay."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import gamboost as gb
+
+bodyfat, recorded = gb.datasets.load("bodyfat"), Path("before.json")
+terms = "bmono(hipcirc) + waistcirc + bols(age) + bspatial(anthro3a, kneebreadth, knots = 4)"
+models = [
+    gb.gamboost(f"DEXfat ~ {terms}", bodyfat),
+    gb.gamboost(f"DEXfat > 30 ~ {terms}", bodyfat, gb.Binomial()),
+    gb.gamboost("DEXfat ~ hipcirc + age", bodyfat),
+    gb.glmboost("DEXfat ~ .", bodyfat),
+]
+risks = [model.risk().tolist() for model in models]
+if not recorded.exists():
+    recorded.write_text(json.dumps({"version": gb.__version__, "risks": risks}))
+    models[0].save("before.gamboost")
+else:
+    before = json.loads(recorded.read_text())
+    assert before["version"] != gb.__version__, "Nothing was upgraded."
+    assert any(Path(gb.__file__).parent.rglob("*.nbi")), "The old kernels are gone: no test."
+    np.testing.assert_allclose(risks, before["risks"], rtol=1e-9)
+    np.testing.assert_allclose(gb.load("before.gamboost").predict(bodyfat), models[0].fitted())
+    print(f"From {before['version']} to {gb.__version__}, with the same numbers")
