@@ -39,7 +39,8 @@ OBJECTS = {"v": [6, 3, 9], "l": {"a": 2, "b": [4, 5]}}
 REFUSED = {
     "g + 1", 'g > "m"', 'o > "absent"', 'factor(s, levels = c("a", "b"))', "v[4]", "v[0]", "x[1]",
     "x[k > 1]", "relevel(factor(k), ref = 2)", "as.numeric(factor(k))", "as.numeric(n)",
-    'd > "2020-02-29"', "x - mean(x, trim = 0.2)",
+    'd > "2020-02-29"', "x - mean(x, trim = 0.2)", "as.numeric(g:o)", "ifelse(b, g, 0)",
+    'd %in% c("2020-02-27")', 'as.character(d) == "2020-02-27"', 'factor(d) == "2020-02-27"',
 }  # fmt: skip
 ACCEPTED = {"seq(0, 1, length.out = NULL)": [0, 1]}  # R refuses, and here NULL is the default
 

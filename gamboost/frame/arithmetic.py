@@ -1,5 +1,6 @@
 """A formula's elementary functions of numbers, with R's values. NaN stands for undefined."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 
@@ -23,10 +24,10 @@ def numeric(function: Function, arity: int = 1) -> Function:
 
 
 def _folded(function: np.ufunc, skipping: np.ufunc | None = None) -> Function:
-    def call(*args: Value, **keywords: Value) -> object:
+    def call(x: Value, *more: Value, **keywords: Value) -> object:
         skips = keywords.pop("na.rm", False)
         refuse_keywords(keywords)
-        return reduce(skipping if skips and skipping else function, map(numbers, args))
+        return reduce(skipping if skips and skipping else function, map(numbers, (x, *more)))
 
     return call
 
@@ -40,7 +41,7 @@ def _special(name: str) -> Function:
     return numeric(lambda x: getattr(scipy.special, name)(x))  # which is imported on first use
 
 
-def _log(x: Value, base: Value = np.e) -> Array:
+def _log(x: Value, base: Value = math.e) -> Array:
     """Exact at the powers of 2 and 10, so that floor(log(1000, 10)) is 3."""
     x, base = numbers(x), numbers(base)
     return np.select([base == 10, base == 2], [np.log10(x), np.log2(x)], np.log(x) / np.log(base))

@@ -17,6 +17,7 @@ from gamboost.errors import some
 from gamboost.linalg.native import Array
 
 Level: TypeAlias = str | int | float | bool
+DATE = re.compile(r"\d{4}-\d\d?-\d")
 _DAY = np.timedelta64(1, "D")
 _TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
@@ -144,7 +145,7 @@ def numbers(value: object) -> Array:
     if isinstance(value, Factor | Matrix):
         return as_numbers(value, "its argument")
     if value is None or np.asarray(value).dtype.kind not in "biuf":
-        is_date = isinstance(value, str) and re.match(r"\d{4}-\d", value)
+        is_date = isinstance(value, str) and DATE.match(value)
         hint = f' Write as.Date("{value}").' if is_date else ""
         raise ValueError(f"It needs numbers, not {value!r}.{hint}")
     return np.asarray(value, float)[()]

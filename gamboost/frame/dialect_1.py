@@ -4,6 +4,7 @@ Their coefficients were fitted to these values, so the right ones would give wro
 Each takes a `memory` first.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from gamboost.frame.columns import Column, Factor, Value, as_factor, numbers
 from gamboost.frame.factors import Memory
 from gamboost.frame.functions import ORDERINGS, REMEMBERING
 from gamboost.frame.logic import Truth, logical
+from gamboost.frame.vectors import combine
 from gamboost.linalg.native import Array
 
 
@@ -62,6 +64,11 @@ def _factor(
     return replace(factor, ordered=bool(getattr(x, "ordered", 0) if ordered is None else ordered))
 
 
+def _combine(_: Memory, /, *args: object, **named: object) -> object:
+    values = combine(*args, **named)
+    return values.astype(float) if isinstance(values, np.ndarray) else values
+
+
 def _as_numeric(memory: Memory, x: Value) -> Array:
     return factors.ranks(x, memory["levels"]) if "levels" in memory else numbers(x)
 
@@ -75,7 +82,8 @@ DIALECT_1: dict[str, Function] = {
     "!": lambda _, a: logical(numbers(a) == 0),
     "%in%": lambda _, x, among: logical(pd.Index(_texts(x)).isin(_texts(among))),
     "ifelse": _ifelse,
-    "log": lambda _, x, base=np.e: np.log(numbers(x)) / np.log(numbers(base)),
+    "c": _combine,
+    "log": lambda _, x, base=math.e: np.log(numbers(x)) / np.log(numbers(base)),
     "round": lambda _, x, digits=0: np.round(numbers(x), int(digits)),
     **dict.fromkeys(["factor", "as.factor", "C"], _factor),
     **dict.fromkeys(["ordered", "as.ordered"], partial(_factor, ordered=True)),

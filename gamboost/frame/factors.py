@@ -22,8 +22,12 @@ class _Declared(Factor):
     """Straight from `factor()`, so that `as.numeric` gives ranks even for TRUE and FALSE."""
 
 
-class _Text(Factor):
-    """Straight from `as.character()`, so that `as.numeric` reads the labels."""
+class Text(Factor):
+    """Straight from `as.character()` or `ifelse()`, so that `as.numeric` reads the labels."""
+
+
+class _Crossed(Factor):
+    """An interaction, whose ranks are not R's, since it lacks the unused combinations."""
 
 
 def ranks(value: Any, levels: Sequence[Level]) -> Array:
@@ -78,11 +82,11 @@ def _distinct(labels: Any, count: int) -> tuple[Level, ...]:
 
 
 def cut(
-    memory: Memory, x: Value, breaks: ArrayLike, right: object = True, **keywords: Any
+    memory: Memory, x: Value, breaks: ArrayLike, labels: object = None, **keywords: Any
 ) -> Factor | Array:
     lowest = flag("include.lowest", keywords.pop("include.lowest", False))
     ordered = flag("ordered_result", keywords.pop("ordered_result", False))
-    labels, digits = keywords.pop("labels", None), keywords.pop("dig.lab", 6)
+    right, digits = keywords.pop("right", True), keywords.pop("dig.lab", 6)
     refuse_keywords(keywords)
     x, right = numbers(x), flag("right", right)
     if np.size(breaks) == 1:
@@ -145,21 +149,23 @@ def interaction(*parts: Column, sep: str = ".", first_slowest: bool = False) -> 
     labels = map(texts, map(Factor, combinations.T[::order], (x.levels for x in factors)))
     names = [sep.join(map(str, row)) for row in zip(*labels, strict=True)]
     codes = np.where((table < 0).any(axis=1), -1, codes.ravel())
-    return Factor(codes, _distinct(names, len(names))).observed()
+    crossed = Factor(codes, _distinct(names, len(names))).observed()
+    return _Crossed(crossed.codes, crossed.levels)
 
 
 def as_character(x: Column) -> Factor:
-    factor = Factor.of(texts(kept_factor(x)))
-    return _Text(factor.codes, factor.levels)
+    return Text.of(texts(kept_factor(x)))
 
 
 def as_numeric(memory: Memory, x: Value) -> Array:
     """As in R, a factor gives the ranks of its levels."""
+    if isinstance(x, _Crossed):
+        raise ValueError("An interaction has no numbers. Write factor() around it for its ranks.")
     if "levels" not in memory:
         if not isinstance(x, Factor) or (x.is_logical and not isinstance(x, _Declared)):
             return numbers(x)
         spelled = pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").astype(float)
-        if isinstance(x, _Text):
+        if isinstance(x, Text):
             return np.append(spelled, np.nan)[x.codes]
         if not x.ordered and (spelled.notna() & (spelled != spelled.index + 1)).any():
             raise ValueError(

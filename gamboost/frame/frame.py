@@ -169,7 +169,9 @@ class Frame:
                 memory = self.scope.memory.setdefault(str(call), {})
                 return REMEMBERING[name](memory, *args, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            reason = re.sub(r"^[\w.<>]+\(\) ", "It ", str(error))  # Python names our function
+            reason = re.sub(
+                r"^[\w.<>]+\(\) (?=takes|got|missing)", "It ", str(error)
+            )  # Python names our function
             raise FormulaError(f"Cannot evaluate {call}: {reason}", call.place) from error
 
     def _picks_rows(self, call: Call) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from gamboost.frame.columns import Column, Factor, Value, numbers
-from gamboost.frame.factors import Memory, as_printed, ranks, texts
+from gamboost.frame.columns import DATE, Column, Factor, Value, numbers
+from gamboost.frame.factors import Memory, Text, as_printed, ranks, texts
 from gamboost.linalg.native import Array
 
 Truth = Factor | bool | float  # a single value is NaN if it is undefined
@@ -31,10 +31,30 @@ def is_text(value: object) -> bool:
 
 def equality(compare: np.ufunc) -> Callable[[Value, Value], Truth]:
     def call(left: Value, right: Value) -> Truth:
-        read = numbers if _factor_among(left, right) is None else texts
-        return _compared(compare, read(left), read(right))
+        if _factor_among(left, right) is None:
+            return _compared(compare, numbers(left), numbers(right))
+        return _compared(compare, *_as_labels(left, right))
 
     return call
+
+
+def _as_labels(*sides: Value) -> list[Array]:
+    """Numbers by their first 15 digits. A date's number of days would never match its text."""
+    written = [str(x) for side in sides if isinstance(side, str | list) for x in np.ravel(side)]
+    dates = [text for text in written if DATE.match(text)]
+    for side in (side for side in sides if dates and not isinstance(side, str | list)):
+        if not isinstance(side, Factor) or any(x.lstrip("-").isdigit() for x in side.labels):
+            raise ValueError(f'Compare the column itself with as.Date("{dates[0]}").')
+    return [texts(_printed(side)) for side in sides]
+
+
+def _printed(value: Value) -> object:
+    if isinstance(value, Factor):
+        return Factor(
+            value.codes,
+            tuple(float(as_printed(x)) if isinstance(x, float) else x for x in value.levels),
+        )
+    return as_printed(value)
 
 
 def ordering(compare: np.ufunc) -> Callable[[Memory, Value, Value], Truth]:
@@ -72,14 +92,14 @@ def negated(a: Array) -> Truth:
 def among(x: Value, table: Value) -> Truth:
     """Unlike in R, an undefined value does not become FALSE."""
     table = list(table) if isinstance(table, set | frozenset) else table
-    read = texts if is_text(x) or is_text(table) else numbers
-    values = np.atleast_1d(read(x))
-    return logical(pd.Index(values).isin(np.atleast_1d(read(table))), pd.isna(values))
+    both_sides = _as_labels(x, table) if is_text(x) or is_text(table) else map(numbers, (x, table))
+    values, wanted = map(np.atleast_1d, both_sides)
+    return logical(pd.Index(values).isin(wanted), pd.isna(values))
 
 
 def ifelse(test: Value, yes: Value, no: Value) -> Column:
     condition = numbers(test)
-    if is_text(yes) or is_text(no):
+    if isinstance(yes, str | Text) or isinstance(no, str | Text):  # R takes a factor's codes
         chosen = np.where(condition, texts(as_printed(yes)), texts(as_printed(no)))
-        return Factor.of(np.where(np.isnan(condition), np.array(None), chosen))
+        return Text.of(np.where(np.isnan(condition), np.array(None), chosen))
     return np.where(np.isnan(condition), np.nan, np.where(condition, numbers(yes), numbers(no)))

@@ -17,7 +17,7 @@ LONGEST_SEQUENCE = 100_000
 def cbind(*args: Value, **named: Value) -> Matrix:
     parts = [*args, *named.values()]
     blocks = [part.values if isinstance(part, Matrix) else numbers(part) for part in parts]
-    length = max(len(block) for block in blocks if np.ndim(block))
+    length = max((len(block) for block in blocks if np.ndim(block)), default=1)
     values = np.column_stack([b if np.ndim(b) else np.full(length, b) for b in blocks])
     return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
 
@@ -81,6 +81,8 @@ def combine(*args: object, **named: object) -> object:
         return listed(*args, **named)
     if any(isinstance(arg, str | list | dict) for arg in args):
         return [item for arg in args for item in (arg if isinstance(arg, list) else [arg])]
+    if args and all(isinstance(arg, bool) for arg in args):
+        return np.array(args)
     parts = (np.ravel(numbers(arg)) for arg in args if arg is not None)
     return np.concatenate([np.zeros(0), *parts])
 
@@ -114,6 +116,8 @@ def _positions(index: Any, size: int, names: Sequence[object]) -> list[int]:
     if index is None:
         return list(range(size))
     wanted = np.ravel(index).tolist()
+    if all(isinstance(item, bool) for item in wanted):
+        return np.flatnonzero(np.broadcast_to(wanted, size)).tolist()
     if all(isinstance(item, str) for item in wanted):
         if absent := [item for item in wanted if item not in names]:
             raise ValueError(f"It has no entry {some(absent)}.")
