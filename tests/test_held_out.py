@@ -142,3 +142,21 @@ def test_a_folds_difficulty_does_not_move_the_one_standard_error_rule():
     result.risk[:] += np.arange(25)[:, None]
     assert_array_equal(result.mstop_1se, before)
     assert 0 < before < result.mstop
+
+
+def test_heavy_rows_among_light_ones_are_scored():
+    data = simulated().assign(w=np.where(np.arange(90) < 60, 1, 15))
+    model = gb.gamboost("y ~ x + z", data, weights="w")
+    with quiet("end of the grid"):
+        assert len(model.cvrisk(seed=1).risk) == 10
+        with warns("hardly ever holds out rows of large weight"):
+            model.cvrisk(gb.cv(model, seed=1))
+        result = model.cvrisk(KFold(3).split(data))
+    assert_allclose(result.to_frame()["risk"], np.average(result.risk, axis=0, weights=[1, 1, 15]))
+
+
+def test_the_last_tenth_is_that_of_the_grid():
+    model = gb.gamboost("y ~ x + z + v + g", simulated())
+    result = model.cvrisk(gb.cv(model, B=3, seed=1), grid=range(900, 1000), extend=True)
+    assert result.mstop < 950
+    assert result.grid[-1] == 999

@@ -40,7 +40,7 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.keywords import names_our_way
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
-from gamboost.resampling.folds import Folds, cv, default_folds, label_codes
+from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds, label_codes
 from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import GivenFolds, read_splits
@@ -374,7 +374,10 @@ class Model:
         splits, grid = read_splits(folds, problem.sample), checked_grid(grid, self.mstop)
         if fun is None:
             grouped = isinstance(folds, Folds) and folds._grouped
-            return cvrisk(problem, splits, grouped, grid, extend, self.__getitem__, workers)
+            result = cvrisk(problem, splits, grouped, grid, extend, self.__getitem__, workers)
+            if isinstance(folds, Folds):
+                check_coverage(folds, problem.weights)
+            return result
         vectors = [split.weights for split in splits]
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
@@ -522,6 +525,9 @@ class Model:
         return NewData(self._structure, newdata, problem.sample if problem else None)
 
     def _offset(self, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
+        repeats_own = given is not None and self._problem and self._structure.roles.adds_constant
+        if repeats_own and np.array_equal(np.asarray(given), self.offset):
+            given = self._sample().offset  # `Model.offset` already holds the constant
         trained = self._sample().offset if in_training else None
         return prediction.offset_for(self._fit, rows, given, trained)
 

@@ -88,9 +88,9 @@ def least(risk: Array, shares: Array) -> int:
     return int(np.nan_to_num(_mean(risk, shares), nan=np.inf, posinf=np.inf).argmin())
 
 
-def near_the_end(best: int, end: int) -> bool:
+def near_the_end(best: int, end: int, first: int = 0) -> bool:
     """A minimum just short of the end may be a ripple, and not the turn."""
-    return best >= 0.9 * end
+    return best - first >= 0.9 * (end - first)
 
 
 def scores(risk: Array, family: Family) -> Array:
@@ -136,7 +136,7 @@ def cvrisk(
     risk, starts = run(end, [None] * len(splits))
     shares = fold_shares(splits, problem.weights, grouped) * _scoring(risk, problem.family)
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
-    while near_the_end(grid[least(risk[:, grid], shares)], end) and end + spacing <= cap:
+    while near_the_end(grid[least(risk[:, grid], shares)], end, grid[0]) and end + spacing <= cap:
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
         further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
@@ -144,7 +144,7 @@ def cvrisk(
     result = CVRisk(risk[:, grid], grid, shares, at)
     if end and (risk == risk[:, :1]).all():
         warn("The out-of-bag risk is the same at every iteration, and says nothing about mstop.")
-    elif near_the_end(result.mstop, end):
+    elif near_the_end(result.mstop, end, grid[0]):
         way = "Give extend a higher limit" if extend else "Use extend=True"
         place = f"near the end of the grid, at iteration {result.mstop} of {end}"
         place = f"at the end of the grid, iteration {end}" if result.mstop == end else place

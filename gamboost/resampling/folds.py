@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
-from gamboost.errors import number, one_of, whole_number
+from gamboost.errors import number, one_of, warn, whole_number
 from gamboost.frame.columns import Factor, as_factor, as_numbers, is_missing, read_column
 from gamboost.frame.reading import Sample, named_column
 from gamboost.frame.table import Table
@@ -109,6 +109,15 @@ def default_folds(model: HasSample, seed: Seed) -> Folds:
     if units.too_heavy_to_bootstrap:
         return cv(model, "kfold", min(10, len(units)), seed=seed)
     return cv(model, seed=seed)
+
+
+def check_coverage(folds: Folds, weights: Array) -> None:
+    if (
+        folds.type == "bootstrap"
+        and not folds._grouped
+        and Units.of(weights).too_heavy_to_bootstrap
+    ):
+        warn('A bootstrap hardly ever holds out rows of large weight. Use cv(type="kfold").')
 
 
 def label_codes(sample: Sample, labels: Any, argument: str) -> Array | None:

@@ -53,9 +53,9 @@ class Units:
 
     @property
     def too_heavy_to_bootstrap(self) -> bool:
-        """Rows that stand for many are in nearly every draw, which leaves none to score."""
+        """Rows that stand for many are in nearly every draw, and so are hardly ever scored."""
         chances = self._chances()
-        return not (chances % 1).any() and chances @ np.exp(-chances) < 0.02 * chances.sum()
+        return not (chances % 1).any() and chances[chances >= 4].sum() > chances.sum() / 3
 
     def _chances(self) -> Array:
         return np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]

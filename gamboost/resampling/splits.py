@@ -45,11 +45,9 @@ def fold_shares(splits: Sequence[Split], weights: Array, grouped: bool) -> Array
     used = weights > 0
     repeats = (x[x > 0] for x in (split.weights[used] / weights[used] for split in splits))
     is_bootstrap = any(x.size and np.ptp(x) > 1e-9 * x.max() for x in repeats)
-    sizes = [np.count_nonzero(split.scored[used]) for split in splits]
-    is_even = max(sizes) <= max(1.5 * min(sizes), min(sizes) + 1)
-    if not grouped and (is_bootstrap or is_even):
-        return np.ones(len(splits))
-    return np.array([weights @ split.scored for split in splits])
+    held = np.array([weights @ split.scored for split in splits])
+    is_even = held.max() <= held.min() + max(held.min() / 2, weights[used].min())
+    return np.ones(len(splits)) if not grouped and (is_bootstrap or is_even) else held
 
 
 def _is_pair(item: object) -> bool:
