@@ -161,6 +161,10 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     def predict(self, X: Covariates) -> Array:
         return self._predicted(X, "response")
 
+    @available_if(_has_response)
+    def score(self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None) -> float:
+        return float(super().score(X, y, sample_weight))
+
 
 class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
     """`gamboost()` as a classifier, with the parameters of `GAMBoostRegressor`.

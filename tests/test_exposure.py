@@ -29,6 +29,7 @@ def test_a_rate_model_reaches_the_glm():
     assert_allclose(model.predict(data, "response", offset=0), glm.predict(data[["x"]]), rtol=1e-3)
     assert_allclose(model.predict(data), model.fitted())
     assert_allclose(model.predict(data, offset=np.log(data["population"])), model.fitted())
+    assert_allclose(model.predict(data, offset=model.offset), model.fitted())
     assert_allclose(model.offset + model.predict(which=model.terms).sum(axis=1), model.fitted())
     assert model.explain(data.iloc[0]).to_frame().sum().item() == pytest.approx(model.fitted()[0])
 
@@ -107,3 +108,12 @@ def test_the_argument_keeps_its_meaning_and_warns_far_from_the_best_constant():
     gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known - 9)
     with pytest.warns(gb.GamboostWarning, match=r"below.*offset\(\)"):
         gb.gamboost("I(x + 50) ~ noise", data, offset=0)
+
+
+@pytest.mark.parametrize("exposure", ["population", "I(population / 6e4)"])
+def test_an_exposure_without_its_logarithm_warns(exposure):
+    with (
+        quiet("mean prediction|collapsed"),
+        pytest.warns(gb.GamboostWarning, match=r"log\(exposure"),
+    ):
+        gb.glmboost(f"y ~ x + offset({exposure})", cases(), gb.Poisson())

@@ -53,7 +53,8 @@ def test_the_last_thread_out_restores_blas_and_others_can_limit_it():
 def test_a_method_that_cannot_work_is_absent():
     assert hasattr(GAMBoostClassifier(), "predict_proba")
     assert not hasattr(GAMBoostClassifier(family=gb.AUC()), "predict_proba")
-    assert not hasattr(GAMBoostRegressor(family=gb.AdaExp()), "predict")
+    for method in "predict", "score":
+        assert not hasattr(GAMBoostRegressor(family=gb.AdaExp()), method)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,8 @@ def test_the_response_is_no_covariate(fit):
             assert fit(f"y ~ x + {term}", DATA).terms == fit("y ~ x", DATA).terms
     with warns("'time' is in the response"):
         fit("Surv(time, event) ~ x + time", DATA, gb.CoxPH(), mstop=1)
+    with warns("'count' is in the response"):
+        fit("cbind(count, 3) ~ x + count", DATA, gb.Binomial("glm"))
     assert len(fit("I(y - x) ~ x", DATA).terms) == len(fit("y ~ x", DATA).terms)
 
 
@@ -61,6 +63,9 @@ def test_numbers_with_a_stray_cell(fit):
     data = DATA.assign(age=[*map(str, np.arange(89) % 20), "unknown"])
     with warns("'age' holds numbers and the text 'unknown'"):
         fit("y ~ age", data)
+    for cells in ["0", "1", "2", "3", "?"] * 18, [f"{n:,}" for n in range(950, 1250, 10)] * 3:
+        with warns("holds numbers and the text"):
+            fit("y ~ I(k)", DATA.assign(k=cells))
     fit("y ~ factor(age)", data)
     fit("y ~ rooms", DATA.assign(rooms=["1", "2", "3+"] * 30))
 

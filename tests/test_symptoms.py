@@ -28,9 +28,9 @@ def test_steps_that_do_not_suit_the_unit(family):
     with warns("far too large. Rescale"):
         fit(0.003 * (X + NOISE), family)
     with warns("far too small. Rescale"):
-        fit(1000 * (X + NOISE), family)
+        fit(30 * (X + NOISE), family)
     fit(0.003 * (X + NOISE), family, nu=0.001)
-    fit(100 * (X + NOISE), family, nu=1, mstop=500)
+    fit(100 * (X + NOISE), family, nu=1, mstop=1000)
 
 
 def test_a_risk_that_ends_above_its_start():

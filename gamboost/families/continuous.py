@@ -136,8 +136,8 @@ class _Lagging(Loss):
 class QuantReg(Location):
     """The check loss, for the `tau` quantile. Boosting starts from the `qoffset` quantile.
 
-    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.QuantReg(tau=0.9))
-    >>> int((bodyfat["DEXfat"] < model[2000].fitted()).sum()), len(bodyfat)
+    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.QuantReg(tau=0.9), mstop=2000)
+    >>> int((bodyfat["DEXfat"] < model.fitted()).sum()), len(bodyfat)
     (63, 71)
     """
 

@@ -21,6 +21,8 @@ _RECENT = 10  # steps that show how a fit ends
 def check_start(fit: Fit, problem: Problem) -> None:
     """`offset=` leaves the constant to the terms, which overshoot or take the credit for it."""
     family, start = problem.family, fit.path.start
+    if doubt := _unlogged_exposure(fit, problem):
+        return warn(doubt)
     if not problem.structure.roles.has_given_start:
         return
     if isinstance(family, OnPairs) or family.ordered_classes:  # they need no constant
@@ -58,6 +60,24 @@ def _best(problem: Problem) -> float:
     return replace(problem, sample=replace(problem.sample, offset=known)).best_constant()
 
 
+def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
+    """No constant can mend an offset on the wrong scale."""
+    family, known = problem.family, problem.sample.offset
+    if known is None or not family.link_scale or (spread := known.std()) < 1:
+        return ""
+    if spread < 5:
+        without = replace(problem, sample=replace(problem.sample, offset=np.zeros(len(known))))
+        risks = [
+            x.loss(replace(fit.path.start, offsets=(_best(x),))).risk for x in (problem, without)
+        ]
+        if not risks[0] > 3 * risks[1] > 0:
+            return ""
+    return (
+        f"The offset runs from {known.min():.3g} to {known.max():.3g}, which does not suit the "
+        f"response on the {family.link_scale} scale. Write an exposure as offset(log(exposure))."
+    )
+
+
 def _unsuited_unit(fit: Fit, problem: Problem) -> str:
     """A bounded gradient moves f by about nu a step, whatever the response's unit."""
     family, nu = problem.family, fit.structure.predictors[0].nu
@@ -71,7 +91,7 @@ def _unsuited_unit(fit: Fit, problem: Problem) -> str:
     facts = f"Steps of {family!r} are about {step:.2g}, and the response's spread is {spread:.2g}"
     if step > 2 * spread:
         return f"{facts}: far too large. Rescale the response to a spread near 1, or lower nu."
-    if step < nu * spread / 30 and len(fit.path) * step < spread / 2:
+    if step < nu * spread / 10 and len(fit.path) * step < spread:
         return f"{facts}: far too small. Rescale the response to a spread near 1, or raise mstop."
     return ""
 
