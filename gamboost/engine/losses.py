@@ -42,9 +42,8 @@ class SquaredError(_WithGradient):
 
 class _HalfLogit(_WithGradient):
     def evaluate(self) -> float:
-        there = self.moved(0, 0.0, self.f[0])
-        self._u = there._u
-        return there.risk
+        (f,), self._u = self.f, np.empty(len(self.y))
+        return half_logit(self.y, f, 0.0, f, self.w, np.empty(len(f)), self._u)
 
     def moved(self, parameter: int, length: float, direction: Array) -> Self:
         there, f, u = object.__new__(type(self)), np.empty(len(self.y)), np.empty(len(self.y))
