@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.linalg import lapack
 from tables import SURVIVAL, quiet, simulated
 
 import gamboost as gb
@@ -174,3 +175,47 @@ def test_a_bare_factor_needs_no_matrix_of_levels_by_levels():
     gb.gamboost("y ~ bols(g, df = 2)", data, mstop=1)
     with at_most(50):
         assert gb.gamboost("y ~ bols(k, df = 4)", data).summary().to_frame()["df"].item() == 4
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "bols(x, by = k)",
+        "bols(x, by = k, df = 6)",
+        "bols(x, v, by = k, lambda = 2)",
+        "bbs(x, by = k, knots = 3)",
+        "bbs(x, by = k, knots = 3, lambda = 0.5)",
+        "bbs(x, by = k, knots = 3, center = TRUE, df = 5)",
+        'bbs(x, by = k, knots = 3, by_levels = "all")',
+        "bmono(x, by = k, knots = 3)",
+        "brandom(k) %X% bbs(x, knots = 3)",
+    ],
+)
+def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
+    codes = np.arange(1600) % 40
+    data = simulated(1600).assign(k=pd.Categorical(codes))
+    few_rows = (codes != 9) | (np.arange(1600) < 40)
+    folds = np.column_stack([codes != 0, codes != 7, few_rows])
+
+    def results(least_columns):
+        monkeypatch.setattr("gamboost.linalg.blocks.LEAST_COLUMNS", least_columns)
+        with quiet("end of the grid"):
+            model = gb.gamboost(f"y ~ {term}", data, mstop=5)
+            risk = model.cvrisk(folds, n_jobs=1).risk
+        return *model.coef().values(), risk, model.summary().to_frame()
+
+    for actual, expected in zip(results(50), results(5000), strict=True):
+        assert_allclose(actual, expected, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("term", "columns"), [("bols(x, by = k)", 2), ("bbs(x, by = k, knots = 3)", 7)]
+)
+def test_only_the_block_of_a_level_is_decomposed(term, columns, monkeypatch):
+    sizes = set()
+    for module, name in [(np.linalg, "eigh"), (lapack, "dsyevd")]:
+        solve = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda m, solve=solve: sizes.add(len(m)) or solve(m))
+    data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 150))
+    gb.gamboost(f"y ~ {term}", data, mstop=1)
+    assert sizes == {columns}

@@ -10,10 +10,11 @@ from gamboost.frame.frame import Frame
 from gamboost.learners.encoders import Encoder, Indicators, Product, Zero
 from gamboost.learners.learner import LeastSquares
 from gamboost.learners.level_means import LevelMeans
+from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import Penalty, full
+from gamboost.linalg.penalties import Penalty
 from gamboost.linalg.smoother import Smoother, completed, with_df, with_lambda
 from gamboost.linalg.storage import Rows
 
@@ -123,7 +124,7 @@ class Basis:
     def _smoother(self, gram: Array, trace: bool) -> Smoother:
         penalty, units = self.penalty, self.to_user_units
         if units is not None:
-            penalty = replace(penalty, matrix=units.T @ full(penalty.matrix) @ units)
+            penalty = replace(penalty, matrix=transformed(penalty.matrix, units))
         if self.df is None:
             result = with_lambda(gram, penalty, self.lambda_)
         else:

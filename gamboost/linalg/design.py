@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamboost.linalg.blocks import product, transformed
 from gamboost.linalg.native import Array
 from gamboost.linalg.storage import Storage
 
@@ -40,12 +41,9 @@ class Design:
         """(transform · factor)', which turns sums over the stored columns into scores."""
         if factor.ndim == 1:
             return factor if self.transform is None else (self.transform * factor).T
-        return self.stored(factor).T
+        return (factor if self.transform is None else product(self.transform, factor)).T
 
     def gram(self, weights: Array) -> Array:
         """X'WX, or just its diagonal where the storage guarantees that there is no more."""
         gram = self.storage.gram(weights)
-        if self.transform is None:
-            return gram
-        left = self.transform.T * gram if gram.ndim == 1 else self.transform.T @ gram
-        return left @ self.transform
+        return gram if self.transform is None else transformed(gram, self.transform)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from gamboost.linalg.blocks import block_of, independent_blocks, joined
 from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.penalties import Penalty, full
 
@@ -101,13 +102,26 @@ def _spectrum(gram: Array, penalty: Penalty, scale: float) -> _Spectrum:
         total = gram + scale * penalty.matrix
         total[total == 0] = 1
         return _Spectrum(total**-0.5, gram / total, scale)
-    gram = full(gram)
-    whitening = _whitening(gram + scale * full(penalty.matrix))
-    g, rotation = _eigh(whitening.T.dot(gram).dot(whitening))
+    vectors, g = _diagonalised(gram, scale * penalty.matrix)
     g = np.minimum(np.maximum(g, 0), 1)
     # Rounding must not penalise the free directions, however large λ is.
     g[len(gram) - penalty.nullity :] = 1
-    return _Spectrum(whitening @ rotation, g, scale)
+    return _Spectrum(vectors, g, scale)
+
+
+def _diagonalised(gram: Array, penalty: Array) -> tuple[Array, Array]:
+    """V and g of `_Spectrum`, with g ascending."""
+    if len(blocks := independent_blocks(gram, penalty)) > 1:
+        parts = [_diagonalised(block_of(gram, b), block_of(penalty, b)) for b in blocks]
+        g = np.concatenate([part[1] for part in parts])
+        order = np.argsort(g, kind="stable")
+        return joined(blocks, [part[0] for part in parts]).take(order, axis=1), g[order]
+    gram = full(gram)
+    whitening = _whitening(gram + full(penalty))
+    if not whitening.size:  # an unpenalised block without rows
+        return whitening, np.zeros(0)
+    g, rotation = _eigh(whitening.T.dot(gram).dot(whitening))
+    return whitening @ rotation, g
 
 
 def _eigh(matrix: Array) -> tuple[Array, Array]:
@@ -138,6 +152,10 @@ def _whitening(matrix: Array) -> Array:
 
 def _least_squares(gram: Array, penalty: Array) -> Smoother:
     """λ = 0 in any units. Of many solutions, the one with the smallest penalty."""
+    if len(blocks := independent_blocks(gram, penalty)) > 1:
+        parts = [_least_squares(block_of(gram, b), block_of(penalty, b)) for b in blocks]
+        factor = joined(blocks, [part.factor for part in parts])
+        return Smoother(factor, np.concatenate([part.shrinkage for part in parts]), 0.0)
     scaled, units = _unit_diagonal(gram)
     values, vectors = np.linalg.eigh(scaled)
     kept = values > _NEGLIGIBLE * values[-1]
