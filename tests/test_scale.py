@@ -143,6 +143,7 @@ assert not {"matplotlib", "sklearn", "formulaic"} & set(sys.modules)"""
         "bols(k, df = 4)",
         "bols(z, k, g)",
         "bols(k, z, lambda = 3)",
+        "bdecomp(k)",
     ],
 )
 @pytest.mark.parametrize("df_method", ["rss", "trace"])
@@ -158,9 +159,10 @@ def test_many_levels_equal_the_dense_system(family, response, term, df_method, m
             formula = f"{response} ~ {term} + bols(v, df = 0.2)"
             model = gb.gamboost(formula, data, family, mstop=8, df_method=df_method)
             risk = model.cvrisk(folds, n_jobs=1).risk
-        assert 0 in model.selected()
+        factor = len(model.terms) - 2  # bdecomp puts an intercept first
+        assert factor in model.selected()
         table = model.summary().to_frame()
-        return *model.coef(0).values(), model.hatvalues(), risk, table, model[12].risk()
+        return *model.coef(factor).values(), model.hatvalues(), risk, table, model[12].risk()
 
     for actual, expected in zip(results(50), results(100), strict=True):
         assert_allclose(actual, expected, rtol=1e-7, atol=1e-10)
@@ -209,13 +211,14 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("term", "columns"), [("bols(x, by = k)", 2), ("bbs(x, by = k, knots = 3)", 7)]
+    ("term", "columns"),
+    [("bols(x, by = k)", 2), ("bbs(x, by = k, knots = 3)", 7), ("bdecomp(k) + bols(x)", 2)],
 )
-def test_only_the_block_of_a_level_is_decomposed(term, columns, monkeypatch):
+def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     sizes = set()
     for module, name in [(np.linalg, "eigh"), (lapack, "dsyevd")]:
         solve = getattr(module, name)
         monkeypatch.setattr(module, name, lambda m, solve=solve: sizes.add(len(m)) or solve(m))
-    data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 150))
+    data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 250))
     gb.gamboost(f"y ~ {term}", data, mstop=1)
-    assert sizes == {columns}
+    assert max(sizes) == columns

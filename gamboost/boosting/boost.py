@@ -81,7 +81,7 @@ def _learner(
     if isinstance(designs, ColumnDesigns) and not plain:
         balance = able * (1.0 if problem.structure.balance is None else problem.structure.balance)
         return Search.of_columns(designs, terms, problem.weights, balance)
-    quicker = {} if plain else {term: problem.bordered(term) for term in terms}
+    quicker = {} if plain else {term: problem.quicker_learner(term) for term in terms}
     each = [quicker.get(term) or problem.learner(term, start.totals.get(term)) for term in terms]
     strengths = np.array([learner.strength for learner in each])
     each = [learner for learner in each if able[learner.term]]

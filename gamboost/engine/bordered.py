@@ -3,7 +3,9 @@
 With the few columns first, X'WX is [[A, B], [B', diag(d)]], and the levels can be eliminated.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,11 @@ from gamboost.linalg.storage import Rows
 
 LEAST_LEVELS = 200
 _WIDEST_BORDER = 50
+
+
+def is_wide_ridge(basis: Basis) -> bool:
+    ridge = basis.width > LEAST_LEVELS and basis.penalty.matrix.ndim == 1
+    return ridge and not basis.constraint and bool((basis.penalty.matrix == 1).all())
 
 
 class _Gram(NamedTuple):
@@ -54,22 +61,13 @@ class Bordered:
     _border: Array  # a mask of the few columns
     _eliminated: tuple[Array, Array, Array]
 
-    @staticmethod
-    def may_suit(basis: Basis) -> bool:
-        ridge = basis.width > LEAST_LEVELS and basis.penalty.matrix.ndim == 1
-        return ridge and not basis.constraint and bool((basis.penalty.matrix == 1).all())
-
     @classmethod
     def of(
         cls, term: int, basis: Basis, design: Design, weights: Array, trace: bool, balance: float
     ) -> "Bordered | None":
-        """None if the design has another form, or if the system is singular."""
+        """For a design without a transform. None if it has another form, or is singular."""
         rows = design.storage
-        if (
-            design.transform is not None
-            or not isinstance(rows, Rows)
-            or (border := _border(rows)) is None
-        ):
+        if not isinstance(rows, Rows) or (border := _border(rows)) is None:
             return None
         x = rows.to_sparse()
         product = sparse.csr_array(x.T @ sparse.diags_array(weights) @ x)
@@ -81,7 +79,7 @@ class Bordered:
         if basis.df:
             if basis.df >= np.count_nonzero(gram.d):
                 return None
-            lambda_ = _lambda_for(gram, basis.df, trace)
+            lambda_ = lambda_for(partial(gram.df, trace=trace), basis.df, gram.d.mean())
         eliminated = gram.eliminated(lambda_)
         sizes = np.sqrt(gram.a.diagonal() + lambda_)
         if not sizes.all() or np.linalg.eigvalsh(eliminated[2] / np.outer(sizes, sizes))[0] < 1e-8:
@@ -111,6 +109,5 @@ def _border(rows: Rows) -> Array | None:
     return border if apart and 0 < border.sum() <= _WIDEST_BORDER else None
 
 
-def _lambda_for(gram: _Gram, df: float, trace: bool) -> float:
-    start = np.log(gram.d.mean())
-    return float(np.exp(minimise_scalar(lambda x: df - gram.df(np.exp(x), trace), start, 1)))
+def lambda_for(df_at: Callable[[float], float], df: float, guess: float) -> float:
+    return float(np.exp(minimise_scalar(lambda x: df - df_at(np.exp(x)), np.log(guess), 1)))
