@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import block_diag
 
+from gamboost.linalg.blocks import product
 from gamboost.linalg.native import Array
 
 
@@ -43,11 +43,7 @@ class Penalty:
     @classmethod
     def of_differences(cls, size: int, order: int, cyclic: bool = False) -> "Penalty":
         matrix = differences(size, order, cyclic)
-        nullity = min(order, 1 if cyclic else size)
-        if size < 200:
-            return cls(matrix.T @ matrix, nullity)
-        bands = sparse.csr_array(matrix)  # whose product is not cubic
-        return cls((bands.T @ bands).toarray(), nullity)
+        return cls(product(matrix.T, matrix), min(order, 1 if cyclic else size))
 
     @classmethod
     def given(cls, matrix: Array) -> "Penalty":
