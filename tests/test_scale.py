@@ -154,7 +154,7 @@ def test_many_levels_equal_the_dense_system(family, response, term, df_method, m
 
     def results(least_levels):
         monkeypatch.setattr("gamboost.learners.basis._FEW_LEVELS", least_levels)
-        monkeypatch.setattr("gamboost.engine.bordered.LEAST_LEVELS", least_levels)
+        monkeypatch.setattr("gamboost.engine.wide_ridge.LEAST_LEVELS", least_levels)
         with quiet("end of the grid"):
             formula = f"{response} ~ {term} + bols(v, df = 0.2)"
             model = gb.gamboost(formula, data, family, mstop=8, df_method=df_method)

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gamboost.engine.bordered import Bordered, is_wide_ridge
-from gamboost.engine.centred_levels import CentredLevels
 from gamboost.engine.losses import fastest_loss
+from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Structure
@@ -75,14 +74,13 @@ class Problem:
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
         return basis.learner(term, design, weights, structure.trace, self._balance(term), total, nu)
 
-    def quicker_learner(self, term: int) -> Bordered | CentredLevels | None:
+    def quicker_learner(self, term: int) -> WideRidge | None:
         """For some terms with many levels."""
         structure, basis = self.structure, self.structure.terms[term]
-        if self.family.per_class or not is_wide_ridge(basis):
+        if self.family.per_class or not WideRidge.may_suit(basis):
             return None
         design, balance = self.designs[term], self._balance(term)
-        kind = Bordered if design.transform is None else CentredLevels
-        return kind.of(term, basis, design, self.weights, structure.trace, balance)
+        return WideRidge.of(term, basis, design, self.weights, structure.trace, balance)
 
     def _balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])

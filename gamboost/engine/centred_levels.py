@@ -5,23 +5,32 @@ their sum n, X'WX is diag(d) + U diag(−1, 1) U', where U = [d, ns − d] / √
 then leaves a 2 × 2 system. The second column is 0 unless a fold has changed the weights.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.engine.bordered import lambda_for
-from gamboost.learners.basis import Basis
-from gamboost.learners.learner import BaseFit, Position
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.storage import Rows
 
 
-class _Gram(NamedTuple):
-    d: Array
+@dataclass(frozen=True, eq=False)
+class CentredLevels:
+    indicators: Design
     shares: Array
+    d: Array
+
+    @classmethod
+    def of(cls, design: Design, weights: Array) -> "CentredLevels | None":
+        """None if the design has another form."""
+        if (shares := _shares(design)) is None:
+            return None
+        return cls(Design(design.storage), shares, design.storage.gram(weights))
+
+    @property
+    def most_df(self) -> int:
+        return int(np.count_nonzero(self.d)) - 1
 
     def inverse(self, lambda_: float) -> tuple[Array, Array, Array]:
         """r, E and N with (X'WX + λI)⁻¹ = diag(r) − ENE'."""
@@ -42,42 +51,19 @@ class _Gram(NamedTuple):
         mixed = lambda_ * np.trace(core @ ((e.T * s) @ e))
         return float(2 * total - s @ s - 2 * mixed - np.trace(low_rank @ low_rank))
 
-
-@dataclass(eq=False)
-class CentredLevels:
-    term: int
-    strength: tuple[float, float]
-    _indicators: Design
-    _shares: Array
-    _weights: Array
-    _balance: float
-    _inverse: tuple[Array, Array, Array]
-
-    @classmethod
-    def of(
-        cls, term: int, basis: Basis, design: Design, weights: Array, trace: bool, balance: float
-    ) -> "CentredLevels | None":
-        """None if the design has another form, or if too few levels have rows."""
-        if not basis.df or (shares := _shares(design)) is None:
+    def solver(self, lambda_: float) -> Callable[[Array], tuple[Array, Array]] | None:
+        """None if the system is singular, as it is without a penalty."""
+        if not lambda_:
             return None
-        gram = _Gram(design.storage.gram(weights), shares)
-        if basis.df >= np.count_nonzero(gram.d) - 1:
-            return None
-        lambda_ = lambda_for(partial(gram.df, trace=trace), basis.df, gram.d.mean())
-        strength, indicators = (lambda_, gram.df(lambda_, trace)), Design(design.storage)
-        return cls(term, strength, indicators, shares, weights, balance, gram.inverse(lambda_))
+        r, e, core = self.inverse(lambda_)
 
-    def best_fit(self, u: Array) -> BaseFit:
-        r, e, core = self._inverse
-        sums = self._indicators.storage.crossprod(self._weights * u)
-        sums = sums - self._shares * sums.sum()
-        coef = r * sums - e @ (core @ (sums @ e))
-        gain = coef @ sums + self.strength[0] * coef @ coef
-        fitted = self._indicators.dot(coef - self._shares @ coef)
-        return BaseFit(self.term, coef, fitted, self._balance * float(gain))
+        def solve(weighted: Array) -> tuple[Array, Array]:
+            sums = self.indicators.storage.crossprod(weighted)
+            sums = sums - self.shares * sums.sum()
+            coef = r * sums - e @ (core @ (sums @ e))
+            return coef, self.indicators.dot(coef - self.shares @ coef)
 
-    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
-        pass
+        return solve
 
 
 def _shares(design: Design) -> Array | None:

@@ -1,0 +1,57 @@
+"""A ridge term with many levels, whose system X'WX + λI has a form that is quick to solve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamboost.engine.bordered import Bordered
+from gamboost.engine.centred_levels import CentredLevels
+from gamboost.families.minimise import minimise_scalar
+from gamboost.learners.basis import Basis
+from gamboost.learners.learner import BaseFit, Position
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+
+LEAST_LEVELS = 200
+
+
+@dataclass(eq=False)
+class WideRidge:
+    term: int
+    strength: tuple[float, float]
+    _weights: Array
+    _balance: float
+    _solve: Callable[[Array], tuple[Array, Array]]  # from Wu to coefficients and fitted values
+
+    @staticmethod
+    def may_suit(basis: Basis) -> bool:
+        ridge = basis.width > LEAST_LEVELS and basis.penalty.matrix.ndim == 1
+        return ridge and not basis.constraint and bool((basis.penalty.matrix == 1).all())
+
+    @classmethod
+    def of(
+        cls, term: int, basis: Basis, design: Design, weights: Array, trace: bool, balance: float
+    ) -> "WideRidge | None":
+        """None if the design has no such form, or if the system is singular."""
+        if (system := Bordered.of(design, weights) or CentredLevels.of(design, weights)) is None:
+            return None
+        lambda_ = basis.lambda_
+        if df := basis.df:
+            if df >= system.most_df:
+                return None
+            start = np.log(system.d.mean())
+            root = minimise_scalar(lambda x: df - system.df(np.exp(x), trace), start, 1)
+            lambda_ = float(np.exp(root))
+        if (solve := system.solver(lambda_)) is None:
+            return None
+        return cls(term, (lambda_, system.df(lambda_, trace)), weights, balance, solve)
+
+    def best_fit(self, u: Array) -> BaseFit:
+        weighted = self._weights * u
+        coef, fitted = self._solve(weighted)
+        gain = fitted @ weighted + self.strength[0] * coef @ coef
+        return BaseFit(self.term, coef, fitted, self._balance * float(gain))
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        pass
