@@ -117,19 +117,16 @@ def _diagonalised(gram: Array, penalty: Array) -> tuple[Array, Array]:
         order = np.argsort(g, kind="stable")
         return joined(blocks, [part[0] for part in parts]).take(order, axis=1), g[order]
     gram = full(gram)
-    whitening = _whitening(gram + full(penalty))
+    total = gram + full(penalty)
+    root = np.array(total, order="F")  # which LAPACK turns into its Cholesky factor
+    g, vectors, failed = lapack.dsygvd(gram, root, overwrite_b=True)
+    if not failed and (root.diagonal() ** 2 > 1e-8 * total.diagonal()).all():
+        return vectors, g
+    whitening = _whitening(total)
     if not whitening.size:  # an unpenalised block without rows
         return whitening, np.zeros(0)
-    g, rotation = _eigh(whitening.T.dot(gram).dot(whitening))
+    g, rotation = np.linalg.eigh(whitening.T.dot(gram).dot(whitening))
     return whitening @ rotation, g
-
-
-def _eigh(matrix: Array) -> tuple[Array, Array]:
-    """LAPACK directly, since resampling decomposes thousands of small matrices."""
-    values, vectors, failed = lapack.dsyevd(matrix)
-    if failed:
-        raise ValueError("The design could not be decomposed. Check the variables' scales.")
-    return values, vectors
 
 
 def _unit_diagonal(matrix: Array) -> tuple[Array, Array]:
@@ -142,9 +139,6 @@ def _unit_diagonal(matrix: Array) -> tuple[Array, Array]:
 def _whitening(matrix: Array) -> Array:
     """W with W'MW = I, leaving out the directions in which M vanishes."""
     scaled, units = _unit_diagonal(matrix)
-    root, failed = lapack.dpotrf(scaled)
-    if not failed and root.diagonal().min() > 1e-4:
-        return units * lapack.dtrtri(root)[0]
     values, vectors = np.linalg.eigh(scaled)
     kept = values > 1e-13 * values[-1]
     return units * vectors[:, kept] / np.sqrt(values[kept])

@@ -74,7 +74,9 @@ class Rows:
         """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
         if self.values.shape[1] == 1:
             return np.bincount(self.columns[:, 0], weights * self.values[:, 0] ** 2, self.width)
-        return cross(self, self, weights)
+        half = np.zeros((self.width, self.width))
+        half_gram(self.columns, self.values, weights, half)
+        return half + half.T
 
     def to_sparse(self) -> sparse.csr_array:
         starts = np.arange(len(self) + 1) * self.values.shape[1]
@@ -228,6 +230,19 @@ def cross_rows(
             row, value = columns[i, a], weights[i] * values[i, a]
             for b in range(others.shape[1]):
                 out[row, other_columns[i, b]] += value * others[i, b]
+
+
+@kernel
+def half_gram(columns: Array, values: Array, weights: Array, out: Array) -> None:
+    """Each pair of a row's entries once. Adding the transpose gives X'WX."""
+    for i in range(weights.size):
+        for a in range(values.shape[1]):
+            value = weights[i] * values[i, a]
+            if value:
+                row = out[columns[i, a]]
+                row[columns[i, a]] += value * values[i, a] / 2
+                for b in range(a):
+                    row[columns[i, b]] += value * values[i, b]
 
 
 @kernel
