@@ -53,6 +53,7 @@ class _GAMBoost(BaseEstimator):
     baselearner: str = "bbs"
     dfbase: float = 4
     balance: bool = False
+    descent: str = "gradient"
     cv: int | str | BaseCrossValidator | Iterable[tuple[Array, Array]] | None = None
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
@@ -97,7 +98,7 @@ class _GAMBoost(BaseEstimator):
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
         model = gamboost(
             Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
-            mstop=self.mstop, nu=self.nu, weights=rows.weights,
+            mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
         )  # fmt: skip
         folds: GivenFolds | None = rows.folds
@@ -134,7 +135,7 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
     ----------
     formula
         The right side of a formula. By default ".". An array's columns are x0, x1, …
-    family, mstop, nu, baselearner, dfbase, balance
+    family, mstop, nu, baselearner, dfbase, balance, descent
         As in `gamboost`. Predictions are on the scale of the response.
     cv
         Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of

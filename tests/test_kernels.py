@@ -82,7 +82,7 @@ def test_a_pack_of_terms():
     rng = np.random.default_rng(3)
     kept = [s for s in storages().values() if not isinstance(s, Grid)]
     to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
-    pack = Pack.of_terms(kept, to_scores)
+    pack = Pack.of_terms(kept).scored_by(to_scores)
     for term, storage in enumerate(kept):
         assert_pack_acts_as(pack, term, dense(storage) @ full(to_scores[term]).T)
 

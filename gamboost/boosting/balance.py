@@ -27,8 +27,8 @@ def calibrated(problem: Problem, competing: Array) -> Array:
 def _noise_gains(problem: Problem, terms: Array, draws: int) -> Array:
     """Each term's gain on each of many centred, normal gradients."""
     rng, problem = np.random.default_rng(0), problem.in_bag()
-    learners = [problem.learner(term) for term in terms.tolist()]
-    weights = learners[0].weights
+    weights = problem.metrics(problem.start())[0].weights
+    learners = [problem.learner(term, weights) for term in terms.tolist()]
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)
     # The weighted gradient is spread · noise, less its weighted mean.

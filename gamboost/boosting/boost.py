@@ -1,4 +1,4 @@
-"""The one way to run the loop: it picks the engine's shortcuts, and knows when to stop."""
+"""The one way to run the loop: it sets the loop up, and knows when to stop."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.boosting.learners import Learners
 from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
 from gamboost.engine.losses import SquaredError, fastest_loss
-from gamboost.engine.search import Search
 from gamboost.engine.squared_error import compiled_steps
 from gamboost.engine.tracking import Tracking
-from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate, Path, Step
-from gamboost.learners.learner import Best, Learner, LeastSquares
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 
@@ -50,9 +48,8 @@ def boost(
         raise ValueError("The risk is not finite at the start. Check the response and offset.")
     start, predictors = replace(start, nuisance=loss.nuisance), problem.structure.predictors
     expected, squared = min(count, 10 * (most_terms or count)), isinstance(loss, SquaredError)
-    pairs = (_learner(problem, p.terms, start, expected, squared, plain) for p in predictors)
-    learners, strengths = zip(*pairs, strict=True)
-    steps = descend(problem, loss, learners, start.mstop)
+    learners = Learners(problem, start, expected, squared, plain)
+    steps, strengths = descend(problem, start, loss, learners), learners.strengths
     if squared and isinstance(learners[0], Tracking):
         steps = compiled_steps(learners[0], loss.ngradient(), predictors[0].nu, count)
 
@@ -70,28 +67,7 @@ def boost(
         if len(terms) == most_terms or len(taken) - best == patience:
             break
     path = Path(start, loss.risk, tuple(taken))
-    return Run(Fit(problem.structure, path, *np.concatenate(strengths).T), np.array(risks))
-
-
-def _learner(
-    problem: Problem, terms: range, start: Estimate, expected: int, squared: bool, plain: bool
-) -> tuple[Learner, Array]:
-    """What finds the best of some terms, and each term's λ and df."""
-    designs, able = problem.designs, problem.structure.terms.kinds != "inert"
-    if isinstance(designs, ColumnDesigns) and not plain:
-        balance = able * (1.0 if problem.structure.balance is None else problem.structure.balance)
-        return Search.of_columns(designs, terms, problem.weights, balance)
-    quicker = {} if plain else {term: problem.quicker_learner(term) for term in terms}
-    each = [quicker.get(term) or problem.learner(term, start.totals.get(term)) for term in terms]
-    strengths = np.array([learner.strength for learner in each])
-    each = [learner for learner in each if able[learner.term]]
-    smoothers = [] if plain else [learner for learner in each if isinstance(learner, LeastSquares)]
-    if not smoothers:
-        return Best(each), strengths
-    pays = Tracking.pays(smoothers, expected, squared)
-    fast: Learner = Tracking(smoothers) if pays else Search.of_terms(smoothers)
-    others = [learner for learner in each if not isinstance(learner, LeastSquares)]
-    return Best([fast, *others]) if others else fast, strengths
+    return Run(Fit(problem.structure, path, *strengths.T), np.array(risks))
 
 
 def _follower(rows: Problem, start: Estimate) -> Callable[[Step | None], float]:

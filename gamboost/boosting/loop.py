@@ -1,26 +1,31 @@
 """Component-wise functional gradient descent, as it is written in the books."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count
 
+from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
 from gamboost.families.family import Loss
-from gamboost.fit.path import Step
-from gamboost.learners.learner import BaseFit, Learner
+from gamboost.fit.path import Estimate, Step
+from gamboost.learners.learner import BaseFit
 
 _ROUNDING = 1e-10  # a relative rise of the risk that does not count
 
 
-def descend(problem: Problem, loss: Loss, learners: Sequence[Learner], done: int) -> Iterator[Step]:
-    """Go on from `loss`, which stands where `done` steps have led. Each predictor has a learner."""
-    for m in count(done):
+def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Iterator[Step]:
+    """Go on from `start`, where `loss` stands. Each predictor has a learner."""
+    steps: list[Step] = []
+    for m in count(start.mstop):
+        if steps and problem.renews(m):  # Fisher's weights
+            learners.renew(start.after(steps))
         k = problem.turn(m)
         fit = learners[k].best_fit(loss.ngradient(k))
         loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu)
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
         update = length * fit.update
-        yield Step(k, fit.term, update, length, loss.risk, loss.nuisance, fit.converged)
+        steps.append(Step(k, fit.term, update, length, loss.risk, loss.nuisance, fit.converged))
+        yield steps[-1]
 
 
 def stepped(loss: Loss, k: int, fit: BaseFit, length: float) -> tuple[Loss, float]:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gamboost.boosting.metric import Metric
 from gamboost.engine.losses import fastest_loss
 from gamboost.engine.wide_ridge import WideRidge
+from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Structure
-from gamboost.fit.path import Estimate, Update
+from gamboost.fit.path import Estimate, Update, last_renewal
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
 from gamboost.learners.learner import LeastSquares
@@ -30,6 +32,15 @@ class Problem:
     @property
     def weights(self) -> Array:
         return self.sample.weights
+
+    @property
+    def is_fisher(self) -> bool:
+        """Under squared error, Fisher's steps are the gradient's."""
+        plain = type(self.family) is Gaussian
+        return self.structure.descent == "fisher" and not plain
+
+    def renews(self, m: int) -> bool:
+        return self.is_fisher and last_renewal(m) == m
 
     def turn(self, m: int) -> int:
         """Which predictor moves after m steps."""
@@ -68,19 +79,27 @@ class Problem:
         loss = bind(self.family, self.y, self.weights)
         return loss.at(self.predictors(estimate), estimate.earlier_nuisance).with_best_nuisance()
 
-    def learner(self, term: int, total: Update | None = None) -> LeastSquares:
-        """One term's learner under these weights. A cumulative constraint needs its `total`."""
-        structure, design, weights = self.structure, self.designs[term], self._tiled(self.weights)
+    def metrics(self, estimate: Estimate) -> list[Metric]:
+        """For each parameter, what holds for the step that follows `estimate`."""
+        weights = self._tiled(self.weights)
+        if not self.is_fisher:
+            return [Metric(weights)] * len(self.structure.predictors)
+        loss = self.loss(estimate.renewed)
+        return [Metric.of(weights, h, self.family.gradient_per_score) for h in loss.fisher()]
+
+    def learner(self, term: int, weights: Array, total: Update | None = None) -> LeastSquares:
+        """One term's learner. A cumulative constraint needs its `total`."""
+        structure, design = self.structure, self.designs[term]
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
         return basis.learner(term, design, weights, structure.trace, self._balance(term), total, nu)
 
-    def quicker_learner(self, term: int) -> WideRidge | None:
+    def quicker_learner(self, term: int, weights: Array) -> WideRidge | None:
         """For some terms with many levels."""
         structure, basis = self.structure, self.structure.terms[term]
         if self.family.per_class or not WideRidge.may_suit(basis):
             return None
         design, balance = self.designs[term], self._balance(term)
-        return WideRidge.of(term, basis, design, self.weights, structure.trace, balance)
+        return WideRidge.of(term, basis, design, weights, structure.trace, balance)
 
     def _balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])

@@ -41,8 +41,9 @@ def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
     """How a model prints: a headline, and the leading terms."""
     structure, path = fit.structure, fit.path
     kind, nu = "glmboost" if structure.linear else "gamboost", structure.predictors[0].nu
+    descent = ", by Fisher scoring" * (structure.descent == "fisher")
     return [
-        f"{kind} model of {title(structure.roles.response)}, {structure.family!r}",
+        f"{kind} model of {title(structure.roles.response)}, {structure.family!r}{descent}",
         f"{structure.size} rows; mstop = {len(path)}, nu = {nu:g}; "
         f"{len(fit.totals)} of {len(structure.labels)} terms selected",
     ], ranked(importance(fit).to_frame())[["selfreq", "share"]].head(10)

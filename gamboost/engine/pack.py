@@ -62,12 +62,11 @@ class Pack(NamedTuple):
     dense: bool  # whether each term is one full column, which needs no row numbers
 
     @classmethod
-    def of_terms(cls, storages: Sequence[Storage], to_scores: Sequence[Array]) -> "Pack":
+    def of_terms(cls, storages: Sequence[Storage]) -> "Pack":
+        """Only the entries, which no weights change. `scored_by` completes it."""
         terms = list(map(_Segments.of, storages))
-        matrices = [np.ravel(m if t.width else []) for t, m in zip(terms, to_scores, strict=True)]
         layout = np.zeros((len(terms) + 1, 5), np.int64)
-        sizes = [list(map(len, x)) for x in ([term.counts for term in terms], matrices, to_scores)]
-        layout[1:, [SEGMENT, MATRIX, SCORE]] = np.cumsum(sizes, axis=1).T
+        layout[1:, SEGMENT] = np.cumsum([len(term.counts) for term in terms])
         layout[:-1, [WIDTH, CUBIC]] = [(term.width, term.cubic) for term in terms]
         segments = np.zeros((layout[-1, SEGMENT] + 1, 2), np.uint64)
         segments[1:, 0] = np.concatenate([term.counts for term in terms]).cumsum()
@@ -79,7 +78,14 @@ class Pack(NamedTuple):
             start = end - len(term.rows)
             rows[start:end], values[start:end], end = term.rows, term.values, start
         means, sums = np.zeros(len(storages)), np.empty(layout[:, WIDTH].max())
-        return cls(layout, segments, rows, values, np.concatenate(matrices), means, sums, False)
+        return cls(layout, segments, rows, values, np.zeros(0), means, sums, False)
+
+    def scored_by(self, to_scores: Sequence[Array]) -> "Pack":
+        layout, pairs = self.layout.copy(), zip(self.layout[:-1, WIDTH], to_scores, strict=True)
+        matrices = [np.ravel(matrix if width else []) for width, matrix in pairs]
+        layout[1:, MATRIX] = np.cumsum(list(map(len, matrices)))
+        layout[1:, SCORE] = np.cumsum(list(map(len, to_scores)))
+        return self._replace(layout=layout, to_scores=np.concatenate(matrices))
 
     @classmethod
     def of_columns(cls, columns: DenseOrSparse, factors: Array, means: Array) -> "Pack":

@@ -78,8 +78,8 @@ class Search:
         self._add_fit = direct(add_fit, pack, 0, vector, vector)
 
     @classmethod
-    def of_terms(cls, each: Sequence[LeastSquares]) -> "Search":
-        pack = Pack.of_terms([x.design.storage for x in each], [x.to_scores for x in each])
+    def of_terms(cls, each: Sequence[LeastSquares], entries: Pack) -> "Search":
+        pack = entries.scored_by([x.to_scores for x in each])
         terms, factors = [x.term for x in each], [x.smoother.factor for x in each]
         shrinkage = np.concatenate([x.smoother.shrinkage for x in each])
         balance = np.array([x.balance for x in each])

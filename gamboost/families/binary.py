@@ -120,6 +120,16 @@ class Binomial(TwoClasses):
         slope = np.maximum(LINKS[self.link].slope(f), _EPSILON)
         return slope * (hits / p - misses / (1 - p))
 
+    def fisher(self, y: Array, f: Array) -> Array:
+        if self.is_half_logit:
+            return np.cosh(np.clip(f, -36, 36)) ** -2.0
+        p, slope = self.response(f), np.maximum(LINKS[self.link].slope(f), _EPSILON)
+        return as_counts(y).sum(axis=1) * slope**2 / (p * (1 - p))
+
+    @property
+    def gradient_per_score(self) -> float:
+        return 1 / np.log(2) if self.is_half_logit else 1.0
+
 
 def _signs(y: Array) -> Array:
     return 2.0 * (y > 0) - 1

@@ -60,6 +60,11 @@ class Multinomial(SeveralClasses):
     def ngradient(self, y: Array, f: Array) -> Array:
         return _indicators(y)[:, :-1] - np.exp(_log_probabilities(f)[:, :-1])
 
+    def fisher(self, y: Array, f: Array) -> Array:
+        """Only the diagonal."""
+        log_p = _log_probabilities(f)[:, :-1]
+        return -np.exp(log_p) * np.expm1(log_p)
+
     def bind(self, y: Array, w: Array) -> Loss:
         return _PerClass(self, np.asfortranarray(y), w)
 
@@ -83,6 +88,9 @@ class _PerClass(Loss):
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))[0]
+
+    def fisher(self) -> Array:
+        return self._shaped(np.transpose(self.family.fisher(self.y, self._table)))
 
 
 @built_in
@@ -131,6 +139,10 @@ class PropOdds(SeveralClasses):
     def ngradient(self, y: Array, f: Array) -> Array:
         classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
         return scipy.special.expit(ends[classes] - f) - scipy.special.expit(f - ends[classes + 1])
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        below = scipy.special.expit(self._ends(y) - f[:, None])
+        return (np.diff(below) * (below[:, :-1] + below[:, 1:] - 1) ** 2).sum(axis=1)
 
     def _ends(self, y: Array) -> Array:
         return _closed(self.nuisance if self.nuisance.size else self.first_nuisance(y))

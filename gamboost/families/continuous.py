@@ -38,6 +38,9 @@ class Gaussian(Location):
     def ngradient(self, y: Array, f: Array) -> Array:
         return y - f
 
+    def fisher(self, y: Array, f: Array) -> Array:
+        return np.ones(len(f))  # in units of the variance, as the gradient is
+
     def mean_target(self, y: Array) -> Array:
         return y
 

@@ -47,6 +47,9 @@ class Poisson(Counts):
     def ngradient(self, y: Array, f: Array) -> Array:
         return y - np.exp(f)
 
+    def fisher(self, y: Array, f: Array) -> Array:
+        return np.exp(f)
+
 
 @built_in
 class NBinomial(Scaled, Counts):
@@ -78,6 +81,9 @@ class NBinomial(Scaled, Counts):
     def ngradient(self, y: Array, f: Array) -> Array:
         mean = np.exp(f)
         return self._size * (y - mean) / (mean + self._size)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        return 1 / (np.exp(-f) + 1 / self._size)
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)
@@ -115,6 +121,10 @@ class Hurdle(NBinomial):
     def ngradient(self, y: Array, f: Array) -> Array:
         mean, sigma = np.exp(f), self._sigma
         return super().ngradient(y, f) - _odds_of_zero(mean, sigma) * mean / (1 + sigma * mean)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        whole, odds = super().fisher(y, f), _odds_of_zero(np.exp(f), self._sigma)
+        return (1 + odds) * whole * (1 - odds * whole)
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)

@@ -18,9 +18,9 @@ NO_NUISANCE = np.zeros(0)
 class Family:
     """A loss to minimise. For one of your own, subclass this and define `loss` and `ngradient`.
 
-    `offset` and `response` are optional. Set `shortens = False` if the loss has kinks, where a
-    step may raise the risk without overshooting. `nuisance` holds the scale or thresholds at which
-    a built-in loss is evaluated. All other members are internal.
+    `offset`, `response` and `fisher` are optional. Set `shortens = False` if the loss has kinks,
+    where a step may raise the risk without overshooting. `nuisance` holds the scale or thresholds
+    at which a built-in loss is evaluated. All other members are internal.
 
     >>> class LogCosh(gb.Family):
     ...     def loss(self, y, f):
@@ -46,6 +46,10 @@ class Family:
     def ngradient(self, y: Array, f: Array) -> Array:
         """Each row's negative derivative of the loss with respect to f, or a multiple of it."""
         raise NotImplementedError(f"{self!r} defines no ngradient(y, f) for single rows.")
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        """Each row's expected information on f: the variance of its `ngradient`."""
+        raise NotImplementedError(f"{self!r} defines no fisher(y, f) for single rows.")
 
     def offset(self, y: Array, w: Array) -> float:
         """The constant that boosting starts from. By default, the one with the least risk."""
@@ -86,6 +90,10 @@ class Family:
 
         reach = np.ptp(known) + 20  # where a fold without events or successes stops
         return minimise_scalar(slope, start, 1, start - reach, start + reach)
+
+    @property
+    def gradient_per_score(self) -> float:
+        return 1.0  # `ngradient` over the derivative of the log-likelihood
 
     def mean_target(self, y: Array) -> Array | None:
         """What `response` is the expectation of, if anything."""
@@ -142,6 +150,10 @@ class Loss:
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._shaped(self.family.ngradient(self.y, *self.f))[parameter]
+
+    def fisher(self) -> Array:
+        """The information, with a row per parameter."""
+        return self._shaped(np.broadcast_to(self.family.fisher(self.y, *self.f), len(self.y)))
 
     def _shaped(self, u: Array) -> Array:
         """A row per parameter, as the kernels trust it to be."""
@@ -216,8 +228,17 @@ def built_in(kind: type[Kind]) -> type[Kind]:
 
 def has_own_loss(family: Family) -> bool:
     """Did a user write `loss` or `ngradient`? What was derived from ours is then void."""
-    outside = (vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
-    return any("loss" in members or "ngradient" in members for members in outside)
+    return _user_wrote(family, "loss") or _user_wrote(family, "ngradient")
+
+
+def has_information(family: Family) -> bool:
+    if has_own_loss(family):
+        return _user_wrote(family, "fisher")
+    return family.is_likelihood or type(family).fisher is not Family.fisher
+
+
+def _user_wrote(family: Family, method: str) -> bool:
+    return any(method in vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
 
 
 def require(holds: Array, y: Array, name: str, what: str) -> None:

@@ -38,6 +38,9 @@ class GammaReg(Scaled):
     def ngradient(self, y: Array, f: Array) -> Array:
         return self._sigma * (y * np.exp(-f) - 1)
 
+    def fisher(self, y: Array, f: Array) -> Array:
+        return np.full(len(f), self._sigma)
+
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         return scipy.special.digamma(sigma) + y * np.exp(-f) + f - np.log(y * sigma) - 1
 
@@ -72,16 +75,22 @@ class RCG(Family):
         return 0.0
 
     def response(self, f: Array) -> Array:
-        """t = logit(y) + f has a law that is free of f. The nodes suit any of its widths."""
+        return self._moment(f, 1)
+
+    def _moment(self, f: Array, power: int) -> Array:
+        moment = np.zeros(len(f))
+        for t, mass in zip(*self._nodes(), strict=True):
+            moment += mass * scipy.special.expit(t - f) ** power
+        return moment
+
+    def _nodes(self) -> tuple[Array, Array]:
+        """t = logit(y) + f has a law that is free of f. These points suit any of its widths."""
         x = np.linspace(-16, 16, 1601)
         t = 0.01 * np.sinh(x)
         log_density = -_loss(_log_spread(t), *self.nuisance)
         mass = np.cosh(x) * np.exp(log_density - log_density.max())
         mass /= mass.sum()
-        mean = np.zeros(len(f))
-        for node in np.flatnonzero(mass > 1e-16):
-            mean += mass[node] * scipy.special.expit(t[node] - f)
-        return mean
+        return t[mass > 1e-16], mass[mass > 1e-16]
 
     def loss(self, y: Array, f: Array) -> Array:
         return _loss(_log_spread(scipy.special.logit(y) + f), *self.nuisance) + np.log(y * (1 - y))
@@ -90,6 +99,10 @@ class RCG(Family):
         (alpha, rho), v = self.nuisance, scipy.special.expit(scipy.special.logit(y) + f)
         pull = 4 * rho * v * (1 - v)
         return (1 - 2 * v) * (alpha + (alpha + 0.5) * pull / (1 - pull))
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        t, mass = self._nodes()
+        return np.full(len(f), mass @ self.ngradient(np.full(len(t), 0.5), t) ** 2)
 
     def first_nuisance(self, y: Array) -> Array:
         return RCG.nuisance

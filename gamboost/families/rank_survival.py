@@ -59,6 +59,12 @@ class PartialLikelihood(_InTimeOrder):
     def ngradient(self, parameter: int = 0) -> Array:
         return self.timeline.unsorted(self.event - self._relative * self.hazard())
 
+    def fisher(self) -> Array:
+        """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""
+        squares = self.timeline.up_to_here(self.w * self.event / self._at_risk / self._at_risk)
+        own = np.minimum(self.w, 1) * self._relative * squares
+        return self.timeline.unsorted(self._relative * (self.hazard() - own))[None]
+
 
 @built_in
 class CoxPH(OnPairs):

@@ -39,6 +39,9 @@ class FailureTime(Scaled):
     @abstractmethod
     def standard_slope(self, z: Array, event: Array) -> Array: ...
 
+    @abstractmethod
+    def standard_curvature(self, z: Array, event: Array) -> Array: ...
+
     def encode(self, column: Column, name: str) -> Encoded:
         y, levels = survival_response(self, column, name, takes_logarithm=True)
         return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
@@ -54,6 +57,10 @@ class FailureTime(Scaled):
 
     def ngradient(self, y: Array, f: Array) -> Array:
         return self.standard_slope((y[:, 0] - f) / self._sigma, y[:, 1]) / self._sigma
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        """The observed information, since its expectation needs the law of the censoring."""
+        return self.standard_curvature((y[:, 0] - f) / self._sigma, y[:, 1]) / self._sigma**2
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         z = (y[:, 0] - f) / sigma
@@ -79,6 +86,9 @@ class Weibull(FailureTime):
     def standard_slope(self, z: Array, event: Array) -> Array:
         return np.exp(np.minimum(z, 500)) - event
 
+    def standard_curvature(self, z: Array, event: Array) -> Array:
+        return np.exp(np.minimum(z, 500))
+
 
 @built_in
 class Loglog(FailureTime):
@@ -95,6 +105,9 @@ class Loglog(FailureTime):
     def standard_slope(self, z: Array, event: Array) -> Array:
         return (1 + event) * scipy.special.expit(z) - event
 
+    def standard_curvature(self, z: Array, event: Array) -> Array:
+        return (1 + event) * scipy.special.expit(z) * scipy.special.expit(-z)
+
 
 @built_in
 class Lognormal(FailureTime):
@@ -110,6 +123,10 @@ class Lognormal(FailureTime):
 
     def standard_slope(self, z: Array, event: Array) -> Array:
         return np.where(event, z, np.exp(_log_density(z) - scipy.special.log_ndtr(-z)))
+
+    def standard_curvature(self, z: Array, event: Array) -> Array:
+        hazard = self.standard_slope(z, event)
+        return np.where(event, 1, hazard * (hazard - z))
 
 
 def _log_density(z: Array) -> Array:

@@ -59,6 +59,7 @@ class Structure:
     on_grid: bool = False
     from_matrix: bool = False
     balance: Array | None = None  # a factor on each term's gain
+    descent: str = "gradient"
 
     @property
     def linear(self) -> LinearTerms | None:

@@ -12,6 +12,11 @@ from gamboost.linalg.native import Array
 Update: TypeAlias = Array  # coefficients. The core only scales and adds them, as it could trees.
 
 
+def last_renewal(m: int) -> int:
+    """Fisher's weights are renewed after 0, 10, 20, 40, … steps."""
+    return 0 if m < 10 else 5 << (m // 10).bit_length()
+
+
 class Step(NamedTuple):
     parameter: int
     term: int  # counted through all predictors
@@ -31,14 +36,28 @@ class Estimate:
     nuisance: Array
     earlier_nuisance: Array  # as it was before the last step, since a gradient may lag behind
     mstop: int = 0
+    last: Step | None = None
+    _renewed: "Estimate | None" = None
+
+    @property
+    def renewed(self) -> "Estimate":
+        """Where the path stood when Fisher's weights were last renewed."""
+        return self._renewed or self
 
     def after(self, steps: Sequence[Step]) -> "Estimate":
+        if (until := last_renewal(self.mstop + len(steps)) - self.mstop) <= 0:
+            return self._after(steps, self.renewed)
+        renewed = self._after(steps[:until], None)
+        return renewed._after(steps[until:], renewed)
+
+    def _after(self, steps: Sequence[Step], renewed: "Estimate | None") -> "Estimate":
         totals, earlier, nuisance = dict(self.totals), self.earlier_nuisance, self.nuisance
         for step in steps:
             totals[step.term] = step.update + totals.get(step.term, 0)
             earlier, nuisance = nuisance, step.nuisance
-        totals = dict(sorted(totals.items()))
-        return Estimate(self.offsets, totals, nuisance, earlier, self.mstop + len(steps))
+        totals, mstop = dict(sorted(totals.items())), self.mstop + len(steps)
+        last = steps[-1] if steps else self.last
+        return Estimate(self.offsets, totals, nuisance, earlier, mstop, last, renewed)
 
 
 @dataclass(frozen=True, eq=False)

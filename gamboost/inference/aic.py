@@ -55,7 +55,7 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criter
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
     curvature_known = gaussian or problem.family.curvature(np.ones(1)) is not None
-    if has_own_loss(problem.family) or not curvature_known:
+    if not problem.is_fisher and (has_own_loss(problem.family) or not curvature_known):
         warn(f"As in mboost, the df ignore the curvature of {problem.family!r}. Prefer cvrisk().")
     df, _ = Hat(fit, problem).traces_and_diagonal(False)
     risk, n = fit.path.risk[1:], problem.weights.sum()

@@ -2,6 +2,7 @@
 
 A term's smoother is S = ZZ'W, where Z = XF (see `linalg.smoother`). With the selected terms' Z
 side by side, B = LZ'W for some L. Only M = Z'WL is carried, unless there are fewer rows.
+Under Fisher's descent V is the information, and a renewal turns F into FT, and S into ZTT'Z'W.
 """
 
 from collections.abc import Iterator
@@ -11,10 +12,13 @@ from scipy import sparse
 
 from gamboost.boosting.problem import Problem
 from gamboost.fit.fit import Fit
+from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array, DenseOrSparse
+from gamboost.linalg.penalties import apply, full
 
 _LARGEST = 8000  # side of the matrix that is carried, 512 MB
 _BLOCK = 4096  # rows of Z held at a time
+_HatStep = tuple[int, Array, Array | None]  # the term; νTT', or its diagonal; and V
 
 
 class Hat:
@@ -24,7 +28,7 @@ class Hat:
             if fit.structure.terms[term].constraint:
                 name = fit.structure.labels[term]
                 raise ValueError(f"{name} is constrained, so there is no hat matrix. Use cvrisk().")
-        self._learners = {term: problem.learner(term) for term in fit.totals}
+        self._learners = self._learners_at(0)
         self._weights = np.tile(problem.weights, len(fit.structure.classes) or 1)
         ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
         self._size = ends[-1]
@@ -43,15 +47,32 @@ class Hat:
             return self._on_rows()
         return self._on_coefficients(with_diagonal)
 
-    def _steps(self) -> Iterator[tuple[int, float, Array | None]]:
-        """Each iteration's term, step length and V."""
+    def _learners_at(self, m: int) -> dict[int, LeastSquares]:
+        (metric,) = self._problem.metrics(self._fit.path.at(m))
+        return {term: self._problem.learner(term, metric.weights) for term in self._fit.totals}
+
+    def _steps(self) -> Iterator[_HatStep]:
+        return self._fisher_steps() if self._problem.is_fisher else self._gradient_steps()
+
+    def _gradient_steps(self) -> Iterator[_HatStep]:
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
         varies = family.curvature(f) is not None
         designs = {term: self._problem.designs[term] for term in self._learners if varies}
         for step in self._fit.path.steps:
             if varies:
                 designs[step.term].add(step.update, f)
-            yield step.term, step.length, family.curvature(f)
+            yield step.term, np.array([step.length]), family.curvature(f)
+
+    def _fisher_steps(self) -> Iterator[_HatStep]:
+        problem, path, first = self._problem, self._fit.path, self._learners
+        loss, designs = problem.loss(path.start), problem.designs.kept()
+        for m, step in enumerate(path.steps):
+            if problem.renews(m):
+                now = self._learners_at(m)
+                changes = {term: _change(first[term], now[term]) for term in first}
+            information = np.where(self._weights > 0, loss.fisher()[0], 0)
+            yield step.term, step.length * changes[step.term], information
+            loss = loss.at((loss.f[0] + designs[step.term].dot(step.update),), step.nuisance)
 
     def _to_scores(self, term: int) -> DenseOrSparse:
         """Sparse for a factor, so that no product below is cubic in its levels."""
@@ -63,11 +84,11 @@ class Hat:
 
     def _on_rows(self) -> tuple[Array, Array]:
         hat, traces = np.zeros((len(self._weights),) * 2), []
-        for term, length, v in self._steps():
+        for term, middle, v in self._steps():
             z = self._z(term)
             weighted = z.T @ sparse.diags_array(self._weights)
             moved = z if v is None else sparse.diags_array(v) @ z
-            hat += length * moved @ (weighted - weighted @ hat)
+            hat += moved @ apply(middle, weighted - weighted @ hat)
             traces.append(hat.trace())
         return np.array(traces), hat.diagonal().copy()
 
@@ -75,12 +96,13 @@ class Hat:
         carried, traces = np.zeros((self._size,) * 2), []
         diagonal, crosses = np.zeros(len(self._weights)), {}
         summed: dict[int, Array] = {}
-        for term, length, v in self._steps():
+        for term, middle, v in self._steps():
             if v is not None or term not in crosses:
                 crosses[term] = self._crosses(term, self._weights * (1 if v is None else v))
             span = self._spans[term]
-            rest = -length * carried[span]
-            rest[:, span][np.diag_indices(len(rest))] += length
+            rest = -carried[span]
+            rest[:, span][np.diag_indices(len(rest))] += 1
+            rest = apply(middle, rest)
             for other, cross in zip(self._spans.values(), crosses[term], strict=True):
                 carried[other] += cross @ rest
             traces.append(carried.trace())
@@ -104,3 +126,15 @@ class Hat:
         blocks = (slice(start, start + _BLOCK) for start in range(0, len(self._weights), _BLOCK))
         parts = (self._z(term, b) * (self._all_stored[b] @ middle.T) for b in blocks)
         return np.hstack([part.sum(axis=1) for part in parts])
+
+
+def _change(first: LeastSquares, now: LeastSquares) -> Array:
+    """TT', or only its diagonal."""
+    old, new = first.smoother.factor, now.smoother.factor
+    if old.ndim == new.ndim == 1:
+        return np.divide(new, old, np.zeros(len(old)), where=old > 0) ** 2
+    # Rows and columns of one size, so that the variables' units cannot decide the rank.
+    units = np.abs(full(old)).max(axis=1, keepdims=True, initial=1e-300)
+    sizes = np.abs(full(old) / units).max(axis=0, initial=1e-300)
+    change = np.linalg.lstsq(full(old) / units / sizes, full(new) / units)[0] / sizes[:, None]
+    return change @ change.T

@@ -59,9 +59,10 @@ class StepView(Result):
 def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     m = whole_number("The iteration", m, 1, len(fit.path))
     before = fit.path.at(m - 1)
-    u, coefficients, rss = problem.loss(before).ngradient(), [], []
+    (metric,) = problem.metrics(before)
+    u, coefficients, rss = metric.working(problem.loss(before).ngradient()), [], []
     for term in range(len(fit.structure.terms)):
-        learner = problem.learner(term, before.totals.get(term))
+        learner = problem.learner(term, metric.weights, before.totals.get(term))
         candidate = learner.best_fit(u)
         coefficients.append(candidate.update)
         rss.append(learner.weights @ (u - candidate.fitted) ** 2)

@@ -48,6 +48,7 @@ def gamboost(
     df_method: str = "rss",
     validation: Data | None = None,
     patience: int = 50,
+    descent: str = "gradient",
 ) -> Model:
     """Fit a structured additive model by component-wise gradient boosting. Also named `mboost`.
 
@@ -79,6 +80,9 @@ def gamboost(
     validation, patience
         A second table. Boosting stops when `patience` steps have not lowered its risk, or at
         `mstop`, and the model at the best iteration is returned.
+    descent
+        "fisher" takes Fisher-scoring steps, which weigh each row by its information. Selection is
+        then fair where that differs, as with exposures or rare events. It needs a likelihood.
 
     Examples
     --------
@@ -88,7 +92,7 @@ def gamboost(
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience
+        family, control, weights, offset, objects, progress, balance, validation, patience, descent
     )
     one_of("baselearner", baselearner, ["bbs", "bols", "bdecomp"])
     trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"

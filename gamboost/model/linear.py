@@ -48,6 +48,7 @@ def glmboost(
     balance: bool = False,
     validation: Observations | None = None,
     patience: int = 50,
+    descent: str = "gradient",
     x: Covariates | None = None,
     y: ArrayLike | None = None,
 ) -> Model:
@@ -77,7 +78,7 @@ def glmboost(
     formula, data = formula if x is None else x, data if y is None else y
     center = flag("center", center) and control.center
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience
+        family, control, weights, offset, objects, progress, balance, validation, patience, descent
     )
     from_matrix = not isinstance(formula, str | Formula)
     if settings.family.per_class:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Family
+from gamboost.families.family import Family, has_information, has_own_loss
 from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
@@ -53,6 +53,7 @@ class Settings:
     balance: bool
     validation: Observations | None
     patience: int
+    descent: str
 
     def __post_init__(self) -> None:
         if not isinstance(given := self.given_family, Family | None):
@@ -63,6 +64,13 @@ class Settings:
             object.__setattr__(self, "progress", True)
         flag("balance", self.balance)
         whole_number("patience", self.patience, 1)
+        is_fisher = one_of("descent", self.descent, ["gradient", "fisher"]) == "fisher"
+        if is_fisher and not has_information(family := self.family):
+            way = ", or define its fisher(y, f)" * has_own_loss(family)
+            raise ValueError(
+                f'descent="fisher" needs a likelihood, and {family!r} is not known to be one. '
+                f'Use descent="gradient"{way}.'
+            )
 
     @property
     def family(self) -> Family:

@@ -20,7 +20,8 @@ from gamboost.resampling.parallel import Workers
 
 
 def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
-    structure, mstop = problem.structure, settings.control.mstop
+    structure, mstop = replace(problem.structure, descent=settings.descent), settings.control.mstop
+    problem = replace(problem, structure=structure)
     kinds = structure.terms.kinds
     if (kinds == "inert").all():
         raise ValueError("No term can be fitted, since all their variables are constant.")
