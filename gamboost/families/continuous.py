@@ -67,10 +67,14 @@ class Laplace(Location):
         return np.sign(y - f)
 
     def offset(self, y: Array, w: Array) -> float:
-        """The weighted median: the middle of the interval, where that is one."""
-        order = np.argsort(y)
-        shares = np.cumsum(w[order]) / w.sum()
-        return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
+        return weighted_median(y, w)
+
+
+def weighted_median(y: Array, w: Array) -> float:
+    """The middle of the interval, where that is one."""
+    order = np.argsort(y)
+    shares = np.cumsum(w[order]) / w.sum()
+    return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
 
 
 @built_in

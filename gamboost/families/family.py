@@ -146,14 +146,14 @@ class Loss:
         self.family, self.y, self.w = family, y, w
 
     def evaluate(self) -> float:
-        return float(self.w @ self.family.loss(self.y, *self.f))
+        return float(self.w @ self.family.loss(self.y, self.f[0]))
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return self._shaped(self.family.ngradient(self.y, *self.f))[parameter]
+        return self._shaped(self.family.ngradient(self.y, self.f[0]))[0]
 
     def fisher(self) -> Array:
         """The information, with a row per parameter."""
-        return self._shaped(np.broadcast_to(self.family.fisher(self.y, *self.f), len(self.y)))
+        return self._shaped(np.broadcast_to(self.family.fisher(self.y, self.f[0]), len(self.y)))
 
     def _shaped(self, u: Array) -> Array:
         """A row per parameter, as the kernels trust it to be."""

@@ -27,6 +27,11 @@ def survival_response(family: Family, column: Column, name: str, takes_logarithm
     return np.column_stack([time, event]), ()
 
 
+def log_times(family: Family, column: Column, name: str) -> Encoded:
+    y, levels = survival_response(family, column, name, takes_logarithm=True)
+    return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
+
+
 class FailureTime(Scaled):
     """z = (log t − f)/σ follows a standard law. y has two columns: log t, and 1 for an event."""
 
@@ -43,8 +48,7 @@ class FailureTime(Scaled):
     def standard_curvature(self, z: Array, event: Array) -> Array: ...
 
     def encode(self, column: Column, name: str) -> Encoded:
-        y, levels = survival_response(self, column, name, takes_logarithm=True)
-        return np.column_stack([np.log(y[:, 0]), y[:, 1]]), levels
+        return log_times(self, column, name)
 
     def offset(self, y: Array, w: Array) -> float:
         highest = y[:, 0].max() + 30  # reached only by a fold without events
