@@ -15,6 +15,9 @@ from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
 from gamboost.families.family import Family
+from gamboost.families.lss_continuous import BetaLSS, GammaLSS, GaussianLSS, StudentTLSS
+from gamboost.families.lss_counts import ZINBLSS, HurdleLSS, NBinomialLSS, ZIPoLSS
+from gamboost.families.lss_survival import LogLogLSS, LogNormalLSS, WeibullLSS
 from gamboost.families.positive import RCG, GammaReg
 from gamboost.families.rank_survival import Cindex, CoxPH, Gehan
 from gamboost.families.survival import Loglog, Lognormal, Weibull
@@ -34,10 +37,13 @@ from gamboost.learners.buser import buser
 from gamboost.model.additive import gamboost
 from gamboost.model.linear import glmboost
 from gamboost.model.loading import load
+from gamboost.model.lss import gamboostLSS, glmboostLSS
+from gamboost.model.lss_model import LSSModel
 from gamboost.model.model import Model
 from gamboost.model.settings import boost_control
 from gamboost.resampling.blocks import spatial_blocks
 from gamboost.resampling.cvrisk import CVRisk
+from gamboost.resampling.cyclic import CyclicRisk
 from gamboost.resampling.folds import Folds, cv
 from gamboost.version import __version__ as __version__
 
@@ -50,6 +56,8 @@ __all__ = [  # noqa: RUF022
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",
+    "gamboostLSS", "glmboostLSS", "LSSModel", "GaussianLSS", "StudentTLSS", "GammaLSS", "BetaLSS",
+    "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
-    "Stability", "Bands", "Intervals", "SurvivalCurves",
+    "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """How every result shows itself: a few lines of text above a table, plain or as HTML."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, NewType, TypeVar, dataclass_transform
@@ -16,7 +16,8 @@ else:  # matplotlib is imported only when the first plot is made
 
 Ax = TypeVar("Ax", bound=Axes | Iterable[Axes])  # a plot returns what it was given to draw on
 Tuned = TypeVar("Tuned")  # the model that a choice of mstop leads to
-At = Callable[[int], Tuned]
+Mstop = int | Mapping[str, int]  # by parameter, if they take turns in a cycle
+At = Callable[[Mstop], Tuned]
 _MOST_ROWS = 60
 _short = "{:.4g}".format
 

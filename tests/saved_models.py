@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from tables import FAMILIES, LEARNERS, OBJECTS, simulated
+from tables import FAMILIES, LEARNERS, LSS_FAMILIES, OBJECTS, simulated
 
 import gamboost as gb
 
@@ -72,12 +72,12 @@ def of_every_kind(data):
     }
     for number, (family, response) in enumerate(FAMILIES):
         models[f"family-{number}"] = gb.gamboost(f"{response} ~ bols(x)", data, family, mstop=4)
-    further = "count ~ bbs(day) + bols(scale(x)) + bols(poly(v, 2)) + bbs(k) + offset(z)"
+    formula = "count ~ bbs(day) + bols(scale(x)) + bols(poly(v, 2)) + bbs(k) + offset(z)"
     recipe = "grade ~ bols(x) %O% bols(class)"
     grid = "y ~ bbs(x, knots = 2, df = 3) %O% bols(z, df = 2)"
     return models | {
         "expressions": gb.gamboost(
-            further, data, gb.Poisson(), mstop=20, weights="v", balance=True
+            formula, data, gb.Poisson(), mstop=20, weights="v", balance=True
         ),
         "recipe": gb.gamboost(recipe, data, gb.Multinomial(), mstop=4),
         "glmboost": gb.glmboost("y ~ x * g + o", data, mstop=20),
@@ -112,7 +112,26 @@ def of_rarer_kinds(data):
 
 
 def since_format_2(data):
-    return {"own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8)}
+    several = {
+        type(family).__name__: gb.gamboostLSS(
+            f"{response} ~ bols(x)", data, family, mstop=4, method="noncyclic", descent="fisher"
+        )
+        for family, response in LSS_FAMILIES
+    }
+    counts = {"mu": "count ~ x + g + offset(z)", "sigma": "~ v"}
+    return several | {
+        "own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8),
+        "fisher": gb.gamboost("count ~ x + g", data, gb.Poisson(), mstop=9, descent="fisher"),
+        "cyclic": gb.glmboostLSS(
+            counts, data, gb.NBinomialLSS("MAD"), mstop={"mu": 6, "sigma": 3}, offset={"sigma": 1}
+        ),
+    }
+
+
+def further(model):
+    """Three iterations more, of each parameter if they have their own."""
+    mstop = model.mstop
+    return model[{k: m + 3 for k, m in mstop.items()} if isinstance(mstop, dict) else mstop + 3]
 
 
 def with_corrected_expressions(data):

@@ -74,6 +74,14 @@ FAMILIES = [
     (gb.Gehan(), SURVIVAL),
     (gb.Cindex(0.5), SURVIVAL),
 ]
+LSS_FAMILIES = [
+    (gb.GaussianLSS(), "y"),
+    (gb.StudentTLSS(), "y"),
+    (gb.GammaLSS(), "time"),
+    (gb.BetaLSS(), "share"),
+    *((family(), "count") for family in (gb.NBinomialLSS, gb.ZIPoLSS, gb.ZINBLSS, gb.HurdleLSS)),
+    *((family(), SURVIVAL) for family in (gb.LogNormalLSS, gb.LogLogLSS, gb.WeibullLSS)),
+]
 
 
 def simulated(size=90, seed=0):

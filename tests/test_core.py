@@ -1,4 +1,4 @@
-"""Every shortcut against the plain loop, and what the loop can hold beyond one linear predictor."""
+"""Every shortcut against the plain loop, and a learner whose updates are no vectors."""
 
 from dataclasses import dataclass, replace
 from unittest import mock
@@ -6,14 +6,13 @@ from unittest import mock
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, sparse
+from scipy import sparse
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
 from gamboost.boosting.boost import boost
 from gamboost.engine import squared_error
 from gamboost.engine.tracking import Tracking
-from gamboost.fit.fit import Predictor
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.learners.basis import Basis
 from gamboost.learners.learner import BaseFit
@@ -81,41 +80,9 @@ def test_designs_are_built_once_for_all_folds():
     assert design.call_count == 3
 
 
-class LocationAndScale(gb.Family):
-    def loss(self, y, mu, log_sigma):
-        return log_sigma + ((y - mu) / np.exp(log_sigma)) ** 2 / 2
-
-    def ngradient(self, y, mu, log_sigma):
-        z = (y - mu) / np.exp(log_sigma)
-        return z / np.exp(log_sigma), z**2 - 1
-
-    def offset(self, y, w):
-        return y.mean(), np.log(y.std())
-
-
 def with_structure(problem, **changes):
     structure = replace(problem.structure, **changes)
     return replace(problem, structure=structure, designs=structure.terms.on(problem.sample.frame))
-
-
-@pytest.mark.parametrize("tracking", [False, True])
-def test_two_predictors_take_turns_and_reach_the_maximum_likelihood(monkeypatch, tracking):
-    monkeypatch.setattr(Tracking, "pays", lambda *_: tracking)
-    data = simulated(120).eval("y = y * (1 + 2 * z)")
-    problem = with_structure(
-        gb.gamboost("y ~ bols(x) + bols(v) + bols(z)", data, mstop=0)._problem,
-        family=LocationAndScale(),
-        predictors=(Predictor(range(2), 0.5, "mu"), Predictor(range(2, 3), 0.2, "sigma")),
-    )
-    assert_takes_the_plain_path(problem, 25)
-    path = boost(problem, 400).fit.path
-    assert [step.parameter for step in path.steps[:4]] == [0, 1, 0, 1]
-    y, x, v, z = data[["y", "x", "v", "z"]].to_numpy().T
-    best = optimize.minimize(
-        lambda b: LocationAndScale().loss(y, b[0] + b[1] * x + b[2] * v, b[3] + b[4] * z).sum(),
-        np.zeros(5),
-    )
-    assert path.risk[-1] == pytest.approx(best.fun, rel=1e-8)
 
 
 @dataclass

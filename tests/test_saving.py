@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import (
     CODE,
     Tweedie,
+    further,
     of_every_kind,
     of_rarer_kinds,
     predicted,
@@ -74,9 +75,9 @@ def test_files_of_every_released_format_open_whole(file):
     if "summary" in expected:
         assert repr(model.summary()) == expected["summary"]
     assert model.plot().axes
-    with quiet("iterative|mean prediction"):
-        further = gb.load(file, **training_rows(name, data), **code)[model.mstop + 3]
-    assert further.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
+    with quiet("iterative|mean prediction|never updated"):
+        longer = further(gb.load(file, **training_rows(name, data), **code))
+    assert longer.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
 
 
 def document(file):

@@ -216,9 +216,14 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
 )
 def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     sizes = set()
-    for module, name in [(np.linalg, "eigh"), (lapack, "dsyevd")]:
+    for module, name in [(np.linalg, "eigh"), (lapack, "dsyevd"), (lapack, "dsygvd")]:
         solve = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda m, solve=solve: sizes.add(len(m)) or solve(m))
+
+        def watched(matrix, *others, solve=solve, **options):
+            sizes.add(len(matrix))
+            return solve(matrix, *others, **options)
+
+        monkeypatch.setattr(module, name, watched)
     data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 250))
     gb.gamboost(f"y ~ {term}", data, mstop=1)
     assert max(sizes) == columns

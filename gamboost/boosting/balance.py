@@ -17,17 +17,25 @@ def calibrated(problem: Problem, competing: Array) -> Array:
     terms, factors = np.flatnonzero(competing), np.ones(len(competing))
     if len(terms) > MOST_TERMS:
         raise ValueError(f"balance=True takes at most {MOST_TERMS} terms, not {len(terms)}.")
-    if len(terms) > 1:
-        gains = _noise_gains(problem, terms, draws=max(4000, 150 * len(terms)))
-        able = gains.max(axis=1) > 1e-20
+    if len(terms) < 2:
+        return factors
+    structure, draws = problem.structure, max(4000, 150 * len(terms))
+    owners = np.array([structure.parameter_of(term) for term in terms.tolist()])
+    gains = np.vstack(
+        [_noise_gains(problem, k, terms[owners == k], draws) for k in np.unique(owners)]
+    )
+    if structure.method == "noncyclic" and problem.is_fisher:  # all terms then meet each other
+        owners[:] = 0
+    for k in np.unique(owners):
+        able = (owners == k) & (gains.max(axis=1) > 1e-20)
         factors[terms[able]] = np.exp(_handicaps(np.log(np.maximum(gains[able], 1e-30))))
     return factors
 
 
-def _noise_gains(problem: Problem, terms: Array, draws: int) -> Array:
+def _noise_gains(problem: Problem, parameter: int, terms: Array, draws: int) -> Array:
     """Each term's gain on each of many centred, normal gradients."""
-    rng, problem = np.random.default_rng(0), problem.in_bag()
-    weights = problem.metrics(problem.start())[0].weights
+    rng, problem = np.random.default_rng(parameter), problem.in_bag()
+    weights = problem.metrics(problem.start())[parameter].weights
     learners = [problem.learner(term, weights) for term in terms.tolist()]
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)

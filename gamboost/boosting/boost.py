@@ -37,11 +37,13 @@ def boost(
     held_out: Problem | None = None,
     patience: int | None = None,
     most_terms: int | None = None,
+    among: range | None = None,
     progress: bool | None = False,
     plain: bool = False,
 ) -> Run:
     """Take `count` steps, or fewer: until `patience` in a row have not lowered the risk on the
-    `held_out` rows, or until `most_terms` terms are selected. `plain` takes no shortcut."""
+    `held_out` rows, or until `most_terms` terms are selected `among` some or all. `plain` takes
+    no shortcut."""
     start, problem = start or problem.start(), problem.in_bag()
     loss = problem.loss(start, plain)
     if not np.isfinite(loss.risk):
@@ -60,7 +62,8 @@ def boost(
     # Unless they decide when to stop, held-out rows wait, so that each job stays in the cache.
     for step in list(wanted) if follow and not patience else wanted:
         taken.append(step)
-        terms.add(step.term)
+        if among is None or step.term in among:
+            terms.add(step.term)
         if follow:
             risks.append(follow(step))
             best = len(taken) if risks[-1] < risks[best] else best

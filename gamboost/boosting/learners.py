@@ -38,7 +38,9 @@ class Learners:
         metrics = problem.metrics(estimate)
         for predictor, metric in zip(problem.structure.predictors, metrics, strict=True):
             learner, own = self._best_of(predictor.terms, metric.weights, estimate)
-            self._each.append(_Scoring(learner, metric) if problem.is_fisher else learner)
+            learner = _Scoring(learner, metric) if problem.is_fisher else learner
+            tried = problem.structure.method == "noncyclic"
+            self._each.append(_Remembering(learner) if tried else learner)
             strengths.append(own)
         self.strengths = np.concatenate(strengths)
 
@@ -87,3 +89,20 @@ class _Scoring:
 
     def curvature(self) -> None:
         """In this metric it is about 1 already."""
+
+
+@dataclass(eq=False)
+class _Remembering:
+    """A learner that is asked for a trial, and then again with the very same gradient."""
+
+    learner: Learner
+    _last: tuple[Array, BaseFit] | None = None
+
+    def best_fit(self, u: Array) -> BaseFit:
+        if self._last is None or self._last[0] is not u:
+            self._last = u, self.learner.best_fit(u)
+        return self._last[1]
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        self.learner.taken(fit, length, there)
+        self._last = None

@@ -5,6 +5,7 @@ from itertools import count
 
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.turns import turns
 from gamboost.families.family import Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
@@ -14,11 +15,12 @@ _ROUNDING = 1e-10  # a relative rise of the risk that does not count
 
 def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Iterator[Step]:
     """Go on from `start`, where `loss` stands. Each predictor has a learner."""
+    turn = turns(problem, start, loss, learners)
     steps: list[Step] = []
     for m in count(start.mstop):
         if steps and problem.renews(m):  # Fisher's weights
             learners.renew(start.after(steps))
-        k = problem.turn(m)
+        k = turn(m, loss)
         fit = learners[k].best_fit(loss.ngradient(k))
         loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu)
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise

@@ -1,5 +1,6 @@
 """Everything that a fit needs, each held once. Resampling replaces only the weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from gamboost.engine.losses import fastest_loss
 from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
+from gamboost.families.lss import LSSFamily
 from gamboost.fit.designs import Designs
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, Update, last_renewal
@@ -24,6 +26,7 @@ class Problem:
     sample: Sample
     y: Array
     designs: Designs
+    mstops: tuple[int, ...] = ()  # per parameter, if they take turns in a cycle
 
     @property
     def family(self) -> Family:
@@ -42,18 +45,18 @@ class Problem:
     def renews(self, m: int) -> bool:
         return self.is_fisher and last_renewal(m) == m
 
-    def turn(self, m: int) -> int:
-        """Which predictor moves after m steps."""
-        return m % len(self.structure.predictors)
-
     def start(self) -> Estimate:
         """Before the first step."""
-        if not self.structure.roles.has_given_start:
-            offsets = self.best_constant()
-        else:  # an offset per row already holds the user's number
-            offsets = self.structure.roles.constant or 0.0 if self.sample.offset is None else 0.0
-        nuisance = self.family.first_nuisance(self.y)
-        return Estimate(tuple(map(float, np.ravel(offsets))), {}, nuisance, nuisance)
+        roles, family, known = self.structure.roles, self.family, self.sample.offset
+        # An offset per row already holds the user's number.
+        given = (roles.constant or 0.0 if known is None else 0.0) if roles.has_given_start else None
+        if isinstance(family, LSSFamily):
+            every = given, *roles.further_constants
+            offsets = family.offsets(self.y, self.weights, every, known, self.is_fisher)
+        else:
+            offsets = list(np.ravel(self.best_constant() if given is None else given))
+        nuisance = family.first_nuisance(self.y)
+        return Estimate(tuple(map(float, offsets)), {}, nuisance, nuisance)
 
     def best_constant(self) -> float:
         """The family's starting value, or the one beside the offset per row if there is one."""
@@ -67,8 +70,9 @@ class Problem:
 
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
         """Each parameter's f on the rows. With a predictor per class, those follow each other."""
-        per_row = np.zeros(len(self.y)) if self.sample.offset is None else self.sample.offset
-        f = tuple(self._tiled(per_row) + offset for offset in estimate.offsets)
+        f = tuple(self._tiled(np.full(len(self.y), offset)) for offset in estimate.offsets)
+        if self.sample.offset is not None:
+            f[0][:] += self._tiled(self.sample.offset)
         for term, total in estimate.totals.items():
             self.designs[term].add(total, f[self.structure.parameter_of(term)])
         return f
@@ -110,6 +114,9 @@ class Problem:
     def reweighted(self, fold: Array) -> "Problem":
         return replace(self, sample=replace(self.sample, weights=rescaled(fold)))
 
+    def until(self, mstops: Sequence[int]) -> "Problem":
+        return replace(self, mstops=tuple(mstops))
+
     def restricted(self, rows: Array) -> "Problem":
         """With the weight 0 outside a mask of rows."""
         return replace(self, sample=replace(self.sample, weights=self.weights * rows))
@@ -120,7 +127,7 @@ class Problem:
             return self
         rows = np.flatnonzero(self.weights)
         designs = replace(self.designs, rows=rows)
-        return Problem(self.structure, self.sample.take(rows), self.y[rows], designs)
+        return replace(self, sample=self.sample.take(rows), y=self.y[rows], designs=designs)
 
     def for_refits(self) -> "Problem":
         """With designs that are built once for all folds, and without what workers do not need."""

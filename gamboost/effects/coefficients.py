@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.parts import Part
 from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import LinearTerms
@@ -15,6 +16,7 @@ from gamboost.plotting import charts
 from gamboost.results import Ax, Figure, Tabled
 
 Labelled: TypeAlias = pd.Series | pd.DataFrame
+Coefficients: TypeAlias = dict[str, Labelled] | Labelled
 AGGREGATES = ("sum", "cumsum", "none")
 
 
@@ -88,6 +90,22 @@ class Paths(Tabled):
 
     def _excerpt(self) -> pd.DataFrame:
         return self._table.iloc[np.unique(np.linspace(0, len(self._table) - 1, 5).astype(int))].T
+
+
+def of_terms(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> Coefficients:
+    if columns := fit.structure.linear:
+        return linear(fit, columns, terms, aggregate, off2int)
+    return additive(fit, terms, aggregate, off2int)
+
+
+def joint_paths(whole: Fit, parts: Sequence[Part]) -> Paths:
+    """Of several predictors, over the steps of all."""
+    turns, tables = np.append(-1, whole.path.turns), []
+    for part in parts:
+        own = coefficient_paths(part.fit, part.terms).to_frame().add_prefix(f"{part.name}: ")
+        steps = (turns == part.position).cumsum()
+        tables.append(own.iloc[steps].set_axis(iterations(len(whole.path), first=0)))
+    return Paths(pd.concat(tables, axis=1), "coefficients")
 
 
 def coefficient_paths(fit: Fit, terms: Chosen) -> Paths:

@@ -15,17 +15,18 @@ class Summary(Result):
     """From `summary`."""
 
     _fit: Fit
+    _listed: Fit  # the same, or one of its predictors
 
     def to_frame(self) -> pd.DataFrame:
         """For each term: the `df` attained, `lambda`, and its importance."""
-        fit = self._fit
+        fit = self._listed
         table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
         table, balance = table[["df", "lambda", "selfreq", "share"]], fit.structure.balance
         return table if balance is None else table.assign(balance=balance)
 
     def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The selected terms' importance."""
-        return importance(self._fit).plot(ax=ax)
+        return importance(self._listed).plot(ax=ax)
 
     def _lines(self) -> list[str]:
         return [*glance(self._fit)[0], *_remarks(self._fit)]
@@ -40,19 +41,34 @@ class Summary(Result):
 def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
     """How a model prints: a headline, and the leading terms."""
     structure, path = fit.structure, fit.path
-    kind, nu = "glmboost" if structure.linear else "gamboost", structure.predictors[0].nu
+    kind, mstop = "glmboost" if structure.linear else "gamboost", str(len(path))
+    nu = _per_parameter(fit, [f"{predictor.nu:g}" for predictor in structure.predictors])
+    if len(structure.predictors) > 1:
+        updates = _per_parameter(fit, list(map(str, path.mstops)))
+        kind = f"{structure.method} {kind}LSS"
+        mstop = updates if structure.is_cyclic else f"{mstop}, as {updates}"
     descent = ", by Fisher scoring" * (structure.descent == "fisher")
     return [
         f"{kind} model of {title(structure.roles.response)}, {structure.family!r}{descent}",
-        f"{structure.size} rows; mstop = {len(path)}, nu = {nu:g}; "
+        f"{structure.size} rows; mstop = {mstop}, nu = {nu}; "
         f"{len(fit.totals)} of {len(structure.labels)} terms selected",
     ], ranked(importance(fit).to_frame())[["selfreq", "share"]].head(10)
 
 
-def _remarks(fit: Fit) -> list[str]:
-    structure, path, roles = fit.structure, fit.path, fit.structure.roles
+def _per_parameter(fit: Fit, texts: list[str]) -> str:
+    named = (f"{name}: {text}" for name, text in zip(fit.structure.parameters, texts, strict=True))
+    return texts[0] if len(texts) == 1 else f"({', '.join(named)})"
+
+
+def _offset(fit: Fit) -> str:
+    roles = fit.structure.roles
     offset = "given per row" if roles.has_row_offset else f"{fit.offset:.5g}"
-    offset += f", plus {fit.offset:.5g}" * roles.adds_constant
+    return offset + f", plus {fit.offset:.5g}" * roles.adds_constant
+
+
+def _remarks(fit: Fit) -> list[str]:
+    structure, path = fit.structure, fit.path
+    offset = _per_parameter(fit, [_offset(fit.of(k)) for k in range(len(structure.predictors))])
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
     if path.end.nuisance.size:
         lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))

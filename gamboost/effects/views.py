@@ -1,6 +1,6 @@
 """A model's terms, looked at: their matrices, their effects and their figure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from gamboost.effects.importance import importance
 from gamboost.effects.partial import Effect, effects, grouped
+from gamboost.effects.parts import Part
 from gamboost.effects.support import Support
 from gamboost.effects.which import Chosen
 from gamboost.errors import some, warn, whole_number
@@ -77,24 +78,28 @@ def _shown_by_default(fit: Fit) -> list[int]:
     return terms
 
 
-def plot(fit: Fit, support: Support, terms: Chosen, derivative: int, ax: Ax | None) -> Figure | Ax:
-    structure, derivative = fit.structure, whole_number("derivative", derivative, 0, 2)
-
-    def panels() -> Iterator[Panel]:
-        chosen = _shown_by_default(fit) if terms is None else terms
-        for title, parts in grouped(structure, chosen).items():
-            found = effects(structure, support, title, parts)
-            if derivative and terms is None:
-                found = [effect for effect in found if len(effect.lattice.axes) == 1]
-            elif not found:
-                table = effect_table(fit, support, parts, derivative).set_index("column")
-                yield Levels(title, table.index, [Line("", table["effect"].to_numpy())])
-            for effect in found:
-                yield from effect.evaluated(fit.totals, derivative).panels(support)
-
+def plot(parts: Iterable[Part], support: Support, derivative: int, ax: Ax | None) -> Figure | Ax:
+    derivative = whole_number("derivative", derivative, 0, 2)
     quantity = ["effect", "slope", "second derivative"][derivative]
+    groups = {
+        part.fit.structure.scale(quantity): list(_panels(part.fit, support, part.terms, derivative))
+        for part in parts
+    }
     # Slopes are per unit of each variable, and so share no scale.
-    return draw(list(panels()), structure.scale(quantity), ax, same_scale=not derivative)
+    return draw(groups, ax, same_scale=not derivative)
+
+
+def _panels(fit: Fit, support: Support, terms: Chosen, derivative: int) -> Iterator[Panel]:
+    chosen = _shown_by_default(fit) if terms is None else terms
+    for title, parts in grouped(fit.structure, chosen).items():
+        found = effects(fit.structure, support, title, parts)
+        if derivative and terms is None:
+            found = [effect for effect in found if len(effect.lattice.axes) == 1]
+        elif not found:
+            table = effect_table(fit, support, parts, derivative).set_index("column")
+            yield Levels(title, table.index, [Line("", table["effect"].to_numpy())])
+        for effect in found:
+            yield from effect.evaluated(fit.totals, derivative).panels(support)
 
 
 def summaries(fit: Fit, frame: Frame) -> Support:
@@ -102,7 +107,9 @@ def summaries(fit: Fit, frame: Frame) -> Support:
     structure, fresh = fit.structure, Support(frame)
     count = len(structure.labels)
     terms = list(range(count) if count <= _MOST_SUMMARISED else fit.totals)
-    for parts in [*grouped(structure, terms).values(), *([term] for term in terms)]:
+    each = ([term for term in terms if term in p.terms] for p in structure.predictors)
+    groups = (parts for own in each for parts in grouped(structure, own).values())
+    for parts in [*groups, *([term] for term in terms)]:
         with suppress(ValueError):  # too large to plot, now and later
             for effect in effects(structure, fresh, "", parts):
                 if len(effect.lattice.axes) == 2:

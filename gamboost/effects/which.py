@@ -51,4 +51,5 @@ def _terms(structure: Structure, one: object) -> list[int]:
 def _aliases(structure: Structure, term: int) -> set[str]:
     """The names that stand for a term, among others."""
     names = {*structure.columns([term]), *map(title, structure.terms.variables[term])}
+    names.add(structure.terms.labels[term])  # without its parameter
     return names | {group} if (group := structure.terms.groups.get(term)) else names

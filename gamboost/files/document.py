@@ -30,12 +30,12 @@ def described(fit: Fit, support: Support) -> Tree:
             {"parameter": name, "nu": nu, "offset": offset, "terms": structure.terms.parts(terms)}
             for (terms, nu, name), offset in zip(structure.predictors, start.offsets, strict=True)
         ),
-        "columns": structure.linear and _picked(structure.linear, "means", "inert", "intercept"),
+        "columns": structure.linear and _picked(structure.linear, "means", "inert", "intercepts"),
         "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
         "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),
         "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
-        "boosting": _picked(structure, "descent"),
+        "boosting": _picked(structure, "descent", "method"),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array([len(step.update) for step in steps], np.int64),
             "updates": np.concatenate([[], *(step.update for step in steps)]),
@@ -57,7 +57,7 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
     scope, roles = Scope(**document["scope"]), Roles(**document["roles"])
     family = families.rebuilt(document["family"], family)
     rest = document["data"] | {key: smoothing[key] for key in ("trace", "balance")}
-    rest |= document.get("boosting", {})
+    rest |= document["boosting"]
     structure = Structure(terms, tuple(predictors), scope, roles, family, **rest)
     path = _path(document["path"], structure, tuple(entry["offset"] for entry in entries))
     fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"])

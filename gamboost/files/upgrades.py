@@ -19,6 +19,9 @@ def from_1_to_2(old: Tree) -> Tree:
     structure, path = fit["structure"], fit["path"]
     linear = isinstance(structure["bases"], dict)
     terms = structure["bases"].pop("blocks") if linear else structure["bases"]
+    if linear:
+        intercept = structure["bases"].pop("intercept")
+        structure["bases"]["intercepts"] = [] if intercept is None else [intercept]
     predictor = {"parameter": "mu", "nu": structure["nu"], "offset": path.pop("offset")}
     path["updates"] = path.pop("values")
     return {
@@ -34,6 +37,7 @@ def from_1_to_2(old: Tree) -> Tree:
         "data": {key: structure[key] for key in ("size", "levels", "on_grid", "from_matrix")},
         "smoothing": {key: structure[key] for key in ("trace", "balance")}
         | {key: fit[key] for key in ("lambdas", "dfs")},
+        "boosting": {"descent": "gradient", "method": "cyclic"},
         "path": path,
         "support": {key: support[key] for key in ("rugs", "values", "masks")}
         | {"fingerprint": {"sums": support["checksums"]}},

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.families.family import Family
+from gamboost.families.lss import LSSFamily
 from gamboost.fit.path import Path, Step, Update
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
@@ -26,6 +27,14 @@ class Roles(NamedTuple):
     given_weights: bool = False  # as an array, which only the user has
     given_offset: bool = False
     adds_constant: bool = False  # whether a constant is estimated beside the offsets, as in a GLM
+    # The offsets above belong to the first predictor. Each further one may be given a number.
+    further_constants: tuple[float | None, ...] = ()
+
+    def of(self, parameter: int) -> "Roles":
+        if not parameter:
+            return self._replace(further_constants=())
+        constant = self.further_constants[parameter - 1]
+        return Roles(self.response, self.weights, (), constant, self.given_weights)
 
     @property
     def has_row_offset(self) -> bool:
@@ -60,15 +69,40 @@ class Structure:
     from_matrix: bool = False
     balance: Array | None = None  # a factor on each term's gain
     descent: str = "gradient"
+    method: str = "cyclic"  # how several predictors take turns
+
+    @property
+    def parameters(self) -> list[str]:
+        return [predictor.parameter for predictor in self.predictors]
+
+    @property
+    def is_cyclic(self) -> bool:
+        return len(self.predictors) > 1 and self.method == "cyclic"
 
     @property
     def linear(self) -> LinearTerms | None:
         """glmboost's terms, whose coefficients are reported as those of one linear model."""
         return self.terms if isinstance(self.terms, LinearTerms) else None
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
-        return self.terms.labels
+        labels = self.terms.labels
+        if len(self.predictors) == 1:
+            return labels
+        return [f"{p.parameter}: {labels[term]}" for p in self.predictors for term in p.terms]
+
+    def of(self, parameter: int) -> "Structure":
+        """One of several predictors, as a model of its own that can only be read."""
+        assert isinstance(self.family, LSSFamily)
+        terms, nu, name = self.predictors[parameter]
+        return replace(
+            self,
+            terms=self.terms.only(terms),
+            predictors=(Predictor(range(len(terms)), nu, name),),
+            roles=self.roles.of(parameter),
+            family=self.family.parameter(name),
+            balance=None if self.balance is None else self.balance[terms],
+        )
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -100,6 +134,17 @@ class Fit:
     path: Path
     lambdas: Array
     dfs: Array  # as attained
+
+    @cached_property
+    def _parts(self) -> list["Fit"]:
+        return [
+            Fit(self.structure.of(k), self.path.of(k, terms), self.lambdas[terms], self.dfs[terms])
+            for k, (terms, _, _) in enumerate(self.structure.predictors)
+        ]
+
+    def of(self, parameter: int) -> "Fit":
+        """With one predictor alone, which is how effects are read."""
+        return self._parts[parameter] if len(self.structure.predictors) > 1 else self
 
     @property
     def offset(self) -> float:

@@ -17,6 +17,11 @@ def last_renewal(m: int) -> int:
     return 0 if m < 10 else 5 << (m // 10).bit_length()
 
 
+def cycle(mstops: Sequence[int]) -> list[int]:
+    """The parameters' turns: in each round, all that have not reached their mstop."""
+    return (np.arange(max(mstops))[:, None] < mstops).nonzero()[1].tolist()
+
+
 class Step(NamedTuple):
     parameter: int
     term: int  # counted through all predictors
@@ -43,6 +48,11 @@ class Estimate:
     def renewed(self) -> "Estimate":
         """Where the path stood when Fisher's weights were last renewed."""
         return self._renewed or self
+
+    def of(self, parameter: int, terms: range) -> "Estimate":
+        """Of one predictor, with its terms counted from 0."""
+        totals = {term - terms.start: x for term, x in self.totals.items() if term in terms}
+        return Estimate((self.offsets[parameter],), totals, self.nuisance, self.earlier_nuisance)
 
     def after(self, steps: Sequence[Step]) -> "Estimate":
         if (until := last_renewal(self.mstop + len(steps)) - self.mstop) <= 0:
@@ -71,6 +81,29 @@ class Path:
 
     def at(self, m: int) -> Estimate:
         return self.start.after(self.steps[:m])
+
+    def of(self, parameter: int, terms: range) -> "Path":
+        """One predictor's steps. The risk falls only by what they brought."""
+        own = np.flatnonzero(self.turns == parameter)
+        risks = self.first_risk + np.diff(self.risk)[own].cumsum()
+        steps = (
+            step._replace(parameter=0, term=step.term - terms.start, risk=risk)
+            for step, risk in zip((self.steps[m] for m in own), risks.tolist(), strict=True)
+        )
+        return Path(self.start.of(parameter, terms), self.first_risk, tuple(steps))
+
+    @cached_property
+    def turns(self) -> Array:
+        return np.array([step.parameter for step in self.steps], np.int64)
+
+    @property
+    def mstops(self) -> tuple[int, ...]:
+        return tuple(np.bincount(self.turns, minlength=len(self.start.offsets)).tolist())
+
+    def shared_with(self, mstops: Sequence[int]) -> int:
+        """How many of these steps a cyclic fit with other mstops takes too."""
+        other = cycle(mstops)[: len(self)]
+        return int(np.append(self.turns[: len(other)] != other, True).argmax())
 
     @cached_property
     def end(self) -> Estimate:

@@ -28,6 +28,9 @@ class AdditiveTerms(tuple[Basis, ...]):
     def parts(self, terms: range) -> tuple[Basis, ...]:
         return self[terms.start : terms.stop]
 
+    def only(self, terms: range) -> "AdditiveTerms":
+        return AdditiveTerms(self.parts(terms))
+
     def on(self, frame: Frame) -> BasisDesigns:
         return BasisDesigns(self, frame)
 
@@ -39,11 +42,15 @@ class LinearTerms:
     blocks: tuple[Block, ...]
     means: Array  # subtracted from each column; zeros without centring
     inert: Array  # constant columns, but for the intercept
-    intercept: int | None  # its position
+    intercepts: tuple[int, ...]  # their positions: at most one for each predictor
     groups: ClassVar[dict[int, str]] = {}
 
     def __len__(self) -> int:
         return len(self.means)
+
+    @property
+    def intercept(self) -> int | None:
+        return next(iter(self.intercepts), None)
 
     def __getitem__(self, term: int) -> Basis:
         position, label = bisect_right(self._starts, term) - 1, self.labels[term]
@@ -63,7 +70,7 @@ class LinearTerms:
     def kinds(self) -> Array:
         varying = np.repeat([block.kind for block in self.blocks], np.diff(self._starts))
         kinds = np.where(self.inert, "inert", varying)
-        return np.where(np.arange(len(self)) == self.intercept, "constant", kinds)
+        return np.where(np.isin(np.arange(len(self)), self.intercepts), "constant", kinds)
 
     @cached_property
     def variables(self) -> list[tuple[Expression, ...]]:
@@ -71,6 +78,15 @@ class LinearTerms:
 
     def parts(self, terms: range) -> tuple[Block, ...]:
         return tuple(block for j, block in enumerate(self.blocks) if self._starts[j] in terms)
+
+    def only(self, terms: range) -> "LinearTerms":
+        intercepts = tuple(term - terms.start for term in self.intercepts if term in terms)
+        return LinearTerms(self.parts(terms), self.means[terms], self.inert[terms], intercepts)
+
+    def followed_by(self, other: "LinearTerms") -> "LinearTerms":
+        means, inert = np.append(self.means, other.means), np.append(self.inert, other.inert)
+        intercepts = (*self.intercepts, *(len(self) + term for term in other.intercepts))
+        return LinearTerms(self.blocks + other.blocks, means, inert, intercepts)
 
     def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> ColumnDesigns:
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed

@@ -30,6 +30,9 @@ class Plan(NamedTuple):
     variables: tuple[Expression, ...]
     options: tuple[Expression, ...]
 
+    def followed_by(self, other: "Plan") -> "Plan":
+        return Plan._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+
     @property
     def objects(self) -> dict[str, object]:
         return {k: v for p in self.pieces if isinstance(p, Term) for k, v in p.objects.items()}

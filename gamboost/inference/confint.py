@@ -36,11 +36,13 @@ class Bootstrap(NamedTuple):
     inner: int
 
     def estimates(
-        self, problem: Problem, mstop: int, groups: Array | None, seed: Seed, workers: Workers
-    ) -> list[Estimate]:
+        self, problem: Problem, parameter: int, mstop: int,
+        groups: Array | None, seed: Seed, workers: Workers,
+    ) -> list[Estimate]:  # fmt: skip
         task = partial(_refit, problem.for_refits(), mstop, self.inner, groups)
         seeds = generator(seed).integers(2**63, size=self.samples).tolist()
-        return workers.map(task, seeds, mstop * (1 + self.inner), "confint")
+        refits = workers.map(task, seeds, mstop * (1 + self.inner), "confint")
+        return [x.of(parameter, problem.structure.predictors[parameter].terms) for x in refits]
 
     def ends(self, draws: Sequence[Array]) -> dict[str, Array]:
         lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
@@ -84,7 +86,7 @@ class Bands(Result):
     def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The model's effects inside their bands."""
         panels = [panel for effect in self._effects for panel in effect.panels(self._support)]
-        return draw(panels, self._effects[0].structure.scale("effect"), ax)
+        return draw({self._effects[0].structure.scale("effect"): panels}, ax)
 
     def _lines(self) -> list[str]:
         return self._bootstrap.lines()

@@ -24,6 +24,8 @@ _HatStep = tuple[int, Array, Array | None]  # the term; νTT', or its diagonal; 
 class Hat:
     def __init__(self, fit: Fit, problem: Problem) -> None:
         self._fit, self._problem = fit, problem
+        if len(fit.structure.predictors) > 1:
+            raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
         for term in fit.totals:
             if fit.structure.terms[term].constraint:
                 name = fit.structure.labels[term]

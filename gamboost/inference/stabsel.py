@@ -52,10 +52,15 @@ class Stability(Result):
 
 def stabsel(
     fit: Fit, problem: Problem, folds: Sequence[Array], paired: bool, assumption: str,
-    given: tuple[int | None, float | None, float | None], workers: Workers,
+    given: tuple[int | None, float | None, float | None], parameter: int | None, workers: Workers,
 ) -> Stability:  # fmt: skip
-    """`given` holds q, the cutoff and the PFER, one of them None."""
-    labels, mstop = fit.structure.labels, len(fit.path)
+    """`given` holds q, the cutoff and the PFER, one of them None.
+
+    With a `parameter`, all predictors are fitted, but only its terms count.
+    """
+    labels = (fit if parameter is None else fit.of(parameter)).structure.labels
+    among = range(len(labels)) if parameter is None else fit.structure.predictors[parameter].terms
+    mstop = len(fit.path)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
     if given[2] is not None and pfer > 1.005 * given[2]:
         warn(f"Even the cutoff 1 bounds the PFER only by {pfer:g}. Lower q.")
@@ -67,7 +72,7 @@ def stabsel(
         folds = [*folds, *(problem.weights * (fold == 0) for fold in folds)]
         if not all(fold.any() for fold in folds):
             raise ValueError('Each fold must be half of the rows: see cv(type="subsampling").')
-    task = partial(_first_terms, problem.for_refits(), mstop, q)
+    task = partial(_first_terms, problem.for_refits(), mstop, q, among)
     chosen = workers.map(task, folds, mstop, "stabsel")
     if short := sum(len(terms) < q for terms in chosen):
         warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
@@ -76,5 +81,6 @@ def stabsel(
     return Stability(shares, q, cutoff, pfer, assumption)
 
 
-def _first_terms(problem: Problem, mstop: int, q: int, fold: Array) -> set[int]:
-    return set(boost(problem.reweighted(fold), mstop, most_terms=q).fit.path.selected.tolist())
+def _first_terms(problem: Problem, mstop: int, q: int, among: range, fold: Array) -> set[int]:
+    path = boost(problem.reweighted(fold), mstop, most_terms=q, among=among).fit.path
+    return {term - among.start for term in path.selected.tolist() if term in among}

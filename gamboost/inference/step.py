@@ -22,31 +22,33 @@ class StepView(Result):
     m: int
     _fit: Fit
     _problem: Problem
+    _terms: range  # those of the predictor whose turn it was
     _gradient: Array
     _coefficients: list[Array]  # of each candidate's fit
     _rss: Array
 
     def to_frame(self) -> pd.DataFrame:
         """Each term's residual sum of squares, and which was selected."""
-        selected = np.arange(len(self._rss)) == self._fit.path.selected[self.m - 1]
-        index = pd.Index(self._fit.structure.labels, name="term")
+        selected = np.array(self._terms) == self._fit.path.selected[self.m - 1]
+        index = pd.Index(self._fit.structure.labels, name="term")[self._terms]
         return pd.DataFrame({"rss": self._rss, "selected": selected}, index)
 
     def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """For the 16 best terms: the pseudo-residuals, their fit, and the effect so far."""
         best = np.sort(np.argsort(self._rss, kind="stable")[:_MOST_PANELS])
         rows = np.unique(np.linspace(0, len(self._gradient) - 1, _MOST_POINTS).round().astype(int))
-        return steps.draw([self._candidate(term, rows) for term in best.tolist()], ax)
+        return steps.draw([self._candidate(j, rows) for j in best.tolist()], ax)
 
-    def _candidate(self, term: int, rows: Array) -> steps.Candidate:
+    def _candidate(self, j: int, rows: Array) -> steps.Candidate:
+        term = self._terms[j]
         structure, before = self._fit.structure, self._fit.path.at(self.m - 1).totals
         design, columns = self._problem.designs[term], structure.columns([term])
         column = self._problem.sample.frame.column(columns[0]) if columns else None
         x = pd.Index(rows, name="row")
         if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
             x = for_display(column[rows % structure.size], columns[0], structure.scope)
-        own, won = self._coefficients[term], term == self._fit.path.selected[self.m - 1]
-        title = f"{structure.labels[term]}\nRSS {self._rss[term]:.6g}" + ", selected" * bool(won)
+        own, won = self._coefficients[j], term == self._fit.path.selected[self.m - 1]
+        title = f"{structure.labels[term]}\nRSS {self._rss[j]:.6g}" + ", selected" * bool(won)
         fit, effect = (design.dot(b)[rows] for b in (own, before.get(term, 0 * own)))
         is_curve = len(columns) <= 1 and x.name != "row" and not structure.classes
         log = x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term])
@@ -59,11 +61,12 @@ class StepView(Result):
 def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     m = whole_number("The iteration", m, 1, len(fit.path))
     before = fit.path.at(m - 1)
-    (metric,) = problem.metrics(before)
-    u, coefficients, rss = metric.working(problem.loss(before).ngradient()), [], []
-    for term in range(len(fit.structure.terms)):
+    k = fit.path.steps[m - 1].parameter
+    metric, terms = problem.metrics(before)[k], fit.structure.predictors[k].terms
+    u, coefficients, rss = metric.working(problem.loss(before).ngradient(k)), [], []
+    for term in terms:
         learner = problem.learner(term, metric.weights, before.totals.get(term))
         candidate = learner.best_fit(u)
         coefficients.append(candidate.update)
         rss.append(learner.weights @ (u - candidate.fitted) ** 2)
-    return StepView(m, fit, problem, u, coefficients, np.array(rss))
+    return StepView(m, fit, problem, terms, u, coefficients, np.array(rss))

@@ -15,7 +15,7 @@ from gamboost.learners.term import Context, Term, Variable, as_variables, learne
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, difference_centring
 
-_INTERCEPT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)
+CONSTANT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)
 
 
 @learner
@@ -56,7 +56,7 @@ def bdecomp(
             raise ValueError(f"These variables have no part {part!r}.")
         written = context.call.keywords if isinstance(context.call, Call) else ()
         options = tuple((key, value) for key, value in written if key != "part")
-        bases = [_INTERCEPT]
+        bases = [CONSTANT]
         for name, basis in parts:
             keywords = (*(options if name == "smooth" else ()), ("part", Literal(name)))
             call = Call("bdecomp", basis.variables, keywords)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import number, one_of, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Predictor, Structure
+from gamboost.fit.fit import Structure
 from gamboost.fit.terms import AdditiveTerms
-from gamboost.formula.additive import plan, specify
-from gamboost.formula.formula import Formula, sides
+from gamboost.formula.additive import Plan, plan, specify
+from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import Call, nodes
 from gamboost.frame.frame import Objects, Scope
@@ -94,21 +95,30 @@ def gamboost(
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience, descent
     )
-    one_of("baselearner", baselearner, ["bbs", "bols", "bdecomp"])
-    trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
     with numerics():
-        problem = _problem(formula, data, settings, baselearner, number("dfbase", dfbase), trace)
+        table = Table(data)
+        problem = additive_problem(
+            [sides(formula, table)], table, settings, baselearner, dfbase, df_method
+        )
         return Model(*trained(problem, settings))
 
 
-def _problem(
-    formula: str | Formula, data: Data, settings: Settings, bare: str, dfbase: float, trace: bool
-) -> Problem:
-    family, table = settings.family, Table(data)
-    parts = sides(formula, table)
-    roles = roles_of(parts, table, settings)
+def additive_problem(
+    formulas: Sequence[Sides], table: Table, settings: Settings,
+    bare: str, dfbase: float, df_method: str,
+) -> Problem:  # fmt: skip
+    """With a formula for each predictor."""
+    one_of("baselearner", bare, ["bbs", "bols", "bdecomp"])
+    trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
+    family, roles, dfbase = (
+        settings.family,
+        roles_of(formulas[0], table, settings),
+        number("dfbase", dfbase),
+    )
     functions = [name for name, value in settings.objects.items() if callable(value)]
-    wanted = plan(parts, list(table.positions), taken(roles), functions, family.per_class)
+    columns = list(table.positions)
+    plans = [plan(parts, columns, taken(roles), functions, family.per_class) for parts in formulas]
+    wanted = reduce(Plan.followed_by, plans)
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
     has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
     on_grid = has_grid and not family.per_class
@@ -118,13 +128,18 @@ def _problem(
 
     classes = levels[:-1] if family.per_class else ()
     margin = partial(class_margin, table, classes) if classes else None
-    terms = [specify(piece, sample.frame, bare, dfbase, margin) for piece in wanted.pieces]
-    bases = AdditiveTerms(_bases(terms, sample, classes))
+    each = [
+        _bases(
+            [specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces], sample, classes
+        )
+        for own in plans
+    ]
     scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
     sample = replace(sample, frame=replace(sample.frame, scope=scope))
-    _warn_of_freed_variables(bases, scope)
+    for own in each:
+        _warn_of_freed_variables(own, scope)
     check_covariates(sample.frame, roles.response, wanted.variables)
-    predictors = (Predictor(range(len(bases)), settings.control.nu),)
+    bases, predictors = AdditiveTerms(chain(*each)), settings.predictors(list(map(len, each)))
     structure = Structure(bases, predictors, scope, roles, family, levels, len(y), trace, on_grid)
     return Problem(structure, sample, y, bases.on(sample.frame))
 

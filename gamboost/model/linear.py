@@ -1,6 +1,8 @@
 """`glmboost()`: from a formula or a matrix to a model with a term per column."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,12 +10,12 @@ from numpy.typing import ArrayLike
 from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Predictor, Roles, Structure
+from gamboost.fit.fit import Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import linear_plan
 from gamboost.frame.frame import Objects
-from gamboost.frame.matrix import Covariates, Observations
+from gamboost.frame.matrix import Covariates, MatrixColumns, Observations
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Data, Table, unique_positions
 from gamboost.frame.weights import PerRow
@@ -27,8 +29,6 @@ from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
-
-_Read = tuple[Roles, Sample, tuple[Block, ...]]
 
 
 @names_our_way
@@ -80,45 +80,58 @@ def glmboost(
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience, descent
     )
-    from_matrix = not isinstance(formula, str | Formula)
     if settings.family.per_class:
         raise ValueError('For Multinomial(), use gamboost() with baselearner="bols".')
     with numerics():
         if isinstance(formula, str | Formula):
-            roles, sample, blocks = _of_formula(formula, Table(data), settings)
+            table = Table(data)
+            problem = linear_problem([sides(formula, table)], table, settings, center)
         else:
-            roles, sample, blocks = _of_matrix(formula, data, settings)
-        y, levels = samples.first_response(sample.frame, roles.response, family)
-        transposed = transposed_design(blocks, sample.frame)
-        columns = _columns(blocks, transposed, center)
-        if center and columns.intercept is None and not from_matrix:
-            warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
-        structure = Structure(
-            columns, (Predictor(range(len(columns)), control.nu),), sample.frame.scope, roles,
-            settings.family, levels, len(y), from_matrix=from_matrix,
-        )  # fmt: skip
-        problem = Problem(structure, sample, y, columns.on(sample.frame, transposed))
+            problem = _of_matrix(formula, data, settings, center)
         return Model(*trained(problem, settings))
 
 
-def _of_formula(formula: str | Formula, table: Table, settings: Settings) -> _Read:
-    parts = sides(formula, table)
-    roles = samples.roles_of(parts, table, settings)
-    wanted = linear_plan(parts, list(table.positions), samples.taken(roles))
-    variables = wanted.used
+def linear_problem(
+    formulas: Sequence[Sides], table: Table, settings: Settings, center: bool
+) -> Problem:
+    """With a formula for each predictor."""
+    roles = samples.roles_of(formulas[0], table, settings)
+    plans = [linear_plan(parts, list(table.positions), samples.taken(roles)) for parts in formulas]
+    variables = [variable for plan in plans for variable in plan.used]
     sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
         scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *variables])
         sample = replace(sample, frame=replace(sample.frame, scope=scope))
     check_covariates(sample.frame, roles.response, variables)
-    return roles, sample, wanted.blocks(sample.frame)
+    return _problem(roles, sample, [plan.blocks(sample.frame) for plan in plans], settings, center)
 
 
-def _of_matrix(matrix: Covariates, y: object, settings: Settings) -> _Read:
+def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
     roles = samples.roles_of(Sides(samples.MATRIX_RESPONSE, (), ()), Table({}), settings)
     sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset)
     names = tuple(sample.frame.columns)
-    return roles, sample, (Slopes(names, names),)
+    return _problem(roles, sample, [(Slopes(names, names),)], settings, center)
+
+
+def _problem(
+    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings, center: bool
+) -> Problem:
+    frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
+    y, levels = samples.first_response(frame, roles.response, settings.given_family)
+    designs = [transposed_design(own, frame) for own in blocks]
+    each = [_columns(own, design, center) for own, design in zip(blocks, designs, strict=True)]
+    if center and not from_matrix and any(own.intercept is None for own in each):
+        warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
+    columns, predictors = (
+        reduce(LinearTerms.followed_by, each),
+        settings.predictors(list(map(len, each))),
+    )
+    structure = Structure(
+        columns, predictors, frame.scope, roles, settings.family, levels, len(y),
+        from_matrix=from_matrix,
+    )  # fmt: skip
+    transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
+    return Problem(structure, sample, y, columns.on(frame, transposed))
 
 
 def _columns(blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool) -> LinearTerms:
@@ -133,7 +146,7 @@ def _columns(blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool)
     intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
     if intercept is not None:
         inert[intercept], means[intercept] = False, 0
-    columns = LinearTerms(blocks, means, inert, intercept)
+    columns = LinearTerms(blocks, means, inert, () if intercept is None else (intercept,))
     unique_positions(columns.labels)
     if constant := [columns.labels[j] for j in np.flatnonzero(inert)]:
         warn(f"Constant columns are never selected: {some(constant)}.")

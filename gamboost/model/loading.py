@@ -14,6 +14,7 @@ from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
 from gamboost.linalg.threads import numerics
+from gamboost.model.lss_model import LSSModel
 from gamboost.model.model import Model
 from gamboost.model.samples import later_problem
 from gamboost.resampling.parallel import Workers
@@ -49,8 +50,9 @@ def load(
     200
     """
     fit, support = archive.read(path, family, objects or {})
+    kind = LSSModel if len(fit.structure.predictors) > 1 else Model
     if data is None:
-        return Model(fit, None, Workers(), support)
+        return kind(fit, None, Workers(), support)
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
@@ -59,7 +61,7 @@ def load(
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
     if changed := differences(support, fit.structure, problem.sample.frame, problem.y):
         raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
-    return Model(fit, problem, Workers())
+    return kind(fit, problem, Workers())
 
 
 @numerics()

@@ -1,25 +1,25 @@
 """The fitted model: it checks the arguments of each call, and hands the work on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, overload
+from typing import Literal, Self, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients, prediction, views
-from gamboost.effects.coefficients import Labelled, Paths
+from gamboost.effects.coefficients import Coefficients, Labelled, Paths
 from gamboost.effects.contributions import Contributions, as_table, contributions
 from gamboost.effects.importance import Importance, importance, model_choice
 from gamboost.effects.new_data import NewData
+from gamboost.effects.parts import Part, is_joint, narrowed, one_part, parts, position_of, tabled
 from gamboost.effects.summary import Summary, glance
 from gamboost.effects.support import Support
-from gamboost.effects.which import Chosen, Which, resolved
+from gamboost.effects.which import Which, resolved
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.family import Family, has_own_loss
 from gamboost.files import archive
@@ -40,11 +40,12 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.keywords import names_our_way
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
+from gamboost.resampling.cyclic import Grid
 from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds, label_codes
 from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import GivenFolds, read_splits
-from gamboost.results import Ax, Figure, as_html, as_text
+from gamboost.results import Ax, Figure, Mstop, as_html, as_text
 
 Dense = dict[str, Array]  # a matrix for each term
 
@@ -54,6 +55,7 @@ class Model:
 
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based
     position, by label, by a variable's or a base-learner's name, or by a list of these. "" is all.
+    `parameter` picks one predictor of an `LSSModel`.
 
     >>> model = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat)
     >>> model[20].mstop, model[500].mstop, model.mstop
@@ -68,13 +70,17 @@ class Model:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
         self._support = support or Support(self._sample().frame)
 
-    def __getitem__(self, mstop: int) -> "Model":
-        mstop, fit = whole_number("The iteration", mstop), self._fit
-        if mstop <= self.mstop:
-            fit = fit.with_steps(fit.path.steps[:mstop])
-        else:
-            fit = continued(fit, self._trained(), mstop, self._pool.progress)
-        return Model(fit, self._problem, self._pool, self._support)
+    def __getitem__(self, mstop: Mstop) -> Self:
+        shared, count, mstops = self._way_to(mstop)
+        fit = self._fit.with_steps(self._fit.path.steps[:shared])
+        if shared < count:
+            fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
+        return type(self)(fit, self._problem, self._pool, self._support)
+
+    def _way_to(self, mstop: object) -> tuple[int, int, Sequence[int]]:
+        """The steps that another mstop shares with this model, all its steps, and its cycle."""
+        count = whole_number("The iteration", mstop)
+        return min(count, len(self._fit.path)), count, ()
 
     def __repr__(self) -> str:
         return as_text(*glance(self._fit))
@@ -86,6 +92,19 @@ class Model:
     def terms(self) -> list[str]:
         """The labels, in formula order."""
         return list(self._structure.labels)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of the predictors. The only one of an ordinary model is "mu"."""
+        return self._structure.parameters
+
+    def terms_of(self, parameter: str) -> list[str]:
+        """The labels of one predictor's terms.
+
+        >>> model.terms_of("mu") == model.terms
+        True
+        """
+        return list(narrowed(self._fit, parameter).structure.labels)
 
     @property
     def mstop(self) -> int:
@@ -109,17 +128,15 @@ class Model:
     @property
     def offset(self) -> float | pd.Series:
         """Where boosting started: a number or, with an offset per row, a Series of the sums."""
-        if not self._structure.roles.has_row_offset:
-            return self._fit.offset
-        return pd.Series(self._offset(rows := self._rows(None), None, True), rows.index)
+        return self._start(self._fit)
 
-    def selected(self) -> Array:
-        """Each iteration's term, as a position in `terms`.
+    def selected(self, *, parameter: str | None = None) -> Array:
+        """Each iteration's term, as a position in `terms`, or in `terms_of(parameter)`.
 
         >>> model.selected()[:5].tolist()
         [1, 2, 1, 2, 1]
         """
-        return self._fit.path.selected.copy()
+        return narrowed(self._fit, parameter).path.selected.copy()
 
     def risk(self) -> Array:
         """The summed training loss after 0, 1, …, mstop iterations.
@@ -138,23 +155,29 @@ class Model:
         values = self._fit.path.end.nuisance
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
 
-    def fitted(self, type: str = "link", *, which: Which | None = None) -> Labelled:
+    def fitted(
+        self, type: str = "link", *, which: Which | None = None, parameter: str | None = None
+    ) -> Labelled:
         """`predict` for the rows used, on their index. By default, the additive predictor.
 
         >>> model.fitted().shape
         (71,)
         """
-        return self.predict(None, type, which=which)
+        return self.predict(None, type, which=which, parameter=parameter)
 
     @numerics()
-    def residuals(self) -> Labelled:
+    def residuals(self, *, parameter: str | None = None) -> Labelled:
         """The negative gradient, as in mboost: y − f for Gaussian.
 
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        gradient = self._trained().loss(self._fit.path.end).ngradient()
-        return prediction.per_row_values(self._structure, gradient, self._rows(None).index)
+        loss, index = self._trained().loss(self._fit.path.end), self._rows(None).index
+
+        def read(part: Part) -> Labelled:
+            return prediction.per_row_values(self._structure, loss.ngradient(part.position), index)
+
+        return tabled(self._fit, parameter, None, read)
 
     @numerics()
     def predict(
@@ -165,6 +188,7 @@ class Model:
         which: Which | None = None,
         offset: PerRow = None,
         aggregate: str = "sum",
+        parameter: str | None = None,
     ) -> Labelled:
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
 
@@ -189,20 +213,29 @@ class Model:
         """
         one_of("type", type, ["link", "response", "class"])
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
-        rows = self._rows(newdata)
-        if which is None:
-            offset = self._offset(rows, offset, newdata is None)
-            result = prediction.predicted(self._fit, rows, type, offset, aggregate)
-        elif type != "link" or offset is not None:
+        if which is not None and (type != "link" or offset is not None):
             raise ValueError('Partial effects (which=) have type="link", and take no offset.')
-        else:
-            result = prediction.partial_effects(self._fit, rows, self._which(which), aggregate)
+        rows = self._rows(newdata)
+
+        def read(part: Part) -> Labelled:
+            if part.terms is not None:
+                return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
+            given = offset if parameter or not part.position else None
+            start = self._offset(part.fit, rows, given, newdata is None)
+            return prediction.predicted(part.fit, rows, type, start, aggregate)
+
+        result = tabled(self._fit, parameter, which, read)
         rows.warn_of_extrapolation()
         return result
 
     def coef(
-        self, which: Which | None = None, *, aggregate: str = "sum", off2int: bool = False
-    ) -> dict[str, Labelled] | Labelled:
+        self,
+        which: Which | None = None,
+        *,
+        aggregate: str = "sum",
+        off2int: bool = False,
+        parameter: str | None = None,
+    ) -> Coefficients | dict[str, Coefficients]:
         """A Series per selected term, by label. For glmboost, one Series.
 
         `off2int` adds the offset as, or to, "(Intercept)". With `aggregate="cumsum"` or "none"
@@ -212,31 +245,46 @@ class Model:
         {'(Intercept)': -1.93, 'age': 0.04}
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
-        asked = self._chosen(which), aggregate, flag("off2int", off2int)
-        if columns := self._structure.linear:
-            return coefficients.linear(self._fit, columns, *asked)
-        return coefficients.additive(self._fit, *asked)
+        asked, found = (aggregate, flag("off2int", off2int)), parts(self._fit, parameter, which)
+        each = {part.name: coefficients.of_terms(part.fit, part.terms, *asked) for part in found}
+        return each if is_joint(self._structure, parameter) else each[found[0].name]
 
     @overload
-    def extract(self, what: Literal["lambda", "df"], which: Which | None = None) -> pd.Series: ...
+    def extract(
+        self,
+        what: Literal["lambda", "df"],
+        which: Which | None = ...,
+        *,
+        parameter: str | None = ...,
+    ) -> pd.Series: ...
     @overload
-    def extract(self, what: Literal["design", "penalty"], which: Which | None = None) -> Dense: ...
-    def extract(self, what: str, which: Which | None = None) -> pd.Series | Dense:
+    def extract(
+        self, what: Literal["design", "penalty"], which: Which | None = ..., *,
+        parameter: str | None = ...,
+    ) -> Dense: ...  # fmt: skip
+    def extract(
+        self, what: str, which: Which | None = None, *, parameter: str | None = None
+    ) -> pd.Series | Dense:
         """For "lambda" and "df", a Series. For "design" and "penalty", a dense matrix by label.
 
         >>> model.extract("df").round(6).tolist()
         [2.0, 4.0, 4.0]
         """
-        labels, bases = self._structure.labels, self._structure.terms
-        terms = self._which(range(len(labels)) if which is None else which)
+        fit = narrowed(self._fit, parameter)
+        labels, bases = fit.structure.labels, fit.structure.terms
+        terms = resolved(fit.structure, "" if which is None else which)
         if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
             return {labels[term]: full(bases[term].penalty.matrix).copy() for term in terms}
         if what == "design":
-            designs = self._trained().designs
-            return {labels[term]: views.design(self._fit, designs, term) for term in terms}
-        return views.strengths(self._fit, what, terms)
+            designs = (
+                self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
+            )
+            return {labels[term]: views.design(fit, designs, term) for term in terms}
+        return views.strengths(fit, what, terms)
 
-    def effect(self, which: Which, *, derivative: int = 0) -> pd.DataFrame:
+    def effect(
+        self, which: Which, *, derivative: int = 0, parameter: str | None = None
+    ) -> pd.DataFrame:
         """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
 
         `derivative` 1 or 2 gives that of a curve.
@@ -244,10 +292,16 @@ class Model:
         >>> model.effect("hipcirc").columns.tolist()
         ['hipcirc', 'effect']
         """
-        return views.effect_table(self._fit, self._support, self._which(which), derivative)
+        part = one_part(self._fit, parameter, which)
+        return views.effect_table(part.fit, self._support, part.terms or [], derivative)
 
     def plot(
-        self, which: Which | None = None, *, derivative: int = 0, ax: Ax | None = None
+        self,
+        which: Which | None = None,
+        *,
+        derivative: int = 0,
+        ax: Ax | None = None,
+        parameter: str | None = None,
     ) -> Figure | Ax:
         """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
 
@@ -256,26 +310,28 @@ class Model:
         >>> figure = model.plot()
         """
         if self._structure.linear and which is None and not derivative:
-            return self.coef_path().plot(ax=ax)
-        return views.plot(self._fit, self._support, self._chosen(which), derivative, ax)
+            return self.coef_path(parameter=parameter).plot(ax=ax)
+        return views.plot(parts(self._fit, parameter, which), self._support, derivative, ax)
 
-    def summary(self) -> Summary:
+    def summary(self, *, parameter: str | None = None) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.
 
         >>> model.summary().to_frame().columns.tolist()
         ['df', 'lambda', 'selfreq', 'share']
         """
-        return Summary(self._fit)
+        return Summary(self._fit, narrowed(self._fit, parameter))
 
-    def varimp(self, by: str = "term") -> Importance:
+    def varimp(self, by: str = "term", *, parameter: str | None = None) -> Importance:
         """The fall in risk that each "term", or each "variable", brought about.
 
         >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
         {'age': 0.01, 'hipcirc': 0.57, 'waistcirc': 0.42}
         """
-        return importance(self._fit, by)
+        return importance(narrowed(self._fit, parameter), by)
 
-    def model_choice(self, min_share: float = 0.01) -> pd.DataFrame:
+    def model_choice(
+        self, min_share: float = 0.01, *, parameter: str | None = None
+    ) -> pd.DataFrame:
         """For each variable: its `choice` ("none", "linear", "smooth" or "levels"), and shares.
 
         A kind of term counts only above `min_share` of the risk reduction. See `bdecomp`.
@@ -284,23 +340,26 @@ class Model:
         >>> split.model_choice()["choice"].to_dict()
         {'age': 'linear', 'hipcirc': 'smooth'}
         """
-        return model_choice(self._fit, min_share)
+        return model_choice(one_part(self._fit, parameter, None).fit, min_share)
 
-    def coef_path(self, which: Which | None = None) -> Paths:
+    def coef_path(self, which: Which | None = None, *, parameter: str | None = None) -> Paths:
         """The coefficients after each iteration.
 
         >>> model.coef_path("age").to_frame().shape
         (101, 2)
         """
-        return coefficients.coefficient_paths(self._fit, self._chosen(which))
+        found = parts(self._fit, parameter, which)
+        if is_joint(self._structure, parameter):
+            return coefficients.joint_paths(self._fit, found)
+        return coefficients.coefficient_paths(found[0].fit, found[0].terms)
 
-    def selection_path(self) -> Paths:
+    def selection_path(self, *, parameter: str | None = None) -> Paths:
         """How often each term had been selected, after each iteration.
 
         >>> int(model.selection_path().to_frame().iloc[-1].sum())
         100
         """
-        return coefficients.selection_paths(self._fit)
+        return coefficients.selection_paths(narrowed(self._fit, parameter))
 
     @numerics()
     def step(self, m: int) -> StepView:
@@ -311,28 +370,30 @@ class Model:
         """
         return step_view(self._fit, self._trained(), m)
 
-    def explain(self, row: Covariates | pd.Series, *, offset: PerRow = None) -> Contributions:
+    def explain(
+        self, row: Covariates | pd.Series, *, offset: PerRow = None, parameter: str | None = None
+    ) -> Contributions:
         """Split the link prediction of one row, a Series or a table, into its contributions.
 
         >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
         >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
         True
         """
-        rows = self._rows(as_table(row))
-        result = contributions(self._fit, rows, self._offset(rows, offset, False))
+        rows, fit = self._rows(as_table(row)), one_part(self._fit, parameter, None).fit
+        result = contributions(fit, rows, self._offset(fit, rows, offset, False))
         rows.warn_of_extrapolation()
         return result
 
     @overload
     def cvrisk(
-        self, folds: GivenFolds | None = ..., *, grid: ArrayLike | None = ...,
+        self, folds: GivenFolds | None = ..., *, grid: Grid | None = ...,
         extend: bool | int = ..., fun: None = ..., n_jobs: int | None = ..., seed: Seed = ...,
         progress: bool | None = ...,
-    ) -> "CVRisk[Model]": ...  # fmt: skip
+    ) -> CVRisk[Self]: ...  # fmt: skip
     @overload
     def cvrisk(
-        self, folds: GivenFolds | None = ..., *, grid: ArrayLike | None = ...,
-        fun: Callable[["Model"], Done], n_jobs: int | None = ..., seed: Seed = ...,
+        self, folds: GivenFolds | None = ..., *, grid: Grid | None = ...,
+        fun: Callable[[Self], Done], n_jobs: int | None = ..., seed: Seed = ...,
         progress: bool | None = ...,
     ) -> list[Done]: ...  # fmt: skip
     @names_our_way
@@ -340,13 +401,13 @@ class Model:
         self,
         folds: GivenFolds | None = None,
         *,
-        grid: ArrayLike | None = None,
+        grid: Grid | None = None,
         extend: bool | int = False,
-        fun: Callable[["Model"], Done] | None = None,
+        fun: Callable[[Self], Done] | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
         progress: bool | None = None,
-    ) -> "CVRisk[Model] | list[Done]":
+    ) -> CVRisk[Self] | list[Done]:
         """Choose mstop by the out-of-bag risk: see the result's `mstop`, `mstop_1se` and `model`.
 
         Parameters
@@ -355,7 +416,7 @@ class Model:
             From `cv`, an n × B matrix of weights, or (train, test) pairs of positions. By default
             25 bootstrap draws, from `seed`.
         grid
-            The iterations to compare. By default 0 to mstop.
+            The iterations to compare. By default 0 to mstop. For a cyclic model, see `LSSModel`.
         extend
             Go on until the risk turns: up to 10,000 iterations, or up to this number.
         fun
@@ -371,20 +432,25 @@ class Model:
         """
         problem, workers = self._trained(), self._workers(n_jobs, progress)
         folds = default_folds(self, seed) if folds is None else folds
-        splits, grid = read_splits(folds, problem.sample), checked_grid(grid, self.mstop)
+        splits, (entries, tune) = read_splits(folds, problem.sample), self._tuning(grid)
         if fun is None:
             grouped = isinstance(folds, Folds) and folds._grouped
-            result = cvrisk(problem, splits, grouped, grid, extend, self.__getitem__, workers)
+            result = tune(problem, splits, grouped, entries, extend, self.__getitem__, workers)
             if isinstance(folds, Folds):
                 check_coverage(folds, problem.weights)
             return result
         vectors = [split.weights for split in splits]
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
-        return workers.map(partial(self._on_refit, fun, int(grid[-1])), vectors, grid[-1], "cvrisk")
+        last, mstops = int(entries[-1].sum()), entries[-1].tolist() if entries.ndim > 1 else ()
+        task = partial(self._on_refit, fun, problem.until(mstops), last)
+        return workers.map(task, vectors, last, "cvrisk")
+
+    def _tuning(self, grid: Grid | None) -> tuple[Array, Callable[..., CVRisk[Self]]]:
+        return checked_grid(grid, len(self._fit.path)), cvrisk
 
     @numerics()
-    def aic(self, method: str | None = None) -> "Criterion[Model]":
+    def aic(self, method: str | None = None) -> Criterion[Self]:
         """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
 
         >>> model.aic().mstop
@@ -424,6 +490,7 @@ class Model:
         B: int | None = None,
         sampling_type: str = "SS",
         assumption: str | None = None,
+        parameter: str | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
         progress: bool | None = None,
@@ -440,6 +507,8 @@ class Model:
         sampling_type, assumption
             "SS" also fits each fold's complement, and assumes "unimodal" (the default),
             "r-concave" or "none". "MB" assumes "none".
+        parameter
+            Count only this predictor's terms, in `q` and in the result.
 
         Examples
         --------
@@ -453,8 +522,9 @@ class Model:
         if folds is None:
             folds = cv(self, "subsampling", (50 if paired else 100) if B is None else B, seed=seed)
         vectors = [split.weights for split in read_splits(folds, problem.sample)]
-        workers = self._workers(n_jobs, progress)
-        return stabsel(self._fit, problem, vectors, paired, assumption, (q, cutoff, PFER), workers)
+        k = None if parameter is None else position_of(self._structure, parameter)
+        given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
+        return stabsel(self._fit, problem, vectors, paired, assumption, given, k, workers)
 
     @names_our_way
     def confint(
@@ -465,6 +535,7 @@ class Model:
         B: int = 1000,
         B_mstop: int = 25,
         groups: PerRow = None,
+        parameter: str | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
         progress: bool | None = None,
@@ -482,11 +553,11 @@ class Model:
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
         codes = label_codes(problem.sample, groups, "groups")
         workers = self._workers(n_jobs, progress)
-        draw = partial(bootstrap.estimates, problem, self.mstop, codes, seed, workers)
-        if columns := self._structure.linear:
-            return intervals(self._fit, columns, self._chosen(which), draw, bootstrap)
-        effects = views.evaluated(self._fit, self._support, self._chosen(which))
-        return bands(effects, self._support, draw, bootstrap)
+        _, k, fit, terms = one_part(self._fit, parameter, which)
+        draw = partial(bootstrap.estimates, problem, k, len(self._fit.path), codes, seed, workers)
+        if columns := fit.structure.linear:
+            return intervals(fit, columns, terms, draw, bootstrap)
+        return bands(views.evaluated(fit, self._support, terms), self._support, draw, bootstrap)
 
     @numerics()
     def survfit(
@@ -515,7 +586,7 @@ class Model:
     def _trained(self) -> Problem:
         if self._problem is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
-        return self._problem
+        return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
 
     def _sample(self) -> Sample:
         return self._trained().sample
@@ -524,23 +595,24 @@ class Model:
         problem = self._trained() if newdata is None else self._problem
         return NewData(self._structure, newdata, problem.sample if problem else None)
 
-    def _offset(self, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
-        repeats_own = given is not None and self._problem and self._structure.roles.adds_constant
-        if repeats_own and np.array_equal(np.asarray(given), self.offset):
+    def _start(self, fit: Fit) -> float | pd.Series:
+        if not fit.structure.roles.has_row_offset:
+            return fit.offset
+        return pd.Series(self._offset(fit, rows := self._rows(None), None, True), rows.index)
+
+    def _offset(self, fit: Fit, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
+        repeats_own = given is not None and self._problem and fit.structure.roles.adds_constant
+        if repeats_own and np.array_equal(np.asarray(given), self._start(fit)):
             given = self._sample().offset  # `Model.offset` already holds the constant
         trained = self._sample().offset if in_training else None
-        return prediction.offset_for(self._fit, rows, given, trained)
-
-    def _which(self, which: Which) -> list[int]:
-        return resolved(self._structure, which)
-
-    def _chosen(self, which: Which | None) -> Chosen:
-        return None if which is None else self._which(which)
+        return prediction.offset_for(fit, rows, given, trained)
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool
         return Workers(n_jobs, pool.progress if progress is None else progress, pool.pace)
 
-    def _on_refit(self, fun: Callable[["Model"], Done], mstop: int, fold: Array) -> Done:
-        problem = self._trained().reweighted(fold)
-        return fun(Model(boost(problem, mstop).fit, problem, self._pool, self._support))
+    def _on_refit(
+        self, fun: Callable[[Self], Done], problem: Problem, mstop: int, fold: Array
+    ) -> Done:
+        problem = problem.reweighted(fold)
+        return fun(type(self)(boost(problem, mstop).fit, problem, self._pool, self._support))

@@ -12,6 +12,7 @@ from gamboost.errors import FormulaError, number, warn
 from gamboost.families.categorical import MOST_CLASSES, PropOdds
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Encoded, Family
+from gamboost.families.lss import LSSFamily
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
@@ -38,7 +39,9 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     given_weights = weights is not None and column is None
     given_offset = offset is not None and np.ndim(offset) > 0
     adds = bool(sides.offsets) and constant is None
-    return Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
+    roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
+    several = settings.several
+    return roles._replace(further_constants=several.further_constants) if several else roles
 
 
 def taken(roles: Roles) -> set[str]:
@@ -160,6 +163,8 @@ def first_response(frame: Frame, response: Expression, family: Family | None) ->
         return family.encode(column, name)
     except ValueError as error:
         fitting = _families_for(column)
+        if isinstance(family, LSSFamily):
+            raise
         if not fitting or f"{type(family).__name__}(" in fitting or isinstance(family, PropOdds):
             raise
         first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates

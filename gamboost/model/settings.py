@@ -1,12 +1,15 @@
-"""The arguments that `gamboost()` and `glmboost()` share."""
+"""The arguments that all fitting functions share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import accumulate, pairwise, starmap
+from typing import Any, NamedTuple
 
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, has_information, has_own_loss
+from gamboost.families.lss import LSSFamily
+from gamboost.fit.fit import Predictor
 from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
@@ -32,12 +35,23 @@ class boost_control:
     trace: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.mstop, Mapping) or isinstance(self.nu, Mapping):
+            raise ValueError("mstop and nu by parameter go directly to gamboostLSS or glmboostLSS.")
         object.__setattr__(self, "mstop", whole_number("mstop", self.mstop))
         object.__setattr__(self, "nu", number("nu", self.nu, 0, 1, "(]"))
         if one_of("risk", self.risk, ["inbag", "oobag", "none"]) == "oobag" or self.stopintern:
             raise ValueError(f'For risk="oobag" and stopintern: {INSTEAD["oobweights"]}')
         flag("center", self.center)
         flag("trace", self.trace)
+
+
+class PerParameter(NamedTuple):
+    """What a family with several predictors needs besides."""
+
+    method: str
+    mstops: tuple[int, ...]  # empty unless cyclic
+    nus: tuple[float, ...]
+    further_constants: tuple[float | None, ...]
 
 
 @dataclass(frozen=True)
@@ -54,10 +68,13 @@ class Settings:
     validation: Observations | None
     patience: int
     descent: str
+    several: PerParameter | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(given := self.given_family, Family | None):
             raise ValueError(f"family needs its brackets, as in gb.Binomial(), unlike {given!r}.")
+        if isinstance(given, LSSFamily) and not self.several:
+            raise ValueError(f"{given!r} has several predictors. Use gamboostLSS or glmboostLSS.")
         if not isinstance(self.objects, Mapping):
             raise ValueError("objects must be a mapping from names to objects.")
         if self.progress is None and self.control.trace:
@@ -75,6 +92,13 @@ class Settings:
     @property
     def family(self) -> Family:
         return self.given_family or Gaussian()
+
+    def predictors(self, sizes: Sequence[int]) -> tuple[Predictor, ...]:
+        """From each one's number of terms."""
+        spans = starmap(range, pairwise(accumulate(sizes, initial=0)))
+        if self.several and isinstance(self.family, LSSFamily):
+            return tuple(map(Predictor, spans, self.several.nus, self.family.parameters))
+        return (Predictor(next(spans), self.control.nu),)
 
 
 def merged(mstop: int, nu: float, control: boost_control | None) -> boost_control:

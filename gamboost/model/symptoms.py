@@ -9,6 +9,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.errors import is_built_in, warn
 from gamboost.families.continuous import Gaussian, Huber, Location
 from gamboost.families.family import Family, OnPairs
+from gamboost.families.lss import LSSFamily
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
@@ -23,7 +24,7 @@ def check_start(fit: Fit, problem: Problem) -> None:
     family, start = problem.family, fit.path.start
     if doubt := _unlogged_exposure(fit, problem):
         return warn(doubt)
-    if not problem.structure.roles.has_given_start:
+    if not problem.structure.roles.has_given_start or isinstance(family, LSSFamily):
         return
     if isinstance(family, OnPairs) or family.ordered_classes:  # they need no constant
         return
@@ -48,6 +49,10 @@ def check_start(fit: Fit, problem: Problem) -> None:
 def check_end(fit: Fit, problem: Problem) -> None:
     if not len(fit.path):
         return
+    if isinstance(problem.family, LSSFamily):
+        for doubt in [*_idle_parameters(fit, problem), *_iterative(fit)]:
+            warn(doubt)
+        return
     nuisance = problem.family.with_nuisance(fit.path.end.nuisance).nuisance_doubt()
     steps = _unsuited_unit(fit, problem) or _rising_risk(fit) or _collapsed_steps(fit, problem)
     for doubt in filter(None, [steps, nuisance, _distant_mean(fit, problem), *_iterative(fit)]):
@@ -63,7 +68,10 @@ def _best(problem: Problem) -> float:
 def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
     """No constant can mend an offset on the wrong scale."""
     family, known = problem.family, problem.sample.offset
-    if known is None or not family.link_scale or (spread := known.std()) < 1:
+    several, scale = False, family.link_scale
+    if isinstance(family, LSSFamily):
+        several, scale = True, "" if family.links["mu"] == "identity" else family.links["mu"]
+    if known is None or not scale or (spread := known.std()) < (5 if several else 1):
         return ""
     if spread < 5:
         without = replace(problem, sample=replace(problem.sample, offset=np.zeros(len(known))))
@@ -74,7 +82,7 @@ def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
             return ""
     return (
         f"The offset runs from {known.min():.3g} to {known.max():.3g}, which does not suit the "
-        f"response on the {family.link_scale} scale. Write an exposure as offset(log(exposure))."
+        f"response on the {scale} scale. Write an exposure as offset(log(exposure))."
     )
 
 
@@ -94,6 +102,23 @@ def _unsuited_unit(fit: Fit, problem: Problem) -> str:
     if step < nu * spread / 10 and len(fit.path) * step < spread:
         return f"{facts}: far too small. Rescale the response to a spread near 1, or raise mstop."
     return ""
+
+
+def _idle_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
+    """The gradients of a location and of a scale differ in unit, so one of them may starve."""
+    if problem.is_fisher:
+        return
+    way = 'Use descent="fisher", whose steps do not depend on the unit of the response'
+    for name, updates in zip(fit.structure.parameters, fit.path.mstops, strict=True):
+        if not updates and not fit.structure.is_cyclic:
+            yield f"The parameter {name!r} was never updated. {way}, or raise mstop."
+    family, lengths = problem.family, [step.length for step in fit.of(0).path.steps]
+    assert isinstance(family, LSSFamily)
+    if lengths and family.links["mu"] == "identity" and family.stabilization == "none":
+        # The gradient of a location is about its residual over the variance.
+        variance = np.exp(2 * np.median(problem.predictors(fit.path.end)[1]))
+        if (share := sum(lengths) / variance) < 0.01:
+            yield f"All steps of 'mu' together go only {share:.1g} of the way. {way}."
 
 
 def _rising_risk(fit: Fit) -> str:

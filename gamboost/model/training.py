@@ -20,11 +20,16 @@ from gamboost.resampling.parallel import Workers
 
 
 def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
-    structure, mstop = replace(problem.structure, descent=settings.descent), settings.control.mstop
-    problem = replace(problem, structure=structure)
+    structure = replace(problem.structure, descent=settings.descent)
+    if several := settings.several:
+        structure = replace(structure, method=several.method)
+    problem = replace(problem, structure=structure, mstops=several.mstops if several else ())
+    mstop = sum(problem.mstops) if structure.is_cyclic else settings.control.mstop
     kinds = structure.terms.kinds
-    if (kinds == "inert").all():
-        raise ValueError("No term can be fitted, since all their variables are constant.")
+    for terms, _, name in structure.predictors:
+        if (kinds[terms] == "inert").all():
+            subject = f"No term of {name}" if several else "No term"
+            raise ValueError(f"{subject} can be fitted, since all their variables are constant.")
     if settings.balance:
         balance = calibrated(problem, (kinds != "inert") & (kinds != "constant"))
         problem = replace(problem, structure=replace(structure, balance=balance))
@@ -43,20 +48,21 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
 def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
     # Halfway, f is no longer constant, and the gradient has not yet vanished.
     halfway = replace(fit.path.end, totals={term: x / 2 for term, x in fit.totals.items()})
-    return check_gradient(problem.in_bag().loss(halfway))
+    loss = problem.in_bag().loss(halfway)
+    return all(check_gradient(loss, k) for k in range(len(loss.f)))
 
 
 def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
     if problem.structure.roles.given_offset:
         raise ValueError("With validation, give the offset as a column of both tables.")
     rows = later_problem(problem.structure, settings.validation, None, None, {})
-    patience, progress = settings.patience, settings.progress
+    patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
     fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
     if not scores(risk[None], problem.family):
         raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
     best = least(risk[None], np.ones(1))
     if near_the_end(best, mstop) and len(fit.path) - best < patience:
-        place = f"{'at' if best == mstop else 'shortly before'} mstop = {mstop}"
+        place = f"{'at' if best == mstop else 'shortly before'} mstop = {problem.mstops or mstop}"
         warn(f"The validation risk was still falling {place}. Raise mstop.")
     elif (risk == risk[0]).all():
         warn("The validation risk is the same at every iteration, and says nothing about mstop.")

@@ -65,6 +65,18 @@ def criterion(
     return result
 
 
+def profiles(curves: Mapping[str, pd.Series], quantity: str, ax: Ax | None) -> Figure | Ax:
+    """Several curves over the iterations, each with its minimum marked."""
+    result, (one,) = panels(1, ax, _SIZE)
+    handles = []
+    for position, curve in enumerate(curves.values()):
+        handles += one.plot(curve.index, curve, ".-", color=colour(position))
+        one.axvline(curve.index[curve.argmin()], color=colour(position), linewidth=1, ls="--")
+    legend(one, handles, [f"{name}: least at {x.idxmin()}" for name, x in curves.items()])
+    label(one, "iterations of one parameter, with the others at their best", quantity)
+    return result
+
+
 def paths(table: pd.DataFrame, quantity: str, ax: Ax | None, steps: bool = False) -> Figure | Ax:
     """A line per column. Those that end farthest from 0 are coloured and named."""
     result, (one,) = panels(1, ax, (7.2, 3.8))

@@ -1,6 +1,6 @@
 """Partial effects: curves, level effects and maps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,21 +98,30 @@ class Map(NamedTuple):
 Panel = Curves | Levels | Map
 
 
-def draw(drawn: Sequence[Panel], scale: str, ax: Ax | None, same_scale: bool = True) -> Figure | Ax:
-    result, axes = panels(max(len(drawn), 1), ax)
-    if not drawn:
+def draw(
+    groups: Mapping[str, Sequence[Panel]], ax: Ax | None, same_scale: bool = True
+) -> Figure | Ax:
+    """The panels of one quantity, which is their key, share a scale."""
+    result, axes = panels(max(sum(map(len, groups.values())), 1), ax)
+    if not any(groups.values()):
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
-    for panel, one in zip(drawn, axes, strict=False):
-        panel.draw(one, scale)
-    shared = [one for panel, one in zip(drawn, axes, strict=False) if not isinstance(panel, Map)]
-    if same_scale and shared:
-        for one in shared:
-            one.autoscale(axis="y")  # the user's axes may have limits from an earlier plot
-        lows, highs = zip(*(one.get_ylim() for one in shared), strict=True)
-        low, high = min(lows), max(highs)
-        for one in shared:
-            one.set_ylim(low - 0.04 * (high - low), high)  # with room for the rug
+    free = iter(axes)
+    for scale, drawn in groups.items():
+        placed = [(panel, next(free)) for panel in drawn]
+        for panel, one in placed:
+            panel.draw(one, scale)
+        if same_scale and (shared := [one for panel, one in placed if not isinstance(panel, Map)]):
+            _share_limits(shared)
     return result
+
+
+def _share_limits(axes: Sequence[Axes]) -> None:
+    for one in axes:
+        one.autoscale(axis="y")  # the user's axes may have limits from an earlier plot
+    lows, highs = zip(*(one.get_ylim() for one in axes), strict=True)
+    low, high = min(lows), max(highs)
+    for one in axes:
+        one.set_ylim(low - 0.04 * (high - low), high)  # with room for the rug
 
 
 def _finish(panel: Curves | Levels, ax: Axes, handles: Sequence[object], scale: str) -> None:

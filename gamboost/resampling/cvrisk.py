@@ -6,7 +6,6 @@ from typing import Generic
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
@@ -42,10 +41,13 @@ class CVRisk(Result, Generic[Tuned]):
 
         The excess is taken in each fold, so that folds of different difficulty do not widen it.
         """
+        return int(self.grid[np.argmax(self._within_one_error())])
+
+    def _within_one_error(self) -> Array:
         with np.errstate(invalid="ignore"):
             excess = self.risk - self.risk[:, [least(self.risk, self._shares)]]
         mean, error = self._mean_and_error(excess)
-        return int(self.grid[np.argmax(mean <= error)])
+        return mean <= error
 
     @cached_property
     def model(self) -> Tuned:
@@ -115,17 +117,9 @@ def cvrisk(
     at: At[Tuned], workers: Workers,
 ) -> CVRisk[Tuned]:  # fmt: skip
     """`extend` is None for a caller that does not offer it."""
-    for position, split in enumerate(splits):
-        if not problem.weights @ split.scored:
-            raise ValueError(
-                f"Fold {position} holds out no row, so it has no out-of-bag risk. Held-out rows "
-                "have the weight 0. Use k-fold, as large weights need, or fewer strata."
-            )
+    require_held_out_rows(problem, splits)
     problem, end = problem.for_refits(), int(grid[-1])
-    if isinstance(extend, bool | np.bool_ | None):
-        cap = max(_LONGEST, 10 * end) if extend else end
-    else:
-        cap = whole_number("extend", extend, end)
+    cap = farthest(extend, end)
 
     def run(count: int, starts: Starts) -> tuple[Array, Starts]:
         task = partial(fold_risk, problem, count, cap > end)
@@ -134,7 +128,7 @@ def cvrisk(
         return np.array(risks), starts
 
     risk, starts = run(end, [None] * len(splits))
-    shares = fold_shares(splits, problem.weights, grouped) * _scoring(risk, problem.family)
+    shares = fold_shares(splits, problem.weights, grouped) * scoring(risk, problem.family)
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
     while near_the_end(grid[least(risk[:, grid], shares)], end, grid[0]) and end + spacing <= cap:
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
@@ -152,7 +146,22 @@ def cvrisk(
     return result
 
 
-def _scoring(risk: Array, family: Family) -> Array:
+def require_held_out_rows(problem: Problem, splits: list[Split]) -> None:
+    for position, split in enumerate(splits):
+        if not problem.weights @ split.scored:
+            raise ValueError(
+                f"Fold {position} holds out no row, so it has no out-of-bag risk. Held-out rows "
+                "have the weight 0. Use k-fold, as large weights need, or fewer strata."
+            )
+
+
+def farthest(extend: int | None, end: int) -> int:
+    if isinstance(extend, bool | np.bool_ | None):
+        return max(_LONGEST, 10 * end) if extend else end
+    return whole_number("extend", extend, end)
+
+
+def scoring(risk: Array, family: Family) -> Array:
     """A few folds without a score happen by chance. Many are a fault of the design."""
     able = scores(risk, family)
     if unable := np.flatnonzero(~able).tolist():
@@ -169,9 +178,9 @@ def why_not(family: Family) -> str:
     return "The held-out risk is not finite."
 
 
-def checked_grid(grid: ArrayLike | None, mstop: int) -> Array:
+def checked_grid(grid: object, mstop: int) -> Array:
     if grid is None:
         return np.arange(mstop + 1)
-    if np.ndim(grid) != 1 or not np.size(grid):
+    if (asked := np.asarray(grid)).ndim != 1 or not asked.size:
         raise ValueError("grid must be a sequence of iterations, such as range(0, 501, 10).")
-    return np.unique([whole_number("Each iteration of grid", m) for m in np.asarray(grid).tolist()])
+    return np.unique([whole_number("Each iteration of grid", m) for m in asked.tolist()])

@@ -26,7 +26,7 @@ for kinds in sys.argv[2:] or ["of_every_kind", "of_rarer_kinds", "since_format_2
             "terms": model.terms,
             "predicted": saved_models.predicted(name, model, data),
             "earlier": saved_models.predicted(name, model[2], data),
-            "further": model[model.mstop + 3].risk()[-1],
+            "further": saved_models.further(model).risk()[-1],
             "summary": repr(model.summary()),
         }
 (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
