@@ -1,4 +1,4 @@
-"""Results recorded from mboost 2.9-11. `Rscript record.R suite` records them again."""
+"""Results recorded from mboost and gamboostLSS. The README says how to record them again."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,15 @@ from pathlib import Path
 import pytest
 from check import check
 
-SUITE = Path(__file__).with_name("suite")
-CASES = json.loads((SUITE / "cases.json").read_text())
+HERE = Path(__file__).parent
+CASES = [
+    pytest.param(suite, case, id=case["id"])
+    for suite in (HERE / "suite", HERE / "extensions")
+    for case in json.loads((suite / "cases.json").read_text())
+]
 
 
 @pytest.mark.filterwarnings("ignore::gamboost.GamboostWarning", "ignore:The .float_precision")
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_equals_mboost(case):
-    assert check(SUITE, case) == []
+@pytest.mark.parametrize(("suite", "case"), CASES)
+def test_equals_the_recorded_result(suite, case):
+    assert check(suite, case) == []
