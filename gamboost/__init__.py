@@ -24,6 +24,7 @@ from gamboost.families.survival import Loglog, Lognormal, Weibull
 from gamboost.formula.formula import Formula
 from gamboost.inference.aic import Criterion
 from gamboost.inference.confint import Bands, Intervals
+from gamboost.inference.distribution import Distribution
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView
 from gamboost.inference.survfit import SurvivalCurves
@@ -59,5 +60,5 @@ __all__ = [  # noqa: RUF022
     "gamboostLSS", "glmboostLSS", "LSSModel", "GaussianLSS", "StudentTLSS", "GammaLSS", "BetaLSS",
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
-    "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk",
+    "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
 ]  # fmt: skip

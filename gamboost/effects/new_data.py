@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -57,9 +57,9 @@ class NewData:
         needed = self._structure.all_columns
         if not any(name in table for name in needed):
             raise ValueError(f"The new data has none of the grid's columns, {some(needed)}.")
-        return pd.RangeIndex(math.prod(len(self._column(names[0])) for names in margins))
+        return pd.RangeIndex(math.prod(len(self.column(names[0])) for names in margins))
 
-    def _column(self, name: str) -> Column:
+    def column(self, name: str) -> Column:
         source, training = self._source, self._training
         optional = training and self._structure.on_grid
         if isinstance(source, Table) and (name in source or not optional):
@@ -74,7 +74,7 @@ class NewData:
     def _complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
         """The rows that have all variables, and their positions unless those are all rows."""
         scope = self._structure.scope
-        columns = {name: self._column(name) for name in scope.column_names(variables)}
+        columns = {name: self.column(name) for name in scope.column_names(variables)}
         frame = Frame(columns, scope, len(self))
         for name, column in columns.items():
             if self._structure.on_grid:
@@ -88,11 +88,13 @@ class NewData:
         rows = np.flatnonzero(~np.any(gaps, axis=0))
         return frame.take(rows), rows
 
-    def numbers(self, variable: Expression) -> Array:
+    def numbers(
+        self, variable: Expression, read: Callable[[Frame, Expression], Array] = Frame.numbers
+    ) -> Array:
         frame, rows = self._complete([variable])
         values = np.full(len(self), np.nan)
         if len(frame):
-            values[slice(None) if rows is None else rows] = frame.numbers(variable)
+            values[slice(None) if rows is None else rows] = read(frame, variable)
         return values
 
     def add_effects(self, basis: Basis, coefficients: Iterable[Array], out: Array) -> None:

@@ -21,6 +21,7 @@ class Support:
     values: dict[str, Array | Factor] = field(default_factory=dict)
     masks: dict[str, Array] = field(default_factory=dict)
     fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
+    total_weight: float | None = None
 
     def is_factor(self, name: str) -> bool:
         if self.frame is None:

@@ -12,7 +12,7 @@ from gamboost.frame.columns import Column
 from gamboost.linalg.native import Array
 
 
-class _FailureTime(LSSFamily):
+class FailureTimeLSS(LSSFamily):
     """z = (log t − mu)/sigma follows the law of `standard`."""
 
     links: ClassVar = {"mu": "identity", "sigma": "log"}
@@ -49,7 +49,7 @@ class _FailureTime(LSSFamily):
 
 
 @built_in
-class LogNormalLSS(_FailureTime):
+class LogNormalLSS(FailureTimeLSS):
     """Log-normal survival times. Their logarithm has the location `mu` and the scale `sigma`.
 
     >>> model = gb.gamboostLSS("Surv(time, cens) ~ pnodes", gbsg2, gb.LogNormalLSS())
@@ -61,7 +61,7 @@ class LogNormalLSS(_FailureTime):
 
 
 @built_in
-class LogLogLSS(_FailureTime):
+class LogLogLSS(FailureTimeLSS):
     """Log-logistic survival times, with the parameters of `LogNormalLSS`.
 
     >>> model = gb.gamboostLSS("Surv(time, cens) ~ pnodes", gbsg2, gb.LogLogLSS())
@@ -73,7 +73,7 @@ class LogLogLSS(_FailureTime):
 
 
 @built_in
-class WeibullLSS(_FailureTime):
+class WeibullLSS(FailureTimeLSS):
     """Weibull survival times, with the parameters of `LogNormalLSS`.
 
     >>> model = gb.gamboostLSS("Surv(time, cens) ~ pnodes", gbsg2, gb.WeibullLSS())

@@ -75,9 +75,9 @@ class RCG(Family):
         return 0.0
 
     def response(self, f: Array) -> Array:
-        return self._moment(f, 1)
+        return self.moment(f, 1)
 
-    def _moment(self, f: Array, power: int) -> Array:
+    def moment(self, f: Array, power: int) -> Array:
         moment = np.zeros(len(f))
         for t, mass in zip(*self._nodes(), strict=True):
             moment += mass * scipy.special.expit(t - f) ** power

@@ -43,7 +43,7 @@ def described(fit: Fit, support: Support) -> Tree:
             "converged": np.array([step.converged for step in steps], bool),
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
         },
-        "support": _picked(support, "rugs", "values", "masks", "fingerprint"),
+        "support": _picked(support, "rugs", "values", "masks", "fingerprint", "total_weight"),
     }  # fmt: skip
 
 

@@ -30,7 +30,9 @@ from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
+from gamboost.inference.distribution import Distribution
 from gamboost.inference.hat import Hat
+from gamboost.inference.situation import Situation, trials_in
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.inference.step import StepView, step_view
 from gamboost.inference.survfit import SurvivalCurves, survfit
@@ -227,6 +229,27 @@ class Model:
         result = tabled(self._fit, parameter, which, read)
         rows.warn_of_extrapolation()
         return result
+
+    @numerics()
+    def distribution(
+        self, newdata: Covariates | None = None, *, offset: PerRow = None, trials: PerRow = None
+    ) -> Distribution:
+        """The response's law in each row: true means, P(0), quantiles and prediction intervals.
+
+        It takes the fitted parameters as known. `offset` is that of `predict`. `trials`, for
+        `Binomial`, are by default those of the response's `cbind`, or else one.
+
+        >>> lower, upper = model.distribution(bodyfat.head(1)).interval(0.9)
+        >>> lower.round().tolist(), upper.round().tolist()
+        ([33.0], [46.0])
+        """
+        fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
+        start = self._offset(fit.of(0), rows, offset, in_training)
+        counts = trials_in(fit, rows, trials, self._trained().y if in_training else None)
+        reads_offset = offset is None and not self._structure.roles.given_offset
+        situation = Situation(fit, rows, start, reads_offset, counts, self._total_weight())
+        situation.settle()
+        return Distribution(situation)
 
     def coef(
         self,
@@ -580,13 +603,21 @@ class Model:
         support, problem = self._support, self._problem
         if problem:
             marks = fingerprint(self._structure, problem.sample.frame, problem.y)
-            support = replace(views.summaries(self._fit, problem.sample.frame), fingerprint=marks)
+            summaries = views.summaries(self._fit, problem.sample.frame)
+            support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
         archive.write(path, self._fit, support)
 
     def _trained(self) -> Problem:
         if self._problem is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
+
+    def _total_weight(self) -> float | None:
+        if self._problem:
+            return float(self._problem.weights.sum())
+        roles = self._structure.roles
+        is_weighted = roles.weights is not None or roles.given_weights
+        return self._support.total_weight or (None if is_weighted else self._structure.size)
 
     def _sample(self) -> Sample:
         return self._trained().sample

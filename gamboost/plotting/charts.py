@@ -73,7 +73,7 @@ def profiles(curves: Mapping[str, pd.Series], quantity: str, ax: Ax | None) -> F
         handles += one.plot(curve.index, curve, ".-", color=colour(position))
         one.axvline(curve.index[curve.argmin()], color=colour(position), linewidth=1, ls="--")
     legend(one, handles, [f"{name}: least at {x.idxmin()}" for name, x in curves.items()])
-    label(one, "iterations of one parameter, with the others at their best", quantity)
+    label(one, "mstop, with the others at their best", quantity)
     return result
 
 

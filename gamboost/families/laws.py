@@ -1,0 +1,113 @@
+"""Which law a family stands for, at given predictors."""
+
+from typing import Protocol
+
+import numpy as np
+import scipy
+
+from gamboost.families import lss_continuous, lss_counts, lss_survival
+from gamboost.families.binary import Binomial
+from gamboost.families.categorical import SeveralClasses
+from gamboost.families.continuous import Gaussian
+from gamboost.families.counts import Hurdle, NBinomial, Poisson
+from gamboost.families.derived_laws import Classes, CountLaw, GammaRatio, Law, ZeroAltered
+from gamboost.families.family import Family, has_own_loss
+from gamboost.families.lss import LSSFamily
+from gamboost.families.positive import RCG, GammaReg
+from gamboost.families.rank_survival import CoxPH
+from gamboost.families.survival import FailureTime, Loglog, Weibull
+from gamboost.frame.columns import Level
+from gamboost.linalg.native import Array
+
+
+class Circumstances(Protocol):
+    """What some laws need beside the predictors."""
+
+    @property
+    def levels(self) -> tuple[Level, ...]: ...
+    @property
+    def trials(self) -> Array | None: ...
+    def mean_loss(self) -> float: ...
+
+
+def law_of(family: Family, f: Array, given: Circumstances) -> Law:
+    stats = scipy.stats
+    match None if has_own_loss(family) else family:
+        case Gaussian():
+            return stats.norm(f, np.sqrt(given.mean_loss()))
+        case GammaReg(nuisance=shape):
+            return stats.gamma(shape, scale=np.exp(f) / shape)
+        case RCG() as shares:
+            return GammaRatio(shares, f)
+        case Poisson():
+            return stats.poisson(np.exp(f))
+        case Hurdle(nuisance=sigma):
+            return ZeroAltered(_negative_binomial(np.exp(f), 1 / sigma), np.ones(1))
+        case NBinomial(nuisance=size):
+            return _negative_binomial(np.exp(f), size)
+        case Binomial() if given.trials is not None:
+            return stats.binom(given.trials, family.response(f))
+        case Binomial():
+            return _classes(given.levels, np.c_[1 - family.response(f), family.response(f)])
+        case SeveralClasses():
+            return _classes(given.levels, family.response(f))
+        case FailureTime(nuisance=sigma) as standard:
+            return _failure_times(standard, f, sigma)
+        case LSSFamily() as several:
+            return _of_several(several, f)
+        case CoxPH():
+            raise ValueError("CoxPH() leaves the law of the times open. Use survfit().")
+    raise ValueError(f"The loss of {family!r} is not known to be a likelihood, so it has no law.")
+
+
+def _of_several(family: LSSFamily, f: Array) -> Law:
+    stats, (mu, second, *rest) = scipy.stats, family.response(f).T
+    not_zero = scipy.special.expit(-f[:, -1])
+    match family:
+        case lss_continuous.GaussianLSS():
+            return stats.norm(mu, second)
+        case lss_continuous.StudentTLSS():
+            return stats.t(rest[0], mu, second)
+        case lss_continuous.GammaLSS():
+            return stats.gamma(second, scale=mu / second)
+        case lss_continuous.BetaLSS():
+            return stats.beta(mu * second, scipy.special.expit(-f[:, 0]) * second)
+        case lss_counts.NBinomialLSS():
+            return _negative_binomial(mu, second)
+        case lss_counts.ZIPoLSS():
+            return _inflated(stats.poisson(mu), not_zero)
+        case lss_counts.ZINBLSS():
+            return _inflated(_negative_binomial(mu, 1 / second), not_zero)
+        case lss_counts.HurdleLSS():
+            return ZeroAltered(_negative_binomial(mu, 1 / second), not_zero)
+    assert isinstance(family, lss_survival.FailureTimeLSS)
+    return _failure_times(family.standard, mu, second)
+
+
+def _negative_binomial(mu: Array, size: Array) -> CountLaw:
+    # SciPy takes size/(size + mu), which loses mu's digits. At this size the law is Poisson's.
+    size = np.minimum(size, 1e7 * mu)
+    return scipy.stats.nbinom(size, size / (size + mu))
+
+
+def _inflated(counts: CountLaw, counted: Array) -> Law:
+    return ZeroAltered(counts, counted * counts.sf(np.zeros(1)))
+
+
+def _failure_times(standard: FailureTime, mu: Array, sigma: Array) -> Law:
+    if isinstance(standard, Weibull):
+        return scipy.stats.weibull_min(1 / sigma, scale=np.exp(mu))
+    if isinstance(standard, Loglog):
+        return scipy.stats.fisk(1 / sigma, scale=np.exp(mu))
+    return scipy.stats.lognorm(sigma, scale=np.exp(mu))
+
+
+def class_values(levels: tuple[Level, ...]) -> Array:
+    """Numbers stand for themselves, and other classes for their positions."""
+    is_numeric = not any(isinstance(level, str) for level in levels)
+    return np.array(levels if is_numeric else range(len(levels)), float)
+
+
+def _classes(levels: tuple[Level, ...], probabilities: Array) -> Law:
+    order = np.argsort(values := class_values(levels))
+    return Classes(values[order], probabilities[:, order])

@@ -1,0 +1,205 @@
+"""The response's law in each row, in SciPy's words."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gamboost.effects.lattice import for_display, is_logarithmic
+from gamboost.errors import number, some
+from gamboost.families.laws import class_values
+from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
+from gamboost.frame.expression import title
+from gamboost.frame.weights import in_order_of
+from gamboost.inference.situation import Situation
+from gamboost.linalg.native import Array
+from gamboost.plotting import centiles as centile_plot
+from gamboost.plotting.canvas import MOST_PANELS
+from gamboost.resampling.schemes import Seed, generator
+from gamboost.results import Ax, Figure, Result
+
+Density: TypeAlias = Callable[[ArrayLike], Array]
+
+
+class Distribution(Result):
+    """From `distribution`: like a frozen law of `scipy.stats`, with a parameter for each row.
+
+    Arguments broadcast against the rows, and results are arrays. A row with gaps gives NaN.
+    Classes that are not numbers count as their positions, and may be given by name.
+    """
+
+    _situation: Situation
+
+    def mean(self) -> Array:
+        """The expected response."""
+        return self._moment(self._situation.law.mean)
+
+    def var(self) -> Array:
+        """The variance."""
+        return self._moment(self._situation.law.var)
+
+    def std(self) -> Array:
+        """The standard deviation."""
+        return np.sqrt(self.var())
+
+    def median(self) -> Array:
+        """The 0.5 quantile."""
+        return self.ppf(0.5)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        """P(y ≤ x)."""
+        return self._at(self._situation.law.cdf, self._outcomes(x))
+
+    def sf(self, x: ArrayLike) -> Array:
+        """P(y > x)."""
+        return self._at(self._situation.law.sf, self._outcomes(x))
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """The q quantile. For several in each row, give a column: `ppf([[0.1], [0.9]])`."""
+        return self._at(self._situation.law.ppf, self._probabilities("q", q))
+
+    def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
+        """The ends of a central prediction interval. One for counts covers at least this share."""
+        tail = (1 - self._probabilities("confidence", confidence)) / 2
+        return self.ppf(tail), self.ppf(1 - tail)
+
+    def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
+        """A draw for each row or, with `size=(k, rows)`, k of them."""
+        count = len(self._situation.rows)
+        shape = (count,) if size is None else tuple(np.atleast_1d(size).tolist())
+        if count != 1 and shape[-1:] != (count,):
+            raise ValueError(f"size must end with the number of rows, as in (100, {count}).")
+        draw = partial(self._situation.law.rvs, size=shape, random_state=generator(random_state))
+        return self._at(lambda _: draw(), np.zeros(shape))
+
+    @property
+    def logpdf(self) -> Density:
+        """`logpdf(x)`: the log density of a continuous law."""
+        return self._log_density("logpdf")
+
+    @property
+    def logpmf(self) -> Density:
+        """`logpmf(x)`: log P(y = x) under a discrete law."""
+        return self._log_density("logpmf")
+
+    @property
+    def pdf(self) -> Density:
+        """`pdf(x)`: the density of a continuous law."""
+        return partial(_exponential, self.logpdf)
+
+    @property
+    def pmf(self) -> Density:
+        """`pmf(x)`: P(y = x) under a discrete law."""
+        return partial(_exponential, self.logpmf)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each row's mean, standard deviation, and three centiles. For counts, also P(0)."""
+        table = {"mean": self.mean(), "std": self.std()}
+        table |= {f"{percent}%": self.ppf(percent / 100) for percent in (5, 50, 95)}
+        if self._is_discrete and not self._situation.levels:
+            table["P(0)"] = self.pmf(0)
+        return pd.DataFrame(table, self._situation.rows.index)
+
+    def plot(
+        self,
+        x: str | Sequence[str] | None = None,
+        *,
+        centiles: Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95),
+        ax: Ax | None = None,
+    ) -> Figure | Ax:
+        """Centile curves against the column `x`, or against each that the selected terms read.
+
+        The other columns stay at their median, or their commonest level, among these rows.
+        """
+        levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
+        names = self._variables() if x is None else [x] if isinstance(x, str) else list(x)
+        if not 0 < len(names) <= MOST_PANELS:
+            raise ValueError(f"Give x as 1 to {MOST_PANELS} columns' names, not {len(names)}.")
+        if self._situation.gaps.all():
+            raise ValueError("No row is complete, so there is nothing to plot.")
+        panels = [self._centiles(name, levels) for name in names]
+        response = title(self._situation.fit.structure.roles.response)
+        return centile_plot.draw(panels, response, self._is_discrete, ax)
+
+    def _variables(self) -> list[str]:
+        fit, rows = self._situation.fit, self._situation.rows
+        names = fit.structure.columns(sorted(fit.totals)) or fit.structure.all_columns[:1]
+        return [name for name in names if not isinstance(rows.column(name), Matrix)]
+
+    def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
+        situation, along = self._situation, self._situation.along(name)
+        structure, values = situation.fit.structure, Distribution(along).ppf(np.c_[levels])
+        curves, observed = pd.DataFrame(values.T, along.rows.index, levels), None
+        variables = [v for term in situation.fit.totals for v in structure.terms.variables[term]]
+        log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
+        if structure.all_columns != [name] or np.ndim(situation.offset):
+            return centile_plot.Centiles(curves, "all else typical", log, None)
+        with suppress(ValueError):  # the rows need not hold the response, nor it be one number
+            column = situation.rows.column(name)
+            assert not isinstance(column, Matrix)
+            places = for_display(column, name, structure.scope)
+            observed = pd.Series(situation.rows.numbers(structure.roles.response), places)
+            observed = observed[~situation.gaps]
+        return centile_plot.Centiles(curves, "", log, observed)
+
+    def _lines(self) -> list[str]:
+        situation = self._situation
+        structure, count = situation.fit.structure, len(situation.rows)
+        lines = [f"The law of {title(structure.roles.response)} in {count} row(s)"]
+        if any(isinstance(level, str) for level in situation.levels):
+            lines.append(f"Classes count from 0: {some(situation.levels)}")
+        return lines
+
+    @property
+    def _is_discrete(self) -> bool:
+        return hasattr(self._situation.law, "logpmf")
+
+    def _log_density(self, name: str) -> Density:
+        if not hasattr(law := self._situation.law, name):
+            kind, letters = ("discrete", "pmf") if self._is_discrete else ("continuous", "pdf")
+            raise AttributeError(f"This law is {kind}. Use {letters}() or log{letters}().")
+        return lambda x: self._at(getattr(law, name), self._outcomes(x))
+
+    def _moment(self, moment: Callable[[], Array]) -> Array:
+        """Under heavy tails, SciPy gives NaN for a moment that is infinite."""
+        values = self._at(lambda _: moment(), np.zeros(()))
+        diverges = np.isnan(values) & ~self._situation.gaps & (not self._is_discrete)
+        return np.where(diverges, np.inf, values)
+
+    def _at(self, function: Callable[[Array], Array], x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.where(self._situation.gaps | np.isnan(x), np.nan, function(x))
+
+    def _outcomes(self, x: ArrayLike) -> Array:
+        return self._numbers("x", x, self._situation.levels)
+
+    def _probabilities(self, name: str, given: ArrayLike) -> Array:
+        values = self._numbers(name, given, ())
+        if len(wrong := values[(values < 0) | (values > 1)]):
+            raise ValueError(f"{name} must lie between 0 and 1, unlike {wrong[0]:g}.")
+        return values
+
+    def _numbers(self, name: str, given: ArrayLike, classes: tuple[Level, ...]) -> Array:
+        index, shape = self._situation.rows.index, np.shape(given)
+        if len(index) != 1 and shape[-1:] not in [(), (1,), (len(index),)]:
+            way = f"Give one value, one per row, or a column such as np.c_[{name}]."
+            raise ValueError(
+                f"{name} has the shape {shape}, but there are {len(index)} rows. {way}"
+            )
+        flat = in_order_of(index, given, name) if len(shape) == 1 else np.ravel(given)
+        column, _ = read_column(flat, name)
+        if isinstance(column, Factor) and classes and not column.is_logical:
+            codes = column.codes_in(classes)
+            if len(unknown := column[(codes < 0) & (column.codes >= 0)]):
+                found = some(unknown.observed().labels)
+                raise ValueError(f"{name} holds {found}, but the classes are {some(classes)}.")
+            return np.append(class_values(classes), np.nan)[codes].reshape(shape)
+        return as_numbers(column, name).reshape(shape)
+
+
+def _exponential(logarithm: Density, x: ArrayLike) -> Array:
+    return np.exp(logarithm(x))

@@ -1,0 +1,112 @@
+"""Some rows, with all that the response's law in each depends on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gamboost.effects.new_data import NewData
+from gamboost.effects.prediction import Offset, offset_for, summed
+from gamboost.effects.typical import Along
+from gamboost.errors import whole_number
+from gamboost.families.binary import Binomial
+from gamboost.families.derived_laws import Law
+from gamboost.families.laws import law_of
+from gamboost.fit.fit import Fit
+from gamboost.frame.columns import Level, Matrix, as_numbers
+from gamboost.frame.expression import Call, Expression, Name
+from gamboost.frame.frame import Frame
+from gamboost.frame.weights import PerRow, per_row
+from gamboost.linalg.native import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    fit: Fit
+    rows: NewData
+    offset: Offset  # of the first predictor
+    reads_offset: bool  # whether that comes from the rows' columns
+    trials: Array | None
+    total_weight: float | None  # of the training rows
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return self.fit.structure.levels
+
+    def mean_loss(self) -> float:
+        if self.total_weight is None:
+            raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
+        return float(self.fit.path.risk[-1]) / self.total_weight
+
+    @cached_property
+    def _predictors(self) -> Array:
+        """A row per predictor."""
+        each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
+        starts = [self.offset, *(fit.offset for fit in each[1:])]
+        effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
+        return np.vstack([effect + start for effect, start in zip(effects, starts, strict=True)])
+
+    @cached_property
+    def gaps(self) -> Array:
+        return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
+
+    @cached_property
+    def law(self) -> Law:
+        """Rows with gaps get a stand-in, since SciPy would refuse to draw from any."""
+        family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
+        f = np.where(self.gaps, 0, self._predictors)
+        trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
+        f = f.T if len(f) > 1 or family.per_class else f[0]
+        return law_of(family, f, replace(self, trials=trials))
+
+    def settle(self) -> None:
+        """Read the rows now, so that faults show at once and later changes to them do not."""
+        _ = self.law
+        self.rows.warn_of_extrapolation()
+
+    def along(self, name: str) -> "Situation":
+        """One column moves, and all else is typical of these rows."""
+        rows = Along(self.rows, name)
+        offset = offset_for(self.fit.of(0), rows, None, None) if self.reads_offset else None
+        trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
+        offset = np.nanmedian(self.offset) if offset is None else offset
+        return replace(self, rows=rows, offset=offset, trials=trials)
+
+
+def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Array | None:
+    """How many trials each row has, if the response counts successes. `trained` is its y."""
+    family, response = fit.structure.family, fit.structure.roles.response
+    if not isinstance(family, Binomial):
+        if given is not None:
+            raise ValueError(f"trials goes with Binomial(), and not with {family!r}.")
+        return None
+    if given is not None:
+        return _checked(_read(rows, given))
+    is_bound = isinstance(response, Call) and response.function == "cbind"
+    is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
+    if family.type != "glm" or not (is_bound or is_matrix):
+        return None
+    try:
+        return _checked(rows.numbers(response, _row_sums)) if trained is None else trained.sum(1)
+    except ValueError as error:
+        raise ValueError(f"{error} It gives the trials, which trials= can replace.") from error
+
+
+def _row_sums(frame: Frame, response: Expression) -> Array:
+    counts = frame.variable(response)
+    return counts.values.sum(axis=1) if isinstance(counts, Matrix) else np.ones(len(frame))
+
+
+def _read(rows: NewData, given: str | ArrayLike) -> Array:
+    if isinstance(given, str):
+        return rows.numbers(Name(given))
+    if np.ndim(given):
+        return as_numbers(per_row(given, "trials", rows.index), "trials")
+    return np.array([whole_number("trials", given)])
+
+
+def _checked(trials: Array) -> Array:
+    for count in np.unique(trials[~np.isnan(trials)]).tolist():
+        whole_number("trials", count)
+    return trials

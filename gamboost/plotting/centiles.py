@@ -1,0 +1,50 @@
+"""Centiles of the response against one variable."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gamboost.linalg.native import Array
+from gamboost.plotting.canvas import PALE, colour, label, legend, panels, tidy_dates
+from gamboost.plotting.effects import axis_name, plottable
+from gamboost.results import Ax, Axes, Figure
+
+
+class Centiles(NamedTuple):
+    curves: pd.DataFrame  # a row per value of the variable, and a column per centile
+    title: str
+    logarithmic: bool
+    observed: pd.Series | None  # by the variable's value
+
+    def draw(self, ax: Axes, response: str, is_discrete: bool) -> list[object]:
+        index, handles = self.curves.index, []
+        x, by_level = _places(index), isinstance(index, pd.CategoricalIndex)
+        if self.observed is not None:
+            points = _places(self.observed.index), self.observed.to_numpy()
+            ax.plot(*points, ".", color=PALE, markersize=3, rasterized=len(self.observed) > 5000)
+        steps = "steps-mid" if is_discrete else "default"
+        for position, (_, values) in enumerate(self.curves.items()):
+            handles += ax.plot(x, values, "o" if by_level else "-", c=colour(position), ds=steps)
+        if by_level:
+            ax.set_xticks(x, list(map(str, index)), parse_math=False, rotation=90 * (len(x) > 6))
+            ax.margins(x=0.5 / len(x))
+        if self.logarithmic:
+            ax.set_xscale("log")
+        tidy_dates(ax, x)
+        label(ax, axis_name(index), response, self.title)
+        return list(handles)
+
+
+def _places(values: pd.Index) -> Array:
+    return values.codes if isinstance(values, pd.CategoricalIndex) else plottable(values)
+
+
+def draw(drawn: Sequence[Centiles], response: str, is_discrete: bool, ax: Ax | None) -> Figure | Ax:
+    result, axes = panels(len(drawn), ax)
+    handles = [one.draw(x, response, is_discrete) for one, x in zip(drawn, axes, strict=True)]
+    order = np.argsort(-drawn[0].curves.columns)
+    texts = [f"{100 * level:g}%" for level in drawn[0].curves.columns[order]]
+    legend(axes[0], [handles[0][j] for j in order], texts)
+    return result
