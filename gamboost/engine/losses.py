@@ -10,6 +10,8 @@ from gamboost.families.binary import Binomial, as_counts
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Poisson
 from gamboost.families.family import Family, Loss, has_own_loss
+from gamboost.families.lss import PerParameter
+from gamboost.families.lss_continuous import LOG_ROOT_2PI, GaussianLSS
 from gamboost.linalg.native import Array, kernel
 
 _EXP = np.array([1 / math.factorial(k) for k in range(15, -1, -1)])
@@ -24,6 +26,8 @@ def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
             return _Poisson(family, y, w)
         if isinstance(family, Binomial):
             return (_HalfLogit if family.is_half_logit else _Trials)(family, y, w)
+        if isinstance(family, GaussianLSS):
+            return _Normal(family, y, w)
     return family.bind(y, w)
 
 
@@ -72,6 +76,31 @@ class _Trials(Loss):
     def evaluate(self) -> float:
         (successes, failures), p = self.y.T, self.family.response(self.f[0])
         return float(self._constant - self.w @ (successes * np.log(p) + failures * np.log1p(-p)))
+
+
+class _Normal(PerParameter):
+    def evaluate(self) -> float:
+        (mu, log_sigma), size = self.f, len(self.y)
+        self._u = u = np.exp(-2 * log_sigma), np.empty(size)
+        self._stable: dict[int, Array] = {}
+        return normal(self.y, mu, log_sigma, self.w, *u)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        if parameter not in self._stable:
+            self._stable[parameter] = self.stabilised(self._u[parameter])
+        return self._stable[parameter]
+
+
+@kernel
+def normal(y: Array, mu: Array, log_sigma: Array, w: Array, of_mu: Array, of_sigma: Array) -> float:
+    """The risk, and both negative gradients. `of_mu` comes holding 1/σ²."""
+    risk = 0.0
+    for i in range(y.size):
+        of_mu[i] *= y[i] - mu[i]
+        square = of_mu[i] * (y[i] - mu[i])
+        of_sigma[i] = square - 1
+        risk += w[i] * (LOG_ROOT_2PI + log_sigma[i] + square / 2)
+    return risk
 
 
 @kernel
