@@ -12,6 +12,8 @@ from scipy import sparse
 
 from gamboost.linalg.native import Array, add_four, kernel
 
+_POWERS = np.add.outer(range(4), range(4))
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -112,6 +114,13 @@ class Cubics:
 
     def gram(self, weights: Array) -> Array:
         return cross(self, self, weights)
+
+    def gram_times(self, weights: Array, matrix: Array) -> Array:
+        """X'WX has a block per cell, whose entries are the sums of w times a power of t."""
+        sums = np.zeros(2 * self.width)
+        sum_powers(self.cells, self.t, weights, sums)
+        blocks = sums.reshape(-1, 8).take(_POWERS, axis=1)
+        return (blocks @ matrix.reshape(len(blocks), 4, -1)).reshape(matrix.shape)
 
     def to_sparse(self) -> sparse.csr_array:
         return self.rows().to_sparse()
@@ -219,6 +228,15 @@ def sum_cubics(cells: Array, t: Array, vector: Array, sums: Array) -> None:
     for i in range(vector.size):
         x = t[i]
         add_four(sums, 4 * np.intp(cells[i]), vector[i], (1.0, x, x * x, x * x * x))
+
+
+@kernel
+def sum_powers(cells: Array, t: Array, weights: Array, sums: Array) -> None:
+    for i in range(weights.size):
+        x, start = t[i], 8 * np.intp(cells[i])
+        powers = 1.0, x, x * x, x * x * x
+        add_four(sums, start, weights[i], powers)
+        add_four(sums, start + 4, weights[i] * x * powers[3], powers)
 
 
 @kernel
