@@ -1,5 +1,6 @@
 """Every shortcut against the plain loop, and a learner whose updates are no vectors."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from unittest import mock
 
@@ -19,6 +20,16 @@ from gamboost.learners.learner import BaseFit
 
 families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
 FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
+
+
+@contextmanager
+def searching(tracking):
+    """As if the rows were many, or few."""
+    with (
+        mock.patch.object(Tracking, "pays", return_value=tracking),
+        mock.patch("gamboost.boosting.learners.MANY_ROWS", 0 if tracking else np.inf),
+    ):
+        yield
 
 
 def assert_takes_the_plain_path(problem, count=25, rtol=1e-6):
@@ -46,7 +57,7 @@ def test_both_searches_and_the_fused_losses(family, response, tracking):
         with quiet("constrain|constant"):
             model = gb.gamboost(formula, data, family, mstop=0, objects=OBJECTS)
         balanced = replace(model._structure, balance=rng.uniform(0.7, 1.3, len(model.terms)))
-        with mock.patch.object(Tracking, "pays", return_value=tracking and not family.per_class):
+        with searching(tracking and not family.per_class):
             assert_takes_the_plain_path(replace(model._problem, structure=balanced))
 
 

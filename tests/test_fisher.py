@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
-from test_core import assert_takes_the_plain_path
+from test_core import assert_takes_the_plain_path, searching
 
 import gamboost as gb
-from gamboost.engine.tracking import Tracking
+from gamboost.boosting.boost import boost
 from gamboost.fit.path import last_renewal
 from gamboost.sklearn import GAMBoostClassifier
 
@@ -135,8 +135,19 @@ def test_every_learner_takes_the_plain_path_across_renewals(family, response):
         data = simulated(120, rng.integers(1000))
         model = fisher(f"{response} ~ bbs(v) + {' + '.join(terms)}", data, family, mstop=0)
         balanced = replace(model._structure, balance=rng.uniform(0.7, 1.3, len(model.terms)))
-        with mock.patch.object(Tracking, "pays", return_value=tracking and not family.per_class):
+        with searching(tracking and not family.per_class):
             assert_takes_the_plain_path(replace(model._problem, structure=balanced), 25)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["bbs(x)", "bbs(x, by = z)", "bbs(x, differences = 1, df = 2)", "bspatial(x, z, knots = 8)"],
+)
+def test_splines_and_surfaces_are_renewed_without_eigenvalues(term):
+    problem = fisher(f"count ~ {term} + bbs(v)", simulated(120), gb.Poisson(), mstop=0)._problem
+    with mock.patch("gamboost.learners.basis.with_df", side_effect=AssertionError):
+        boost(problem, 45)
+    assert_takes_the_plain_path(problem, 45)
 
 
 def test_columns_and_many_levels_take_the_plain_path():

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from gamboost.engine.losses import half_logit
 from gamboost.engine.pack import Pack, add_fit, read_scores
+from gamboost.linalg.banded import lambda_for
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.native import add_multiple
 from gamboost.linalg.penalties import Penalty, full
@@ -143,3 +144,30 @@ def test_the_logistic_loss():
     assert_allclose(gradient, 2 * y * expit(margins) / np.log(2), rtol=1e-13)
     losses = [half_logit(y[[i]], f[[i]], 0.0, f[[i]], *np.ones((3, 1))) for i in range(len(f))]
     assert_allclose(losses, np.logaddexp(0, margins), rtol=1e-13)
+
+
+def test_a_splines_gram_matrix_from_its_powers():
+    rng, storage = np.random.default_rng(1), storages()["cubics"]
+    x, w, matrix = dense(storage), rng.uniform(size=SIZE), rng.normal(size=(20, 8))
+    assert_allclose(storage.gram_times(w, matrix), x.T @ (w[:, None] * x) @ matrix)
+
+
+def banded_system(distinct, unit=1.0):
+    x = np.random.default_rng(0).choice(np.linspace(0, 1, distinct), 500)
+    design = BSpline.design_matrix(x, np.linspace(-0.15, 1.15, 27), 3, True).toarray()
+    differences = np.diff(np.eye(23), 2, axis=0)
+    return unit * design.T @ design, differences.T @ differences
+
+
+@pytest.mark.parametrize("trace", [False, True])
+@pytest.mark.parametrize(("distinct", "df"), [(200, 4), (200, 2.3), (200, 20), (5, 4)])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_banded_system_gets_the_lambda_of_its_eigenvalues(trace, distinct, df, unit):
+    gram, penalty = banded_system(distinct, unit)
+    expected = with_df(gram, Penalty(penalty, 2), df, trace).lambda_
+    assert lambda_for(gram, penalty, 2, df, trace, 30 * unit) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize(("distinct", "df"), [(4, 4), (3, 4), (1, 4), (200, 2), (200, 2 + 1e-9)])
+def test_a_banded_system_at_the_limits_of_its_df_is_left_to_the_eigenvalues(distinct, df):
+    assert lambda_for(*banded_system(distinct), 2, df, False, 30.0) is None

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import product
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 from tables import LEARNERS, LSS_FAMILIES, OBJECTS, quiet, simulated
-from test_core import assert_takes_the_plain_path
+from test_core import assert_takes_the_plain_path, searching
 
 import gamboost as gb
-from gamboost.engine.tracking import Tracking
 
 WAYS = [
     {"method": method, "descent": descent}
@@ -49,7 +47,7 @@ def test_every_learner_takes_the_plain_path(family, response):
         problem = fit(formula, simulated(120, rng.integers(1000)), family, mstop=0, **way)._problem
         balanced = replace(problem.structure, balance=rng.uniform(0.7, 1.3, 99))
         problem = replace(problem, structure=balanced).until([13] * len(family.parameters))
-        with mock.patch.object(Tracking, "pays", return_value=rng.random() < 0.5):
+        with searching(rng.random() < 0.5):
             assert_takes_the_plain_path(problem)
 
 

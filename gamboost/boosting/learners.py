@@ -6,12 +6,15 @@ import numpy as np
 
 from gamboost.boosting.metric import Metric
 from gamboost.boosting.problem import Problem
+from gamboost.engine.banded import Banded
 from gamboost.engine.pack import Pack
 from gamboost.engine.search import Search
-from gamboost.engine.tracking import Tracking
+from gamboost.engine.tracking import MANY_ROWS, Tracking
+from gamboost.engine.wide_ridge import WideRidge
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.path import Estimate
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, Position
+from gamboost.learners.level_means import LevelMeans
 from gamboost.linalg.native import Array
 
 
@@ -26,7 +29,10 @@ class Learners:
         kept = replace(problem, designs=problem.designs.kept()) if problem.is_fisher else problem
         self._problem, self._squared, self._plain = kept, squared, plain
         self._end = start.mstop + expected
-        self._packs: dict[tuple[tuple[int, type], ...], Pack] = {}  # kept over renewals
+        self._packs: dict[tuple[tuple[int, bool], ...], Pack] = {}  # kept over renewals
+        self._rates: dict[int, float] = {}  # λ per unit of weight, which hardly changes
+        # Tracking needs the eigendecompositions, which many rows repay.
+        self._banded = problem.is_fisher and len(problem.y) < MANY_ROWS
         self.renew(start)
 
     def __getitem__(self, parameter: int) -> Learner:
@@ -50,20 +56,30 @@ class Learners:
         if isinstance(problem.designs, ColumnDesigns) and not plain:
             balance = able * (1.0 if structure.balance is None else structure.balance)
             return Search.of_columns(problem.designs, terms, weights, balance)
-        quicker = {} if plain else {term: problem.quicker_learner(term, weights) for term in terms}
+        quicker = {} if plain else {term: self._quicker(term, weights) for term in terms}
         each = [quicker.get(t) or problem.learner(t, weights, at.totals.get(t)) for t in terms]
         strengths = np.array([learner.strength for learner in each])
         each = [learner for learner in each if able[learner.term]]
         smoothers = [] if plain else [x for x in each if isinstance(x, LeastSquares)]
         if not smoothers:
             return Best(each), strengths
-        pays = Tracking.pays(smoothers, self._lifetime(at.mstop), self._squared)
+        lifetime = self._lifetime(at.mstop)
+        pays = not self._banded and Tracking.pays(smoothers, lifetime, self._squared)
         fast: Learner = Tracking(smoothers) if pays else self._search(smoothers)
         others = [learner for learner in each if not isinstance(learner, LeastSquares)]
         return Best([fast, *others]) if others else fast, strengths
 
+    def _quicker(self, term: int, weights: Array) -> WideRidge | Banded | None:
+        found = self._problem.quicker_learner(term, weights)
+        if found or not (self._banded and Banded.may_suit(self._problem.structure.terms[term])):
+            return found
+        total = float(weights.sum())
+        banded = self._problem.banded_learner(term, weights, self._rates.get(term, 0) * total)
+        self._rates[term] = banded.smoother.lambda_ / total if banded else 0
+        return banded
+
     def _search(self, each: list[LeastSquares]) -> Search:
-        key = tuple((learner.term, type(learner)) for learner in each)
+        key = tuple((learner.term, isinstance(learner, LevelMeans)) for learner in each)
         if key not in self._packs:
             self._packs[key] = Pack.of_terms([learner.design.storage for learner in each])
         return Search.of_terms(each, self._packs[key])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamboost.boosting.metric import Metric
+from gamboost.engine.banded import Banded
 from gamboost.engine.losses import fastest_loss
 from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.continuous import Gaussian
@@ -104,6 +105,10 @@ class Problem:
             return None
         design, balance = self.designs[term], self._balance(term)
         return WideRidge.of(term, basis, design, weights, structure.trace, balance)
+
+    def banded_learner(self, term: int, weights: Array, guess: float) -> Banded | None:
+        basis, design, trace = self.structure.terms[term], self.designs[term], self.structure.trace
+        return Banded.of(term, basis, design, weights, trace, self._balance(term), guess)
 
     def _balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])

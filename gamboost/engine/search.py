@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.engine.banded import Banded
 from gamboost.engine.pack import SCORE, Pack, add_fit, read_scores
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
@@ -55,9 +56,11 @@ class Search:
         factors: Sequence[Array] | Array,
         shrinkage: Array,
         balance: Array,  # 0 bars a term
-        deferred: Mapping[int, LeastSquares],
+        unusual: Mapping[int, LeastSquares],  # which form their own fits
     ) -> None:
-        self._terms, self._factors, self._deferred = terms, factors, deferred
+        deferred = {j: learner for j, learner in unusual.items() if _needs_python(learner)}
+        self._terms, self._factors = terms, factors
+        self._unusual, self._deferred = unusual, deferred
         self._starts, self._now, self._last_best = pack.layout[:, SCORE].tolist(), 0, 0.0
         solvers = {j: learner.solver for j, learner in deferred.items() if learner.solver}
         count, size, scales = len(terms), len(weights), np.sqrt(balance)
@@ -83,8 +86,8 @@ class Search:
         terms, factors = [x.term for x in each], [x.smoother.factor for x in each]
         shrinkage = np.concatenate([x.smoother.shrinkage for x in each])
         balance = np.array([x.balance for x in each])
-        late = {j: x for j, x in enumerate(each) if _needs_python(x)}
-        return cls(pack, terms, each[0].weights, factors, shrinkage, balance, late)
+        unusual = {j: x for j, x in enumerate(each) if _needs_python(x) or isinstance(x, Banded)}
+        return cls(pack, terms, each[0].weights, factors, shrinkage, balance, unusual)
 
     @classmethod
     def of_columns(
@@ -108,8 +111,8 @@ class Search:
         while not done:
             j, best, done = sweep(*state, now, total, self._last_best, max(best, self._finish(j)))
         self._winner, self._last_best, zeta = j, best, self._scores(j)
-        if j in self._deferred:
-            return self._deferred[j].fit(zeta, best**2)
+        if j in self._unusual:
+            return self._unusual[j].fit(zeta, best**2)
         self._add_fit(state[0], j, zeta, fitted := np.zeros(len(u)))
         return BaseFit(self._terms[j], apply(self._factors[j], zeta), fitted, best**2)
 
@@ -134,7 +137,7 @@ class Search:
 
 def _needs_python(learner: LeastSquares) -> bool:
     on_grid = isinstance(learner.design.storage, Grid)
-    return bool(learner.solver) or on_grid or type(learner) is not LeastSquares
+    return bool(learner.solver) or on_grid or type(learner) not in (LeastSquares, Banded)
 
 
 def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:

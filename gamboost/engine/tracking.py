@@ -20,7 +20,7 @@ from gamboost.linalg.storage import Grid, Rows, cross
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
 _RENEWALS = (150, 1000)  # steps after which f has settled enough to repay a new D
-_MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
+MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
 
 
 class Tracked(NamedTuple):
@@ -48,7 +48,7 @@ class Tracking:
             return False  # a step of so wide a term costs more here than on the rows
         if squared_error:
             return entries <= iterations
-        return 3 * entries <= iterations and len(storages[0]) >= _MANY_ROWS
+        return 3 * entries <= iterations and len(storages[0]) >= MANY_ROWS
 
     def __init__(self, each: Sequence[LeastSquares]) -> None:
         self.each, self.weights, count = each, each[0].weights, len(each)
