@@ -118,3 +118,10 @@ def test_a_step_shows_each_candidates_residual_sum_of_squares():
         assert table["rss"].idxmin() == table["selected"].idxmax() == terms[model.selected()[m - 1]]
     with quiet(), pytest.raises(ValueError, match="from 1 to 30"):
         model.step(31)
+
+
+def test_a_linear_part_alone_says_nothing_of_knots():
+    data = simulated().assign(x=[*np.linspace(0, 1, 89), 1000])
+    assert len(gb.gamboost('y ~ bdecomp(x, part = "linear")', data).terms) == 2
+    with pytest.warns(gb.GamboostWarning, match="knot intervals"):
+        gb.gamboost("y ~ bdecomp(x)", data)

@@ -51,7 +51,8 @@ def bdecomp(
         one_of("part", part, ["linear", "product", "smooth", "levels"])
 
     def build(context: Context) -> list[Basis]:
-        parts = [(name, basis) for name, basis in _parts(context, wanted) if part in (None, name)]
+        every = _parts(context, wanted, part in (None, "smooth"))
+        parts = [(name, basis) for name, basis in every if part in (None, name)]
         if not parts:
             raise ValueError(f"These variables have no part {part!r}.")
         written = context.call.keywords if isinstance(context.call, Call) else ()
@@ -66,7 +67,7 @@ def bdecomp(
     return Term(variables, build)
 
 
-def _parts(context: Context, wanted: list[Margin]) -> list[tuple[str, Basis]]:
+def _parts(context: Context, wanted: list[Margin], bends: bool) -> list[tuple[str, Basis]]:
     variables = tuple(margin.variable for margin in wanted)
     is_factor = len(wanted) == 1 and context.is_factor(variables[0])
     for variable in variables:
@@ -79,7 +80,8 @@ def _parts(context: Context, wanted: list[Margin]) -> list[tuple[str, Basis]]:
     if len(wanted) == 2:
         product = Product(tuple(slope.encoder for slope in slopes))
         parts.append(("product", _slope(context, product, ":".join(map(str, variables)))))
-    if any(((x > x.min()) & (x < x.max())).any() for x in map(context.frame.numbers, variables)):
+    columns = map(context.frame.numbers, variables)
+    if bends and any(((x > x.min()) & (x < x.max())).any() for x in columns):
         parts.append(("smooth", _deviation(context, wanted)))  # which two values could not bend
     return parts
 
