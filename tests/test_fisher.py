@@ -12,6 +12,7 @@ from test_core import assert_takes_the_plain_path, searching
 
 import gamboost as gb
 from gamboost.boosting.boost import boost
+from gamboost.boosting.learners import Learners
 from gamboost.fit.path import last_renewal
 from gamboost.sklearn import GAMBoostClassifier
 
@@ -80,6 +81,26 @@ def test_steps_and_hat_matrix_follow_the_formula(family, response, factor, mean_
         assert_allclose(model.aic().to_frame()["df"], list(map(np.trace, hats)), rtol=1e-6)
     for m in (1, 11, 35):
         assert model.step(m).to_frame()["rss"].argmin() == selected[m - 1]
+
+
+def test_balanced_terms_win_equally_often_although_exposures_differ():
+    rng = np.random.default_rng(0)
+    data = simulated(300).assign(size=(size := rng.normal(size=300)))
+    data["along"], data["count"] = (
+        rng.normal(size=300) * np.exp(size / 2),
+        rng.poisson(np.exp(size)),
+    )
+    formula = "count ~ bdecomp(along, part = 'linear') + bdecomp(x) + bdecomp(o) + offset(size)"
+
+    def shares(**way):
+        problem = gb.gamboost(formula, data, gb.Poisson(), mstop=0, **way)._problem
+        learner, exposure = Learners(problem, problem.start(), 1, False, False)[0], np.exp(size)
+        counts = rng.poisson(exposure, (2000, 300))
+        gradients = counts - np.outer(counts.sum(axis=1), exposure / exposure.sum())
+        return np.bincount([learner.best_fit(u).term for u in gradients])[1:] / 500
+
+    assert shares(balance=True)[0] > 1.5
+    assert np.abs(np.log(shares(balance=True, descent="fisher"))).max() < np.log(1.25)
 
 
 def test_renewals():
