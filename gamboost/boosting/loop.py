@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import count
+from math import inf
+
+from scipy.linalg.blas import idamax
 
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
@@ -9,6 +12,7 @@ from gamboost.boosting.turns import turns
 from gamboost.families.family import Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
+from gamboost.linalg.native import Array
 
 _ROUNDING = 1e-10  # a relative rise of the risk that does not count
 
@@ -22,7 +26,7 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
             learners.renew(start.after(steps))
         k = turn(m, loss)
         fit = learners[k].best_fit(loss.ngradient(k))
-        loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu)
+        loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu, problem.leap(k))
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
         update = length * fit.update
@@ -30,11 +34,20 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
         yield steps[-1]
 
 
-def stepped(loss: Loss, k: int, fit: BaseFit, length: float) -> tuple[Loss, float]:
-    """Move predictor k along a fit. A step that raises the risk is halved until it does not."""
+def stepped(loss: Loss, k: int, fit: BaseFit, length: float, leap: float) -> tuple[Loss, float]:
+    """Move predictor k along a fit. A step is halved while it raises the risk, or leaps."""
     highest = loss.risk + _ROUNDING * abs(loss.risk)
     while True:
         moved = loss.moved(k, length, fit.fitted)
-        if moved.risk <= highest or not loss.family.shortens:
+        lowers = moved.risk <= highest or not loss.family.shortens
+        if lowers and not (leap < inf and _leaps(moved, k, length, fit.fitted, leap)):
             return moved, length
         length /= 2
+
+
+def _leaps(moved: Loss, k: int, length: float, direction: Array, leap: float) -> bool:
+    """Has a row gone further than `leap`, to where its loss clearly pulls it back?"""
+    if length * abs(direction[idamax(direction)]) <= leap:
+        return False
+    move = length * direction
+    return bool(((abs(move) > leap) & (moved.ngradient(k) * move < -0.1)).any())

@@ -20,6 +20,8 @@ from gamboost.frame.weights import rescaled
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
 
+_LEAP = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -45,6 +47,12 @@ class Problem:
 
     def renews(self, m: int) -> bool:
         return self.is_fisher and last_renewal(m) == m
+
+    def leap(self, parameter: int) -> float:
+        """On a log or logit scale, a step far past some rows' minimum may still lower the risk."""
+        if isinstance(family := self.family, LSSFamily):
+            return np.inf if family.links[family.parameters[parameter]] == "identity" else _LEAP
+        return _LEAP if self.is_fisher and family.link_scale else np.inf  # otherwise as in mboost
 
     def start(self) -> Estimate:
         """Before the first step."""
