@@ -29,7 +29,7 @@ def spreading(size=300, seed=0):
 
 
 def fit(formula, data, family=None, **options):
-    with quiet("never updated|iterative|constrain|constant"):
+    with quiet("never updated|no longer updated|iterative|constrain|constant"):
         return gb.gamboostLSS(formula, data, family, objects=OBJECTS, **options)
 
 
@@ -115,6 +115,49 @@ def test_a_parameter_that_gradient_steps_starve_is_named():
         gb.gamboostLSS("I(100 * y) ~ x + z", spreading(), method="noncyclic")
     with pytest.warns(gb.GamboostWarning, match="steps of 'mu' together go only.*fisher"):
         gb.gamboostLSS("I(100 * y) ~ x + z", spreading())
+
+
+def test_a_parameter_that_gradient_steps_leave_stuck_is_named():
+    rng, data = np.random.default_rng(0), simulated(1000)
+    narrow = data.assign(y=6 * data["x"] + 0.1 * rng.normal(size=1000))
+    with pytest.warns(gb.GamboostWarning, match="Steps of 'mu' overshoot.*fisher"):
+        gb.glmboostLSS("y ~ x", narrow, method="noncyclic", mstop=500)
+    heavy = data.assign(y=6 * data["x"] + 0.3 * rng.standard_t(3, 1000))
+    with pytest.warns(gb.GamboostWarning, match="'df' started at the limit.*fisher"):
+        gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300)
+    found = gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300, descent="fisher")
+    assert found.fitted("response")["df"].median() == pytest.approx(3, abs=1)
+    gb.glmboostLSS("y ~ x", narrow, gb.StudentTLSS(), mstop=300)  # where the limit is right
+
+
+@pytest.mark.parametrize(
+    ("family", "descent"),
+    [
+        (gb.GammaReg(), "fisher"),
+        (gb.NBinomial(), "fisher"),
+        *product([gb.GammaLSS(), gb.NBinomialLSS(), gb.GaussianLSS()], ["gradient", "fisher"]),
+    ],
+    ids=str,
+)
+def test_no_step_leaps_far_past_a_small_group_of_large_values(family, descent):
+    rare, rng = np.arange(5000) < 10, np.random.default_rng(0)
+    data = pd.DataFrame({"rare": rare, "y": np.ceil(rng.gamma(2, np.where(rare, 500, 0.5)))})
+    boost = gb.gamboostLSS if hasattr(family, "parameters") else gb.gamboost
+    with quiet("together go|on its bound|at the limit"):
+        law = boost("y ~ rare", data, family, descent=descent).distribution(data.head(1))
+    size = np.hypot(law.mean(), law.std()) / np.sqrt(np.mean(data["y"][:10] ** 2))
+    assert 0.5 < size < 2
+
+
+def test_a_fold_with_a_constant_response_is_refused():
+    model = fit("share ~ x", simulated().assign(share=[0.9] + [0.5] * 89), gb.BetaLSS(), mstop=0)
+    with pytest.raises(ValueError, match="constant where the weights or a fold"):
+        model.cvrisk(WEIGHTS[:, None])
+
+
+def test_the_singular_of_families_is_corrected():
+    with pytest.raises(TypeError, match="it is families="):
+        gb.gamboostLSS("y ~ x", simulated(), family=gb.GaussianLSS())
 
 
 @pytest.mark.parametrize("kind", [gb.NBinomialLSS, gb.ZINBLSS, gb.ZIPoLSS, gb.HurdleLSS])

@@ -15,7 +15,7 @@ from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
 _WIDEST = np.log(1e10)  # how far a starting value is sought on a log or logit scale
-_WELL_INSIDE = np.log(100)
+WELL_INSIDE = np.log(100)
 _LEAST_TOTAL_INFORMATION = 0.1
 
 
@@ -101,7 +101,7 @@ class LSSFamily(Family, ABC):
         if self.links[name] == "identity":  # whose unit is the scale that follows it
             return minimise_scalar(slope, 0, float(np.exp(f[0, k + 1])))
         # From the limit of a simpler law, no step would lead back.
-        reach = _WELL_INSIDE if fisher and name in self.may_vanish else _WIDEST
+        reach = WELL_INSIDE if fisher and name in self.may_vanish else _WIDEST
         level = float(f[:, k].mean())
         return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
 

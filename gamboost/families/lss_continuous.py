@@ -26,6 +26,13 @@ class _Continuous(LSSFamily):
             raise ValueError(f"The response {name!r} is constant, so it has no scale to fit.")
         return y, ()
 
+    def offsets(
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
+    ) -> list[float]:
+        if not np.ptp(y[w > 0]):
+            raise ValueError("The response is constant where the weights or a fold are not 0.")
+        return super().offsets(y, w, given, known, fisher)
+
 
 @built_in
 class GaussianLSS(_Continuous):

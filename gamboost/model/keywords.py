@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
@@ -20,10 +21,13 @@ INSTEAD = {
 
 
 def names_our_way(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    is_plural = "families" in signature(function).parameters
+    instead = INSTEAD | ({"family": "As in R, it is families=."} if is_plural else {})
+
     @wraps(function)
     def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         for key in keywords:
-            if way := INSTEAD.get(key.replace(".", "_")):
+            if way := instead.get(key.replace(".", "_")):
                 raise TypeError(f"{function.__name__}() has no argument {key!r}. {way}")
         return function(*args, **keywords)
 

@@ -14,6 +14,7 @@ from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
+from gamboost.model.starvation import starved_parameters
 
 _RECENT = 10  # steps that show how a fit ends
 
@@ -50,7 +51,7 @@ def check_end(fit: Fit, problem: Problem) -> None:
     if not len(fit.path):
         return
     if isinstance(problem.family, LSSFamily):
-        for doubt in [*_idle_parameters(fit, problem), *_iterative(fit)]:
+        for doubt in [*starved_parameters(fit, problem), *_iterative(fit)]:
             warn(doubt)
         return
     nuisance = problem.family.with_nuisance(fit.path.end.nuisance).nuisance_doubt()
@@ -102,23 +103,6 @@ def _unsuited_unit(fit: Fit, problem: Problem) -> str:
     if step < nu * spread / 10 and len(fit.path) * step < spread:
         return f"{facts}: far too small. Rescale the response to a spread near 1, or raise mstop."
     return ""
-
-
-def _idle_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
-    """The gradients of a location and of a scale differ in unit, so one of them may starve."""
-    if problem.is_fisher:
-        return
-    way = 'Use descent="fisher", whose steps do not depend on the unit of the response'
-    for name, updates in zip(fit.structure.parameters, fit.path.mstops, strict=True):
-        if not updates and not fit.structure.is_cyclic:
-            yield f"The parameter {name!r} was never updated. {way}, or raise mstop."
-    family, lengths = problem.family, [step.length for step in fit.of(0).path.steps]
-    assert isinstance(family, LSSFamily)
-    if lengths and family.links["mu"] == "identity" and family.stabilization == "none":
-        # The gradient of a location is about its residual over the variance.
-        variance = np.exp(2 * np.median(problem.predictors(fit.path.end)[1]))
-        if (share := sum(lengths) / variance) < 0.01:
-            yield f"All steps of 'mu' together go only {share:.1g} of the way. {way}."
 
 
 def _rising_risk(fit: Fit) -> str:
