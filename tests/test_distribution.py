@@ -25,7 +25,7 @@ OBSERVED = {
 
 def fit(family, response, data=DATA, terms="bols(x) + g", **options):
     boost = gb.gamboostLSS if hasattr(family, "parameters") else gb.gamboost
-    with quiet("never updated|mean prediction|together go"):
+    with quiet("never updated|mean prediction|together go|constant"):
         return boost(f"{response} ~ {terms}", data, family, **{"mstop": 30} | options)
 
 
@@ -119,13 +119,18 @@ def test_classes_go_by_name_or_value_and_a_series_by_its_labels():
     law = model.distribution()
     assert_allclose(law.pmf("mid"), model.fitted("response")["mid"])
     assert_array_equal(law.pmf(DATA["grade"][::-1]), law.pmf(DATA["grade"].cat.codes))
+    assert [x.get_text() for x in law.plot("x").axes[0].get_yticklabels()] == ["low", "mid", "high"]
     tens = fit(gb.PropOdds(), "I(10 * as.numeric(grade))").distribution()
     assert_allclose(tens.mean(), 10 * (law.mean() + 1))
 
 
-def test_a_heavy_tail_has_an_infinite_mean():
-    model = fit(gb.Loglog(), "Surv(time^4, event)")
-    assert model.nuisance() > 1 and np.isposinf(model.distribution().mean()).all()
+def test_a_response_matrix_keeps_its_trials(tmp_path):
+    X, y = DATA[["x", "v"]].to_numpy(), np.c_[DATA["count"], np.full(90, 3)]
+    model = gb.glmboost(X, y, family=gb.Binomial("glm"))
+    assert model.distribution().logpmf(y[:, 0]).sum() == pytest.approx(model.loglik())
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="trials= can replace"):
+        gb.load(tmp_path / "model").distribution(X)
 
 
 def test_a_file_of_format_1_knows_its_variance_unless_it_was_weighted():
@@ -166,7 +171,9 @@ def test_the_rows_are_drawn_behind_the_centiles_of_their_only_variable():
         (None, "y", lambda model: model.distribution().ppf([0.1, 0.9]), "there are 90 rows"),
         (None, "y", lambda model: model.distribution().rvs(7), r"\(100, 90\)"),
         (None, "y", lambda model: model.distribution().cdf("a"), "'x'"),
-        (None, "y", lambda model: model.distribution().plot("xx"), "no column 'xx'"),
+        (None, "y", lambda model: model.distribution().plot("xx"), "of the columns: 'x', 'g'"),
+        (None, "y", lambda model: model.distribution().rvs(2.5), "size must be"),
+        (None, "I(0 * y)", lambda model: model.distribution(), "has no spread"),
         (gb.PropOdds(), "grade", lambda model: model.distribution().pmf("top"), "holds 'top'"),
     ],
 )

@@ -64,7 +64,7 @@ class ZeroAltered(_ByInversion):
     def ppf(self, q: Array, /) -> Array:
         count = np.maximum(self.counts.isf(np.minimum((1 - q) / self.ratio, 1)), 1)
         count -= (count > 1) & (self.cdf(count - 1) >= q)  # rounding, where q is a value of the cdf
-        return np.where(q <= 1 - self.positive, 0, count)
+        return np.where((q <= 1 - self.positive) & (self.positive < 1), 0, count)
 
     def logpmf(self, x: Array, /) -> Array:
         above_zero = np.log(self.ratio) + self.counts.logpmf(x)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.effects.lattice import for_display, is_logarithmic
-from gamboost.errors import number, some
+from gamboost.errors import number, some, whole_number
 from gamboost.families.laws import class_values
 from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
 from gamboost.frame.expression import title
@@ -35,12 +35,12 @@ class Distribution(Result):
     _situation: Situation
 
     def mean(self) -> Array:
-        """The expected response."""
-        return self._moment(self._situation.law.mean)
+        """The expected response. Where tails are too heavy for one, NaN or ∞, as in SciPy."""
+        return self._at(lambda _: self._situation.law.mean(), np.zeros(()))
 
     def var(self) -> Array:
         """The variance."""
-        return self._moment(self._situation.law.var)
+        return self._at(lambda _: self._situation.law.var(), np.zeros(()))
 
     def std(self) -> Array:
         """The standard deviation."""
@@ -70,7 +70,7 @@ class Distribution(Result):
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
         """A draw for each row or, with `size=(k, rows)`, k of them."""
         count = len(self._situation.rows)
-        shape = (count,) if size is None else tuple(np.atleast_1d(size).tolist())
+        shape = (count,) if size is None else tuple(whole_number("size", n) for n in np.ravel(size))
         if count != 1 and shape[-1:] != (count,):
             raise ValueError(f"size must end with the number of rows, as in (100, {count}).")
         draw = partial(self._situation.law.rvs, size=shape, random_state=generator(random_state))
@@ -116,14 +116,17 @@ class Distribution(Result):
         The other columns stay at their median, or their commonest level, among these rows.
         """
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
-        names = self._variables() if x is None else [x] if isinstance(x, str) else list(x)
-        if not 0 < len(names) <= MOST_PANELS:
-            raise ValueError(f"Give x as 1 to {MOST_PANELS} columns' names, not {len(names)}.")
+        names = self._variables() if x is None else np.ravel(x).tolist()
+        structure, classes = self._situation.fit.structure, self._situation.levels
+        known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
+        if not 0 < len(names) <= MOST_PANELS or not set(names) <= set(known):
+            raise ValueError(f"x must name up to {MOST_PANELS} of the columns: {some(known)}.")
         if self._situation.gaps.all():
             raise ValueError("No row is complete, so there is nothing to plot.")
         panels = [self._centiles(name, levels) for name in names]
-        response = title(self._situation.fit.structure.roles.response)
-        return centile_plot.draw(panels, response, self._is_discrete, ax)
+        named = [level for level in classes if isinstance(level, str)]
+        response = centile_plot.Response(title(structure.roles.response), self._is_discrete, named)
+        return centile_plot.draw(panels, response, ax)
 
     def _variables(self) -> list[str]:
         fit, rows = self._situation.fit, self._situation.rows
@@ -163,12 +166,6 @@ class Distribution(Result):
             kind, letters = ("discrete", "pmf") if self._is_discrete else ("continuous", "pdf")
             raise AttributeError(f"This law is {kind}. Use {letters}() or log{letters}().")
         return lambda x: self._at(getattr(law, name), self._outcomes(x))
-
-    def _moment(self, moment: Callable[[], Array]) -> Array:
-        """Under heavy tails, SciPy gives NaN for a moment that is infinite."""
-        values = self._at(lambda _: moment(), np.zeros(()))
-        diverges = np.isnan(values) & ~self._situation.gaps & (not self._is_discrete)
-        return np.where(diverges, np.inf, values)
 
     def _at(self, function: Callable[[Array], Array], x: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -37,7 +37,9 @@ class Situation:
     def mean_loss(self) -> float:
         if self.total_weight is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
-        return float(self.fit.path.risk[-1]) / self.total_weight
+        if not (risk := float(self.fit.path.risk[-1])) > 0:
+            raise ValueError("The model fits the response exactly, so its law has no spread.")
+        return risk / self.total_weight
 
     @cached_property
     def _predictors(self) -> Array:
@@ -85,7 +87,8 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
         return _checked(_read(rows, given))
     is_bound = isinstance(response, Call) and response.function == "cbind"
     is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
-    if family.type != "glm" or not (is_bound or is_matrix):
+    is_counted = trained is not None and trained.ndim == 2 and (trained.sum(axis=1) != 1).any()
+    if family.type != "glm" or not (is_bound or is_matrix or is_counted):
         return None
     try:
         return _checked(rows.numbers(response, _row_sums)) if trained is None else trained.sum(1)
@@ -95,7 +98,9 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
 
 def _row_sums(frame: Frame, response: Expression) -> Array:
     counts = frame.variable(response)
-    return counts.values.sum(axis=1) if isinstance(counts, Matrix) else np.ones(len(frame))
+    if isinstance(counts, Matrix) and len(counts.names) == 2:
+        return counts.values.sum(axis=1)
+    return np.ones(len(frame))
 
 
 def _read(rows: NewData, given: str | ArrayLike) -> Array:

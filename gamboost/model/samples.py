@@ -115,7 +115,8 @@ def matrix_sample(
     index = labelled[0] if labelled and len(labelled[0]) == size else pd.RangeIndex(size)
     response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
     doubtful = {name: columns[name] for name in columns.not_finite()}
-    sample = reading.complete_rows(doubtful | response, Scope(), index, weights, offset)
+    scope = Scope(matrices={name: x.names for name, x in response.items() if isinstance(x, Matrix)})
+    sample = reading.complete_rows(doubtful | response, scope, index, weights, offset)
     if len(sample.used) < size:
         columns = columns.take(sample.used)
     columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)

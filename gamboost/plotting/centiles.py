@@ -12,19 +12,25 @@ from gamboost.plotting.effects import axis_name, plottable
 from gamboost.results import Ax, Axes, Figure
 
 
+class Response(NamedTuple):
+    name: str
+    is_discrete: bool
+    classes: Sequence[str]  # if it has any that are not numbers
+
+
 class Centiles(NamedTuple):
     curves: pd.DataFrame  # a row per value of the variable, and a column per centile
     title: str
     logarithmic: bool
     observed: pd.Series | None  # by the variable's value
 
-    def draw(self, ax: Axes, response: str, is_discrete: bool) -> list[object]:
+    def draw(self, ax: Axes, response: Response) -> list[object]:
         index, handles = self.curves.index, []
         x, by_level = _places(index), isinstance(index, pd.CategoricalIndex)
         if self.observed is not None:
             points = _places(self.observed.index), self.observed.to_numpy()
             ax.plot(*points, ".", color=PALE, markersize=3, rasterized=len(self.observed) > 5000)
-        steps = "steps-mid" if is_discrete else "default"
+        steps = "steps-mid" if response.is_discrete else "default"
         for position, (_, values) in enumerate(self.curves.items()):
             handles += ax.plot(x, values, "o" if by_level else "-", c=colour(position), ds=steps)
         if by_level:
@@ -33,7 +39,9 @@ class Centiles(NamedTuple):
         if self.logarithmic:
             ax.set_xscale("log")
         tidy_dates(ax, x)
-        label(ax, axis_name(index), response, self.title)
+        if response.classes:
+            ax.set_yticks(range(len(response.classes)), response.classes, parse_math=False)
+        label(ax, axis_name(index), response.name, self.title)
         return list(handles)
 
 
@@ -41,9 +49,9 @@ def _places(values: pd.Index) -> Array:
     return values.codes if isinstance(values, pd.CategoricalIndex) else plottable(values)
 
 
-def draw(drawn: Sequence[Centiles], response: str, is_discrete: bool, ax: Ax | None) -> Figure | Ax:
+def draw(drawn: Sequence[Centiles], response: Response, ax: Ax | None) -> Figure | Ax:
     result, axes = panels(len(drawn), ax)
-    handles = [one.draw(x, response, is_discrete) for one, x in zip(drawn, axes, strict=True)]
+    handles = [one.draw(x, response) for one, x in zip(drawn, axes, strict=True)]
     order = np.argsort(-drawn[0].curves.columns)
     texts = [f"{100 * level:g}%" for level in drawn[0].curves.columns[order]]
     legend(axes[0], [handles[0][j] for j in order], texts)
