@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import config, njit, typeof, types
 from numba.core.types import Type
@@ -14,6 +15,7 @@ from scipy import sparse
 from gamboost.linalg.cache import KernelCache
 
 _PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
+_entries: dict[object, object] = {}  # of `direct`
 
 Array: TypeAlias = NDArray[Any]
 DenseOrSparse: TypeAlias = Array | sparse.csr_array
@@ -39,8 +41,19 @@ def direct(function: Function, *example: object) -> Function:
 
     Finding the types of a named tuple's arrays would cost more than many a kernel's work.
     """
+    if not is_jitted(function):
+        return function
     compiled: Any = function
-    return compiled.compile(tuple(map(typeof, example))) if is_jitted(function) else function
+    if (key := (function, _form(example))) not in _entries:
+        _entries[key] = compiled.compile(tuple(map(typeof, example)))
+    return cast(Function, _entries[key])
+
+
+def _form(value: object) -> object:
+    """What decides numba's type, and is much quicker to find."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_form, value)) if isinstance(value, tuple) else type(value)
 
 
 @kernel
