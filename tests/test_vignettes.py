@@ -56,7 +56,11 @@ def test_red_kite(run):
 
 
 def test_selection_bias(run):
-    (null, _, _, rival), figures = run("selection_bias")
+    (null, _, _, rival, *shares, pace), figures = run("selection_bias")
+    assert [table.sum().tolist() for table in shares] == [[1, 1, 1]] * 3
+    assert "Fisher, balanced" in figures["information"]
+    steps = pace["mstop", "fisher"] / pace["mstop", "gradient"]
+    assert steps.iloc[1] < 0.3 and steps.iloc[2] > 3  # rare counts, and large ones
     assert null.loc[10, "naive"] > 0.5 > null.loc[10, ["equal df", "balanced"]].max()
     assert rival["naive"] > 0.9 and rival[["equal df", "balanced"]].max() < 0.1
     assert "Simulated data" in figures["bias"]
@@ -77,6 +81,14 @@ def test_decomposition(run):
     assert first["rss"].idxmin() == first["selected"].idxmax() == "bbs(log(gdpPercap))"
     assert choice["choice"].tolist() == ["smooth", "linear", "none", "levels"]
     assert figures["step_1"].count(", selected") == 1
+
+
+def test_zero_heavy_counts(run):
+    (scores, _), figures = run("zero_heavy_counts")
+    assert scores.loc["Poisson", "loss"] > 2 * scores["loss"].iloc[1:].max()
+    missed = (scores["zeros"] - scores.loc["observed", "zeros"]).abs()
+    assert missed["Poisson"] > 0.1 and missed.drop("Poisson").max() < 0.05
+    assert "zero-inflated" in figures["centiles"] and "logit nu" in figures["effects"]
 
 
 def test_bodyfat(run):

@@ -1,7 +1,8 @@
 """Boosting favours flexible terms. How much, and what do the remedies cost?
 
-All data here are simulated: 150 rows, 25 uniform covariates and one factor. Selection is
+All data here are simulated. First 150 rows, 25 uniform covariates and one factor: selection is
 naive (unpenalised terms), by equal df (Hofner, Hothorn, Kneib and Schmid 2011), or balanced.
+Then counts and rare events, whose rows differ in information, under both kinds of descent.
 """
 
 import warnings
@@ -114,3 +115,94 @@ for ax in axes:
     ax.set_xticks(LEVELS)
 figure.suptitle("Simulated data")
 save(figure, options.figures / "bias.png")
+
+# Equal df are fair only if all rows carry equal information. Below, eight terms of noise have one
+# df each. "with" varies most in the rows that tell most, and "against" in those that tell least.
+INFORMATION_RUNS = 2 if options.small else 3000
+SLOPED = ["with", "against", "a", "b", "c", "d"]
+NOISE_TERMS = {name: gb.bdecomp(name, part="linear") for name in SLOPED}
+NOISE_TERMS |= {"curve": gb.bdecomp("e", part="smooth"), "factor": gb.bdecomp("g")}
+DESCENTS = {
+    "gradient": {},
+    "Fisher": {"descent": "fisher"},
+    "Fisher, balanced": {"descent": "fisher", "balance": True},
+}
+
+
+def noise_beside(rng: np.random.Generator, size: int) -> pd.DataFrame:
+    data = pd.DataFrame(rng.normal(size=(size, 8)), columns=["strong", *SLOPED, "e"])
+    data["with"] *= np.exp(data["strong"] / 2)
+    data["against"] *= np.exp(-data["strong"] / 2)
+    return data.assign(g=pd.Categorical(rng.permutation(size) % 5))
+
+
+def first_noise(formula: gb.Formula, data: pd.DataFrame, **settings: Any) -> dict[Any, float]:
+    """Which term of noise is selected before the others?"""
+    results = {}
+    for descent, way in DESCENTS.items():
+        model = gb.gamboost(formula, data, **settings, **way)
+        first = len(model.terms) - len(NOISE_TERMS)
+        while not len(picks := model.selected()[model.selected() >= first]):
+            model = model[2 * model.mstop]
+        results |= {(descent, name): picks[0] == j for j, name in enumerate(NOISE_TERMS, first)}
+    return results
+
+
+def unequal_exposures(rng: np.random.Generator) -> dict[Any, float]:
+    data = noise_beside(rng, 300)
+    data["y"] = rng.poisson(np.exp(data["strong"]))
+    formula = gb.Formula("y", [*NOISE_TERMS.values(), "offset(strong)"])
+    return first_noise(formula, data, family=gb.Poisson(), mstop=1)
+
+
+def rare_events(rng: np.random.Generator, strong: str, mstop: int) -> dict[Any, float]:
+    """About 4% of the rows are events. `strong` is how the strong covariate enters the model."""
+    data = noise_beside(rng, 2000)
+    data["y"] = rng.logistic(size=2000) < 1.5 * data["strong"] - 4.2
+    formula = gb.Formula("y", [strong, *NOISE_TERMS.values()])
+    return first_noise(formula, data, family=gb.Binomial(), mstop=mstop)
+
+
+EXPERIMENTS = {
+    "unequal exposures": (unequal_exposures,),
+    "rare events, known strong effect": (rare_events, "offset(0.75 * strong)", 1),  # half-logits
+    "rare events, fitted strong effect": (rare_events, "bols(strong)", 40),
+}
+figure, axes = pyplot.subplots(1, 3, figsize=(14, 3.5), sharey=True, layout="constrained")
+for ax, (title, (experiment, *args)) in zip(axes, EXPERIMENTS.items(), strict=True):
+    shares = repeated(experiment, INFORMATION_RUNS, *args)
+    table = pd.DataFrame({way: {x: shares[way, x] for x in NOISE_TERMS} for way in DESCENTS})
+    show(f"{title}: shares of {INFORMATION_RUNS} first picks (fair: 0.125)", table.round(3))
+    table.plot.bar(ax=ax, rot=0, title=title, ylabel="share of first picks", legend=ax is axes[1])
+    ax.axhline(1 / len(NOISE_TERMS), color="grey", linestyle=":")
+figure.suptitle("Simulated data")
+save(figure, options.figures / "information.png")
+
+
+def pace(rng: np.random.Generator, family: gb.Family, level: float, size: int) -> dict[Any, float]:
+    """Three of five smooth effects are real. Where does each descent stop, and how well?"""
+    data = pd.DataFrame(rng.uniform(size=(3 * size, 5)), columns=COVARIATES[:5])
+    truth = level + data.eval("sin(6 * x0) + 6 * (x1 - 0.5) ** 2 + 1.5 * x2 - 1.25")
+    mean = family.response(truth.to_numpy())
+    data["y"] = rng.poisson(mean) if family == gb.Poisson() else rng.binomial(1, mean)
+    known, validation, test = data[:size], data[size:-size], data[-size:]
+    formula = gb.Formula("y", [gb.bbs(x, boundary_knots=(0, 1)) for x in COVARIATES[:5]])
+    results = {}
+    for descent in "gradient", "fisher":
+        stopping = {"mstop": 500_000, "validation": validation, "patience": 300}
+        model = gb.gamboost(formula, known, family, descent=descent, **stopping)
+        results["mstop", descent] = np.log(model.mstop)
+        results["squared error", descent] = ((model.predict(test) - truth[-size:]) ** 2).mean()
+    return results
+
+
+CASES = {
+    "a balanced binary response": (gb.Binomial(), 0, 2000),
+    "rare counts, with a mean near 0.05": (gb.Poisson(), -3.5, 6000),
+    "large counts, with a mean near 200": (gb.Poisson(), 5, 500),
+}
+runs = 1 if options.small else 20
+paces = pd.DataFrame({name: repeated(pace, runs, *case) for name, case in CASES.items()}).T
+paces.columns = pd.MultiIndex.from_tuples(paces.columns)
+paces["mstop"] = np.exp(paces["mstop"]).round()
+show(f"The best iteration (geometric mean of {runs} runs), and the link's error", paces.round(4))
