@@ -12,6 +12,8 @@ nav:
   - Manual:
       - formulas.md
       - families.md
+      - fisher.md
+      - distributions.md
       - constraints.md
       - fair-selection.md
       - tuning.md
