@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 import subprocess
 import sys
 import typing
@@ -27,9 +28,12 @@ def test_a_pages_examples_run_and_its_links_exist(page, tmp_path, monkeypatch):
     script.write_text(
         "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), encoding="utf-8"
     )
-    if script.stat().st_size:
+    if "@gb.extend" in text:  # what it registers must not reach other tests
         monkeypatch.setenv("MPLBACKEND", "Agg")
         assert run(script, cwd=tmp_path).returncode == 0
+    else:
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(script), run_name="__main__")
 
 
 def run(*arguments, cwd):
