@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import count
-from math import inf
 
 from scipy.linalg.blas import idamax
 
@@ -15,18 +14,21 @@ from gamboost.learners.learner import BaseFit
 from gamboost.linalg.native import Array
 
 _ROUNDING = 1e-10  # a relative rise of the risk that does not count
+_LEAP = 3.0  # on a log or logit scale
 
 
 def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Iterator[Step]:
     """Go on from `start`, where `loss` stands. Each predictor has a learner."""
     turn = turns(problem, start, loss, learners)
+    nus = [predictor.nu for predictor in problem.structure.predictors]
+    may_leap = list(map(problem.may_leap, range(len(nus))))
     steps: list[Step] = []
     for m in count(start.mstop):
         if steps and problem.renews(m):  # Fisher's weights
             learners.renew(start.after(steps))
         k = turn(m, loss)
         fit = learners[k].best_fit(loss.ngradient(k))
-        loss, length = stepped(loss, k, fit, problem.structure.predictors[k].nu, problem.leap(k))
+        loss, length = stepped(loss, k, fit, nus[k], may_leap[k])
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
         update = length * fit.update
@@ -34,20 +36,20 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
         yield steps[-1]
 
 
-def stepped(loss: Loss, k: int, fit: BaseFit, length: float, leap: float) -> tuple[Loss, float]:
+def stepped(loss: Loss, k: int, fit: BaseFit, length: float, may_leap: bool) -> tuple[Loss, float]:
     """Move predictor k along a fit. A step is halved while it raises the risk, or leaps."""
     highest = loss.risk + _ROUNDING * abs(loss.risk)
     while True:
         moved = loss.moved(k, length, fit.fitted)
         lowers = moved.risk <= highest or not loss.family.shortens
-        if lowers and not (leap < inf and _leaps(moved, k, length, fit.fitted, leap)):
+        if lowers and not (may_leap and _leaps(moved, k, length, fit.fitted)):
             return moved, length
         length /= 2
 
 
-def _leaps(moved: Loss, k: int, length: float, direction: Array, leap: float) -> bool:
-    """Has a row gone further than `leap`, to where its loss clearly pulls it back?"""
-    if length * abs(direction[idamax(direction)]) <= leap:
+def _leaps(moved: Loss, k: int, length: float, direction: Array) -> bool:
+    """Has a row gone further than `_LEAP`, to where its loss clearly pulls it back?"""
+    if length * abs(direction[idamax(direction)]) <= _LEAP:
         return False
     move = length * direction
-    return bool(((abs(move) > leap) & (moved.ngradient(k) * move < -0.1)).any())
+    return bool(((abs(move) > _LEAP) & (moved.ngradient(k) * move < -0.1)).any())

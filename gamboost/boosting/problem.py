@@ -20,8 +20,6 @@ from gamboost.frame.weights import rescaled
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
 
-_LEAP = 3.0
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -48,11 +46,10 @@ class Problem:
     def renews(self, m: int) -> bool:
         return self.is_fisher and last_renewal(m) == m
 
-    def leap(self, parameter: int) -> float:
+    def may_leap(self, parameter: int) -> bool:
         """On a log or logit scale, a step far past some rows' minimum may still lower the risk."""
-        if isinstance(family := self.family, LSSFamily):
-            return np.inf if family.links[family.parameters[parameter]] == "identity" else _LEAP
-        return _LEAP if self.is_fisher and family.link_scale else np.inf  # otherwise as in mboost
+        as_in_mboost = not self.is_fisher and len(self.structure.predictors) == 1
+        return not as_in_mboost and bool(self.family.link_scale_of(parameter))
 
     def start(self) -> Estimate:
         """Before the first step."""

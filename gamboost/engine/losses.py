@@ -10,7 +10,7 @@ from gamboost.families.binary import Binomial, as_counts
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Poisson
 from gamboost.families.family import Family, Loss, has_own_loss
-from gamboost.families.lss import PerParameter
+from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import LOG_ROOT_2PI, GaussianLSS
 from gamboost.linalg.native import Array, kernel
 
@@ -78,17 +78,14 @@ class _Trials(Loss):
         return float(self._constant - self.w @ (successes * np.log(p) + failures * np.log1p(-p)))
 
 
-class _Normal(PerParameter):
+class _Normal(LSSLoss):
     def evaluate(self) -> float:
         (mu, log_sigma), size = self.f, len(self.y)
         self._u = u = np.exp(-2 * log_sigma), np.empty(size)
-        self._stable: dict[int, Array] = {}
         return normal(self.y, mu, log_sigma, self.w, *u)
 
-    def ngradient(self, parameter: int = 0) -> Array:
-        if parameter not in self._stable:
-            self._stable[parameter] = self.stabilised(self._u[parameter])
-        return self._stable[parameter]
+    def scores(self) -> tuple[Array, Array]:
+        return self._u
 
 
 @kernel

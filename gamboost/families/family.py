@@ -95,6 +95,9 @@ class Family:
     def gradient_per_score(self) -> float:
         return 1.0  # `ngradient` over the derivative of the log-likelihood
 
+    def link_scale_of(self, parameter: int) -> str:
+        return self.link_scale
+
     def mean_target(self, y: Array) -> Array | None:
         """What `response` is the expectation of, if anything."""
         return None

@@ -1,9 +1,9 @@
 """Families with a predictor for each parameter of a law: location, scale and shape (LSS)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy
@@ -59,6 +59,9 @@ class LSSFamily(Family, ABC):
     def parameter(self, name: str) -> Parameter:
         return Parameter(name, self.links[name])
 
+    def link_scale_of(self, parameter: int) -> str:
+        return "" if (link := self.links[self.parameters[parameter]]) == "identity" else link
+
     def response(self, f: Array) -> Array:
         return by_column(*(self.parameter(name).response(x) for name, x in self._named(f)))
 
@@ -66,7 +69,7 @@ class LSSFamily(Family, ABC):
         return list(zip(self.links, f.T, strict=True))
 
     def bind(self, y: Array, w: Array) -> Loss:
-        return PerParameter(self, y, w)
+        return LSSLoss(self, y, w)
 
     @abstractmethod
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
@@ -106,23 +109,31 @@ class LSSFamily(Family, ABC):
         return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
 
 
-class PerParameter(Loss):
+class LSSLoss(Loss):
     """A gradient is computed once for all parameters, and asking again gives the same array."""
 
     family: LSSFamily
+    _gradients: list[Array]
 
     def evaluate(self) -> float:
         self._table = np.transpose(self.f)
-        self._gradients: list[Array] = []
         return float(self.w @ self.family.loss(self.y, self._table))
+
+    def scores(self) -> Iterable[Array]:
+        """Each parameter's negative gradient, before it is stabilised."""
+        return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))
+
+    def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
+        placed = super().at(f, nuisance)
+        placed._gradients = []
+        return placed
 
     def ngradient(self, parameter: int = 0) -> Array:
         if not self._gradients:
-            each = self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))
-            self._gradients = [self.stabilised(u) for u in each]
+            self._gradients = list(map(self._stabilised, self.scores()))
         return self._gradients[parameter]
 
-    def stabilised(self, u: Array) -> Array:
+    def _stabilised(self, u: Array) -> Array:
         if self.family.stabilization == "MAD":
             return u / max(weighted_median(np.abs(u - weighted_median(u, self.w)), self.w), 1e-4)
         if self.family.stabilization == "L2":

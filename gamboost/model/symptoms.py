@@ -68,10 +68,8 @@ def _best(problem: Problem) -> float:
 
 def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
     """No constant can mend an offset on the wrong scale."""
-    family, known = problem.family, problem.sample.offset
-    several, scale = False, family.link_scale
-    if isinstance(family, LSSFamily):
-        several, scale = True, "" if family.links["mu"] == "identity" else family.links["mu"]
+    scale, known = problem.family.link_scale_of(0), problem.sample.offset
+    several = len(fit.structure.predictors) > 1
     if known is None or not scale or (spread := known.std()) < (5 if several else 1):
         return ""
     if spread < 5:
