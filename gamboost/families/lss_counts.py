@@ -9,6 +9,7 @@ import scipy
 from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss import LSSFamily, by_column, mean_and_variance
+from gamboost.families.scaled import log_mean
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
@@ -24,11 +25,6 @@ class _Counts(LSSFamily):
         return y, ()
 
 
-def _log_mean(y: Array, w: Array) -> float:
-    """A fold may hold only zeros. Half a count then keeps the logarithm finite."""
-    return float(np.log((w @ y or 0.5) / (w.sum() or 1)))
-
-
 @built_in
 class NBinomialLSS(_Counts):
     """The negative binomial law, with the mean `mu` and the variance mu + mu²/`sigma`.
@@ -42,7 +38,7 @@ class NBinomialLSS(_Counts):
     searched = may_vanish = ("sigma",)
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
-        return _log_mean(y, w), 0.0
+        return log_mean(y, w), 0.0
 
     def loss(self, y: Array, f: Array) -> Array:
         mu, size = np.exp(f.T)
@@ -137,7 +133,7 @@ class ZIPoLSS(_ZeroInflated):
     counts = _PoissonCounts()
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
-        return _log_mean(y, w), scipy.special.logit(0.1)
+        return log_mean(y, w), scipy.special.logit(0.1)
 
 
 @built_in
@@ -157,7 +153,7 @@ class ZINBLSS(_ZeroInflated):
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         (mean, variance), zeros = mean_and_variance(y, w), np.average(y == 0, weights=w)
         dispersion = max((variance - mean) / (mean**2 or 1), 0.1)
-        return _log_mean(y, w), np.log(dispersion), scipy.special.logit((zeros + 0.01) / 2)
+        return log_mean(y, w), np.log(dispersion), scipy.special.logit((zeros + 0.01) / 2)
 
 
 @built_in
@@ -178,7 +174,7 @@ class HurdleLSS(_Counts):
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         odds = (w @ (y == 0) or 0.5) / (w @ (y > 0) or 0.5)
-        return _log_mean(y, w * (y > 0)), 0.0, np.log(odds)
+        return log_mean(y, w * (y > 0)), 0.0, np.log(odds)
 
     def _at_zero(self, f: Array) -> tuple[Array, Array]:
         """Before truncation: the odds of a zero, and its gradient with a row per parameter."""

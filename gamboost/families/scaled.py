@@ -13,13 +13,17 @@ from gamboost.linalg.native import Array
 _SMALLEST_SIGMA = 1e-6
 
 
+def log_mean(y: Array, w: Array) -> float:
+    """A fold may hold only zeros. Half a count then keeps the logarithm finite."""
+    return float(np.log((w @ y or 0.5) / (w.sum() or 1)))
+
+
 class LogLink(Family):
     is_likelihood = True
     link_scale = "log"
 
     def offset(self, y: Array, w: Array) -> float:
-        """A fold may hold only zeros. Half a count then keeps the logarithm finite."""
-        return float(np.log((w @ y or 0.5) / w.sum()))
+        return log_mean(y, w)
 
     def response(self, f: Array) -> Array:
         return np.exp(f)
