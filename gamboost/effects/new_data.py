@@ -9,12 +9,13 @@ import pandas as pd
 
 from gamboost.errors import some, warn
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Column, is_missing
-from gamboost.frame.expression import Expression, title
+from gamboost.frame.columns import Column, as_numbers, is_missing
+from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame, require_finite
 from gamboost.frame.matrix import MatrixColumns, is_array
 from gamboost.frame.reading import Sample, read_new_column
 from gamboost.frame.table import Table
+from gamboost.frame.weights import PerRow, per_row
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import BSplines, OnGrid
 from gamboost.linalg.native import Array
@@ -96,6 +97,12 @@ class NewData:
         if len(frame):
             values[slice(None) if rows is None else rows] = read(frame, variable)
         return values
+
+    def argument(self, given: PerRow, name: str) -> Array:
+        """From a column's name, or from a value per row."""
+        if isinstance(given, str):
+            return self.numbers(Name(given))
+        return as_numbers(per_row(given, name, self.index), name)
 
     def add_effects(self, basis: Basis, coefficients: Iterable[Array], out: Array) -> None:
         """Add each vector's effect to its layer of `out`, which is vectors × predictors × rows."""

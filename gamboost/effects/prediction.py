@@ -9,9 +9,7 @@ from gamboost.effects.coefficients import Labelled, iterations
 from gamboost.effects.new_data import NewData
 from gamboost.errors import number
 from gamboost.fit.fit import Fit, Structure
-from gamboost.frame.columns import as_numbers
-from gamboost.frame.expression import Name
-from gamboost.frame.weights import PerRow, per_row
+from gamboost.frame.weights import PerRow
 from gamboost.linalg.native import Array
 
 Offset: TypeAlias = Array | float
@@ -21,10 +19,8 @@ def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) ->
     """`trained` is the training offset, if these are the training rows."""
     roles = fit.structure.roles
     estimated = fit.offset if roles.adds_constant else 0.0
-    if isinstance(given, str):
-        return estimated + rows.numbers(Name(given))
-    if given is not None and np.ndim(given):
-        return estimated + as_numbers(per_row(given, "offset", rows.index), "offset")
+    if given is not None and (isinstance(given, str) or np.ndim(given)):
+        return estimated + rows.argument(given, "offset")
     if given is not None:
         return estimated + number("offset", given, -np.inf)
     if not roles.has_row_offset:

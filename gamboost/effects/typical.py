@@ -11,11 +11,14 @@ _MOST_POINTS = 400
 
 
 class Along(NewData):
-    """Every value is one that `rows` hold, since a number may serve as a level."""
+    """Every value is one that `rows` hold, since a number may serve as a level.
 
-    def __init__(self, rows: NewData, name: str) -> None:
+    `typical` gathers the columns' typical values, which all plots of those rows share.
+    """
+
+    def __init__(self, rows: NewData, name: str, typical: dict[str, Column]) -> None:
         vars(self).update(vars(rows))
-        self._rows, self._name = rows, name
+        self._rows, self._name, self._typical = rows, name, typical
         if self._structure.on_grid or isinstance(column := rows.column(name), Matrix):
             raise ValueError(f"{name!r} belongs to a matrix or a grid, so it cannot move alone.")
         self._values = column[_spread(column)]
@@ -24,8 +27,10 @@ class Along(NewData):
     def column(self, name: str) -> Column:
         if name == self._name:
             return self._values
-        column = self._rows.column(name)
-        return column[np.full(len(self), _typical(column))]
+        if name not in self._typical:
+            column = self._rows.column(name)
+            self._typical[name] = column[np.array([_typical(column)])]
+        return self._typical[name][np.zeros(len(self), int)]
 
 
 def _ranked(column: Column) -> tuple[Array, Array, Array]:

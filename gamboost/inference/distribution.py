@@ -36,11 +36,11 @@ class Distribution(Result):
 
     def mean(self) -> Array:
         """The expected response. Where tails are too heavy for one, NaN or ∞, as in SciPy."""
-        return self._at(lambda _: self._situation.law.mean(), np.zeros(()))
+        return self._at(self._situation.law.mean)
 
     def var(self) -> Array:
         """The variance."""
-        return self._at(lambda _: self._situation.law.var(), np.zeros(()))
+        return self._at(self._situation.law.var)
 
     def std(self) -> Array:
         """The standard deviation."""
@@ -74,7 +74,7 @@ class Distribution(Result):
         if count != 1 and shape[-1:] != (count,):
             raise ValueError(f"size must end with the number of rows, as in (100, {count}).")
         draw = partial(self._situation.law.rvs, size=shape, random_state=generator(random_state))
-        return self._at(lambda _: draw(), np.zeros(shape))
+        return self._at(draw)
 
     @property
     def logpdf(self) -> Density:
@@ -167,9 +167,9 @@ class Distribution(Result):
             raise AttributeError(f"This law is {kind}. Use {letters}() or log{letters}().")
         return lambda x: self._at(getattr(law, name), self._outcomes(x))
 
-    def _at(self, function: Callable[[Array], Array], x: Array) -> Array:
+    def _at(self, function: Callable[..., Array], *x: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.where(self._situation.gaps | np.isnan(x), np.nan, function(x))
+            return np.where(self._situation.gaps | np.isnan(sum(x)), np.nan, function(*x))
 
     def _outcomes(self, x: ArrayLike) -> Array:
         return self._numbers("x", x, self._situation.levels)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gamboost.effects.new_data import NewData
 from gamboost.effects.prediction import Offset, offset_for, summed
@@ -14,10 +13,10 @@ from gamboost.families.binary import Binomial
 from gamboost.families.derived_laws import Law
 from gamboost.families.laws import law_of
 from gamboost.fit.fit import Fit
-from gamboost.frame.columns import Level, Matrix, as_numbers
+from gamboost.frame.columns import Column, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name
 from gamboost.frame.frame import Frame
-from gamboost.frame.weights import PerRow, per_row
+from gamboost.frame.weights import PerRow
 from gamboost.linalg.native import Array
 
 
@@ -67,9 +66,13 @@ class Situation:
         _ = self.law
         self.rows.warn_of_extrapolation()
 
+    @cached_property
+    def _typical(self) -> dict[str, Column]:
+        return {}
+
     def along(self, name: str) -> "Situation":
         """One column moves, and all else is typical of these rows."""
-        rows = Along(self.rows, name)
+        rows = Along(self.rows, name, self._typical)
         offset = offset_for(self.fit.of(0), rows, None, None) if self.reads_offset else None
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
         offset = np.nanmedian(self.offset) if offset is None else offset
@@ -84,7 +87,9 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
             raise ValueError(f"trials goes with Binomial(), and not with {family!r}.")
         return None
     if given is not None:
-        return _checked(_read(rows, given))
+        if isinstance(given, str) or np.ndim(given):
+            return _checked(rows.argument(given, "trials"))
+        return np.array([whole_number("trials", given)])
     is_bound = isinstance(response, Call) and response.function == "cbind"
     is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
     is_counted = trained is not None and trained.ndim == 2 and (trained.sum(axis=1) != 1).any()
@@ -101,14 +106,6 @@ def _row_sums(frame: Frame, response: Expression) -> Array:
     if isinstance(counts, Matrix) and len(counts.names) == 2:
         return counts.values.sum(axis=1)
     return np.ones(len(frame))
-
-
-def _read(rows: NewData, given: str | ArrayLike) -> Array:
-    if isinstance(given, str):
-        return rows.numbers(Name(given))
-    if np.ndim(given):
-        return as_numbers(per_row(given, "trials", rows.index), "trials")
-    return np.array([whole_number("trials", given)])
 
 
 def _checked(trials: Array) -> Array:
