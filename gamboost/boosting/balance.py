@@ -21,9 +21,10 @@ def calibrated(problem: Problem, competing: Array) -> Array:
         return factors
     structure, draws = problem.structure, max(4000, 150 * len(terms))
     owners = np.array([structure.parameter_of(term) for term in terms.tolist()])
-    gains = np.vstack(
-        [_noise_gains(problem, k, terms[owners == k], draws) for k in np.unique(owners)]
-    )
+    problem = problem.in_bag()
+    metrics = problem.metrics(problem.start())
+    groups = ((k, metrics[k].weights, terms[owners == k]) for k in np.unique(owners))
+    gains = np.vstack([_noise_gains(problem, *group, draws) for group in groups])
     if structure.method == "noncyclic" and problem.is_fisher:  # all terms then meet each other
         owners[:] = 0
     for k in np.unique(owners):
@@ -32,10 +33,9 @@ def calibrated(problem: Problem, competing: Array) -> Array:
     return factors
 
 
-def _noise_gains(problem: Problem, parameter: int, terms: Array, draws: int) -> Array:
+def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draws: int) -> Array:
     """Each term's gain on each of many centred, normal gradients."""
-    rng, problem = np.random.default_rng(parameter), problem.in_bag()
-    weights = problem.metrics(problem.start())[parameter].weights
+    rng = np.random.default_rng(seed)
     learners = [problem.learner(term, weights) for term in terms.tolist()]
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)

@@ -15,10 +15,10 @@ _CLEAR_GAIN = 5.0  # in log-likelihood, which chance hardly brings
 
 
 def starved_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
-    family, problem = problem.family, problem.in_bag()
-    assert isinstance(family, LSSFamily)
     if problem.is_fisher:
         return
+    family, problem = problem.family, problem.in_bag()
+    assert isinstance(family, LSSFamily)
     recent = {step.parameter for step in fit.path.steps[len(fit.path) // 2 :]}
     for k, name in enumerate(family.parameters):
         passed_over = not fit.structure.is_cyclic and k not in recent
@@ -28,7 +28,7 @@ def starved_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
             yield f"Steps of {name!r} overshoot, so it is no longer updated. {_WAY}, or lower nu."
         elif name in family.may_vanish and _is_stuck_at_limit(fit, problem, k):
             yield f"{name!r} started at the limit of a simpler law, and cannot leave it. {_WAY}."
-    lengths = [step.length for step in fit.of(0).path.steps]
+    lengths = [step.length for step in fit.path.steps if step.parameter == 0]
     if lengths and family.links["mu"] == "identity" and family.stabilization == "none":
         # The gradient of a location is about its residual over the variance.
         variance = np.exp(2 * np.median(problem.predictors(fit.path.end)[1]))
