@@ -110,11 +110,8 @@ def additive_problem(
     """With a formula for each predictor."""
     one_of("baselearner", bare, ["bbs", "bols", "bdecomp"])
     trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
-    family, roles, dfbase = (
-        settings.family,
-        roles_of(formulas[0], table, settings),
-        number("dfbase", dfbase),
-    )
+    family, roles = settings.family, roles_of(formulas[0], table, settings)
+    dfbase = number("dfbase", dfbase)
     functions = [name for name, value in settings.objects.items() if callable(value)]
     columns = list(table.positions)
     plans = [plan(parts, columns, taken(roles), functions, family.per_class) for parts in formulas]

@@ -122,10 +122,8 @@ def _problem(
     each = [_columns(own, design, center) for own, design in zip(blocks, designs, strict=True)]
     if center and not from_matrix and any(own.intercept is None for own in each):
         warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
-    columns, predictors = (
-        reduce(LinearTerms.followed_by, each),
-        settings.predictors(list(map(len, each))),
-    )
+    columns = reduce(LinearTerms.followed_by, each)
+    predictors = settings.predictors(list(map(len, each)))
     structure = Structure(
         columns, predictors, frame.scope, roles, settings.family, levels, len(y),
         from_matrix=from_matrix,

@@ -79,10 +79,9 @@ def gamboostLSS(
     True
     """
     family = _family(families, descent)
-    control, several, first = _by_parameter(family, method, mstop, nu, offset, control)
-    settings = Settings(
-        family, control, weights, first, {} if objects is None else objects, progress, balance,
-        validation, patience, descent, several,
+    settings = _settings(
+        family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
+        validation, patience,
     )  # fmt: skip
     with numerics():
         table = Table(data)
@@ -121,13 +120,12 @@ def glmboostLSS(
     {'(Intercept)': -67.8, 'hipcirc': 0.9}
     """
     family = _family(families, descent)
-    control, several, first = _by_parameter(family, method, mstop, nu, offset, control)
-    settings = Settings(
-        family, control, weights, first, {} if objects is None else objects, progress, balance,
-        validation, patience, descent, several,
+    settings = _settings(
+        family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
+        validation, patience,
     )  # fmt: skip
     with numerics():
-        table, center = Table(data), flag("center", center) and control.center
+        table, center = Table(data), flag("center", center) and settings.control.center
         problem = linear_problem(_formulas(formula, table, family), table, settings, center)
         return LSSModel(*trained(problem, settings))
 
@@ -159,11 +157,13 @@ def _each(
     return {name: given[name] for name in known if name in given}
 
 
-def _by_parameter(
-    family: LSSFamily, method: str, mstop: Each[int], nu: Each[float],
-    offset: Mapping[str, PerRow] | None, control: boost_control | None,
-) -> tuple[boost_control, PerParameter, PerRow]:  # fmt: skip
-    """Also returns the first predictor's offset, which alone may differ between rows."""
+def _settings(
+    family: LSSFamily, method: str, descent: str, mstop: Each[int], nu: Each[float],
+    weights: PerRow, offset: Mapping[str, PerRow] | None, objects: Objects | None,
+    control: boost_control | None, progress: bool | None, balance: bool,
+    validation: Data | None, patience: int,
+) -> Settings:  # fmt: skip
+    """Only the first predictor's offset may differ between rows."""
     cyclic = one_of("method", method, ["cyclic", "noncyclic"]) == "cyclic"
     if isinstance(mstop, Mapping) and not cyclic:
         raise ValueError('With method="noncyclic", mstop is one number: the total of the updates.')
@@ -178,7 +178,10 @@ def _by_parameter(
     constants = (x if x is None else number(f"The offset of {k}", x, -np.inf) for k, x in others)
     rounds = tuple(own.mstop for own in each if cyclic)
     several = PerParameter(method, rounds, tuple(own.nu for own in each), tuple(constants))
-    return each[0], several, first[1]
+    return Settings(
+        family, each[0], weights, first[1], {} if objects is None else objects, progress, balance,
+        validation, patience, descent, several,
+    )  # fmt: skip
 
 
 def _formulas(formula: Each[str | Formula], table: Table, family: LSSFamily) -> list[Sides]:

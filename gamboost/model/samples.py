@@ -163,10 +163,8 @@ def first_response(frame: Frame, response: Expression, family: Family | None) ->
     try:
         return family.encode(column, name)
     except ValueError as error:
-        fitting = _families_for(column)
-        if isinstance(family, LSSFamily):
-            raise
-        if not fitting or f"{type(family).__name__}(" in fitting or isinstance(family, PropOdds):
+        fitting = "" if isinstance(family, PropOdds | LSSFamily) else _families_for(column)
+        if not fitting or f"{type(family).__name__}(" in fitting:
             raise
         first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates
         raise ValueError(f"{first} This response needs {fitting}, not {family!r}.") from None
