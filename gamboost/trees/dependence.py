@@ -1,0 +1,35 @@
+"""Partial dependence: the mean of a forest over the training rows, as one variable moves.
+
+A leaf counts wherever the variable leads to it, by the share of the rows that the other variables
+let reach it. That is Friedman's (2001) mean exactly, and those shares are all that a file needs.
+"""
+
+import numpy as np
+
+from gamboost.linalg.native import Array
+from gamboost.trees.features import Features
+from gamboost.trees.forest import SHARE, VALUE, Forest
+
+
+def shares(forest: Forest, variable: int, rows: Features, weights: Array) -> Array:
+    """Of each leaf of the trees that split on the variable, end to end."""
+    others, weights = np.arange(len(rows.x)) != variable, weights * rows.applies
+    found = [
+        tree.reached(rows.x, rows.levels, others)[tree.leaves] @ weights
+        for tree, used in zip(forest, forest.variables, strict=True)
+        if variable in used
+    ]
+    return np.concatenate([[], *found]) / (weights.sum() or 1)
+
+
+def dependence(forest: Forest, variable: int, points: Features, shares: Array) -> Array:
+    """Only that variable of the `points` is read. `shares` may be those of a longer forest."""
+    out, own = np.zeros((points.outputs, points.x.shape[1])), np.arange(len(points.x)) == variable
+    for tree, used in zip(forest, forest.variables, strict=True):
+        leaves = tree.nodes[tree.leaves]
+        if variable in used:
+            weights, shares = shares[: len(leaves)] * leaves[:, VALUE], shares[len(leaves) :]
+            out[tree.output] += weights @ tree.reached(points.x, points.levels, own)[tree.leaves]
+        else:
+            out[tree.output] += leaves[:, SHARE] @ leaves[:, VALUE]
+    return out.ravel()

@@ -1,0 +1,109 @@
+"""Trees, and sums of trees, which boosting scales and adds as it does coefficients."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.linalg.native import Array, kernel
+
+# A node is a row of these. Its children are the rows LEFT and LEFT + 1; a leaf has LEFT = 0.
+# SHARE is its part of the root's weight, and GAIN the sum of squares between its children.
+VARIABLE, LEFT, CUT, VALUE, SHARE, GAIN = range(6)
+
+
+class Tree(NamedTuple):
+    """Values up to CUT go left. For an unordered factor, `sides[CUT + level]` says which do."""
+
+    nodes: Array
+    sides: Array
+    output: int = 0  # the class, where each has a predictor
+
+    @property
+    def splits(self) -> Array:
+        return self.nodes[self.nodes[:, LEFT] > 0]
+
+    @property
+    def leaves(self) -> Array:
+        return self.nodes[:, LEFT] == 0
+
+    def scaled(self, factor: float) -> "Tree":
+        nodes = self.nodes.copy()
+        nodes[:, VALUE] *= factor
+        return Tree(nodes, self.sides, self.output)
+
+    def reached(self, x: Array, levels: Array, heeded: Array) -> Array:
+        """Nodes × rows. A row goes both ways at the splits on variables that are not `heeded`."""
+        reached = np.ones((len(self.nodes), x.shape[1]), bool)
+        for node in np.flatnonzero(~self.leaves):
+            j, left = self.nodes[node, [VARIABLE, LEFT]].astype(int)
+            reached[left : left + 2] = reached[node]
+            if heeded[j]:
+                cut = self.nodes[node, CUT]
+                goes_left = self.sides[(cut + x[j]).astype(int)] if levels[j] else x[j] <= cut
+                reached[left] &= goes_left
+                reached[left + 1] &= ~goes_left
+        return reached
+
+    def suits(self, levels: Array, outputs: int) -> bool:
+        """Would a descent stay inside the arrays? The kernel trusts that."""
+        own, (j, left, cut) = np.flatnonzero(~self.leaves), self.nodes[~self.leaves, :VALUE].T
+        known = (left >= own + 1) & (left < len(self.nodes) - 1) & (j >= 0) & (j < len(levels))
+        if not (len(self.nodes) and known.all() and 0 <= self.output < outputs):
+            return False
+        count = levels[j.astype(int)]
+        return bool(((count == 0) | ((cut >= 0) & (cut + count <= len(self.sides)))).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    trees: tuple[Tree, ...] = ()
+
+    def __iter__(self) -> Iterator[Tree]:
+        return iter(self.trees)
+
+    def __add__(self, other: object) -> "Forest":
+        assert isinstance(other, Forest)
+        return Forest(self.trees + other.trees)
+
+    def __rmul__(self, factor: float) -> "Forest":
+        return Forest(tuple(tree.scaled(factor) for tree in self))
+
+    @cached_property
+    def variables(self) -> list[set[int]]:
+        """Those that each tree splits on."""
+        return [set(tree.splits[:, VARIABLE].astype(int).tolist()) for tree in self]
+
+    def gains(self, count: int) -> Array:
+        """What the splits on each of `count` variables took from the sum of squares."""
+        splits = np.vstack([np.zeros((0, 6)), *(tree.splits for tree in self)])
+        return np.bincount(splits[:, VARIABLE].astype(int), splits[:, GAIN], count)
+
+    def flat(self) -> Array:
+        """For each tree: its output, its numbers of nodes and of sides, and then those."""
+        each = (np.r_[t.output, len(t.nodes), len(t.sides), t.nodes.ravel(), t.sides] for t in self)
+        return np.concatenate(list(each))
+
+    @classmethod
+    def of_flat(cls, numbers: Array) -> "Forest":
+        trees = []
+        while len(numbers):
+            output, count, width = map(int, numbers[:3])
+            if count < 1 or width < 0:
+                raise ValueError("This is no tree.")
+            nodes, sides, numbers = np.split(numbers[3:], [6 * count, 6 * count + width])
+            trees.append(Tree(np.array(nodes, float).reshape(count, 6), sides > 0, output))
+        return cls(tuple(trees))
+
+
+@kernel
+def add_tree(nodes: Array, sides: Array, x: Array, levels: Array, rows: Array, out: Array) -> None:
+    for i in rows:
+        node = 0
+        while nodes[node, LEFT] > 0:
+            j, cut = int(nodes[node, VARIABLE]), nodes[node, CUT]
+            goes_left = sides[int(cut + x[j, i])] if levels[j] else x[j, i] <= cut
+            node = int(nodes[node, LEFT]) + 1 - goes_left
+        out[i] += nodes[node, VALUE]
