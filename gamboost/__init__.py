@@ -34,8 +34,10 @@ from gamboost.learners.bmono import bmono
 from gamboost.learners.bmrf import bmrf
 from gamboost.learners.bols import bols
 from gamboost.learners.brandom import brandom
+from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
 from gamboost.model.additive import gamboost
+from gamboost.model.blackboost import blackboost
 from gamboost.model.linear import glmboost
 from gamboost.model.loading import load
 from gamboost.model.lss import gamboostLSS, glmboostLSS
@@ -46,6 +48,7 @@ from gamboost.resampling.blocks import spatial_blocks
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import CyclicRisk
 from gamboost.resampling.folds import Folds, cv
+from gamboost.trees.controls import ctree_control
 from gamboost.version import __version__ as __version__
 
 mboost = gamboost  # as many scripts call it
@@ -54,6 +57,7 @@ __all__ = [  # noqa: RUF022
     "gamboost", "mboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
     "extend", "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
     "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
+    "btree", "blackboost", "ctree_control",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",

@@ -1,15 +1,19 @@
 """Factors on the terms' gains under which all terms win equally often on pure noise."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from gamboost.boosting.problem import Problem
+from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
 
 MOST_TERMS = 200
 _BUCKETS = 4096  # more rows than this share their noise, with random signs
 _BATCH = 500
+_Gains = Callable[[Array, Array], Array]  # on draws of noise, less their means
 
 
 def calibrated(problem: Problem, competing: Array) -> Array:
@@ -20,6 +24,12 @@ def calibrated(problem: Problem, competing: Array) -> Array:
     if len(terms) < 2:
         return factors
     structure, draws = problem.structure, max(4000, 150 * len(terms))
+    for basis in (structure.terms[term] for term in terms.tolist()):
+        if isinstance(basis, Trees) and basis.controls["mincriterion"]:
+            raise ValueError(
+                f"{basis.label} seldom splits on noise, so balance=True cannot make it win its "
+                "share. Set mincriterion = 0."
+            )
     owners = np.array([structure.parameter_of(term) for term in terms.tolist()])
     problem = problem.in_bag()
     metrics = problem.metrics(problem.start())
@@ -42,25 +52,41 @@ def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draw
     # The weighted gradient is spread · noise, less its weighted mean.
     spread = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
     to_mean = spread.sum(axis=0) / weights.sum()
-    responses = []  # of each term's scores, to the noise and to a constant
-    for learner in learners:
-        to_scores, stored = learner.to_scores, learner.design.storage.to_sparse().T
-        to_scores = sparse.diags_array(to_scores) if to_scores.ndim == 1 else to_scores
-        responses.append((to_scores @ (stored @ spread), learner.scores(weights)))
+    each = [
+        _of_least_squares(x, spread) if isinstance(x, LeastSquares) else _of_trees(x, spread)
+        for x in learners
+    ]
     gains = np.empty((len(terms), draws // _BATCH, _BATCH))
     for batch in range(gains.shape[1]):
         noise = rng.standard_normal((buckets, _BATCH))
         means = to_mean @ noise
-        for position, (of_noise, of_constant) in enumerate(responses):
-            scores = of_noise @ noise - np.outer(of_constant, means)
-            gains[position, batch] = _gains(learners[position], scores)
+        gains[:, batch] = [gains_on(noise, means) for gains_on in each]
     return gains.reshape(len(terms), -1)
 
 
-def _gains(learner: LeastSquares, scores: Array) -> Array:
-    if learner.solver is None:
-        return (2 - learner.smoother.shrinkage) @ scores**2
-    return np.array([learner.solved(z)[1] for z in scores.T.copy()])
+def _of_least_squares(learner: LeastSquares, spread: sparse.csr_array) -> _Gains:
+    """The scores respond linearly, to the noise and to its mean."""
+    to_scores, stored = learner.to_scores, learner.design.storage.to_sparse().T
+    to_scores = sparse.diags_array(to_scores) if to_scores.ndim == 1 else to_scores
+    of_noise, of_constant = to_scores @ (stored @ spread), learner.scores(learner.weights)
+
+    def gains(noise: Array, means: Array) -> Array:
+        scores = of_noise @ noise - np.outer(of_constant, means)
+        if learner.solver is None:
+            return (2 - learner.smoother.shrinkage) @ scores**2
+        return np.array([learner.solved(z)[1] for z in scores.T.copy()])
+
+    return gains
+
+
+def _of_trees(learner: TreeLearner, spread: sparse.csr_array) -> _Gains:
+    weights = np.where(learner.weights > 0, learner.weights, 1)
+
+    def gains(noise: Array, means: Array) -> Array:
+        gradients = (spread @ x / weights - mean for x, mean in zip(noise.T, means, strict=True))
+        return np.array([learner.best_fit(u).gain for u in gradients])
+
+    return gains
 
 
 def _handicaps(log_gains: Array) -> Array:

@@ -12,13 +12,15 @@ from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.families.lss import LSSFamily
-from gamboost.fit.designs import Designs
+from gamboost.fit.designs import Designs, design_of
 from gamboost.fit.fit import Structure
-from gamboost.fit.path import Estimate, Update, last_renewal
+from gamboost.fit.path import Estimate, last_renewal
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
-from gamboost.learners.learner import LeastSquares
+from gamboost.learners.btree import TreeLearner, Trees
+from gamboost.learners.learner import LeastSquares, Update
 from gamboost.linalg.native import Array
+from gamboost.trees.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +99,19 @@ class Problem:
         loss = self.loss(estimate.renewed)
         return [Metric.of(weights, h, self.family.gradient_per_score) for h in loss.fisher()]
 
-    def learner(self, term: int, weights: Array, total: Update | None = None) -> LeastSquares:
+    def learner(
+        self, term: int, weights: Array, total: Update | None = None
+    ) -> LeastSquares | TreeLearner:
         """One term's learner. A cumulative constraint needs its `total`."""
-        structure, design = self.structure, self.designs[term]
+        if isinstance(basis := self.structure.terms[term], Trees):
+            rows = self.designs[term]
+            assert isinstance(rows, Features)
+            return basis.grower(term, rows, self.weights, weights, self._balance(term))
+        assert total is None or isinstance(total, np.ndarray)
+        return self.least_squares(term, weights, total)
+
+    def least_squares(self, term: int, weights: Array, total: Array | None = None) -> LeastSquares:
+        structure, design = self.structure, design_of(self.designs, term)
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
         return basis.learner(term, design, weights, structure.trace, self._balance(term), total, nu)
 
@@ -108,12 +120,14 @@ class Problem:
         structure, basis = self.structure, self.structure.terms[term]
         if self.family.per_class or not WideRidge.may_suit(basis):
             return None
-        design, balance = self.designs[term], self._balance(term)
+        design, balance = design_of(self.designs, term), self._balance(term)
         return WideRidge.of(term, basis, design, weights, structure.trace, balance)
 
     def banded_learner(self, term: int, weights: Array, guess: float) -> Banded | None:
-        basis, design, trace = self.structure.terms[term], self.designs[term], self.structure.trace
-        return Banded.of(term, basis, design, weights, trace, self._balance(term), guess)
+        basis, design = self.structure.terms[term], design_of(self.designs, term)
+        return Banded.of(
+            term, basis, design, weights, self.structure.trace, self._balance(term), guess
+        )
 
     def _balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])

@@ -1,6 +1,6 @@
 """Coefficients in the user's units: their sums, and their paths over the iterations."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -20,13 +20,20 @@ Coefficients: TypeAlias = dict[str, Labelled] | Labelled
 AGGREGATES = ("sum", "cumsum", "none")
 
 
+def refuse_trees(what: str, parts: Iterable[tuple[Fit, Chosen]]) -> None:
+    """Trees are passed over, unless nothing else is asked for."""
+    asked = (fit.structure.terms.kinds[slice(None) if x is None else x] for fit, x in parts)
+    if len(kinds := np.concatenate(list(asked))) and (kinds == "tree").all():
+        raise ValueError(f"Trees have no {what}. Use effect(), plot() or varimp().")
+
+
 def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
     """A vector for "sum". Otherwise a row per coefficient, and a column per iteration."""
     if aggregate == "sum":
         return fit.coefficients(term).copy()
     steps = np.zeros((fit.structure.terms[term].width, len(fit.path)))
     own, updates = fit.path.updates(term)
-    steps[:, own] = np.transpose(updates)
+    steps[:, own] = np.array(updates).T
     return steps.cumsum(axis=1) if aggregate == "cumsum" else steps
 
 
@@ -42,7 +49,7 @@ def _labelled(values: Array, names: Sequence[str]) -> Labelled:
 
 def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str, Labelled]:
     result = {}
-    for term in fit.totals if terms is None else terms:
+    for term in fit.structure.without_trees(fit.totals if terms is None else terms):
         basis = fit.structure.terms[term]
         values = basis.reported(aggregated(fit, term, aggregate))
         result[basis.label] = _labelled(values, basis.names)

@@ -1,13 +1,18 @@
 """How much of the fall in risk each term, or each variable, brought about."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from gamboost.errors import number, one_of
-from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.fit import Fit
 from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.btree import Trees
+from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.results import Ax, Figure, Tabled
+from gamboost.trees.forest import Forest
 
 
 class Importance(Tabled):
@@ -30,35 +35,66 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def importance(fit: Fit, by: str = "term") -> Importance:
-    path, structure = fit.path, fit.structure
+    if one_of("by", by, ["term", "variable"]) == "term":
+        return Importance(_by_term(fit))
+    return Importance(_by_source(fit).groupby("variable", sort=False).sum())
+
+
+def _by_term(fit: Fit) -> pd.DataFrame:
+    path, labels = fit.path, pd.Index(fit.structure.labels, name="term")
+    falls = np.bincount(path.selected, -np.diff(path.risk), len(labels))
+    return _table(fit, falls, np.bincount(path.selected, minlength=len(labels)), labels)
+
+
+def _table(fit: Fit, falls: Array, steps: Array, index: pd.Index) -> pd.DataFrame:
+    reduction = falls / fit.structure.size
+    share, selfreq = reduction / (reduction.sum() or 1), steps / max(len(fit.path), 1)
+    return pd.DataFrame({"reduction": reduction, "share": share, "selfreq": selfreq}, index)
+
+
+class _Source(NamedTuple):
+    columns: list[str]
+    kind: str
+    fall: float
+    steps: float
+
+
+def _by_source(fit: Fit) -> pd.DataFrame:
+    """A row for each term, and for each variable of a tree, indexed by variable and kind."""
+    structure, path, sources = fit.structure, fit.path, []
     count = len(structure.labels)
-    reduction = np.bincount(path.selected, -np.diff(path.risk), count) / structure.size
-    columns = {
-        "reduction": reduction,
-        "share": reduction / (reduction.sum() or 1),
-        "selfreq": np.bincount(path.selected, minlength=count) / max(len(path), 1),
-    }
-    table = pd.DataFrame(columns, pd.Index(structure.labels, name="term"))
-    if one_of("by", by, ["term", "variable"]) == "variable":
-        table = table.groupby(_variables(structure), sort=False).sum()
-    return Importance(table)
+    falls = np.bincount(path.selected, -np.diff(path.risk), count)
+    steps = np.bincount(path.selected, minlength=count)
+    for term, kind in enumerate(structure.terms.kinds.tolist()):
+        own = _Source(structure.columns([term]), kind, falls[term], steps[term])
+        sources += _of_trees(fit, term) if kind == "tree" else [own]
+    columns, kinds, all_falls, all_steps = zip(*sources, strict=True)
+    names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}  # the order makes no difference
+    keys = [names.setdefault(frozenset(own), ", ".join(own)) for own in columns]
+    index = pd.MultiIndex.from_arrays([keys, kinds], names=["variable", "kind"])
+    return _table(fit, np.array(all_falls), np.array(all_steps), index)
 
 
-def _variables(structure: Structure) -> pd.Index:
-    """For each term, its columns as one name. Their order makes no difference."""
-    names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}
-    per_term = (structure.columns([term]) for term in range(len(structure.labels)))
-    keys = [names.setdefault(frozenset(columns), ", ".join(columns)) for columns in per_term]
-    return pd.Index(keys, name="variable")
+def _of_trees(fit: Fit, term: int) -> list[_Source]:
+    """A step is shared as its splits' gains are. A tree without a split is a constant."""
+    basis, (own, updates) = fit.structure.terms[term], fit.path.updates(term)
+    assert isinstance(basis, Trees)
+    count, falls = len(basis.split_on), -np.diff(fit.path.risk)[own]
+    gains = np.reshape([x.gains(count) for x in updates if isinstance(x, Forest)], (-1, count))
+    shares = np.column_stack([gains, ~gains.any(axis=1)])
+    shares /= shares.sum(axis=1, keepdims=True)
+    by, columns = [basis.by] if basis.by else [], fit.structure.scope.column_names
+    each = [(columns([variable, *by]), "tree") for variable in basis.split_on]
+    each += [(columns(by), "tree" if by else "constant")] * bool(shares[:, -1].any())
+    return [_Source(*x, float(falls @ s), s.sum()) for x, s in zip(each, shares.T, strict=False)]
 
 
 def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
-    min_share, structure = number("min_share", min_share, 0, 1, "[)"), fit.structure
-    shares = importance(fit).to_frame()["share"].to_numpy()
-    kinds = structure.terms.kinds
-    parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels")}
-    table = pd.DataFrame(parts, _variables(structure))[kinds != "constant"]
-    table = table.groupby(level=0, sort=False).sum()
-    order = ["smooth", "linear", "levels"]
+    min_share, shares = number("min_share", min_share, 0, 1, "[)"), _by_source(fit)["share"]
+    kinds = shares.index.get_level_values("kind")
+    trees = ["tree"] * ("tree" in kinds)
+    parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels", *trees)}
+    table = pd.DataFrame(parts)[kinds != "constant"].groupby("variable", sort=False).sum()
+    order = [*trees, "smooth", "linear", "levels"]
     table.insert(0, "choice", np.select([table[kind] > min_share for kind in order], order, "none"))
     return table

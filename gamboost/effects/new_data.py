@@ -18,6 +18,7 @@ from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, per_row
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import BSplines, OnGrid
+from gamboost.learners.learner import Update
 from gamboost.linalg.native import Array
 
 _BLOCK = 2**15  # rows whose design is held at a time
@@ -104,8 +105,8 @@ class NewData:
             return self.numbers(Name(given))
         return as_numbers(per_row(given, name, self.index), name)
 
-    def add_effects(self, basis: Basis, coefficients: Iterable[Array], out: Array) -> None:
-        """Add each vector's effect to its layer of `out`, which is vectors × predictors × rows."""
+    def add_effects(self, basis: Basis, updates: Iterable[Update], out: Array) -> None:
+        """Add each update's effect to its layer of `out`, which is updates × predictors × rows."""
         frame, rows = self._complete(basis.variables)
         if rows is not None:
             out[:, :, np.setdiff1d(np.arange(len(self)), rows)] = np.nan
@@ -117,12 +118,12 @@ class NewData:
         size = len(frame) if whole else _BLOCK
         for start in range(0, len(frame), size):
             block = slice(start, start + size)
-            design = basis.design(frame if whole else frame.take(block))
+            design = basis.on(frame if whole else frame.take(block))
             if whole and len(design) != len(self):
                 raise ValueError(f"{basis.label} has {len(design)} rows, the grid {len(self)}.")
             place = block if rows is None else rows[block]
-            for layer, coef in zip(out, coefficients, strict=True):
-                layer[:, place] += design.dot(coef).reshape(len(layer), -1)
+            for layer, update in zip(out, updates, strict=True):
+                layer[:, place] += design.dot(update).reshape(len(layer), -1)
 
     def _count_beyond(self, basis: Basis, frame: Frame) -> None:
         for leaf in basis.encoder.leaves():

@@ -1,22 +1,26 @@
 """Partial effects on their lattices: as a table, and as panels to draw."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.averaged import Averaged, is_averaged, moving_variables
 from gamboost.effects.lattice import Lattice, for_display, lattices
 from gamboost.effects.support import Support
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Factor, Matrix, label
+from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
+from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.plotting.effects import Curves, Levels, Line, Map, Panel
 
-Coefficients = Mapping[int, Array]
+Totals = Mapping[int, Update]
+_LONGEST_TITLE = 40  # of a tree term, beside the words "partial dependence"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,36 +32,47 @@ class Effect:
     terms: list[int]
     lattice: Lattice
     values: dict[str, Array]
+    support: Support
+    moving: Expression | None = None  # the variable of a partial dependence
 
-    def evaluator(self, frame: Frame | None = None) -> Callable[[Coefficients], Array]:
+    def evaluator(self, frame: Frame | None = None) -> Callable[[Totals], Array]:
         frame = self.lattice.frame() if frame is None else frame
         designs = {term: self._design(term, frame) for term in self.terms}
         zero = np.zeros(len(designs[self.terms[0]]))
         return lambda coef: sum((x.dot(coef[t]) for t, x in designs.items() if t in coef), zero)
 
-    def _design(self, term: int, frame: Frame) -> Design:
+    def _design(self, term: int, frame: Frame) -> OnRows | Averaged:
         basis = self.structure.terms[term]
+        if is_averaged(basis):
+            j = basis.split_on.index(self.moving)
+            return Averaged(self.structure, term, j, basis.along(j, frame), self.support)
         if self.structure.on_grid:  # the lattice lists its points, and has no margins
             return Design(basis.encoder.rows(frame), basis.transform)
-        return basis.design(frame)
+        return basis.on(frame)
 
-    def evaluated(self, coefficients: Coefficients, derivative: int = 0) -> "Effect":
+    @property
+    def is_curve(self) -> bool:
+        return len(self.lattice.axes) == 1 and "tree" not in self.structure.terms.kinds[self.terms]
+
+    def evaluated(self, totals: Totals, derivative: int = 0) -> "Effect":
         if derivative:
-            return replace(self, values={"effect": self._derivative(coefficients, derivative)})
-        return replace(self, values={"effect": self.evaluator()(coefficients)})
+            return replace(self, values={"effect": self._derivative(totals, derivative)})
+        return replace(self, values={"effect": self.evaluator()(totals)})
 
-    def _derivative(self, coefficients: Coefficients, order: int) -> Array:
+    def _derivative(self, totals: Totals, order: int) -> Array:
         """By central differences, which also see through a transformation such as log(x)."""
-        if len(self.lattice.axes) != 1:
-            raise ValueError(f"A derivative needs a curve in one variable, unlike {self.title}.")
+        if not self.is_curve:
+            raise ValueError(
+                f"A derivative needs a smooth curve in one variable, unlike {self.title}."
+            )
         frame, (name,) = self.lattice.frame(), self.lattice.axes
         x, points = np.asarray(frame.column(name)), np.asarray(self.lattice.values[name])
         if points[0] == points[-1]:
-            return np.zeros_like(self.evaluator()(coefficients))
+            return np.zeros_like(self.evaluator()(totals))
         h = np.resize(np.gradient(points), len(x)) * (1e-4 if order == 1 else 1e-2)
         x = np.clip(x, points[0] + h, points[-1] - h)
         below, at, above = (
-            self.evaluator(replace(frame, columns={**frame.columns, name: x + shift}))(coefficients)
+            self.evaluator(replace(frame, columns={**frame.columns, name: x + shift}))(totals)
             for shift in (-h, 0, h)
         )
         h = np.resize(h, len(at))  # once for each class
@@ -74,8 +89,8 @@ class Effect:
             columns[name + "_" * (name in added)] = for_display(column[rows], name, frame.scope)
         return pd.DataFrame(columns | added)
 
-    def panels(self, support: Support) -> Iterator[Panel]:
-        lattice = self.lattice
+    def panels(self) -> Iterator[Panel]:
+        lattice, support = self.lattice, self.support
         text = {x: str if isinstance(lattice.values[x], Factor) else label for x in lattice.factors}
         factors = {name: list(map(text[name], lattice.axis(name).tolist())) for name in text}
         if not lattice.axes:
@@ -122,9 +137,21 @@ def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
     return {title if len(x) > 1 else structure.labels[x[0]]: x for title, x in groups.items()}
 
 
-def effects(structure: Structure, support: Support, title: str, terms: list[int]) -> list[Effect]:
+def effects(
+    structure: Structure, support: Support, title: str, terms: list[int],
+    named: Collection[str] = (),
+) -> list[Effect]:  # fmt: skip
     """Not yet evaluated. A term on a matrix has no lattice, and gives none."""
     if any(name in structure.scope.matrices for name in structure.columns(terms)):
         return []
-    found = lattices([structure.terms[term] for term in terms], structure.scope, support)
-    return [Effect(structure, title, terms, lattice, {}) for lattice in found]
+    bases = [structure.terms[term] for term in terms]
+    if not any(map(is_averaged, bases)):
+        found = lattices(bases, structure.scope, support)
+        return [Effect(structure, title, terms, lattice, {}, support) for lattice in found]
+    title = f"{title if len(title) <= _LONGEST_TITLE else 'btree(…)'}\npartial dependence"
+    return [
+        Effect(structure, title, terms, lattice, {}, support, variable)
+        for variable in moving_variables(structure, terms, named)
+        for alone in [[x.only(variable) if is_averaged(x) else x for x in bases]]
+        for lattice in lattices(alone, structure.scope, support)
+    ]

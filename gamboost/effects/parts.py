@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from gamboost.effects.which import Chosen, Which, resolved
+from gamboost.effects.which import Chosen, Which, listed, resolved
 from gamboost.errors import one_of, some
 from gamboost.fit.fit import Fit, Structure
 
@@ -15,6 +15,7 @@ class Part(NamedTuple):
     position: int  # among the predictors
     fit: Fit  # of this predictor alone
     terms: Chosen
+    named: tuple[str, ...] = ()  # in `which`. Of trees on many variables, only those are shown.
 
 
 def position_of(structure: Structure, parameter: str) -> int:
@@ -33,14 +34,16 @@ def is_joint(structure: Structure, parameter: str | None) -> bool:
 def parts(fit: Fit, parameter: str | None, which: Which | None) -> list[Part]:
     """Without a parameter: all predictors, or those that have a term of `which`."""
     structure, found = fit.structure, []
-    terms = None if which is None else resolved(narrowed(fit, parameter).structure, which)
+    asked = [] if which is None else listed(which)
+    terms = None if which is None else resolved(narrowed(fit, parameter).structure, asked)
+    named = tuple(one for one in asked if isinstance(one, str))
     if not is_joint(structure, parameter):
         k = 0 if parameter is None else position_of(structure, parameter)
-        return [Part(structure.parameters[k], k, fit.of(k), terms)]
+        return [Part(structure.parameters[k], k, fit.of(k), terms, named)]
     for k, (own, _, name) in enumerate(structure.predictors):
         chosen = terms and [term - own.start for term in terms if term in own]
         if chosen or not terms:
-            found.append(Part(name, k, fit.of(k), chosen))
+            found.append(Part(name, k, fit.of(k), chosen, named))
     return found
 
 

@@ -43,7 +43,7 @@ def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
     for term in terms:
         basis = structure.terms[term]
         if aggregate == "sum":
-            rows.add_effects(basis, [fit.coefficients(term)], out)
+            rows.add_effects(basis, [fit.total(term)], out)
         else:
             own, steps = path.updates(term)
             effects = np.zeros((len(own), *out.shape[1:]))

@@ -79,7 +79,7 @@ def _remarks(fit: Fit) -> list[str]:
     if count := sum(step.length < structure.predictors[step.parameter].nu for step in path.steps):
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
     if not structure.linear and structure.balance is None:
-        dfs = fit.dfs[~np.isin(structure.terms.kinds, ["constant", "inert"])]
+        dfs = fit.dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree"])]
         if len(dfs) and np.ptp(dfs) > 0.01:
             lines.append(
                 f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which "

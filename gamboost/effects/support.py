@@ -22,6 +22,8 @@ class Support:
     masks: dict[str, Array] = field(default_factory=dict)
     fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
     total_weight: float | None = None
+    shares: dict[str, Array] = field(default_factory=dict)  # of trees' leaves: see `averaged`
+    weights: Array | None = None  # of the frame's rows
 
     def is_factor(self, name: str) -> bool:
         if self.frame is None:

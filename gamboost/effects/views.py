@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.averaged import all_shares, leading_variables
 from gamboost.effects.importance import importance
 from gamboost.effects.partial import Effect, effects, grouped
 from gamboost.effects.parts import Part
 from gamboost.effects.support import Support
-from gamboost.effects.which import Chosen
 from gamboost.errors import some, warn, whole_number
-from gamboost.fit.designs import Designs
+from gamboost.fit.designs import Designs, design_of
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame
@@ -33,29 +33,38 @@ def strengths(fit: Fit, what: str, terms: list[int]) -> pd.Series:
 
 def design(fit: Fit, designs: Designs, term: int) -> Array:
     """The matrix whose product with the reported coefficients is the partial effect."""
-    own, units = designs[term], fit.structure.terms[term].to_user_units
+    own, units = design_of(designs, term), fit.structure.terms[term].to_user_units
     stored = own.storage.to_sparse()
     matrix = stored.toarray() if own.transform is None else stored @ own.transform
     return matrix if units is None else matrix @ np.linalg.inv(units)
 
 
-def evaluated(fit: Fit, support: Support, terms: Chosen) -> list[Effect]:
+def evaluated(part: Part, support: Support) -> list[Effect]:
     """An effect per term, or per decomposed variable."""
-    terms = _selected(fit) if terms is None else terms
+    fit = part.fit
+    terms = _selected(fit) if part.terms is None else part.terms
     return [
         effect.evaluated(fit.totals)
-        for title, parts in grouped(fit.structure, terms).items()
-        for effect in effects(fit.structure, support, title, parts)
+        for title, group in grouped(fit.structure, terms).items()
+        for effect in _worth_showing(part, support, title, group)
     ]
 
 
-def effect_table(fit: Fit, support: Support, terms: list[int], derivative: int) -> pd.DataFrame:
+def _worth_showing(part: Part, support: Support, title: str, terms: list[int]) -> list[Effect]:
+    structure = part.fit.structure
+    names = {*structure.columns(terms), *map(str, structure.terms.variables[terms[0]])}
+    named = names.intersection(part.named) or leading_variables(part.fit, terms[0], MOST_PANELS)
+    return effects(structure, support, title, terms, named)
+
+
+def effect_table(part: Part, support: Support, derivative: int) -> pd.DataFrame:
+    fit, terms = part.fit, part.terms or []
     structure, derivative = fit.structure, whole_number("derivative", derivative, 0, 2)
     labels = [structure.labels[term] for term in terms]
     columns = [set(structure.columns([term])) for term in terms]
     if not terms or not (len(grouped(structure, terms)) == 1 or set.intersection(*columns)):
         raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
-    if found := effects(structure, support, " + ".join(labels), terms):
+    if found := effects(structure, support, " + ".join(labels), terms, part.named):
         tables = [effect.evaluated(fit.totals, derivative).to_frame() for effect in found]
         return pd.concat(tables, ignore_index=True)
     if derivative or len(terms) > 1:
@@ -82,29 +91,32 @@ def plot(parts: Iterable[Part], support: Support, derivative: int, ax: Ax | None
     derivative = whole_number("derivative", derivative, 0, 2)
     quantity = ["effect", "slope", "second derivative"][derivative]
     groups = {
-        part.fit.structure.scale(quantity): list(_panels(part.fit, support, part.terms, derivative))
+        part.fit.structure.scale(quantity): list(_panels(part, support, derivative))
         for part in parts
     }
     # Slopes are per unit of each variable, and so share no scale.
     return draw(groups, ax, same_scale=not derivative)
 
 
-def _panels(fit: Fit, support: Support, terms: Chosen, derivative: int) -> Iterator[Panel]:
+def _panels(part: Part, support: Support, derivative: int) -> Iterator[Panel]:
+    fit, terms = part.fit, part.terms
     chosen = _shown_by_default(fit) if terms is None else terms
-    for title, parts in grouped(fit.structure, chosen).items():
-        found = effects(fit.structure, support, title, parts)
+    for title, group in grouped(fit.structure, chosen).items():
+        found = _worth_showing(part, support, title, group)
         if derivative and terms is None:
-            found = [effect for effect in found if len(effect.lattice.axes) == 1]
+            found = [effect for effect in found if effect.is_curve]
         elif not found:
-            table = effect_table(fit, support, parts, derivative).set_index("column")
+            table = effect_table(part._replace(terms=group), support, derivative).set_index(
+                "column"
+            )
             yield Levels(title, table.index, [Line("", table["effect"].to_numpy())])
         for effect in found:
-            yield from effect.evaluated(fit.totals, derivative).panels(support)
+            yield from effect.evaluated(fit.totals, derivative).panels()
 
 
-def summaries(fit: Fit, frame: Frame) -> Support:
+def summaries(fit: Fit, frame: Frame, weights: Array) -> Support:
     """All that plots will ask of the training rows."""
-    structure, fresh = fit.structure, Support(frame)
+    structure, fresh = fit.structure, Support(frame, weights=weights)
     count = len(structure.labels)
     terms = list(range(count) if count <= _MOST_SUMMARISED else fit.totals)
     each = ([term for term in terms if term in p.terms] for p in structure.predictors)
@@ -117,4 +129,6 @@ def summaries(fit: Fit, frame: Frame) -> Support:
     for term in terms:
         if isinstance(by := structure.terms[term].by, Name) and not fresh.is_factor(by.name):
             fresh.rug(by.name)
+    for k in range(len(structure.predictors)):
+        fresh.shares.update(all_shares(fit.of(k), fresh))
     return fresh

@@ -20,8 +20,11 @@ Chosen: TypeAlias = list[int] | None  # terms, or the default choice
 
 def resolved(structure: Structure, which: Which) -> list[int]:
     """In the order asked for, and each term once."""
-    asked = which if np.iterable(which) and not isinstance(which, str) else [which]
-    return list(dict.fromkeys(term for one in asked for term in _terms(structure, one)))
+    return list(dict.fromkeys(term for one in listed(which) for term in _terms(structure, one)))
+
+
+def listed(which: Which) -> list[int | str]:
+    return [which] if isinstance(which, str | int) or not np.iterable(which) else list(which)
 
 
 def _terms(structure: Structure, one: object) -> list[int]:

@@ -10,6 +10,11 @@ from gamboost.fit.fit import Fit, Predictor, Roles, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
+from gamboost.learners.basis import Basis
+from gamboost.learners.btree import Trees
+from gamboost.learners.learner import Update
+from gamboost.linalg.native import Array
+from gamboost.trees.forest import Forest
 from gamboost.version import __version__
 
 FORMAT = 2
@@ -22,6 +27,7 @@ def _picked(source: object, *names: str) -> Tree:
 def described(fit: Fit, support: Support) -> Tree:
     structure, start, steps = fit.structure, fit.path.start, fit.path.steps
     later = (step.nuisance for step in steps)
+    updates = [x.flat() if isinstance(x := step.update, Forest) else x for step in steps]
     return {
         "format": FORMAT,
         "version": __version__,
@@ -37,13 +43,15 @@ def described(fit: Fit, support: Support) -> Tree:
         "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
         "boosting": _picked(structure, "descent", "method"),
         "path": _picked(fit.path, "selected", "risk") | {
-            "widths": np.array([len(step.update) for step in steps], np.int64),
-            "updates": np.concatenate([[], *(step.update for step in steps)]),
+            "widths": np.array(list(map(len, updates)), np.int64),
+            "updates": np.concatenate([[], *updates]),
             "lengths": np.array([step.length for step in steps]),
             "converged": np.array([step.converged for step in steps], bool),
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
         },
-        "support": _picked(support, "rugs", "values", "masks", "fingerprint", "total_weight"),
+        "support": _picked(
+            support, "rugs", "values", "masks", "fingerprint", "total_weight", "shares"
+        ),
     }  # fmt: skip
 
 
@@ -66,12 +74,25 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
 
 def _path(arrays: Tree, structure: Structure, offsets: tuple[float, ...]) -> Path:
     terms, (earlier, nuisance, *later) = arrays["selected"].tolist(), arrays["nuisance"]
-    *updates, rest = np.split(arrays["updates"], arrays["widths"].cumsum())
-    widths = {term: structure.terms[term].width for term in set(terms) if term >= 0}
-    if rest.size or [widths[term] for term in terms] != list(map(len, updates)):
-        raise ValueError("The path does not match the terms.")
+    *numbers, rest = np.split(arrays["updates"], arrays["widths"].cumsum())
+    if rest.size:
+        raise ValueError("The path has more numbers than its steps.")
+    bases = {term: structure.terms[term] for term in set(terms) if term >= 0}
+    updates = [_update(bases[term], own) for term, own in zip(terms, numbers, strict=True)]
     first, *risks = arrays["risk"].tolist()
     lengths, converged = arrays["lengths"].tolist(), arrays["converged"].tolist()
     fields = map(structure.parameter_of, terms), terms, updates, lengths, risks, later, converged
     steps = tuple(map(Step._make, zip(*fields, strict=True)))
     return Path(Estimate(offsets, {}, nuisance, earlier), first, steps)
+
+
+def _update(basis: Basis, numbers: Array) -> Update:
+    if isinstance(basis, Trees):
+        forest, levels = Forest.of_flat(numbers), np.array(basis.levels)
+        counts = [getattr(part, "levels", ()) for part in basis.parts]
+        coded = all(own in (0, len(counts[j])) for j, own in enumerate(basis.levels))
+        if coded and forest.trees and all(tree.suits(levels, basis.outputs) for tree in forest):
+            return forest
+    elif len(numbers) == basis.width:
+        return numbers
+    raise ValueError("The path does not match the terms.")

@@ -12,6 +12,7 @@ from gamboost.formula.parser import parse
 from gamboost.frame.columns import Clock, Factor
 from gamboost.frame.expression import Expression, source
 from gamboost.learners.basis import Basis
+from gamboost.learners.btree import Trees
 from gamboost.learners.encoders import ENCODERS
 from gamboost.learners.linear_columns import Coded, Crossed, Slopes
 from gamboost.learners.own import COLUMNS, Columns
@@ -27,6 +28,7 @@ _SCALARS = (type(None), bool, int, float, str)
 CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
+    "trees": Trees,
 }  # fmt: skip
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
+from gamboost.learners.learner import OnRows
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.storage import Rows
@@ -21,12 +22,12 @@ class BasisDesigns:
     bases: Sequence[Basis]
     frame: Frame
     rows: Array | None = None
-    built: dict[int, Design] | None = None
+    built: dict[int, OnRows] | None = None
 
-    def __getitem__(self, term: int) -> Design:
+    def __getitem__(self, term: int) -> OnRows:
         built = {} if self.built is None else self.built
         if term not in built:
-            built[term] = self.bases[term].design(self.frame)
+            built[term] = self.bases[term].on(self.frame)
         return built[term] if self.rows is None else built[term].take(self.rows)
 
     def kept(self) -> Self:
@@ -41,7 +42,7 @@ class ColumnDesigns:
     means: Array
     rows: Array | None = None
 
-    def __getitem__(self, term: int) -> Design:
+    def __getitem__(self, term: int) -> OnRows:
         every = self.transposed
         column = every[term] if isinstance(every, np.ndarray) else every[[term]].toarray()[0]
         column = column if self.rows is None else column[self.rows]
@@ -60,3 +61,10 @@ class ColumnDesigns:
 
 
 Designs: TypeAlias = BasisDesigns | ColumnDesigns
+
+
+def design_of(designs: Designs, term: int) -> Design:
+    """Of a term that is known to be no tree."""
+    design = designs[term]
+    assert isinstance(design, Design)
+    return design

@@ -9,11 +9,12 @@ import numpy as np
 
 from gamboost.families.family import Family
 from gamboost.families.lss import LSSFamily
-from gamboost.fit.path import Path, Step, Update
+from gamboost.fit.path import Path, Step
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Scope
+from gamboost.learners.learner import Update
 from gamboost.linalg.native import Array
 
 
@@ -108,6 +109,9 @@ class Structure:
     def positions(self) -> dict[str, int]:
         return {label: term for term, label in enumerate(self.labels)}
 
+    def without_trees(self, terms: Iterable[int]) -> list[int]:
+        return [term for term in terms if self.terms.kinds[term] != "tree"]
+
     def parameter_of(self, term: int) -> int:
         return next(k for k, predictor in enumerate(self.predictors) if term in predictor.terms)
 
@@ -155,8 +159,13 @@ class Fit:
     def totals(self) -> Mapping[int, Update]:
         return self.path.end.totals
 
+    def total(self, term: int) -> Update:
+        return self.totals.get(term, self.structure.terms[term].zero())
+
     def coefficients(self, term: int) -> Array:
-        return self.totals.get(term, np.zeros(self.structure.terms[term].width))
+        total = self.total(term)
+        assert isinstance(total, np.ndarray)
+        return total
 
     def with_steps(self, steps: tuple[Step, ...]) -> "Fit":
         return replace(self, path=replace(self.path, steps=steps))

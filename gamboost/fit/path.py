@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.learners.learner import Update
 from gamboost.linalg.native import Array
-
-Update: TypeAlias = Array  # coefficients. The core only scales and adds them, as it could trees.
 
 
 def last_renewal(m: int) -> int:
@@ -63,7 +62,8 @@ class Estimate:
     def _after(self, steps: Sequence[Step], renewed: "Estimate | None") -> "Estimate":
         totals, earlier, nuisance = dict(self.totals), self.earlier_nuisance, self.nuisance
         for step in steps:
-            totals[step.term] = step.update + totals.get(step.term, 0)
+            total = totals.get(step.term)
+            totals[step.term] = step.update if total is None else total + step.update
             earlier, nuisance = nuisance, step.nuisance
         totals, mstop = dict(sorted(totals.items())), self.mstop + len(steps)
         last = steps[-1] if steps else self.last

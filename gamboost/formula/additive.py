@@ -18,7 +18,7 @@ from gamboost.frame.functions import FUNCTIONS, REMEMBERING
 from gamboost.learners.operators import OPERATORS, by_class, combine
 from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable
 
-_NOT_OFFERED = ("btree", "brad", "bkernel", "bns", "bss")
+_NOT_OFFERED = ("brad", "bkernel", "bns", "bss")
 _NO_INDEX = "index", Literal(None)  # mboost's default, which scripts write out
 _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 

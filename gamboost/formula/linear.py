@@ -142,7 +142,7 @@ def _products(piece: Call, left: list[Interaction], right: list[Interaction]) ->
 
 
 def _no_learners(call: Expression) -> FormulaError:
-    return FormulaError(f"glmboost() takes variables. For {call}, use gamboost().", call.place)
+    return FormulaError(f"This formula takes variables. For {call}, use gamboost().", call.place)
 
 
 def _coded_factor(variable: Expression, factor: Factor, reduced: bool) -> Coded:

@@ -8,7 +8,7 @@ from gamboost.errors import FormulaError
 from gamboost.frame.expression import PLAIN_NAME
 
 _TOKEN = re.compile(
-    r"(?P<space>\s+|#[^\n]*)"
+    r"(?P<space>\s+|#[^\n]*|(?:mboost|partykit|splines|survival)::(?=[A-Za-z]))"
     r"|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)"
     rf"|(?P<name>{PLAIN_NAME.pattern})"
     r"|(?P<quoted>`(?:[^`\\]|\\.)*`)"

@@ -4,6 +4,7 @@ import numpy as np
 
 from gamboost.frame import factors, logic, statistics, vectors
 from gamboost.frame.arithmetic import ARITHMETIC, Function, numeric
+from gamboost.trees.controls import ctree_control
 
 ORDERINGS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}
 
@@ -33,6 +34,7 @@ FUNCTIONS: dict[str, Function] = {
     "rep": vectors.repeated,
     "c": vectors.combine,
     "list": vectors.listed,
+    "ctree_control": ctree_control,
 }
 # Their first parameter is a dictionary. What the training rows put there holds for all later rows.
 REMEMBERING: dict[str, Function] = {

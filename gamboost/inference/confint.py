@@ -12,7 +12,6 @@ from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients
 from gamboost.effects.partial import Effect
-from gamboost.effects.support import Support
 from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
@@ -73,7 +72,6 @@ class Bands(Result):
     """From `confint`, for partial effects."""
 
     _effects: list[Effect]
-    _support: Support
     _bootstrap: Bootstrap
 
     def to_frame(self) -> pd.DataFrame:
@@ -85,14 +83,14 @@ class Bands(Result):
 
     def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
         """The model's effects inside their bands."""
-        panels = [panel for effect in self._effects for panel in effect.panels(self._support)]
+        panels = [panel for effect in self._effects for panel in effect.panels()]
         return draw({self._effects[0].structure.scale("effect"): panels}, ax)
 
     def _lines(self) -> list[str]:
         return self._bootstrap.lines()
 
 
-def bands(effects: list[Effect], support: Support, refit: Refit, bootstrap: Bootstrap) -> Bands:
+def bands(effects: list[Effect], refit: Refit, bootstrap: Bootstrap) -> Bands:
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
     estimates, banded = refit(), []
@@ -100,7 +98,7 @@ def bands(effects: list[Effect], support: Support, refit: Refit, bootstrap: Boot
         evaluate = effect.evaluator()
         ends = bootstrap.ends([evaluate(estimate.totals) for estimate in estimates])
         banded.append(replace(effect, values=effect.values | ends))
-    return Bands(banded, support, bootstrap)
+    return Bands(banded, bootstrap)
 
 
 class Intervals(Tabled):
@@ -127,7 +125,7 @@ def intervals(
     terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
 
     def reported(estimate: Estimate) -> Array:
-        values = {term: total[0] for term, total in estimate.totals.items()}
+        values = {term: np.asarray(total)[0] for term, total in estimate.totals.items()}
         intercept = coefficients.constant(columns, values) + estimate.offsets[0]
         row = [intercept if t == columns.intercept else values.get(t, 0.0) for t in terms]
         return np.array(row)

@@ -27,9 +27,9 @@ class Hat:
         if len(fit.structure.predictors) > 1:
             raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
         for term in fit.totals:
-            if fit.structure.terms[term].constraint:
-                name = fit.structure.labels[term]
-                raise ValueError(f"{name} is constrained, so there is no hat matrix. Use cvrisk().")
+            if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":
+                cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"
+                raise ValueError(f"{cause}, so there is no hat matrix. Use cvrisk().")
         self._learners = self._learners_at(0)
         self._weights = np.tile(problem.weights, len(fit.structure.classes) or 1)
         ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
@@ -51,7 +51,9 @@ class Hat:
 
     def _learners_at(self, m: int) -> dict[int, LeastSquares]:
         (metric,) = self._problem.metrics(self._fit.path.at(m))
-        return {term: self._problem.learner(term, metric.weights) for term in self._fit.totals}
+        return {
+            term: self._problem.least_squares(term, metric.weights) for term in self._fit.totals
+        }
 
     def _steps(self) -> Iterator[_HatStep]:
         return self._fisher_steps() if self._problem.is_fisher else self._gradient_steps()

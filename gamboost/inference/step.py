@@ -8,6 +8,7 @@ from gamboost.effects.lattice import for_display, is_logarithmic
 from gamboost.errors import whole_number
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
+from gamboost.learners.learner import Update
 from gamboost.linalg.native import Array
 from gamboost.plotting import steps
 from gamboost.results import Ax, Figure, Result
@@ -24,7 +25,7 @@ class StepView(Result):
     _problem: Problem
     _terms: range  # those of the predictor whose turn it was
     _gradient: Array
-    _coefficients: list[Array]  # of each candidate's fit
+    _updates: list[Update]  # of each candidate's fit
     _rss: Array
 
     def to_frame(self) -> pd.DataFrame:
@@ -47,9 +48,9 @@ class StepView(Result):
         x = pd.Index(rows, name="row")
         if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
             x = for_display(column[rows % structure.size], columns[0], structure.scope)
-        own, won = self._coefficients[j], term == self._fit.path.selected[self.m - 1]
+        own, won = self._updates[j], term == self._fit.path.selected[self.m - 1]
         title = f"{structure.labels[term]}\nRSS {self._rss[j]:.6g}" + ", selected" * bool(won)
-        fit, effect = (design.dot(b)[rows] for b in (own, before.get(term, 0 * own)))
+        fit, effect = (design.dot(b)[rows] for b in (own, before.get(term, 0.0 * own)))
         is_curve = len(columns) <= 1 and x.name != "row" and not structure.classes
         log = x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term])
         return steps.Candidate(title, x, self._gradient[rows], fit, effect, is_curve, log, won)
@@ -63,10 +64,10 @@ def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     before = fit.path.at(m - 1)
     k = fit.path.steps[m - 1].parameter
     metric, terms = problem.metrics(before)[k], fit.structure.predictors[k].terms
-    u, coefficients, rss = metric.working(problem.loss(before).ngradient(k)), [], []
+    u, updates, rss = metric.working(problem.loss(before).ngradient(k)), [], []
     for term in terms:
         learner = problem.learner(term, metric.weights, before.totals.get(term))
         candidate = learner.best_fit(u)
-        coefficients.append(candidate.update)
+        updates.append(candidate.update)
         rss.append(learner.weights @ (u - candidate.fitted) ** 2)
-    return StepView(m, fit, problem, terms, u, coefficients, np.array(rss))
+    return StepView(m, fit, problem, terms, u, updates, np.array(rss))

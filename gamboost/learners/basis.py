@@ -8,7 +8,7 @@ import numpy as np
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.encoders import Encoder, Indicators, Product, Zero
-from gamboost.learners.learner import LeastSquares
+from gamboost.learners.learner import LeastSquares, OnRows, Update
 from gamboost.learners.level_means import LevelMeans
 from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
@@ -28,7 +28,7 @@ class Basis:
     encoder: Encoder
     names: tuple[str, ...]  # of the coefficients
     penalty: Penalty
-    # "linear", "smooth", "levels", "constant" (an intercept) or "inert" (never selected)
+    # "linear", "smooth", "levels", "tree", "constant" (an intercept) or "inert" (never selected)
     kind: str
     df: float | None = None  # if None, `lambda_` holds
     lambda_: float = 0.0
@@ -53,6 +53,12 @@ class Basis:
         """In order of mention, with `by` last."""
         found = dict.fromkeys(leaf.variable for leaf in self.encoder.leaves())
         return tuple(sorted(found, key=lambda variable: variable == self.by))
+
+    def zero(self) -> Update:
+        return np.zeros(self.width)
+
+    def on(self, frame: Frame) -> OnRows:
+        return self.design(frame)
 
     def design(self, frame: Frame) -> Design:
         own = self.encoder.design(frame)

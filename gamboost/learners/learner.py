@@ -4,20 +4,34 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import apply
 from gamboost.linalg.smoother import Smoother, gain
+from gamboost.trees.forest import Forest
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
+Update: TypeAlias = Array | Forest  # coefficients or trees. The loop only scales and adds them.
+
+
+class OnRows(Protocol):
+    """A term on some rows, which evaluates its own kind of update: a `Design`, or `Features`."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Array) -> "OnRows": ...
+
+    def add(self, update: Any, out: Array, /) -> None: ...
+
+    def dot(self, update: Any, /) -> Array: ...
 
 
 class BaseFit(NamedTuple):
     term: int
-    update: Array  # what a step of length 1 would add to the term's total
+    update: Update  # what a step of length 1 would add to the term's total
     fitted: Array
     gain: float  # the fall in the residual sum of squares, times the term's balance
     converged: bool = True

@@ -10,6 +10,7 @@ from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis import Basis, check_width, or_identity
+from gamboost.learners.btree import Trees
 from gamboost.learners.encoders import Beside, Fixed, Identity, OnGrid, Product
 from gamboost.learners.term import Context, Term
 from gamboost.linalg.native import Array
@@ -50,6 +51,8 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
     """The same smoother once per class, all selected together."""
     if isinstance(basis.encoder, OnGrid):
         return basis
+    if isinstance(basis, Trees):
+        return replace(basis, outputs=len(classes))
     copies = basis.repeated(OnGrid((basis.encoder, Identity(len(classes)))), tuple(classes))
     return replace(copies, df=basis.df and basis.df * len(classes))
 
@@ -57,7 +60,7 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
 def _operand(term: Term, context: Context) -> Basis:
     """An operand without df brings its λ along in its penalty."""
     basis = term.build(context._replace(call=term.call))
-    if isinstance(basis, list) or basis.constraint or isinstance(basis.encoder, OnGrid):
+    if isinstance(basis, list | Trees) or basis.constraint or isinstance(basis.encoder, OnGrid):
         raise ValueError(f"{term} cannot be combined with another term. Try by = instead.")
     if basis.df is None:
         return replace(basis, penalty=basis.penalty.scaled(basis.lambda_))

@@ -69,7 +69,7 @@ def gamboost(
         A column's name, an array or a number. It replaces the family's starting value. For an
         exposure, write `offset()` in the formula, which gets an estimated constant beside it.
     baselearner, dfbase
-        What a bare variable stands for: "bbs" with `dfbase` df, "bols" or "bdecomp".
+        What a bare variable stands for: "bbs" with `dfbase` df, "bols", "bdecomp" or "btree".
     objects
         Vectors, matrices and functions that the formula names, beside the data's columns.
     progress
@@ -105,10 +105,10 @@ def gamboost(
 
 def additive_problem(
     formulas: Sequence[Sides], table: Table, settings: Settings,
-    bare: str, dfbase: float, df_method: str,
+    bare: str = "bbs", dfbase: float = 4, df_method: str = "rss",
 ) -> Problem:  # fmt: skip
     """With a formula for each predictor."""
-    one_of("baselearner", bare, ["bbs", "bols", "bdecomp"])
+    one_of("baselearner", bare, ["bbs", "bols", "bdecomp", "btree"])
     trace = one_of("df_method", df_method, ["rss", "trace"]) == "trace"
     family, roles = settings.family, roles_of(formulas[0], table, settings)
     dfbase = number("dfbase", dfbase)

@@ -70,7 +70,7 @@ class Model:
         self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
     ) -> None:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
-        self._support = support or Support(self._sample().frame)
+        self._support = support or Support(self._sample().frame, weights=self._sample().weights)
 
     def __getitem__(self, mstop: Mstop) -> Self:
         shared, count, mstops = self._way_to(mstop)
@@ -269,6 +269,7 @@ class Model:
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
         asked, found = (aggregate, flag("off2int", off2int)), parts(self._fit, parameter, which)
+        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
         each = {part.name: coefficients.of_terms(part.fit, part.terms, *asked) for part in found}
         return each if is_joint(self._structure, parameter) else each[found[0].name]
 
@@ -296,14 +297,14 @@ class Model:
         fit = narrowed(self._fit, parameter)
         labels, bases = fit.structure.labels, fit.structure.terms
         terms = resolved(fit.structure, "" if which is None else which)
-        if one_of("what", what, ["lambda", "df", "design", "penalty"]) == "penalty":
+        if one_of("what", what, ["lambda", "df", "design", "penalty"]) in ("lambda", "df"):
+            return views.strengths(fit, what, terms)
+        coefficients.refuse_trees(what, [(fit, terms)])
+        terms = fit.structure.without_trees(terms)
+        if what == "penalty":
             return {labels[term]: full(bases[term].penalty.matrix).copy() for term in terms}
-        if what == "design":
-            designs = (
-                self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
-            )
-            return {labels[term]: views.design(fit, designs, term) for term in terms}
-        return views.strengths(fit, what, terms)
+        designs = self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
+        return {labels[term]: views.design(fit, designs, term) for term in terms}
 
     def effect(
         self, which: Which, *, derivative: int = 0, parameter: str | None = None
@@ -315,8 +316,7 @@ class Model:
         >>> model.effect("hipcirc").columns.tolist()
         ['hipcirc', 'effect']
         """
-        part = one_part(self._fit, parameter, which)
-        return views.effect_table(part.fit, self._support, part.terms or [], derivative)
+        return views.effect_table(one_part(self._fit, parameter, which), self._support, derivative)
 
     def plot(
         self,
@@ -372,6 +372,7 @@ class Model:
         (101, 2)
         """
         found = parts(self._fit, parameter, which)
+        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
         if is_joint(self._structure, parameter):
             return coefficients.joint_paths(self._fit, found)
         return coefficients.coefficient_paths(found[0].fit, found[0].terms)
@@ -576,11 +577,11 @@ class Model:
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
         codes = label_codes(problem.sample, groups, "groups")
         workers = self._workers(n_jobs, progress)
-        _, k, fit, terms = one_part(self._fit, parameter, which)
+        _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
         draw = partial(bootstrap.estimates, problem, k, len(self._fit.path), codes, seed, workers)
         if columns := fit.structure.linear:
             return intervals(fit, columns, terms, draw, bootstrap)
-        return bands(views.evaluated(fit, self._support, terms), self._support, draw, bootstrap)
+        return bands(views.evaluated(part, self._support), draw, bootstrap)
 
     @numerics()
     def survfit(
@@ -603,7 +604,7 @@ class Model:
         support, problem = self._support, self._problem
         if problem:
             marks = fingerprint(self._structure, problem.sample.frame, problem.y)
-            summaries = views.summaries(self._fit, problem.sample.frame)
+            summaries = views.summaries(self._fit, problem.sample.frame, problem.weights)
             support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
         archive.write(path, self._fit, support)
 

@@ -178,11 +178,11 @@ def _tolerance(family: Family, means: tuple[float, float], y: Array, is_share: b
 
 
 def _iterative(fit: Fit) -> Iterator[str]:
-    for term, total in () if fit.structure.linear else fit.totals.items():
+    for term in () if fit.structure.linear else fit.totals:
         basis = fit.structure.terms[term]
         if basis.constraint is None or basis.constraint.method != "iterative":
             continue
-        exact = 'use type = "quad.prog", which is exact'
+        total, exact = fit.coefficients(term), 'use type = "quad.prog", which is exact'
         if failed := sum(step.term == term and not step.converged for step in fit.path.steps):
             yield f"{basis.label}: {failed} step(s) did not converge. Raise niter, or {exact}."
         if (basis.constraint.matrix @ total).min(initial=0) < -1e-3 * np.abs(total).max():

@@ -47,7 +47,7 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
 
 def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
     # Halfway, f is no longer constant, and the gradient has not yet vanished.
-    halfway = replace(fit.path.end, totals={term: x / 2 for term, x in fit.totals.items()})
+    halfway = replace(fit.path.end, totals={term: 0.5 * x for term, x in fit.totals.items()})
     loss = problem.in_bag().loss(halfway)
     return all(check_gradient(loss, k) for k in range(len(loss.f)))
 

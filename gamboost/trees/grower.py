@@ -61,9 +61,11 @@ class Grower:
 
     def __init__(self, on: Features, sizes: Array, weights: Array, controls: Controls) -> None:
         rows = on.rows[weights[on.rows] > 0]
-        test, limits = TESTS.index(controls.testtype), controls[1:]
-        given = np.array(sizes, float), np.array(weights, float)
-        self._task = _Task(on.x, on.order, on.levels, rows, *given, test, *limits)
+        sizes, weights = np.array(sizes, float), np.array(weights, float)
+        test = TESTS.index(controls.testtype)
+        self._task = _Task._make(
+            [on.x, on.order, on.levels, rows, sizes, weights, test, *controls[1:]]
+        )
         (count, size), most_levels = on.x.shape, int(on.levels.max())
         leaves = max(int(min(len(rows), 2 ** min(controls.maxdepth, 40))), 1)
         self._room = _Room(
