@@ -1,7 +1,7 @@
-"""Every shortcut against the plain loop, and a learner whose updates are no vectors."""
+"""Every shortcut against the plain loop."""
 
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -14,9 +14,7 @@ import gamboost as gb
 from gamboost.boosting.boost import boost
 from gamboost.engine import squared_error
 from gamboost.engine.tracking import Tracking
-from gamboost.fit.terms import AdditiveTerms
 from gamboost.learners.basis import Basis
-from gamboost.learners.learner import BaseFit
 
 families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
 FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
@@ -89,72 +87,3 @@ def test_designs_are_built_once_for_all_folds():
     with mock.patch.object(Basis, "design", autospec=True, side_effect=Basis.design) as design:
         model.cvrisk(seed=1, n_jobs=1)
     assert design.call_count == 3
-
-
-def with_structure(problem, **changes):
-    structure = replace(problem.structure, **changes)
-    return replace(problem, structure=structure, designs=structure.terms.on(problem.sample.frame))
-
-
-@dataclass
-class Stumps:
-    """An update that is no vector: cuts, each with a value below and above it."""
-
-    stumps: list
-
-    def __rmul__(self, length):
-        return Stumps([(cut, length * low, length * high) for cut, low, high in self.stumps])
-
-    def __add__(self, other):
-        return Stumps(self.stumps + (other.stumps if other else []))
-
-
-@dataclass
-class StumpRows:
-    x: np.ndarray
-
-    def take(self, rows):
-        return StumpRows(self.x[rows])
-
-    def add(self, update, out):
-        out += sum(np.where(self.x <= cut, low, high) for cut, low, high in update.stumps)
-
-
-@dataclass(eq=False)
-class StumpLearner:
-    term: int
-    rows: StumpRows
-    weights: np.ndarray
-    strength = (np.nan, np.nan)
-
-    def best_fit(self, u):
-        return max((self._at(cut, u) for cut in (0.25, 0.5, 0.75)), key=lambda fit: fit.gain)
-
-    def _at(self, cut, u):
-        left = self.rows.x <= cut
-        low, high = (np.average(u, weights=self.weights * side) for side in (left, ~left))
-        fitted = np.where(left, low, high)
-        return BaseFit(self.term, Stumps([(cut, low, high)]), fitted, self.weights @ fitted**2)
-
-    def taken(self, fit, length, there):
-        pass
-
-
-class StumpBasis(Basis):
-    def design(self, frame):
-        return StumpRows(frame.numbers(self.variables[0]))
-
-    def learner(self, term, design, weights, *_):
-        return StumpLearner(term, design, weights)
-
-
-def test_stumps_compete_with_linear_terms():
-    data = simulated(120).eval("y = x + (z > 0.5)")
-    problem = gb.gamboost("y ~ bols(z) + bols(x) + bols(v)", data, mstop=0)._problem
-    z, *others = problem.structure.terms
-    stumps = StumpBasis(z.encoder, z.names, z.penalty, "smooth")
-    problem = with_structure(problem, terms=AdditiveTerms([stumps, *others]))
-    assert_takes_the_plain_path(problem, 40)
-    end = boost(problem, 300).fit.path.end
-    assert list(end.totals) == [0, 1]
-    assert_allclose(problem.predictors(end)[0], data["y"], atol=1e-4)

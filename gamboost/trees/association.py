@@ -10,21 +10,25 @@ from gamboost.trees.node import SCORE, TIE, WEIGHT, Node, sum_by_level
 
 
 @kernel
-def explained_by_number(node: Node, x: Array) -> tuple[float, int]:
-    """The sum of squares that a line explains, and its df: 0 if x is constant in the node."""
+def explained_by_number(node: Node, x: Array, weights: Array, scores: Array) -> tuple[float, int]:
+    """The sum of squares that a line explains, and its df: 0 if x is constant in the node.
+
+    `weights` and `scores` are the node's, on its own rows or with zeros on all others.
+    """
     rows, first = node.rows, x[node.rows[0]]
     total = squares = product = 0.0
-    if rows.size == x.size:  # all rows, in their order, which saves looking them up
-        for k in range(rows.size):
-            total += node.weights[k] * (x[k] - first)
-            squares += node.weights[k] * (x[k] - first) ** 2
-            product += node.scores[k] * (x[k] - first)
+    if weights.size == x.size:
+        for k in range(x.size):
+            shifted = x[k] - first
+            total += weights[k] * shifted
+            squares += weights[k] * shifted * shifted
+            product += scores[k] * shifted
     else:
         for k in range(rows.size):
             shifted = x[rows[k]] - first
-            total += node.weights[k] * shifted
-            squares += node.weights[k] * shifted**2
-            product += node.scores[k] * shifted
+            total += weights[k] * shifted
+            squares += weights[k] * shifted * shifted
+            product += scores[k] * shifted
     spread = squares - total**2 / node.weight
     return (product**2 / spread, 1) if spread > 0 else (0.0, 0)
 

@@ -19,6 +19,7 @@ from gamboost.trees.node import TIE, Node, gathered
 from gamboost.trees.splits import best_cut, best_division
 
 _STATISTIC, _BONFERRONI = TESTS.index("Teststatistic"), TESTS.index("Bonferroni")
+_LARGE = 6  # a node is large if it has more than one in this many rows
 
 
 class _Task(NamedTuple):
@@ -49,6 +50,7 @@ class _Room(NamedTuple):
     spare: Array
     places: Array  # of each row in the current node, counted from 1; otherwise 0
     gathered: Array
+    spread: Array  # the node's weights and scores on all rows; otherwise 0
     sums: Array
     ranked: Array
     statistics: Array
@@ -62,17 +64,16 @@ class Grower:
     def __init__(self, on: Features, sizes: Array, weights: Array, controls: Controls) -> None:
         rows = on.rows[weights[on.rows] > 0]
         sizes, weights = np.array(sizes, float), np.array(weights, float)
-        test = TESTS.index(controls.testtype)
-        self._task = _Task._make(
-            [on.x, on.order, on.levels, rows, sizes, weights, test, *controls[1:]]
-        )
+        settings = TESTS.index(controls.testtype), *controls[1:]
+        self._task = _Task._make([on.x, on.order, on.levels, rows, sizes, weights, *settings])
         (count, size), most_levels = on.x.shape, int(on.levels.max())
         leaves = max(int(min(len(rows), 2 ** min(controls.maxdepth, 40))), 1)
         self._room = _Room(
             np.empty((2 * leaves, 6)), np.empty(leaves * most_levels, bool),
             np.empty((2 * leaves, 3), int), np.empty_like(rows), np.empty(size + 1, np.uint32),
-            np.zeros(size, np.uint32), np.empty((3, len(rows))), np.empty((most_levels, 4)),
-            np.empty(most_levels, int), np.empty(count), np.empty(count), np.empty(count, bool),
+            np.zeros(size, np.uint32), np.empty((3, len(rows))), np.zeros((2, size)),
+            np.empty((most_levels, 4)), np.empty(most_levels, int),
+            np.empty(count), np.empty(count), np.empty(count, bool),
         )  # fmt: skip
         self._grow = direct(grow, self._task, self._room, np.zeros(2), np.zeros(2))
 
@@ -119,16 +120,24 @@ def grow(task: _Task, room: _Room, u: Array, fitted: Array) -> tuple[int, int, f
 @kernel
 def _test(task: _Task, room: _Room, node: Node) -> None:
     """Give each variable its statistic and its criterion, and mark those that pass."""
-    tested = 0
+    tested, weights, scores = 0, node.weights, node.scores
+    # Reading all rows in their order is quicker than looking up many of them.
+    is_large = node.rows.size < task.weights.size < _LARGE * node.rows.size
+    if is_large:
+        weights, scores = room.spread[0], room.spread[1]
+        for k, i in enumerate(node.rows):
+            weights[i], scores[i] = node.weights[k], node.scores[k]
     for j in range(len(task.x)):
         if task.levels[j]:
             explained, df = explained_by_levels(node, task.x[j], room.sums[: task.levels[j]])
         else:
-            explained, df = explained_by_number(node, task.x[j])
+            explained, df = explained_by_number(node, task.x[j], weights, scores)
         c = room.statistics[j] = (node.size - 1) * explained / node.squares
         room.criteria[j] = c if task.test == _STATISTIC else log_chi_square_cdf(c, df)
         room.passed[j] = df > 0
         tested += df > 0
+    for i in range(weights.size * is_large):
+        weights[i] = scores[i] = 0.0
     if task.mincriterion > 0:
         least = task.mincriterion if task.test == _STATISTIC else math.log(task.mincriterion)
         least /= max(tested, 1) if task.test == _BONFERRONI else 1
