@@ -43,6 +43,7 @@ class Scope:
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
     dialect: int = 2  # 1 for a model from a file of format 1
+    indices: dict[str, Expression] = field(default_factory=dict)  # of columns that were looked up
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
         """With copies of only the objects that some expressions use."""
@@ -65,6 +66,7 @@ class Frame:
     scope: Scope
     size: int
     rows: Array | slice | None = None
+    short: Mapping[str, Column] = field(default_factory=dict)  # what `index=` has looked up in
 
     def __len__(self) -> int:
         return self.size
@@ -84,6 +86,12 @@ class Frame:
         if len(set(lengths.values())) > 1:
             raise ValueError(f"{some(list(lengths))} share a grid's margin, but differ in length.")
         return replace(self, size=max(lengths.values(), default=self.size))
+
+    def before_lookup(self, variables: Iterable[Expression]) -> "Frame":
+        """The complete entries of some short vectors."""
+        columns = {name: self.short[name] for name in self.scope.column_names(variables)}
+        gaps = np.any([is_missing(column) for column in columns.values()], axis=0)
+        return Frame(columns, self.scope, len(gaps)).take(np.flatnonzero(~gaps))
 
     def column(self, name: str) -> Column:
         column = self.columns[name]
@@ -122,6 +130,10 @@ class Frame:
     def factor(self, expression: Expression) -> Factor:
         """With only the levels that occur."""
         return as_factor(self.variable(expression), title(expression)).observed()
+
+    def sorted_labels(self, expression: Expression) -> list[str]:
+        """Of the levels that occur, in an order that does not depend on how they were declared."""
+        return sorted(self.factor(expression).labels)
 
     def codes(self, variable: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
         """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
@@ -164,6 +176,8 @@ class Frame:
                     return DIALECT_1[name](self.scope.memory.get(str(call), {}), *args, **keywords)
                 if name not in ("c", "list"):  # NULL stands for the default
                     keywords = {key: x for key, x in keywords.items() if x is not None}
+                if name == "FP" and call.args:  # which names its columns after its variable
+                    keywords["name"] = str(call.args[0])
                 if name in FUNCTIONS:
                     return FUNCTIONS[name](*args, **keywords)
                 memory = self.scope.memory.setdefault(str(call), {})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamboost.frame import factors, logic, statistics, vectors
+from gamboost.frame import bases, factors, logic, statistics, vectors
 from gamboost.frame.arithmetic import ARITHMETIC, Function, numeric
 from gamboost.trees.controls import ctree_control
 
@@ -47,12 +47,15 @@ REMEMBERING: dict[str, Function] = {
     "scale": statistics.scale,
     "center": lambda memory, x: statistics.scale(memory, x, scale=False),
     "poly": statistics.poly,
+    "bs": bases.bs,
+    "ns": bases.ns,
+    "FP": bases.fractional_polynomials,
 }
 # What R's users reach for, and our way.
 INSTEAD = {
-    **dict.fromkeys(["s", "lo", "ns", "bs", "pspline", "rcs", "pb"], "For a spline, write bbs()."),
+    **dict.fromkeys(["s", "lo", "pspline", "rcs", "pb"], "For a spline, write bbs()."),
     **dict.fromkeys(["te", "ti", "t2"], "For a surface, write bspatial()."),
     **dict.fromkeys(["is.na", "complete.cases"], "Incomplete rows are dropped: make it a column."),
-    "strata": "Strata are not available.",
-    "offset": "It goes in the formula's sum, and not inside a term.",
+    **dict.fromkeys(["offset", "strata"], "It goes in the formula's sum, and not inside a term."),
+    "cluster": "To keep a subject's rows together in resampling, use gb.cv(model, groups=).",
 }
