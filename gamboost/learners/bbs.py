@@ -1,10 +1,13 @@
 """Smooth effects and surfaces."""
 
+from numpy.typing import ArrayLike
+
 from gamboost.errors import one_of, whole_number
 from gamboost.learners.basis import Basis
 from gamboost.learners.by import By
 from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis
-from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
+from gamboost.learners.smoothness import Smoothness
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.penalties import difference_centring
 
 
@@ -12,12 +15,13 @@ from gamboost.linalg.penalties import difference_centring
 def bbs(
     *x: Variable,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     knots: PerMargin = KNOTS,
     boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
-    df: float | None = None,
-    lambda_: float | None = None,
+    df: PerMargin = None,
+    lambda_: PerMargin = None,
     center: bool | str = False,
     cyclic: PerMargin = False,
     by_levels: str = "contrasts",
@@ -30,6 +34,8 @@ def bbs(
         One or two numeric variables.
     by
         A number that multiplies the curve, or a factor: a curve for each level but the first.
+    index
+        The variables are short vectors, and each row takes this entry of them, counted from 1.
     knots
         The number of inner knots, their positions, or "quantile". For two variables this may be
         a mapping by name, as may `boundary_knots` and `cyclic`.
@@ -38,7 +44,8 @@ def bbs(
     degree, differences
         The degree of the B-splines, and the order of the differences that are penalised.
     df, lambda_
-        The strength of the penalty; `lambda_` overrides `df`, which is 4 by default.
+        The strength of the penalty; `lambda_` overrides `df`, which is 4 by default. For a
+        surface, a pair or a mapping gives one to each variable. Its df are then their product.
     center
         True, "differenceMatrix" or "spectralDecomp": leave out the unpenalised polynomial.
     cyclic
@@ -52,19 +59,20 @@ def bbs(
     bbs(hour, cyclic = TRUE, boundary.knots = c(0, 24))
     """
     wanted = margins(as_variables(x, 2), knots, boundary_knots, degree, cyclic)
-    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, default_df=4)
+    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, 4).indexed(index)
 
 
 @learner
 def bspatial(
     *x: Variable,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     knots: PerMargin = KNOTS,
     boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
-    df: float | None = None,
-    lambda_: float | None = None,
+    df: PerMargin = None,
+    lambda_: PerMargin = None,
     center: bool | str = False,
     cyclic: PerMargin = False,
     by_levels: str = "contrasts",
@@ -75,27 +83,28 @@ def bspatial(
     bspatial(lon, lat, by = period, knots = 8)
     """
     wanted = margins(as_variables(x, 2), knots, boundary_knots, degree, cyclic)
-    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, default_df=6)
+    return _smooth(wanted, By.of(by, by_levels), differences, center, df, lambda_, 6).indexed(index)
 
 
 def _smooth(
     wanted: list[Margin], by: By, order: int, center: bool | str,
-    df: float | None, lambda_: float | None, default_df: int,
+    df: PerMargin, lambda_: PerMargin, default_df: int,
 ) -> Term:  # fmt: skip
     order = whole_number("differences", order, 0, 6)
-    df, lambda_ = strength(df, lambda_)
+    variables = tuple(margin.variable for margin in wanted)
+    smoothness = Smoothness.of(df, lambda_, variables)
     if not isinstance(center, bool):
         one_of("center", center, ["differenceMatrix", "spectralDecomp"])
     if center and any(margin.cyclic for margin in wanted):
         raise ValueError("A cyclic spline cannot be centred.")
 
     def build(context: Context) -> Basis:
-        basis = spline_basis(context, wanted, order)
+        basis = whole = smoothness.by_margin(spline_basis(context, wanted, order), context, order)
         if center and basis.kind != "inert":
             if center == "spectralDecomp" or len(wanted) == 2:
                 basis = basis.reparametrised(basis.penalty.spectral_centring())
             else:
                 basis = basis.reparametrised(difference_centring(basis.width, order))
-        return by.finish(basis, context, df, lambda_, default_df)
+        return smoothness.finish(basis, by, context, default_df, whole.width - basis.width)
 
-    return Term(by.after(tuple(margin.variable for margin in wanted)), build)
+    return Term(by.after(variables), build)

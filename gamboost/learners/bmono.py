@@ -14,7 +14,8 @@ from gamboost.learners.by import By
 from gamboost.learners.contrasts import coding
 from gamboost.learners.psplines import KNOTS, PerMargin, margins, spline_basis, splines_of
 from gamboost.learners.shapes import Shape, boundary_penalty, shapes
-from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
+from gamboost.learners.smoothness import Smoothness
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.splines import Spline
@@ -26,12 +27,13 @@ def bmono(
     constraint: PerMargin = "increasing",
     type: str = "quad.prog",
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     knots: PerMargin = KNOTS,
     boundary_knots: PerMargin = None,
     degree: int = 3,
     differences: int = 2,
-    df: float | None = None,
-    lambda_: float | None = None,
+    df: PerMargin = None,
+    lambda_: PerMargin = None,
     lambda2: float = 1e6,
     niter: int = 10,
     intercept: bool = True,
@@ -68,7 +70,7 @@ def bmono(
     wanted = margins(variables, knots, boundary_knots, degree)
     asked = shapes(constraint, within, variables)
     order, intercept = whole_number("differences", differences, 0, 6), flag("intercept", intercept)
-    df, lambda_ = strength(df, lambda_)
+    smoothness = Smoothness.of(df, lambda_, variables)
     (contrast, *_) = contrast_choices(contrasts_arg, variables)
     method = one_of("type", type, ["quad.prog", "iterative", "cumulative"])
     solver = method, number("lambda2", lambda2), whole_number("niter", niter, 1)
@@ -84,7 +86,7 @@ def bmono(
             matrix = _on_levels(context, variables[0], asked[0], contrast, intercept)
             basis = linear_basis(context, variables, intercept, [contrast], True, by is None)
         else:
-            basis = spline_basis(context, wanted, order)
+            basis = smoothness.by_margin(spline_basis(context, wanted, order), context, order)
             if basis.kind == "inert":
                 return basis
             matrix = _on_splines(splines_of(basis), asked)
@@ -92,9 +94,9 @@ def bmono(
         if len(matrix) or flat:
             held = tuple(v for v, shape in zip(variables, asked, strict=True) if shape.rules)
             basis = replace(basis, constraint=Constraint(matrix, *solver, ends), constrained=held)
-        return modifier.finish(basis, context, df, lambda_, default=4)
+        return smoothness.finish(basis, modifier, context, default=4)
 
-    return Term(modifier.after(variables), build)
+    return Term(modifier.after(variables), build).indexed(index)
 
 
 def _on_splines(splines: list[Spline], asked: list[Shape]) -> Array:

@@ -63,9 +63,23 @@ class Term:
     build: Callable[[Context], Basis | list[Basis]]
     objects: Mapping[str, object] = field(default_factory=dict)  # arrays given in place of names
     call: Expression = field(default=Literal(None))
+    index: Expression | None = None  # which entry of the variables each row takes
 
     def __repr__(self) -> str:
         return str(self.call)
+
+    def indexed(self, index: object) -> "Term":
+        """With knots and levels from the short vectors, which `frame.lookups` expands."""
+        if index is None:
+            return self
+
+        def build(context: Context) -> Basis | list[Basis]:
+            short = context.frame.before_lookup(self.variables)
+            return self.build(Context(short, np.ones(len(short)), context.call))
+
+        name = _spelled(index, is_variable=True)
+        given = {} if isinstance(index, str | Expression) else {str(name): index}
+        return replace(self, build=build, objects={**self.objects, **given}, index=name)
 
     def bases(self, frame: Frame, weights: Array) -> list[Basis]:
         try:
@@ -119,7 +133,9 @@ def takes_variable(function: Callable[..., Term], key: int | str) -> bool:
     positional = [p for p in parameters(function).values() if p.kind <= p.VAR_POSITIONAL]
     named = [p for p in positional if p.name == key]
     found = positional[: key + 1][-1:] if isinstance(key, int) else named
-    return key == "by" or any(parameter.default is parameter.empty for parameter in found)
+    if key == "by" or (key == "index" and is_built_in(function)):
+        return True
+    return any(parameter.default is parameter.empty for parameter in found)
 
 
 def as_variable(value: object) -> Expression:
@@ -135,13 +151,20 @@ def as_variables(values: tuple[Variable, ...], most: float = np.inf) -> Variable
     return tuple(map(as_variable, values))
 
 
-def strength(df: float | None, lambda_: float | None) -> tuple[float | None, float | None]:
+def strength(df: object, lambda_: object) -> tuple[float | None, float | None]:
     df = None if df is None else number("df", df)
     return df, None if lambda_ is None else number("lambda", lambda_, ends="[)")
 
 
-def array_name(value: object) -> Name:
+def is_map(value: object) -> bool:
+    """Is it a GeoDataFrame or GeoSeries? Asking in this way needs no geopandas."""
+    return isinstance(value, pd.DataFrame | pd.Series) and hasattr(type(value), "__geo_interface__")
+
+
+def array_name(value: Any) -> Name:
     """A name for an array that has none. Different arrays get different names."""
+    if is_map(value):
+        return Name(f"map_{hashlib.sha256(value.to_wkt().to_csv().encode()).hexdigest()[:6]}")
     content = pd.DataFrame(value.toarray() if hasattr(value, "toarray") else value).to_numpy(float)
     return Name(f"array_{hashlib.sha256(content.tobytes()).hexdigest()[:6]}")
 
@@ -159,7 +182,7 @@ def _spelled(value: Any, is_variable: bool = False) -> Expression:
         return Call("list", (), tuple((str(key), _spelled(item)) for key, item in value.items()))
     if isinstance(value, Matrix):
         return array_name(value.values)
-    if len(getattr(value, "shape", ())) > 1 or is_variable:
+    if len(getattr(value, "shape", ())) > 1 or is_variable or is_map(value):
         return array_name(value)
     items = tuple(map(_spelled, value))
     return Call("c" if all(isinstance(item, Literal) for item in items) else "list", items)
