@@ -1,5 +1,6 @@
 """Terms made of two terms: `%+%` (side by side), `%X%` (product) and `%O%` (on a grid)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,8 +12,10 @@ from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis import Basis, check_width, or_identity
 from gamboost.learners.btree import Trees
+from gamboost.learners.corners import corners
 from gamboost.learners.encoders import Beside, Fixed, Identity, OnGrid, Product
 from gamboost.learners.term import Context, Term
+from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 
@@ -25,9 +28,11 @@ def combine(operator: str, *terms: Term) -> Term:
     def build(context: Context) -> Basis:
         if operator == "%O%":
             a, b = (context._replace(frame=context.frame.on_margin(x.variables)) for x in terms)
-            return _on_grid(_operand(left, a), _operand(right, b))
+            return _on_grid(_operand(left, a), _operand(right, b), a.frame, b.frame)
         first, second = _operand(left, context), _operand(right, context)
-        return _beside(first, second) if operator == "%+%" else _product(first, second)
+        if operator == "%+%":
+            return _beside(first, second)
+        return _product(first, second, context.frame, context.frame)
 
     return Term(left.variables + right.variables, build)
 
@@ -42,7 +47,9 @@ def by_class(left: Term, right: Term, classes: Callable[[str], Factor]) -> Term:
         frame = Frame({name.name: factor}, Scope(context.frame.scope.objects), len(factor))
         second = _operand(right, Context(frame, np.ones(len(frame)), context.call))
         fixed = Fixed(second.encoder.rows(frame).to_sparse().toarray())
-        return _on_grid(_operand(left, context), replace(second, encoder=fixed))
+        return _on_grid(
+            _operand(left, context), replace(second, encoder=fixed), context.frame, frame
+        )
 
     return Term(left.variables, build)
 
@@ -60,7 +67,7 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
 def _operand(term: Term, context: Context) -> Basis:
     """An operand without df brings its λ along in its penalty."""
     basis = term.build(context._replace(call=term.call))
-    if isinstance(basis, list | Trees) or basis.constraint or isinstance(basis.encoder, OnGrid):
+    if isinstance(basis, list | Trees) or isinstance(basis.encoder, OnGrid):
         raise ValueError(f"{term} cannot be combined with another term. Try by = instead.")
     if basis.df is None:
         return replace(basis, penalty=basis.penalty.scaled(basis.lambda_))
@@ -75,22 +82,34 @@ def _beside(first: Basis, second: Basis) -> Basis:
     df = (first.df or 0) + (second.df or 0)
     encoder, penalty = Beside((first.encoder, second.encoder)), first.penalty.beside(second.penalty)
     kind = _kind([basis for basis in (first, second) if basis.kind != "inert"] or [first])
-    return _joined(Basis(encoder, names, penalty, kind, df), first, second, block_diag)
+    held = [
+        x.constraint and x.constraint.padded(*ends)
+        for x, ends in [(first, (0, second.width)), (second, (first.width, 0))]
+    ]
+    basis = Basis(encoder, names, penalty, kind, df, constraint=Constraint.of_all(held))
+    return _joined(basis, first, second, block_diag)
 
 
-def _product(slow: Basis, fast: Basis) -> Basis:
+def _product(slow: Basis, fast: Basis, slow_rows: Frame, fast_rows: Frame) -> Basis:
     check_width(slow.width * fast.width)
     names = tuple(f"{a}:{b}" for a in slow.names for b in fast.names)
     penalty: Penalty = slow.penalty.times(fast.penalty)
-    df = (slow.df or 1) * (fast.df or 1)
-    basis = Basis(Product((slow.encoder, fast.encoder)), names, penalty, _kind([slow, fast]), df)
-    return _joined(basis, slow, fast, np.kron)
+    constraint = Constraint.of_all([
+        slow.constraint and slow.constraint.across(corners(fast, fast_rows), is_slow=True),
+        fast.constraint and fast.constraint.across(corners(slow, slow_rows), is_slow=False),
+    ])  # fmt: skip
+    # As with `by`, each level or slope of an unpenalised term gets a constrained curve's df.
+    df = math.prod(x.df or (x.width if constraint and not x.lambda_ else 1) for x in (slow, fast))
+    encoder, kind = Product((slow.encoder, fast.encoder)), _kind([slow, fast])
+    return _joined(
+        Basis(encoder, names, penalty, kind, df, constraint=constraint), slow, fast, np.kron
+    )
 
 
-def _on_grid(first: Basis, second: Basis) -> Basis:
+def _on_grid(first: Basis, second: Basis, first_rows: Frame, second_rows: Frame) -> Basis:
     names = tuple(f"{a}:{b}" for b in second.names for a in first.names)
     grid = OnGrid((first.encoder, second.encoder))
-    return replace(_product(second, first), encoder=grid, names=names)
+    return replace(_product(second, first, second_rows, first_rows), encoder=grid, names=names)
 
 
 def _kind(operands: list[Basis]) -> str:
@@ -106,4 +125,5 @@ def _joined(basis: Basis, a: Basis, b: Basis, join: Callable[[Array, Array], Arr
 
     units = both(a.to_user_units, b.to_user_units)
     basis = replace(basis, transform=both(a.transform, b.transform), to_user_units=units)
+    basis = replace(basis, constrained=a.constrained + b.constrained)
     return basis.with_strength(None, 1.0) if a.df is None and b.df is None else basis

@@ -4,12 +4,15 @@ Solvers work on scores (see `smoother`): given z, they return the ζ of the fit 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.native import Array
+
+_MOST_ENTRIES = 2 * 10**8  # of C, 1.6 GB
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +24,34 @@ class Constraint:
     boundary: Array | None = None  # a further penalty, which the df do not count
 
     def repeated(self, blocks: int) -> "Constraint":
-        identity = np.eye(blocks)
-        boundary = None if self.boundary is None else np.kron(identity, self.boundary)
-        return replace(self, matrix=np.kron(identity, self.matrix), boundary=boundary)
+        return self.across(np.eye(blocks), is_slow=False)
+
+    def across(self, rows: Array, is_slow: bool) -> "Constraint":
+        """On a product with another term, at some `rows` of that. `is_slow` if ours come first."""
+        if len(rows) * rows.shape[1] * self.matrix.size > _MOST_ENTRIES:
+            raise ValueError("The constraint has too many conditions. Use fewer knots or levels.")
+
+        def times(own: Array, other: Array) -> Array:
+            return np.kron(own, other) if is_slow else np.kron(other, own)
+
+        boundary = None if self.boundary is None else times(self.boundary, np.eye(rows.shape[1]))
+        return replace(self, matrix=times(self.matrix, rows), boundary=boundary)
+
+    def padded(self, before: int, after: int) -> "Constraint":
+        """With free coefficients on either side."""
+        boundary = None if self.boundary is None else np.pad(self.boundary, (before, after))
+        matrix = np.pad(self.matrix, [(0, 0), (before, after)])
+        return replace(self, matrix=matrix, boundary=boundary)
+
+    @staticmethod
+    def of_all(each: "Sequence[Constraint | None]") -> "Constraint | None":
+        if not (given := [constraint for constraint in each if constraint]):
+            return None
+        if len({(x.method, x.lambda2, x.niter) for x in given}) > 1:
+            raise ValueError("The constraints in one term must have the same type.")
+        ends = [x.boundary for x in given if x.boundary is not None]
+        boundary = np.sum(ends, axis=0) if ends else None
+        return replace(given[0], matrix=np.vstack([x.matrix for x in given]), boundary=boundary)
 
     def solver(self, factor: Array, total: Array | None, nu: float) -> "Solver":
         """A fresh solver, for a term whose coefficients so far are `total`."""
