@@ -48,6 +48,10 @@ LEARNERS = [
     "buser(cbind(x, z), K, df = 1)",
     "bols(g, df = 2) %+% bbs(x, knots = 6)",
     "bols(g, df = 2) %X% bbs(x, knots = 4)",
+    "brad(x, z, knots = 12)",
+    "bspatial(x, z, knots = 3, df = c(2.5, 4))",
+    "bdecomp(x, by = h)",
+    "bmono(x, knots = 4) %X% bols(h)",
 ]
 SURVIVAL = "Surv(time, event)"
 FAMILIES = [
@@ -106,6 +110,15 @@ def simulated(size=90, seed=0):
             "event": rng.uniform(size=size) < 0.75,
         }
     )
+
+
+def squares(names="abcd", across=2):
+    """A map of made-up regions, row by row."""
+    import geopandas
+    import shapely
+
+    y, x = divmod(np.arange(len(names)), across)
+    return geopandas.GeoDataFrame(geometry=shapely.box(x, y, x + 1, y + 1), index=list(names))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import Indicators
+from gamboost.learners.regions import Regions
 from gamboost.linalg.native import Array
 
 _MOST_POINTS = 2_000_000
@@ -59,7 +60,7 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
         name: x for name in columns if (x := _levels(name, bases, scope, support)) is not None
     }
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
-    others = (v for b in bases for v in b.variables if v != b.by or len(b.variables) == 1)
+    others = (v for b in bases for v in b.variables if v != b.by or _is_own_multiplier(b))
     multipliers -= {*scope.clocks, *scope.column_names(others)}
     numeric = [name for name in columns if name not in levels and name not in multipliers]
     for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
@@ -79,6 +80,11 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
         if math.prod(lattice.shape) > _MOST_POINTS:
             raise ValueError(f"{bases[0].label} has too many combinations to show. Use predict().")
         yield lattice
+
+
+def _is_own_multiplier(basis: Basis) -> bool:
+    """As in bbs(x, by = x), and unlike the constant part of a decomposition."""
+    return len(basis.variables) == 1 and not basis.group
 
 
 def _multiplier(name: str, bases: Sequence[Basis], support: Support) -> float:
@@ -104,6 +110,8 @@ def _levels(
         variable = leaf.variable
         if not isinstance(leaf, Indicators) or Name(name) not in names(variable):
             continue
+        if isinstance(leaf, Regions) and isinstance(variable, Name):
+            return Factor(np.arange(len(leaf.levels)), leaf.levels)
         if is_factor and isinstance(variable, Name):  # it may know levels that no row has
             known = support.distinct(name)
             assert isinstance(known, Factor)

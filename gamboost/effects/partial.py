@@ -15,9 +15,10 @@ from gamboost.frame.columns import Factor, Matrix, label
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.learner import OnRows, Update
+from gamboost.learners.regions import Regions
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
-from gamboost.plotting.effects import Curves, Levels, Line, Map, Panel
+from gamboost.plotting.effects import Curves, Levels, Line, Map, Panel, RegionMap
 
 Totals = Mapping[int, Update]
 _LONGEST_TITLE = 40  # of a tree term, beside the words "partial dependence"
@@ -96,7 +97,10 @@ class Effect:
         if not lattice.axes:
             along = next(iter(factors), "")
             x = pd.Index(factors.pop(along, ["constant"]), name=along)
-            yield Levels(self.title, x, *self._lines(factors, levels=len(x)))
+            lines, legend = self._lines(factors, levels=len(x))
+            yield from self._region_maps(along, lines, legend) or [
+                Levels(self.title, x, lines, legend)
+            ]
             return
         lines, legend = self._lines(factors)
         axes = [lattice.axis(name) for name in lattice.axes]
@@ -106,14 +110,33 @@ class Effect:
             yield Curves(self.title, axes[0], lines, rug, legend, lattice.logarithmic)
             return
         near = support.near(*lattice.axes)
-        # The reference level of `by` has no surface.
+        for title, values, limit in self._layers(lines, legend, near.ravel()):
+            yield Map(title, axes[0], axes[1], values.reshape(near.shape), near, limit)
+
+    def _layers(
+        self, lines: list[Line], legend: str, shown: Array | slice
+    ) -> Iterator[tuple[str, Array, float]]:
+        """A map for each line and each end of its band, with the limit of their colours."""
+        # The reference level of `by` has none.
         for line in [line for line in lines if line.values.any()] or lines[-1:]:
             title = f"{self.title}\n{legend}: {line.name}" if legend else self.title
             ends = {"": line.values, "\nlower end": line.lower, "\nupper end": line.upper}
-            maps = {end: v.reshape(near.shape) for end, v in ends.items() if v is not None}
-            limit = max(np.abs(values[near]).max() for values in maps.values())
-            for end, values in maps.items():
-                yield Map(title + end, axes[0], axes[1], values, near, limit)
+            maps = {end: values for end, values in ends.items() if values is not None}
+            limit = max(np.abs(values[shown]).max() for values in maps.values())
+            yield from ((title + end, values, limit) for end, values in maps.items())
+
+    def _region_maps(self, name: str, lines: list[Line], legend: str) -> list[Panel]:
+        """If the column's levels have outlines."""
+        scope, maps = self.lattice.scope, list[Panel]()
+        leaves = (x for term in self.terms for x in self.structure.terms[term].encoder.leaves())
+        drawable = (x for x in leaves if isinstance(x, Regions))
+        if leaf := next((x for x in drawable if scope.column_names([x.variable]) == [name]), None):
+            levels = self.lattice.values[name]
+            codes = Frame({name: levels}, scope, len(levels)).codes(leaf.variable, leaf.levels)
+            for title, values, limit in self._layers(lines, legend, slice(None)):
+                (placed := np.full(len(leaf.levels), np.nan))[codes] = values
+                maps.append(RegionMap(title, leaf.points, leaf.rings, leaf.aspect, placed, limit))
+        return maps
 
     def _lines(self, factors: dict[str, list[str]], levels: int = 1) -> tuple[list[Line], str]:
         """A line per class and combination of `factors`. The first factor's `levels` are its x."""

@@ -8,6 +8,7 @@ from gamboost.errors import one_of
 from gamboost.frame.expression import Call, Expression, Literal
 from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.by import By
 from gamboost.learners.contrasts import encode_factor
 from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
 from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
@@ -21,6 +22,7 @@ CONSTANT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, l
 @learner
 def bdecomp(
     *x: Variable,
+    by: Variable | None = None,
     knots: PerMargin = KNOTS,
     boundary_knots: PerMargin = None,
     part: str | None = None,
@@ -35,36 +37,63 @@ def bdecomp(
     ----------
     *x
         One variable, or two coordinates.
+    by
+        As in `bbs`. It multiplies each part, and a further part is its own, constant effect.
     knots, boundary_knots
         As in `bbs`.
     part
-        Only one of the parts: "linear", "product", "smooth" or "levels".
+        Only one of the parts: "constant", "linear", "product", "smooth" or "levels".
 
     Examples
     --------
     >>> gb.gamboost("DEXfat ~ bdecomp(age)", bodyfat).terms
     ['(Intercept)', 'bdecomp(age, part = "linear")', 'bdecomp(age, part = "smooth")']
     """
-    variables = as_variables(x, 2)
+    variables, modifier = as_variables(x, 2), By.of(by)
+    if modifier.variable in variables:
+        raise ValueError("by must be another variable.")
+    shared = () if modifier.variable is None else (("by", modifier.variable),)
     wanted = margins(variables, knots, boundary_knots, degree=3)
     if part is not None:
-        one_of("part", part, ["linear", "product", "smooth", "levels"])
+        one_of("part", part, ["constant", "linear", "product", "smooth", "levels"])
 
     def build(context: Context) -> list[Basis]:
-        every = _parts(context, wanted, part in (None, "smooth"))
+        every = _parts_by(modifier, context, wanted, part in (None, "smooth"))
         parts = [(name, basis) for name, basis in every if part in (None, name)]
         if not parts:
             raise ValueError(f"These variables have no part {part!r}.")
         written = context.call.keywords if isinstance(context.call, Call) else ()
-        options = tuple((key, value) for key, value in written if key != "part")
+        options = tuple((key, value) for key, value in written if key not in ("by", "part"))
         bases = [CONSTANT]
         for name, basis in parts:
-            keywords = (*(options if name == "smooth" else ()), ("part", Literal(name)))
-            call = Call("bdecomp", basis.variables, keywords)
-            bases.append(replace(basis, label=str(call), group=str(Call("bdecomp", variables))))
+            keywords = (*shared, *(options if name == "smooth" else ()), ("part", Literal(name)))
+            own = tuple(v for v in basis.variables if v != modifier.variable) or variables
+            label, group = Call("bdecomp", own, keywords), Call("bdecomp", variables, shared)
+            bases.append(replace(basis, label=str(label), group=str(group)))
         return bases
 
-    return Term(variables, build)
+    return Term(modifier.after(variables), build)
+
+
+def _parts_by(
+    by: By, context: Context, wanted: list[Margin], bends: bool
+) -> list[tuple[str, Basis]]:
+    """The parts are made orthogonal on the rows as `by` weighs them."""
+    if by.variable is None:
+        return _parts(context, wanted, bends)
+    if context.is_constant(by.variable):
+        return [("constant", context.inert(by.variable, (by.variable,)))]
+    is_factor = context.is_factor(by.variable)
+    size = (
+        context.frame.factor(by.variable).codes > 0
+        if is_factor
+        else context.frame.numbers(by.variable) ** 2
+    )
+    weights = context.weights * size
+    parts = _parts(context._replace(weights=weights if weights.any() else size), wanted, bends)
+    constant = replace(CONSTANT, kind="levels" if is_factor else "linear")
+    every = [("constant", constant), *parts]
+    return [(name, x if x.kind == "inert" else by.apply(x, context)) for name, x in every]
 
 
 def _parts(context: Context, wanted: list[Margin], bends: bool) -> list[tuple[str, Basis]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gamboost.errors import flag, some
@@ -13,7 +14,8 @@ from gamboost.frame.expression import title
 from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import encode_factor
-from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
+from gamboost.learners.regions import Atlas
+from gamboost.learners.term import Context, Term, Variable, as_variables, is_map, learner, strength
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
@@ -23,6 +25,7 @@ def bmrf(
     *x: Variable,
     bnd: Mapping[Any, Iterable[Level] | Level] | pd.DataFrame | DenseOrSparse | None = None,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     df: float | None = None,
     lambda_: float | None = None,
     center: bool = False,
@@ -34,10 +37,12 @@ def bmrf(
     *x
         The region. A region of `bnd` without rows gets its effect from its neighbours.
     bnd
-        A mapping from each region to its neighbours, or a square data frame labelled by region:
-        either the penalty (neighbour counts on the diagonal, −1 for neighbours) or a 0/1
+        A GeoDataFrame of polygons, which names the regions in a column of the variable's name,
+        or else in its index. Neighbours share a stretch of border, and the effect is drawn as a
+        map. Or a mapping from each region to its neighbours. Or a square data frame labelled by
+        region: either the penalty (neighbour counts on the diagonal, −1 for neighbours) or a 0/1
         adjacency matrix. A bare matrix follows the order of the factor's levels.
-    by, df, lambda_
+    by, index, df, lambda_
         As in `bbs`.
     center
         Leave out the constant.
@@ -49,25 +54,40 @@ def bmrf(
     """
     (region,), modifier = as_variables(x, 1), By.of(by)
     (df, lambda_), center = strength(df, lambda_), flag("center", center)
-    if bnd is None or not (isinstance(bnd, Mapping) or len(np.shape(bnd)) == 2):
-        raise ValueError("bnd must be a neighbourhood matrix, or a mapping of neighbours.")
+    if bnd is None or not (isinstance(bnd, Mapping) or is_map(bnd) or len(np.shape(bnd)) == 2):
+        raise ValueError("bnd must be a GeoDataFrame, a matrix, or a mapping of neighbours.")
 
     def build(context: Context) -> Basis:
         factor = as_factor(context.frame.variable(region), title(region))
-        regions, matrix = _of_mapping(bnd) if isinstance(bnd, Mapping) else _of_matrix(bnd, factor)
+        column = context.frame.scope.column_names([region])[0]
+        if atlas := Atlas.of(bnd, column) if is_map(bnd) else None:
+            regions, matrix = atlas.names, atlas.adjacency()
+        else:
+            regions, matrix = (
+                _of_mapping(bnd) if isinstance(bnd, Mapping) else _of_matrix(bnd, factor)
+            )
         if unknown := factor[factor.codes_in(regions) < 0].observed().labels:
-            raise ValueError(f"bnd lacks the region {some(unknown)} of {title(region)!r}.")
+            hint = f" Its column {column!r}, or else its index, must name them." * bool(atlas)
+            facts = f"bnd lacks the region {some(unknown)} of {title(region)!r}"
+            raise ValueError(f"{facts}. It has {some(regions)}.{hint}")
         if context.is_constant(region):
             return context.inert(region, modifier.after((region,)))
         if not matrix.diagonal().any():
             matrix = np.diag(matrix.sum(axis=1)) - matrix
+        if islands := [name for name, row in zip(regions, matrix, strict=True) if not row.any()]:
+            context.warn(
+                f"The island {some(islands)} has no neighbour, so its effect is not smoothed, and "
+                "takes one of the df. To link it, give bnd as a mapping of neighbours."
+            )
         encoder, _, names = encode_factor(region, Factor(factor.codes, regions), "contr.dummy")
-        basis = Basis(encoder, names, Penalty.given(matrix), "levels")
+        basis = Basis(
+            atlas.drawn(encoder) if atlas else encoder, names, Penalty.given(matrix), "levels"
+        )
         if center:
             basis = basis.reparametrised(basis.penalty.spectral_centring())
         return modifier.finish(basis, context, df, lambda_, default=4)
 
-    return Term(modifier.after((region,)), build)
+    return Term(modifier.after((region,)), build).indexed(index)
 
 
 def _of_mapping(neighbours: Mapping[Level, Any]) -> tuple[tuple[str, ...], Array]:

@@ -1,7 +1,7 @@
-"""Partial effects: curves, level effects and maps."""
+"""Partial effects: curves, level effects, and maps of surfaces and of regions."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,10 @@ from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import GREY, colour, label, legend, panels, tidy_dates, zero_line
 from gamboost.results import Ax, Axes, Figure
 
+if TYPE_CHECKING:
+    from matplotlib.collections import Collection
+
+_NO_DATA = "#E4E4E4"  # white means an effect of 0
 _MOST_NAMED = 30  # levels on an axis
 _MOST_IN_LEGEND = 8
 
@@ -87,15 +91,50 @@ class Map(NamedTuple):
         mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
         if np.ptp(values) > 1e-9 * limit:
             ax.contour(x, y, values, 6, colors=GREY, linewidths=0.4, linestyles="solid", alpha=0.6)
-        ax.set_facecolor("#E4E4E4")  # white means an effect of 0
-        bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02)
-        bar.set_label(scale, fontsize="small", parse_math=False)
-        bar.ax.tick_params(labelsize="small")
+        ax.set_facecolor(_NO_DATA)
+        _colour_bar(mesh, ax, scale)
         tidy_dates(ax, x)
         label(ax, axis_name(self.x), axis_name(self.y), self.title)
 
 
-Panel = Curves | Levels | Map
+class RegionMap(NamedTuple):
+    """`rings` holds a region and a number of `points` for each outline or hole."""
+
+    title: str
+    points: Array
+    rings: Array
+    aspect: float
+    values: Array  # for each region, or NaN
+    limit: float
+
+    def draw(self, ax: Axes, scale: str) -> None:
+        from matplotlib import colormaps
+        from matplotlib.collections import PathCollection
+        from matplotlib.path import Path
+
+        outlines: list[list[Path]] = [[] for _ in self.values]
+        regions, counts = self.rings.T
+        for region, ring in zip(regions, np.split(self.points, counts.cumsum()[:-1]), strict=True):
+            outlines[region].append(Path(ring, closed=True))
+        colours, limit = colormaps["RdBu_r"].with_extremes(bad=_NO_DATA), self.limit or 1.0
+        shapes = PathCollection([Path.make_compound_path(*own) for own in outlines], cmap=colours)
+        shapes.set(array=self.values, clim=(-limit, limit), edgecolor=GREY, linewidth=0.3)
+        ax.add_collection(shapes, autolim=False)
+        ax.update_datalim(self.points)
+        ax.autoscale_view()
+        ax.set_aspect(self.aspect)
+        ax.set_axis_off()
+        _colour_bar(shapes, ax, scale)
+        label(ax, title=self.title)
+
+
+def _colour_bar(drawn: "Collection", ax: Axes, scale: str) -> None:
+    bar = ax.figure.colorbar(drawn, ax=ax, pad=0.02)
+    bar.set_label(scale, fontsize="small", parse_math=False)
+    bar.ax.tick_params(labelsize="small")
+
+
+Panel = Curves | Levels | Map | RegionMap
 
 
 def draw(
@@ -110,7 +149,8 @@ def draw(
         placed = [(panel, next(free)) for panel in drawn]
         for panel, one in placed:
             panel.draw(one, scale)
-        if same_scale and (shared := [one for panel, one in placed if not isinstance(panel, Map)]):
+        shared = [one for panel, one in placed if isinstance(panel, Curves | Levels)]
+        if same_scale and shared:
             _share_limits(shared)
     return result
 
