@@ -14,17 +14,19 @@ from gamboost.families.binary import AUC, AdaExp, Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
+from gamboost.families.cox import CoxPH
 from gamboost.families.family import Family
 from gamboost.families.lss_continuous import BetaLSS, GammaLSS, GaussianLSS, StudentTLSS
 from gamboost.families.lss_counts import ZINBLSS, HurdleLSS, NBinomialLSS, ZIPoLSS
 from gamboost.families.lss_survival import LogLogLSS, LogNormalLSS, WeibullLSS
 from gamboost.families.positive import RCG, GammaReg
-from gamboost.families.rank_survival import Cindex, CoxPH, Gehan
+from gamboost.families.rank_survival import Cindex, Gehan, IPCweights
 from gamboost.families.survival import Loglog, Lognormal, Weibull
 from gamboost.formula.formula import Formula
 from gamboost.inference.aic import Criterion
 from gamboost.inference.confint import Bands, Intervals
 from gamboost.inference.distribution import Distribution
+from gamboost.inference.error_bounds import StabselParameters, stabsel_parameters
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView
 from gamboost.inference.survfit import SurvivalCurves
@@ -33,6 +35,7 @@ from gamboost.learners.bdecomp import bdecomp
 from gamboost.learners.bmono import bmono
 from gamboost.learners.bmrf import bmrf
 from gamboost.learners.bols import bols
+from gamboost.learners.brad import brad
 from gamboost.learners.brandom import brandom
 from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
@@ -57,7 +60,8 @@ __all__ = [  # noqa: RUF022
     "gamboost", "mboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
     "extend", "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
     "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
-    "btree", "blackboost", "ctree_control",
+    "brad", "btree", "blackboost", "ctree_control",
+    "IPCweights", "stabsel_parameters", "StabselParameters",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",

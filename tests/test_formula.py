@@ -130,7 +130,7 @@ def test_bare_variables_and_the_dot():
         ("bbs(z) + bbs(x[1])", "pick among the data's rows", "["),
         ("bols(z) + bbs(x, knots = 1e6)", "knots", "bbs"),
         ("bspatial(x, z, knots = 900)", "limit", "bspatial"),
-        ("btree(x)", "not available", "btree"),
+        ("bkernel(x)", "not available", "bkernel"),
     ],
 )
 def test_an_error_points_at_its_place(right, message, at):

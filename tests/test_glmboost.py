@@ -132,3 +132,44 @@ def test_other_ways_for_a_matrix_to_have_gaps_or_faults():
         gb.glmboost(D[["x", "g"]].to_numpy(), D["y"])
     with pytest.raises(ValueError, match="'t' holds times"):
         gb.glmboost(x.assign(t=pd.date_range("2020", periods=12)), D["y"])
+
+
+def test_the_active_set_counts_the_coefficients_so_far():
+    # mboost's values, from AIC(glmboost(DEXfat ~ ., bodyfat), df = "actset").
+    model = gb.glmboost("DEXfat ~ .", gb.datasets.load("bodyfat"))
+    found = model.aic(df="actset")
+    assert (found.mstop, found.df, round(found.value, 6)) == (42, 7, 3.528995)
+    assert model.aic("gMDL", df="actset").value == pytest.approx(3.055629)
+    with quiet("least"):
+        binary = gb.glmboost("yes ~ x + v", simulated(), gb.Binomial(), mstop=500, center=False)
+        table = binary.aic(df="actset", k=np.log(90)).to_frame()
+    assert 0 in binary.selected() and table["df"].max() == 3
+    assert_allclose(table["value"], 2 * binary.risk()[1:] + np.log(90) * table["df"])
+    with pytest.raises(ValueError, match="glmboost"):
+        gb.gamboost("y ~ x", simulated()).aic(df="actset")
+
+
+def test_the_plotted_intercept_can_hold_the_offset():
+    model = gb.glmboost("y ~ x + v", simulated())
+    lines = [line.get_ydata() for line in model.plot(off2int=True).axes[0].lines[:-1]]
+    assert_allclose(sorted(y[-1] for y in lines), sorted(model.coef(off2int=True)))
+    assert sum(y[0] for y in lines) == model.offset
+
+
+def test_splines_and_powers_keep_what_training_gave_them():
+    data = simulated()
+    model = gb.glmboost("y ~ bs(x, df = 5) + ns(v, df = 3) + FP(I(z - 0.5))", data, mstop=300)
+    assert_allclose(model.predict(data.head(4)), model.fitted().head(4))
+    with pytest.raises(ValueError, match="undefined"):
+        model.predict(data.assign(z=-9), which="z")
+    with pytest.raises(ValueError, match="many tied values"):
+        gb.glmboost("y ~ ns(pmax(x, 0.7), df = 4)", data)
+    with pytest.raises(ValueError, match="for a spline, bbs"):
+        gb.gamboost("y ~ ns(x, df = 3)", data)
+
+
+def test_contrasts_are_for_the_formulas_factors():
+    model = gb.glmboost("y ~ g + o", simulated(), contrasts_arg="contr.sum")
+    assert model.terms[1:5] == ["g1", "g2", "g3", "o1"]
+    with pytest.raises(ValueError, match="'x', which is no factor"):
+        gb.glmboost("y ~ x + g", simulated(), contrasts_arg={"x": "contr.sum"})

@@ -110,7 +110,7 @@ def test_fitting_arguments():
         ("g ~ x", None, "Multinomial"),
         ("grade ~ x", gb.Binomial(), "PropOdds"),
         ("time ~ x", gb.CoxPH(), r"CoxPH\(\) needs the response Surv"),
-        ("Surv(z, time, event) ~ x", gb.CoxPH(), "delayed entry"),
+        ("Surv(z, time, event) ~ x", gb.CoxPH(), "start before its stop.*such as 0.9679"),
         ("y ~ bols(log(x - 0.5) > 0)", None, r"undefined \(NaN\) in \d+ row.*x = 0.26978"),
         ("y ~ log(count)", None, "infinite in .* count = 0"),
         ("y ~ brandom(x)", None, "holds 0.63696"),

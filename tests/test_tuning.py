@@ -61,7 +61,8 @@ def test_a_folds_risk_is_that_of_a_fit_with_its_weights(learner):
         (refit,) = model.cvrisk(fold, fun=lambda refit: refit)
         direct = gb.gamboost(f"y ~ {learner}", data, mstop=8, objects=OBJECTS, weights=fold[:, 0])
     assert risk == pytest.approx(((data["y"] - refit.fitted())[fold[:, 0] == 0] ** 2).mean())
-    if "bdecomp" not in learner:  # its centring belongs to the design, which folds share
+    # A decomposition's centring, and the ratio of two margins' penalties, are shared by all folds.
+    if "bdecomp" not in learner and "df = c(" not in learner:
         assert_allclose(refit.fitted(), direct.fitted())
 
 

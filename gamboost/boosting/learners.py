@@ -44,7 +44,7 @@ class Learners:
         metrics = problem.metrics(estimate)
         for predictor, metric in zip(problem.structure.predictors, metrics, strict=True):
             learner, own = self._best_of(predictor.terms, metric.weights, estimate)
-            learner = _Scoring(learner, metric) if problem.is_fisher else learner
+            learner = learner if metric.to_working is None else _Scoring(learner, metric)
             tried = problem.structure.method == "noncyclic"
             self._each.append(_Remembering(learner) if tried else learner)
             strengths.append(own)
@@ -92,7 +92,7 @@ class Learners:
 
 @dataclass(eq=False)
 class _Scoring:
-    """A learner under Fisher's weights, which is handed the gradient all the same."""
+    """A learner under other weights than the rows', which is handed the gradient all the same."""
 
     learner: Learner
     metric: Metric

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,10 @@ class Problem:
         plain = type(self.family) is Gaussian
         return self.structure.descent == "fisher" and not plain
 
+    @cached_property
+    def shares(self) -> Array | None:
+        return self.family.shares(self.y, self.weights)
+
     def renews(self, m: int) -> bool:
         return self.is_fisher and last_renewal(m) == m
 
@@ -79,8 +84,10 @@ class Problem:
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
         """Each parameter's f on the rows. With a predictor per class, those follow each other."""
         f = tuple(self._tiled(np.full(len(self.y), offset)) for offset in estimate.offsets)
-        if self.sample.offset is not None:
-            f[0][:] += self._tiled(self.sample.offset)
+        if (known := self.sample.offset) is not None:
+            f[0][:] += self._tiled(known) if known.ndim == 1 else known.ravel("F")
+        if by_class := self.structure.roles.class_offsets:
+            f[0][:] += np.repeat(by_class, len(self.y))
         for term, total in estimate.totals.items():
             self.designs[term].add(total, f[self.structure.parameter_of(term)])
         return f
@@ -94,6 +101,8 @@ class Problem:
     def metrics(self, estimate: Estimate) -> list[Metric]:
         """For each parameter, what holds for the step that follows `estimate`."""
         weights = self._tiled(self.weights)
+        if not self.is_fisher and self.shares is not None:
+            return [Metric.of(weights, self.shares, 1.0)]
         if not self.is_fisher:
             return [Metric(weights)] * len(self.structure.predictors)
         loss = self.loss(estimate.renewed)
@@ -106,7 +115,8 @@ class Problem:
         if isinstance(basis := self.structure.terms[term], Trees):
             rows = self.designs[term]
             assert isinstance(rows, Features)
-            return basis.grower(term, rows, self.weights, weights, self._balance(term))
+            sizes = self.weights if self.shares is None else self.weights * self.shares
+            return basis.grower(term, rows, sizes, weights, self._balance(term))
         assert total is None or isinstance(total, np.ndarray)
         return self.least_squares(term, weights, total)
 

@@ -10,6 +10,7 @@ from gamboost.effects.parts import Part
 from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import LinearTerms
+from gamboost.frame.columns import label
 from gamboost.learners.bols import INTERCEPT
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
@@ -54,23 +55,33 @@ def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str
         values = basis.reported(aggregated(fit, term, aggregate))
         result[basis.label] = _labelled(values, basis.names)
     if off2int:
-        zeros = np.zeros(1 if aggregate == "sum" else (1, len(fit.path)))
-        own = result.pop(INTERCEPT, _labelled(zeros, [INTERCEPT]))
-        result = {INTERCEPT: own + fit.offset} | result
+        given = fit.structure.roles.class_offsets
+        names = by_class([INTERCEPT], [label(x) for x in fit.structure.classes if given])
+        zeros = np.zeros(len(names) if aggregate == "sum" else (len(names), len(fit.path)))
+        own = result.pop(INTERCEPT, _labelled(zeros, names))
+        result = {INTERCEPT: own.add(list(given) or fit.offset, axis=0)} | result
     return result
 
 
 def linear(fit: Fit, columns: LinearTerms, terms: Chosen, how: str, off2int: bool) -> Labelled:
     """The intercept takes back the centring of all columns."""
-    values = {term: aggregated(fit, term, how)[0] for term in fit.totals}
-    zero = np.zeros(() if how == "sum" else len(fit.path))
+    values = {term: aggregated(fit, term, how) for term in fit.totals}
     chosen = default_columns(columns, values, off2int) if terms is None else terms
-    intercept = constant(columns, values) + off2int * fit.offset + zero
+    zero = np.zeros((len(columns.classes) or 1, *[len(fit.path)][: how != "sum"]))
+    start = fit.constant_start if how != "sum" else np.ravel(fit.constant_start)
+    intercept = constant(columns, values) + off2int * start + zero
     rows = [intercept if term == columns.intercept else values.get(term, zero) for term in chosen]
     names = [columns.labels[term] for term in chosen]
     if off2int and columns.intercept is None:
         rows, names = [intercept, *rows], [INTERCEPT, *names]
-    return _labelled(np.reshape(rows, (len(rows), *zero.shape)), names)
+    if columns.classes and how == "sum":
+        return pd.DataFrame(np.reshape(rows, (-1, len(zero))), names, fit.structure.classes)
+    names = by_class(names, columns.classes)
+    return _labelled(np.reshape(rows, (len(names), *zero.shape[1:])), names)
+
+
+def by_class(names: list[str], classes: Sequence[str]) -> list[str]:
+    return [f"{name}:{each}" for name in names for each in classes] or names
 
 
 def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bool) -> list[int]:
@@ -105,26 +116,30 @@ def of_terms(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> Coeffici
     return additive(fit, terms, aggregate, off2int)
 
 
-def joint_paths(whole: Fit, parts: Sequence[Part]) -> Paths:
+def joint_paths(whole: Fit, parts: Sequence[Part], off2int: bool) -> Paths:
     """Of several predictors, over the steps of all."""
     turns, tables = np.append(-1, whole.path.turns), []
     for part in parts:
-        own = coefficient_paths(part.fit, part.terms).to_frame().add_prefix(f"{part.name}: ")
-        steps = (turns == part.position).cumsum()
+        own = coefficient_paths(part.fit, part.terms, off2int).to_frame()
+        own, steps = own.add_prefix(f"{part.name}: "), (turns == part.position).cumsum()
         tables.append(own.iloc[steps].set_axis(iterations(len(whole.path), first=0)))
     return Paths(pd.concat(tables, axis=1), "coefficients")
 
 
-def coefficient_paths(fit: Fit, terms: Chosen) -> Paths:
-    if columns := fit.structure.linear:
+def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
+    columns = fit.structure.linear
+    if columns and terms is None and not off2int:
         # The intercept is on another scale, and would flatten all other lines.
-        slopes = [term for term in fit.totals if term != columns.intercept]
-        table = linear(fit, columns, slopes if terms is None else terms, "cumsum", False)
+        terms = [term for term in fit.totals if term != columns.intercept]
+    if columns:
+        table = linear(fit, columns, terms, "cumsum", off2int)
     else:
-        tables = additive(fit, terms, "cumsum", False)
+        tables = additive(fit, terms, "cumsum", off2int)
         parts = [part.add_prefix(f"{label}: ", axis=0) for label, part in tables.items()]
         table = pd.concat(parts) if parts else pd.DataFrame()
     table = table.T.reindex(iterations(len(fit.path), first=0), fill_value=0.0)
+    if off2int and (own := [name.startswith(INTERCEPT) for name in table.columns]).count(True):
+        table.loc[0, own] = np.resize(fit.constant_start, sum(own))
     return Paths(table, fit.structure.scale("coefficients"))
 
 

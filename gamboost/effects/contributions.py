@@ -46,5 +46,5 @@ def contributions(fit: Fit, rows: NewData, offset: Offset) -> Contributions:
     effects = [summed(fit, rows, [term], "sum")[0, :, 0] for term in terms]
     columns = pd.Index(structure.classes or ["contribution"])
     index = pd.Index([_OFFSET, *(structure.labels[term] for term in terms)], name="term")
-    table = pd.DataFrame([offset + np.zeros(len(columns)), *effects], index, columns)
+    table = pd.DataFrame([np.ravel(offset) + np.zeros(len(columns)), *effects], index, columns)
     return Contributions(table, structure.scale("contribution"))

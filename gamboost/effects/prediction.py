@@ -9,6 +9,7 @@ from gamboost.effects.coefficients import Labelled, iterations
 from gamboost.effects.new_data import NewData
 from gamboost.errors import number
 from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.class_offsets import by_class, is_by_class
 from gamboost.frame.weights import PerRow
 from gamboost.linalg.native import Array
 
@@ -16,21 +17,24 @@ Offset: TypeAlias = Array | float
 
 
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
-    """`trained` is the training offset, if these are the training rows."""
+    """`trained` is the training offset, if these are those rows. Classes come before rows."""
     roles = fit.structure.roles
+    if fit.structure.classes and is_by_class(given, len(rows)):
+        return by_class(given, fit.structure.levels, rows.index).T
     estimated = fit.offset if roles.adds_constant else 0.0
     if given is not None and (isinstance(given, str) or np.ndim(given)):
         return estimated + rows.argument(given, "offset")
     if given is not None:
         return estimated + number("offset", given, -np.inf)
     if not roles.has_row_offset:
-        return fit.offset
+        return fit.constant_start
     if trained is not None:
-        return estimated + trained
+        return estimated + trained.T + (fit.constant_start if roles.class_offsets else 0)
     if roles.given_offset:
         raise ValueError("The model's offset was given per row, so predicting needs offset= too.")
     try:
-        return sum(map(rows.numbers, roles.offsets), roles.constant or estimated)
+        constant = fit.constant_start if roles.class_offsets else roles.constant or estimated
+        return sum(map(rows.numbers, roles.offsets), constant)
     except ValueError as error:
         raise ValueError(f"{error} It is part of the offset, which offset= can replace.") from error
 

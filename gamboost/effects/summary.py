@@ -62,7 +62,8 @@ def _per_parameter(fit: Fit, texts: list[str]) -> str:
 
 def _offset(fit: Fit) -> str:
     roles = fit.structure.roles
-    offset = "given per row" if roles.has_row_offset else f"{fit.offset:.5g}"
+    constants = ", ".join(f"{value:.5g}" for value in np.ravel(fit.constant_start))
+    offset = "given per row" if roles.has_row_offset else constants
     return offset + f", plus {fit.offset:.5g}" * roles.adds_constant
 
 

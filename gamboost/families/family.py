@@ -95,6 +95,10 @@ class Family:
     def gradient_per_score(self) -> float:
         return 1.0  # `ngradient` over the derivative of the log-likelihood
 
+    def shares(self, y: Array, w: Array) -> Array | None:
+        """How much of an observation each row is, if some are only pieces of one."""
+        return None
+
     def link_scale_of(self, parameter: int) -> str:
         return self.link_scale
 

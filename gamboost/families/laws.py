@@ -10,11 +10,11 @@ from gamboost.families.binary import Binomial
 from gamboost.families.categorical import SeveralClasses
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
+from gamboost.families.cox import CoxPH
 from gamboost.families.derived_laws import Classes, CountLaw, GammaRatio, Law, ZeroAltered
 from gamboost.families.family import Family, has_own_loss
 from gamboost.families.lss import LSSFamily
 from gamboost.families.positive import RCG, GammaReg
-from gamboost.families.rank_survival import CoxPH
 from gamboost.families.survival import FailureTime, Loglog, Weibull
 from gamboost.frame.columns import Level
 from gamboost.linalg.native import Array
@@ -51,8 +51,8 @@ def law_of(family: Family, f: Array, given: Circumstances) -> Law:
             return _classes(given.levels, np.c_[1 - family.response(f), family.response(f)])
         case SeveralClasses():
             return _classes(given.levels, family.response(f))
-        case FailureTime(nuisance=sigma) as standard:
-            return _failure_times(standard, f, sigma)
+        case FailureTime() | lss_survival.FailureTimeLSS() as times:
+            return law_of_times(times, f)
         case LSSFamily() as several:
             return _of_several(several, f)
         case CoxPH():
@@ -78,10 +78,8 @@ def _of_several(family: LSSFamily, f: Array) -> Law:
             return _inflated(stats.poisson(mu), not_zero)
         case lss_counts.ZINBLSS():
             return _inflated(_negative_binomial(mu, 1 / second), not_zero)
-        case lss_counts.HurdleLSS():
-            return ZeroAltered(_negative_binomial(mu, 1 / second), not_zero)
-    assert isinstance(family, lss_survival.FailureTimeLSS)
-    return _failure_times(family.standard, mu, second)
+    assert isinstance(family, lss_counts.HurdleLSS)
+    return ZeroAltered(_negative_binomial(mu, 1 / second), not_zero)
 
 
 def _negative_binomial(mu: Array, size: Array) -> CountLaw:
@@ -94,7 +92,11 @@ def _inflated(counts: CountLaw, counted: Array) -> Law:
     return ZeroAltered(counts, counted * counts.sf(np.zeros(1)))
 
 
-def _failure_times(standard: FailureTime, mu: Array, sigma: Array) -> Law:
+def law_of_times(family: FailureTime | lss_survival.FailureTimeLSS, f: Array) -> Law:
+    if isinstance(family, FailureTime):
+        standard, mu, sigma = family, f, family.nuisance
+    else:
+        standard, (mu, sigma) = family.standard, family.response(f).T
     if isinstance(standard, Weibull):
         return scipy.stats.weibull_min(1 / sigma, scale=np.exp(mu))
     if isinstance(standard, Loglog):

@@ -1,15 +1,21 @@
-"""Right-censored times without a parametric law. No loss here holds an n × n array."""
+"""Right-censored times, judged by their ranks. No loss here holds an n × n array."""
 
 from collections.abc import Iterator
-from dataclasses import InitVar
+from dataclasses import field
+from math import inf
 
 import numpy as np
+import pandas as pd
 import scipy
+from numpy.typing import ArrayLike
 
 from gamboost.errors import number
-from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in
+from gamboost.families.family import Encoded, Loss, OnPairs, built_in
 from gamboost.families.survival import survival_response
-from gamboost.frame.columns import Column
+from gamboost.frame.columns import Column, is_missing
+from gamboost.frame.copies import owned
+from gamboost.frame.vectors import surv
+from gamboost.frame.weights import per_row
 from gamboost.linalg.native import Array
 
 _PAIRS = 2**16  # held at a time
@@ -35,52 +41,6 @@ class Timeline:
         result = np.empty(len(values))
         result[self.order] = values
         return result
-
-
-class _InTimeOrder(Loss):
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        self.timeline = Timeline(y[:, 0])
-        super().__init__(family, y[self.timeline.order], w[self.timeline.order])
-        self.event = self.y[:, 1].copy()
-
-
-class PartialLikelihood(_InTimeOrder):
-    def evaluate(self) -> float:
-        f = self.f[0][self.timeline.order] - self.f[0].mean()
-        self._relative = np.exp(f)
-        # Rows of weight 0 may come last, with nobody at risk.
-        self._at_risk = np.maximum(self.timeline.from_here(self.w * self._relative), 1e-300)
-        return float((self.w * self.event) @ (np.log(self._at_risk) - f))
-
-    def hazard(self) -> Array:
-        """Breslow's cumulative hazard at the mean of f, in time order."""
-        return self.timeline.up_to_here(self.w * self.event / self._at_risk)
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self.timeline.unsorted(self.event - self._relative * self.hazard())
-
-    def fisher(self) -> Array:
-        """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""
-        squares = self.timeline.up_to_here(self.w * self.event / self._at_risk / self._at_risk)
-        own = np.minimum(self.w, 1) * self._relative * squares
-        return self.timeline.unsorted(self._relative * (self.hazard() - own))[None]
-
-
-@built_in
-class CoxPH(OnPairs):
-    """Cox's partial likelihood, with Breslow's treatment of ties. See `Model.survfit`.
-
-    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, family=gb.CoxPH())
-    >>> round(float(np.exp(model.coef()["bols(horTh)"]["horThyes"])), 2)  # the hazard ratio
-    0.74
-    """
-
-    is_likelihood = True
-    link_scale = "log-hazard"
-    pairwise = PartialLikelihood
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(self, column, name, takes_logarithm=False)
 
 
 class _Gehan(Loss):
@@ -117,14 +77,41 @@ class Gehan(OnPairs):
         return float(np.log(y[:, 0].max()))
 
 
-class _Concordance(_InTimeOrder):
+def _censoring_weights(line: Timeline, event: Array, w: Array, most: float) -> Array:
+    """For an event, 1 over the Kaplan–Meier estimate of staying uncensored. All in time order."""
+    censored, at_risk = np.bincount(line.first_tie, w * (1 - event), len(w)), line.from_here(w)
+    uncensored = np.cumprod(1 - censored / np.where(at_risk > 0, at_risk, 1))
+    return event / np.maximum(uncensored, max(1 / most, 1e-300))
+
+
+def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Series:
+    """Inverse probability of censoring weights, under which any family fits censored times.
+
+    A censored row gets 0. An event gets 1 over the probability of staying uncensored up to its
+    time, but at most `maxweight`. This assumes that censoring does not depend on the covariates.
+
+    >>> weights = gb.IPCweights(wpbc["time"], wpbc["status"] == "R")
+    >>> model = gb.glmboost("log(time) ~ tsize + mean_radius", wpbc, weights=weights)
+    >>> round(float(weights.max()), 1)
+    3.7
+    """
+    index = time.index if isinstance(time, pd.Series) else pd.RangeIndex(np.size(time))
+    given = {name: per_row(x, name, index) for name, x in [("time", time), ("event", event)]}
+    for name in (name for name, column in given.items() if is_missing(column).any()):
+        raise ValueError(f"{name} has missing values. Drop those rows first.")
+    y, _ = survival_response(Cindex(), surv(*given.values()), "event", takes_logarithm=False)
+    line, most = Timeline(y[:, 0]), inf if maxweight == inf else number("maxweight", maxweight)
+    weights = _censoring_weights(line, y[line.order, 1], np.ones(len(y)), most)
+    return pd.Series(line.unsorted(weights), index, name="ipcw")
+
+
+class _Concordance(Loss):
     def __init__(self, family: "Cindex", y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        line, w, self._width = self.timeline, self.w, family.sigma
-        censored = np.bincount(line.first_tie, w * (1 - self.event), len(w))
-        at_risk = line.from_here(w)
-        uncensored = np.cumprod(1 - censored / np.where(at_risk > 0, at_risk, 1))
-        self._leading = w * (self.event / np.maximum(uncensored, 1 / 5)) ** 2
+        self.timeline = line = Timeline(y[:, 0])
+        super().__init__(family, y[line.order], w[line.order])
+        given = self.y[:, 2] if y.shape[1] > 2 else None
+        ipcw = _censoring_weights(line, self.y[:, 1], self.w, 5) if given is None else given
+        self._leading, self._width = self.w * ipcw**2, family.sigma
         self._total = sum(pairs.sum() for _, _, pairs in self._blocks()) or 1.0
 
     def _blocks(self) -> Iterator[tuple[Array, slice, Array]]:
@@ -159,7 +146,9 @@ class _Concordance(_InTimeOrder):
 class Cindex(OnPairs):
     """Uno's concordance index, smoothed over the width `sigma`. A larger f means a longer life.
 
-    An iteration takes time in proportion to events × rows.
+    `ipcw` may give each row's censoring weight, as `IPCweights` does, and 0 for a censored row.
+    By default those are estimated in each fit and fold, up to 5. An iteration takes time in
+    proportion to events × rows.
 
     >>> model = gb.glmboost("Surv(time, cens) ~ pnodes + age", gbsg2, gb.Cindex(), mstop=10)
     >>> bool(model.coef()["pnodes"] < 0)
@@ -167,13 +156,18 @@ class Cindex(OnPairs):
     """
 
     sigma: float = 0.1
-    ipcw: InitVar[float] = 1
+    ipcw: ArrayLike = field(default=1, repr=False, compare=False)
     pairwise = _Concordance
 
-    def __post_init__(self, ipcw: float) -> None:
+    def __post_init__(self) -> None:
         number("sigma", self.sigma)
-        if np.any(np.not_equal(ipcw, 1)):
-            raise ValueError("Only ipcw=1 is available, which estimates the censoring weights.")
+        if np.size(self.ipcw) == 1 and np.any(np.not_equal(self.ipcw, 1)):
+            raise ValueError("ipcw must be 1, which estimates the weights, or one for each row.")
+        object.__setattr__(self, "ipcw", owned(self.ipcw) if self.has_given_weights else 1)
+
+    @property
+    def has_given_weights(self) -> bool:
+        return np.size(self.ipcw) > 1
 
     def encode(self, column: Column, name: str) -> Encoded:
         return survival_response(self, column, name, takes_logarithm=False)

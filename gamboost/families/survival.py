@@ -14,6 +14,8 @@ from gamboost.linalg.native import Array
 
 def survival_response(family: Family, column: Column, name: str, takes_logarithm: bool) -> Encoded:
     """Two columns: the time, and 1 for an event. As in R, events may be coded 1 and 2."""
+    if isinstance(column, Matrix) and column.names == ("start", "stop", "event"):
+        raise ValueError(f"{family!r} takes no start times, as in {name!r}.")
     if not (isinstance(column, Matrix) and len(column.names) == 2):
         raise ValueError(f"{family!r} needs the response Surv(time, event), not {name!r}.")
     time, event = column.values.T

@@ -18,6 +18,7 @@ from gamboost.trees.forest import Forest
 from gamboost.version import __version__
 
 FORMAT = 2
+_OF_COLUMNS = "means", "inert", "intercepts", "classes"
 
 
 def _picked(source: object, *names: str) -> Tree:
@@ -36,7 +37,7 @@ def described(fit: Fit, support: Support) -> Tree:
             {"parameter": name, "nu": nu, "offset": offset, "terms": structure.terms.parts(terms)}
             for (terms, nu, name), offset in zip(structure.predictors, start.offsets, strict=True)
         ),
-        "columns": structure.linear and _picked(structure.linear, "means", "inert", "intercepts"),
+        "columns": structure.linear and _picked(structure.linear, *_OF_COLUMNS),
         "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
         "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),

@@ -30,12 +30,18 @@ class Roles(NamedTuple):
     adds_constant: bool = False  # whether a constant is estimated beside the offsets, as in a GLM
     # The offsets above belong to the first predictor. Each further one may be given a number.
     further_constants: tuple[float | None, ...] = ()
+    class_offsets: tuple[float, ...] = ()  # given, where each class but the last has a predictor
+    strata: Expression | None = None
 
     def of(self, parameter: int) -> "Roles":
         if not parameter:
             return self._replace(further_constants=())
         constant = self.further_constants[parameter - 1]
         return Roles(self.response, self.weights, (), constant, self.given_weights)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [x for x in (self.response, *self.offsets, self.strata) if x is not None]
 
     @property
     def has_row_offset(self) -> bool:
@@ -154,6 +160,12 @@ class Fit:
     def offset(self) -> float:
         (only,) = self.path.start.offsets
         return only
+
+    @property
+    def constant_start(self) -> Array | float:
+        """The offset or, where that was given by class, a column of them."""
+        by_class = self.structure.roles.class_offsets
+        return np.array(by_class)[:, None] if by_class else self.offset
 
     @property
     def totals(self) -> Mapping[int, Update]:

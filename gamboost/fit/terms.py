@@ -8,12 +8,13 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from gamboost.fit.designs import BasisDesigns, ColumnDesigns
+from gamboost.fit.designs import BasisDesigns, ColumnDesigns, Designs
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.learners.encoders import Centred
 from gamboost.learners.linear_columns import Block, transposed_design
+from gamboost.learners.operators import for_each_class
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
@@ -43,6 +44,7 @@ class LinearTerms:
     means: Array  # subtracted from each column; zeros without centring
     inert: Array  # constant columns, but for the intercept
     intercepts: tuple[int, ...]  # their positions: at most one for each predictor
+    classes: tuple[str, ...] = ()  # for each of which a column has a coefficient, if any
     groups: ClassVar[dict[int, str]] = {}
 
     def __len__(self) -> int:
@@ -56,7 +58,8 @@ class LinearTerms:
         position, label = bisect_right(self._starts, term) - 1, self.labels[term]
         column = self.blocks[position].column(term - self._starts[position])
         encoder = Centred((column,), self.means[term : term + 1])
-        return Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
+        basis = Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
+        return for_each_class(basis, list(self.classes)) if self.classes else basis
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -88,7 +91,9 @@ class LinearTerms:
         intercepts = (*self.intercepts, *(len(self) + term for term in other.intercepts))
         return LinearTerms(self.blocks + other.blocks, means, inert, intercepts)
 
-    def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> ColumnDesigns:
+    def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> Designs:
+        if self.classes:
+            return BasisDesigns([self[term] for term in range(len(self))], frame)
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
         if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
             return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))

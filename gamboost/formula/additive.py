@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from gamboost.errors import FormulaError, is_built_in, suggestion, warn
 from gamboost.formula.formula import DOT, Sides, reveals
-from gamboost.frame.columns import Factor
+from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
 from gamboost.frame.functions import FUNCTIONS, REMEMBERING
+from gamboost.frame.lookups import Lookup
 from gamboost.learners.operators import OPERATORS, by_class, combine
 from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable
 
-_NOT_OFFERED = ("brad", "bkernel", "bns", "bss")
+_NOT_OFFERED = ("bkernel", "bns", "bss")
 _NO_INDEX = "index", Literal(None)  # mboost's default, which scripts write out
 _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 
@@ -29,9 +30,14 @@ class Plan(NamedTuple):
     pieces: tuple[Expression | Term, ...]
     variables: tuple[Expression, ...]
     options: tuple[Expression, ...]
+    lookups: tuple[Lookup, ...]
 
     def followed_by(self, other: "Plan") -> "Plan":
         return Plan._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+
+    @property
+    def indices(self) -> set[Expression]:
+        return {lookup.index for lookup in self.lookups}
 
     @property
     def objects(self) -> dict[str, object]:
@@ -71,7 +77,8 @@ def plan(
         variables = [variable for variable in variables if variable != DOT] + list(others)
     if not pieces:
         raise FormulaError("The formula has no terms.")
-    return Plan(tuple(pieces), tuple(variables), tuple(options))
+    lookups = tuple(lookup for piece in pieces for lookup in _lookups(piece))
+    return Plan(tuple(pieces), tuple(variables), tuple(options), lookups)
 
 
 def specify(
@@ -109,7 +116,7 @@ def _roles(
 ) -> Iterator[tuple[Expression, bool]]:
     """Each expression of a term, and whether it is a variable or an option."""
     if isinstance(piece, Term):
-        yield from ((variable, True) for variable in piece.variables)
+        yield from ((x, True) for x in (*piece.variables, piece.index) if x is not None)
     elif not isinstance(piece, Call) or not _is_learner(piece):
         _check_bare(piece, own_functions)
         yield piece, True
@@ -124,9 +131,23 @@ def _roles(
                 yield expression, is_variable
     else:
         _check_keywords(piece)
-        arguments: list[tuple[int | str, Expression]] = [*enumerate(piece.args), *piece.keywords]
-        for key, value in arguments:
+        for key, value in _arguments(piece):
             yield value, _is_variable(piece, key, value)
+
+
+def _lookups(piece: Expression | Term) -> Iterator[Lookup]:
+    if isinstance(piece, Term) and piece.index is not None:
+        yield Lookup(piece.index, piece.variables)
+    elif isinstance(piece, Call) and piece.function in OPERATORS:
+        yield from (lookup for operand in piece.args for lookup in _lookups(operand))
+    elif isinstance(piece, Call) and _is_learner(piece):
+        given = {key: x for key, x in _arguments(piece) if _is_variable(piece, key, x)}
+        if (index := given.pop("index", None)) is not None and given:
+            yield Lookup(index, tuple(given.values()))
+
+
+def _arguments(call: Call) -> list[tuple[int | str, Expression]]:
+    return [*enumerate(call.args), *call.keywords]
 
 
 def _check_bare(piece: Expression, own_functions: Sequence[str]) -> None:
@@ -205,6 +226,9 @@ def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: floa
     if isinstance(column, Factor):
         warn_of_identifier(column, title(variable))
         baselearner = "bols" if baselearner == "bbs" else baselearner
+    elif isinstance(column, Matrix) and len(column.names) > 1 and baselearner == "bbs":
+        way = f"Write bols({variable}) or, for a spline, bbs()."
+        raise FormulaError(f"{variable} has several columns. {way}", variable.place)
     keywords = (("df", Literal(dfbase)),) if baselearner == "bbs" else ()
     return Call(baselearner, (variable,), keywords, variable.place)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gamboost.errors import FormulaError, warn
 from gamboost.formula.parser import parse
-from gamboost.frame.expression import Call, Expression, Name, negation, nodes, title
+from gamboost.frame.expression import Call, Expression, Literal, Name, negation, nodes, title
 from gamboost.learners.term import Term
 
 DOT = Name(".")
@@ -46,8 +46,9 @@ class Formula:
 
 class Sides(NamedTuple):
     response: Expression
-    summands: tuple[Expression | Term, ...]  # of the right side, without the offsets
+    summands: tuple[Expression | Term, ...]  # of the right side, without offsets and strata
     offsets: tuple[Expression, ...]
+    strata: Expression | None = None
 
 
 def sides(formula: str | Formula, columns: Container[str]) -> Sides:
@@ -65,14 +66,21 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
             raise FormulaError("A formula reads: response ~ term + term.", (formula, 0))
         response, pieces = tree.args[0], [tree.args[1]]
     summands, offsets = [], []
+    strata: list[Expression] = []
     for summand in (summand for piece in pieces for summand in _summands(piece)):
-        if not (isinstance(summand, Call) and summand.function == "offset"):
+        if not (isinstance(summand, Call) and summand.function in ("offset", "strata")):
             summands.append(summand)
+        elif summand.function == "strata":
+            if summand.keywords or not summand.args:
+                raise FormulaError("strata() takes one or more variables.", summand.place)
+            strata += summand.args
         elif len(summand.args) == 1 and not summand.keywords:
             offsets.append(summand.args[0])
         else:
             raise FormulaError("offset() takes one argument.", summand.place)
-    return Sides(response, tuple(summands), tuple(dict.fromkeys(offsets)))
+    if len(strata) > 1:
+        strata = [Call("interaction", tuple(strata), (("sep", Literal(", ")),))]
+    return Sides(response, tuple(summands), tuple(dict.fromkeys(offsets)), *strata)
 
 
 def reveals(response: Expression, variables: Iterable[Expression], term: object) -> bool:

@@ -1,19 +1,19 @@
 """The right side of glmboost's formula: R's algebra of terms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.errors import FormulaError
+from gamboost.errors import FormulaError, one_of, some
 from gamboost.formula.additive import warn_of_identifier
 from gamboost.formula.formula import DOT, Sides, reveals
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation, title
 from gamboost.frame.frame import Frame, unknown_name
-from gamboost.learners.contrasts import coding, suffixes
+from gamboost.learners.contrasts import CONTRASTS, coding, suffixes
 from gamboost.learners.encoders import Indicators, Numbers
 from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes
 from gamboost.learners.operators import OPERATORS
@@ -33,7 +33,7 @@ class LinearPlan(NamedTuple):
     def used(self) -> list[Expression]:
         return [self.variables[v] for v in sorted({v for term in self.terms for v in term})]
 
-    def blocks(self, frame: Frame) -> tuple[Block, ...]:
+    def blocks(self, frame: Frame, contrasts: Mapping[str, str]) -> tuple[Block, ...]:
         """As R does: a factor gets contrasts where the term without it is in the model."""
         spanned = () in self.terms
         blocks: list[Block] = []
@@ -48,7 +48,8 @@ class LinearPlan(NamedTuple):
                     variable, column = self.variables[v], frame.variable(self.variables[v])
                     if isinstance(column, Factor):
                         reduced = spanned and self._covered(tuple(x for x in term if x != v), term)
-                        parts.append(_coded_factor(variable, column.observed(), reduced))
+                        contrast = contrasts.get(title(variable)) if reduced else "contr.dummy"
+                        parts.append(_coded_factor(variable, column.observed(), contrast))
                         spanned = True
                     else:
                         ends = column.names if isinstance(column, Matrix) else ("",)
@@ -65,6 +66,19 @@ class LinearPlan(NamedTuple):
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)
         return not rest or any(set(rest) <= set(other) for other in earlier)
+
+
+def chosen_contrasts(
+    given: object, variables: Sequence[Expression], frame: Frame
+) -> dict[str, str]:
+    """By factor, from a mapping or from one choice for all."""
+    if given is None:
+        return {}
+    factors = [title(x) for x in variables if isinstance(frame.variable(x), Factor)]
+    chosen = given if isinstance(given, Mapping) else dict.fromkeys(factors, given)
+    if unknown := [name for name in chosen if name not in factors]:
+        raise ValueError(f"contrasts_arg names {some(unknown)}, which is no factor of the formula.")
+    return {name: one_of("contrasts_arg", choice, CONTRASTS) for name, choice in chosen.items()}
 
 
 def linear_plan(sides: Sides, columns: Sequence[str], taken: set[str]) -> LinearPlan:
@@ -145,10 +159,10 @@ def _no_learners(call: Expression) -> FormulaError:
     return FormulaError(f"This formula takes variables. For {call}, use gamboost().", call.place)
 
 
-def _coded_factor(variable: Expression, factor: Factor, reduced: bool) -> Coded:
+def _coded_factor(variable: Expression, factor: Factor, contrast: str | None) -> Coded:
     warn_of_identifier(factor, title(variable))
-    contrast = "contr.poly" if factor.ordered else "contr.treatment"
-    if not reduced or len(factor.levels) == 1:
+    contrast = contrast or ("contr.poly" if factor.ordered else "contr.treatment")
+    if len(factor.levels) == 1:
         contrast = "contr.dummy"
     names = tuple(f"{variable}{suffix}" for suffix in suffixes(contrast, factor.labels))
     return Coded(Indicators(variable, factor.levels), coding(contrast, len(factor.levels)), names)

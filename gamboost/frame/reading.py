@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.errors import some, suggestion, warn
+from gamboost.errors import FormulaError, some, suggestion, warn
 from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
-from gamboost.frame.expression import Call, Expression, Name, nodes
+from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
@@ -27,6 +27,7 @@ class Sample:
     used: Array  # the positions of the complete ones
     weights: Array
     offset: Array | None  # per row: the sum of all offsets, unless that is a constant
+    # It has a column for each class, if it was given so.
     others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
 
     @classmethod
@@ -38,6 +39,17 @@ class Sample:
     def take(self, rows: Array) -> "Sample":
         frame, offset = self.frame.take(rows), None if self.offset is None else self.offset[rows]
         return Sample(frame, self.index, self.used[rows], self.weights[rows], offset)
+
+
+def length_of(table: Table, expression: Expression, objects: Mapping[str, Any]) -> int:
+    """That of the first vector in it."""
+    for name in names(expression):
+        values = table[name.name] if name.name in table else objects.get(name.name, 0)
+        if np.ndim(values):
+            return int(np.shape(values)[0])
+    for name in names(expression):
+        raise unknown_name(name, table.positions)
+    raise FormulaError(f"{expression} must come from the data.", expression.place)
 
 
 def read_columns(

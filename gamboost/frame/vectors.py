@@ -22,19 +22,20 @@ def cbind(*args: Value, **named: Value) -> Matrix:
     return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
 
 
-def surv(time: Value, event: Value = True, *stop: Value, **keywords: Value) -> Matrix:
-    if stop or "time2" in keywords:
-        raise ValueError(
-            "Start and stop times (delayed entry) are not available. Only right-censored times "
-            "are: Surv(time, event)."
-        )
-    if keywords.pop("type", "right") != "right":
-        raise ValueError('Only type = "right" is available.')
+def surv(
+    time: Value, time2: Value | None = None, event: Value | None = None, **keywords: Value
+) -> Matrix:
+    """As in R, the second of only two arguments is the event."""
+    times = [time] if time2 is None or event is None else [time, time2]
+    event = next(given for given in (event, time2, True) if given is not None)
+    if keywords.pop("type", kind := "right" if len(times) == 1 else "counting") != kind:
+        raise ValueError("Only Surv(time, event) and Surv(start, stop, event) are available.")
     refuse_keywords(keywords)
     if isinstance(event, Factor) and not event.is_logical:
         example = f'Surv(time, status == "{event.labels[-1]}")'
         raise ValueError(f"Say which level is the event, as in {example}.")
-    return Matrix(cbind(time, event).values, ("time", "event"))
+    names = ("time", "event") if len(times) == 1 else ("start", "stop", "event")
+    return Matrix(cbind(*times, event).values, names)
 
 
 def sequence(*args: float, **keywords: float) -> Array:

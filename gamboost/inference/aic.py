@@ -1,4 +1,4 @@
-"""Information criteria along the path, with the hat matrix's trace as the degrees of freedom."""
+"""Information criteria along the path."""
 
 from functools import cached_property
 from typing import Generic
@@ -13,6 +13,7 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
+from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.cvrisk import near_the_end
 from gamboost.results import At, Ax, Figure, Tabled, Tuned
@@ -46,7 +47,26 @@ class Criterion(Tabled, Generic[Tuned]):
         return pd.DataFrame()
 
 
-def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criterion[Tuned]:
+def _traces(fit: Fit, problem: Problem) -> Array:
+    family = problem.family
+    curvature_known = isinstance(family, Gaussian) or family.curvature(np.ones(1)) is not None
+    if not problem.is_fisher and (has_own_loss(family) or not curvature_known):
+        warn(f"As in mboost, the df ignore the curvature of {family!r}. Prefer cvrisk().")
+    return Hat(fit, problem).traces_and_diagonal(False)[0]
+
+
+def _active_sets(fit: Fit) -> Array:
+    """The number of coefficients so far. The offset and the intercept are one."""
+    if not (columns := fit.structure.linear):
+        raise ValueError('df="actset" counts the coefficients of glmboost. Use df="trace".')
+    terms, firsts = np.unique(fit.path.selected, return_index=True)
+    joining = np.bincount(firsts[~np.isin(terms, columns.intercepts)], minlength=len(fit.path))
+    return (len(fit.structure.predictors) + joining.cumsum()) * float(len(columns.classes) or 1)
+
+
+def aic(
+    fit: Fit, problem: Problem, method: str | None, counting: str, k: float, at: At[Tuned]
+) -> Criterion[Tuned]:
     gaussian = isinstance(problem.family, Gaussian)
     usual = "corrected" if gaussian else "classical"
     method = one_of("method", usual if method is None else method, _TITLES)
@@ -54,13 +74,13 @@ def aic(fit: Fit, problem: Problem, method: str | None, at: At[Tuned]) -> Criter
         raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
-    curvature_known = gaussian or problem.family.curvature(np.ones(1)) is not None
-    if not problem.is_fisher and (has_own_loss(problem.family) or not curvature_known):
-        warn(f"As in mboost, the df ignore the curvature of {problem.family!r}. Prefer cvrisk().")
-    df, _ = Hat(fit, problem).traces_and_diagonal(False)
+    if k != 2 and method != "classical":
+        raise ValueError(f'k belongs to method="classical", and not to {method!r}.')
+    is_trace = one_of("df", counting, ["trace", "actset"]) == "trace"
+    df = _traces(fit, problem) if is_trace else _active_sets(fit)
     risk, n = fit.path.risk[1:], problem.weights.sum()
     if method == "classical":
-        values = 2 * risk + 2 * df
+        values = 2 * risk + k * df
     elif method == "corrected":
         values = np.where(df + 2 < n, np.log(risk / n) + (n + df) / (n - df - 2), np.inf)
     else:

@@ -111,7 +111,7 @@ class Intervals(Tabled):
         """The coefficients other than the intercept, up to the 30 largest."""
         table = self._table
         if len(table) > 1:
-            table = table.drop(coefficients.INTERCEPT, errors="ignore")
+            table = table[~table.index.str.startswith(coefficients.INTERCEPT)]
         largest = table["estimate"].abs().rank(ascending=False, method="first") <= charts.MOST_BARS
         return charts.intervals(table[largest], self._scale, ax)
 
@@ -125,11 +125,15 @@ def intervals(
     terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
 
     def reported(estimate: Estimate) -> Array:
-        values = {term: np.asarray(total)[0] for term, total in estimate.totals.items()}
-        intercept = coefficients.constant(columns, values) + estimate.offsets[0]
-        row = [intercept if t == columns.intercept else values.get(t, 0.0) for t in terms]
-        return np.array(row)
+        values = {term: np.asarray(total) for term, total in estimate.totals.items()}
+        zero = np.zeros(len(columns.classes) or 1)
+        start = zero + (fit.structure.roles.class_offsets or estimate.offsets[0])
+        intercept = coefficients.constant(columns, values) + start
+        return np.ravel(
+            [intercept if t == columns.intercept else values.get(t, zero) for t in terms]
+        )
 
     table = {"estimate": reported(fit.path.end)} | bootstrap.ends(list(map(reported, refit())))
-    index = pd.Index([columns.labels[term] for term in terms], name="term")
+    names = coefficients.by_class([columns.labels[term] for term in terms], columns.classes)
+    index = pd.Index(names, name="term")
     return Intervals(pd.DataFrame(table, index), fit.structure.scale("coefficient"), bootstrap)

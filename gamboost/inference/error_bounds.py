@@ -8,9 +8,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from gamboost.errors import number, whole_number
+from gamboost.errors import number, one_of, warn, whole_number
 from gamboost.linalg.native import Array
+from gamboost.results import Result
 
 
 class ErrorBound(NamedTuple):
@@ -67,7 +69,58 @@ class ErrorBound(NamedTuple):
                 f"With q = {q} of {self.terms} terms, the bound for assumption={self.assumption!r} "
                 f"does not hold at the cutoff {cutoff:g}. Lower q, or raise the cutoff."
             )
+        if pfer is not None and float(f"{bound:.3g}") > 1.005 * pfer:
+            warn(f"Even the cutoff 1 bounds the PFER only by {bound:.3g}. Lower q.")
         return q, cutoff, float(f"{bound:.3g}")
+
+
+def sampling(sampling_type: str, assumption: str | None, B: int | None) -> tuple[bool, str, int]:
+    """Whether folds come with their complements, the assumption, and the number of folds."""
+    paired = one_of("sampling_type", sampling_type, ["SS", "MB"]) == "SS"
+    known = ["unimodal", "r-concave", "none"] if paired else ["none"]
+    assumption = one_of("assumption", known[0] if assumption is None else assumption, known)
+    return paired, assumption, (50 if paired else 100) if B is None else whole_number("B", B, 1)
+
+
+class StabselParameters(Result):
+    """From `stabsel_parameters`. `PFER` is the bound that `q` and `cutoff` attain."""
+
+    q: int
+    cutoff: float
+    PFER: float
+    assumption: str
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame([vars(self)])
+
+    def _lines(self) -> list[str]:
+        bound = f"PFER <= {self.PFER:g} (assumption: {self.assumption})"
+        return [f"q = {self.q}, cutoff = {self.cutoff:.3g}, {bound}"]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return pd.DataFrame()
+
+
+def stabsel_parameters(
+    p: int,
+    *,
+    q: int | None = None,
+    cutoff: float | None = None,
+    PFER: float | None = None,
+    B: int | None = None,
+    sampling_type: str = "SS",
+    assumption: str | None = None,
+) -> StabselParameters:
+    """Complete two of `q`, `cutoff` and `PFER` for `p` terms, without fitting anything.
+
+    The arguments are those of `Model.stabsel`.
+
+    >>> gb.stabsel_parameters(100, q=10, PFER=1)
+    q = 10, cutoff = 0.76, PFER <= 0.98 (assumption: unimodal)
+    """
+    _, assumption, B = sampling(sampling_type, assumption, B)
+    bound = ErrorBound(assumption, whole_number("p", p, 1), B)
+    return StabselParameters(*bound.completed(q, cutoff, PFER), assumption)
 
 
 @lru_cache(maxsize=8)

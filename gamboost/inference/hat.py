@@ -60,12 +60,12 @@ class Hat:
 
     def _gradient_steps(self) -> Iterator[_HatStep]:
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
-        varies = family.curvature(f) is not None
+        varies, shares = family.curvature(f) is not None, self._problem.shares
         designs = {term: self._problem.designs[term] for term in self._learners if varies}
         for step in self._fit.path.steps:
             if varies:
                 designs[step.term].add(step.update, f)
-            yield step.term, np.array([step.length]), family.curvature(f)
+            yield step.term, np.array([step.length]), family.curvature(f) if varies else shares
 
     def _fisher_steps(self) -> Iterator[_HatStep]:
         problem, path, first = self._problem, self._fit.path, self._learners

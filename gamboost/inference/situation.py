@@ -75,8 +75,13 @@ class Situation:
         rows = Along(self.rows, name, self._typical)
         offset = offset_for(self.fit.of(0), rows, None, None) if self.reads_offset else None
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
-        offset = np.nanmedian(self.offset) if offset is None else offset
+        offset = _typical_offset(self.offset) if offset is None else offset
         return replace(self, rows=rows, offset=offset, trials=trials)
+
+
+def _typical_offset(offset: Offset) -> Offset:
+    by_class = np.ndim(offset) == 2
+    return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
 
 
 def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Array | None:

@@ -10,7 +10,7 @@ from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.fit.fit import Fit
-from gamboost.inference.error_bounds import ErrorBound
+from gamboost.inference.error_bounds import ErrorBound, StabselParameters
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.resampling.parallel import Workers
@@ -41,8 +41,7 @@ class Stability(Result):
     def _lines(self) -> list[str]:
         return [
             f"Stability selection: {len(self.selected)} of {len(self.max)} terms",
-            f"q = {self.q}, cutoff = {self.cutoff:.3g}, PFER <= {self.PFER:g} "
-            f"(assumption: {self.assumption})",
+            repr(StabselParameters(self.q, self.cutoff, self.PFER, self.assumption)),
         ]
 
     def _excerpt(self) -> pd.DataFrame:
@@ -62,8 +61,6 @@ def stabsel(
     among = range(len(labels)) if parameter is None else fit.structure.predictors[parameter].terms
     mstop = len(fit.path)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
-    if given[2] is not None and pfer > 1.005 * given[2]:
-        warn(f"Even the cutoff 1 bounds the PFER only by {pfer:g}. Lower q.")
     share = np.mean([np.mean(fold[problem.weights > 0] > 0) for fold in folds])
     if share > 0.55:
         advice = 'Use cv(type="subsampling").'

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from gamboost.errors import flag, one_of
@@ -26,6 +27,7 @@ _Part = tuple[Encoder, Array | None, Sequence[str]]  # with its coding, and its 
 def bols(
     *x: Variable,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     intercept: bool = True,
     df: float | None = None,
     lambda_: float = 0,
@@ -40,6 +42,8 @@ def bols(
         One or more variables, which are selected together.
     by
         A number that multiplies the effect, or a factor: one effect for each level but the first.
+    index
+        As in `bbs`.
     intercept
         Without it nothing is centred, and a factor's first level has the effect 0.
     df, lambda_
@@ -81,7 +85,7 @@ def bols(
         basis = modifier.apply(basis, context)
         return basis if basis.kind == "inert" else basis.with_strength(df, None if df else penalty)
 
-    return Term(modifier.after(variables), build)
+    return Term(modifier.after(variables), build).indexed(index)
 
 
 def contrast_choices(given: str | Mapping[str, str], variables: Variables) -> list[str]:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from numpy.typing import ArrayLike
+
 from gamboost.errors import one_of
 from gamboost.frame.expression import title
 from gamboost.learners.basis import Basis
@@ -17,6 +19,7 @@ from gamboost.linalg.penalties import Penalty
 def brandom(
     *x: Variable,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     df: float | None = None,
     lambda_: float | None = None,
     contrasts_arg: str = "contr.dummy",
@@ -31,7 +34,7 @@ def brandom(
         A number, for a random slope, or a factor.
     df, lambda_
         The strength of the penalty; `lambda_` overrides `df`, which is 4 by default.
-    contrasts_arg
+    index, contrasts_arg
         As in `bols`.
 
     Examples
@@ -61,4 +64,4 @@ def brandom(
             basis = Basis(encoder, names, Penalty.ridge(len(names)), "levels", transform=coding)
         return modifier.finish(basis, context, df, lambda_, default=4)
 
-    return Term(modifier.after(variables), build)
+    return Term(modifier.after(variables), build).indexed(index)

@@ -1,6 +1,7 @@
 """A term from the user's own design and penalty."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gamboost.frame.columns import Matrix, read_column
 from gamboost.frame.expression import Expression, Name
@@ -18,6 +19,7 @@ def buser(
     K: Covariates | None = None,
     *,
     by: Variable | None = None,
+    index: Variable | ArrayLike | None = None,
     df: float | None = None,
     lambda_: float | None = None,
 ) -> Term:
@@ -30,7 +32,7 @@ def buser(
         must hold that matrix under its name, or hold its columns under theirs.
     K
         The penalty matrix. Without it the term is unpenalised.
-    by, df, lambda_
+    by, index, df, lambda_
         As in `bbs`.
 
     Examples
@@ -56,4 +58,5 @@ def buser(
         basis = Basis(Numbers(variable, len(names)), names, penalty, "linear")
         return modifier.finish(basis, context, df, lambda_, default=4)
 
-    return Term(modifier.after((variable,)), build, {} if named else {str(variable): X})
+    given = {} if named else {str(variable): X}
+    return Term(modifier.after((variable,)), build, given).indexed(index)

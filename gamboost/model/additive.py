@@ -14,18 +14,19 @@ from gamboost.formula.additive import Plan, plan, specify
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import Call, nodes
-from gamboost.frame.frame import Objects, Scope
-from gamboost.frame.reading import Sample
+from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow
 from gamboost.learners.basis import Basis
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
+from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
-from gamboost.model.samples import class_margin, first_response, first_sample, roles_of, taken
+from gamboost.model.responses import class_margin, first_response
+from gamboost.model.samples import first_sample, roles_of, taken, with_class_offsets
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
@@ -68,6 +69,7 @@ def gamboost(
     offset
         A column's name, an array or a number. It replaces the family's starting value. For an
         exposure, write `offset()` in the formula, which gets an estimated constant beside it.
+        Under `Multinomial`, also a mapping or vector by class, or a table of rows by classes.
     baselearner, dfbase
         What a bare variable stands for: "bbs" with `dfbase` df, "bols", "bdecomp" or "btree".
     objects
@@ -120,18 +122,20 @@ def additive_problem(
     has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
     on_grid = has_grid and not family.per_class
     settings = replace(settings, objects={**settings.objects, **wanted.objects})
-    sample = first_sample(table, roles, wanted.variables, wanted.options, settings, on_grid)
-    y, levels = first_response(sample.frame, roles.response, settings.given_family)
+    sample = first_sample(
+        table, roles, wanted.variables, wanted.options, settings, on_grid, wanted.lookups
+    )
+    covariates = sample.frame.scope.column_names(set(wanted.variables) - wanted.indices)
+    y, levels = first_response(sample, roles, settings.given_family, covariates)
+    sample, roles = with_class_offsets(sample, roles, settings.offset, family, levels)
 
     classes = levels[:-1] if family.per_class else ()
     margin = partial(class_margin, table, classes) if classes else None
-    each = [
-        _bases(
-            [specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces], sample, classes
-        )
-        for own in plans
-    ]
-    scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *wanted.variables])
+    shares = family.shares(y, sample.weights)
+    weights = sample.weights if shares is None else sample.weights * shares
+    terms = ([specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces] for own in plans)
+    each = [_bases(own, sample.frame, weights, classes) for own in terms]
+    scope = sample.frame.scope.kept_for([*roles.expressions, *wanted.variables])
     sample = replace(sample, frame=replace(sample.frame, scope=scope))
     for own in each:
         _warn_of_freed_variables(own, scope)
@@ -141,10 +145,12 @@ def additive_problem(
     return Problem(structure, sample, y, bases.on(sample.frame))
 
 
-def _bases(terms: Sequence[Term], sample: Sample, classes: Sequence[Level]) -> tuple[Basis, ...]:
+def _bases(
+    terms: Sequence[Term], frame: Frame, weights: Array, classes: Sequence[Level]
+) -> tuple[Basis, ...]:
     bases: dict[str, Basis] = {}
     for term in {str(term): term for term in terms}.values():  # a repeated term counts once
-        for basis in term.bases(sample.frame, sample.weights):
+        for basis in term.bases(frame, weights):
             bases.setdefault(basis.label, basis)  # decompositions share parts
     if classes:
         return tuple(for_each_class(b, list(map(label, classes))) for b in bases.values())

@@ -15,18 +15,18 @@ INSTEAD = {
     "mc_cores": _CORES,
     "mc_preschedule": _CORES,
     "na_action": "Rows with missing values are dropped, with a warning.",
-    "contrasts_arg": 'Use gamboost(), with bols(g, contrasts.arg = "contr.sum").',
+    "contrasts_arg": "It is contrasts_arg= in glmboost(), and else bols(g, contrasts.arg = ...).",
     "subset": "Pass those rows of the table as the data.",
 }
 
 
 def names_our_way(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    is_plural = "families" in signature(function).parameters
-    instead = INSTEAD | ({"family": "As in R, it is families=."} if is_plural else {})
+    known = signature(function).parameters
+    instead = INSTEAD | ({"family": "As in R, it is families=."} if "families" in known else {})
 
     @wraps(function)
     def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-        for key in keywords:
+        for key in keywords.keys() - known.keys():
             if way := instead.get(key.replace(".", "_")):
                 raise TypeError(f"{function.__name__}() has no argument {key!r}. {way}")
         return function(*args, **keywords)

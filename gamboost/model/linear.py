@@ -1,8 +1,9 @@
 """`glmboost()`: from a formula or a matrix to a model with a term per column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,20 +14,22 @@ from gamboost.families.family import Family
 from gamboost.fit.fit import Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
-from gamboost.formula.linear import linear_plan
-from gamboost.frame.frame import Objects
+from gamboost.formula.linear import chosen_contrasts, linear_plan
+from gamboost.frame.columns import label
+from gamboost.frame.frame import Frame, Objects
 from gamboost.frame.matrix import Covariates, MatrixColumns, Observations
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Data, Table, unique_positions
 from gamboost.frame.weights import PerRow
 from gamboost.learners.bols import column_means, far_from_zero
 from gamboost.learners.linear_columns import Block, Slopes, transposed_design
-from gamboost.linalg.native import DenseOrSparse
+from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
+from gamboost.model.responses import first_response
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
@@ -38,6 +41,7 @@ def glmboost(
     family: Family | None = None,
     *,
     center: bool = True,
+    contrasts_arg: str | Mapping[str, str] | None = None,
     mstop: int = 100,
     nu: float = 0.1,
     weights: PerRow = None,
@@ -63,6 +67,9 @@ def glmboost(
     center
         Subtract each column's mean, which speeds up convergence. Coefficients refer to the
         columns as given.
+    contrasts_arg
+        A mapping from factors to the codings of `bols`, or one coding for all. By default
+        "contr.treatment" and, for an ordered factor, "contr.poly".
     x, y
         mboost's names for the matrix and the response.
 
@@ -80,35 +87,41 @@ def glmboost(
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience, descent
     )
-    if settings.family.per_class:
-        raise ValueError('For Multinomial(), use gamboost() with baselearner="bols".')
     with numerics():
         if isinstance(formula, str | Formula):
             table = Table(data)
-            problem = linear_problem([sides(formula, table)], table, settings, center)
+            problem = linear_problem(
+                [sides(formula, table)], table, settings, center, contrasts_arg
+            )
+        elif contrasts_arg is not None:
+            raise ValueError("contrasts_arg needs a formula. A matrix has no factors.")
         else:
             problem = _of_matrix(formula, data, settings, center)
         return Model(*trained(problem, settings))
 
 
 def linear_problem(
-    formulas: Sequence[Sides], table: Table, settings: Settings, center: bool
-) -> Problem:
+    formulas: Sequence[Sides], table: Table, settings: Settings, center: bool,
+    contrasts: object = None,
+) -> Problem:  # fmt: skip
     """With a formula for each predictor."""
     roles = samples.roles_of(formulas[0], table, settings)
     plans = [linear_plan(parts, list(table.positions), samples.taken(roles)) for parts in formulas]
     variables = [variable for plan in plans for variable in plan.used]
     sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
-        scope = sample.frame.scope.kept_for([roles.response, *roles.offsets, *variables])
+        scope = sample.frame.scope.kept_for([*roles.expressions, *variables])
         sample = replace(sample, frame=replace(sample.frame, scope=scope))
     check_covariates(sample.frame, roles.response, variables)
-    return _problem(roles, sample, [plan.blocks(sample.frame) for plan in plans], settings, center)
+    chosen = chosen_contrasts(contrasts, variables, sample.frame)
+    blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
+    return _problem(roles, sample, blocks, settings, center)
 
 
 def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
-    roles = samples.roles_of(Sides(samples.MATRIX_RESPONSE, (), ()), Table({}), settings)
-    sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset)
+    sample = samples.matrix_sample(matrix, y, settings.weights, settings.offset, settings.family)
+    response = samples.MATRIX_RESPONSE
+    roles = samples.roles_of(Sides(response, (), ()), Table({response.name: y}), settings)
     names = tuple(sample.frame.columns)
     return _problem(roles, sample, [(Slopes(names, names),)], settings, center)
 
@@ -117,22 +130,35 @@ def _problem(
     roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings, center: bool
 ) -> Problem:
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
-    y, levels = samples.first_response(frame, roles.response, settings.given_family)
+    family = settings.family
+    y, levels = first_response(sample, roles, settings.given_family, _covariates(blocks, frame))
+    sample, roles = samples.with_class_offsets(sample, roles, settings.offset, family, levels)
+    shares = family.shares(y, np.ones(len(y)))
     designs = [transposed_design(own, frame) for own in blocks]
-    each = [_columns(own, design, center) for own, design in zip(blocks, designs, strict=True)]
+    each = [_columns(*own, center, shares) for own in zip(blocks, designs, strict=True)]
     if center and not from_matrix and any(own.intercept is None for own in each):
         warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
     columns = reduce(LinearTerms.followed_by, each)
+    if family.per_class:
+        columns = replace(columns, classes=tuple(map(label, levels[:-1])))
     predictors = settings.predictors(list(map(len, each)))
     structure = Structure(
-        columns, predictors, frame.scope, roles, settings.family, levels, len(y),
+        columns, predictors, frame.scope, roles, family, levels, len(y),
         from_matrix=from_matrix,
     )  # fmt: skip
     transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
     return Problem(structure, sample, y, columns.on(frame, transposed))
 
 
-def _columns(blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool) -> LinearTerms:
+def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
+    """Only on demand, since there may be 100,000."""
+    each = (own for block in blocks[0] for own in block.variables())
+    yield from frame.scope.column_names(chain.from_iterable(each))
+
+
+def _columns(
+    blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool, shares: Array | None
+) -> LinearTerms:
     low, high = transposed.min(axis=1), transposed.max(axis=1)
     if isinstance(transposed, np.ndarray):
         means = column_means(transposed.T) if center else np.zeros(len(low))
@@ -140,6 +166,8 @@ def _columns(blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool)
     else:
         low, high = low.toarray().ravel(), high.toarray().ravel()
         means, far = center * np.ravel(transposed.mean(axis=1)), np.zeros(0)
+    if center and shares is not None:
+        means = np.where(low == high, means, transposed @ shares / shares.sum())
     inert = low == high
     intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
     if intercept is not None:

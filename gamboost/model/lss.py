@@ -194,6 +194,8 @@ def _formulas(formula: Each[str | Formula], table: Table, family: LSSFamily) -> 
         if own.response != first.response:
             both = f"{first.response} for 'mu', and {own.response} for {name!r}"
             raise ValueError(f"All formulas need the same response, but it is {both}.")
+        if own.strata is not None:
+            raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
         if own.offsets and isinstance(formula, Mapping):
             raise ValueError(f"Only 'mu' can have an offset(), and not {name!r}.")
     return found

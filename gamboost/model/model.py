@@ -8,6 +8,7 @@ from typing import Literal, Self, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
@@ -21,6 +22,7 @@ from gamboost.effects.summary import Summary, glance
 from gamboost.effects.support import Support
 from gamboost.effects.which import Which, resolved
 from gamboost.errors import flag, number, one_of, whole_number
+from gamboost.families.cox import CoxPH
 from gamboost.families.family import Family, has_own_loss
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
@@ -31,11 +33,12 @@ from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.distribution import Distribution
+from gamboost.inference.error_bounds import sampling
 from gamboost.inference.hat import Hat
 from gamboost.inference.situation import Situation, trials_in
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.inference.step import StepView, step_view
-from gamboost.inference.survfit import SurvivalCurves, survfit
+from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
@@ -128,8 +131,8 @@ class Model:
         return self._structure.family.with_nuisance(self._fit.path.end.nuisance.copy())
 
     @property
-    def offset(self) -> float | pd.Series:
-        """Where boosting started: a number or, with an offset per row, a Series of the sums."""
+    def offset(self) -> float | Labelled:
+        """Where boosting started: a number, or the sum of all offsets by row or by class."""
         return self._start(self._fit)
 
     def selected(self, *, parameter: str | None = None) -> Array:
@@ -259,7 +262,7 @@ class Model:
         off2int: bool = False,
         parameter: str | None = None,
     ) -> Coefficients | dict[str, Coefficients]:
-        """A Series per selected term, by label. For glmboost, one Series.
+        """A Series per selected term, by label. For glmboost one Series, or a column per class.
 
         `off2int` adds the offset as, or to, "(Intercept)". With `aggregate="cumsum"` or "none"
         each Series becomes a table with a column per iteration.
@@ -323,17 +326,21 @@ class Model:
         which: Which | None = None,
         *,
         derivative: int = 0,
+        off2int: bool = False,
         ax: Ax | None = None,
         parameter: str | None = None,
     ) -> Figure | Ax:
         """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
 
+        `off2int` adds the intercept, with the offset, to those paths.
         Returns the new figure, or `ax`, which must hold an Axes for each panel.
 
         >>> figure = model.plot()
         """
         if self._structure.linear and which is None and not derivative:
-            return self.coef_path(parameter=parameter).plot(ax=ax)
+            return self.coef_path(off2int=off2int, parameter=parameter).plot(ax=ax)
+        if flag("off2int", off2int):
+            raise ValueError("off2int belongs to the coefficient paths of glmboost.")
         return views.plot(parts(self._fit, parameter, which), self._support, derivative, ax)
 
     def summary(self, *, parameter: str | None = None) -> Summary:
@@ -365,17 +372,19 @@ class Model:
         """
         return model_choice(one_part(self._fit, parameter, None).fit, min_share)
 
-    def coef_path(self, which: Which | None = None, *, parameter: str | None = None) -> Paths:
-        """The coefficients after each iteration.
+    def coef_path(
+        self, which: Which | None = None, *, off2int: bool = False, parameter: str | None = None
+    ) -> Paths:
+        """The coefficients after each iteration. `off2int` is that of `coef`.
 
         >>> model.coef_path("age").to_frame().shape
         (101, 2)
         """
-        found = parts(self._fit, parameter, which)
+        found, off2int = parts(self._fit, parameter, which), flag("off2int", off2int)
         coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
         if is_joint(self._structure, parameter):
-            return coefficients.joint_paths(self._fit, found)
-        return coefficients.coefficient_paths(found[0].fit, found[0].terms)
+            return coefficients.joint_paths(self._fit, found, off2int)
+        return coefficients.coefficient_paths(found[0].fit, found[0].terms, off2int)
 
     def selection_path(self, *, parameter: str | None = None) -> Paths:
         """How often each term had been selected, after each iteration.
@@ -474,13 +483,16 @@ class Model:
         return checked_grid(grid, len(self._fit.path)), cvrisk
 
     @numerics()
-    def aic(self, method: str | None = None) -> Criterion[Self]:
+    def aic(self, method: str | None = None, *, df: str = "trace", k: float = 2) -> Criterion[Self]:
         """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
+
+        `df` is the "trace" of the hat matrix or, for glmboost, "actset": the number of
+        coefficients so far. The classical AIC charges `k` for each.
 
         >>> model.aic().mstop
         45
         """
-        return aic(self._fit, self._trained(), method, self.__getitem__)
+        return aic(self._fit, self._trained(), method, df, number("k", k), self.__getitem__)
 
     @numerics()
     def hatvalues(self) -> Labelled:
@@ -540,11 +552,8 @@ class Model:
         ['waistcirc', 'hipcirc']
         """
         problem = self._trained()
-        paired = one_of("sampling_type", sampling_type, ["SS", "MB"]) == "SS"
-        known = ["unimodal", "r-concave", "none"] if paired else ["none"]
-        assumption = one_of("assumption", known[0] if assumption is None else assumption, known)
-        if folds is None:
-            folds = cv(self, "subsampling", (50 if paired else 100) if B is None else B, seed=seed)
+        paired, assumption, B = sampling(sampling_type, assumption, B)
+        folds = cv(self, "subsampling", B, seed=seed) if folds is None else folds
         vectors = [split.weights for split in read_splits(folds, problem.sample)]
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
@@ -585,16 +594,29 @@ class Model:
 
     @numerics()
     def survfit(
-        self, newdata: Covariates | None = None, *, offset: PerRow = None
+        self,
+        newdata: Covariates | None = None,
+        times: ArrayLike | None = None,
+        *,
+        offset: PerRow = None,
     ) -> SurvivalCurves:
-        """For CoxPH: each row's survival curve or, without rows, that of the average predictor.
+        """Each row's survival curve or, without rows, that of the average predictor.
+
+        It serves `CoxPH` and the parametric laws. `times` are by default a Cox model's event times,
+        and otherwise an even grid. Without rows, each stratum gets a curve.
 
         >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, gb.CoxPH())
-        >>> cox.survfit(gbsg2.head(3)).to_frame().shape
-        (270, 3)
+        >>> curves = cox.survfit(gbsg2.head(3), times=[365, 1825])
+        >>> curves.to_frame().shape, curves.median().tolist()
+        ((2, 3), [1977.0, 1525.0, 1225.0])
         """
-        predicted = None if newdata is None else self.predict(newdata, offset=offset)
-        return survfit(self._trained(), np.asarray(self.fitted()), predicted)
+        require_curves(self._structure.family)
+        f = np.asarray(self.predict(newdata, offset=offset))
+        if isinstance(self._structure.family, CoxPH):
+            fitted, own = np.asarray(self.fitted()), None if newdata is None else f
+            return cox_curves(self._trained(), fitted, own, self._rows(newdata), times)
+        names = None if newdata is None else self._rows(newdata).index
+        return parametric_curves(self._fit, self._problem, f, names, times)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, without its training rows, to one file. `load` reads it.
@@ -627,10 +649,12 @@ class Model:
         problem = self._trained() if newdata is None else self._problem
         return NewData(self._structure, newdata, problem.sample if problem else None)
 
-    def _start(self, fit: Fit) -> float | pd.Series:
-        if not fit.structure.roles.has_row_offset:
-            return fit.offset
-        return pd.Series(self._offset(fit, rows := self._rows(None), None, True), rows.index)
+    def _start(self, fit: Fit) -> float | Labelled:
+        roles, classes = fit.structure.roles, fit.structure.classes
+        if not roles.has_row_offset:
+            return pd.Series(roles.class_offsets, classes) if roles.class_offsets else fit.offset
+        start, index = np.array(self._offset(fit, rows := self._rows(None), None, True)), rows.index
+        return pd.Series(start, index) if start.ndim == 1 else pd.DataFrame(start.T, index, classes)
 
     def _offset(self, fit: Fit, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
         repeats_own = given is not None and self._problem and fit.structure.roles.adds_constant

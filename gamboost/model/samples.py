@@ -1,28 +1,29 @@
 """From the user's data to the rows of a fit: for a new model, or for one that exists."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
-from gamboost.errors import FormulaError, number, warn
-from gamboost.families.categorical import MOST_CLASSES, PropOdds
-from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Encoded, Family
-from gamboost.families.lss import LSSFamily
+from gamboost.errors import FormulaError, number
+from gamboost.families.cox import CoxPH
+from gamboost.families.family import Family
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
-from gamboost.frame.columns import Column, Factor, Level, Matrix, as_factor, read_column
-from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
-from gamboost.frame.frame import Frame, Objects, Scope, unknown_name
+from gamboost.frame.class_offsets import by_class, is_by_class
+from gamboost.frame.columns import Column, Factor, Level, Matrix
+from gamboost.frame.expression import Call, Expression, Name, names, nodes
+from gamboost.frame.frame import Frame, Objects, Scope
+from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, per_row
+from gamboost.model.responses import later_response
 from gamboost.model.settings import Settings
 
 MATRIX_RESPONSE = Name("(response)")
@@ -30,7 +31,12 @@ MATRIX_RESPONSE = Name("(response)")
 
 def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
-    if isinstance(offset, str):
+    if sides.strata is not None and not isinstance(settings.family, CoxPH):
+        raise ValueError(f"strata() goes with CoxPH(), and not with {settings.family!r}.")
+    size = reading.length_of(table, sides.response, settings.objects)
+    if settings.family.per_class and is_by_class(offset, size):
+        constant, offset = 0.0, offset if np.ndim(np.asarray(offset)) == 2 else None
+    elif isinstance(offset, str):
         reading.named_column(table, offset, "offset")
         offsets = (*offsets, Name(offset))
     elif offset is not None and not np.ndim(offset):
@@ -40,24 +46,33 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     given_offset = offset is not None and np.ndim(offset) > 0
     adds = bool(sides.offsets) and constant is None
     roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
-    several = settings.several
+    roles, several = roles._replace(strata=sides.strata), settings.several
     return roles._replace(further_constants=several.further_constants) if several else roles
 
 
 def taken(roles: Roles) -> set[str]:
     """The columns that `.` leaves out."""
-    found = {name.name for x in (roles.response, *roles.offsets) for name in names(x)}
+    found = {name.name for x in roles.expressions for name in names(x)}
     return found if roles.weights is None else found | {roles.weights}
 
 
 def first_sample(
     table: Table, roles: Roles, variables: Sequence[Expression], options: Sequence[Expression],
-    settings: Settings, on_grid: bool = False,
+    settings: Settings, on_grid: bool = False, lookups: Sequence[Lookup] = (),
 ) -> Sample:  # fmt: skip
-    size = _size(table, roles.response, settings.objects)
-    variables = [roles.response, *roles.offsets, *variables]
+    size = reading.length_of(table, roles.response, settings.objects)
+    variables = [*roles.expressions, *variables]
     columns, scope = reading.read_columns(table, variables, options, settings.objects, size)
-    sample = _sample(table, roles, columns, scope, size, settings.weights, settings.offset, on_grid)
+    if short := short_columns(table, lookups, settings.objects, scope):
+        if on_grid:
+            raise ValueError("index does not go with %O%, whose margins are short already.")
+        plain = Counter(variables) - Counter(x for lookup in lookups for x in lookup.variables)
+        for name in short.keys() & scope.column_names(plain):
+            raise mixed_use(name)
+        columns |= looked_up(short, Frame(columns, scope, size))
+    offset = row_offset(settings.offset, settings.family, size)
+    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, on_grid)
+    sample = replace(sample, frame=replace(sample.frame, short=short))
     if not on_grid and any(map(callable, scope.objects.values())):
         _require_row_by_row(sample.frame, variables)
     return sample
@@ -89,22 +104,36 @@ def later_problem(
     roles, scope = structure.roles, structure.scope
     if not structure.from_matrix:
         table = Table(data)
-        needed = scope.column_names([roles.response, *roles.offsets]) + structure.all_columns
-        sources = {x: Table(objects) if x in objects and x not in table else table for x in needed}
-        columns = {x: reading.read_new_column(source, x, scope) for x, source in sources.items()}
+        needed = scope.column_names(roles.expressions) + structure.all_columns
+        columns = _later_columns(table, needed, scope, objects)
         size = len(columns[needed[0]])
-        sample = _sample(table, roles, columns, scope, size, weights, offset, structure.on_grid)
+        if short := {x: columns[x] for x in scope.indices if len(columns[x]) != size}:
+            indices = scope.column_names(scope.indices[name] for name in short)
+            rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
+            columns |= looked_up(short, rows)
+        own = row_offset(offset, structure.family, size)
+        sample = _sample(table, roles, columns, scope, size, weights, own, structure.on_grid)
     elif isinstance(data, tuple) and len(data) == 2:
-        sample = matrix_sample(*data, weights, offset, structure.labels)
+        sample = matrix_sample(*data, weights, offset, structure.family, structure.labels)
     else:
         raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
-    y, _ = _later_response(sample.frame, structure)
+    y = later_response(sample, structure)
+    if roles.given_offset:
+        sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
     return Problem(structure, sample, y, structure.terms.on(sample.frame))
 
 
+def _later_columns(
+    table: Table, needed: Sequence[str], scope: Scope, objects: Objects
+) -> dict[str, Column]:
+    sources = {x: Table(objects) if x in objects and x not in table else table for x in needed}
+    return {x: reading.read_new_column(source, x, scope) for x, source in sources.items()}
+
+
 def matrix_sample(
-    matrix: object, y: object, weights: PerRow, offset: PerRow, labels: Sequence[str] | None = None
-) -> Sample:
+    matrix: object, y: object, weights: PerRow, offset: PerRow, family: Family,
+    labels: Sequence[str] | None = None,
+) -> Sample:  # fmt: skip
     if y is None or isinstance(y, str) or isinstance(weights, str):
         raise ValueError("With a matrix, give the response and the weights as arrays.")
     columns = MatrixColumns.of(matrix, labels)
@@ -116,21 +145,12 @@ def matrix_sample(
     response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
     doubtful = {name: columns[name] for name in columns.not_finite()}
     scope = Scope(matrices={name: x.names for name, x in response.items() if isinstance(x, Matrix)})
+    offset = row_offset(offset, family, size)
     sample = reading.complete_rows(doubtful | response, scope, index, weights, offset)
     if len(sample.used) < size:
         columns = columns.take(sample.used)
     columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
     return replace(sample, frame=replace(sample.frame, columns=columns))
-
-
-def _size(table: Table, response: Expression, objects: Objects) -> int:
-    for name in names(response):
-        values: Any = table[name.name] if name.name in table else objects.get(name.name, 0)
-        if np.ndim(values):
-            return int(np.shape(values)[0])
-    for name in names(response):
-        raise unknown_name(name, table.positions)
-    raise FormulaError("The response must come from the data.", response.place)
 
 
 def _sample(
@@ -150,62 +170,20 @@ def _sample(
     return replace(sample, others=table.without(columns))
 
 
-def first_response(frame: Frame, response: Expression, family: Family | None) -> Encoded:
-    column, name = frame.variable(response), title(response)
-    if family is None and _is_two_valued(column):
-        warn(
-            f"The response {name!r} has two values, but no family is given, so Gaussian() is "
-            "used. For a binary response, give family=gb.Binomial()."
-        )
-        if isinstance(column, Factor):
-            return column.observed().codes.astype(float), column.observed().levels
-    family = family or Gaussian()
-    try:
-        return family.encode(column, name)
-    except ValueError as error:
-        fitting = "" if isinstance(family, PropOdds | LSSFamily) else _families_for(column)
-        if not fitting or f"{type(family).__name__}(" in fitting:
-            raise
-        first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates
-        raise ValueError(f"{first} This response needs {fitting}, not {family!r}.") from None
+def row_offset(offset: PerRow, family: Family, size: int) -> PerRow:
+    """One by class has to wait until the classes are known."""
+    return None if family.per_class and is_by_class(offset, size) else offset
 
 
-def _families_for(column: Column) -> str:
-    if isinstance(column, Matrix):
-        if column.names == ("time", "event"):
-            return "family=gb.CoxPH(), Weibull(), Loglog(), Lognormal(), Gehan() or Cindex()"
-        return 'family=gb.Binomial(type="glm")' * (len(column.names) == 2)
-    if not isinstance(column, Factor) or not 2 <= len(column.observed().levels) <= MOST_CLASSES:
-        return ""
-    several = (
-        "family=gb.PropOdds() or Multinomial()" if column.ordered else "family=gb.Multinomial()"
-    )
-    return "family=gb.Binomial()" if _is_two_valued(column) else several
-
-
-def _later_response(frame: Frame, structure: Structure) -> Encoded:
-    """With the training classes, of which these rows need not have all."""
-    response, levels = structure.roles.response, structure.levels
-    column, name = frame.variable(response), title(response)
-    if not levels or (isinstance(column, Matrix) and len(column.names) > 1):
-        return structure.family.encode(column, name)
-    codes = frame.codes(response, levels)
-    if isinstance(structure.family, Gaussian):
-        return codes.astype(float), levels
-    classes, _ = structure.family.encode(Factor(np.arange(len(levels)), levels, True), name)
-    return classes[codes], levels
-
-
-def class_margin(table: Table, classes: Sequence[Level], name: str) -> Factor:
-    """For `%O% bols(class)`: the user's column with a row per class, or else the classes."""
-    if name in table and len(table[name]) == len(classes):
-        return as_factor(read_column(table[name], name)[0], name)
-    return Factor(np.arange(len(classes)), tuple(classes))
-
-
-def _is_two_valued(column: Column) -> bool:
-    if isinstance(column, Matrix):
-        return False
-    values = column.codes if isinstance(column, Factor) else column
-    low, high = values.min(), values.max()
-    return bool(low < high and ((values == low) | (values == high)).all())
+def with_class_offsets(
+    sample: Sample, roles: Roles, offset: PerRow, family: Family, levels: Sequence[Level]
+) -> tuple[Sample, Roles]:
+    if not (family.per_class and is_by_class(offset, len(sample.index))):
+        return sample, roles
+    values = by_class(offset, levels, sample.index)[sample.used if roles.given_offset else 0]
+    if not np.isfinite(values).all():
+        raise ValueError("offset must not be missing (NaN) or infinite.")
+    if not roles.given_offset:
+        return sample, roles._replace(class_offsets=tuple(values.tolist()))
+    shared = 0 if sample.offset is None else sample.offset[:, None]
+    return replace(sample, offset=values + shared), roles

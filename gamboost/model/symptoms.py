@@ -23,6 +23,8 @@ _RECENT = 10  # steps that show how a fit ends
 def check_start(fit: Fit, problem: Problem) -> None:
     """`offset=` leaves the constant to the terms, which overshoot or take the credit for it."""
     family, start = problem.family, fit.path.start
+    if problem.structure.roles.class_offsets or np.ndim(np.asarray(problem.sample.offset)) > 1:
+        return
     if doubt := _unlogged_exposure(fit, problem):
         return warn(doubt)
     if not problem.structure.roles.has_given_start or isinstance(family, LSSFamily):
@@ -149,7 +151,8 @@ def _distant_mean(fit: Fit, problem: Problem) -> str:
     if problem.sample.offset is not None:
         return f"{facts}. Raise mstop, or refit with the exposure as offset() in the formula."
     if family.per_class:
-        return f"{facts}, in one class. All classes start equally likely. Raise mstop or nu."
+        cause = "By default, all classes start equally likely"
+        return f"{facts}, in one class. {cause}. Raise mstop or nu, or give offset= by class."
     best = _best(problem)
     if abs(best - fit.offset) < 0.1:
         return f"{facts}, because steps overshot. Lower nu, and check the response for outliers."

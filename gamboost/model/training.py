@@ -11,6 +11,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.family import has_own_loss
 from gamboost.families.gradient_check import check_gradient
+from gamboost.families.rank_survival import Cindex
 from gamboost.fit.fit import Fit
 from gamboost.model.samples import later_problem
 from gamboost.model.settings import Settings
@@ -55,6 +56,8 @@ def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
 def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
     if problem.structure.roles.given_offset:
         raise ValueError("With validation, give the offset as a column of both tables.")
+    if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
+        raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
     rows = later_problem(problem.structure, settings.validation, None, None, {})
     patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
     fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)

@@ -1,0 +1,62 @@
+"""`index=`: variables that are short vectors, of which each row takes one entry."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.frame.columns import Column, Factor, Matrix, numbers
+from gamboost.frame.expression import Expression, Variables, title
+from gamboost.frame.frame import Frame, Objects, Scope
+from gamboost.frame.reading import length_of, read_columns
+from gamboost.frame.table import Table
+
+
+class Lookup(NamedTuple):
+    index: Expression  # type: ignore[assignment]
+    variables: Variables
+
+
+def short_columns(
+    table: Table, lookups: Sequence[Lookup], objects: Objects, scope: Scope
+) -> dict[str, Column]:
+    """The vectors that are looked up. `scope` learns of them as columns, and of their index."""
+    found: dict[str, Column] = {}
+    for index, variables in lookups:
+        length = length_of(table, variables[0], objects)
+        columns, own = read_columns(table, variables, [], objects, length)
+        for name, column in columns.items():
+            if len(column) != length:
+                raise ValueError(f"{name!r} has {len(column)} values, and its term needs {length}.")
+            if scope.indices.setdefault(name, index) != index:
+                raise mixed_use(name)
+            scope.objects.pop(name, None)
+        found |= columns
+        scope.clocks.update(own.clocks)
+        scope.matrices.update(own.matrices)
+    return found
+
+
+def mixed_use(name: str) -> ValueError:
+    return ValueError(f"{name!r} has an index in one term, so it needs that index in all.")
+
+
+def looked_up(short: Mapping[str, Column], rows: Frame) -> dict[str, Column]:
+    """With an entry for each of the `rows`, which hold the indices. A missing one gives a gap."""
+    found: dict[str, Column] = {}
+    for name, column in short.items():
+        index = rows.scope.indices[name]
+        given = rows.evaluate(index)
+        places = np.zeros(0) if isinstance(given, Factor) else np.ravel(numbers(given))
+        gaps = np.isnan(places)
+        if len(places) != len(rows) or not np.isin(places[~gaps] - 1, range(len(column))).all():
+            raise ValueError(
+                f"index = {title(index)} must give each of the {len(rows)} rows a whole number "
+                f"from 1 to {len(column)}, the length of {name!r}. As in R, it counts from 1."
+            )
+        found[name] = long = column[np.where(gaps, 1, places).astype(int) - 1]
+        if isinstance(long, Factor):
+            long.codes[gaps] = -1
+        else:
+            (long.values if isinstance(long, Matrix) else long)[gaps] = np.nan
+    return found
