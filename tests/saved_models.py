@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from tables import FAMILIES, LEARNERS, LSS_FAMILIES, OBJECTS, simulated
+from tables import FAMILIES, LEARNERS, LSS_FAMILIES, OBJECTS, simulated, squares
 
 import gamboost as gb
 
@@ -55,6 +55,8 @@ def table():
 def training_rows(name, data):
     """What `gb.load` needs to bring a model back to work."""
     grid = {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]}
+    if name == "index":  # as the rows have it
+        data = data.assign(x=data["x"].to_numpy()[::-1])
     arrays = {"weights": np.arange(90) % 3, "offset": data["z"]} if name == "arrays" else {}
     return {
         "data": {"matrix": (data[["x", "v"]], data["y"]), "grid": grid}.get(name, data)
@@ -122,6 +124,17 @@ def since_format_2(data):
     return several | {
         "own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8),
         "fisher": gb.gamboost("count ~ x + g", data, gb.Poisson(), mstop=9, descent="fisher"),
+        "trees": gb.blackboost("y ~ x + g + o", data, mstop=8),
+        "tree-by-class": gb.gamboost(
+            "grade ~ btree(x, by = h) + v", data, gb.Multinomial(), mstop=8, offset=[0.1, -0.2]
+        ),
+        "glmboost-by-class": gb.glmboost("grade ~ x + g", data, gb.Multinomial(), mstop=8),
+        "bases": gb.glmboost("y ~ bs(x, df = 4) + ns(v, df = 3) + FP(z)", data, mstop=20),
+        "index": gb.gamboost("y ~ bbs(x, index = seq(90, 1)) + v", data, mstop=8),
+        "episodes": gb.gamboost(
+            "Surv(time / 2, time, event) ~ x + strata(h)", data, gb.CoxPH(), mstop=8
+        ),
+        "regions": gb.gamboost(gb.Formula("y", [gb.bmrf("g", bnd=squares(), df=2)]), data, mstop=4),
         "cyclic": gb.glmboostLSS(
             counts, data, gb.NBinomialLSS("MAD"), mstop={"mu": 6, "sigma": 3}, offset={"sigma": 1}
         ),
