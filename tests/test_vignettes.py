@@ -92,11 +92,23 @@ def test_zero_heavy_counts(run):
 
 
 def test_bodyfat(run):
-    (aic, _, stable, _, below), figures = run("bodyfat")
+    (aic, _, stable, _, risks, importance, below), figures = run("bodyfat")
     assert (aic.mstop, aic.value) == (45, pytest.approx(3.352738))  # as in mboost
     assert set(stable.selected) == {"hipcirc", "waistcirc"}
     assert below.tolist() == pytest.approx([0.9, 0.5, 0.1], abs=0.03)
     assert "selection frequency" in figures["stability"]
+    assert risks["splines"] < risks["splines and a tree"]
+    assert importance.to_frame()["share"]["waistcirc"] > 0.2  # which only the tree reads
+    assert "btree(hipcirc, waistcirc" in figures["tree"]
+
+
+def test_censoring_weights(run):
+    (weights, aic, coef, held_out, months), figures = run("censoring_weights")
+    assert weights["count"] == 46
+    assert (aic.mstop, aic.value) == (98, pytest.approx(0.8481463))  # as in mboost
+    assert len(coef) == 10 and held_out["least"] < held_out["at the AIC's mstop"]
+    assert months["ten nodes"] < months["no nodes"] < 60
+    assert "ten nodes" in figures["curves"]
 
 
 def test_survival(run):

@@ -1,4 +1,4 @@
-"""Predicting body fat from body measurements: linear, additive and quantile models.
+"""Predicting body fat from body measurements: linear, additive, tree and quantile models.
 
 This follows the analysis in mboost's tutorial (Hofner, Mayr, Robinzonov and Schmid 2014), on
 the 71 women of Garcia et al. (2005).
@@ -34,6 +34,16 @@ show("Stopping by the bootstrap", tuning)
 # boosting shrinks its estimates, and the bands shrink with them.
 bands = tuning.model[100].confint(B=20 if options.small else 500, B_mstop=5, seed=1)
 save(bands.plot(), options.figures / "bands.png")
+
+# A tree competes with the splines for each step. It can take up jumps, and an interaction of
+# waist and hip, which no sum of curves has. The same folds say whether that pays: for 71
+# women it does not, although the tree wins many steps.
+tree = "btree(hipcirc, waistcirc, tree_controls = list(maxdepth = 2))"
+with_tree = gb.gamboost(f"{formula} + {tree}", bodyfat, mstop=200).cvrisk(seed=1)
+risks = {"splines": tuning, "splines and a tree": with_tree}
+show("Out-of-bag risk", pd.Series({k: x.to_frame()["risk"].min() for k, x in risks.items()}))
+show("Importance, with the tree's gain split by variable", with_tree.model.varimp("variable"))
+save(with_tree.model.plot(), options.figures / "tree.png")
 
 # Quantiles: the gradient is at most 1, so these fits need longer steps and more of them.
 figure, ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")
