@@ -12,6 +12,8 @@ nav:
   - Manual:
       - formulas.md
       - families.md
+      - trees.md
+      - survival.md
       - fisher.md
       - distributions.md
       - constraints.md
