@@ -14,11 +14,12 @@ from gamboost.trees.forest import SHARE, VALUE, Forest
 def shares(forest: Forest, variable: int, rows: Features, weights: Array) -> Array:
     """Of each leaf of the trees that split on the variable, end to end."""
     others, weights = np.arange(len(rows.x)) != variable, weights * rows.applies
-    found = [
-        tree.reached(rows.x, rows.levels, others)[tree.leaves] @ weights
-        for tree, used in zip(forest, forest.variables, strict=True)
-        if variable in used
-    ]
+    found = []
+    for tree, used in zip(forest, forest.variables, strict=True):
+        if variable in used:
+            found.append(np.zeros(tree.leaves.sum()))
+            for leaf, own in tree.reached(rows.x, rows.levels, others):
+                found[-1][leaf] = weights[own].sum()
     return np.concatenate([[], *found]) / (weights.sum() or 1)
 
 
@@ -29,7 +30,8 @@ def dependence(forest: Forest, variable: int, points: Features, shares: Array) -
         leaves = tree.nodes[tree.leaves]
         if variable in used:
             weights, shares = shares[: len(leaves)] * leaves[:, VALUE], shares[len(leaves) :]
-            out[tree.output] += weights @ tree.reached(points.x, points.levels, own)[tree.leaves]
+            for leaf, reached in tree.reached(points.x, points.levels, own):
+                out[tree.output, reached] += weights[leaf]
         else:
             out[tree.output] += leaves[:, SHARE] @ leaves[:, VALUE]
     return out.ravel()

@@ -34,18 +34,24 @@ class Tree(NamedTuple):
         nodes[:, VALUE] *= factor
         return Tree(nodes, self.sides, self.output)
 
-    def reached(self, x: Array, levels: Array, heeded: Array) -> Array:
-        """Nodes × rows. A row goes both ways at the splits on variables that are not `heeded`."""
-        reached = np.ones((len(self.nodes), x.shape[1]), bool)
-        for node in np.flatnonzero(~self.leaves):
-            j, left = self.nodes[node, [VARIABLE, LEFT]].astype(int)
-            reached[left : left + 2] = reached[node]
-            if heeded[j]:
-                cut = self.nodes[node, CUT]
-                goes_left = self.sides[(cut + x[j]).astype(int)] if levels[j] else x[j] <= cut
-                reached[left] &= goes_left
-                reached[left + 1] &= ~goes_left
-        return reached
+    def reached(self, x: Array, levels: Array, heeded: Array) -> Iterator[tuple[int, Array]]:
+        """Each leaf's number, with its rows. They go both ways where a variable is not `heeded`."""
+        waiting, numbers = [(0, np.arange(x.shape[1]))], self.leaves.cumsum() - 1
+        while waiting:
+            node, rows = waiting.pop()
+            j, left, cut = (
+                int(self.nodes[node, VARIABLE]),
+                int(self.nodes[node, LEFT]),
+                self.nodes[node, CUT],
+            )
+            if not left:
+                yield numbers[node], rows
+            elif heeded[j]:
+                values = x[j].take(rows)
+                goes_left = self.sides[(cut + values).astype(int)] if levels[j] else values <= cut
+                waiting += [(left, rows[goes_left]), (left + 1, rows[~goes_left])]
+            else:
+                waiting += [(left, rows), (left + 1, rows)]
 
     def suits(self, levels: Array, outputs: int) -> bool:
         """Would a descent stay inside the arrays? The kernel trusts that."""
