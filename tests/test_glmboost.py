@@ -145,6 +145,9 @@ def test_the_active_set_counts_the_coefficients_so_far():
         table = binary.aic(df="actset", k=np.log(90)).to_frame()
     assert 0 in binary.selected() and table["df"].max() == 3
     assert_allclose(table["value"], 2 * binary.risk()[1:] + np.log(90) * table["df"])
+    with quiet():
+        fixed = gb.glmboost("y ~ x - 1", simulated(), center=False, offset=0).aic(df="actset")
+    assert fixed.df == 1
     with pytest.raises(ValueError, match="glmboost"):
         gb.gamboost("y ~ x", simulated()).aic(df="actset")
 

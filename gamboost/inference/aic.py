@@ -56,12 +56,15 @@ def _traces(fit: Fit, problem: Problem) -> Array:
 
 
 def _active_sets(fit: Fit) -> Array:
-    """The number of coefficients so far. The offset and the intercept are one."""
+    """The number of coefficients so far. An estimated offset and the intercept are one."""
     if not (columns := fit.structure.linear):
         raise ValueError('df="actset" counts the coefficients of glmboost. Use df="trace".')
     terms, firsts = np.unique(fit.path.selected, return_index=True)
-    joining = np.bincount(firsts[~np.isin(terms, columns.intercepts)], minlength=len(fit.path))
-    return (len(fit.structure.predictors) + joining.cumsum()) * float(len(columns.classes) or 1)
+    roles, predictors = fit.structure.roles, fit.structure.predictors
+    estimated = [p for k, p in enumerate(predictors) if not roles.of(k).has_given_start]
+    counted = [term for term in columns.intercepts if any(term in p.terms for p in estimated)]
+    joining = np.bincount(firsts[~np.isin(terms, counted)], minlength=len(fit.path))
+    return (len(estimated) + joining.cumsum()) * float(len(columns.classes) or 1)
 
 
 def aic(
