@@ -64,6 +64,7 @@ def test_splitting_a_follow_up_changes_nothing(fit, terms, descent):
     assert_array_equal(second.selected(), first.selected())
     assert_allclose(second.risk(), first.risk(), rtol=1e-9)
     assert_allclose(second.survfit(whole).to_frame(), first.survfit(whole).to_frame(), atol=1e-7)
+    assert_allclose(second.survfit().to_frame(), first.survfit().to_frame(), atol=1e-7)
     folds = 1.0 * (np.arange(120)[:, None] % 3 != [0, 1])
     with quiet("least"):
         risks = first.cvrisk(folds).risk, second.cvrisk(folds[pieces["id"]]).risk
@@ -116,6 +117,9 @@ def test_folds_keep_a_subjects_episodes_together():
     model = gb.gamboost(f"{EPISODES} ~ x + bols(treated)", data, gb.CoxPH(), mstop=5)
     folds = gb.cv(model, "kfold", groups="id", seed=1).to_frame()
     assert (folds.groupby(data["id"]).nunique() == 1).all(axis=None)
+    with quiet("least"), pytest.warns(gb.GamboostWarning) as caught:
+        model.cvrisk(seed=1)
+    assert "episodes of one subject" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +176,13 @@ def test_given_censoring_weights_follow_their_rows():
         gb.glmboost(formula, kept, given.family)
     with pytest.raises(ValueError, match="validation"):
         gb.glmboost(f"{SURVIVAL} ~ x", data, gb.Cindex(ipcw=data["z"]), validation=data)
+
+
+def test_censoring_weights_of_arrays_go_by_position():
+    data = simulated().sort_values("time")
+    each = [data["time"], data["event"]], data[["time", "event"]].to_numpy(float).T
+    fits = (gb.glmboost("log(time) ~ x", data, weights=gb.IPCweights(*given)) for given in each)
+    assert_allclose(*(fit.risk() for fit in fits))
 
 
 def test_censoring_weights_recover_the_mean_of_simulated_times():

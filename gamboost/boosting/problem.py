@@ -50,6 +50,11 @@ class Problem:
     def shares(self) -> Array | None:
         return self.family.shares(self.y, self.weights)
 
+    @property
+    def sizes(self) -> Array:
+        """How many observations each row stands for."""
+        return self.weights if self.shares is None else self.weights * self.shares
+
     def renews(self, m: int) -> bool:
         return self.is_fisher and last_renewal(m) == m
 
@@ -115,8 +120,7 @@ class Problem:
         if isinstance(basis := self.structure.terms[term], Trees):
             rows = self.designs[term]
             assert isinstance(rows, Features)
-            sizes = self.weights if self.shares is None else self.weights * self.shares
-            return basis.grower(term, rows, sizes, weights, self._balance(term))
+            return basis.grower(term, rows, self.sizes, weights, self._balance(term))
         assert total is None or isinstance(total, np.ndarray)
         return self.least_squares(term, weights, total)
 

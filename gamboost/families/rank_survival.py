@@ -84,7 +84,7 @@ def _censoring_weights(line: Timeline, event: Array, w: Array, most: float) -> A
     return event / np.maximum(uncensored, max(1 / most, 1e-300))
 
 
-def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Series:
+def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Series | Array:
     """Inverse probability of censoring weights, under which any family fits censored times.
 
     A censored row gets 0. An event gets 1 over the probability of staying uncensored up to its
@@ -102,7 +102,9 @@ def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Se
     y, _ = survival_response(Cindex(), surv(*given.values()), "event", takes_logarithm=False)
     line, most = Timeline(y[:, 0]), inf if maxweight == inf else number("maxweight", maxweight)
     weights = _censoring_weights(line, y[line.order, 1], np.ones(len(y)), most)
-    return pd.Series(line.unsorted(weights), index, name="ipcw")
+    # Labels that the input lacked would be matched with a table's, and not with its positions.
+    weights = line.unsorted(weights)
+    return pd.Series(weights, index, name="ipcw") if isinstance(time, pd.Series) else weights
 
 
 class _Concordance(Loss):
@@ -161,8 +163,10 @@ class Cindex(OnPairs):
 
     def __post_init__(self) -> None:
         number("sigma", self.sigma)
-        if np.size(self.ipcw) == 1 and np.any(np.not_equal(self.ipcw, 1)):
-            raise ValueError("ipcw must be 1, which estimates the weights, or one for each row.")
+        if not self.has_given_weights and np.ravel(self.ipcw).tolist() != [1]:
+            raise ValueError(
+                "ipcw must be 1, which estimates the weights, or a number for each row."
+            )
         object.__setattr__(self, "ipcw", owned(self.ipcw) if self.has_given_weights else 1)
 
     @property

@@ -80,8 +80,10 @@ class _Smooth(NamedTuple):
     @np.errstate(all="ignore")
     def area(self, until: float) -> Array:
         """On the log scale, and in each curve's own unit, so that one accuracy suits all."""
+        if not len(self.gaps):
+            return np.zeros(0)
         units = np.minimum(self.law.ppf(np.array(0.5)), until)
-        ends = np.log(units.min(initial=until)) - 30, np.log(until)
+        ends = np.log(units.min()) - 30, np.log(until)
 
         def height(log_time: float) -> Array:
             return self.law.sf(np.exp(log_time)) * np.exp(log_time) / units
@@ -140,7 +142,7 @@ def cox_curves(
     sets, jumps, names = likelihood.sets, likelihood.jumps(), rows.index
     labels = ["average"] if strata is None else problem.sample.frame.sorted_labels(strata)
     if predicted is None:
-        codes = np.unique(sets.of_row[w > 0])
+        codes, w = np.unique(sets.of_row[w > 0]), problem.sizes
         predicted = np.bincount(sets.of_row, w * fitted)[codes] / np.bincount(sets.of_row, w)[codes]
         names = pd.Index(labels)[codes]
     elif strata is None:

@@ -42,6 +42,7 @@ from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_cu
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
+from gamboost.model.doubts import check_independence
 from gamboost.model.keywords import names_our_way
 from gamboost.model.training import continued
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
@@ -464,7 +465,9 @@ class Model:
         True
         """
         problem, workers = self._trained(), self._workers(n_jobs, progress)
-        folds = default_folds(self, seed) if folds is None else folds
+        if folds is None:
+            check_independence(problem)
+            folds = default_folds(self, seed)
         splits, (entries, tune) = read_splits(folds, problem.sample), self._tuning(grid)
         if fun is None:
             grouped = isinstance(folds, Folds) and folds._grouped
@@ -553,7 +556,9 @@ class Model:
         """
         problem = self._trained()
         paired, assumption, B = sampling(sampling_type, assumption, B)
-        folds = cv(self, "subsampling", B, seed=seed) if folds is None else folds
+        if folds is None:
+            check_independence(problem)
+            folds = cv(self, "subsampling", B, seed=seed)
         vectors = [split.weights for split in read_splits(folds, problem.sample)]
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
@@ -584,7 +589,8 @@ class Model:
         """
         problem, level = self._trained(), number("level", level, 0, 1)
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
-        codes = label_codes(problem.sample, groups, "groups")
+        if (codes := label_codes(problem.sample, groups, "groups")) is None:
+            check_independence(problem)
         workers = self._workers(n_jobs, progress)
         _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
         draw = partial(bootstrap.estimates, problem, k, len(self._fit.path), codes, seed, workers)
