@@ -55,8 +55,6 @@ def table():
 def training_rows(name, data):
     """What `gb.load` needs to bring a model back to work."""
     grid = {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]}
-    if name == "index":  # as the rows have it
-        data = data.assign(x=data["x"].to_numpy()[::-1])
     arrays = {"weights": np.arange(90) % 3, "offset": data["z"]} if name == "arrays" else {}
     return {
         "data": {"matrix": (data[["x", "v"]], data["y"]), "grid": grid}.get(name, data)

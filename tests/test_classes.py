@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -44,8 +45,10 @@ def test_glmboost_reads_by_class():
         {"mid": -1, "low": 0.5},
         pd.Series({"high": 2, "mid": 1, "low": 2.5}),
         np.tile([0.5, -1], (200, 1)),
+        polars.DataFrame({"high": [1.0] * 200, "low": [1.5] * 200, "mid": [0.0] * 200}),
+        {"mid": -np.ones(200), "low": np.full(200, 0.5)},
     ],
-    ids=["vector", "all classes", "mapping", "series", "table"],
+    ids=["vector", "all classes", "mapping", "series", "table", "polars", "columns"],
 )
 def test_each_class_starts_at_its_offset(offset, tmp_path):
     model = gb.gamboost("grade ~ x + offset(z)", DATA, FAMILY, offset=offset, mstop=0)
@@ -54,7 +57,7 @@ def test_each_class_starts_at_its_offset(offset, tmp_path):
     shares = model.fitted("response").to_numpy()[np.arange(200), DATA["grade"].cat.codes]
     assert model.risk()[0] == pytest.approx(-np.log(shares).sum())
     model.save(tmp_path / "model")
-    again = gb.load(tmp_path / "model", DATA, offset=offset if np.ndim(offset) == 2 else None)
+    again = gb.load(tmp_path / "model", DATA, offset=offset)
     with quiet("mean prediction"):
         assert_allclose(again[5].fitted(), model[5].fitted())
 
@@ -64,6 +67,9 @@ def test_offsets_by_class_reach_new_rows_and_folds():
     assert_allclose(model.predict(DATA), model.fitted())
     assert_allclose(model.explain(DATA.iloc[0]).to_frame().sum(), model.fitted().iloc[0])
     assert_allclose(model.predict(DATA, offset=[0, 0]) + model.offset, model.fitted())
+    assert_allclose(model.predict(DATA[:2], offset=model.offset), model.fitted()[:2])
+    with pytest.raises(ValueError, match="by row or by class"):
+        model.predict(DATA[:2], offset=[0.2, -0.1])
     model = gb.gamboost("grade ~ x", DATA, FAMILY, offset=TABLE[::-1])
     assert_allclose(model.offset, TABLE[["low", "mid"]])
     assert_allclose(model.predict(DATA, offset=TABLE), model.fitted())
@@ -75,7 +81,13 @@ def test_offsets_by_class_reach_new_rows_and_folds():
 
 @pytest.mark.parametrize(
     ("offset", "message"),
-    [({"low": 1, "top": 2}, "the classes are"), ([1] * 5, "shape is"), ([1, np.nan], "missing")],
+    [
+        ({"low": 1, "top": 2}, "the classes are"),
+        ({0: 1, 1: 2}, "the classes are"),
+        ([1] * 5, "a number for"),
+        (["x", "z"], "a number for"),
+        ([1, np.nan], "missing"),
+    ],
 )
 def test_a_wrong_offset_is_refused(offset, message):
     with pytest.raises(ValueError, match=message):

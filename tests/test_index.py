@@ -63,3 +63,14 @@ def test_gaps_in_either_drop_their_rows():
 def test_a_wrong_index_is_refused(terms, message):
     with pytest.raises(ValueError, match=message):
         gb.gamboost(f"y ~ {terms}", ROWS, objects=SHORT)
+
+
+def test_later_rows_that_could_be_read_either_way_are_refused(tmp_path):
+    formula, rows = "y ~ bbs(x, index = i)", dict(ROWS.head(30).items())
+    with pytest.raises(ValueError, match="may or may not need its index"):
+        gb.gamboost(formula, ROWS, objects=SHORT, validation=rows | SHORT)
+    gb.gamboost(formula, rows | SHORT).save(tmp_path / "model")
+    assert gb.load(tmp_path / "model", rows | SHORT)[101].mstop == 101
+    gb.gamboost(formula, ROWS, objects=SHORT).save(tmp_path / "model")
+    with pytest.raises(ValueError, match="lacks its index"):
+        gb.load(tmp_path / "model", ROWS[["y"]], objects=SHORT)

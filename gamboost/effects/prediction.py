@@ -18,9 +18,15 @@ Offset: TypeAlias = Array | float
 
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
     """`trained` is the training offset, if these are those rows. Classes come before rows."""
-    roles = fit.structure.roles
-    if fit.structure.classes and is_by_class(given, len(rows)):
-        return by_class(given, fit.structure.levels, rows.index).T
+    roles, levels = fit.structure.roles, fit.structure.levels
+    if fit.structure.classes and is_by_class(given, len(rows), levels):
+        return by_class(given, levels, rows.index).T
+    if (
+        roles.class_offsets
+        and np.asarray(given).ndim == 1
+        and 1 < len(rows) <= len(levels) <= len(rows) + 1
+    ):
+        raise ValueError("This offset may go by row or by class. Give a mapping, or a table.")
     estimated = fit.offset if roles.adds_constant else 0.0
     if given is not None and (isinstance(given, str) or np.ndim(given)):
         return estimated + rows.argument(given, "offset")

@@ -7,35 +7,55 @@ import pandas as pd
 
 from gamboost.errors import some
 from gamboost.frame.columns import Level, label
+from gamboost.frame.table import Table
 from gamboost.frame.weights import in_order_of
 from gamboost.linalg.native import Array
 
 
-def is_by_class(offset: object, rows: int) -> bool:
+def is_by_class(offset: object, rows: int, levels: Sequence[Level] = ()) -> bool:
     """Is it anything but a name, a number, or one number for each row?"""
-    shape = np.shape(np.asarray(offset))
-    return isinstance(offset, Mapping) or shape not in [(), (rows,), (rows, 1)]
+    texts = [level for level in levels if isinstance(level, str)]
+    if isinstance(offset, pd.Series) and len(offset) and offset.index.isin(texts).all():
+        return True
+    return isinstance(offset, Mapping) or np.asarray(offset).shape not in [(), (rows,), (rows, 1)]
+
+
+def is_table(offset: object) -> bool:
+    """Has it a value for each row and class?"""
+    if isinstance(offset, Mapping):
+        return any(map(np.ndim, offset.values()))
+    return np.asarray(offset).ndim == 2
 
 
 def by_class(offset: object, levels: Sequence[Level], index: pd.Index) -> Array:
     """A column for each class but the last, against which they count. One row, or one for each."""
-    names, is_table = [label(level) for level in levels], np.ndim(np.asarray(offset)) == 2
-    if isinstance(offset, Mapping | pd.Series):
-        offset = pd.Series(offset).to_frame().T
-    table = in_order_of(index, offset, "offset") if is_table else offset
-    if isinstance(table, pd.DataFrame):
-        table = table.rename(columns=label)
-        if sorted(table.columns) in (sorted(names), sorted(names[:-1])):
-            table = table[names[: table.shape[1]]]
-        elif list(table.columns) != [str(j) for j in range(table.shape[1])]:
+    names, size = [label(level) for level in levels], len(index) if is_table(offset) else 1
+    if (columns := _by_label(offset, index)) is not None:
+        if sorted(columns) not in (sorted(names), sorted(names[:-1])):
             raise ValueError(
-                f"offset names {some(list(table))}, but the classes are {some(names)}."
+                f"offset names {some(list(columns))}, but the classes are {some(names)}."
             )
-    values = np.array(table, float, ndmin=2)
-    size, count = len(index) if is_table else 1, len(names)
-    if values.shape not in [(size, count - 1), (size, count)]:
+        values = np.column_stack([columns[name] for name in names[: len(columns)]])
+    else:
+        values = np.atleast_2d(np.asarray(in_order_of(index, offset, "offset")))
+    count = len(names)
+    if values.shape not in [(size, count - 1), (size, count)] or values.dtype.kind not in "iuf":
         raise ValueError(
-            f"offset must have a value for each of {len(index)} rows, for each of the classes "
-            f"{some(names[:-1])}, or a table of both. Its shape is {np.shape(np.asarray(table))}."
+            f"offset must have a number for each of {len(index)} rows, for each of the classes "
+            f"{some(names[:-1])}, or a table of both. It has {values.shape} of {values.dtype}."
         )
-    return values if values.shape[1] < count else values[:, :-1] - values[:, -1:]
+    return 1.0 * values if values.shape[1] < count else 1.0 * values[:, :-1] - values[:, -1:]
+
+
+def _by_label(offset: object, index: pd.Index) -> dict[str, Array] | None:
+    """Unless the classes go by position."""
+    keys = getattr(offset, "columns", getattr(offset, "index", None))
+    if isinstance(keys, pd.RangeIndex):
+        return None
+    if isinstance(offset, Mapping | pd.Series | pd.DataFrame):
+        items = list(offset.items())
+    elif hasattr(offset, "columns"):
+        items = [(name, table[name]) for table in [Table(offset)] for name in table.positions]
+    else:
+        return None
+    return {label(key): np.asarray(in_order_of(index, x, "offset")) for key, x in items}

@@ -43,7 +43,8 @@ class Scope:
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
     dialect: int = 2  # 1 for a model from a file of format 1
-    indices: dict[str, Expression] = field(default_factory=dict)  # of columns that were looked up
+    # The index and the length of each short vector that was looked up.
+    indices: dict[str, tuple[Expression, int]] = field(default_factory=dict)
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
         """With copies of only the objects that some expressions use."""

@@ -1,6 +1,6 @@
 """`index=`: variables that are short vectors, of which each row takes one entry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +28,31 @@ def short_columns(
         for name, column in columns.items():
             if len(column) != length:
                 raise ValueError(f"{name!r} has {len(column)} values, and its term needs {length}.")
-            if scope.indices.setdefault(name, index) != index:
+            if scope.indices.setdefault(name, (index, length))[0] != index:
                 raise mixed_use(name)
             scope.objects.pop(name, None)
         found |= columns
         scope.clocks.update(own.clocks)
         scope.matrices.update(own.matrices)
     return found
+
+
+def still_short(
+    columns: Mapping[str, Column], size: int, scope: Scope, given: Container[str], is_training: bool
+) -> dict[str, Column]:
+    """Those of a later table that need their index. Others have a value for each row already."""
+    short = {}
+    for name, (index, length) in scope.indices.items():
+        needed = scope.column_names([index])
+        has_index, is_long = all(x in given for x in needed), len(columns[name]) == size
+        way = f"Give {name!r} with a value for each row, and no {title(index)!r}"
+        if not (is_long or has_index):
+            raise ValueError(f"{name!r} lacks its index. {way}, or pass the index under that name.")
+        if (is_unclear := is_long and has_index and size == length) and needed and not is_training:
+            raise ValueError(f"With {size} values, {name!r} may or may not need its index. {way}.")
+        if not is_long or (is_unclear and is_training):
+            short[name] = columns[name]
+    return short
 
 
 def mixed_use(name: str) -> ValueError:
@@ -45,7 +63,7 @@ def looked_up(short: Mapping[str, Column], rows: Frame) -> dict[str, Column]:
     """With an entry for each of the `rows`, which hold the indices. A missing one gives a gap."""
     found: dict[str, Column] = {}
     for name, column in short.items():
-        index = rows.scope.indices[name]
+        index, _ = rows.scope.indices[name]
         given = rows.evaluate(index)
         places = np.zeros(0) if isinstance(given, Factor) else np.ravel(numbers(given))
         gaps = np.isnan(places)

@@ -14,11 +14,11 @@ from gamboost.families.family import Family
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
-from gamboost.frame.class_offsets import by_class, is_by_class
+from gamboost.frame.class_offsets import by_class, is_by_class, is_table
 from gamboost.frame.columns import Column, Factor, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import Frame, Objects, Scope
-from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns
+from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
@@ -35,7 +35,7 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
         raise ValueError(f"strata() goes with CoxPH(), and not with {settings.family!r}.")
     size = reading.length_of(table, sides.response, settings.objects)
     if settings.family.per_class and is_by_class(offset, size):
-        constant, offset = 0.0, offset if np.ndim(np.asarray(offset)) == 2 else None
+        constant, offset = 0.0, offset if is_table(offset) else None
     elif isinstance(offset, str):
         reading.named_column(table, offset, "offset")
         offsets = (*offsets, Name(offset))
@@ -43,7 +43,7 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
         constant = number("offset", offset, -np.inf)
     column = weights if isinstance(weights, str) else None
     given_weights = weights is not None and column is None
-    given_offset = offset is not None and np.ndim(offset) > 0
+    given_offset = offset is not None and (is_table(offset) or np.ndim(offset) > 0)
     adds = bool(sides.offsets) and constant is None
     roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
     roles, several = roles._replace(strata=sides.strata), settings.several
@@ -98,8 +98,9 @@ def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
 
 
 def later_problem(
-    structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects
-) -> Problem:
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
+    is_training: bool = False,
+) -> Problem:  # fmt: skip
     """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
     roles, scope = structure.roles, structure.scope
     if not structure.from_matrix:
@@ -107,8 +108,8 @@ def later_problem(
         needed = scope.column_names(roles.expressions) + structure.all_columns
         columns = _later_columns(table, needed, scope, objects)
         size = len(columns[needed[0]])
-        if short := {x: columns[x] for x in scope.indices if len(columns[x]) != size}:
-            indices = scope.column_names(scope.indices[name] for name in short)
+        if short := still_short(columns, size, scope, [*table.positions, *objects], is_training):
+            indices = scope.column_names(scope.indices[name][0] for name in short)
             rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
             columns |= looked_up(short, rows)
         own = row_offset(offset, structure.family, size)

@@ -55,7 +55,8 @@ def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
 
 def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
     if problem.structure.roles.given_offset:
-        raise ValueError("With validation, give the offset as a column of both tables.")
+        way = ", or as one number for each class" * problem.family.per_class
+        raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
     if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
         raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
     rows = later_problem(problem.structure, settings.validation, None, None, {})
