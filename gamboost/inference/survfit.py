@@ -88,7 +88,8 @@ class _Smooth(NamedTuple):
         def height(log_time: float) -> Array:
             return self.law.sf(np.exp(log_time)) * np.exp(log_time) / units
 
-        areas = scipy.integrate.quad_vec(height, *ends, epsrel=1e-10, norm="max")[0]
+        # The limit is met only in the far tail of the log-logistic law, which is rounding noise.
+        areas = scipy.integrate.quad_vec(height, *ends, epsrel=1e-9, norm="max", limit=200)[0]
         return np.where(self.gaps, np.nan, areas * units)
 
     def check(self, time: float) -> None:
