@@ -56,7 +56,7 @@ def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str
         result[basis.label] = _labelled(values, basis.names)
     if off2int:
         given = fit.structure.roles.class_offsets
-        names = by_class([INTERCEPT], [label(x) for x in fit.structure.classes if given])
+        names = names_by_class([INTERCEPT], [label(x) for x in fit.structure.classes if given])
         zeros = np.zeros(len(names) if aggregate == "sum" else (len(names), len(fit.path)))
         own = result.pop(INTERCEPT, _labelled(zeros, names))
         result = {INTERCEPT: own.add(list(given) or fit.offset, axis=0)} | result
@@ -64,23 +64,24 @@ def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str
 
 
 def linear(fit: Fit, columns: LinearTerms, terms: Chosen, how: str, off2int: bool) -> Labelled:
-    """The intercept takes back the centring of all columns."""
     values = {term: aggregated(fit, term, how) for term in fit.totals}
     chosen = default_columns(columns, values, off2int) if terms is None else terms
-    zero = np.zeros((len(columns.classes) or 1, *[len(fit.path)][: how != "sum"]))
-    start = fit.constant_start if how != "sum" else np.ravel(fit.constant_start)
-    intercept = constant(columns, values) + off2int * start + zero
-    rows = [intercept if term == columns.intercept else values.get(term, zero) for term in chosen]
+    width = len(columns.classes) or 1
+    if how == "sum":
+        zero, start = np.zeros(width), np.ravel(fit.constant_start)
+    else:
+        zero, start = np.zeros((width, len(fit.path))), np.asarray(fit.constant_start)
+    intercept, rows = uncentred(columns, values, chosen, zero + off2int * start)
     names = [columns.labels[term] for term in chosen]
     if off2int and columns.intercept is None:
         rows, names = [intercept, *rows], [INTERCEPT, *names]
     if columns.classes and how == "sum":
-        return pd.DataFrame(np.reshape(rows, (-1, len(zero))), names, fit.structure.classes)
-    names = by_class(names, columns.classes)
+        return pd.DataFrame(np.reshape(rows, (-1, width)), names, fit.structure.classes)
+    names = names_by_class(names, columns.classes)
     return _labelled(np.reshape(rows, (len(names), *zero.shape[1:])), names)
 
 
-def by_class(names: list[str], classes: Sequence[str]) -> list[str]:
+def names_by_class(names: list[str], classes: Sequence[str]) -> list[str]:
     return [f"{name}:{each}" for name in names for each in classes] or names
 
 
@@ -90,9 +91,16 @@ def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bo
     return sorted({*selected, *intercept})
 
 
-def constant(columns: LinearTerms, values: Mapping[int, Array]) -> Array | float:
-    """The fit, without the offset, where all columns but the intercept are 0."""
-    return sum(b * (1 if j == columns.intercept else -columns.means[j]) for j, b in values.items())
+def uncentred(
+    columns: LinearTerms, values: Mapping[int, Array], chosen: Sequence[int], start: Array
+) -> tuple[Array, list[Array]]:
+    """The intercept, which takes back the centring of all columns, and the `chosen` coefficients.
+
+    `start` is added to the intercept, and has the shape of each value.
+    """
+    shifts = (b * (1 if j == columns.intercept else -columns.means[j]) for j, b in values.items())
+    intercept, zero = sum(shifts) + start, np.zeros_like(start)
+    return intercept, [intercept if j == columns.intercept else values.get(j, zero) for j in chosen]
 
 
 class Paths(Tabled):

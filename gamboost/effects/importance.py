@@ -36,14 +36,16 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
 
 def importance(fit: Fit, by: str = "term") -> Importance:
     if one_of("by", by, ["term", "variable"]) == "term":
-        return Importance(_by_term(fit))
+        labels = pd.Index(fit.structure.labels, name="term")
+        return Importance(_table(fit, *_falls_and_steps(fit), labels))
     return Importance(_by_source(fit).groupby("variable", sort=False).sum())
 
 
-def _by_term(fit: Fit) -> pd.DataFrame:
-    path, labels = fit.path, pd.Index(fit.structure.labels, name="term")
-    falls = np.bincount(path.selected, -np.diff(path.risk), len(labels))
-    return _table(fit, falls, np.bincount(path.selected, minlength=len(labels)), labels)
+def _falls_and_steps(fit: Fit) -> tuple[Array, Array]:
+    """For each term: by how much it lowered the risk, and how often it was selected."""
+    path, count = fit.path, len(fit.structure.labels)
+    falls = np.bincount(path.selected, -np.diff(path.risk), count)
+    return falls, np.bincount(path.selected, minlength=count)
 
 
 def _table(fit: Fit, falls: Array, steps: Array, index: pd.Index) -> pd.DataFrame:
@@ -61,10 +63,8 @@ class _Source(NamedTuple):
 
 def _by_source(fit: Fit) -> pd.DataFrame:
     """A row for each term, and for each variable of a tree, indexed by variable and kind."""
-    structure, path, sources = fit.structure, fit.path, []
-    count = len(structure.labels)
-    falls = np.bincount(path.selected, -np.diff(path.risk), count)
-    steps = np.bincount(path.selected, minlength=count)
+    structure, sources = fit.structure, []
+    falls, steps = _falls_and_steps(fit)
     for term, kind in enumerate(structure.terms.kinds.tolist()):
         own = _Source(structure.columns([term]), kind, falls[term], steps[term])
         sources += _of_trees(fit, term) if kind == "tree" else [own]

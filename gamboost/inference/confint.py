@@ -126,14 +126,11 @@ def intervals(
 
     def reported(estimate: Estimate) -> Array:
         values = {term: np.asarray(total) for term, total in estimate.totals.items()}
-        zero = np.zeros(len(columns.classes) or 1)
-        start = zero + (fit.structure.roles.class_offsets or estimate.offsets[0])
-        intercept = coefficients.constant(columns, values) + start
-        return np.ravel(
-            [intercept if t == columns.intercept else values.get(t, zero) for t in terms]
-        )
+        offset = fit.structure.roles.class_offsets or estimate.offsets[0]
+        start = np.full(len(columns.classes) or 1, offset)
+        return np.ravel(coefficients.uncentred(columns, values, terms, start)[1])
 
     table = {"estimate": reported(fit.path.end)} | bootstrap.ends(list(map(reported, refit())))
-    names = coefficients.by_class([columns.labels[term] for term in terms], columns.classes)
+    names = coefficients.names_by_class([columns.labels[term] for term in terms], columns.classes)
     index = pd.Index(names, name="term")
     return Intervals(pd.DataFrame(table, index), fit.structure.scale("coefficient"), bootstrap)
