@@ -21,7 +21,7 @@ def bs(
     x, degree = numbers(x), whole_number("degree", degree, 1, 10)
     fixed = degree + flag("intercept", intercept)
     splines = _b_splines(_breaks(memory, x, df, fixed, knots, keywords), degree)
-    return _numbered(splines(x)[:, 1 - intercept :])
+    return Matrix.numbered(splines(x)[:, 1 - intercept :])
 
 
 def ns(
@@ -34,7 +34,7 @@ def ns(
     splines, ends, kept = _b_splines(breaks, 3), breaks[[0, -1]], slice(1 - intercept, None)
     inside = np.clip(x, *ends)
     values = splines(inside) + (x - inside)[:, None] * splines(inside, 1)
-    return _numbered(values[:, kept] @ _orthogonal_to(splines(ends, 2)[:, kept].T))
+    return Matrix.numbered(values[:, kept] @ _orthogonal_to(splines(ends, 2)[:, kept].T))
 
 
 def _breaks(
@@ -73,10 +73,6 @@ def _orthogonal_to(columns: Array) -> Array:
         normal[0] += (-1 if normal[0] < 0 else 1) * np.linalg.norm(normal)
         q[:, j:] -= np.outer(q[:, j:] @ normal, 2 * normal / (normal @ normal))
     return q[:, columns.shape[1] :]
-
-
-def _numbered(values: Array) -> Matrix:
-    return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
 
 
 def fractional_polynomials(

@@ -92,6 +92,11 @@ class Matrix:
     values: Array
     names: tuple[str, ...]
 
+    @classmethod
+    def numbered(cls, values: Array) -> "Matrix":
+        """With the columns' names "1", "2", …, as in R."""
+        return cls(values, tuple(str(j + 1) for j in range(values.shape[1])))
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -32,9 +32,8 @@ def _is_true(value: object) -> bool:
 def poly(memory: Memory, x: Value, degree: int = 1, raw: bool = False) -> Matrix:
     """Orthonormal on the training rows, by the three-term recurrence, as in R."""
     x, degree = numbers(x), whole_number("degree", degree, 1, 25)
-    names = tuple(str(d + 1) for d in range(degree))
     if flag("raw", raw):
-        return Matrix(x[:, None] ** np.arange(1, degree + 1), names)
+        return Matrix.numbered(x[:, None] ** np.arange(1, degree + 1))
     if not memory and degree >= len(np.unique(x)):
         raise ValueError("The degree must be below the number of distinct values.")
     centres, squares = memory.setdefault("alpha", []), memory.setdefault("norms2", [float(len(x))])
@@ -45,7 +44,7 @@ def poly(memory: Memory, x: Value, degree: int = 1, raw: bool = False) -> Matrix
         columns.append((x - centres[d]) * columns[-1] - squares[d] / squares[d - 1] * columns[-2])
         if learning:
             squares.append(float(columns[-1] @ columns[-1]))
-    return Matrix(np.column_stack(columns[2:]) / np.sqrt(squares[1:]), names)
+    return Matrix.numbered(np.column_stack(columns[2:]) / np.sqrt(squares[1:]))
 
 
 def _statistic(function: Callable[[Array], ArrayLike], pools: bool = False) -> Function:

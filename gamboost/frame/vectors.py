@@ -19,7 +19,7 @@ def cbind(*args: Value, **named: Value) -> Matrix:
     blocks = [part.values if isinstance(part, Matrix) else numbers(part) for part in parts]
     length = max((len(block) for block in blocks if np.ndim(block)), default=1)
     values = np.column_stack([b if np.ndim(b) else np.full(length, b) for b in blocks])
-    return Matrix(values, tuple(str(j + 1) for j in range(values.shape[1])))
+    return Matrix.numbered(values)
 
 
 def surv(
