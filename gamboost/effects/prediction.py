@@ -34,13 +34,13 @@ def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) ->
         return estimated + number("offset", given, -np.inf)
     if not roles.has_row_offset:
         return fit.constant_start
+    beside = fit.constant_start if roles.class_offsets else estimated
     if trained is not None:
-        return estimated + trained.T + (fit.constant_start if roles.class_offsets else 0)
+        return beside + trained.T
     if roles.given_offset:
         raise ValueError("The model's offset was given per row, so predicting needs offset= too.")
     try:
-        constant = fit.constant_start if roles.class_offsets else roles.constant or estimated
-        return sum(map(rows.numbers, roles.offsets), constant)
+        return sum(map(rows.numbers, roles.offsets), roles.constant or beside)
     except ValueError as error:
         raise ValueError(f"{error} It is part of the offset, which offset= can replace.") from error
 

@@ -55,7 +55,8 @@ def _by_label(offset: object, index: pd.Index) -> dict[str, Array] | None:
     if isinstance(offset, Mapping | pd.Series | pd.DataFrame):
         items = list(offset.items())
     elif hasattr(offset, "columns"):
-        items = [(name, table[name]) for table in [Table(offset)] for name in table.positions]
+        table = Table(offset)
+        items = [(name, table[name]) for name in table.positions]
     else:
         return None
     return {label(key): np.asarray(in_order_of(index, x, "offset")) for key, x in items}

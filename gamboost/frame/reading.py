@@ -26,8 +26,8 @@ class Sample:
     index: pd.Index  # of all rows of the user's table
     used: Array  # the positions of the complete ones
     weights: Array
-    offset: Array | None  # per row: the sum of all offsets, unless that is a constant
-    # It has a column for each class, if it was given so.
+    # Per row, and per class if it was given so: the sum of all offsets, unless that is a constant.
+    offset: Array | None
     others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
 
     @classmethod

@@ -20,6 +20,7 @@ from gamboost.model.additive import additive_problem
 from gamboost.model.keywords import names_our_way
 from gamboost.model.linear import linear_problem
 from gamboost.model.lss_model import LSSModel
+from gamboost.model.samples import check_strata
 from gamboost.model.settings import PerParameter, Settings, boost_control, merged
 from gamboost.model.training import trained
 
@@ -194,8 +195,7 @@ def _formulas(formula: Each[str | Formula], table: Table, family: LSSFamily) -> 
         if own.response != first.response:
             both = f"{first.response} for 'mu', and {own.response} for {name!r}"
             raise ValueError(f"All formulas need the same response, but it is {both}.")
-        if own.strata is not None:
-            raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
+        check_strata(own, family)
         if own.offsets and isinstance(formula, Mapping):
             raise ValueError(f"Only 'mu' can have an offset(), and not {name!r}.")
     return found

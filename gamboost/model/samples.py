@@ -31,10 +31,10 @@ MATRIX_RESPONSE = Name("(response)")
 
 def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
-    if sides.strata is not None and not isinstance(settings.family, CoxPH):
-        raise ValueError(f"strata() goes with CoxPH(), and not with {settings.family!r}.")
-    size = reading.length_of(table, sides.response, settings.objects)
-    if settings.family.per_class and is_by_class(offset, size):
+    check_strata(sides, settings.family)
+    if settings.family.per_class and is_by_class(
+        offset, reading.length_of(table, sides.response, settings.objects)
+    ):
         constant, offset = 0.0, offset if is_table(offset) else None
     elif isinstance(offset, str):
         reading.named_column(table, offset, "offset")
@@ -48,6 +48,11 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
     roles, several = roles._replace(strata=sides.strata), settings.several
     return roles._replace(further_constants=several.further_constants) if several else roles
+
+
+def check_strata(sides: Sides, family: Family) -> None:
+    if sides.strata is not None and not isinstance(family, CoxPH):
+        raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
 
 
 def taken(roles: Roles) -> set[str]:
