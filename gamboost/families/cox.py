@@ -68,12 +68,12 @@ class PartialLikelihood(Loss):
     def evaluate(self) -> float:
         sets, f = self.sets, self.f[0]
         # The baseline hazard of a stratum is that at its mean of f.
-        self.centres = (
-            np.bincount(sets.of_row, f) / self._sizes
-            if len(self._sizes) > 1
-            else f.mean(keepdims=True)
-        )
-        f = f - (self.centres[sets.of_row] if len(self._sizes) > 1 else self.centres)
+        if len(self._sizes) > 1:
+            self.centres = np.bincount(sets.of_row, f) / self._sizes
+            f = f - self.centres[sets.of_row]
+        else:
+            self.centres = f.mean(keepdims=True)
+            f = f - self.centres
         self._relative = np.exp(f)
         self._at_risk = np.maximum(sets.over_rows(self.w * self._relative), 1e-300)
         return float(sets.events @ np.log(self._at_risk) - (self.w * self._event) @ f)
@@ -87,7 +87,8 @@ class PartialLikelihood(Loss):
 
     def fisher(self) -> Array:
         """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""
-        hazard, squares = map(self.sets.over_sets, (self.jumps(), self.jumps() / self._at_risk))
+        jumps = self.jumps()
+        hazard, squares = map(self.sets.over_sets, (jumps, jumps / self._at_risk))
         return (self._relative * (hazard - np.minimum(self.w, 1) * self._relative * squares))[None]
 
 

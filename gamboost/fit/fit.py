@@ -172,7 +172,7 @@ class Fit:
         return self.path.end.totals
 
     def total(self, term: int) -> Update:
-        return self.totals.get(term, self.structure.terms[term].zero())
+        return self.totals[term] if term in self.totals else self.structure.terms[term].zero()
 
     def coefficients(self, term: int) -> Array:
         total = self.total(term)

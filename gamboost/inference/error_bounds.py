@@ -69,9 +69,10 @@ class ErrorBound(NamedTuple):
                 f"With q = {q} of {self.terms} terms, the bound for assumption={self.assumption!r} "
                 f"does not hold at the cutoff {cutoff:g}. Lower q, or raise the cutoff."
             )
-        if pfer is not None and float(f"{bound:.3g}") > 1.005 * pfer:
-            warn(f"Even the cutoff 1 bounds the PFER only by {bound:.3g}. Lower q.")
-        return q, cutoff, float(f"{bound:.3g}")
+        attained = float(f"{bound:.3g}")
+        if pfer is not None and attained > 1.005 * pfer:
+            warn(f"Even the cutoff 1 bounds the PFER only by {attained:.3g}. Lower q.")
+        return q, cutoff, attained
 
 
 def sampling(sampling_type: str, assumption: str | None, B: int | None) -> tuple[bool, str, int]:

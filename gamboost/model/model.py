@@ -617,12 +617,13 @@ class Model:
         ((2, 3), [1977.0, 1525.0, 1225.0])
         """
         require_curves(self._structure.family)
-        f = np.asarray(self.predict(newdata, offset=offset))
         if isinstance(self._structure.family, CoxPH):
-            fitted, own = np.asarray(self.fitted()), None if newdata is None else f
-            return cox_curves(self._trained(), fitted, own, self._rows(newdata), times)
-        names = None if newdata is None else self._rows(newdata).index
-        return parametric_curves(self._fit, self._problem, f, names, times)
+            f = None if newdata is None else np.asarray(self.predict(newdata, offset=offset))
+            fitted = np.asarray(self.fitted())
+            return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
+        predicted = self.predict(newdata, offset=offset)
+        names = None if newdata is None else predicted.index
+        return parametric_curves(self._fit, self._problem, np.asarray(predicted), names, times)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, without its training rows, to one file. `load` reads it.
