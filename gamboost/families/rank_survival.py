@@ -102,8 +102,8 @@ def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Se
     y, _ = survival_response(Cindex(), surv(*given.values()), "event", takes_logarithm=False)
     line, most = Timeline(y[:, 0]), inf if maxweight == inf else number("maxweight", maxweight)
     weights = _censoring_weights(line, y[line.order, 1], np.ones(len(y)), most)
-    # Labels that the input lacked would be matched with a table's, and not with its positions.
     weights = line.unsorted(weights)
+    # Labels that the input lacked would be matched with a table's, and not with its positions.
     return pd.Series(weights, index, name="ipcw") if isinstance(time, pd.Series) else weights
 
 

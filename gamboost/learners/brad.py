@@ -96,7 +96,7 @@ class Radial(Composite, concept="radial"):
 
 
 def matern(r: Array, smoothness: float) -> Array:
-    if smoothness == 1.5:  # Bessel's function would take twenty times as long
+    if smoothness == 1.5:  # the default, which needs no Bessel function
         return (1 + r) * np.exp(-r)
     r = np.maximum(r, 1e-20)
     return (
