@@ -64,7 +64,7 @@ RESULTS = [x for x in PUBLIC if inspect.isclass(x) and issubclass(x, Result)]
 
 
 def test_every_public_call_has_an_example():
-    methods = [x for name, x in vars(gb.Model).items() if callable(x) and not name.startswith("_")]
+    methods = [x for name, x in inspect.getmembers(gb.Model, callable) if not name.startswith("_")]
     called = [x for x in [*PUBLIC, *methods] if x not in [*RESULTS, gb.extend.Term]]
     assert [x.__name__ for x in called if ">>>" not in x.__doc__] == []
 

@@ -1,0 +1,156 @@
+"""What a model holds, and what all its calls need of that."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.problem import Problem
+from gamboost.effects import prediction
+from gamboost.effects.coefficients import Labelled
+from gamboost.effects.new_data import NewData
+from gamboost.effects.parts import narrowed
+from gamboost.effects.summary import glance
+from gamboost.effects.support import Support
+from gamboost.errors import whole_number
+from gamboost.families.family import Family
+from gamboost.fit.fit import Fit
+from gamboost.frame.reading import Sample
+from gamboost.frame.weights import PerRow
+from gamboost.linalg.native import Array
+from gamboost.model.training import continued
+from gamboost.resampling.parallel import Workers
+from gamboost.results import Mstop, as_html, as_text
+
+
+class Core:
+    __iter__ = None  # indexing alone would make it iterable, without end
+
+    def __init__(
+        self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
+    ) -> None:
+        self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
+        self._support = support or Support(self._sample().frame, weights=self._sample().weights)
+
+    def __getitem__(self, mstop: Mstop) -> Self:
+        shared, count, mstops = self._way_to(mstop)
+        fit = self._fit.with_steps(self._fit.path.steps[:shared])
+        if shared < count:
+            fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
+        return type(self)(fit, self._problem, self._pool, self._support)
+
+    def _way_to(self, mstop: object) -> tuple[int, int, Sequence[int]]:
+        """The steps that another mstop shares with this model, all its steps, and its cycle."""
+        count = whole_number("The iteration", mstop)
+        return min(count, len(self._fit.path)), count, ()
+
+    def __repr__(self) -> str:
+        return as_text(*glance(self._fit))
+
+    def _repr_html_(self) -> str:
+        return as_html(*glance(self._fit))
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels, in formula order."""
+        return list(self._structure.labels)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of the predictors. The only one of an ordinary model is "mu"."""
+        return self._structure.parameters
+
+    def terms_of(self, parameter: str) -> list[str]:
+        """The labels of one predictor's terms.
+
+        >>> model.terms_of("mu") == model.terms
+        True
+        """
+        return list(narrowed(self._fit, parameter).structure.labels)
+
+    @property
+    def mstop(self) -> int:
+        """The number of iterations."""
+        return len(self._fit.path)
+
+    @mstop.setter
+    def mstop(self, value: int) -> None:
+        raise AttributeError(f"No call changes a model. Write model = model[{value}].")
+
+    @property
+    def nu(self) -> float:
+        """The step length."""
+        return self._structure.predictors[0].nu
+
+    @property
+    def family(self) -> Family:
+        """The family that the model was fitted with, at the model's nuisance values."""
+        return self._structure.family.with_nuisance(self._fit.path.end.nuisance.copy())
+
+    @property
+    def offset(self) -> float | Labelled:
+        """Where boosting started: a number, or the sum of all offsets by row or by class."""
+        return self._start(self._fit)
+
+    def selected(self, *, parameter: str | None = None) -> Array:
+        """Each iteration's term, as a position in `terms`, or in `terms_of(parameter)`.
+
+        >>> model.selected()[:5].tolist()
+        [1, 2, 1, 2, 1]
+        """
+        return narrowed(self._fit, parameter).path.selected.copy()
+
+    def risk(self) -> Array:
+        """The summed training loss after 0, 1, …, mstop iterations.
+
+        >>> model.risk()[[0, -1]].round().tolist()
+        [8536.0, 985.0]
+        """
+        return self._fit.path.risk.copy()
+
+    def nuisance(self) -> float | Array | None:
+        """The family's further parameter, an array of several, or None.
+
+        >>> round(gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.GammaReg()).nuisance())
+        43
+        """
+        values = self._fit.path.end.nuisance
+        return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
+
+    def _trained(self) -> Problem:
+        if self._problem is None:
+            raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
+        return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
+
+    def _total_weight(self) -> float | None:
+        if self._problem:
+            return float(self._problem.weights.sum())
+        roles = self._structure.roles
+        is_weighted = roles.weights is not None or roles.given_weights
+        return self._support.total_weight or (None if is_weighted else self._structure.size)
+
+    def _sample(self) -> Sample:
+        return self._trained().sample
+
+    def _rows(self, newdata: object) -> NewData:
+        problem = self._trained() if newdata is None else self._problem
+        return NewData(self._structure, newdata, problem.sample if problem else None)
+
+    def _start(self, fit: Fit) -> float | Labelled:
+        roles, classes = fit.structure.roles, fit.structure.classes
+        if not roles.has_row_offset:
+            return pd.Series(roles.class_offsets, classes) if roles.class_offsets else fit.offset
+        start, index = np.array(self._offset(fit, rows := self._rows(None), None, True)), rows.index
+        return pd.Series(start, index) if start.ndim == 1 else pd.DataFrame(start.T, index, classes)
+
+    def _offset(self, fit: Fit, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
+        repeats_own = given is not None and self._problem and fit.structure.roles.adds_constant
+        if repeats_own and np.array_equal(np.asarray(given), self._start(fit)):
+            given = self._sample().offset  # `Model.offset` already holds the constant
+        trained = self._sample().offset if in_training else None
+        return prediction.offset_for(fit, rows, given, trained)
+
+    def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
+        pool = self._pool
+        return Workers(n_jobs, pool.progress if progress is None else progress, pool.pace)

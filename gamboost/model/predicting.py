@@ -1,0 +1,143 @@
+"""A model's calls about rows: predictions, and the response's law."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gamboost.effects import coefficients, prediction
+from gamboost.effects.coefficients import Labelled
+from gamboost.effects.contributions import Contributions, as_table, contributions
+from gamboost.effects.parts import Part, one_part, tabled
+from gamboost.effects.which import Which
+from gamboost.errors import one_of
+from gamboost.families.cox import CoxPH
+from gamboost.frame.matrix import Covariates
+from gamboost.frame.weights import PerRow
+from gamboost.inference.distribution import Distribution
+from gamboost.inference.situation import Situation, trials_in
+from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
+from gamboost.linalg.threads import numerics
+from gamboost.model.core import Core
+
+
+class Predicting(Core):
+    def fitted(
+        self, type: str = "link", *, which: Which | None = None, parameter: str | None = None
+    ) -> Labelled:
+        """`predict` for the rows used, on their index. By default, the additive predictor.
+
+        >>> model.fitted().shape
+        (71,)
+        """
+        return self.predict(None, type, which=which, parameter=parameter)
+
+    @numerics()
+    def predict(
+        self,
+        newdata: Covariates | None = None,
+        type: str = "link",
+        *,
+        which: Which | None = None,
+        offset: PerRow = None,
+        aggregate: str = "sum",
+        parameter: str | None = None,
+    ) -> Labelled:
+        """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
+
+        Parameters
+        ----------
+        type
+            "link", "response" or "class".
+        which
+            Give these terms' partial effects instead, a column each, without the offset.
+        offset
+            Replaces the model's offset, but not the constant that was estimated beside `offset()`.
+            One that was fitted as an array must be given again.
+        aggregate
+            "cumsum" gives a column per iteration, and "none" each single step.
+
+        Examples
+        --------
+        >>> model.predict(pd.DataFrame({"hipcirc": [100, 120]}), which="hipcirc").round(1)
+           bbs(hipcirc, df = 4)
+        0                  -2.6
+        1                   8.8
+        """
+        one_of("type", type, ["link", "response", "class"])
+        one_of("aggregate", aggregate, coefficients.AGGREGATES)
+        if which is not None and (type != "link" or offset is not None):
+            raise ValueError('Partial effects (which=) have type="link", and take no offset.')
+        rows = self._rows(newdata)
+
+        def read(part: Part) -> Labelled:
+            if part.terms is not None:
+                return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
+            given = offset if parameter or not part.position else None
+            start = self._offset(part.fit, rows, given, newdata is None)
+            return prediction.predicted(part.fit, rows, type, start, aggregate)
+
+        result = tabled(self._fit, parameter, which, read)
+        rows.warn_of_extrapolation()
+        return result
+
+    @numerics()
+    def distribution(
+        self, newdata: Covariates | None = None, *, offset: PerRow = None, trials: PerRow = None
+    ) -> Distribution:
+        """The response's law in each row: true means, P(0), quantiles and prediction intervals.
+
+        It takes the fitted parameters as known. `offset` is that of `predict`. `trials`, for
+        `Binomial`, are by default those of the response's `cbind`, or else one.
+
+        >>> lower, upper = model.distribution(bodyfat.head(1)).interval(0.9)
+        >>> lower.round().tolist(), upper.round().tolist()
+        ([33.0], [46.0])
+        """
+        fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
+        start = self._offset(fit.of(0), rows, offset, in_training)
+        counts = trials_in(fit, rows, trials, self._trained().y if in_training else None)
+        reads_offset = offset is None and not self._structure.roles.given_offset
+        situation = Situation(fit, rows, start, reads_offset, counts, self._total_weight())
+        situation.settle()
+        return Distribution(situation)
+
+    def explain(
+        self, row: Covariates | pd.Series, *, offset: PerRow = None, parameter: str | None = None
+    ) -> Contributions:
+        """Split the link prediction of one row, a Series or a table, into its contributions.
+
+        >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
+        >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
+        True
+        """
+        rows, fit = self._rows(as_table(row)), one_part(self._fit, parameter, None).fit
+        result = contributions(fit, rows, self._offset(fit, rows, offset, False))
+        rows.warn_of_extrapolation()
+        return result
+
+    @numerics()
+    def survfit(
+        self,
+        newdata: Covariates | None = None,
+        times: ArrayLike | None = None,
+        *,
+        offset: PerRow = None,
+    ) -> SurvivalCurves:
+        """Each row's survival curve or, without rows, that of the average predictor.
+
+        It serves `CoxPH` and the parametric laws. `times` are by default a Cox model's event times,
+        and otherwise an even grid. Without rows, each stratum gets a curve.
+
+        >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, gb.CoxPH())
+        >>> curves = cox.survfit(gbsg2.head(3), times=[365, 1825])
+        >>> curves.to_frame().shape, curves.median().tolist()
+        ((2, 3), [1977.0, 1525.0, 1225.0])
+        """
+        require_curves(self._structure.family)
+        if isinstance(self._structure.family, CoxPH):
+            f = None if newdata is None else np.asarray(self.predict(newdata, offset=offset))
+            fitted = np.asarray(self.fitted())
+            return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
+        predicted = self.predict(newdata, offset=offset)
+        names = None if newdata is None else predicted.index
+        return parametric_curves(self._fit, self._problem, np.asarray(predicted), names, times)

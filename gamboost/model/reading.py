@@ -1,0 +1,174 @@
+"""A model's calls about its terms: coefficients, effects and importance."""
+
+from typing import Literal, overload
+
+import pandas as pd
+
+from gamboost.effects import coefficients, views
+from gamboost.effects.coefficients import Coefficients, Paths
+from gamboost.effects.importance import Importance, importance, model_choice
+from gamboost.effects.parts import is_joint, narrowed, one_part, parts
+from gamboost.effects.summary import Summary
+from gamboost.effects.which import Which, resolved
+from gamboost.errors import flag, one_of
+from gamboost.inference.step import StepView, step_view
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import full
+from gamboost.linalg.threads import numerics
+from gamboost.model.core import Core
+from gamboost.results import Ax, Figure
+
+Dense = dict[str, Array]  # a matrix for each term
+
+
+class Reading(Core):
+    def coef(
+        self,
+        which: Which | None = None,
+        *,
+        aggregate: str = "sum",
+        off2int: bool = False,
+        parameter: str | None = None,
+    ) -> Coefficients | dict[str, Coefficients]:
+        """A Series per selected term, by label. For glmboost one Series, or a column per class.
+
+        `off2int` adds the offset as, or to, "(Intercept)". With `aggregate="cumsum"` or "none"
+        each Series becomes a table with a column per iteration.
+
+        >>> model.coef("age")["bols(age)"].round(2).to_dict()
+        {'(Intercept)': -1.93, 'age': 0.04}
+        """
+        one_of("aggregate", aggregate, coefficients.AGGREGATES)
+        asked, found = (aggregate, flag("off2int", off2int)), parts(self._fit, parameter, which)
+        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
+        each = {part.name: coefficients.of_terms(part.fit, part.terms, *asked) for part in found}
+        return each if is_joint(self._structure, parameter) else each[found[0].name]
+
+    @overload
+    def extract(
+        self,
+        what: Literal["lambda", "df"],
+        which: Which | None = ...,
+        *,
+        parameter: str | None = ...,
+    ) -> pd.Series: ...
+
+    @overload
+    def extract(
+        self, what: Literal["design", "penalty"], which: Which | None = ..., *,
+        parameter: str | None = ...,
+    ) -> Dense: ...  # fmt: skip
+
+    def extract(
+        self, what: str, which: Which | None = None, *, parameter: str | None = None
+    ) -> pd.Series | Dense:
+        """For "lambda" and "df", a Series. For "design" and "penalty", a dense matrix by label.
+
+        >>> model.extract("df").round(6).tolist()
+        [2.0, 4.0, 4.0]
+        """
+        fit = narrowed(self._fit, parameter)
+        labels, bases = fit.structure.labels, fit.structure.terms
+        terms = resolved(fit.structure, "" if which is None else which)
+        if one_of("what", what, ["lambda", "df", "design", "penalty"]) in ("lambda", "df"):
+            return views.strengths(fit, what, terms)
+        coefficients.refuse_trees(what, [(fit, terms)])
+        terms = fit.structure.without_trees(terms)
+        if what == "penalty":
+            return {labels[term]: full(bases[term].penalty.matrix).copy() for term in terms}
+        designs = self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
+        return {labels[term]: views.design(fit, designs, term) for term in terms}
+
+    def effect(
+        self, which: Which, *, derivative: int = 0, parameter: str | None = None
+    ) -> pd.DataFrame:
+        """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
+
+        `derivative` 1 or 2 gives that of a curve.
+
+        >>> model.effect("hipcirc").columns.tolist()
+        ['hipcirc', 'effect']
+        """
+        return views.effect_table(one_part(self._fit, parameter, which), self._support, derivative)
+
+    def plot(
+        self,
+        which: Which | None = None,
+        *,
+        derivative: int = 0,
+        off2int: bool = False,
+        ax: Ax | None = None,
+        parameter: str | None = None,
+    ) -> Figure | Ax:
+        """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
+
+        `off2int` adds the intercept, with the offset, to those paths.
+        Returns the new figure, or `ax`, which must hold an Axes for each panel.
+
+        >>> figure = model.plot()
+        """
+        if self._structure.linear and which is None and not derivative:
+            return self.coef_path(off2int=off2int, parameter=parameter).plot(ax=ax)
+        if flag("off2int", off2int):
+            raise ValueError("off2int belongs to the coefficient paths of glmboost.")
+        return views.plot(parts(self._fit, parameter, which), self._support, derivative, ax)
+
+    def summary(self, *, parameter: str | None = None) -> Summary:
+        """The settings, remarks on the fit, and each term's df and importance.
+
+        >>> model.summary().to_frame().columns.tolist()
+        ['df', 'lambda', 'selfreq', 'share']
+        """
+        return Summary(self._fit, narrowed(self._fit, parameter))
+
+    def varimp(self, by: str = "term", *, parameter: str | None = None) -> Importance:
+        """The fall in risk that each "term", or each "variable", brought about.
+
+        >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
+        {'age': 0.01, 'hipcirc': 0.57, 'waistcirc': 0.42}
+        """
+        return importance(narrowed(self._fit, parameter), by)
+
+    def model_choice(
+        self, min_share: float = 0.01, *, parameter: str | None = None
+    ) -> pd.DataFrame:
+        """For each variable: its `choice` ("none", "linear", "smooth" or "levels"), and shares.
+
+        A kind of term counts only above `min_share` of the risk reduction. See `bdecomp`.
+
+        >>> split = gb.gamboost("DEXfat ~ age + hipcirc", bodyfat, baselearner="bdecomp")
+        >>> split.model_choice()["choice"].to_dict()
+        {'age': 'linear', 'hipcirc': 'smooth'}
+        """
+        return model_choice(one_part(self._fit, parameter, None).fit, min_share)
+
+    def coef_path(
+        self, which: Which | None = None, *, off2int: bool = False, parameter: str | None = None
+    ) -> Paths:
+        """The coefficients after each iteration. `off2int` is that of `coef`.
+
+        >>> model.coef_path("age").to_frame().shape
+        (101, 2)
+        """
+        found, off2int = parts(self._fit, parameter, which), flag("off2int", off2int)
+        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
+        if is_joint(self._structure, parameter):
+            return coefficients.joint_paths(self._fit, found, off2int)
+        return coefficients.coefficient_paths(found[0].fit, found[0].terms, off2int)
+
+    def selection_path(self, *, parameter: str | None = None) -> Paths:
+        """How often each term had been selected, after each iteration.
+
+        >>> int(model.selection_path().to_frame().iloc[-1].sum())
+        100
+        """
+        return coefficients.selection_paths(narrowed(self._fit, parameter))
+
+    @numerics()
+    def step(self, m: int) -> StepView:
+        """Iteration m laid open: each term's fit to the pseudo-residuals.
+
+        >>> model.step(1).to_frame()["rss"].idxmin()
+        'bbs(hipcirc, df = 4)'
+        """
+        return step_view(self._fit, self._trained(), m)
