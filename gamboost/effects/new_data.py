@@ -35,7 +35,7 @@ class NewData:
             assert training is not None
             self.index = training.index[training.used]
         elif structure.from_matrix and is_array(data):
-            self._source = MatrixColumns.of(data, structure.labels)
+            self._source = MatrixColumns.of(data, structure.matrix_columns)
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
         else:
             self._source = table = Table(data)

@@ -6,7 +6,7 @@ from gamboost.effects.support import Support
 from gamboost.families.family import Family
 from gamboost.files import families
 from gamboost.files.values import Tree
-from gamboost.fit.fit import Fit, Predictor, Roles, Structure
+from gamboost.fit.fit import Fit, Predictor, Recipe, Roles, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
@@ -43,6 +43,7 @@ def described(fit: Fit, support: Support) -> Tree:
         "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),
         "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
         "boosting": _picked(structure, "descent", "method"),
+        "recipe": structure.recipe._asdict(),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array(list(map(len, updates)), np.int64),
             "updates": np.concatenate([[], *updates]),
@@ -66,7 +67,7 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
     scope, roles = Scope(**document["scope"]), Roles(**document["roles"])
     family = families.rebuilt(document["family"], family)
     rest = document["data"] | {key: smoothing[key] for key in ("trace", "balance")}
-    rest |= document["boosting"]
+    rest |= document["boosting"] | {"recipe": Recipe(**document["recipe"])}
     structure = Structure(terms, tuple(predictors), scope, roles, family, **rest)
     path = _path(document["path"], structure, tuple(entry["offset"] for entry in entries))
     fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"])

@@ -38,6 +38,7 @@ def from_1_to_2(old: Tree) -> Tree:
         "smoothing": {key: structure[key] for key in ("trace", "balance")}
         | {key: fit[key] for key in ("lambdas", "dfs")},
         "boosting": {"descent": "gradient", "method": "cyclic"},
+        "recipe": {},
         "path": path,
         "support": {key: support[key] for key in ("rugs", "values", "masks")}
         | {"fingerprint": {"sums": support["checksums"]}},

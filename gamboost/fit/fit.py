@@ -1,7 +1,7 @@
 """A fitted model as plain data: its terms and its path. This is what a file holds."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +60,14 @@ class Predictor(NamedTuple):
     parameter: str = "mu"
 
 
+class Recipe(NamedTuple):
+    """What fitting again needs, beside all that the model shows anyway."""
+
+    summands: tuple[tuple[Expression, ...], ...] = ()  # per predictor, as written
+    options: Mapping[str, object] = {}  # further arguments of the fitting function
+    columns: tuple[str, ...] = ()  # those that the terms read before some were deselected
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """The part of a model that no iteration changes."""
@@ -77,6 +85,7 @@ class Structure:
     balance: Array | None = None  # a factor on each term's gain
     descent: str = "gradient"
     method: str = "cyclic"  # how several predictors take turns
+    recipe: Recipe = field(default_factory=Recipe)
 
     @property
     def parameters(self) -> list[str]:
@@ -128,6 +137,15 @@ class Structure:
     @cached_property
     def all_columns(self) -> list[str]:
         return self.columns(range(len(self.labels)))
+
+    @property
+    def training_columns(self) -> list[str]:
+        """Those whose gaps decided which rows were used."""
+        return list(self.recipe.columns) or self.all_columns
+
+    @property
+    def matrix_columns(self) -> list[str]:
+        return list(self.recipe.columns) or self.labels
 
     @property
     def classes(self) -> list[Level]:

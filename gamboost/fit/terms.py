@@ -1,6 +1,7 @@
 """A model's terms: a sequence of bases, which also says what is asked of all terms at once."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -85,6 +86,15 @@ class LinearTerms:
     def only(self, terms: range) -> "LinearTerms":
         intercepts = tuple(term - terms.start for term in self.intercepts if term in terms)
         return LinearTerms(self.parts(terms), self.means[terms], self.inert[terms], intercepts)
+
+    def picked(self, terms: Sequence[int]) -> "LinearTerms":
+        """Some columns, in rising order."""
+        blocks: list[Block] = []
+        for block, start in zip(self.blocks, self._starts, strict=False):
+            blocks += block.picked([t - start for t in terms if start <= t < start + block.width])
+        intercepts = tuple(j for j, term in enumerate(terms) if term in self.intercepts)
+        means, inert = self.means[terms], self.inert[terms]
+        return LinearTerms(tuple(blocks), means, inert, intercepts, self.classes)
 
     def followed_by(self, other: "LinearTerms") -> "LinearTerms":
         means, inert = np.append(self.means, other.means), np.append(self.inert, other.inert)

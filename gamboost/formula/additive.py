@@ -59,7 +59,7 @@ def plan(
             hint = " Each term has its own intercept: see bols(x, intercept = FALSE)."
             raise FormulaError(message + hint * isinstance(removal, Literal), removal.place)
     kept = [s for s in summands if isinstance(s, Term) or (not negation(s) and s not in removed)]
-    pieces = [piece if isinstance(piece, Term) else _unquoted(piece) for piece in kept]
+    pieces = [piece if isinstance(piece, Term) else unquoted(piece) for piece in kept]
     variables: list[Expression] = []
     options: list[Expression] = []
     for piece in pieces.copy():
@@ -192,14 +192,14 @@ def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
     return text, found[-1] if found else at
 
 
-def _unquoted(piece: Expression) -> Expression:
+def unquoted(piece: Expression) -> Expression:
     """Python's bbs("x", by="g") names its columns in quotes, and R's spelling does not."""
     if not (isinstance(piece, Call) and _is_learner(piece)):
         return piece
 
     def argument(key: int | str, value: Expression) -> Expression:
         if piece.function in OPERATORS:
-            return _unquoted(value)
+            return unquoted(value)
         quoted = value.value if isinstance(value, Literal) else None
         is_name = isinstance(quoted, str) and _is_variable(piece, key, value)
         return Name(str(quoted), value.place) if is_name else value

@@ -116,10 +116,10 @@ class Clock:
     zone: str | None = None
 
     def to_pandas(self, days: Array) -> pd.Index:
-        microseconds = np.round(days * 86_400e6).astype(np.int64)
+        spans = np.round(days * 86_400e6).astype("m8[us]")
         if not self.is_date:
-            return pd.TimedeltaIndex(microseconds.astype("m8[us]"))
-        dates = pd.DatetimeIndex(microseconds.astype("M8[us]"))
+            return pd.TimedeltaIndex(spans)
+        dates = pd.DatetimeIndex(np.datetime64(0, "us") + spans)
         return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
 
 

@@ -72,6 +72,12 @@ class MatrixColumns(Mapping[str, Column]):
     def __len__(self) -> int:
         return len(self._positions)
 
+    def some(self, names: Sequence[str]) -> DenseOrSparse:
+        """The transpose of these columns, which keep their order."""
+        if len(names) == len(self):
+            return self.transposed
+        return self.transposed[[self._positions[name] for name in names]]
+
     def take(self, rows: Array) -> "MatrixColumns":
         return MatrixColumns(list(self), self.transposed[:, rows])
 

@@ -13,6 +13,7 @@ from gamboost.errors import FormulaError, some, suggestion, warn
 from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
+from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
 from gamboost.linalg.native import Array
@@ -29,6 +30,7 @@ class Sample:
     # Per row, and per class if it was given so: the sum of all offsets, unless that is a constant.
     offset: Array | None
     others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
+    source: Source | None = None
 
     @classmethod
     def of_weights(cls, weights: Array, index: pd.Index | None = None) -> "Sample":

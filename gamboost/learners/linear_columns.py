@@ -28,15 +28,24 @@ class Coded:
 
     def transposed(self, frame: Frame) -> Array:
         if isinstance(self.encoder, Numbers):
-            return self.encoder.matrix(frame).T
+            values = self.encoder.matrix(frame)
+            return (values if self.coding is None else values @ self.coding).T
         assert self.coding is not None
         return self.coding[frame.codes(self.encoder.variable, self.encoder.levels)].T
 
     def column(self, j: int) -> Encoder:
         if self.coding is None and len(self.names) == 1:
             return self.encoder
-        coding = np.eye(len(self.names)) if self.coding is None else self.coding
-        return Combination((self.encoder,), coding[:, j].copy())
+        return Combination((self.encoder,), self._coding_of(j))
+
+    def picked(self, j: int) -> "Coded":
+        is_alone = len(self.names) == 1
+        return (
+            self if is_alone else Coded(self.encoder, self._coding_of(j)[:, None], (self.names[j],))
+        )
+
+    def _coding_of(self, j: int) -> Array:
+        return (np.eye(len(self.names)) if self.coding is None else self.coding)[:, j].copy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +60,8 @@ class Crossed:
 
     @property
     def kind(self) -> str:
-        return "linear" if any(part.coding is None for part in self.parts) else "levels"
+        has_numbers = any(isinstance(part.encoder, Numbers) for part in self.parts)
+        return "linear" if has_numbers else "levels"
 
     def variables(self) -> list[tuple[Expression, ...]]:
         return [tuple(part.encoder.variable for part in self.parts)] * self.width
@@ -71,8 +81,16 @@ class Crossed:
     def column(self, j: int) -> Encoder:
         if not self.parts:
             return Intercept()
-        index = np.unravel_index(j, [len(part.names) for part in self.parts], order="F")
-        return Product(tuple(map(Coded.column, self.parts, map(int, index))))
+        return Product(tuple(map(Coded.column, self.parts, self._places(j))))
+
+    def picked(self, columns: Sequence[int]) -> list["Crossed"]:
+        if len(columns) == self.width:
+            return [self]
+        return [Crossed(tuple(map(Coded.picked, self.parts, self._places(j)))) for j in columns]
+
+    def _places(self, j: int) -> list[int]:
+        """A column's place among those of each part."""
+        return list(map(int, np.unravel_index(j, [len(x.names) for x in self.parts], order="F")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +117,17 @@ class Slopes:
     def column(self, j: int) -> Encoder:
         return Numbers(Name(self.columns[j]))
 
+    def picked(self, columns: Sequence[int]) -> list["Slopes"]:
+        names, labels = (tuple(own[j] for j in columns) for own in (self.columns, self.labels))
+        return [Slopes(names, labels)] if names else []
+
 
 Block = Crossed | Slopes
 
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:
     if isinstance(frame.columns, MatrixColumns):
-        return frame.columns.transposed
+        return frame.columns.some([name for block in blocks for name in block.names()])
     if (width := sum(block.width for block in blocks)) * len(frame) > _MOST_ENTRIES:
         raise ValueError(
             f"The design would have {len(frame)} rows and {width} columns, which is too large. "

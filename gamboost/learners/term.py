@@ -64,6 +64,7 @@ class Term:
     objects: Mapping[str, object] = field(default_factory=dict)  # arrays given in place of names
     call: Expression = field(default=Literal(None))
     index: Expression | None = None  # which entry of the variables each row takes
+    arrays: Mapping[str, object] = field(default_factory=dict)  # options that `call` only names
 
     def __repr__(self) -> str:
         return str(self.call)
@@ -118,7 +119,13 @@ def learner(function: Callable[Arguments, Term]) -> Callable[Arguments, Term]:
             for key, value in keywords.items()
         )
         positional = tuple(_spelled(arg, is_variable=True) for arg in args)
-        return replace(term, call=Call(name, positional, written))
+        pairs = zip(
+            [*positional, *dict(written).values()], [*args, *keywords.values()], strict=True
+        )
+        arrays = {
+            x.name: v for x, v in pairs if isinstance(x, Name) and not isinstance(v, str | Name)
+        }
+        return replace(term, call=Call(name, positional, written), arrays=arrays)
 
     return labelled
 

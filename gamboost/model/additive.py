@@ -8,16 +8,17 @@ from itertools import chain
 from gamboost.boosting.problem import Problem
 from gamboost.errors import number, one_of, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Structure
+from gamboost.fit.fit import Recipe, Structure
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula.additive import Plan, plan, specify
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.frame.columns import Level, label
-from gamboost.frame.expression import Call, nodes
+from gamboost.frame.expression import Call, Expression, Literal, Name, nodes
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow
 from gamboost.learners.basis import Basis
+from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
 from gamboost.linalg.native import Array
@@ -25,12 +26,20 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
+from gamboost.model.recipes import entry
 from gamboost.model.responses import class_margin, first_response
-from gamboost.model.samples import first_sample, roles_of, taken, with_class_offsets
+from gamboost.model.samples import (
+    first_sample,
+    roles_of,
+    taken,
+    with_class_offsets,
+    with_own_objects,
+)
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
 
+@entry
 @names_our_way
 def gamboost(
     formula: str | Formula,
@@ -135,14 +144,23 @@ def additive_problem(
     weights = sample.weights if shares is None else sample.weights * shares
     terms = ([specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces] for own in plans)
     each = [_bases(own, sample.frame, weights, classes) for own in terms]
-    scope = sample.frame.scope.kept_for([*roles.expressions, *wanted.variables])
-    sample = replace(sample, frame=replace(sample.frame, scope=scope))
+    arrays = {k: x for p in wanted.pieces if isinstance(p, Term) for k, x in p.arrays.items()}
+    sample = with_own_objects(sample, [*roles.expressions, *wanted.variables], arrays)
+    scope = sample.frame.scope
     for own in each:
         _warn_of_freed_variables(own, scope)
     check_covariates(sample.frame, roles.response, wanted.variables)
     bases, predictors = AdditiveTerms(chain(*each)), settings.predictors(list(map(len, each)))
     structure = Structure(bases, predictors, scope, roles, family, levels, len(y), trace, on_grid)
+    written = tuple(tuple(map(_as_written, own.pieces)) for own in plans)
+    structure = replace(structure, recipe=Recipe(written, {"baselearner": bare, "dfbase": dfbase}))
     return Problem(structure, sample, y, bases.on(sample.frame))
+
+
+def _as_written(piece: Expression | Term) -> Expression:
+    if not isinstance(piece, Term):
+        return piece
+    return Literal(1.0) if piece.call == Name(INTERCEPT) else piece.call
 
 
 def _bases(

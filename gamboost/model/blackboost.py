@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gamboost.errors import FormulaError
 from gamboost.families.family import Family
+from gamboost.fit.fit import Recipe
 from gamboost.formula.formula import Formula, sides
 from gamboost.formula.linear import linear_plan
 from gamboost.frame.expression import Call
@@ -16,12 +17,14 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.additive import additive_problem
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
+from gamboost.model.recipes import entry
 from gamboost.model.samples import roles_of, taken
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 from gamboost.trees.controls import Controls
 
 
+@entry
 @names_our_way
 def blackboost(
     formula: str | Formula,
@@ -62,4 +65,6 @@ def blackboost(
             raise FormulaError("The formula has no variables.")
         term = btree(*variables, tree_controls=controls)
         parts = parts._replace(summands=(replace(term, call=Call("btree", tuple(variables))),))
-        return Model(*trained(additive_problem([parts], table, settings), settings))
+        problem = additive_problem([parts], table, settings)
+        structure = replace(problem.structure, recipe=Recipe(options={"tree_controls": controls}))
+        return Model(*trained(replace(problem, structure=structure), settings))

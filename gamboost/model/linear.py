@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
 from gamboost.families.family import Family
-from gamboost.fit.fit import Roles, Structure
+from gamboost.fit.fit import Recipe, Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.formula.linear import chosen_contrasts, linear_plan
@@ -29,11 +29,13 @@ from gamboost.model import samples
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
+from gamboost.model.recipes import entry
 from gamboost.model.responses import first_response
 from gamboost.model.settings import Settings, boost_control, merged
 from gamboost.model.training import trained
 
 
+@entry
 @names_our_way
 def glmboost(
     formula: str | Formula | Covariates | None = None,
@@ -110,12 +112,11 @@ def linear_problem(
     variables = [variable for plan in plans for variable in plan.used]
     sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
-        scope = sample.frame.scope.kept_for([*roles.expressions, *variables])
-        sample = replace(sample, frame=replace(sample.frame, scope=scope))
+        sample = samples.with_own_objects(sample, [*roles.expressions, *variables], {})
     check_covariates(sample.frame, roles.response, variables)
     chosen = chosen_contrasts(contrasts, variables, sample.frame)
     blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
-    return _problem(roles, sample, blocks, settings, center)
+    return _problem(roles, sample, blocks, settings, center, chosen)
 
 
 def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
@@ -123,12 +124,13 @@ def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) 
     response = samples.MATRIX_RESPONSE
     roles = samples.roles_of(Sides(response, (), ()), Table({response.name: y}), settings)
     names = tuple(sample.frame.columns)
-    return _problem(roles, sample, [(Slopes(names, names),)], settings, center)
+    return _problem(roles, sample, [(Slopes(names, names),)], settings, center, {})
 
 
 def _problem(
-    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings, center: bool
-) -> Problem:
+    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings, center: bool,
+    contrasts: Mapping[str, str],
+) -> Problem:  # fmt: skip
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
     family = settings.family
     y, levels = first_response(sample, roles, settings.given_family, _covariates(blocks, frame))
@@ -142,9 +144,10 @@ def _problem(
     if family.per_class:
         columns = replace(columns, classes=tuple(map(label, levels[:-1])))
     predictors = settings.predictors(list(map(len, each)))
+    options = {"center": center} | ({"contrasts_arg": contrasts} if contrasts else {})
     structure = Structure(
         columns, predictors, frame.scope, roles, family, levels, len(y),
-        from_matrix=from_matrix,
+        from_matrix=from_matrix, recipe=Recipe(options=options),
     )  # fmt: skip
     transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
     return Problem(structure, sample, y, columns.on(frame, transposed))

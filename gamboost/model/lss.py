@@ -20,6 +20,7 @@ from gamboost.model.additive import additive_problem
 from gamboost.model.keywords import names_our_way
 from gamboost.model.linear import linear_problem
 from gamboost.model.lss_model import LSSModel
+from gamboost.model.recipes import entry
 from gamboost.model.samples import check_strata
 from gamboost.model.settings import PerParameter, Settings, boost_control, merged
 from gamboost.model.training import trained
@@ -29,6 +30,7 @@ Each: TypeAlias = Value | Mapping[str, Value]  # for all parameters, or by param
 _INTERCEPT = Term((), lambda _: [CONSTANT], call=Name(CONSTANT.label))
 
 
+@entry
 @names_our_way
 def gamboostLSS(
     formula: Each[str | Formula],
@@ -94,6 +96,7 @@ def gamboostLSS(
         return LSSModel(*trained(problem, settings))
 
 
+@entry
 @names_our_way
 def glmboostLSS(
     formula: Each[str | Formula],

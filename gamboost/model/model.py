@@ -10,9 +10,10 @@ from gamboost.model.assessing import Assessing
 from gamboost.model.predicting import Predicting
 from gamboost.model.reading import Reading
 from gamboost.model.resampled import Resampled
+from gamboost.model.revising import Revising
 
 
-class Model(Predicting, Reading, Assessing, Resampled):
+class Model(Predicting, Reading, Assessing, Resampled, Revising):
     """What `gamboost`, `glmboost` and `load` return. No call ever changes a model.
 
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based

@@ -28,9 +28,9 @@ def first_response(
     return _extended(y, sample, roles, family, covariates), levels
 
 
-def later_response(sample: Sample, structure: Structure) -> Array:
+def later_response(sample: Sample, structure: Structure, covariates: Iterable[str]) -> Array:
     y, _ = _later_encoded(sample.frame, structure)
-    return _extended(y, sample, structure.roles, structure.family, structure.all_columns)
+    return _extended(y, sample, structure.roles, structure.family, covariates)
 
 
 def _extended(

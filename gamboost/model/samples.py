@@ -1,7 +1,7 @@
 """From the user's data to the rows of a fit: for a new model, or for one that exists."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +16,13 @@ from gamboost.formula.formula import Sides
 from gamboost.frame import reading
 from gamboost.frame.class_offsets import by_class, is_by_class, is_table
 from gamboost.frame.columns import Column, Factor, Level, Matrix
+from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample
+from gamboost.frame.source import Source
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, per_row
 from gamboost.model.responses import later_response
@@ -77,10 +79,27 @@ def first_sample(
         columns |= looked_up(short, Frame(columns, scope, size))
     offset = row_offset(settings.offset, settings.family, size)
     sample = _sample(table, roles, columns, scope, size, settings.weights, offset, on_grid)
-    sample = replace(sample, frame=replace(sample.frame, short=short))
+    source = _source(table, columns, settings.weights, settings.offset)
+    sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
     if not on_grid and any(map(callable, scope.objects.values())):
         _require_row_by_row(sample.frame, variables)
     return sample
+
+
+def _source(table: Table, columns: Mapping[str, Column], weights: PerRow, offset: PerRow) -> Source:
+    return Source(columns, list(table.positions), owned(weights), owned(offset), {})
+
+
+def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects) -> Sample:
+    """With copies of the objects: in the scope those that rows need, and in the source all."""
+    scope, source = sample.frame.scope.kept_for(used), sample.source
+    assert source is not None
+    others = {**beside, **sample.frame.scope.objects}.items()
+    objects = {
+        name: owned(x) for name, x in others if name not in scope.objects and not callable(x)
+    }
+    source = source._replace(objects=objects | scope.objects)
+    return replace(sample, frame=replace(sample.frame, scope=scope), source=source)
 
 
 def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
@@ -108,9 +127,10 @@ def later_problem(
 ) -> Problem:  # fmt: skip
     """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
     roles, scope = structure.roles, structure.scope
+    covariates = structure.training_columns if is_training else structure.all_columns
     if not structure.from_matrix:
         table = Table(data)
-        needed = scope.column_names(roles.expressions) + structure.all_columns
+        needed = scope.column_names(roles.expressions) + covariates
         columns = _later_columns(table, needed, scope, objects)
         size = len(columns[needed[0]])
         if short := still_short(columns, size, scope, [*table.positions, *objects], is_training):
@@ -119,11 +139,14 @@ def later_problem(
             columns |= looked_up(short, rows)
         own = row_offset(offset, structure.family, size)
         sample = _sample(table, roles, columns, scope, size, weights, own, structure.on_grid)
+        values = {name: x for name, x in objects.items() if not callable(x)}
+        source = _source(table, columns, weights, offset)._replace(objects=values | scope.objects)
+        sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
     elif isinstance(data, tuple) and len(data) == 2:
-        sample = matrix_sample(*data, weights, offset, structure.family, structure.labels)
+        sample = matrix_sample(*data, weights, offset, structure.family, structure.matrix_columns)
     else:
         raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
-    y = later_response(sample, structure)
+    y = later_response(sample, structure, covariates)
     if roles.given_offset:
         sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
     return Problem(structure, sample, y, structure.terms.on(sample.frame))
@@ -151,12 +174,14 @@ def matrix_sample(
     response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
     doubtful = {name: columns[name] for name in columns.not_finite()}
     scope = Scope(matrices={name: x.names for name, x in response.items() if isinstance(x, Matrix)})
+    columns.beside |= response
+    source = _source(Table({}), columns, weights, offset)
     offset = row_offset(offset, family, size)
     sample = reading.complete_rows(doubtful | response, scope, index, weights, offset)
     if len(sample.used) < size:
         columns = columns.take(sample.used)
     columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
-    return replace(sample, frame=replace(sample.frame, columns=columns))
+    return replace(sample, frame=replace(sample.frame, columns=columns), source=source)
 
 
 def _sample(

@@ -1,0 +1,94 @@
+"""A model's calls that give another model of the same data."""
+
+from collections.abc import Mapping
+from typing import Self, cast
+
+import pandas as pd
+
+from gamboost.errors import number, one_of
+from gamboost.formula import revision
+from gamboost.formula.formula import Formula
+from gamboost.linalg.threads import numerics
+from gamboost.model import recipes
+from gamboost.model.core import Core
+from gamboost.model.deselection import deselected
+from gamboost.model.training import trained
+
+Change = str | Formula
+
+
+class Revising(Core):
+    @property
+    def formula(self) -> str | dict[str, str] | None:
+        """As text, with `.` written out. One for each of several parameters; None for a matrix."""
+        if self._structure.from_matrix:
+            return None
+        texts = {name: revision.text(x) for name, x in recipes.formulas(self._structure).items()}
+        return texts if len(texts) > 1 else texts["mu"]
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that the terms read, selected or not."""
+        return list(self._structure.all_columns)
+
+    @property
+    def weights(self) -> pd.Series:
+        """Those of the rows used. Unless they are whole numbers, they have a mean of 1."""
+        return pd.Series(self._trained().weights, self._rows(None).index, name="weights", copy=True)
+
+    def update(
+        self, formula: Change | Mapping[str, Change] | None = None, **settings: object
+    ) -> Self:
+        """Fit again, with another formula, other `data`, or any other argument changed.
+
+        In `formula`, `.` stands for what that side was. `- x` removes a term or, if there is
+        none of that name, all terms of a variable. Unless it is given, mstop is this model's.
+
+        >>> model.update(". ~ . - age + bols(kneebreadth)", nu=0.3).formula
+        'DEXfat ~ hipcirc + waistcirc + bols(kneebreadth)'
+        """
+        structure, sample = self._structure, self._sample()
+        arguments = recipes.settings(self._fit, sample) | {"progress": self._pool.progress}
+        if "control" in settings:
+            del arguments["mstop"], arguments["nu"]
+        if isinstance(more := settings.get("objects"), Mapping) and sample.source:
+            settings["objects"] = {**sample.source.objects, **more}
+        if not {"data", "x"}.isdisjoint(settings):
+            per_row = {"weights": structure.roles.given_weights}
+            per_row["offset"] = structure.roles.given_offset
+            for name in (name for name, was in per_row.items() if was and name not in settings):
+                raise ValueError(f"{name}= was an array for the old rows. Give it again, or None.")
+        if not structure.from_matrix:
+            arguments["formula"] = self._revised(formula)
+            arguments["data"] = settings["data"] if "data" in settings else recipes.table(sample)
+        elif formula is not None:
+            raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")
+        elif structure.recipe.columns:
+            raise ValueError("Update the model of the whole matrix, and then deselect again.")
+        else:
+            arguments |= recipes.matrix(sample)
+        return cast(Self, recipes.entry_of(structure)(**arguments | settings))
+
+    def _revised(self, given: Change | Mapping[str, Change] | None) -> Formula | dict[str, Formula]:
+        structure, each = self._structure, recipes.formulas(self._structure)
+        labels = None if structure.linear else structure.terms.labels
+        changes = given if isinstance(given, Mapping) else dict.fromkeys(each, given)
+        for name, change in changes.items():
+            if change is not None:
+                old = each[one_of("A key of formula", name, each)]
+                each[name] = revision.revised(old, change, labels)
+        formulas = {name: revision.as_formula(parts) for name, parts in each.items()}
+        return formulas if len(formulas) > 1 else formulas["mu"]
+
+    @numerics()
+    def deselect(self, threshold: float = 0.01) -> Self:
+        """Fit again, to the same mstop, with only the terms that have this share of `varimp`.
+
+        It removes the false terms that tuning for prediction lets in (Strömer et al. 2022).
+
+        >>> model.deselect(0.05).terms
+        ['bbs(hipcirc, df = 4)', 'bbs(waistcirc, df = 4)']
+        """
+        threshold = number("threshold", threshold, 0, 1, "[]")
+        problem, settings = deselected(self._fit, self._trained(), threshold, self._pool.progress)
+        return type(self)(*trained(problem, settings))
