@@ -53,6 +53,8 @@ def table():
 
 
 def training_rows(name, data):
+    if name == "matrix-column":
+        return {"data": with_matrix(data)}
     """What `gb.load` needs to bring a model back to work."""
     grid = {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]}
     arrays = {"weights": np.arange(90) % 3, "offset": data["z"]} if name == "arrays" else {}
@@ -61,7 +63,13 @@ def training_rows(name, data):
     } | arrays
 
 
+def with_matrix(data):
+    return dict(data.items(), m=data[["x", "z"]].to_numpy())
+
+
 def predicted(name, model, data):
+    if name == "matrix-column":
+        return model.predict(with_matrix(data.head(3))).tolist()
     return np.ravel(model.predict(data.head(3), offset=0.5 if name == "arrays" else None)).tolist()
 
 
@@ -120,6 +128,7 @@ def since_format_2(data):
     }
     counts = {"mu": "count ~ x + g + offset(z)", "sigma": "~ v"}
     return several | {
+        "matrix-column": gb.gamboost("y ~ bols(m) + v", with_matrix(data), mstop=8),
         "own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8),
         "fisher": gb.gamboost("count ~ x + g", data, gb.Poisson(), mstop=9, descent="fisher"),
         "trees": gb.blackboost("y ~ x + g + o", data, mstop=8),

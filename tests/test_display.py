@@ -37,7 +37,9 @@ def test_curves_share_a_scale_that_the_axis_names():
         "yes ~ x + v + g + bols(z, lambda = 1e9)", simulated(), gb.Binomial(), mstop=200
     )
     axes = model.plot().axes
-    assert [ax.get_title() for ax in axes] == model.terms[:3]
+    shares = model.varimp("variable").to_frame()["share"].drop("z")
+    assert [ax.get_title() for ax in axes] == list(shares.sort_values().index[::-1])
+    axes = model.plot(["x", "v", "g"]).axes
     assert len({ax.get_ylim() for ax in axes}) == 1
     assert axes[0].get_ylabel() == "effect (half-logit)"
     assert_allclose(axes[0].lines[0].get_xydata(), model.effect("x"))

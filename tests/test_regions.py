@@ -37,7 +37,7 @@ def test_the_effect_is_drawn_on_all_regions_from_a_file_too(tmp_path):
     model = gb.gamboost(gb.Formula("y", [gb.bmrf("g", bnd=bnd, df=2)]), data)
     model.save(tmp_path / "model")
     for shown in model, gb.load(tmp_path / "model"):
-        ax, _ = shown.plot().axes
+        (ax,) = shown.plot().axes
         (shapes,) = ax.collections
         assert_allclose(shapes.get_array(), model.predict({"g": bnd.index}) - model.offset)
         assert_array_equal(
@@ -50,8 +50,8 @@ def test_a_map_for_each_level_and_each_end_of_a_band():
     model = fit(
         squares(), simulated().astype({"o": str}), "bmrf(factor(g), bnd = bnd, df = 5, by = o)"
     )
-    assert len(model.plot().axes) == 2 * 4
-    assert len(fit(squares()).confint(B=3, B_mstop=0, seed=1).plot().axes) == 2 * 3
+    assert len(model.plot().axes) == 4
+    assert len(fit(squares()).confint(B=3, B_mstop=0, seed=1).plot().axes) == 3
 
 
 def test_an_island_and_an_unknown_region_are_named():

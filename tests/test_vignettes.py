@@ -42,7 +42,7 @@ def test_breeding_birds(run):
     assert period["period2012-2017"] < 0
     assert shares["predicted"].tolist() == pytest.approx(shares["present"].tolist(), abs=0.01)
     assert f"minimum: {tuned.mstop}" in figures["cvrisk"]
-    assert "bspatial(lon, lat, knots = 8)" in figures["effects"]
+    assert "lon, lat by period" in figures["effects"]
 
 
 def test_red_kite(run):
@@ -99,7 +99,7 @@ def test_bodyfat(run):
     assert "selection frequency" in figures["stability"]
     assert risks["splines"] < risks["splines and a tree"]
     assert importance.to_frame()["share"]["waistcirc"] > 0.2  # which only the tree reads
-    assert "btree(hipcirc, waistcirc" in figures["tree"]
+    assert "hipcirc, waistcirc" in figures["tree"]
 
 
 def test_censoring_weights(run):

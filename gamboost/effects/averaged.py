@@ -36,14 +36,14 @@ def moving_variables(
     return [v for v in shared if any(x in named for x in (title(v), *columns([v])))] or shared
 
 
-def leading_variables(fit: Fit, term: int, most: int) -> list[str]:
+def leading_variables(fit: Fit, term: int, most: int) -> list[Expression]:
     """Those that the term's trees have gained most from."""
     basis, forest = fit.structure.terms[term], fit.total(term)
     if not (is_averaged(basis) and isinstance(forest, Forest)):
         return []
     gains = forest.gains(len(basis.levels))
     best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains) or most, most)]
-    return [title(basis.split_on[j]) for j in best]
+    return [basis.split_on[j] for j in best]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from gamboost.frame.columns import label
 from gamboost.learners.bols import INTERCEPT
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure, Tabled
 
 Labelled: TypeAlias = pd.Series | pd.DataFrame
@@ -108,8 +109,10 @@ class Paths(Tabled):
 
     _quantity: str
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
-        return charts.paths(self._table, self._quantity, ax)
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
+        return charts.paths(self._table, self._quantity, ax, Look.of(labels, ylim, style))
 
     def _lines(self) -> list[str]:
         return [f"Paths of {self._quantity} over {self._table.index[-1]} iterations"]

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.captions import of_terms
 from gamboost.effects.new_data import NewData
 from gamboost.effects.prediction import Offset, summed
 from gamboost.fit.fit import Fit
 from gamboost.plotting import charts
+from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
 
 _OFFSET = "(offset)"
@@ -18,14 +20,14 @@ class Contributions(Tabled):
     """From `explain`: a row for the offset and each term. A column sums to the link."""
 
     _scale: str
+    _captions: Captions
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
-        """The terms' contributions, the largest first."""
-        table = self._table.drop(_OFFSET)
-        values = table.stack(future_stack=True)
-        several = table.shape[1] > 1
-        values.index = [f"{term}: {name}" if several else term for term, name in values.index]
-        return charts.bars(values.sort_values(key=abs, ascending=False), self._scale, ax)
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
+        """From the offset to the total, the largest contribution first."""
+        look, sizes = Look.of(labels, None, style), self._table.iloc[1:].abs().max(axis=1)
+        table = self._table.iloc[[0, *1 + np.argsort(-sizes.to_numpy(), kind="stable")]]
+        table.index = ["offset", *captioned(list(table.index[1:]), self._captions, look)]
+        return charts.waterfall(table, self._scale, ax, look)
 
     def _lines(self) -> list[str]:
         totals = ", ".join(f"{total:.5g}" for total in self._table.sum(skipna=False))
@@ -47,4 +49,4 @@ def contributions(fit: Fit, rows: NewData, offset: Offset) -> Contributions:
     columns = pd.Index(structure.classes or ["contribution"])
     index = pd.Index([_OFFSET, *(structure.labels[term] for term in terms)], name="term")
     table = pd.DataFrame([np.ravel(offset) + np.zeros(len(columns)), *effects], index, columns)
-    return Contributions(table, structure.scale("contribution"))
+    return Contributions(table, structure.scale("prediction"), of_terms(structure))

@@ -1,16 +1,20 @@
 """How much of the fall in risk each term, or each variable, brought about."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.captions import of_terms
 from gamboost.errors import number, one_of
 from gamboost.fit.fit import Fit
 from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.btree import Trees
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Caption, Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
 from gamboost.trees.forest import Forest
 
@@ -18,9 +22,13 @@ from gamboost.trees.forest import Forest
 class Importance(Tabled):
     """From `varimp`. `reduction` is the fall in risk per row, `selfreq` the share of the steps."""
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    _captions: Callable[[], Captions]
+
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The selected terms or variables, by their share."""
-        return charts.bars(100 * self._excerpt()["share"], "share of the risk reduction (%)", ax)
+        shares, look = 100 * self._excerpt()["share"], Look.of(labels, None, style)
+        shares.index = captioned(list(shares.index), self._captions(), look)
+        return charts.bars(shares, "share of the risk reduction (%)", ax, look)
 
     def _lines(self) -> list[str]:
         table = self._table
@@ -37,8 +45,15 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
 def importance(fit: Fit, by: str = "term") -> Importance:
     if one_of("by", by, ["term", "variable"]) == "term":
         labels = pd.Index(fit.structure.labels, name="term")
-        return Importance(_table(fit, *_falls_and_steps(fit), labels))
-    return Importance(_by_source(fit).groupby("variable", sort=False).sum())
+        return Importance(
+            _table(fit, *_falls_and_steps(fit), labels), partial(of_terms, fit.structure)
+        )
+    table = _by_source(fit).groupby("variable", sort=False).sum()
+    return Importance(table, partial(_of_variables, ranked(table).index))
+
+
+def _of_variables(names: pd.Index) -> Captions:
+    return {name: Caption(name, tuple(name.split(", "))) for name in names}
 
 
 def _falls_and_steps(fit: Fit) -> tuple[Array, Array]:

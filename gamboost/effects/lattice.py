@@ -52,16 +52,21 @@ def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
     return pd.Index(values if clock is None else clock.to_pandas(values), name=name)
 
 
-def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator[Lattice]:
-    """One lattice or, beyond two numeric columns, one for each with the others at their medians."""
+def lattices(
+    bases: Sequence[Basis], scope: Scope, support: Support, only: Sequence[str] = ()
+) -> Iterator[Lattice]:
+    """One lattice or, beyond two numeric columns, one for each with the others at their medians.
+
+    It has the terms' columns, or `only` some.
+    """
     variables = [variable for basis in bases for variable in basis.variables]
-    columns = scope.column_names(variables)
+    columns = only or scope.column_names(variables)
     levels = {
         name: x for name in columns if (x := _levels(name, bases, scope, support)) is not None
     }
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
     others = (v for b in bases for v in b.variables if v != b.by or _is_own_multiplier(b))
-    multipliers -= {*scope.clocks, *scope.column_names(others)}
+    multipliers -= {*scope.clocks, *scope.column_names(others), *only}
     numeric = [name for name in columns if name not in levels and name not in multipliers]
     for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
         values: dict[str, Array | Factor] = {}
@@ -76,10 +81,13 @@ def lattices(bases: Sequence[Basis], scope: Scope, support: Support) -> Iterator
                 values[name] = levels[name]
             else:
                 values[name] = np.array([_multiplier(name, bases, support)])
-        lattice = Lattice(values, list(levels), axes, scope, logarithmic)
-        if math.prod(lattice.shape) > _MOST_POINTS:
-            raise ValueError(f"{bases[0].label} has too many combinations to show. Use predict().")
-        yield lattice
+        yield checked(Lattice(values, list(levels), axes, scope, logarithmic), bases[0].label)
+
+
+def checked(lattice: Lattice, subject: str) -> Lattice:
+    if math.prod(lattice.shape) > _MOST_POINTS:
+        raise ValueError(f"{subject} has too many combinations to show. Use predict().")
+    return lattice
 
 
 def _is_own_multiplier(basis: Basis) -> bool:

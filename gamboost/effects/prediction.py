@@ -10,6 +10,7 @@ from gamboost.effects.new_data import NewData
 from gamboost.errors import number
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.class_offsets import by_class, is_by_class
+from gamboost.frame.frame import Frame
 from gamboost.frame.weights import PerRow
 from gamboost.linalg.native import Array
 
@@ -32,9 +33,13 @@ def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) ->
         return estimated + rows.argument(given, "offset")
     if given is not None:
         return estimated + number("offset", given, -np.inf)
-    if not roles.has_row_offset:
+    return own_offset(fit, rows, trained)
+
+
+def own_offset(fit: Fit, rows: NewData | Frame, trained: Array | None) -> Offset:
+    if not (roles := fit.structure.roles).has_row_offset:
         return fit.constant_start
-    beside = fit.constant_start if roles.class_offsets else estimated
+    beside = fit.constant_start if roles.class_offsets or roles.adds_constant else 0.0
     if trained is not None:
         return beside + trained.T
     if roles.given_offset:
@@ -116,3 +121,9 @@ def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -
     values = np.array(family.response(f), float)
     values[missing] = np.nan
     return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, levels)
+
+
+def response_of(fit: Fit, f: Array) -> Array:
+    """From a row for each predictor, to a value for each point or a column for each class."""
+    family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
+    return np.asarray(family.response(f.T if fit.structure.classes else f[0]), float)

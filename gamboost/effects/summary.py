@@ -6,6 +6,7 @@ import pandas as pd
 from gamboost.effects.importance import importance, ranked
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
+from gamboost.plotting.look import Labels
 from gamboost.results import Ax, Figure, Result
 
 _ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
@@ -24,9 +25,9 @@ class Summary(Result):
         table, balance = table[["df", "lambda", "selfreq", "share"]], fit.structure.balance
         return table if balance is None else table.assign(balance=balance)
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The selected terms' importance."""
-        return importance(self._listed).plot(ax=ax)
+        return importance(self._listed).plot(ax=ax, labels=labels, **style)
 
     def _lines(self) -> list[str]:
         return [*glance(self._fit)[0], *_remarks(self._fit)]

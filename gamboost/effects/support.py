@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gamboost.frame.columns import Factor, Matrix
+from gamboost.effects.typical import typical_row
+from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.frame import Frame
+from gamboost.frame.reading import Sample
 from gamboost.linalg.native import Array
 
 POINTS = 100  # per variable, at which an effect is evaluated
 _RUG = 256
+_OFFSET = "(offset)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,14 @@ class Support:
     fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
     total_weight: float | None = None
     shares: dict[str, Array] = field(default_factory=dict)  # of trees' leaves: see `averaged`
-    weights: Array | None = None  # of the frame's rows
+    means: dict[str, Array] = field(default_factory=dict)  # of the terms: see `centring`
+    typicals: dict[str, Column] = field(default_factory=dict)
+    weights: Array | None = None  # of the frame's rows, as is the offset
+    offset: Array | None = None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Support":
+        return cls(sample.frame, weights=sample.weights, offset=sample.offset)
 
     def is_factor(self, name: str) -> bool:
         if self.frame is None:
@@ -46,6 +56,28 @@ class Support:
                 self.values[name] = np.unique(self._numbers(name))
         return self.values[name]
 
+    def typical(self, name: str) -> Column:
+        """The commonest level, or the lower median."""
+        if name not in self.typicals:
+            column, weights = self._column(name), self.weights
+            is_margin = weights is not None and len(column) != len(weights)  # of a grid
+            one = column[np.array([typical_row(column, None if is_margin else weights)])]
+            self.typicals[name] = one.observed() if isinstance(one, Factor) else one
+        return self.typicals[name]
+
+    def typical_offset(self) -> Array:
+        """Of one that was given by row, as one row."""
+        if self.offset is not None:
+            column = self.offset if self.offset.ndim == 1 else Matrix.numbered(self.offset)
+            self.typicals[_OFFSET] = self.offset[[typical_row(column, self.weights)]]
+        return np.asarray(self.typical(_OFFSET))
+
+    def is_outside(self, name: str, values: Column) -> bool:
+        known = name in self.rugs if self.frame is None else not self.is_factor(name)
+        if not (known and isinstance(values, np.ndarray)):
+            return False
+        return bool(values.min() < self.rug(name)[0] or values.max() > self.rug(name)[-1])
+
     def near(self, first: str, second: str) -> Array:
         """Which points of the two variables' lattice lie near a row."""
         key = repr((first, second))
@@ -55,10 +87,13 @@ class Support:
             self.masks[key] = np.ones((POINTS, POINTS), bool) if on_grid else _near(x, y)
         return self.masks[key]
 
-    def _numbers(self, name: str) -> Array:
+    def _column(self, name: str) -> Column:
         if self.frame is None:
             raise ValueError(f"The file holds no summary of {name!r}. Load it with data=.")
-        column = self.frame.column(name)
+        return self.frame.column(name)
+
+    def _numbers(self, name: str) -> Array:
+        column = self._column(name)
         assert not isinstance(column, Factor | Matrix)
         return column
 

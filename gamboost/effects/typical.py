@@ -1,58 +1,23 @@
-"""Rows along which one column rises, while all others stay at a typical value."""
+"""A column's typical value is one that a row holds, since a number may serve as a level."""
 
 import numpy as np
 
-from gamboost.effects.lattice import for_display
-from gamboost.effects.new_data import NewData
 from gamboost.frame.columns import Column, Factor, Matrix, is_missing
 from gamboost.linalg.native import Array
 
-_MOST_POINTS = 400
 
-
-class Along(NewData):
-    """Every value is one that `rows` hold, since a number may serve as a level.
-
-    `typical` gathers the columns' typical values, which all plots of those rows share.
-    """
-
-    def __init__(self, rows: NewData, name: str, typical: dict[str, Column]) -> None:
-        vars(self).update(vars(rows))
-        self._rows, self._name, self._typical = rows, name, typical
-        if self._structure.on_grid or isinstance(column := rows.column(name), Matrix):
-            raise ValueError(f"{name!r} belongs to a matrix or a grid, so it cannot move alone.")
-        self._values = column[_spread(column)]
-        self.index = for_display(self._values, name, self._structure.scope)
-
-    def column(self, name: str) -> Column:
-        if name == self._name:
-            return self._values
-        if name not in self._typical:
-            column = self._rows.column(name)
-            self._typical[name] = column[np.array([_typical(column)])]
-        return self._typical[name][np.zeros(len(self), int)]
-
-
-def _ranked(column: Column) -> tuple[Array, Array, Array]:
-    """The distinct values in rising order, a row that holds each, and how many do."""
+def ranked(column: Column, weights: Array | None = None) -> tuple[Array, Array, Array]:
+    """The distinct values in rising order, a row that holds each, and the weight of all that do."""
     rows = np.flatnonzero(~is_missing(column))
     if isinstance(column, Factor | Matrix):
         column = column.codes if isinstance(column, Factor) else column.values[:, 0]
-    values, first, counts = np.unique(column[rows], return_index=True, return_counts=True)
-    return values, rows[first], counts
+    values, first, places = np.unique(column[rows], return_index=True, return_inverse=True)
+    return values, rows[first], np.bincount(places, None if weights is None else weights[rows])
 
 
-def _spread(column: Column) -> Array:
-    values, rows, _ = _ranked(column)
-    if len(values) <= _MOST_POINTS or isinstance(column, Factor):
-        return rows
-    by_value = values.searchsorted(np.linspace(values[0], values[-1], _MOST_POINTS // 2))
-    return rows[np.union1d(by_value, np.linspace(0, len(rows) - 1, _MOST_POINTS // 2, dtype=int))]
-
-
-def _typical(column: Column) -> int:
-    """A row with the commonest level, or with the median."""
-    _, rows, counts = _ranked(column)
+def typical_row(column: Column, weights: Array | None = None) -> int:
+    """One with the commonest level, or with the lower median."""
+    _, rows, counts = ranked(column, weights)
     if isinstance(column, Factor):
         return rows[counts.argmax()]
     return rows[counts.cumsum().searchsorted(counts.sum() / 2)]

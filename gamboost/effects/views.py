@@ -1,25 +1,28 @@
-"""A model's terms, looked at: their matrices, their effects and their figure."""
+"""A model's terms, looked at: their matrices, and their effects as tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from gamboost.effects.averaged import all_shares, leading_variables
-from gamboost.effects.importance import importance
-from gamboost.effects.partial import Effect, effects, grouped
+from gamboost.effects.averaged import all_shares, is_averaged, leading_variables
+from gamboost.effects.centring import all_means
+from gamboost.effects.form import Form, Piece
+from gamboost.effects.partial import Effect, View, effects, grouped
 from gamboost.effects.parts import Part
+from gamboost.effects.response import moving_columns, offset_columns, response_effects
 from gamboost.effects.support import Support
-from gamboost.errors import some, warn, whole_number
+from gamboost.errors import some
 from gamboost.fit.designs import Designs, design_of
 from gamboost.fit.fit import Fit
-from gamboost.frame.expression import Name
-from gamboost.frame.frame import Frame
+from gamboost.frame.expression import Name, title
+from gamboost.frame.reading import Sample
+from gamboost.learners.basis import or_identity
+from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
+from gamboost.linalg.storage import Rows
 from gamboost.plotting.canvas import MOST_PANELS
-from gamboost.plotting.effects import Levels, Line, Panel, draw
-from gamboost.results import Ax, Figure
 
 _MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plotted from a file.
 
@@ -39,84 +42,66 @@ def design(fit: Fit, designs: Designs, term: int) -> Array:
     return matrix if units is None else matrix @ np.linalg.inv(units)
 
 
-def evaluated(part: Part, support: Support) -> list[Effect]:
-    """An effect per term, or per decomposed variable."""
-    fit = part.fit
-    terms = _selected(fit) if part.terms is None else part.terms
-    return [
-        effect.evaluated(fit.totals)
-        for title, group in grouped(fit.structure, terms).items()
-        for effect in _worth_showing(part, support, title, group)
-    ]
-
-
-def _worth_showing(part: Part, support: Support, title: str, terms: list[int]) -> list[Effect]:
-    structure = part.fit.structure
-    names = {*structure.columns(terms), *map(str, structure.terms.variables[terms[0]])}
-    named = names.intersection(part.named) or leading_variables(part.fit, terms[0], MOST_PANELS)
-    return effects(structure, support, title, terms, named)
-
-
-def effect_table(part: Part, support: Support, derivative: int) -> pd.DataFrame:
-    fit, terms = part.fit, part.terms or []
-    structure, derivative = fit.structure, whole_number("derivative", derivative, 0, 2)
-    labels = [structure.labels[term] for term in terms]
-    columns = [set(structure.columns([term])) for term in terms]
-    if not terms or not (len(grouped(structure, terms)) == 1 or set.intersection(*columns)):
-        raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
-    if found := effects(structure, support, " + ".join(labels), terms, part.named):
-        tables = [effect.evaluated(fit.totals, derivative).to_frame() for effect in found]
-        return pd.concat(tables, ignore_index=True)
-    if derivative or len(terms) > 1:
-        raise ValueError(f"{labels[0]} reads a matrix, so it has only coefficients to show.")
-    basis = structure.terms[terms[0]]  # on a matrix, which has no lattice
-    values = basis.reported(fit.coefficients(terms[0]))
-    return pd.DataFrame({"column": basis.names, "effect": values})
-
-
-def _selected(fit: Fit) -> list[int]:
+def selected(fit: Fit) -> list[int]:
     return [term for term in fit.totals if fit.structure.terms.kinds[term] != "constant"]
 
 
-def _shown_by_default(fit: Fit) -> list[int]:
-    terms = _selected(fit)
-    if len(terms) > MOST_PANELS:
-        warn(f"Only the {MOST_PANELS} most important of {len(terms)} terms are drawn. Use which=.")
-        shares = importance(fit).to_frame()["share"].to_numpy()
-        return sorted(sorted(terms, key=lambda term: -shares[term])[:MOST_PANELS])
-    return terms
+def evaluated(part: Part, support: Support, view: View) -> list[Effect]:
+    """An effect per term, or per decomposed variable."""
+    terms = selected(part.fit) if part.terms is None else part.terms
+    return [
+        effect.evaluated(part, view)
+        for label, group in grouped(part.fit.structure, terms).items()
+        for effect in worth_showing(part, support, label, group)
+    ]
 
 
-def plot(parts: Iterable[Part], support: Support, derivative: int, ax: Ax | None) -> Figure | Ax:
-    derivative = whole_number("derivative", derivative, 0, 2)
-    quantity = ["effect", "slope", "second derivative"][derivative]
-    groups = {
-        part.fit.structure.scale(quantity): list(_panels(part, support, derivative))
-        for part in parts
-    }
-    # Slopes are per unit of each variable, and so share no scale.
-    return draw(groups, ax, same_scale=not derivative)
+def worth_showing(part: Part, support: Support, label: str, terms: list[int]) -> list[Effect]:
+    structure = part.fit.structure
+    names = {*structure.columns(terms), *map(str, structure.terms.variables[terms[0]])}
+    leading = set(map(title, leading_variables(part.fit, terms[0], MOST_PANELS)))
+    return effects(structure, support, label, terms, names.intersection(part.named) or leading)
 
 
-def _panels(part: Part, support: Support, derivative: int) -> Iterator[Panel]:
-    fit, terms = part.fit, part.terms
-    chosen = _shown_by_default(fit) if terms is None else terms
-    for title, group in grouped(fit.structure, chosen).items():
-        found = _worth_showing(part, support, title, group)
-        if derivative and terms is None:
-            found = [effect for effect in found if effect.is_curve]
-        elif not found:
-            table = effect_table(part._replace(terms=group), support, derivative).set_index(
-                "column"
-            )
-            yield Levels(title, table.index, [Line("", table["effect"].to_numpy())])
-        for effect in found:
-            yield from effect.evaluated(fit.totals, derivative).panels()
+def effect_table(part: Part, support: Support, view: View) -> pd.DataFrame:
+    structure, terms = part.fit.structure, part.terms or []
+    labels = [structure.labels[term] for term in terms]
+    columns = [set(structure.columns([term])) for term in terms]
+    if view.response and (moving := moving_columns(part, terms)):
+        joint = [tuple(dict.fromkeys(name for names in moving for name in names))]
+        each = moving if is_averaged(structure.terms[terms[0]]) and len(joint[0]) > 2 else joint
+        found = [x for names in each for x in response_effects(part, support, names, view.at)]
+        return _stacked(found, part, view)
+    related = terms and (len(grouped(structure, terms)) == 1 or set.intersection(*columns))
+    if view.response or not related:
+        raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
+    if partial := effects(structure, support, " + ".join(labels), terms, part.named):
+        return _stacked(partial, part, view)
+    if view.derivative or len(terms) > 1:
+        raise ValueError(f"{labels[0]} reads a matrix, so it has only coefficients to show.")
+    return _coefficient_table(part, terms[0], view)
 
 
-def summaries(fit: Fit, frame: Frame, weights: Array) -> Support:
-    """All that plots will ask of the training rows."""
-    structure, fresh = fit.structure, Support(frame, weights=weights)
+def _stacked(found: Sequence[Effect], part: Part, view: View) -> pd.DataFrame:
+    tables = [effect.evaluated(part, view).to_frame() for effect in found]
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+
+
+def _coefficient_table(part: Part, term: int, view: View) -> pd.DataFrame:
+    """For a term on a matrix, which has no lattice."""
+    basis = part.fit.structure.terms[term]
+    table = {"column": basis.names, "effect": basis.reported(part.fit.coefficients(term))}
+    if view.band:
+        rows = Design(Rows.dense(or_identity(basis.to_user_units, basis.width)))
+        classes = len(part.fit.structure.classes) or 1
+        form = Form((classes, basis.width // classes), [Piece(term, rows)])
+        table["lower"], table["upper"] = map(np.ravel, view.band(part, form, False))
+    return pd.DataFrame(table)
+
+
+def summaries(fit: Fit, sample: Sample) -> Support:
+    """All that effects and plots will ask of the training rows."""
+    structure, fresh = fit.structure, Support.of(sample)
     count = len(structure.labels)
     terms = list(range(count) if count <= _MOST_SUMMARISED else fit.totals)
     each = ([term for term in terms if term in p.terms] for p in structure.predictors)
@@ -129,6 +114,11 @@ def summaries(fit: Fit, frame: Frame, weights: Array) -> Support:
     for term in terms:
         if isinstance(by := structure.terms[term].by, Name) and not fresh.is_factor(by.name):
             fresh.rug(by.name)
+    for name in structure.columns(terms) + offset_columns(structure):
+        fresh.typical(name)
+    if structure.roles.given_offset:
+        fresh.typical_offset()
     for k in range(len(structure.predictors)):
         fresh.shares.update(all_shares(fit.of(k), fresh))
+        fresh.means.update(all_means(fit.of(k), fresh))
     return fresh

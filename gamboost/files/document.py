@@ -52,7 +52,8 @@ def described(fit: Fit, support: Support) -> Tree:
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
         },
         "support": _picked(
-            support, "rugs", "values", "masks", "fingerprint", "total_weight", "shares"
+            support, "rugs", "values", "masks", "fingerprint", "total_weight", "shares", "means",
+            "typicals",
         ),
     }  # fmt: skip
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gamboost.errors import some
 from gamboost.formula.parser import parse
-from gamboost.frame.columns import Clock, Factor
+from gamboost.frame.columns import Clock, Factor, Matrix
 from gamboost.frame.expression import Expression, source
 from gamboost.learners.basis import Basis
 from gamboost.learners.btree import Trees
@@ -28,7 +28,7 @@ _SCALARS = (type(None), bool, int, float, str)
 CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
-    "trees": Trees,
+    "trees": Trees, "matrix": Matrix,
 }  # fmt: skip
 
 

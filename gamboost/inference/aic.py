@@ -15,6 +15,7 @@ from gamboost.fit.fit import Fit
 from gamboost.inference.hat import Hat
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.cvrisk import near_the_end
 from gamboost.results import At, Ax, Figure, Tabled, Tuned
 
@@ -35,9 +36,18 @@ class Criterion(Tabled, Generic[Tuned]):
         """The model at `mstop`."""
         return self._at(self.mstop)
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
         marks = {f"minimum: {self.mstop}": self.mstop}
-        return charts.criterion(self._table["value"], _TITLES[self.method], marks, None, ax)
+        return charts.criterion(
+            self._table["value"],
+            _TITLES[self.method],
+            marks,
+            None,
+            ax,
+            Look.of(labels, ylim, style),
+        )
 
     def _lines(self) -> list[str]:
         name = _TITLES[self.method]

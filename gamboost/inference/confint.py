@@ -1,6 +1,6 @@
 """Bootstrap bands, with the stopping iteration chosen anew in each sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +11,9 @@ import pandas as pd
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import coefficients
-from gamboost.effects.partial import Effect
+from gamboost.effects.captions import captions
+from gamboost.effects.panels import panels
+from gamboost.effects.partial import Effect, View
 from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
@@ -19,6 +21,7 @@ from gamboost.fit.terms import LinearTerms
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.cvrisk import fold_risk, least, scores
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.schemes import Seed, Units, generator
@@ -43,7 +46,7 @@ class Bootstrap(NamedTuple):
         refits = workers.map(task, seeds, mstop * (1 + self.inner), "confint")
         return [x.of(parameter, problem.structure.predictors[parameter].terms) for x in refits]
 
-    def ends(self, draws: Sequence[Array]) -> dict[str, Array]:
+    def ends(self, draws: Array) -> dict[str, Array]:
         lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
         return {"lower": lower, "upper": upper}
 
@@ -72,7 +75,14 @@ class Bands(Result):
     """From `confint`, for partial effects."""
 
     _effects: list[Effect]
+    _draws: list[Array]
     _bootstrap: Bootstrap
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """The refits' effects: a column for each sample, and the rows of `to_frame`."""
+        table = pd.DataFrame(np.hstack(self._draws).T, self.to_frame().index)
+        return table.rename_axis(columns="sample")
 
     def to_frame(self) -> pd.DataFrame:
         """Indexed by term: its variables, then `effect`, `lower` and `upper`."""
@@ -81,39 +91,49 @@ class Bands(Result):
         last = ["effect", "lower", "upper"]
         return table.droplevel(1)[[*table.columns.drop(last), *last]]
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
         """The model's effects inside their bands."""
-        panels = [panel for effect in self._effects for panel in effect.panels()]
-        return draw({self._effects[0].structure.scale("effect"): panels}, ax)
+        look, structure = Look.of(labels, ylim, style), self._effects[0].structure
+        named = captions(structure, {effect.title: effect.terms for effect in self._effects})
+        return draw([x for e in self._effects for x in panels(e, named[e.title], look)], ax, look)
 
     def _lines(self) -> list[str]:
         return self._bootstrap.lines()
 
 
-def bands(effects: list[Effect], refit: Refit, bootstrap: Bootstrap) -> Bands:
+def bands(effects: list[Effect], view: View, refit: Refit, bootstrap: Bootstrap) -> Bands:
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
-    estimates, banded = refit(), []
-    for effect in effects:
-        evaluate = effect.evaluator()
-        ends = bootstrap.ends([evaluate(estimate.totals) for estimate in estimates])
-        banded.append(replace(effect, values=effect.values | ends))
-    return Bands(banded, bootstrap)
+    estimates, forms = refit(), (effect.form(view) for effect in effects)
+    draws = [np.array([form.values(x.totals).ravel() for x in estimates]) for form in forms]
+    ends = zip(effects, map(bootstrap.ends, draws), strict=True)
+    return Bands(
+        [replace(effect, values=effect.values | x) for effect, x in ends], draws, bootstrap
+    )
 
 
 class Intervals(Tabled):
     """From `confint`, for glmboost: `estimate`, `lower`, `upper`. The intercept has the offset."""
 
+    _draws: Array
     _scale: str
     _bootstrap: Bootstrap
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    @property
+    def draws(self) -> pd.DataFrame:
+        """The refits' coefficients: a column for each sample, and the rows of `to_frame`."""
+        table = pd.DataFrame(self._draws.T, self._table.index, copy=True)
+        return table.rename_axis(columns="sample")
+
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The coefficients other than the intercept, up to the 30 largest."""
         table = self._table
         if len(table) > 1:
             table = table[~table.index.str.startswith(coefficients.INTERCEPT)]
         largest = table["estimate"].abs().rank(ascending=False, method="first") <= charts.MOST_BARS
-        return charts.intervals(table[largest], self._scale, ax)
+        return charts.intervals(table[largest], self._scale, ax, Look.of(labels, None, style))
 
     def _lines(self) -> list[str]:
         return self._bootstrap.lines()
@@ -130,7 +150,10 @@ def intervals(
         start = np.full(len(columns.classes) or 1, offset)
         return np.ravel(coefficients.uncentred(columns, values, terms, start)[1])
 
-    table = {"estimate": reported(fit.path.end)} | bootstrap.ends(list(map(reported, refit())))
+    draws = np.array(list(map(reported, refit())))
+    table = {"estimate": reported(fit.path.end)} | bootstrap.ends(draws)
     names = coefficients.names_by_class([columns.labels[term] for term in terms], columns.classes)
     index = pd.Index(names, name="term")
-    return Intervals(pd.DataFrame(table, index), fit.structure.scale("coefficient"), bootstrap)
+    return Intervals(
+        pd.DataFrame(table, index), draws, fit.structure.scale("coefficient"), bootstrap
+    )

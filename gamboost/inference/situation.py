@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gamboost.effects.along import Along
 from gamboost.effects.new_data import NewData
 from gamboost.effects.prediction import Offset, offset_for, summed
-from gamboost.effects.typical import Along
 from gamboost.errors import whole_number
 from gamboost.families.binary import Binomial
 from gamboost.families.derived_laws import Law

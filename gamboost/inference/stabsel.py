@@ -8,11 +8,13 @@ import pandas as pd
 
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.errors import warn
+from gamboost.effects.captions import of_terms
+from gamboost.errors import one_of, warn
 from gamboost.fit.fit import Fit
 from gamboost.inference.error_bounds import ErrorBound, StabselParameters
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.resampling.parallel import Workers
 from gamboost.results import Ax, Figure, Result
 
@@ -25,6 +27,19 @@ class Stability(Result):
     cutoff: float
     PFER: float
     assumption: str
+    _entries: Array  # for each fit's terms: the term, and the iteration that first selected it
+    _fits: int
+    _captions: Captions
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """By iteration, the share of the fits that have selected a term, for those that any has."""
+        terms, iterations = self._entries.T
+        terms, columns = np.unique(terms, return_inverse=True)
+        counts = np.zeros((iterations.max(initial=0) + 1, len(terms)))
+        np.add.at(counts, (iterations, columns), 1)
+        table = pd.DataFrame(counts.cumsum(axis=0) / self._fits, columns=self.max.index[terms])
+        return table.rename_axis("iteration")
 
     @property
     def selected(self) -> list[str]:
@@ -34,9 +49,17 @@ class Stability(Result):
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"max": self.max, "selected": self.max.index.isin(self.selected)})
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
-        """The stable terms' and the runners-up's shares of the fits, against the cutoff."""
-        return charts.bars(self._excerpt()["max"], "selection frequency", ax, self.cutoff - 1e-12)
+    def plot(
+        self, type: str = "max", *, ax: Ax | None = None, labels: Labels = None, **style: object
+    ) -> Figure | Ax:
+        """The stable terms and the runners-up: their "max" against the cutoff, or their "paths"."""
+        shares, look = self._excerpt()["max"], Look.of(labels, None, style)
+        names = captioned(list(shares.index), self._captions, look)
+        if one_of("type", type, ["max", "paths"]) == "max":
+            cutoff = self.cutoff - 1e-12
+            return charts.bars(shares.set_axis(names), "selection frequency", ax, look, cutoff)
+        table = self.path[shares.index].set_axis(names, axis=1)
+        return charts.paths(table, "selection frequency", ax, look, True, self.cutoff)
 
     def _lines(self) -> list[str]:
         return [
@@ -57,7 +80,8 @@ def stabsel(
 
     With a `parameter`, all predictors are fitted, but only its terms count.
     """
-    labels = (fit if parameter is None else fit.of(parameter)).structure.labels
+    structure = (fit if parameter is None else fit.of(parameter)).structure
+    labels = structure.labels
     among = range(len(labels)) if parameter is None else fit.structure.predictors[parameter].terms
     mstop = len(fit.path)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
@@ -73,11 +97,15 @@ def stabsel(
     chosen = workers.map(task, folds, mstop, "stabsel")
     if short := sum(len(terms) < q for terms in chosen):
         warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
-    counts = np.bincount([term for terms in chosen for term in terms], minlength=len(labels))
+    entries = np.array([entry for terms in chosen for entry in terms], int).reshape(-1, 2)
+    counts = np.bincount(entries[:, 0], minlength=len(labels))
     shares = pd.Series(counts / len(folds), pd.Index(labels, name="term"), name="max")
-    return Stability(shares, q, cutoff, pfer, assumption)
+    return Stability(shares, q, cutoff, pfer, assumption, entries, len(folds), of_terms(structure))
 
 
-def _first_terms(problem: Problem, mstop: int, q: int, among: range, fold: Array) -> set[int]:
+def _first_terms(
+    problem: Problem, mstop: int, q: int, among: range, fold: Array
+) -> list[tuple[int, int]]:
     path = boost(problem.reweighted(fold), mstop, most_terms=q, among=among).fit.path
-    return {term - among.start for term in path.selected.tolist() if term in among}
+    terms, firsts = (x.tolist() for x in np.unique(path.selected, return_index=True))
+    return [(t - among.start, m + 1) for t, m in zip(terms, firsts, strict=True) if t in among]

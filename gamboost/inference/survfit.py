@@ -20,6 +20,7 @@ from gamboost.fit.fit import Fit
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure, Result
 
 
@@ -117,12 +118,20 @@ class SurvivalCurves(Result):
         self._curves.check(t := number("t", t))
         return pd.Series(self._curves.area(t), self._names, name="restricted_mean")
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
         table = self.to_frame().sort_index()
         times = pd.Index([min([0, *self._times]), *table.index], name="time")
         values = np.pad(table.to_numpy(), [(1, 0), (0, 0)], constant_values=1)
         steps = isinstance(self._curves, _Steps)
-        return charts.paths(pd.DataFrame(values, times, table.columns), "survival", ax, steps)
+        return charts.paths(
+            pd.DataFrame(values, times, table.columns),
+            "survival",
+            ax,
+            Look.of(labels, ylim, style),
+            steps,
+        )
 
     def _lines(self) -> list[str]:
         return [f"{len(self._names)} survival curve(s) at {len(self._times)} times"]

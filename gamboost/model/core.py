@@ -31,7 +31,7 @@ class Core:
         self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
     ) -> None:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
-        self._support = support or Support(self._sample().frame, weights=self._sample().weights)
+        self._support = support or Support.of(self._sample())
 
     def __getitem__(self, mstop: Mstop) -> Self:
         shared, count, mstops = self._way_to(mstop)

@@ -33,6 +33,6 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
         support, problem = self._support, self._problem
         if problem:
             marks = fingerprint(self._structure, problem.sample.frame, problem.y)
-            summaries = views.summaries(self._fit, problem.sample.frame, problem.weights)
+            summaries = views.summaries(self._fit, problem.sample)
             support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
         archive.write(path, self._fit, support)

@@ -1,21 +1,26 @@
 """A model's calls about its terms: coefficients, effects and importance."""
 
+from collections.abc import Mapping
 from typing import Literal, overload
 
 import pandas as pd
 
 from gamboost.effects import coefficients, views
 from gamboost.effects.coefficients import Coefficients, Paths
+from gamboost.effects.figure import figure
 from gamboost.effects.importance import Importance, importance, model_choice
+from gamboost.effects.partial import View
 from gamboost.effects.parts import is_joint, narrowed, one_part, parts
+from gamboost.effects.response import read_at
 from gamboost.effects.summary import Summary
 from gamboost.effects.which import Which, resolved
-from gamboost.errors import flag, one_of
+from gamboost.errors import flag, one_of, whole_number
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure
 
 Dense = dict[str, Array]  # a matrix for each term
@@ -79,39 +84,99 @@ class Reading(Core):
         designs = self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
         return {labels[term]: views.design(fit, designs, term) for term in terms}
 
+    @numerics()
     def effect(
-        self, which: Which, *, derivative: int = 0, parameter: str | None = None
+        self,
+        which: Which,
+        *,
+        center: bool = False,
+        type: str = "link",
+        at: Mapping[str, object] | None = None,
+        bands: float | None = None,
+        derivative: int = 0,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
 
-        `derivative` 1 or 2 gives that of a curve.
+        Parameters
+        ----------
+        center
+            Subtract the effect's mean over the training rows.
+        type, at
+            "response" gives the prediction as the named variable moves. The others stand at their
+            median or commonest level, or as in `at`. The table's `attrs["at"]` has those values.
+        bands
+            A level such as 0.95 adds `lower` and `upper`. On the link scale it implies `center`.
+        derivative
+            1 or 2 gives that of a curve.
 
+        Examples
+        --------
         >>> model.effect("hipcirc").columns.tolist()
         ['hipcirc', 'effect']
+        >>> model.effect("hipcirc", type="response", at={"age": 40}).attrs["at"]
+        {'waistcirc': 85.0, 'age': 40.0}
         """
-        return views.effect_table(one_part(self._fit, parameter, which), self._support, derivative)
+        view = self._view(center, type, at, bands, derivative)
+        return views.effect_table(one_part(self._fit, parameter, which), self._support, view)
 
     def plot(
         self,
         which: Which | None = None,
         *,
+        center: bool = False,
+        type: str = "link",
+        at: Mapping[str, object] | None = None,
+        bands: float | None = None,
         derivative: int = 0,
         off2int: bool = False,
-        ax: Ax | None = None,
         parameter: str | None = None,
+        labels: Labels = None,
+        ylim: Limits = None,
+        ax: Ax | None = None,
+        **style: object,
     ) -> Figure | Ax:
-        """Draw the selected terms' effects. For glmboost without `which`, the coefficient paths.
+        """Draw the selected terms' effects, as `effect` gives them, the most important first.
 
-        `off2int` adds the intercept, with the offset, to those paths.
+        For glmboost with none of those arguments, draw the coefficient paths.
         Returns the new figure, or `ax`, which must hold an Axes for each panel.
 
-        >>> figure = model.plot()
+        Parameters
+        ----------
+        off2int
+            Add the intercept, with the offset, to the coefficient paths.
+        labels
+            The texts to show for columns, levels, terms, and "effect".
+        ylim
+            The range of the effect: the vertical axis of a curve, and the colours of a map.
+        style
+            matplotlib's keywords for lines, and `cmap`, `vmin` and `vmax` for maps.
+
+        Examples
+        --------
+        >>> figure = model.plot(labels={"hipcirc": "Hip circumference (cm)"}, color="black")
         """
-        if self._structure.linear and which is None and not derivative:
-            return self.coef_path(off2int=off2int, parameter=parameter).plot(ax=ax)
+        view = self._view(center, type, at, bands, derivative)
+        if self._structure.linear and which is None and view == View():
+            paths = self.coef_path(off2int=off2int, parameter=parameter)
+            return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
-        return views.plot(parts(self._fit, parameter, which), self._support, derivative, ax)
+        found, look = parts(self._fit, parameter, which), Look.of(labels, ylim, style)
+        with numerics():
+            return figure(found, self._support, view, look, ax)
+
+    def _view(
+        self, center: bool, type: str, at: object, bands: float | None, derivative: int
+    ) -> View:
+        response = one_of("type", type, ["link", "response"]) == "response"
+        center, derivative = flag("center", center), whole_number("derivative", derivative, 0, 2)
+        if response and (center or derivative):
+            raise ValueError('center and derivative go with type="link".')
+        if at is not None and not response:
+            raise ValueError('at goes with type="response". On the link scale, terms only add up.')
+        values = {} if at is None else read_at(self._structure, at, self._support)
+        return View(derivative, center or bands is not None, response, values, None)
 
     def summary(self, *, parameter: str | None = None) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.

@@ -7,9 +7,10 @@ from typing import Self, overload
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects import views
+from gamboost.effects.partial import View
 from gamboost.effects.parts import one_part, position_of
 from gamboost.effects.which import Which
-from gamboost.errors import number, whole_number
+from gamboost.errors import flag, number, whole_number
 from gamboost.frame.weights import PerRow
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
@@ -105,6 +106,7 @@ class Resampled(Core):
         *,
         folds: GivenFolds | None = None,
         B: int | None = None,
+        groups: PerRow = None,
         sampling_type: str = "SS",
         assumption: str | None = None,
         parameter: str | None = None,
@@ -121,6 +123,8 @@ class Resampled(Core):
             expected number of false selections that is tolerated.
         folds, B
             Half-samples from `cv`, or how many to draw: 50 for "SS", and 100 for "MB".
+        groups
+            A column's name, or a label per row. Half-samples are then drawn of whole groups.
         sampling_type, assumption
             "SS" also fits each fold's complement, and assumes "unimodal" (the default),
             "r-concave" or "none". "MB" assumes "none".
@@ -135,8 +139,11 @@ class Resampled(Core):
         problem = self._trained()
         paired, assumption, B = sampling(sampling_type, assumption, B)
         if folds is None:
-            check_independence(problem)
-            folds = cv(self, "subsampling", B, seed=seed)
+            if groups is None:
+                check_independence(problem)
+            folds = cv(self, "subsampling", B, groups=groups, seed=seed)
+        elif groups is not None:
+            raise ValueError("Give folds or groups, not both. cv() takes groups too.")
         vectors = [split.weights for split in read_splits(folds, problem.sample)]
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
@@ -151,6 +158,7 @@ class Resampled(Core):
         B: int = 1000,
         B_mstop: int = 25,
         groups: PerRow = None,
+        center: bool = False,
         parameter: str | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
@@ -159,8 +167,9 @@ class Resampled(Core):
         """Bootstrap bands for the selected terms' effects, or for glmboost's coefficients.
 
         Each of `B` refits chooses its own mstop, at most the model's, on `B_mstop` further
-        samples (0 keeps mstop). With `groups`, whole groups are drawn. Boosted estimates are
-        shrunken and selected, so these are not classical confidence intervals.
+        samples (0 keeps mstop). With `groups`, whole groups are drawn. `center` centres each
+        effect, as in `effect`. Boosted estimates are shrunken and selected, so these are not
+        classical confidence intervals: where the family has a likelihood, prefer `bands=`.
 
         >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
         ['hipcirc', 'effect', 'lower', 'upper']
@@ -172,9 +181,14 @@ class Resampled(Core):
         workers = self._workers(n_jobs, progress)
         _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
         draw = partial(bootstrap.estimates, problem, k, len(self._fit.path), codes, seed, workers)
+        view = View(center=flag("center", center))
         if columns := fit.structure.linear:
+            if center:
+                raise ValueError(
+                    "center is for effects, and glmboost's intervals are for coefficients."
+                )
             return intervals(fit, columns, terms, draw, bootstrap)
-        return bands(views.evaluated(part, self._support), draw, bootstrap)
+        return bands(views.evaluated(part, self._support, view), view, draw, bootstrap)
 
     def _on_refit(
         self, fun: Callable[[Self], Done], problem: Problem, mstop: int, fold: Array

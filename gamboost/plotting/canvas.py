@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gamboost.linalg.native import Array
+from gamboost.plotting.look import PLAIN, Look
 from gamboost.results import Ax, Axes, Figure
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -21,9 +23,12 @@ def colour(position: int) -> str:
 
 
 def panels(
-    count: int, ax: Ax | None, size: tuple[float, float] = (3.3, 2.7)
+    count: int, ax: Ax | None, size: tuple[float, float] = (3.3, 2.7), tall: Sequence[int] = ()
 ) -> tuple[Figure | Ax, list[Axes]]:
-    """What the plot returns, and `count` axes: the user's, or those of a new figure."""
+    """What the plot returns, and `count` axes: the user's, or those of a new figure.
+
+    A new figure also gets a panel of full height for each number of lines in `tall`.
+    """
     if ax is not None:
         axes = list(np.array(ax).flat)
         if len(axes) < count:
@@ -34,11 +39,13 @@ def panels(
     from gamboost.plotting.notebook import ShownOnce
 
     columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
-    rows = -(-count // columns)
-    inches = (max(size[0] * columns, 4.6), max(size[1] * rows, 3.4 * (size[1] > 2.5)))
-    figure = pyplot.figure(figsize=inches, FigureClass=ShownOnce)
+    rows, across = -(-count // columns) if count else 1, columns + len(tall)
+    height = max(size[1] * rows, 3.4 * (size[1] > 2.5), 0.8 + 0.17 * max(tall, default=0))
+    figure = pyplot.figure(figsize=(max(size[0] * across, 4.6), height), FigureClass=ShownOnce)
     figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
-    axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
+    grid = figure.add_gridspec(rows, across)
+    places = [grid[divmod(position, columns)] for position in range(count)]
+    axes = [figure.add_subplot(x) for x in places + [grid[:, j] for j in range(columns, across)]]
     for one in axes:
         one.spines[["top", "right"]].set_visible(False)
         one.tick_params(labelsize="small")
@@ -75,3 +82,13 @@ def tidy_dates(ax: Axes, values: Array) -> None:
 
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+
+
+def plottable(values: pd.Index) -> Array:
+    if isinstance(values, pd.DatetimeIndex):
+        return values.tz_localize(None).to_numpy()
+    return np.asarray(values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
+
+
+def axis_name(values: pd.Index, look: Look = PLAIN) -> str:
+    return look.text(values.name) + " (days)" * (values.dtype.kind == "m")

@@ -7,8 +7,16 @@ import numpy as np
 import pandas as pd
 
 from gamboost.linalg.native import Array
-from gamboost.plotting.canvas import PALE, colour, label, legend, panels, tidy_dates
-from gamboost.plotting.effects import axis_name, plottable
+from gamboost.plotting.canvas import (
+    PALE,
+    axis_name,
+    colour,
+    label,
+    legend,
+    panels,
+    plottable,
+    tidy_dates,
+)
 from gamboost.results import Ax, Axes, Figure
 
 

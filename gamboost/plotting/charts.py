@@ -7,6 +7,7 @@ import pandas as pd
 
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, wrapped, zero_line
+from gamboost.plotting.look import Look
 from gamboost.results import Ax, Axes, Figure
 
 MOST_BARS = 30
@@ -26,58 +27,105 @@ def _ranking(names: pd.Index, quantity: str, ax: Ax | None) -> tuple[Figure | Ax
     return result, one
 
 
-def bars(values: pd.Series, quantity: str, ax: Ax | None, cutoff: float = 0) -> Figure | Ax:
+def bars(
+    values: pd.Series, quantity: str, ax: Ax | None, look: Look, cutoff: float = 0
+) -> Figure | Ax:
     """In the given order. Negative bars, and bars short of a `cutoff`, get other colours."""
     title = f"The first {MOST_BARS} of {len(values)}" if len(values) > MOST_BARS else ""
     values = values.iloc[:MOST_BARS]
     result, one = _ranking(values.index, quantity, ax)
     colours = [PALE if cutoff and x < cutoff else colour(int(x < 0)) for x in values]
-    one.barh(range(len(values)), values, height=0.7, color=colours)
+    one.barh(range(len(values)), values, height=0.7, **look.marks(color=colours))
     one.axvline(cutoff, color=GREY, linewidth=0.8, linestyle="--" if cutoff else "-")
-    label(one, quantity, title=title)
+    label(one, look.text(quantity), title=title)
     return result
 
 
-def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None) -> Figure | Ax:
+def waterfall(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
+    """A panel per column. Each bar starts where the last ended, and the first row is the start."""
+    if len(table) > MOST_BARS:
+        rest = table.iloc[MOST_BARS - 1 :]
+        others = rest.sum(skipna=False).to_frame(f"{len(rest)} other terms").T
+        table = pd.concat([table.iloc[: MOST_BARS - 1], others])
+    texts, several = [wrapped(name, 44) for name in [*table.index, "total"]], table.shape[1] > 1
+    size = 4.4 if several else 6.4, 1.2 + 0.28 * sum(text.count("\n") + 1 for text in texts)
+    result, axes = panels(table.shape[1], ax, size)
+    for one, (name, column) in zip(axes, table.items(), strict=True):
+        steps, ends, rows = column.to_numpy(), column.to_numpy().cumsum(), np.arange(len(table))
+        style = look.marks(color=[colour(int(step < 0)) for step in steps[1:]])
+        one.use_sticky_edges = False
+        one.barh(rows[1:], steps[1:], 0.7, ends[:-1], **style)
+        one.vlines(ends, rows, rows + 1, GREY, linewidth=0.6)
+        one.plot(ends[[0, -1]], [0, len(rows)], "D", color=GREY, markersize=5)
+        one.set_yticks(range(len(texts)), texts, parse_math=False)
+        numbers = [f"{ends[0]:.3g}", *(f"{step:+.3g}" for step in steps[1:]), f"{ends[-1]:.3g}"]
+        for row, text in enumerate(numbers):
+            one.text(
+                1.02, row, text, transform=one.get_yaxis_transform(), va="center", size="small"
+            )
+        one.set_ylim(len(texts) - 0.4, -0.6)
+        one.tick_params(axis="y", length=0)
+        label(one, look.text(quantity), title=look.text(name) * several)
+    return result
+
+
+def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
     """From the columns of an estimate, a lower and an upper end."""
     estimate, lower, upper = table.to_numpy().T
-    result, one = _ranking(table.index, quantity, ax)
+    result, one = _ranking(table.index.map(look.text), look.text(quantity), ax)
+    style = look.marks(color=colour(0), markersize=5)
     one.axvline(0, color=PALE, linewidth=0.6)
-    one.hlines(range(len(table)), lower, upper, color=colour(0), alpha=0.6)
-    one.plot(estimate, range(len(table)), "o", color=colour(0), markersize=5)
+    one.hlines(range(len(table)), lower, upper, color=style["color"], alpha=0.6)
+    one.plot(estimate, range(len(table)), "o", **style)
     return result
 
 
 def criterion(
-    curve: pd.Series, quantity: str, marks: Mapping[str, int], others: Array | None, ax: Ax | None
+    curve: pd.Series,
+    quantity: str,
+    marks: Mapping[str, int],
+    others: Array | None,
+    ax: Ax | None,
+    look: Look,
 ) -> Figure | Ax:
     """A curve over the iterations, in front of `others`, with some iterations marked."""
     result, (one,) = panels(1, ax, _SIZE)
     if others is not None:
         one.plot(curve.index, others.T, color=PALE, linewidth=0.6, alpha=0.7)
-    one.plot(curve.index, curve, color=colour(0), linewidth=2)
+    one.plot(curve.index, curve, **look.marks(color=colour(0), linewidth=2))
     handles = [
         one.axvline(iteration, color=colour(1), linewidth=1, linestyle=style)
         for iteration, style in zip(marks.values(), ["--", ":"], strict=False)
     ]
     legend(one, handles, list(marks), loc="upper right")
-    label(one, "iteration", quantity)
+    _finish(one, "iteration", quantity, look)
     return result
 
 
-def profiles(curves: Mapping[str, pd.Series], quantity: str, ax: Ax | None) -> Figure | Ax:
+def profiles(
+    curves: Mapping[str, pd.Series], quantity: str, ax: Ax | None, look: Look
+) -> Figure | Ax:
     """Several curves over the iterations, each with its minimum marked."""
     result, (one,) = panels(1, ax, _SIZE)
     handles = []
     for position, curve in enumerate(curves.values()):
-        handles += one.plot(curve.index, curve, ".-", color=colour(position))
+        handles += one.plot(curve.index, curve, **look.marks(color=colour(position), marker="."))
         one.axvline(curve.index[curve.argmin()], color=colour(position), linewidth=1, ls="--")
-    legend(one, handles, [f"{name}: least at {x.idxmin()}" for name, x in curves.items()])
-    label(one, "mstop, with the others at their best", quantity)
+    legend(
+        one, handles, [f"{look.text(name)}: least at {x.idxmin()}" for name, x in curves.items()]
+    )
+    _finish(one, "mstop, with the others at their best", quantity, look)
     return result
 
 
-def paths(table: pd.DataFrame, quantity: str, ax: Ax | None, steps: bool = False) -> Figure | Ax:
+def paths(
+    table: pd.DataFrame,
+    quantity: str,
+    ax: Ax | None,
+    look: Look,
+    steps: bool = False,
+    cutoff: float = 0,
+) -> Figure | Ax:
     """A line per column. Those that end farthest from 0 are coloured and named."""
     result, (one,) = panels(1, ax, (7.2, 3.8))
     order = np.argsort(-np.abs(table.to_numpy()[-1]), kind="stable")
@@ -88,13 +136,22 @@ def paths(table: pd.DataFrame, quantity: str, ax: Ax | None, steps: bool = False
     handles = []
     for position, column in enumerate(named):
         dashes = "-" if position < 8 else "--"
-        handles += one.plot(table.iloc[:, column], dashes, color=colour(position), drawstyle=style)
+        own = look.marks(color=colour(position), linestyle=dashes, drawstyle=style)
+        handles += one.plot(table.iloc[:, column], **own)
     if handles:
-        texts = [wrapped(str(table.columns[column]), 36) for column in named]
+        texts = [wrapped(look.text(table.columns[column]), 36) for column in named]
         legend(one, handles, texts, loc="upper left", bbox_to_anchor=(1, 1))
     zero_line(one)
-    label(one, str(table.index.name), quantity)
+    if cutoff:
+        one.axhline(cutoff, color=GREY, linewidth=0.8, linestyle="--")
+    _finish(one, str(table.index.name), quantity, look)
     return result
+
+
+def _finish(ax: Axes, x: str, y: str, look: Look) -> None:
+    label(ax, look.text(x), look.text(y))
+    if look.ylim:
+        ax.set_ylim(look.ylim)
 
 
 def matrix(values: Array, x: str, y: str, quantity: str, ax: Ax | None) -> Figure | Ax:

@@ -1,21 +1,35 @@
-"""Partial effects: curves, level effects, and maps of surfaces and of regions."""
+"""Effects as curves and as levels, and the figure that holds their panels."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gamboost.linalg.native import Array
-from gamboost.plotting.canvas import GREY, colour, label, legend, panels, tidy_dates, zero_line
+from gamboost.plotting.canvas import (
+    GREY,
+    PALE,
+    axis_name,
+    colour,
+    label,
+    legend,
+    panels,
+    plottable,
+    tidy_dates,
+    wrapped,
+    zero_line,
+)
+from gamboost.plotting.look import Look, Style
+from gamboost.plotting.maps import Map, RegionMap
 from gamboost.results import Ax, Axes, Figure
 
-if TYPE_CHECKING:
-    from matplotlib.collections import Collection
-
-_NO_DATA = "#E4E4E4"  # white means an effect of 0
 _MOST_NAMED = 30  # levels on an axis
 _MOST_IN_LEGEND = 8
+_FEW_LEVELS = 4
+_LINES_IN_A_PANEL = 12
+_EFFECT = "effect"  # marks our lines, so that a later plot on the same axes takes other colours
 
 
 class Line(NamedTuple):
@@ -27,44 +41,57 @@ class Line(NamedTuple):
     upper: Array | None = None
 
 
+class Quantity(NamedTuple):
+    """Panels of one quantity share a scale."""
+
+    name: str
+    signed: bool = True  # whether 0 is special
+
+
 class Curves(NamedTuple):
     title: str
+    quantity: Quantity
     x: pd.Index
     lines: Sequence[Line]
-    rug: pd.Index
     legend_title: str
+    rug: pd.Series  # each value's share of the rows
     logarithmic: bool
 
-    def draw(self, ax: Axes, scale: str) -> None:
+    def draw(self, ax: Axes, look: Look) -> None:
         x, handles = plottable(self.x), []
-        for position, line in enumerate(self.lines):
-            handles += ax.plot(x, line.values, color=colour(position), linewidth=1.6)
+        for position, line in enumerate(self.lines, _drawn_before(ax)):
+            style = look.marks(color=colour(position), linewidth=1.6, gid=_EFFECT)
+            handles += ax.plot(x, line.values, **style)
             if line.lower is not None and line.upper is not None:
-                ax.fill_between(x, line.lower, line.upper, color=colour(position), alpha=0.2, lw=0)
-        foot = ax.get_xaxis_transform()
-        ax.vlines(plottable(self.rug), 0, 0.035, GREY, transform=foot, linewidth=0.5, alpha=0.5)
+                ax.fill_between(x, line.lower, line.upper, color=style["color"], alpha=0.2, lw=0)
+        ties, foot = np.sqrt(self.rug.to_numpy()), ax.get_xaxis_transform()
+        heights, widths = np.maximum(0.2 * ties, 0.025), np.maximum(4 * ties, 0.5)
+        ax.vlines(plottable(self.rug.index), 0, heights, GREY, transform=foot, lw=widths, alpha=0.5)
         if self.logarithmic:
             ax.set_xscale("log")
         tidy_dates(ax, x)
-        _finish(self, ax, handles, scale)
+        _finish(self, ax, handles, look)
 
 
 class Levels(NamedTuple):
     title: str
+    quantity: Quantity
     x: pd.Index
     lines: Sequence[Line]
     legend_title: str = ""
 
-    def draw(self, ax: Axes, scale: str) -> None:
+    def draw(self, ax: Axes, look: Look) -> None:
         count, named, handles = len(self.x), len(self.x) <= _MOST_NAMED, []
         order = np.arange(count) if named else np.argsort(self.lines[0].values)
+        before = _drawn_before(ax)
         for position, line in enumerate(self.lines):
             x = np.arange(count) + 0.6 * ((position + 0.5) / len(self.lines) - 0.5)
-            handles += ax.plot(x, line.values[order], "o", c=colour(position), ms=5 if named else 2)
+            x += 0.1 * before / len(self.lines)
+            style = look.marks(color=colour(before + position), markersize=5 if named else 2)
+            handles += ax.plot(x, line.values[order], **_as_points(style), gid=_EFFECT)
             if line.lower is not None and line.upper is not None:
-                ends = line.lower[order], line.upper[order]
-                ax.vlines(x, *ends, color=colour(position), alpha=0.5)
-        _finish(self, ax, handles, scale)
+                ax.vlines(x, line.lower[order], line.upper[order], style["color"], alpha=0.5)
+        _finish(self, ax, handles, look)
         if named:
             texts = list(map(str, self.x))
             ax.set_xticks(range(count), texts, parse_math=False)
@@ -72,110 +99,93 @@ class Levels(NamedTuple):
                 text.set(rotation=45, ha="right", rotation_mode="anchor")
             ax.set_xlim(-0.6, count - 0.4)
         else:
-            ax.set_xlabel(f"{self.x.name}: {count} levels, by effect", parse_math=False)
+            ax.set_xlabel(f"{look.text(self.x.name)}: {count} levels, by effect", parse_math=False)
 
 
-class Map(NamedTuple):
-    """`values` has a row per x and a column per y. Only those that are `near` data are drawn."""
+class SmallFactors(NamedTuple):
+    """One panel for several factors, with a row for each level."""
 
-    title: str
-    x: pd.Index
-    y: pd.Index
-    values: Array
-    near: Array
-    limit: float  # of the colour scale, on either side of 0
+    factors: Sequence[Levels]
 
-    def draw(self, ax: Axes, scale: str) -> None:
-        x, y, limit = plottable(self.x), plottable(self.y), self.limit or 1.0
-        values = np.ma.masked_array(self.values, ~self.near).T
-        mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
-        if np.ptp(values) > 1e-9 * limit:
-            ax.contour(x, y, values, 6, colors=GREY, linewidths=0.4, linestyles="solid", alpha=0.6)
-        ax.set_facecolor(_NO_DATA)
-        _colour_bar(mesh, ax, scale)
-        tidy_dates(ax, x)
-        label(ax, axis_name(self.x), axis_name(self.y), self.title)
+    @property
+    def height(self) -> int:
+        return sum(len(factor.x) for factor in self.factors)
 
-
-class RegionMap(NamedTuple):
-    """`rings` holds a region and a number of `points` for each outline or hole."""
-
-    title: str
-    points: Array
-    rings: Array
-    aspect: float
-    values: Array  # for each region, or NaN
-    limit: float
-
-    def draw(self, ax: Axes, scale: str) -> None:
-        from matplotlib import colormaps
-        from matplotlib.collections import PathCollection
-        from matplotlib.path import Path
-
-        outlines: list[list[Path]] = [[] for _ in self.values]
-        regions, counts = self.rings.T
-        for region, ring in zip(regions, np.split(self.points, counts.cumsum()[:-1]), strict=True):
-            outlines[region].append(Path(ring, closed=True))
-        colours, limit = colormaps["RdBu_r"].with_extremes(bad=_NO_DATA), self.limit or 1.0
-        shapes = PathCollection([Path.make_compound_path(*own) for own in outlines], cmap=colours)
-        shapes.set(array=self.values, clim=(-limit, limit), edgecolor=GREY, linewidth=0.3)
-        ax.add_collection(shapes, autolim=False)
-        ax.update_datalim(self.points)
-        ax.autoscale_view()
-        ax.set_aspect(self.aspect)
-        ax.set_axis_off()
-        _colour_bar(shapes, ax, scale)
-        label(ax, title=self.title)
-
-
-def _colour_bar(drawn: "Collection", ax: Axes, scale: str) -> None:
-    bar = ax.figure.colorbar(drawn, ax=ax, pad=0.02)
-    bar.set_label(scale, fontsize="small", parse_math=False)
-    bar.ax.tick_params(labelsize="small")
+    def draw(self, ax: Axes, look: Look) -> None:
+        style, texts = look.marks(color=colour(0), markersize=4), list[str]()
+        for position, (title, _, levels, (line,), _) in enumerate(self.factors):
+            rows = len(texts) + np.arange(len(levels))
+            texts += [wrapped(f"{title}: {level}", 32) for level in levels]
+            ax.plot(line.values, rows, **_as_points(style))
+            if line.lower is not None and line.upper is not None:
+                ax.hlines(rows, line.lower, line.upper, style["color"], alpha=0.5)
+            if position % 2:
+                ax.axhspan(rows[0] - 0.5, rows[-1] + 0.5, color="#F2F2F2", zorder=0)
+        if (quantity := self.factors[0].quantity).signed:
+            ax.axvline(0, color=PALE, linewidth=0.6, zorder=1)
+        ax.set_yticks(range(len(texts)), texts, parse_math=False)
+        ax.set_ylim(len(texts) - 0.5, -0.5)
+        ax.tick_params(axis="y", length=0)
+        if look.ylim:
+            ax.set_xlim(look.ylim)
+        label(ax, quantity.name)
 
 
 Panel = Curves | Levels | Map | RegionMap
 
 
 def draw(
-    groups: Mapping[str, Sequence[Panel]], ax: Ax | None, same_scale: bool = True
+    drawn: Sequence[Panel], ax: Ax | None, look: Look, same_scale: bool = True, gather: bool = False
 ) -> Figure | Ax:
-    """The panels of one quantity, which is their key, share a scale."""
-    result, axes = panels(max(sum(map(len, groups.values())), 1), ax)
-    if not any(groups.values()):
+    """With `gather`, small factors share a panel."""
+    shared = _small_factors(drawn) if gather else []
+    gathered = {id(factor) for one in shared for factor in one.factors}
+    own = [panel for panel in drawn if id(panel) not in gathered]
+    tall = [one.height for one in shared if one.height > _LINES_IN_A_PANEL]
+    result, axes = panels(max(len(own) + len(shared) - len(tall), not tall), ax, tall=tall)
+    if not drawn:
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
-    free = iter(axes)
-    for scale, drawn in groups.items():
-        placed = [(panel, next(free)) for panel in drawn]
-        for panel, one in placed:
-            panel.draw(one, scale)
-        shared = [one for panel, one in placed if isinstance(panel, Curves | Levels)]
-        if same_scale and shared:
-            _share_limits(shared)
+    scales: dict[object, list[Axes]] = defaultdict(list)
+    every: list[Panel | SmallFactors] = [*own, *sorted(shared, key=lambda one: one.height)]
+    for panel, one in zip(every, axes, strict=False):
+        panel.draw(one, look)
+        if isinstance(panel, Curves | Levels):
+            scales[panel.quantity if same_scale else one].append(one)
+    for alike in scales.values():
+        _share_limits(alike, look)
     return result
 
 
-def _share_limits(axes: Sequence[Axes]) -> None:
+def _small_factors(drawn: Sequence[Panel]) -> list[SmallFactors]:
+    found: dict[Quantity, list[Levels]] = defaultdict(list)
+    for panel in drawn:
+        if isinstance(panel, Levels) and len(panel.x) <= _FEW_LEVELS and len(panel.lines) == 1:
+            found[panel.quantity].append(panel)
+    return [SmallFactors(factors) for factors in found.values() if len(factors) > 1]
+
+
+def _as_points(style: Style) -> Style:
+    return {"marker": "o", **style, "linestyle": "none"}
+
+
+def _drawn_before(ax: Axes) -> int:
+    return sum(line.get_gid() == _EFFECT for line in ax.lines)
+
+
+def _share_limits(axes: Sequence[Axes], look: Look) -> None:
     for one in axes:
         one.autoscale(axis="y")  # the user's axes may have limits from an earlier plot
     lows, highs = zip(*(one.get_ylim() for one in axes), strict=True)
     low, high = min(lows), max(highs)
     for one in axes:
-        one.set_ylim(low - 0.04 * (high - low), high)  # with room for the rug
+        one.set_ylim(look.ylim or (low - 0.04 * (high - low), high))  # with room for the rug
 
 
-def _finish(panel: Curves | Levels, ax: Axes, handles: Sequence[object], scale: str) -> None:
-    zero_line(ax)
-    label(ax, axis_name(panel.x), scale, panel.title)
+def _finish(panel: Curves | Levels, ax: Axes, handles: Sequence[object], look: Look) -> None:
+    if panel.quantity.signed:
+        zero_line(ax)
+    label(ax, axis_name(panel.x, look), panel.quantity.name, panel.title)
     if panel.legend_title and len(handles) <= _MOST_IN_LEGEND:
         legend(ax, handles, [line.name for line in panel.lines], title=panel.legend_title)
-
-
-def plottable(values: pd.Index) -> Array:
-    if isinstance(values, pd.DatetimeIndex):
-        return values.tz_localize(None).to_numpy()
-    return np.asarray(values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
-
-
-def axis_name(values: pd.Index) -> str:
-    return f"{values.name} (days)" if values.dtype.kind == "m" else str(values.name)
+    elif "label" in look.style:
+        legend(ax, *ax.get_legend_handles_labels())

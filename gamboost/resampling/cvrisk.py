@@ -14,6 +14,7 @@ from gamboost.families.family import Family, OnPairs
 from gamboost.fit.path import Estimate
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, fold_shares
 from gamboost.results import At, Ax, Figure, Result, Tuned
@@ -66,11 +67,18 @@ class CVRisk(Result, Generic[Tuned]):
         mean, error = self._mean_and_error(self.risk)
         return pd.DataFrame({"risk": mean, "se": error}, pd.Index(self.grid, name="iteration"))
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
-        """Each fold's risk, their mean, and the two choices of mstop."""
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
+        """The mean risk and the two choices of mstop. Each fold is moved to meet the minimum."""
         marks = {f"minimum: {self.mstop}": self.mstop}
         marks[f"one standard error: {self.mstop_1se}"] = self.mstop_1se
-        return charts.criterion(self.to_frame()["risk"], "out-of-bag risk", marks, self.risk, ax)
+        mean, best = self.to_frame()["risk"], least(self.risk, self._shares)
+        with np.errstate(invalid="ignore"):
+            folds = self.risk - self.risk[:, [best]] + mean.iloc[best]
+        return charts.criterion(
+            mean, "out-of-bag risk", marks, folds, ax, Look.of(labels, ylim, style)
+        )
 
     def _lines(self) -> list[str]:
         return [

@@ -15,6 +15,7 @@ from gamboost.errors import one_of, warn, whole_number
 from gamboost.fit.path import Path, cycle
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling import cvrisk
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, fold_shares
@@ -48,11 +49,13 @@ class CyclicRisk(cvrisk.CVRisk[Tuned]):
         index = pd.MultiIndex.from_arrays(list(self.grid.T), names=self._parameters)
         return pd.DataFrame({"risk": mean, "se": error}, index)
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
         """For each parameter, the least mean risk at each of its mstops."""
         risk = self.to_frame()["risk"]
         curves = {name: risk.groupby(level=name).min() for name in self._parameters}
-        return charts.profiles(curves, "out-of-bag risk", ax)
+        return charts.profiles(curves, "out-of-bag risk", ax, Look.of(labels, ylim, style))
 
     def _lines(self) -> list[str]:
         return [

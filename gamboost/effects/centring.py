@@ -1,0 +1,61 @@
+"""Each term's weighted mean over the training rows, for each class."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from gamboost.effects.support import Support
+from gamboost.fit.fit import Fit, Structure
+from gamboost.learners.learner import OnRows, Update
+from gamboost.linalg.design import Design
+from gamboost.linalg.native import Array
+from gamboost.trees.forest import Forest
+
+Mean: TypeAlias = Callable[[Update], Array]  # from the term's total
+
+
+def mean_of(structure: Structure, term: int, support: Support) -> Mean:
+    if support.frame is None:
+        return partial(_from_summary, _key(structure, term), support)
+    return partial(_over_rows, *_training_rows(structure, term, support))
+
+
+def all_means(fit: Fit, support: Support) -> Iterator[tuple[str, Array]]:
+    """What a file keeps in place of the rows: the mean of each column, or of each tree."""
+    for term, total in fit.totals.items():
+        design, shares = _training_rows(fit.structure, term, support)
+        if isinstance(total, Forest):
+            means = np.array([_over_rows(design, shares, Forest((tree,))) for tree in total])
+        else:
+            assert isinstance(design, Design)
+            means = column_means(design, shares)
+        yield _key(fit.structure, term), means
+
+
+def column_means(design: Design, shares: Array) -> Array:
+    """A row for each column, and a column for each class."""
+    each = np.kron(np.eye(len(design) // len(shares)), shares)
+    stored = np.column_stack([design.storage.crossprod(own) for own in each])
+    return stored if design.transform is None else design.transform.T @ stored
+
+
+def _training_rows(structure: Structure, term: int, support: Support) -> tuple[OnRows, Array]:
+    assert support.frame is not None and support.weights is not None
+    return structure.terms[term].on(support.frame), support.weights / support.weights.sum()
+
+
+def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
+    return design.dot(total).reshape(-1, len(shares)) @ shares
+
+
+def _from_summary(key: str, support: Support, total: Update) -> Array:
+    if key not in support.means:
+        raise ValueError("The file holds no means to centre by. Load it with data=.")
+    means = support.means[key]  # such a model can only go back, to the first of its trees
+    return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
+
+
+def _key(structure: Structure, term: int) -> str:
+    return f"{structure.parameters[0]} {term}"
