@@ -73,7 +73,7 @@ class NewData:
             return training.frame.column(name)  # also a grid's margin that is not given
         raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
-    def _complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
+    def complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
         """The rows that have all variables, and their positions unless those are all rows."""
         scope = self._structure.scope
         columns = {name: self.column(name) for name in scope.column_names(variables)}
@@ -93,7 +93,7 @@ class NewData:
     def numbers(
         self, variable: Expression, read: Callable[[Frame, Expression], Array] = Frame.numbers
     ) -> Array:
-        frame, rows = self._complete([variable])
+        frame, rows = self.complete([variable])
         values = np.full(len(self), np.nan)
         if len(frame):
             values[slice(None) if rows is None else rows] = read(frame, variable)
@@ -107,13 +107,12 @@ class NewData:
 
     def add_effects(self, basis: Basis, updates: Iterable[Update], out: Array) -> None:
         """Add each update's effect to its layer of `out`, which is updates × predictors × rows."""
-        frame, rows = self._complete(basis.variables)
+        frame, rows = self.complete(basis.variables)
         if rows is not None:
             out[:, :, np.setdiff1d(np.arange(len(self)), rows)] = np.nan
         if not len(frame):
             return
-        if self._source is not None:
-            self._count_beyond(basis, frame)
+        self.count_beyond(basis, frame)
         whole = self._structure.on_grid
         size = len(frame) if whole else _BLOCK
         for start in range(0, len(frame), size):
@@ -125,8 +124,8 @@ class NewData:
             for layer, update in zip(out, updates, strict=True):
                 layer[:, place] += design.dot(update).reshape(len(layer), -1)
 
-    def _count_beyond(self, basis: Basis, frame: Frame) -> None:
-        for leaf in basis.encoder.leaves():
+    def count_beyond(self, basis: Basis, frame: Frame) -> None:
+        for leaf in () if self._source is None else basis.encoder.leaves():
             if isinstance(leaf, BSplines) and not leaf.spline.cyclic:
                 x, (low, high) = frame.numbers(leaf.variable), leaf.spline.breaks[[0, -1]]
                 rounding = 1e-12 * (high - low)

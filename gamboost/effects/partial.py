@@ -1,17 +1,20 @@
 """Partial effects on their lattices, as they are or centred, and their slopes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gamboost.effects.averaged import Averaged, is_averaged, moving_variables
+from gamboost.effects.band import Band, sorted_if_monotone, with_ends
 from gamboost.effects.centring import mean_of
-from gamboost.effects.form import Form, Piece, Totals, at_points
+from gamboost.effects.form import Form, Piece, at_points
 from gamboost.effects.lattice import Lattice, for_display, lattices
 from gamboost.effects.parts import Part
+from gamboost.effects.prediction import response_of
 from gamboost.effects.support import Support
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, Level, Matrix
@@ -19,9 +22,6 @@ from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.learners.learner import OnRows
 from gamboost.linalg.native import Array
-
-# The lower and upper ends for a form of one predictor, on the link or (if True) response scale.
-Band: TypeAlias = Callable[[Part, Form, bool], tuple[Array, Array]]
 
 
 class View(NamedTuple):
@@ -74,13 +74,15 @@ class Effect:
 
     def evaluated(self, part: Part, view: View) -> "Effect":
         form = self.form(view)
-        values = {"effect": self.on_scale(form, part.fit.totals)}
         if view.band:
-            values["lower"], values["upper"] = view.band(part, form, view.response)
-        return replace(self, values={name: x.ravel() for name, x in values.items()})
-
-    def on_scale(self, form: Form, totals: Totals) -> Array:
-        return form.values(totals)
+            terms = [] if view.derivative else self.terms
+            arrange = partial(sorted_if_monotone, self.structure, terms, self.lattice, form)
+            found = list(with_ends(view.band, part, form, view.response, arrange))
+        else:
+            f = form.values(part.fit.totals)
+            found = [response_of(part.fit, f).T if view.response else f]
+        named = zip(["effect", "lower", "upper"], found, strict=False)
+        return replace(self, values={name: x.ravel() for name, x in named})
 
     def _design(self, term: int, frame: Frame) -> OnRows | Averaged:
         if is_averaged(basis := self.structure.terms[term]):

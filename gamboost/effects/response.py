@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gamboost.effects.averaged import is_averaged, leading_variables
-from gamboost.effects.form import Form, Piece, Totals, at_points
+from gamboost.effects.form import Form, Piece, at_points
 from gamboost.effects.lattice import Lattice, checked, for_display, lattices
 from gamboost.effects.partial import Effect, View, grouped
 from gamboost.effects.parts import Part
-from gamboost.effects.prediction import own_offset, response_of
+from gamboost.effects.prediction import own_offset
 from gamboost.effects.support import Support
 from gamboost.errors import suggestion, warn
 from gamboost.fit.fit import Fit, Structure
@@ -20,7 +20,6 @@ from gamboost.frame.expression import Name
 from gamboost.frame.reading import read_new_column
 from gamboost.frame.table import Table
 from gamboost.learners.encoders import Indicators
-from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import MOST_PANELS
 
 
@@ -66,9 +65,6 @@ class ResponseEffect(Effect):
         given = self.support.typical_offset() if structure.roles.given_offset else None
         start = own_offset(self.fit, frame, given)
         return replace(Form.of(structure, len(frame), pieces), start=start)
-
-    def on_scale(self, form: Form, totals: Totals) -> Array:
-        return response_of(self.fit, form.values(totals)).T
 
     def to_frame(self) -> pd.DataFrame:
         table, structure = super().to_frame(), self.structure

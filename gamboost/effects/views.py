@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.effects.averaged import all_shares, is_averaged, leading_variables
+from gamboost.effects.band import with_ends
 from gamboost.effects.centring import all_means
 from gamboost.effects.form import Form, Piece
 from gamboost.effects.partial import Effect, View, effects, grouped
@@ -95,7 +96,7 @@ def _coefficient_table(part: Part, term: int, view: View) -> pd.DataFrame:
         rows = Design(Rows.dense(or_identity(basis.to_user_units, basis.width)))
         classes = len(part.fit.structure.classes) or 1
         form = Form((classes, basis.width // classes), [Piece(term, rows)])
-        table["lower"], table["upper"] = map(np.ravel, view.band(part, form, False))
+        table["lower"], table["upper"] = map(np.ravel, with_ends(view.band, part, form, False)[1:])
     return pd.DataFrame(table)
 
 

@@ -83,7 +83,15 @@ class PartialLikelihood(Loss):
         return self.sets.events / self._at_risk
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return self._event - self._relative * self.sets.over_sets(self.jumps())
+        return self._event - self.expected()
+
+    def expected(self) -> Array:
+        """Each row's expected number of events."""
+        return self._relative * self.sets.over_sets(self.jumps())
+
+    def set_means(self, column: Array) -> Array:
+        """A column's mean in each risk set, where rows count by their hazard."""
+        return self.sets.over_rows(self.w * self._relative * column) / self._at_risk
 
     def fisher(self) -> Array:
         """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""

@@ -127,10 +127,18 @@ class Basis:
         intercept, *others = rows.crossprod(weights * rows.values[:, 0])
         return min(*others, intercept - sum(others)) > 1e-9 * intercept
 
-    def _smoother(self, gram: Array, trace: bool) -> Smoother:
+    @property
+    def working_penalty(self) -> Penalty:
+        """On the coefficients as they are fitted."""
         penalty, units = self.penalty, self.to_user_units
-        if units is not None:
-            penalty = replace(penalty, matrix=transformed(penalty.matrix, units))
+        return (
+            penalty
+            if units is None
+            else replace(penalty, matrix=transformed(penalty.matrix, units))
+        )
+
+    def _smoother(self, gram: Array, trace: bool) -> Smoother:
+        penalty = self.working_penalty
         if self.df is None:
             result = with_lambda(gram, penalty, self.lambda_)
         else:

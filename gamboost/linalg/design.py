@@ -6,7 +6,7 @@ import numpy as np
 
 from gamboost.linalg.blocks import product, transformed
 from gamboost.linalg.native import Array
-from gamboost.linalg.storage import Cubics, Storage
+from gamboost.linalg.storage import Cubics, Grid, Storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,14 @@ class Design:
         out = np.zeros(len(self.storage))
         self.add(coef, out)
         return out
+
+    def times(self, matrix: Array, rows: Array) -> Array:
+        """Some rows of storage · matrix, dense. See `stored`."""
+        storage = self.storage
+        if isinstance(storage, Grid):
+            second, first = divmod(rows, len(storage.first))
+            return storage.second.take(second).times(storage.first.take(first)).dot(matrix)
+        return storage.take(rows).rows().dot(matrix)
 
     def to_scores(self, factor: Array) -> Array:
         """(transform · factor)', which turns sums over the stored columns into scores."""

@@ -29,7 +29,7 @@ class Smoother(NamedTuple):
         return float(s.sum() if trace else s @ (2 - s))
 
 
-class _Spectrum(NamedTuple):
+class Spectrum(NamedTuple):
     """V with V'(G + cK)V = I and V'GV = diag(g). The scale c only serves precision."""
 
     vectors: Array
@@ -54,7 +54,7 @@ def with_lambda(gram: Array, penalty: Penalty, lambda_: float) -> Smoother:
 def with_df(gram: Array, penalty: Penalty, df: float, trace: bool = False) -> Smoother:
     if df >= len(gram):
         return with_lambda(gram, penalty, 0.0)
-    spectrum = _spectrum(gram, penalty, _balanced_scale(gram, penalty.matrix))
+    spectrum = balanced_spectrum(gram, penalty)
     if df >= np.count_nonzero(spectrum.g > _NEGLIGIBLE):
         plain = with_lambda(gram, penalty, 0.0)
         if df >= round(plain.df()):
@@ -90,6 +90,10 @@ def completed(smoother: Smoother, gram: Array, penalty: Penalty, extra: Array | 
     return Smoother(spectrum.vectors, spectrum.g, smoother.lambda_)
 
 
+def balanced_spectrum(gram: Array, penalty: Penalty) -> Spectrum:
+    return _spectrum(gram, penalty, _balanced_scale(gram, penalty.matrix))
+
+
 def _balanced_scale(gram: Array, penalty: Array) -> float:
     data, prior = (x if x.ndim == 1 else x.diagonal() for x in (gram, penalty))
     penalised = prior > 0
@@ -97,20 +101,20 @@ def _balanced_scale(gram: Array, penalty: Array) -> float:
     return float(total / prior.sum()) if total > 0 else 1.0
 
 
-def _spectrum(gram: Array, penalty: Penalty, scale: float) -> _Spectrum:
+def _spectrum(gram: Array, penalty: Penalty, scale: float) -> Spectrum:
     if gram.ndim == penalty.matrix.ndim == 1:
         total = gram + scale * penalty.matrix
         total[total == 0] = 1
-        return _Spectrum(total**-0.5, gram / total, scale)
+        return Spectrum(total**-0.5, gram / total, scale)
     vectors, g = _diagonalised(gram, scale * penalty.matrix)
     g = np.minimum(np.maximum(g, 0), 1)
     # Rounding must not penalise the free directions, however large λ is.
     g[len(gram) - penalty.nullity :] = 1
-    return _Spectrum(vectors, g, scale)
+    return Spectrum(vectors, g, scale)
 
 
 def _diagonalised(gram: Array, penalty: Array) -> tuple[Array, Array]:
-    """V and g of `_Spectrum`, with g ascending."""
+    """V and g of `Spectrum`, with g ascending."""
     if len(blocks := independent_blocks(gram, penalty)) > 1:
         parts = [_diagonalised(block_of(gram, b), block_of(penalty, b)) for b in blocks]
         g = np.concatenate([part[1] for part in parts])

@@ -1,6 +1,7 @@
 """What a model holds, and what all its calls need of that."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,11 +14,12 @@ from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import narrowed
 from gamboost.effects.summary import glance
 from gamboost.effects.support import Support
-from gamboost.errors import whole_number
+from gamboost.errors import number, whole_number
 from gamboost.families.family import Family
 from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow
+from gamboost.inference.bands.band import RefitBand, Refits
 from gamboost.linalg.native import Array
 from gamboost.model.training import continued
 from gamboost.resampling.parallel import Workers
@@ -44,6 +46,9 @@ class Core:
         """The steps that another mstop shares with this model, all its steps, and its cycle."""
         count = whole_number("The iteration", mstop)
         return min(count, len(self._fit.path)), count, ()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: x for name, x in vars(self).items() if name != "_refits"}  # a large cache
 
     def __repr__(self) -> str:
         return as_text(*glance(self._fit))
@@ -122,6 +127,13 @@ class Core:
         if self._problem is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
+
+    @cached_property
+    def _refits(self) -> Refits:
+        return Refits(self._fit, self._trained())
+
+    def _band(self, level: float | None) -> RefitBand | None:
+        return None if level is None else RefitBand(self._refits, number("bands", level, 0, 1))
 
     def _total_weight(self) -> float | None:
         if self._problem:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.effects import coefficients, prediction
+from gamboost.effects.band import predicted_with_band
 from gamboost.effects.coefficients import Labelled
 from gamboost.effects.contributions import Contributions, as_table, contributions
 from gamboost.effects.parts import Part, one_part, tabled
@@ -40,6 +41,7 @@ class Predicting(Core):
         which: Which | None = None,
         offset: PerRow = None,
         aggregate: str = "sum",
+        bands: float | None = None,
         parameter: str | None = None,
     ) -> Labelled:
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
@@ -55,6 +57,9 @@ class Predicting(Core):
             One that was fitted as an array must be given again.
         aggregate
             "cumsum" gives a column per iteration, and "none" each single step.
+        bands
+            A level such as 0.95 gives the columns `fit`, `lower` and `upper`. The band is for the
+            predictor or the mean. For a single response, see `distribution`.
 
         Examples
         --------
@@ -67,13 +72,19 @@ class Predicting(Core):
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
         if which is not None and (type != "link" or offset is not None):
             raise ValueError('Partial effects (which=) have type="link", and take no offset.')
-        rows = self._rows(newdata)
+        if bands is not None and (which is not None or type == "class" or aggregate != "sum"):
+            raise ValueError(
+                'bands does not go with which, aggregate or type="class". See effect().'
+            )
+        rows, band = self._rows(newdata), self._band(bands)
 
         def read(part: Part) -> Labelled:
             if part.terms is not None:
                 return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
             given = offset if parameter or not part.position else None
             start = self._offset(part.fit, rows, given, newdata is None)
+            if band:
+                return predicted_with_band(band, part, rows, type == "response", start)
             return prediction.predicted(part.fit, rows, type, start, aggregate)
 
         result = tabled(self._fit, parameter, which, read)

@@ -1,0 +1,1 @@
+"""Bands from one penalised refit of a boosted model, and its Bayesian covariance."""

@@ -1,0 +1,110 @@
+"""A likelihood's scores, and its information on the refit's columns and on the nuisance."""
+
+import numpy as np
+
+from gamboost.families.counts import Hurdle
+from gamboost.families.cox import PartialLikelihood
+from gamboost.families.family import Loss
+from gamboost.families.lss import LSSLoss
+from gamboost.families.survival import FailureTime
+from gamboost.inference.bands.columns import Columns
+from gamboost.linalg.native import Array
+
+_STEP = 1e-4  # of central differences
+
+
+def scores(loss: Loss) -> Array:
+    """For each layer and row: the weighted derivative of the log-likelihood."""
+    u = np.array(loss.scores()) if isinstance(loss, LSSLoss) else loss.ngradient()
+    return u.reshape(-1, len(loss.w)) * loss.w / loss.family.gradient_per_score
+
+
+def expected(loss: Loss) -> Array:
+    """Likewise, the information."""
+    return np.maximum(loss.fisher(), 0).reshape(-1, len(loss.w)) * loss.w
+
+
+def moved(loss: Loss, change: Array) -> Loss:
+    return loss.at(tuple(np.array(loss.f) + change.reshape(len(loss.f), -1)), loss.nuisance)
+
+
+def score_and_information(loss: Loss, columns: Columns, observed: bool) -> tuple[Array, Array]:
+    """Only the `observed` information knows how layers, and the nuisance, depend on each other.
+
+    Away from the optimum it may be indefinite. The nuisance comes last, if it is counted.
+    """
+    u, coupled = scores(loss), observed and _leans_on_nuisance(loss)
+    if isinstance(loss, PartialLikelihood):
+        h = (loss.w * loss.expected())[None, None]
+    elif coupled or (observed and columns.layers > 1):
+        h = _hessians(loss)
+    else:
+        h = expected(loss) * np.eye(columns.layers)[:, :, None]
+    cross, corner = (
+        _of_nuisance(loss) if coupled else (np.zeros((0, len(loss.w))), np.zeros((0, 0)))
+    )
+    score, information = np.zeros(columns.width), np.zeros((columns.width, columns.width))
+    border = np.zeros((len(corner), columns.width))
+    for rows, x in columns.chunks():
+        flat = x.reshape(-1, columns.width)
+        score += u[:, rows].ravel() @ flat
+        border += cross[:, rows] @ x[0]
+        if len(x) == 1:  # the symmetric product costs half
+            flat *= np.sqrt(np.maximum(h[0, 0, rows], 0))[:, None]
+            information += flat.T @ flat
+        else:
+            information += flat.T @ np.einsum("kli,lij->kij", h[:, :, rows], x).reshape(flat.shape)
+    if isinstance(loss, PartialLikelihood):
+        information -= _between_risk_sets(loss, columns)
+    whole = np.block([[information, border.T], [border, corner]]) if coupled else information
+    return np.append(score, np.zeros(len(corner))), whole
+
+
+def _leans_on_nuisance(loss: Loss) -> bool:
+    """Other families' nuisance parameters are orthogonal to the predictor."""
+    family = loss.family
+    is_coupled = family.ordered_classes or isinstance(family, FailureTime | Hurdle)
+    return is_coupled and not family.nuisance_doubt()
+
+
+def _hessians(loss: Loss) -> Array:
+    """Each row's, as layers × layers × rows."""
+    information, slopes = expected(loss), []
+    for k, own in enumerate(information):
+        has_unit = isinstance(loss, LSSLoss) and not loss.family.link_scale_of(k)
+        change = np.zeros(information.shape)
+        change[k] = step = _STEP * (np.sqrt(loss.w.sum() / own.sum()) if has_unit else 1)
+        slopes.append((scores(moved(loss, -change)) - scores(moved(loss, change))) / (2 * step))
+    return (np.array(slopes) + np.swapaxes(slopes, 0, 1)) / 2
+
+
+def nuisance_steps(loss: Loss) -> Array:
+    """A row for each parameter. Thresholds must keep their order, and a scale its sign."""
+    if not loss.family.ordered_classes:
+        return np.diag(10 * _STEP * loss.nuisance)
+    return np.eye(len(loss.nuisance)) * 10 * _STEP * np.diff(loss.nuisance).min(initial=1)
+
+
+def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
+    """Its information with each row's predictor, and with itself. Only neighbours interact."""
+    steps = nuisance_steps(loss)
+    sizes, corner = steps.diagonal(), np.zeros(steps.shape)
+
+    def at(change: Array) -> Loss:
+        return loss.at(loss.f, loss.nuisance + change)
+
+    cross = np.array([scores(at(-step))[0] - scores(at(step))[0] for step in steps])
+    for j, a in enumerate(steps / 2):
+        for k, b in enumerate(steps[j : j + 2] / 2, j):
+            second = at(a + b).risk - at(a - b).risk - at(b - a).risk + at(-a - b).risk
+            corner[j, k] = corner[k, j] = second / (sizes[j] * sizes[k])
+    return cross / (2 * sizes[:, None]), corner
+
+
+def _between_risk_sets(loss: PartialLikelihood, columns: Columns) -> Array:
+    """What the unknown baseline hazard takes from the information."""
+    means, rows = np.zeros((columns.width, len(loss.sets.events))), np.arange(columns.size)
+    for j, span in enumerate(columns.spans):
+        means[span] = [loss.set_means(column) for column in columns.of_block(j, rows)[0].T]
+    means *= np.sqrt(loss.sets.events)
+    return means @ means.T
