@@ -5,6 +5,8 @@ call each table of `datasets` by its name, and `model` is a fit to `bodyfat`.
 """
 
 from gamboost import datasets, extend
+from gamboost.assessment.diagnostics import Diagnostics
+from gamboost.assessment.evaluation import Evaluation
 from gamboost.effects.coefficients import Paths
 from gamboost.effects.contributions import Contributions
 from gamboost.effects.importance import Importance
@@ -69,4 +71,5 @@ __all__ = [  # noqa: RUF022
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
+    "Evaluation", "Diagnostics",
 ]  # fmt: skip

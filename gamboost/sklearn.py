@@ -110,7 +110,7 @@ class _GAMBoost(BaseEstimator):
             folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=seed)
         if folds is not None:
             problem, workers = model._trained(), model._workers(self.n_jobs or 1, None)
-            splits, grid = read_splits(folds, problem.sample), np.arange(model.mstop + 1)
+            splits, grid = read_splits(folds, problem), np.arange(model.mstop + 1)
             grouped = rows.groups is not None
             model = cvrisk(problem, splits, grouped, grid, None, model.__getitem__, workers).model
         self.model_, self.mstop_ = model, model.mstop

@@ -15,6 +15,7 @@ from gamboost.families.derived_laws import Classes, CountLaw, GammaRatio, Law, Z
 from gamboost.families.family import Family, has_own_loss
 from gamboost.families.lss import LSSFamily
 from gamboost.families.positive import RCG, GammaReg
+from gamboost.families.rank_survival import Cindex, Gehan
 from gamboost.families.survival import FailureTime, Loglog, Weibull
 from gamboost.frame.columns import Level
 from gamboost.linalg.native import Array
@@ -28,6 +29,23 @@ class Circumstances(Protocol):
     @property
     def trials(self) -> Array | None: ...
     def mean_loss(self) -> float: ...
+
+
+def has_response_scale(family: Family) -> bool:
+    return type(family).response is not Family.response
+
+
+def has_law(family: Family) -> bool:
+    is_known = family.is_likelihood or isinstance(family, Gaussian)
+    return is_known and not has_own_loss(family) and not isinstance(family, CoxPH)
+
+
+def is_survival(family: Family) -> bool:
+    return isinstance(family, CoxPH | Gehan | Cindex) or has_log_times(family)
+
+
+def has_log_times(family: Family) -> bool:
+    return isinstance(family, FailureTime | lss_survival.FailureTimeLSS)
 
 
 def law_of(family: Family, f: Array, given: Circumstances) -> Law:

@@ -2,31 +2,130 @@
 
 from typing import Self
 
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gamboost.assessment.correlogram import correlogram
+from gamboost.assessment.diagnostics import Diagnostics
+from gamboost.assessment.evaluation import Evaluation, evaluation
+from gamboost.assessment.held_out import HeldOut, out_of_fold
+from gamboost.assessment.residuals import TYPES, available, residuals
 from gamboost.effects import prediction
 from gamboost.effects.coefficients import Labelled
 from gamboost.effects.parts import Part, tabled
-from gamboost.errors import number
+from gamboost.errors import number, one_of
 from gamboost.families.family import has_own_loss
+from gamboost.frame.matrix import Covariates
+from gamboost.frame.table import Data
+from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
 from gamboost.inference.hat import Hat
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
+from gamboost.model.doubts import check_independence
+from gamboost.model.samples import scored_problem
+from gamboost.resampling.folds import cv
+from gamboost.resampling.row_values import Coordinates, read_places
+from gamboost.resampling.schemes import Seed, generator
+from gamboost.resampling.splits import GivenFolds, read_splits
 
 
 class Assessing(Core):
     @numerics()
-    def residuals(self, *, parameter: str | None = None) -> Labelled:
-        """The negative gradient, as in mboost: y − f for Gaussian.
+    def evaluate(
+        self,
+        newdata: Data | tuple[Covariates, ArrayLike] | None = None,
+        *,
+        folds: GivenFolds | None = None,
+        weights: PerRow = None,
+        offset: PerRow = None,
+        n_jobs: int | None = None,
+        seed: Seed = None,
+        progress: bool | None = None,
+    ) -> Evaluation:
+        """Score the model out of sample: on `newdata`, or by refits to the same mstop.
+
+        Parameters
+        ----------
+        newdata, weights, offset
+            Rows with the response, or (X, y) for a matrix model. `weights` and `offset` are theirs,
+            where those were not columns.
+        folds
+            As in `cvrisk`. Without `newdata`, the default is 10-fold, from `seed`.
+
+        Examples
+        --------
+        >>> model.evaluate(seed=1).scores.round(1).to_dict()
+        {'loss': 17.4, 'explained': 0.9, 'rmse': 4.2}
+        """
+        end = self._fit.path.end
+        if newdata is not None:
+            if folds is not None:
+                raise ValueError("Give newdata or folds, not both.")
+            problem = scored_problem(self._structure, newdata, weights, offset)
+            held = HeldOut.of(problem, end, np.flatnonzero(problem.weights))
+            return evaluation(problem, end.nuisance, held, 0)
+        if weights is not None or offset is not None:
+            raise ValueError("weights and offset go with newdata. Folds take the model's own.")
+        problem = self._trained()
+        if folds is None:
+            check_independence(problem)
+            folds = cv(self, "kfold", min(10, int(np.count_nonzero(problem.weights))), seed=seed)
+        splits, workers = read_splits(folds, problem), self._workers(n_jobs, progress)
+        held = out_of_fold(problem, len(self._fit.path), splits, workers)
+        return evaluation(problem, end.nuisance, held, len(splits))
+
+    @numerics()
+    def residuals(
+        self, type: str = "gradient", *, seed: Seed = None, parameter: str | None = None
+    ) -> Labelled:
+        """By default the negative "gradient", as in mboost: y − f for Gaussian.
+
+        "response", "pearson" and "deviance" are those of R's glm. "quantile" residuals are standard
+        normal if the model is right. For counts, classes and censored times they draw on `seed`.
 
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        loss, index = self._trained().loss(self._fit.path.end), self._rows(None).index
+        problem, index, end = self._trained(), self._rows(None).index, self._fit.path.end
+        if one_of("type", type, TYPES) != "gradient":
+            if parameter is not None and len(self.parameters) > 1:
+                raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
+            loss, situation = problem.loss(end, plain=True), self._situation(None, None, None)
+            values, levels = residuals(type, loss, situation, generator(seed)), situation.levels
+            return (
+                pd.Series(values, index)
+                if values.ndim == 1
+                else pd.DataFrame(values, index, levels)
+            )
+        loss = problem.loss(end)
 
         def read(part: Part) -> Labelled:
             return prediction.per_row_values(self._structure, loss.ngradient(part.position), index)
 
         return tabled(self._fit, parameter, None, read)
+
+    @numerics()
+    def diagnose(self, coordinates: Coordinates | None = None, *, seed: Seed = None) -> Diagnostics:
+        """Check the residuals: their law, their trend and, with `coordinates`, their map.
+
+        They are quantile residuals, or for a family without a law "response" or "gradient" ones.
+
+        >>> checked = model.diagnose(coordinates=("age", "hipcirc"), seed=1)
+        >>> checked.correlogram.columns.tolist()
+        ['distance', 'pairs', 'moran', 'lower', 'upper']
+        """
+        problem, rng = self._trained(), generator(seed)
+        loss, used = problem.loss(self._fit.path.end, plain=True), problem.weights > 0
+        type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
+        residual = pd.DataFrame(self.residuals(type, seed=rng)).iloc[:, 0]
+        table = pd.DataFrame({"predictor": loss.f[0][: len(used)], "residual": residual})[used]
+        places = moran = None
+        if coordinates is not None:
+            places = read_places(problem.sample, coordinates)[used]
+            moran = correlogram(table["residual"].to_numpy(), places.to_numpy(), rng)
+        return Diagnostics(table, type, moran, places, self._fit.of(0).structure.scale("predictor"))
 
     @numerics()
     def aic(self, method: str | None = None, *, df: str = "trace", k: float = 2) -> Criterion[Self]:

@@ -20,6 +20,7 @@ from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow
 from gamboost.inference.bands.band import RefitBand, Refits
+from gamboost.inference.situation import Situation, trials_in
 from gamboost.linalg.native import Array
 from gamboost.model.training import continued
 from gamboost.resampling.parallel import Workers
@@ -162,6 +163,13 @@ class Core:
             given = self._sample().offset  # `Model.offset` already holds the constant
         trained = self._sample().offset if in_training else None
         return prediction.offset_for(fit, rows, given, trained)
+
+    def _situation(self, newdata: object, offset: PerRow, trials: PerRow) -> Situation:
+        fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
+        start = self._offset(fit.of(0), rows, offset, in_training)
+        counts = trials_in(fit, rows, trials, self._trained().y if in_training else None)
+        reads_offset = offset is None and not self._structure.roles.given_offset
+        return Situation(fit, rows, start, reads_offset, counts, self._total_weight())
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool

@@ -15,7 +15,6 @@ from gamboost.families.cox import CoxPH
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution
-from gamboost.inference.situation import Situation, trials_in
 from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
@@ -104,11 +103,7 @@ class Predicting(Core):
         >>> lower.round().tolist(), upper.round().tolist()
         ([33.0], [46.0])
         """
-        fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
-        start = self._offset(fit.of(0), rows, offset, in_training)
-        counts = trials_in(fit, rows, trials, self._trained().y if in_training else None)
-        reads_offset = offset is None and not self._structure.roles.given_offset
-        situation = Situation(fit, rows, start, reads_offset, counts, self._total_weight())
+        situation = self._situation(newdata, offset, trials)
         situation.settle()
         return Distribution(situation)
 

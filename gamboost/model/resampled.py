@@ -21,8 +21,9 @@ from gamboost.model.doubts import check_independence
 from gamboost.model.keywords import names_our_way
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
 from gamboost.resampling.cyclic import Grid
-from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds, label_codes
+from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds
 from gamboost.resampling.parallel import Done
+from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import GivenFolds, read_splits
 
@@ -59,8 +60,8 @@ class Resampled(Core):
         Parameters
         ----------
         folds
-            From `cv`, an n × B matrix of weights, or (train, test) pairs of positions. By default
-            25 bootstrap draws, from `seed`.
+            From `cv`, an n × B matrix of weights, (train, test) pairs of positions, or a splitter
+            of scikit-learn. By default 25 bootstrap draws, from `seed`.
         grid
             The iterations to compare. By default 0 to mstop. For a cyclic model, see `LSSModel`.
         extend
@@ -80,7 +81,7 @@ class Resampled(Core):
         if folds is None:
             check_independence(problem)
             folds = default_folds(self, seed)
-        splits, (entries, tune) = read_splits(folds, problem.sample), self._tuning(grid)
+        splits, (entries, tune) = read_splits(folds, problem), self._tuning(grid)
         if fun is None:
             grouped = isinstance(folds, Folds) and folds._grouped
             result = tune(problem, splits, grouped, entries, extend, self.__getitem__, workers)
@@ -144,7 +145,7 @@ class Resampled(Core):
             folds = cv(self, "subsampling", B, groups=groups, seed=seed)
         elif groups is not None:
             raise ValueError("Give folds or groups, not both. cv() takes groups too.")
-        vectors = [split.weights for split in read_splits(folds, problem.sample)]
+        vectors = [split.weights for split in read_splits(folds, problem)]
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
         return stabsel(self._fit, problem, vectors, paired, assumption, given, k, workers)

@@ -152,6 +152,17 @@ def later_problem(
     return Problem(structure, sample, y, structure.terms.on(sample.frame))
 
 
+def scored_problem(structure: Structure, data: object, weights: PerRow, offset: PerRow) -> Problem:
+    """New rows to evaluate on. Weights that are given replace the model's column."""
+    roles = structure.roles
+    if roles.given_offset != (offset is not None):
+        needs = "was given per row, so newdata needs" if offset is None else "is its own. Leave out"
+        raise ValueError(f"The model's offset {needs} offset=.")
+    if weights is not None:
+        roles = roles._replace(weights=weights if isinstance(weights, str) else None)
+    return later_problem(replace(structure, roles=roles), data, weights, offset, {})
+
+
 def _later_columns(
     table: Table, needed: Sequence[str], scope: Scope, objects: Objects
 ) -> dict[str, Column]:

@@ -7,9 +7,18 @@ import numpy as np
 import pandas as pd
 
 from gamboost.linalg.native import Array
-from gamboost.plotting.canvas import GREY, axis_name, label, plottable, tidy_dates
+from gamboost.plotting.canvas import (
+    GREY,
+    axis_name,
+    colour,
+    label,
+    legend,
+    panels,
+    plottable,
+    tidy_dates,
+)
 from gamboost.plotting.look import Look, Style
-from gamboost.results import Axes
+from gamboost.results import Ax, Axes, Figure
 
 if TYPE_CHECKING:
     from matplotlib.collections import Collection
@@ -94,6 +103,35 @@ class RegionMap(NamedTuple):
         ax.set_axis_off()
         self.scale.draw(shapes, ax)
         label(ax, title=self.title)
+
+
+def points(ax: Axes, x: pd.Index, y: pd.Index, values: Array, scale: Scale, look: Look) -> None:
+    style: Style = scale.style(look) | {"s": dot_size(len(x)), "linewidths": 0, "rasterized": True}
+    scale.draw(ax.scatter(x, y, c=values, **style), ax)
+    as_map(ax, x, y, "", look)
+
+
+def dot_size(count: int) -> float:
+    """In square points, so that the rows fill a panel without hiding each other."""
+    return float(np.clip(16_000 / count, 1, 30))
+
+
+def fold_map(places: pd.DataFrame, roles: Array, ax: Ax | None, look: Look) -> Figure | Ax:
+    """A panel for each row of `roles`, in which 0 is fitted, 1 in the buffer, and 2 held out."""
+    result, axes = panels(len(roles), ax, (2.6, 2.4))
+    x, y = (pd.Index(column) for _, column in places.items())
+    inks = {"fitted": colour(5), "buffer": _NO_DATA, "held out": colour(1)}
+    for fold, (one, own) in enumerate(zip(axes, roles, strict=True)):
+        style: Style = {"s": dot_size(2 * len(x)), "linewidths": 0, "rasterized": True}
+        shown = {
+            look.text(name): one.scatter(x[own == k], y[own == k], color=ink, **style)
+            for k, (name, ink) in enumerate(inks.items())
+            if (roles == k).any()
+        }
+        as_map(one, x, y, f"fold {fold}", look)
+    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "markerscale": 7 / style["s"] ** 0.5}
+    legend(axes[-1], list(shown.values()), list(shown), **place)
+    return result
 
 
 def as_map(ax: Axes, x: pd.Index, y: pd.Index, title: str, look: Look) -> None:

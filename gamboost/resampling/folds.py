@@ -1,21 +1,26 @@
 """`cv()`: weight vectors that replace a model's weights."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, DTypeLike
 
 from gamboost.errors import number, one_of, warn, whole_number
-from gamboost.frame.columns import Factor, as_factor, as_numbers, is_missing, read_column
-from gamboost.frame.reading import Sample, named_column
-from gamboost.frame.table import Table
-from gamboost.frame.weights import PerRow, check_weights, per_row
+from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.reading import Sample
+from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Look
+from gamboost.plotting.maps import fold_map
+from gamboost.resampling.row_values import Coordinates, label_codes, read_places
 from gamboost.resampling.schemes import Seed, Units, generator
 from gamboost.results import Ax, Figure, Result
+
+_MOST_MAPS = 25
 
 
 @runtime_checkable
@@ -30,6 +35,13 @@ class Folds(Result):
     _index: pd.Index | None  # None if the folds were drawn for unlabelled rows
     type: str
     _grouped: bool
+    _held: Array  # unlike the weights, it tells the rows to score from those in a buffer
+    _places: pd.DataFrame | None
+
+    @property
+    def held_out(self) -> pd.DataFrame:
+        """Which rows each fold scores. Those in a buffer have the weight 0 too, but are not."""
+        return pd.DataFrame(self._held, self._index, copy=True).rename_axis(columns="fold")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,14 +53,18 @@ class Folds(Result):
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self._weights, self._index, copy=True).rename_axis(columns="fold")
 
-    def plot(self, *, ax: Ax | None = None) -> Figure | Ax:
-        """Each row's weight in each fold."""
-        return charts.matrix(self._weights.T, "row", "fold", "weight", ax)
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None) -> Figure | Ax:
+        """Each row's weight in each fold or, with coordinates, a map of each of the first 25."""
+        if self._places is None:
+            return charts.matrix(self._weights.T, "row", "fold", "weight", ax)
+        roles = (self._weights == 0).astype(int) + self._held
+        return fold_map(self._places, roles.T[:_MOST_MAPS], ax, Look.of(labels, None, {}))
 
     def _lines(self) -> list[str]:
-        held = (self._weights == 0).sum(axis=0)
-        size, count = self.shape
-        return [f"{count} {self.type} folds of {size} rows; {held.min()} to {held.max()} held out"]
+        held, (size, count) = self._held.sum(axis=0), self.shape
+        line = f"{count} {self.type} folds of {size} rows; {held.min()} to {held.max()} held out"
+        near = (self._weights == 0).sum(axis=0) - held
+        return [line + f", and {near.min()} to {near.max()} in the buffer" * bool(near.any())]
 
     def _excerpt(self) -> pd.DataFrame:
         return pd.DataFrame()
@@ -62,6 +78,8 @@ def cv(
     prob: float = 0.5,
     strata: PerRow = None,
     groups: PerRow = None,
+    coordinates: Coordinates | None = None,
+    buffer: float | None = None,
     seed: Seed = None,
 ) -> Folds:
     """Draw folds for `Model.cvrisk` or `Model.stabsel`.
@@ -78,6 +96,9 @@ def cv(
         A column's name, or a label per row. Each stratum is spread evenly over the folds.
     groups
         Likewise. A group's rows are kept or held out together.
+    coordinates, buffer
+        Two columns, by name or as arrays, and a distance in their unit. Rows within `buffer` of a
+        held-out row are neither fitted nor scored. For spatial folds, see `spatial_blocks` too.
     seed
         For `numpy.random.default_rng`.
 
@@ -99,9 +120,16 @@ def cv(
         draw = units.bootstrap if type == "bootstrap" else lambda rng: units.subsample(rng, share)
         draws = (draw(rng) for _ in range(count))
     weights = np.fromiter(draws, (float, (len(sample.weights),)), count).T
+    held = weights == 0
+    places = None if coordinates is None else read_places(sample, coordinates)
+    if buffer is not None:
+        if places is None:
+            raise ValueError('buffer needs coordinates, such as ("lon", "lat").')
+        counted = held & (sample.weights > 0)[:, None]
+        weights = _buffered(weights, counted, places, number("buffer", buffer, ends="[)"))
     weights.flags.writeable = False
-    labelled = isinstance(model, HasSample | pd.Series)
-    return Folds(weights, sample.index[sample.used] if labelled else None, type, units.grouped)
+    index = sample.index[sample.used] if isinstance(model, HasSample | pd.Series) else None
+    return Folds(weights, index, type, units.grouped, held, places)
 
 
 def default_folds(model: HasSample, seed: Seed) -> Folds:
@@ -120,23 +148,17 @@ def check_coverage(folds: Folds, weights: Array) -> None:
         warn('A bootstrap hardly ever holds out rows of large weight. Use cv(type="kfold").')
 
 
-def label_codes(sample: Sample, labels: Any, argument: str) -> Array | None:
-    """A number for each row's label, from a column's name or from the labels themselves."""
-    if labels is None:
-        return None
-    if isinstance(labels, str) and labels in sample.frame.columns:
-        labels = sample.frame.column(labels)
-    elif isinstance(labels, str):
-        table = Table({} if sample.others is None else sample.others)
-        labels = named_column(table, labels, argument, sample.frame.columns)
-    labels = labels.codes if isinstance(labels, Factor) else labels
-    if np.shape(labels)[:1] == sample.used.shape:
-        column = per_row(labels, argument, sample.index[sample.used])
-    else:
-        column = per_row(labels, argument, sample.index)[sample.used]
-    if missing := np.count_nonzero(is_missing(column)):
-        raise ValueError(f"{argument} is missing in {missing} of the rows used.")
-    return as_factor(column, argument).codes
+def _buffered(weights: Array, held: Array, places: pd.DataFrame, reach: float) -> Array:
+    points, kept = places.to_numpy(), weights.copy()
+    for fold, own in enumerate(held.T):
+        distances, _ = scipy.spatial.KDTree(points[own]).query(points)
+        kept[distances <= reach, fold] = 0
+        if not kept[:, fold].any():
+            raise ValueError(
+                f"A buffer of {reach:g} leaves fold {fold} no row to fit. Its unit is that of the "
+                "coordinates. Narrow it, or hold out blocks: groups=gb.spatial_blocks(x, y)."
+            )
+    return kept
 
 
 def _sample_of(model: HasSample | ArrayLike) -> Sample:

@@ -1,18 +1,33 @@
 """Folds in any form that users give them, as the rows to fit and the rows to score."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.boosting.problem import Problem
+from gamboost.families.cox import EVENT
+from gamboost.families.laws import is_survival
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import check_weights, in_order_of
 from gamboost.linalg.native import Array
 from gamboost.resampling.folds import Folds
 
-GivenFolds: TypeAlias = ArrayLike | Iterable[tuple[ArrayLike, ArrayLike]]
+Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """As in scikit-learn."""
+
+    def get_n_splits(self) -> int: ...
+    def split(self, X: Array, y: Array) -> Pairs: ...
+
+
+GivenFolds: TypeAlias = ArrayLike | Pairs | Splitter
 
 
 class Split(NamedTuple):
@@ -24,17 +39,34 @@ class Split(NamedTuple):
         return cls(weights, weights == 0)
 
 
-def read_splits(folds: Any, sample: Sample) -> list[Split]:
-    if hasattr(folds, "get_n_splits"):
-        raise ValueError(f"Give the splitter's pairs: folds=list({folds!r}.split(X, y, groups)).")
+def read_splits(folds: Any, problem: Problem) -> list[Split]:
+    sample = problem.sample
+    folds = _drawn_by(folds, problem) if isinstance(folds, Splitter) else folds
     folds = list(folds) if isinstance(folds, Iterator) else folds
     if isinstance(folds, Sequence) and folds and all(map(_is_pair, folds)):
         splits = [_of_pair(pair, sample, position) for position, pair in enumerate(folds)]
+    elif isinstance(folds, Folds):
+        held = _matrix(replace(folds, _weights=folds._held), sample)
+        splits = list(map(Split, _matrix(folds, sample).T, held.T))
     else:
         splits = list(map(Split.out_of_bag, _matrix(folds, sample).T))
     for position, split in enumerate(splits):
         check_weights(split.weights, f"The weights of fold {position}")
     return splits
+
+
+def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
+    """It splits the user's table. For strata it gets the classes, or the events."""
+    sample, y = problem.sample, problem.y
+    if y.ndim > 1:
+        y = y[:, EVENT] if is_survival(problem.family) else y.argmax(axis=1)
+    labels = np.full(len(sample.index), y[0])
+    labels[sample.used] = y
+    try:
+        return list(splitter.split(np.zeros((len(labels), 1)), labels))
+    except ValueError as error:
+        way = "If it needs more, give its pairs: folds=list(splitter.split(X, y, groups))."
+        raise ValueError(f"{splitter!r} failed: {error} {way}") from error
 
 
 def fold_shares(splits: Sequence[Split], weights: Array, grouped: bool) -> Array:

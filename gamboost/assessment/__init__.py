@@ -1,0 +1,1 @@
+"""How well a model fits: scores out of sample, residuals and diagnostics."""

@@ -1,0 +1,131 @@
+"""What was predicted beside what happened: three kinds, each with its scores and its plots."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from gamboost.assessment.ranks import auc, concordance, roc
+from gamboost.families.cox import STOP, STRATUM, RiskSets
+from gamboost.linalg.native import Array
+from gamboost.plotting import assessment as plots
+from gamboost.plotting.look import Look
+from gamboost.results import Ax, Figure
+
+Scores: TypeAlias = Iterator[tuple[str, float]]
+_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """A row for each class or, of two, for the second. `hits` and `misses` hold the weights."""
+
+    names: list[str]
+    predicted: Array
+    hits: Array
+    misses: Array
+    are_probabilities: bool = True
+
+    def _each(self) -> Iterator[tuple[Array, Array, Array]]:
+        return zip(self.predicted, self.hits, self.misses, strict=True)
+
+    def scores(self) -> Scores:
+        areas = [area for one in self._each() if not np.isnan(area := auc(*one))]
+        yield "auc", float(np.mean(areas)) if areas else np.nan
+        if self.are_probabilities:
+            squares = self.hits * (1 - self.predicted) ** 2 + self.misses * self.predicted**2
+            yield "brier", squares.sum() / (self.hits[0] + self.misses[0]).sum()
+            if len(self.names) == 1:
+                yield "calibration_slope", _calibration_slope(*next(self._each()))
+
+    def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
+        curves, bins = {}, {}
+        for name, (p, hits, misses) in zip(self.names, self._each(), strict=True):
+            curves[name] = *roc(p, hits, misses), auc(p, hits, misses)
+            if self.are_probabilities:
+                bins[name] = table = binned(
+                    p, hits / np.maximum(hits + misses, 1e-300), hits + misses
+                )
+                counts = table["observed"] * table["rows"], (1 - table["observed"]) * table["rows"]
+                jeffreys = scipy.stats.beta(*(count + 0.5 for count in counts))
+                table["lower"], table["upper"] = jeffreys.interval(0.95)
+        return plots.classes(curves, bins, ax, look)
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    name: str
+    predicted: Array
+    observed: Array
+    w: Array
+    are_centres: bool = True  # unlike other quantiles, which are not meant to be near the response
+
+    def scores(self) -> Scores:
+        if self.are_centres:
+            yield "rmse", np.sqrt(np.average((self.observed - self.predicted) ** 2, weights=self.w))
+
+    def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
+        bins = binned(self.predicted, self.observed, self.w) if self.are_centres else None
+        return plots.amounts(self.name, self.predicted, self.observed, bins, ax, look)
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    hazard: Array  # anything that rises with it
+    y: Array  # as CoxPH has it
+    w: Array
+
+    def scores(self) -> Scores:
+        yield "cindex", concordance(self.hazard, self.y, self.w)
+
+    def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
+        thirds = np.quantile(self.hazard, [1 / 3, 2 / 3]).searchsorted(self.hazard)
+        names = ["low", "middle", "high"]
+        return plots.survival(
+            {names[k]: self._survival(thirds == k) for k in np.unique(thirds)}, ax, look
+        )
+
+    def _survival(self, rows: Array) -> pd.Series:
+        """Kaplan and Meier's, over all strata."""
+        y, w = self.y[rows], self.w[rows]
+        y[:, STRATUM:] = 0
+        sets = RiskSets(y, w)
+        alive = np.append(1, np.cumprod(1 - sets.events / sets.over_rows(w)))
+        return pd.Series(
+            np.append(alive, alive[-1]), np.r_[min(0, *y[:, STOP]), sets.times, y[:, STOP].max()]
+        )
+
+
+Outcomes: TypeAlias = Classes | Amounts | Times
+
+
+def binned(predicted: Array, observed: Array, w: Array) -> pd.DataFrame:
+    """The means in each tenth of the predictions."""
+    bins = np.quantile(predicted, np.arange(1, _BINS) / _BINS).searchsorted(predicted)
+    rows = np.bincount(bins, w)
+    means = (np.bincount(bins, w * x)[rows > 0] / rows[rows > 0] for x in (predicted, observed))
+    return pd.DataFrame(
+        dict(zip(["predicted", "observed", "rows"], [*means, rows[rows > 0]], strict=True))
+    )
+
+
+def _calibration_slope(p: Array, hits: Array, misses: Array) -> float:
+    """Of a logistic regression on logit p. It has none if p separates the classes."""
+    x = scipy.special.logit(np.clip(p, 1e-15, 1 - 1e-15))
+    of_hits, of_misses = x[hits > 0], x[misses > 0]
+    if not (of_hits.size and of_misses.size):
+        return np.nan
+    if of_hits.min() >= of_misses.max() or of_hits.max() <= of_misses.min():
+        return np.nan
+    design, theta = np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]), np.zeros(2)
+    for _ in range(50):
+        fitted = scipy.special.expit(design @ theta)
+        information = design.T * ((hits + misses) * fitted * (1 - fitted)) @ design
+        step = np.linalg.lstsq(information, design.T @ (hits - (hits + misses) * fitted))[0]
+        theta += step
+        if np.abs(step).max() < 1e-9:
+            return float(theta[1] / x.std())
+    return np.nan

@@ -1,0 +1,118 @@
+"""Plots of how well a model predicts, and of what it leaves in its residuals."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from gamboost.linalg.native import Array
+from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, zero_line
+from gamboost.plotting.look import Look
+from gamboost.plotting.maps import Scale, points
+from gamboost.results import Ax, Axes, Figure
+
+_SQUARE = (3.6, 3.4)
+
+
+def classes(
+    curves: Mapping[str, tuple[Array, Array, float]], bins: Mapping[str, pd.DataFrame],
+    ax: Ax | None, look: Look,
+) -> Figure | Ax:  # fmt: skip
+    """Each class's ROC curve with its area, and its calibration if there are `bins`."""
+    result, axes = panels(1 + bool(bins), ax, _SQUARE)
+    handles, texts = [], []
+    for position, (name, (false, true, area)) in enumerate(curves.items()):
+        style = look.marks(color=colour(position))
+        handles += axes[0].plot(false, true, **style)
+        texts.append(f"{look.text(name)}: " * (len(curves) > 1) + f"AUC {area:.3f}")
+        if (table := bins.get(name)) is not None:
+            axes[1].vlines(
+                table["predicted"], table["lower"], table["upper"], style["color"], alpha=0.5
+            )
+            axes[1].plot(
+                table["predicted"], table["observed"], **{"marker": "o", "markersize": 4, **style}
+            )
+    legend(axes[0], handles, texts, loc="lower right")
+    names = [
+        ("false positive rate", "true positive rate"),
+        ("predicted probability", "observed share"),
+    ]
+    for one, (x, y) in zip(axes, names, strict=False):
+        _diagonal(one)
+        label(one, look.text(x), look.text(y))
+    return result
+
+
+def amounts(
+    name: str, predicted: Array, observed: Array, bins: pd.DataFrame | None,
+    ax: Ax | None, look: Look,
+) -> Figure | Ax:  # fmt: skip
+    result, (one,) = panels(1, ax, _SQUARE)
+    _cloud(one, predicted, observed, look)
+    if bins is not None:
+        handles = one.plot(bins["predicted"], bins["observed"], "o-", color=colour(1), markersize=4)
+        legend(one, handles, [look.text("mean of each tenth")])
+    one.axline((predicted[0], predicted[0]), slope=1, color=GREY, linewidth=0.7, linestyle="--")
+    label(one, f"predicted {look.text(name)}", f"observed {look.text(name)}")
+    return result
+
+
+def survival(curves: Mapping[str, pd.Series], ax: Ax | None, look: Look) -> Figure | Ax:
+    result, (one,) = panels(1, ax, (4.8, 3.4))
+    handles = []
+    for position, curve in enumerate(curves.values()):
+        handles += one.plot(curve, **look.marks(color=colour(position), drawstyle="steps-post"))
+    legend(one, handles, list(map(look.text, curves)), title=look.text("predicted risk"))
+    one.set_ylim(0, 1.02)
+    label(one, look.text("time"), look.text("observed survival"))
+    return result
+
+
+def diagnostics(
+    table: pd.DataFrame, type: str, scale: str, spatial: tuple[pd.DataFrame, pd.DataFrame] | None,
+    ax: Ax | None, look: Look,
+) -> Figure | Ax:  # fmt: skip
+    """`spatial` holds the rows' coordinates, and the correlogram."""
+    result, axes = panels(2 if spatial is None else 4, ax, (3.9, 3.2))
+    (predictor, residuals), name = table.to_numpy().T, look.text(f"{type} residual")
+    normal = scipy.special.ndtri((np.arange(len(table)) + 0.5) / len(table))
+    _cloud(axes[0], normal, np.sort(residuals), look, 1)
+    centre, spread = (0, 1) if type == "quantile" else (residuals.mean(), residuals.std())
+    axes[0].axline((0, centre), slope=spread, color=GREY, linewidth=0.7, linestyle="--")
+    label(axes[0], look.text("normal quantile"), name)
+
+    _cloud(axes[1], predictor, residuals, look)
+    parts = np.array_split(np.argsort(predictor), np.clip(len(table) // 30, 1, 15))
+    axes[1].plot(*np.transpose([table.iloc[rows].mean() for rows in parts]), color=colour(1))
+    zero_line(axes[1])
+    label(axes[1], look.text(scale), name)
+    if spatial is not None:
+        places, correlogram = spatial
+        x, y = (pd.Index(column) for _, column in places.items())
+        points(axes[2], x, y, residuals, Scale.of(name, residuals, True), look)
+        _correlogram(axes[3], correlogram, look)
+    return result
+
+
+def _correlogram(ax: Axes, table: pd.DataFrame, look: Look) -> None:
+    x = table["distance"]
+    envelope = ax.fill_between(x, table["lower"], table["upper"], color=PALE, alpha=0.6, lw=0)
+    ax.plot(x, table["moran"], **look.marks(color=colour(0), marker="o", markersize=4))
+    zero_line(ax)
+    ax.locator_params(axis="x", nbins=5)
+    legend(ax, [envelope], [look.text("95% of shuffles")])
+    label(ax, look.text("distance"), look.text("Moran's I"))
+
+
+def _cloud(ax: Axes, x: Array, y: Array, look: Look, alpha: float | None = None) -> None:
+    alpha = alpha or float(np.clip(15 / np.sqrt(len(x)), 0.05, 0.8))
+    style = look.marks(color=colour(0), alpha=alpha, marker="o", markersize=3, markeredgewidth=0)
+    style.update(linestyle="none", rasterized=len(x) > 2000)
+    ax.plot(x, y, **style)
+
+
+def _diagonal(ax: Axes) -> None:
+    low, high = min(0, *ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim())
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle="--", zorder=0)
+    ax.set(xlim=(low, high), ylim=(low, high), aspect=1)

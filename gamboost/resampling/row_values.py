@@ -1,0 +1,63 @@
+"""Values that the user gives for a model's rows, by a column's name or one by one."""
+
+from collections.abc import Sequence, Sized
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing
+from gamboost.frame.frame import require_finite
+from gamboost.frame.reading import Sample, named_column
+from gamboost.frame.table import Table
+from gamboost.frame.weights import PerRow, per_row
+from gamboost.linalg.native import Array
+
+Coordinates: TypeAlias = Sequence[str] | Sequence[ArrayLike] | ArrayLike
+
+
+def label_codes(sample: Sample, labels: PerRow, argument: str) -> Array | None:
+    """A number for each row's label."""
+    return None if labels is None else as_factor(_column(sample, labels, argument), argument).codes
+
+
+def read_places(sample: Sample, coordinates: Coordinates) -> pd.DataFrame:
+    """From two names, two columns, or a table of two columns."""
+    each: list[PerRow] = []
+    if isinstance(coordinates, pd.DataFrame):
+        each = [column for _, column in coordinates.items()]
+    elif isinstance(coordinates, tuple | list) and len(coordinates) == 2:
+        each = list(coordinates)
+    elif (table := np.asarray(coordinates)).ndim == 2:
+        each = list(table.T)
+    if len(each) != 2:
+        raise ValueError('coordinates must be two columns, as in ("lon", "lat").')
+    names = [
+        x if isinstance(x, str) else getattr(x, "name", None) or axis
+        for x, axis in zip(each, "xy", strict=True)
+    ]
+    columns = (_column(sample, x, "coordinates") for x in each)
+    places = np.column_stack([as_numbers(x, name) for x, name in zip(columns, names, strict=True)])
+    require_finite(places, "coordinates")
+    return pd.DataFrame(places, columns=names)
+
+
+def _column(sample: Sample, given: PerRow, argument: str) -> Column:
+    size, everywhere = len(sample.used), len(sample.index)
+    if isinstance(given, str) and given in sample.frame.columns:
+        column = sample.frame.column(given)
+    elif isinstance(given, str):
+        table = Table({} if sample.others is None else sample.others)
+        column = named_column(table, given, argument, sample.frame.columns)
+    else:
+        is_short = isinstance(given, Sized) and len(given) == size
+        column = per_row(given, argument, sample.index[sample.used] if is_short else sample.index)
+    if len(column) not in (size, everywhere):
+        raise ValueError(
+            f"{argument} has {len(column)} values, but the data has {everywhere} rows."
+        )
+    column = column if len(column) == size else column[sample.used]
+    if missing := np.count_nonzero(is_missing(column)):
+        raise ValueError(f"{argument} is missing in {missing} of the rows used.")
+    return column
