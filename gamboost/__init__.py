@@ -49,6 +49,7 @@ from gamboost.model.lss import gamboostLSS, glmboostLSS
 from gamboost.model.lss_model import LSSModel
 from gamboost.model.model import Model
 from gamboost.model.settings import boost_control
+from gamboost.plotting.raster import plot_map
 from gamboost.resampling.blocks import spatial_blocks
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import CyclicRisk
@@ -71,5 +72,5 @@ __all__ = [  # noqa: RUF022
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
-    "Evaluation", "Diagnostics",
+    "Evaluation", "Diagnostics", "plot_map",
 ]  # fmt: skip

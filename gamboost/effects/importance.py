@@ -1,13 +1,14 @@
 """How much of the fall in risk each term, or each variable, brought about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gamboost.effects.captions import of_terms
+from gamboost.effects.which import Which, listed, resolved
 from gamboost.errors import number, one_of
 from gamboost.fit.fit import Fit
 from gamboost.learners.bols import INTERCEPT
@@ -17,6 +18,9 @@ from gamboost.plotting import charts
 from gamboost.plotting.look import Caption, Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
 from gamboost.trees.forest import Forest
+
+Groups: TypeAlias = Mapping[str, Which]
+_OTHER = "(other)"
 
 
 class Importance(Tabled):
@@ -42,7 +46,9 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["selfreq"] > 0].sort_values("share", ascending=False, kind="stable")
 
 
-def importance(fit: Fit, by: str = "term") -> Importance:
+def importance(fit: Fit, by: str | Groups = "term") -> Importance:
+    if isinstance(by, Mapping):
+        return Importance(_by_group(fit, by), dict)
     if one_of("by", by, ["term", "variable"]) == "term":
         labels = pd.Index(fit.structure.labels, name="term")
         return Importance(
@@ -50,6 +56,25 @@ def importance(fit: Fit, by: str = "term") -> Importance:
         )
     table = _by_source(fit).groupby("variable", sort=False).sum()
     return Importance(table, partial(_of_variables, ranked(table).index))
+
+
+def _by_group(fit: Fit, groups: Groups) -> pd.DataFrame:
+    """A term goes to the group that names it, or else in equal parts to those of its variables."""
+    structure, owners = fit.structure, dict[int | str, str]()
+    for group, members in groups.items():
+        for member in listed(members):
+            is_column = member in structure.all_columns
+            for key in [member] if is_column else resolved(structure, member):
+                if owners.setdefault(key, group) != group:
+                    raise ValueError(f"{member!r} is in two groups: {owners[key]!r} and {group!r}.")
+    sums = {group: np.zeros(2) for group in groups}
+    for term, columns, _, fall, steps in _sources(fit):
+        keys: Sequence[int | str] = [term] if term in owners else columns
+        own = {owners[key] for key in keys if key in owners} or {_OTHER}
+        for group in own if steps else ():
+            sums[group] = sums.get(group, 0) + np.array([fall, steps]) / len(own)
+    falls, counts = np.reshape(list(sums.values()), (-1, 2)).T
+    return _table(fit, falls, counts, pd.Index(sums, name="group"))
 
 
 def _of_variables(names: pd.Index) -> Captions:
@@ -70,20 +95,24 @@ def _table(fit: Fit, falls: Array, steps: Array, index: pd.Index) -> pd.DataFram
 
 
 class _Source(NamedTuple):
+    term: int
     columns: list[str]
     kind: str
     fall: float
     steps: float
 
 
-def _by_source(fit: Fit) -> pd.DataFrame:
-    """A row for each term, and for each variable of a tree, indexed by variable and kind."""
-    structure, sources = fit.structure, []
-    falls, steps = _falls_and_steps(fit)
+def _sources(fit: Fit) -> Iterator[_Source]:
+    """Each term, and each variable of a tree."""
+    structure, (falls, steps) = fit.structure, _falls_and_steps(fit)
     for term, kind in enumerate(structure.terms.kinds.tolist()):
-        own = _Source(structure.columns([term]), kind, falls[term], steps[term])
-        sources += _of_trees(fit, term) if kind == "tree" else [own]
-    columns, kinds, all_falls, all_steps = zip(*sources, strict=True)
+        own = _Source(term, structure.columns([term]), kind, falls[term], steps[term])
+        yield from _of_trees(fit, term) if kind == "tree" else [own]
+
+
+def _by_source(fit: Fit) -> pd.DataFrame:
+    """Indexed by variable and kind."""
+    _, columns, kinds, all_falls, all_steps = zip(*_sources(fit), strict=True)
     names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}  # the order makes no difference
     keys = [names.setdefault(frozenset(own), ", ".join(own)) for own in columns]
     index = pd.MultiIndex.from_arrays([keys, kinds], names=["variable", "kind"])
@@ -101,7 +130,9 @@ def _of_trees(fit: Fit, term: int) -> list[_Source]:
     by, columns = [basis.by] if basis.by else [], fit.structure.scope.column_names
     each = [(columns([variable, *by]), "tree") for variable in basis.split_on]
     each += [(columns(by), "tree" if by else "constant")] * bool(shares[:, -1].any())
-    return [_Source(*x, float(falls @ s), s.sum()) for x, s in zip(each, shares.T, strict=False)]
+    return [
+        _Source(term, *x, float(falls @ s), s.sum()) for x, s in zip(each, shares.T, strict=False)
+    ]
 
 
 def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:

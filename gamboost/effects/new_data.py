@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, as_numbers, is_missing
 from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame, require_finite
+from gamboost.frame.layers import with_scalars_repeated
 from gamboost.frame.matrix import MatrixColumns, is_array
 from gamboost.frame.reading import Sample, read_new_column
 from gamboost.frame.table import Table
@@ -29,7 +30,7 @@ class NewData:
 
     def __init__(self, structure: Structure, data: object, training: Sample | None) -> None:
         self._structure, self._training = structure, training
-        self._beyond: dict[str, int] = {}
+        self.beyond: dict[str, int] = {}
         self._source: Table | MatrixColumns | None = None
         if data is None:
             assert training is not None
@@ -38,6 +39,9 @@ class NewData:
             self._source = MatrixColumns.of(data, structure.matrix_columns)
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
         else:
+            data = (
+                data if structure.on_grid else with_scalars_repeated(data, structure.single_columns)
+            )
             self._source = table = Table(data)
             self.index = self._grid_index(table) if structure.on_grid else self._index(table)
 
@@ -131,9 +135,13 @@ class NewData:
                 rounding = 1e-12 * (high - low)
                 if count := np.count_nonzero((x < low - rounding) | (x > high + rounding)):
                     name = title(leaf.variable)
-                    self._beyond[name] = max(int(count), self._beyond.get(name, 0))
+                    self.beyond[name] = max(int(count), self.beyond.get(name, 0))
 
     def warn_of_extrapolation(self) -> None:
-        if self._beyond:
-            counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in self._beyond.items())
-            warn(f"{counts} lie beyond the training range. Effects are extrapolated linearly.")
+        warn_of_extrapolation(self.beyond)
+
+
+def warn_of_extrapolation(beyond: Mapping[str, int]) -> None:
+    if beyond:
+        counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in beyond.items())
+        warn(f"{counts} lie beyond the training range. Effects are extrapolated linearly.")

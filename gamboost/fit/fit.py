@@ -138,6 +138,12 @@ class Structure:
     def all_columns(self) -> list[str]:
         return self.columns(range(len(self.labels)))
 
+    @cached_property
+    def single_columns(self) -> list[str]:
+        """Those that a prediction may read, but for matrices."""
+        read = self.all_columns + self.scope.column_names(self.roles.offsets)
+        return [name for name in read if name not in self.scope.matrices]
+
     @property
     def training_columns(self) -> list[str]:
         """Those whose gaps decided which rows were used."""

@@ -1,5 +1,8 @@
 """A model's calls about rows: predictions, and the response's law."""
 
+from collections.abc import Mapping
+from typing import overload
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -8,14 +11,18 @@ from gamboost.effects import coefficients, prediction
 from gamboost.effects.band import predicted_with_band
 from gamboost.effects.coefficients import Labelled
 from gamboost.effects.contributions import Contributions, as_table, contributions
+from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import Part, one_part, tabled
+from gamboost.effects.rasters import OFFSET, on_layers
 from gamboost.effects.which import Which
 from gamboost.errors import one_of
 from gamboost.families.cox import CoxPH
+from gamboost.frame.layers import Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution
 from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
+from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 
@@ -31,6 +38,20 @@ class Predicting(Core):
         """
         return self.predict(None, type, which=which, parameter=parameter)
 
+    @overload
+    def predict(
+        self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
+        offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
+        parameter: str | None = ...,
+    ) -> "Labelled | Raster": ...  # fmt: skip
+
+    @overload
+    def predict(
+        self, newdata: Covariates | None = ..., type: str = ..., *, which: Which | None = ...,
+        offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
+        parameter: str | None = ...,
+    ) -> Labelled: ...  # fmt: skip
+
     @numerics()
     def predict(
         self,
@@ -42,8 +63,11 @@ class Predicting(Core):
         aggregate: str = "sum",
         bands: float | None = None,
         parameter: str | None = None,
-    ) -> Labelled:
+    ) -> "Labelled | Raster":
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
+
+        A mapping of raster layers and single values is broadcast, and gives an array of that shape.
+        An xarray Dataset gives a DataArray. What would be columns goes along a last axis.
 
         Parameters
         ----------
@@ -75,18 +99,26 @@ class Predicting(Core):
             raise ValueError(
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
-        rows, band = self._rows(newdata), self._band(bands)
+        band, structure = self._band(bands), self._structure
 
-        def read(part: Part) -> Labelled:
-            if part.terms is not None:
-                return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
-            given = offset if parameter or not part.position else None
-            start = self._offset(part.fit, rows, given, newdata is None)
-            if band:
-                return predicted_with_band(band, part, rows, type == "response", start)
-            return prediction.predicted(part.fit, rows, type, start, aggregate)
+        def predict(rows: NewData, layer: Array | None = None) -> Labelled:
+            def read(part: Part) -> Labelled:
+                if part.terms is not None:
+                    return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
+                given = offset if layer is None else layer
+                given = given if parameter or not part.position else None
+                start = self._offset(part.fit, rows, given, newdata is None)
+                if band:
+                    return predicted_with_band(band, part, rows, type == "response", start)
+                return prediction.predicted(part.fit, rows, type, start, aggregate)
 
-        result = tabled(self._fit, parameter, which, read)
+            return tabled(self._fit, parameter, which, read)
+
+        if isinstance(newdata, Mapping) and not structure.on_grid:
+            names = structure.single_columns + ([offset] if isinstance(offset, str) else [])
+            if (layers := layers_of(newdata, names, {OFFSET: offset})) is not None:
+                return on_layers(structure, layers, predict, band is not None)
+        result = predict(rows := self._rows(newdata))
         rows.warn_of_extrapolation()
         return result
 

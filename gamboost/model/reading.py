@@ -8,13 +8,15 @@ import pandas as pd
 from gamboost.effects import coefficients, views
 from gamboost.effects.coefficients import Coefficients, Paths
 from gamboost.effects.figure import figure
-from gamboost.effects.importance import Importance, importance, model_choice
+from gamboost.effects.importance import Groups, Importance, importance, model_choice
 from gamboost.effects.partial import View
 from gamboost.effects.parts import is_joint, narrowed, one_part, parts
 from gamboost.effects.response import read_at
 from gamboost.effects.summary import Summary
+from gamboost.effects.term_table import term_table
 from gamboost.effects.which import Which, resolved
 from gamboost.errors import flag, one_of, whole_number
+from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
@@ -186,13 +188,36 @@ class Reading(Core):
         """
         return Summary(self._fit, narrowed(self._fit, parameter))
 
-    def varimp(self, by: str = "term", *, parameter: str | None = None) -> Importance:
-        """The fall in risk that each "term", or each "variable", brought about.
+    def varimp(self, by: str | Groups = "term", *, parameter: str | None = None) -> Importance:
+        """The fall in risk that each "term", each "variable", or each named group brought about.
+
+        A group lists variables, or terms as `which` does. A term whose variables lie in several
+        groups is shared equally. What no group names is "(other)".
 
         >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
         {'age': 0.01, 'hipcirc': 0.57, 'waistcirc': 0.42}
+        >>> model.varimp({"girth": ["hipcirc", "waistcirc"]}).to_frame()["share"].round(2).to_dict()
+        {'girth': 0.99, '(other)': 0.01}
         """
         return importance(narrowed(self._fit, parameter), by)
+
+    @numerics()
+    def term_table(
+        self, stability: Stability | None = None, *, parameter: str | None = None
+    ) -> pd.DataFrame:
+        """The selected terms for a paper: `variable`, `kind`, `shape`, `share` and `selfreq`.
+
+        `selfreq` is the share of the steps. A result of `stabsel` adds `stability`, the share of
+        its fits that selected the term. `shape` describes the estimate, and is no test.
+
+        >>> model.term_table()[["variable", "kind", "shape"]].iloc[0].tolist()
+        ['hipcirc', 'smooth', 'rising']
+        """
+        if not isinstance(stability, Stability | None):
+            raise ValueError(f"stability must be a result of stabsel(), not {stability!r}.")
+        return term_table(
+            narrowed(self._fit, parameter), self._support, stability and stability.max
+        )
 
     def model_choice(
         self, min_share: float = 0.01, *, parameter: str | None = None

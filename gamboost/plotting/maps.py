@@ -105,8 +105,14 @@ class RegionMap(NamedTuple):
         label(ax, title=self.title)
 
 
-def points(ax: Axes, x: pd.Index, y: pd.Index, values: Array, scale: Scale, look: Look) -> None:
-    style: Style = scale.style(look) | {"s": dot_size(len(x)), "linewidths": 0, "rasterized": True}
+def points(
+    ax: Axes, x: pd.Index, y: pd.Index, values: Array, scale: Scale, look: Look, room: float = 1
+) -> None:
+    style: Style = scale.style(look) | {
+        "s": room * dot_size(len(x)),
+        "linewidths": 0,
+        "rasterized": True,
+    }
     scale.draw(ax.scatter(x, y, c=values, **style), ax)
     as_map(ax, x, y, "", look)
 

@@ -49,7 +49,8 @@ def _column(sample: Sample, given: PerRow, argument: str) -> Column:
         column = sample.frame.column(given)
     elif isinstance(given, str):
         table = Table({} if sample.others is None else sample.others)
-        column = named_column(table, given, argument, sample.frame.columns)
+        values = named_column(table, given, argument, sample.frame.columns)
+        column = per_row(values, argument, sample.index)
     else:
         is_short = isinstance(given, Sized) and len(given) == size
         column = per_row(given, argument, sample.index[sample.used] if is_short else sample.index)
