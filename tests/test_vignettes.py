@@ -36,23 +36,27 @@ def run(tmp_path, monkeypatch):
 
 
 def test_breeding_birds(run):
-    (_, tuned, summary, period, shares, *_), figures = run("breeding_birds")
+    (_, tuned, evaluation, terms, components, diagnostics), figures = run("breeding_birds")
     assert 0 < tuned.mstop < tuned.grid[-1]
-    assert summary.to_frame()["share"].idxmax().startswith("bmono(temp")
-    assert period["period2012-2017"] < 0
-    assert shares["predicted"].tolist() == pytest.approx(shares["present"].tolist(), abs=0.01)
+    assert evaluation.scores["auc"] > 0.8
+    assert terms.iloc[0][["variable", "shape"]].tolist() == ["temp", "falling"]
+    assert components.to_frame()["share"].idxmax() == "climate"
+    assert diagnostics.correlogram.eval("moran > upper")[0]  # a site's two visits
     assert f"minimum: {tuned.mstop}" in figures["cvrisk"]
-    assert "lon, lat by period" in figures["effects"]
+    assert "Longitude, Latitude by period" in figures["effects"]
+    assert "probability of yellowhammer" in figures["probabilities"]
 
 
 def test_red_kite(run):
-    (free, constrained, importance, stable, *_), figures = run("red_kite")
+    (free, constrained, evaluation, components, stable, terms, *_), figures = run("red_kite")
     least = [tuned.to_frame()["risk"].min() for tuned in (free, constrained)]
     assert least[1] == pytest.approx(least[0], rel=0.01)  # true constraints cost nothing
-    assert importance.to_frame()["share"].idxmax() == "lon, lat"
+    assert evaluation.scores["auc"] > 0.7
+    assert list(components.to_frame().index) == ["climate", "land use", "space", "time"]
+    assert terms["variable"][0] == "lon, lat"
     assert 'bmono(conifer, constraint = "decreasing")' in stable.selected
     assert not [term for term in stable.selected if "(x" in term]  # the simulated noise
-    assert "conifer" in figures["free_and_constrained"]
+    assert "conifer" in figures["free_and_constrained"] and "Moran's I" in figures["diagnostics"]
 
 
 def test_selection_bias(run):

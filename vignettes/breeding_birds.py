@@ -27,25 +27,66 @@ model = gb.gamboost(
     nu=0.3,
     mstop=300 if options.small else 1000,
 )
+names = {
+    "present": "yellowhammer",
+    "temp": "Temperature",
+    "precip": "Precipitation",
+    "cover_agri": "Farmland (%)",
+    "cover_water": "Water (%)",
+    "cover_wet": "Wetland (%)",
+    "sdiv_hab": "Habitat diversity",
+    "lon": "Longitude",
+    "lat": "Latitude",
+}
 
-# The number of iterations decides how flexible the fit is. A site's two rows are nearly the
-# same, so they must be held out together, or the model would be rewarded for memorising sites.
-folds = gb.cv(model, type="kfold", B=3 if options.small else 10, groups="site", seed=1)
+# The number of iterations decides how flexible the fit is. Neighbouring sites, and a site's two
+# rows, are nearly the same. So whole blocks are held out, with a buffer of 0.2 degrees around
+# them, or the model would be rewarded for memorising sites.
+blocks = gb.spatial_blocks(birds["lon"], birds["lat"], n=8)
+folds = gb.cv(
+    model, "kfold", B=3 if options.small else 6, groups=blocks,
+    coordinates=("lon", "lat"), buffer=0.2, seed=1,
+)  # fmt: skip
+save(folds.plot(labels=names), options.figures / "folds.png")
 tuning = model.cvrisk(folds, extend=True)
 show("Cross-validation", tuning)
 save(tuning.plot(), options.figures / "cvrisk.png")
-
 best = tuning.model
-show("The tuned model", best.summary())
 
-# Binomial() works on the half-logit scale, as in mboost: double a coefficient for log odds.
-show("Coefficients of the period", best.coef("bols(period)")["bols(period)"])
-save(best.varimp().plot(), options.figures / "importance.png")
-save(best.plot(), options.figures / "effects.png")
+evaluation = best.evaluate(folds=folds)
+show("How well does it predict in blocks that it has not seen?", evaluation)
+save(evaluation.plot(), options.figures / "evaluation.png")
 
-birds["predicted"] = best.predict(birds, type="response")
-show(
-    "Observed and predicted",
-    birds.groupby("period", observed=True)[["present", "predicted"]].mean(),
+show("The selected terms", best.term_table().round(3))
+components = best.varimp(
+    {
+        "climate": ["temp", "precip"],
+        "land use": ["cover_agri", "cover_water", "cover_wet", "sdiv_hab"],
+        "space": ["lon", "lat"],
+        "time": ["period"],
+    }
 )
-show("What makes up the first site's prediction", best.explain(birds.iloc[0]))
+show("Shares by component", components)
+save(components.plot(), options.figures / "components.png")
+
+# Each curve moves one variable, and holds the others at typical values.
+curves = best.plot(
+    ["temp", "cover_agri", "precip"], type="response", bands=0.95, labels=names, ylim=(0, 1)
+)
+save(curves, options.figures / "probabilities.png")
+# Binomial() works on the half-logit scale, as in mboost: double an effect for log odds.
+save(best.plot(center=True, labels=names), options.figures / "effects.png")
+
+# Bands assume independent rows. The correlogram says that a site's two visits, at the distance 0,
+# still resemble each other, so the bands above are somewhat too narrow.
+diagnostics = best.diagnose(("lon", "lat"), seed=1)
+show("What the model leaves", diagnostics)
+save(diagnostics.plot(labels=names), options.figures / "diagnostics.png")
+
+late = birds[birds["period"] == "2012-2017"]
+predicted = gb.plot_map(
+    best.predict(late, type="response"), late["lon"], late["lat"],
+    title="2012-2017", labels=names | {"value": "probability of yellowhammer"}, ylim=(0, 1),
+)  # fmt: skip
+save(predicted, options.figures / "map.png")
+save(best.explain(birds.iloc[0]).plot(labels=names), options.figures / "first_site.png")

@@ -9,6 +9,7 @@ import pandas as pd
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import (
     GREY,
+    PALE,
     axis_name,
     colour,
     label,
@@ -126,7 +127,7 @@ def fold_map(places: pd.DataFrame, roles: Array, ax: Ax | None, look: Look) -> F
     """A panel for each row of `roles`, in which 0 is fitted, 1 in the buffer, and 2 held out."""
     result, axes = panels(len(roles), ax, (2.6, 2.4))
     x, y = (pd.Index(column) for _, column in places.items())
-    inks = {"fitted": colour(5), "buffer": _NO_DATA, "held out": colour(1)}
+    inks = {"fitted": colour(5), "buffer": PALE, "held out": colour(1)}
     for fold, (one, own) in enumerate(zip(axes, roles, strict=True)):
         style: Style = {"s": dot_size(2 * len(x)), "linewidths": 0, "rasterized": True}
         shown = {
