@@ -19,6 +19,8 @@ nav:
       - constraints.md
       - fair-selection.md
       - tuning.md
+      - assessment.md
+      - bands.md
       - plots.md
       - data.md
       - saving.md

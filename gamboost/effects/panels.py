@@ -29,7 +29,13 @@ def response_name(structure: Structure, look: Look) -> str:
         return look.text(structure.family.name)
     if len(levels) != 2 or structure.classes or structure.family.ordered_classes:
         return "probability" if levels else f"predicted {response}"
-    return f"probability of {look.text(levels[1]) if isinstance(levels[1], str) else response}"
+    says_more = isinstance(levels[1], str) and levels[1].lower() not in (
+        "yes",
+        "true",
+        "present",
+        "1",
+    )
+    return f"probability of {look.text(levels[1]) if says_more else response}"
 
 
 def link_quantity(structure: Structure, look: Look, derivative: int, unit: str | None) -> Quantity:
