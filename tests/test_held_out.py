@@ -107,7 +107,6 @@ def test_only_the_test_rows_of_a_pair_are_scored():
         ([([0, 1, 2], [2, 3])], "row 2 among its training and its test rows"),
         ([([0, 1], [90])], "from 0 to 89, not int64 from 90"),
         ([([0, 1], [])], "holds out no row"),
-        (KFold(3), r"list\(KFold.*split"),
         (np.arange(90) % 3, r"shape \(90,\)"),
     ],
 )

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NewType, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,11 @@ import pandas as pd
 from gamboost.linalg.native import Array
 
 if TYPE_CHECKING:
-    import xarray
+    from xarray import DataArray, Dataset
+else:  # xarray is optional
+    DataArray, Dataset = NewType("DataArray", object), NewType("Dataset", object)
 
-Raster: TypeAlias = "Array | dict[str, Array] | xarray.DataArray | xarray.Dataset"
+Raster: TypeAlias = Array | dict[str, Array] | DataArray | Dataset
 Block: TypeAlias = tuple[int | slice, ...]
 _CELLS = 2**16
 
@@ -23,7 +25,7 @@ _CELLS = 2**16
 class Layers:
     arrays: Mapping[str, Array]  # with all dimensions, some perhaps of length 1
     shape: tuple[int, ...]
-    template: "xarray.Dataset | None" = None  # with the layers' coordinates
+    template: Dataset | None = None  # with the layers' coordinates
     dims: tuple[str, ...] = ()
 
     def blocks(self) -> Iterator[tuple[Block, dict[str, Array]]]:
@@ -37,7 +39,7 @@ class Layers:
                 block: Block = (*before, slice(start, start + step))
                 yield block, {name: _flat(x, block, own) for name, x in self.arrays.items()}
 
-    def labelled(self, values: Array, columns: pd.Index) -> "Array | xarray.DataArray":
+    def labelled(self, values: Array, columns: pd.Index) -> Array | DataArray:
         """`values` has a last axis for the `columns`, which goes if there is but one."""
         values = values[..., 0] if len(columns) == 1 else values
         if self.template is None:
@@ -47,7 +49,7 @@ class Layers:
         result = sys.modules["xarray"].DataArray(values, coords, [*self.dims, *extra], "prediction")
         return result.assign_coords(extra)
 
-    def together(self, each: dict[str, "Array | xarray.DataArray"]) -> Raster:
+    def together(self, each: dict[str, Array | DataArray]) -> Raster:
         if self.template is None:
             return {name: np.asarray(x) for name, x in each.items()}
         return sys.modules["xarray"].Dataset(each)

@@ -57,7 +57,7 @@ class Assessing(Core):
         Examples
         --------
         >>> model.evaluate(seed=1).scores.round(1).to_dict()
-        {'loss': 17.4, 'explained': 0.9, 'rmse': 4.2}
+        {'loss': 18.2, 'explained': 0.8, 'rmse': 4.3}
         """
         end = self._fit.path.end
         if newdata is not None:

@@ -43,7 +43,7 @@ class Predicting(Core):
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
         parameter: str | None = ...,
-    ) -> "Labelled | Raster": ...  # fmt: skip
+    ) -> Labelled | Raster: ...  # fmt: skip
 
     @overload
     def predict(
@@ -63,7 +63,7 @@ class Predicting(Core):
         aggregate: str = "sum",
         bands: float | None = None,
         parameter: str | None = None,
-    ) -> "Labelled | Raster":
+    ) -> Labelled | Raster:
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
 
         A mapping of raster layers and single values is broadcast, and gives an array of that shape.
