@@ -180,3 +180,14 @@ def test_what_has_no_band_says_so():
         pytest.raises(ValueError, match="Stop earlier"),
     ):
         wide.predict(bands=0.95)
+
+
+def test_a_correlated_term_that_was_not_selected_widens_a_band():
+    data = DATA.eval("twin = x + (z - 0.5) / 3")
+    alone, beside = (
+        gb.glmboost(f"y ~ {terms}", data, mstop=1, nu=1) for terms in ("x", "x + twin")
+    )
+    assert list(beside.selected()) == [1]
+    each = [widths(model.effect("x", bands=0.95)).max() for model in (alone, beside)]
+    assert each[1] > 2.5 * each[0]
+    assert widths(beside.effect("x", type="response", bands=0.95)).min() < 0.2

@@ -82,3 +82,10 @@ def test_stability_paths_rise_to_the_frequencies(model):
     folds = gb.cv(model, "subsampling", 4, groups=np.arange(200) // 4, seed=1)
     assert stable.path.equals(model.stabsel(q=2, cutoff=0.9, folds=folds).path)
     assert "x" in texts(stable.plot("paths"))
+
+
+def test_a_factor_of_glmboost_is_drawn_whole():
+    model = gb.glmboost("y ~ g", DATA.eval("y = y + (g == 'c')"), mstop=30)
+    (ax,) = model.plot(center=True).axes
+    assert_allclose(ax.lines[0].get_ydata(), model.effect("g", center=True)["effect"])
+    assert model.term_table().loc["gc", "shape"] == "positive"

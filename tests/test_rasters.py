@@ -100,3 +100,17 @@ def test_values_at_points_are_a_map(model):
     ).axes
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.collections[0].get_clim()) == ("east", "z", (0, 1))
     assert_allclose(ax.collections[0].get_array(), model.fitted())
+
+
+def test_margins_alone_span_a_grid(model):
+    fixed, expected = {"v": 0.5, "g": "b"}, model.predict(LAYERS | {"v": np.full((3, 4), 0.5)})
+    assert_allclose(model.predict({"x": X, "z": Z[:, None]} | fixed), expected)
+    named = {"x": xarray.DataArray(X[:3], dims="east"), "z": xarray.DataArray(Z, dims="north")}
+    assert_allclose(model.predict(named | fixed).transpose("north", "east"), expected[:, :3])
+
+
+def test_dates_may_be_masked():
+    days = np.datetime64("2020-01-01") + np.arange(90)
+    model = gb.gamboost("y ~ day", DATA.assign(day=days))
+    found = model.predict({"day": np.ma.masked_array(days, DATA["h"]).reshape(9, 10)})
+    assert_allclose(found.ravel(), model.fitted().mask(DATA["h"]))

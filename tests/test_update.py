@@ -171,3 +171,20 @@ def test_a_parameter_that_loses_all_terms_keeps_a_constant():
     small = gb.gamboostLSS({"mu": "y ~ x + z", "sigma": "y ~ z"}, DATA).deselect(0.6)
     assert small.formula == {"mu": "y ~ bbs(x, df = 4)", "sigma": "y ~ 1"}
     same(small.update(), small)
+
+
+def test_an_update_keeps_the_lack_of_an_intercept_and_removes_a_sum():
+    linear = gb.glmboost("y ~ x + z - 1", DATA, center=False)
+    assert linear.update(". ~ .^2").terms == ["x", "z", "x:z"]
+    assert gb.gamboost("y ~ x + z + g", DATA).update(". ~ . - (x + z)").terms == ["bols(g)"]
+
+
+def test_another_family_may_have_other_parameters():
+    model = gb.gamboostLSS("y ~ x", DATA, mstop=5).update(families=gb.StudentTLSS())
+    assert model.mstop == {"mu": 5, "sigma": 5, "df": 5}
+
+
+def test_columns_that_come_back_are_announced():
+    model = gb.glmboost("y ~ x + g", DATA.eval("y = y + 3 * (g == 'b')")).deselect()
+    with pytest.warns(gb.GamboostWarning, match="brings back"):
+        model.update(nu=0.2)

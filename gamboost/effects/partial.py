@@ -18,7 +18,7 @@ from gamboost.effects.prediction import response_of
 from gamboost.effects.support import Support
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, Level, Matrix
-from gamboost.frame.expression import Expression, Name
+from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.learner import OnRows
 from gamboost.linalg.native import Array
@@ -120,13 +120,20 @@ class Effect:
         return pd.DataFrame(columns | added)
 
 
+def group_of(structure: Structure, term: int) -> str:
+    """In glmboost, the columns of a factor or of a basis say little one by one."""
+    label, variables = structure.terms.labels[term], structure.terms.variables[term]
+    if not structure.linear or structure.scope.matrices.keys() & structure.columns([term]):
+        return structure.terms.groups.get(term, label)
+    return ":".join(map(title, variables)) or label
+
+
 def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
     """The parts of a decomposed variable go together, under the name of the whole."""
     groups: dict[str, list[int]] = {}
     for term in terms:
-        basis = structure.terms[term]
-        groups.setdefault(basis.group or basis.label, []).append(term)
-    return {title if len(x) > 1 else structure.labels[x[0]]: x for title, x in groups.items()}
+        groups.setdefault(group_of(structure, term), []).append(term)
+    return {name if len(x) > 1 else structure.labels[x[0]]: x for name, x in groups.items()}
 
 
 def effects(

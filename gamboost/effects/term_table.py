@@ -35,7 +35,7 @@ def term_table(fit: Fit, support: Support, stability: pd.Series | None) -> pd.Da
     table = described.reindex(table.index).join(table[["share", "selfreq"]])
     if stability is None:
         return table
-    if not stability.index.isin(fit.structure.labels).all():
+    if not table.index.isin(stability.index).all():
         raise ValueError("stability must come from stabsel() of a model with these terms.")
     return table.assign(stability=stability)
 
@@ -56,6 +56,8 @@ def _shape(part: Part, term: int, support: Support) -> str:
     structure = part.fit.structure
     if structure.terms.kinds[term] in ("tree", "constant") or structure.classes:
         return ""
+    if structure.linear and structure.terms.kinds[term] == "levels":  # one contrast among others
+        return "positive" if part.fit.coefficients(term)[0] > 0 else "negative"
     found = effects(structure, support, "", [term])
     if len(found) != 1 or len(found[0].lattice.axes) > 1:
         return ""

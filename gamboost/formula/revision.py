@@ -7,7 +7,16 @@ from gamboost.errors import FormulaError
 from gamboost.formula.additive import unquoted
 from gamboost.formula.formula import DOT, Formula, Sides, sides
 from gamboost.formula.parser import parse
-from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, source
+from gamboost.frame.expression import (
+    Call,
+    Expression,
+    Literal,
+    Name,
+    names,
+    negation,
+    nodes,
+    source,
+)
 from gamboost.learners.term import Term
 
 
@@ -37,7 +46,8 @@ def revised(old: Sides, change: str | Formula, labels: Container[str] | None) ->
     columns = {name.name for x in _right_side(old) if not isinstance(x, Term) for name in names(x)}
     new = sides(f". {change}" if is_one_sided else change, columns)
     plain = [x for x in old.summands if not isinstance(x, Term)]
-    whole = Call("+", tuple(x for x in plain if not isinstance(negation(x) or x, Literal)))
+    intercepts = [x for x in plain if isinstance(negation(x) or x, Literal)]  # such as − 1
+    whole = Call("+", tuple(x for x in plain if x not in intercepts))
     pieces: list[Expression | Term] = []
     for piece in _right_side(new):
         if piece == DOT:
@@ -45,10 +55,13 @@ def revised(old: Sides, change: str | Formula, labels: Container[str] | None) ->
         elif isinstance(piece, Term):
             pieces.append(piece)
         elif (removal := negation(piece)) and (labels is not None or _is_special(removal)):
-            gone = _meant(unquoted(removal), pieces, labels or ())
+            each = (
+                removal.args if isinstance(removal, Call) and removal.function == "+" else [removal]
+            )
+            gone = [x for one in each for x in _meant(unquoted(one), pieces, labels or ())]
             pieces = [x for x in pieces if x not in gone]
         else:
-            pieces.append(_with_dot_as(whole, piece))
+            pieces += [_with_dot_as(whole, piece), *(intercepts if DOT in nodes(piece) else ())]
     return Sides(_with_dot_as(old.response, new.response), tuple(pieces), ())
 
 

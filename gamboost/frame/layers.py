@@ -60,8 +60,9 @@ def _flat(layer: Array, block: Block, shape: tuple[int, ...]) -> Array:
     own = tuple(x if n > 1 else y for x, y, n in zip(block, everywhere, layer.shape, strict=False))
     values = layer[own]
     if np.ma.is_masked(values):
-        plain = np.ma.getdata(values).astype(float if values.dtype.kind in "iuf" else object)
-        values = np.where(np.ma.getmask(values), np.nan, plain)
+        kind = values.dtype.kind
+        plain = values.astype(values.dtype if kind in "mM" else float if kind in "iuf" else object)
+        values = np.ma.filled(plain, plain.dtype.type("NaT") if kind in "mM" else np.nan)
     return np.broadcast_to(np.asarray(values), shape).ravel()
 
 
@@ -72,7 +73,7 @@ def layers_of(
     given = {name: data[name] for name in names if name in data}
     xarray = sys.modules.get("xarray")  # which a user who has its arrays has imported
     is_dataset = xarray is not None and isinstance(data, xarray.Dataset)
-    if not is_dataset and not any(map(_is_layer, given.values())):
+    if not is_dataset and _are_columns(given.values()):
         return None
     given |= {name: x for name, x in beside.items() if np.iterable(x) and not isinstance(x, str)}
     if xarray and any(isinstance(x, xarray.DataArray) for x in given.values()):
@@ -88,10 +89,13 @@ def layers_of(
     )
 
 
-def _is_layer(values: object) -> bool:
-    """A matrix of one column is a column."""
-    shape = np.shape(values)  # type: ignore[call-overload]
-    return len(shape) > 1 and shape[1:] != (1,)
+def _are_columns(given: Collection[object]) -> bool:
+    """A matrix of one column counts as one, unless it differs from them in length or dimension."""
+    shapes = {shape for x in given if (shape := np.shape(x))}  # type: ignore[call-overload]
+    dims = {x.dims[0] for x in given if hasattr(x, "dims") and x.dims}
+    if len(dims) > 1 or any(shape[1:] not in ((), (1,)) for shape in shapes):
+        return False
+    return len({shape[0] for shape in shapes}) <= 1 or all(len(shape) == 1 for shape in shapes)
 
 
 def _of_xarray(given: Mapping[str, object]) -> Layers:

@@ -133,8 +133,10 @@ class Core:
     def _refits(self) -> Refits:
         return Refits(self._fit, self._trained())
 
-    def _band(self, level: float | None) -> RefitBand | None:
-        return None if level is None else RefitBand(self._refits, number("bands", level, 0, 1))
+    def _band(self, level: float | None, widely: bool) -> RefitBand | None:
+        return (
+            None if level is None else RefitBand(self._refits, number("bands", level, 0, 1), widely)
+        )
 
     def _total_weight(self) -> float | None:
         if self._problem:

@@ -99,7 +99,7 @@ class Predicting(Core):
             raise ValueError(
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
-        band, structure = self._band(bands), self._structure
+        band, structure = self._band(bands, widely=False), self._structure
 
         def predict(rows: NewData, layer: Array | None = None) -> Labelled:
             def read(part: Part) -> Labelled:

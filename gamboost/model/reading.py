@@ -178,7 +178,13 @@ class Reading(Core):
         if at is not None and not response:
             raise ValueError('at goes with type="response". On the link scale, terms only add up.')
         values = {} if at is None else read_at(self._structure, at, self._support)
-        return View(derivative, center or bands is not None, response, values, self._band(bands))
+        return View(
+            derivative,
+            center or bands is not None,
+            response,
+            values,
+            self._band(bands, widely=True),
+        )
 
     def summary(self, *, parameter: str | None = None) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.

@@ -1,11 +1,12 @@
 """A model's calls that give another model of the same data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self, cast
 
 import pandas as pd
 
-from gamboost.errors import number, one_of
+from gamboost.errors import FormulaError, number, one_of, warn
+from gamboost.families.lss import LSSFamily
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula
 from gamboost.linalg.threads import numerics
@@ -67,7 +68,13 @@ class Revising(Core):
             raise ValueError("Update the model of the whole matrix, and then deselect again.")
         else:
             arguments |= recipes.matrix(sample)
-        return cast(Self, recipes.entry_of(structure)(**arguments | settings))
+        if isinstance(other := settings.get("families"), LSSFamily):
+            _for_other_parameters(arguments, other.parameters)
+        model = cast(Self, recipes.entry_of(structure)(**arguments | settings))
+        is_same = (model.terms, model._structure.size) == (self.terms, structure.size)
+        if structure.recipe.columns and formula is None and "data" not in settings and not is_same:
+            warn("Updating brings back rows or columns that deselect() had left out.")
+        return model
 
     def _revised(self, given: Change | Mapping[str, Change] | None) -> Formula | dict[str, Formula]:
         structure, each = self._structure, recipes.formulas(self._structure)
@@ -76,7 +83,12 @@ class Revising(Core):
         for name, change in changes.items():
             if change is not None:
                 old = each[one_of("A key of formula", name, each)]
-                each[name] = revision.revised(old, change, labels)
+                try:
+                    each[name] = revision.revised(old, change, labels)
+                except FormulaError as error:
+                    if len(each) > 1:
+                        error.add_note(f"This is in {name}. Give a mapping to change only some.")
+                    raise
         formulas = {name: revision.as_formula(parts) for name, parts in each.items()}
         return formulas if len(formulas) > 1 else formulas["mu"]
 
@@ -92,3 +104,11 @@ class Revising(Core):
         threshold = number("threshold", threshold, 0, 1, "[]")
         problem, settings = deselected(self._fit, self._trained(), threshold, self._pool.progress)
         return type(self)(*trained(problem, settings))
+
+
+def _for_other_parameters(arguments: recipes.Arguments, parameters: Sequence[str]) -> None:
+    """A parameter that the old family lacked is treated as its last, but for the offset."""
+    for name, each in arguments.items():
+        if name in ("formula", "mstop", "nu", "offset") and isinstance(each, dict):
+            last = None if name == "offset" else list(each.values())[-1]
+            arguments[name] = {parameter: each.get(parameter, last) for parameter in parameters}

@@ -31,7 +31,7 @@ def plot_map(
     is on top. `labels` renames "value", "x" and "y", and `ylim` is the range of the colours.
 
     >>> hip, waist = np.linspace(90, 130, 50), np.linspace(65, 115, 40)
-    >>> fat = model.predict({"hipcirc": hip, "waistcirc": waist[:, None] + 0 * hip, "age": 50})
+    >>> fat = model.predict({"hipcirc": hip, "waistcirc": waist[:, None], "age": 50})
     >>> figure = gb.plot_map(fat, hip, waist, labels={"value": "body fat", "x": "hip"})
     """
     look = Look.of(labels, ylim, style)

@@ -38,18 +38,21 @@ class Refits:
             )
         self._refit = lru_cache(3)(partial(refit, fit, problem))
 
-    def with_terms(self, asked: set[int]) -> Refit:
-        """The selected terms and those asked for. If it is cheap, one refit serves all others."""
+    def with_terms(self, asked: set[int], widely: bool) -> Refit:
+        """The selected terms and those asked for, or `widely` all, if the rows can bear them.
+
+        A term that was not selected may still be confounded with one that was.
+        """
         structure, classes = self.fit.structure, len(self.fit.structure.classes) or 1
         kinds, bases = structure.terms.kinds, structure.terms
         varying = ~np.isin(kinds, ["constant", "inert"])
         terms = sorted(term for term in {*self.fit.totals, *asked} if varying[term])
         if trees := [structure.labels[term] for term in terms if kinds[term] == "tree"]:
             raise ValueError(f"bands= does not go with trees, as in {some(trees)}. {_INSTEAD}")
-        if set(terms) - self.fit.totals.keys() and len(kinds) <= _AFFORDABLE:
+        if widely and len(kinds) <= _AFFORDABLE:
             every = structure.without_trees(np.flatnonzero(varying).tolist())
             df = sum(least_df(bases[term], classes) for term in every)
-            if df <= structure.size / 10 and sum(bases[t].width for t in every) <= _AFFORDABLE:
+            if df <= structure.size / 5 and sum(bases[t].width for t in every) <= _AFFORDABLE:
                 terms = every
         if (width := sum(bases[term].width for term in terms)) > MOST_COLUMNS:
             limit = f"at most {MOST_COLUMNS} columns, and the selected terms have {width}"
@@ -61,9 +64,10 @@ class Refits:
 class RefitBand:
     refits: Refits
     level: float
+    widely: bool  # not for predictions, whose rows need only the selected terms' columns
 
     def on_link(self, part: Part, form: Form) -> tuple[Array, Array]:
-        linear, centre = _Linear(self.refits, part, form), form.values(part.fit.totals)
+        linear, centre = _Linear(self, part, form), form.values(part.fit.totals)
         errors = np.empty(form.shape)
         for points, x in linear.chunks():
             centre[:, points] += x @ linear.shift
@@ -73,7 +77,7 @@ class RefitBand:
 
     def of_classes(self, part: Part, form: Form) -> tuple[Array, Array]:
         """By the delta method, on the logit of each probability."""
-        linear, centre = _Linear(self.refits, part, form), form.values(part.fit.totals)
+        linear, centre = _Linear(self, part, form), form.values(part.fit.totals)
         loss, ends = linear.refit.loss, np.empty((2, len(part.fit.structure.levels), form.shape[1]))
 
         def logits(f: Array, nuisance: Array) -> Array:
@@ -99,18 +103,19 @@ class RefitBand:
 class _Linear:
     """A form as a linear function of those of the refit's columns that it depends on."""
 
-    def __init__(self, refits: Refits, part: Part, form: Form) -> None:
-        structure = refits.fit.structure
+    def __init__(self, band: RefitBand, part: Part, form: Form) -> None:
+        structure = band.refits.fit.structure
         first = structure.predictors[part.position].terms.start
         asked = {first + piece.term for piece in form.pieces}
-        self.refit, self._form = refits.with_terms(asked), form
+        self.refit, self._form = band.refits.with_terms(asked, band.widely), form
         columns, is_prediction = self.refit.columns, form.start is not None
         self.extra = len(self.refit.covariance) - columns.width  # nuisance parameters
         read, blocks, places = set(structure.columns(asked)), dict[int, slice](), list[int]()
         self._vectors, offsets = {}, []
         for block, span in zip(columns.blocks, columns.spans, strict=True):
             own = structure.parameter_of(block.term) == part.position
-            if own and (is_prediction or read.intersection(structure.columns([block.term]))):
+            overlaps = not is_prediction and read.intersection(structure.columns([block.term]))
+            if own and (block.term in asked or overlaps):  # all others stand at their means
                 term = block.term - first
                 blocks[term] = slice(len(places), len(places) + len(block.penalty))
                 places += range(span.start, span.stop)
