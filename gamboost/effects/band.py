@@ -1,18 +1,21 @@
 """Bands around effects and predictions, from whatever knows the uncertainty of a form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.centring import Mean
 from gamboost.effects.form import Form, Piece
 from gamboost.effects.lattice import Lattice
 from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import Part
 from gamboost.effects.prediction import Offset, response_of
 from gamboost.fit.fit import Structure
+from gamboost.frame.frame import Frame
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.native import Array
 
@@ -88,15 +91,38 @@ def predicted_with_band(
     classes = list(structure.levels) if by_level else structure.classes
     table = np.full((3, len(classes) or 1, len(rows)), np.nan)
     starts = np.broadcast_to(start, (len(structure.classes) or 1, len(rows)))
-    size = len(rows) if structure.on_grid else _BLOCK
-    for first in range(0, len(places), size):
-        own = places[first : first + size]
-        block = frame if structure.on_grid else frame.take(slice(first, first + size))
-        pieces = (Piece(term, basis.on(block)) for term, basis in bases.items())
-        form = replace(Form.of(structure, len(own), pieces), start=starts[:, own])
-        table[:, :, own] = with_ends(band, part, form, response)
+    for block, own, averaged in _blocks(structure, list(bases), rows, frame):
+        pieces = (Piece(term, x.on(block)) for term, x in bases.items() if term not in averaged)
+        means = (mean(part.fit.totals[term])[:, None] for term, mean in averaged.items())
+        form = replace(
+            Form.of(structure, len(own), pieces), start=sum(means, starts[:, places[own]])
+        )
+        table[:, :, places[own]] = with_ends(band, part, form, response)
     for basis in bases.values() if len(places) else ():
         rows.count_beyond(basis, frame)
     names = pd.Index(["fit", "lower", "upper"])
     columns = pd.MultiIndex.from_product([names, classes]) if classes else names
     return pd.DataFrame(table.reshape(len(columns), -1).T, rows.index, columns)
+
+
+def _blocks(
+    structure: Structure, terms: list[int], rows: NewData, frame: Frame
+) -> Iterator[tuple[Frame, Array, dict[int, Mean]]]:
+    """Some rows with their positions, and the terms whose average effect stands in for them all."""
+    if structure.on_grid:
+        yield frame, np.arange(len(rows)), {}
+        return
+    stand_ins, needed = rows.stand_ins, np.zeros((len(frame), len(terms) + 1), bool)
+    for j, term in enumerate(terms if stand_ins else ()):
+        assert stand_ins is not None
+        needed[:, j] = stand_ins.needed(structure.terms[term], frame)
+    patterns, kinds = (
+        np.unique(needed, axis=0, return_inverse=True)
+        if needed.any()
+        else (needed[:1], np.zeros(len(frame)))
+    )
+    for kind, pattern in enumerate(patterns):
+        means = {t: stand_ins.mean(structure, t) for t in compress(terms, pattern) if stand_ins}
+        alike = np.flatnonzero(kinds.ravel() == kind)
+        for own in np.array_split(alike, -(-len(alike) // _BLOCK)):
+            yield frame.take(own), own, means

@@ -18,7 +18,7 @@ Mean: TypeAlias = Callable[[Update], Array]  # from the term's total
 
 def mean_of(structure: Structure, term: int, support: Support) -> Mean:
     if support.frame is None:
-        return partial(_from_summary, _key(structure, term), support)
+        return partial(_from_summary, _key(structure, term), support, len(structure.classes) or 1)
     return partial(_over_rows, *_training_rows(structure, term, support))
 
 
@@ -50,9 +50,11 @@ def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
     return design.dot(total).reshape(-1, len(shares)) @ shares
 
 
-def _from_summary(key: str, support: Support, total: Update) -> Array:
+def _from_summary(key: str, support: Support, classes: int, total: Update) -> Array:
+    if not (total.trees if isinstance(total, Forest) else total.any()):
+        return np.zeros(classes)
     if key not in support.means:
-        raise ValueError("The file holds no means to centre by. Load it with data=.")
+        raise ValueError("The file holds no mean of this effect. Load it with data=.")
     means = support.means[key]  # such a model can only go back, to the first of its trees
     return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,15 @@ class Lattice(NamedTuple):
         fixed = np.zeros(size, int)
         columns = {name: values[varying.get(name, fixed)] for name, values in self.values.items()}
         return Frame(columns, self.scope, size)
+
+    def at_gap(self) -> "Lattice | None":
+        """With the only axis, or else the first factor, missing. None if it had no gaps."""
+        names = self.axes or self.factors[:1]
+        if len(names) != 1 or names[0] not in (self.scope.gaps or ()):
+            return None
+        own = self.values[names[0]]
+        gap = replace(own, codes=np.array([-1])) if isinstance(own, Factor) else np.array([np.nan])
+        return self._replace(values=self.values | {names[0]: gap})
 
     def axis(self, name: str) -> pd.Index:
         return for_display(self.values[name], name, self.scope)

@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from gamboost.effects.stand_ins import StandIns
 from gamboost.errors import some, warn
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, as_numbers, is_missing
@@ -28,8 +29,11 @@ _BLOCK = 2**15  # rows whose design is held at a time
 class NewData:
     """`data`, or if that is None the training rows."""
 
-    def __init__(self, structure: Structure, data: object, training: Sample | None) -> None:
+    def __init__(
+        self, structure: Structure, data: object, training: Sample | None, stand_ins: StandIns
+    ) -> None:
         self._structure, self._training = structure, training
+        self.stand_ins = stand_ins if stand_ins.may_serve(structure) else None
         self.beyond: dict[str, int] = {}
         self._source: Table | MatrixColumns | None = None
         if data is None:
@@ -77,8 +81,10 @@ class NewData:
             return training.frame.column(name)  # also a grid's margin that is not given
         raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
-    def complete(self, variables: Iterable[Expression]) -> tuple[Frame, Array | None]:
-        """The rows that have all variables, and their positions unless those are all rows."""
+    def complete(
+        self, variables: Iterable[Expression], of_terms: bool = True
+    ) -> tuple[Frame, Array | None]:
+        """The rows that can be read, and their positions unless those are all rows."""
         scope = self._structure.scope
         columns = {name: self.column(name) for name in scope.column_names(variables)}
         frame = Frame(columns, scope, len(self))
@@ -88,7 +94,8 @@ class NewData:
                     raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             elif len(column) != len(self):
                 raise ValueError(f"{name!r} has {len(column)} values, but others have {len(self)}.")
-        gaps = [] if self._structure.on_grid else list(map(is_missing, columns.values()))
+        stay = self._structure.on_grid or (of_terms and scope.gaps is not None)
+        gaps = [] if stay else list(map(is_missing, columns.values()))
         if not np.any(gaps):
             return frame, None
         rows = np.flatnonzero(~np.any(gaps, axis=0))
@@ -97,7 +104,7 @@ class NewData:
     def numbers(
         self, variable: Expression, read: Callable[[Frame, Expression], Array] = Frame.numbers
     ) -> Array:
-        frame, rows = self.complete([variable])
+        frame, rows = self.complete([variable], of_terms=False)
         values = np.full(len(self), np.nan)
         if len(frame):
             values[slice(None) if rows is None else rows] = read(frame, variable)
@@ -109,14 +116,26 @@ class NewData:
             return self.numbers(Name(given))
         return as_numbers(per_row(given, name, self.index), name)
 
-    def add_effects(self, basis: Basis, updates: Iterable[Update], out: Array) -> None:
+    def add_effects(
+        self, structure: Structure, term: int, updates: Sequence[Update], out: Array
+    ) -> None:
         """Add each update's effect to its layer of `out`, which is updates × predictors × rows."""
+        basis = structure.terms[term]
         frame, rows = self.complete(basis.variables)
         if rows is not None:
             out[:, :, np.setdiff1d(np.arange(len(self)), rows)] = np.nan
         if not len(frame):
             return
         self.count_beyond(basis, frame)
+        if self.stand_ins and (needed := self.stand_ins.needed(basis, frame)).any():
+            rows, mean = (
+                np.arange(len(self)) if rows is None else rows,
+                self.stand_ins.mean(structure, term),
+            )
+            # By differences of totals, since a file holds only the means of a term's first trees.
+            means = np.reshape(list(map(mean, itertools.accumulate(updates))), out.shape[:2])
+            out[:, :, rows[needed]] += np.diff(means, axis=0, prepend=0)[:, :, None]
+            frame, rows = frame.take(np.flatnonzero(~needed)), rows[~needed]
         whole = self._structure.on_grid
         size = len(frame) if whole else _BLOCK
         for start in range(0, len(frame), size):
@@ -130,8 +149,14 @@ class NewData:
 
     def count_beyond(self, basis: Basis, frame: Frame) -> None:
         for leaf in () if self._source is None else basis.encoder.leaves():
-            if isinstance(leaf, BSplines) and not leaf.spline.cyclic:
-                x, (low, high) = frame.numbers(leaf.variable), leaf.spline.breaks[[0, -1]]
+            if isinstance(leaf, BSplines) and not (leaf.spline.cyclic or leaf.spline.flat):
+                known = (
+                    frame.take(np.flatnonzero(~frame.gaps([leaf.variable])))
+                    if self.stand_ins
+                    else frame
+                )
+                x = known.numbers(leaf.variable) if len(known) else np.zeros(0)
+                low, high = leaf.spline.breaks[[0, -1]]
                 rounding = 1e-12 * (high - low)
                 if count := np.count_nonzero((x < low - rounding) | (x > high + rounding)):
                     name = title(leaf.variable)

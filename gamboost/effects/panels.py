@@ -15,6 +15,7 @@ from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Factor, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
+from gamboost.learners.gaps import MISSING
 from gamboost.learners.regions import Regions
 from gamboost.linalg.native import Array
 from gamboost.plotting.effects import Curves, Levels, Line, Panel, Quantity
@@ -66,9 +67,13 @@ class _Drawing(NamedTuple):
             along = next(iter(factors), "")
             x = pd.Index(factors.pop(along, ["constant"]), name=along)
             lines, legend = self._lines(factors, levels=len(x))
-            yield from self._region_maps(along, lines, legend) or [
-                Levels(self.title, self.quantity, x, lines, legend)
-            ]
+            maps = self._region_maps(along, lines, legend)
+            if gaps := self._gaps(factors):
+                x, lines = (
+                    pd.Index([*x, self.look.text(MISSING)], name=along),
+                    list(map(_followed, lines, gaps)),
+                )
+            yield from maps or [Levels(self.title, self.quantity, x, lines, legend)]
             return
         lines, legend = self._lines(factors)
         axes = [lattice.axis(name) for name in lattice.axes]
@@ -77,12 +82,23 @@ class _Drawing(NamedTuple):
             values, counts = np.unique(support.rug(name), return_counts=True)
             rug = pd.Series(counts / counts.sum(), for_display(values, name, lattice.scope))
             yield Curves(
-                self.title, self.quantity, axes[0], lines, legend, rug, lattice.logarithmic
+                self.title,
+                self.quantity,
+                axes[0],
+                lines,
+                legend,
+                rug,
+                lattice.logarithmic,
+                self._gaps(factors),
             )
             return
         near = support.near(*lattice.axes)
         for heading, values, scale in self._layers(lines, legend, near.ravel()):
             yield Map(heading, axes[0], axes[1], values.reshape(near.shape), near, scale)
+
+    def _gaps(self, factors: dict[str, list[str]]) -> list[Line]:
+        gap = self.effect.gap
+        return self._replace(effect=gap)._lines(factors)[0] if gap else []
 
     def _levels(self, name: str) -> list[str]:
         text = str if isinstance(self.effect.lattice.values[name], Factor) else label
@@ -129,3 +145,8 @@ class _Drawing(NamedTuple):
         ]
         lines = [Line(name, *rows) for name, *rows in zip(names, *tables, strict=True)]
         return lines, ", ".join(self.look.text(name) for name, _ in groups)
+
+
+def _followed(line: Line, gap: Line) -> Line:
+    pairs = zip(line[1:], gap[1:], strict=True)
+    return Line(line.name, *(np.append(a, b) for a, b in pairs if a is not None and b is not None))

@@ -45,6 +45,7 @@ class Effect:
     support: Support
     moving: Expression | None = None  # the variable of a partial dependence
     values: dict[str, Array] = field(default_factory=dict)
+    gap: "Effect | None" = None  # where the first variable is missing, if it ever was
 
     @property
     def classes(self) -> list[Level]:
@@ -73,9 +74,16 @@ class Effect:
         )
 
     def evaluated(self, part: Part, view: View) -> "Effect":
+        lattice = None if view.derivative else self.lattice.at_gap()
+        gap = lattice and replace(self, lattice=lattice)._with_values(part, view, [])
+        return replace(
+            self._with_values(part, view, [] if view.derivative else self.terms), gap=gap
+        )
+
+    def _with_values(self, part: Part, view: View, terms: list[int]) -> "Effect":
+        """A band is sorted if all of `terms` are monotone."""
         form = self.form(view)
         if view.band:
-            terms = [] if view.derivative else self.terms
             arrange = partial(sorted_if_monotone, self.structure, terms, self.lattice, form)
             found = list(with_ends(view.band, part, form, view.response, arrange))
         else:
@@ -117,7 +125,8 @@ class Effect:
         for name, column in frame.columns.items():
             assert not isinstance(column, Matrix)
             columns[name + "_" * (name in added)] = for_display(column[rows], name, frame.scope)
-        return pd.DataFrame(columns | added)
+        table = pd.DataFrame(columns | added)
+        return pd.concat([table, self.gap.to_frame()], ignore_index=True) if self.gap else table
 
 
 def group_of(structure: Structure, term: int) -> str:

@@ -56,13 +56,12 @@ def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
     layers = 1 if aggregate == "sum" else len(path)
     out = np.zeros((layers, len(structure.classes) or 1, len(rows)))
     for term in terms:
-        basis = structure.terms[term]
         if aggregate == "sum":
-            rows.add_effects(basis, [fit.total(term)], out)
+            rows.add_effects(structure, term, [fit.total(term)], out)
         else:
             own, steps = path.updates(term)
             effects = np.zeros((len(own), *out.shape[1:]))
-            rows.add_effects(basis, steps, effects)
+            rows.add_effects(structure, term, steps, effects)
             out[own] = effects
     return np.cumsum(out, axis=0, out=out) if aggregate == "cumsum" else out
 

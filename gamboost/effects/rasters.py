@@ -8,7 +8,6 @@ import pandas as pd
 
 from gamboost.effects.coefficients import Labelled
 from gamboost.effects.new_data import NewData, warn_of_extrapolation
-from gamboost.fit.fit import Structure
 from gamboost.frame.layers import Layers, Raster
 from gamboost.linalg.native import Array
 
@@ -16,12 +15,12 @@ OFFSET = "(offset)"  # the name of its layer
 
 
 def on_layers(
-    structure: Structure, layers: Layers, predict: Callable[[NewData, Array | None], Labelled],
-    has_bands: bool,
+    layers: Layers, read: Callable[[object], NewData],
+    predict: Callable[[NewData, Array | None], Labelled], has_bands: bool,
 ) -> Raster:  # fmt: skip
     values, beyond = None, Counter[str]()
     for block, cells in layers.blocks():
-        rows = NewData(structure, cells, None)
+        rows = read(cells)
         table = pd.DataFrame(predict(rows, cells.get(OFFSET)))
         if values is None:
             kind = float if (table.dtypes == "float64").all() else object

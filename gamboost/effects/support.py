@@ -43,7 +43,7 @@ class Support:
     def rug(self, name: str) -> Array:
         """Evenly spaced order statistics, from the least to the greatest."""
         if name not in self.rugs:
-            ordered = np.sort(self._numbers(name))
+            ordered = np.sort(self._known(name))
             self.rugs[name] = ordered[np.linspace(0, len(ordered) - 1, _RUG).round().astype(int)]
         return self.rugs[name]
 
@@ -51,9 +51,10 @@ class Support:
         """Each level, or each number that serves as one."""
         if name not in self.values:
             if self.frame is not None and isinstance(column := self.frame.column(name), Factor):
-                self.values[name] = column[np.unique(column.codes, return_index=True)[1]].observed()
+                codes, rows = np.unique(column.codes, return_index=True)
+                self.values[name] = column[rows[codes >= 0]].observed()
             else:
-                self.values[name] = np.unique(self._numbers(name))
+                self.values[name] = np.unique(self._known(name))
         return self.values[name]
 
     def typical(self, name: str) -> Column:
@@ -92,6 +93,11 @@ class Support:
             raise ValueError(f"The file holds no summary of {name!r}. Load it with data=.")
         return self.frame.column(name)
 
+    def _known(self, name: str) -> Array:
+        if not (known := (values := self._numbers(name))[~np.isnan(values)]).size:
+            raise ValueError(f"{name!r} has no values, so there is nothing to show.")
+        return known
+
     def _numbers(self, name: str) -> Array:
         column = self._column(name)
         assert not isinstance(column, Factor | Matrix)
@@ -102,7 +108,8 @@ def _near(x: Array, y: Array) -> Array:
     """Growing by twice the reach and shrinking back closes the holes between rows."""
     from scipy.ndimage import distance_transform_edt
 
-    occupied, border = np.histogram2d(x, y, POINTS)[0] > 0, POINTS // 4
-    reach = np.clip(1.2 * POINTS / np.sqrt(occupied.sum()), 3.5, 10)
+    known, ranges = ~np.isnan(x + y), [(np.nanmin(z), np.nanmax(z)) for z in (x, y)]
+    occupied, border = np.histogram2d(x[known], y[known], POINTS, ranges)[0] > 0, POINTS // 4
+    reach = np.clip(1.2 * POINTS / np.sqrt(occupied.sum() or 1), 3.5, 10)
     grown = distance_transform_edt(~np.pad(occupied, border)) <= 2 * reach
     return np.array(distance_transform_edt(grown)[border:-border, border:-border] > reach)

@@ -18,6 +18,8 @@ def ranked(column: Column, weights: Array | None = None) -> tuple[Array, Array, 
 def typical_row(column: Column, weights: Array | None = None) -> int:
     """One with the commonest level, or with the lower median."""
     _, rows, counts = ranked(column, weights)
+    if not len(rows):
+        return 0
     if isinstance(column, Factor):
         return rows[counts.argmax()]
     return rows[counts.cumsum().searchsorted(counts.sum() / 2)]

@@ -12,6 +12,7 @@ from gamboost.errors import FormulaError, suggestion, whole_number
 from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
+from gamboost.learners.gaps import MISSING
 from gamboost.learners.term import LEARNERS
 
 Which: TypeAlias = int | str | Iterable[int | str]
@@ -39,7 +40,8 @@ def _terms(structure: Structure, one: object) -> list[int]:
             spellings.append(str(parse(text)))
     for spelling in spellings:
         if spelling in structure.positions:
-            return [structure.positions[spelling]]
+            own = (spelling, spelling + MISSING)  # glmboost has a column for the gaps
+            return [structure.positions[label] for label in own if label in structure.positions]
     aliases = [_aliases(structure, term) for term in range(count)]
     if found := [term for term in range(count) if aliases[term].intersection(spellings)]:
         return found

@@ -93,7 +93,9 @@ def _update(basis: Basis, numbers: Array) -> Update:
     if isinstance(basis, Trees):
         forest, levels = Forest.of_flat(numbers), np.array(basis.levels)
         counts = [getattr(part, "levels", ()) for part in basis.parts]
-        coded = all(own in (0, len(counts[j])) for j, own in enumerate(basis.levels))
+        coded = all(
+            own in (0, len(counts[j]), len(counts[j]) + 1) for j, own in enumerate(basis.levels)
+        )
         if coded and forest.trees and all(tree.suits(levels, basis.outputs) for tree in forest):
             return forest
     elif len(numbers) == basis.width:

@@ -60,8 +60,11 @@ def _columns(structure: Structure, frame: Frame, y: Array) -> Iterator[tuple[str
 
 def _numbers(column: Column) -> Array:
     if isinstance(column, Factor):
-        return np.array([zlib.crc32(text.encode()) for text in column.labels], float)[column.codes]
-    return column.values if isinstance(column, Matrix) else column
+        marks = [zlib.crc32(text.encode()) for text in column.labels]
+        return np.array([*marks, -1], float)[column.codes]
+    values = column.values if isinstance(column, Matrix) else column
+    known = values[~np.isnan(values)]
+    return np.nan_to_num(values, nan=known.max() + (np.ptp(known) or 1) if known.size else 0)
 
 
 def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:

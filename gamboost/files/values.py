@@ -14,7 +14,7 @@ from gamboost.frame.expression import Expression, source
 from gamboost.learners.basis import Basis
 from gamboost.learners.btree import Trees
 from gamboost.learners.encoders import ENCODERS
-from gamboost.learners.linear_columns import Coded, Crossed, Slopes
+from gamboost.learners.linear_columns import Coded, Completed, Crossed, Gaps, Slopes
 from gamboost.learners.own import COLUMNS, Columns
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
@@ -28,7 +28,7 @@ _SCALARS = (type(None), bool, int, float, str)
 CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
-    "trees": Trees, "matrix": Matrix,
+    "trees": Trees, "matrix": Matrix, "completed": Completed, "gaps": Gaps,
 }  # fmt: skip
 
 

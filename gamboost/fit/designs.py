@@ -1,7 +1,8 @@
 """The terms' designs on the rows of one table, or on the selection `rows` of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -19,19 +20,27 @@ from gamboost.linalg.storage import Rows
 class BasisDesigns:
     """A model builds a design whenever it needs one. Refits keep them, in `built`."""
 
-    bases: Sequence[Basis]
+    build: Callable[[int, Frame], OnRows]
     frame: Frame
     rows: Array | None = None
     built: dict[int, OnRows] | None = None
 
+    @classmethod
+    def of(cls, bases: Sequence[Basis], frame: Frame) -> Self:
+        return cls(partial(_of_basis, bases), frame)
+
     def __getitem__(self, term: int) -> OnRows:
         built = {} if self.built is None else self.built
         if term not in built:
-            built[term] = self.bases[term].on(self.frame)
+            built[term] = self.build(term, self.frame)
         return built[term] if self.rows is None else built[term].take(self.rows)
 
     def kept(self) -> Self:
         return replace(self, built={})
+
+
+def _of_basis(bases: Sequence[Basis], term: int, frame: Frame) -> OnRows:
+    return bases[term].on(frame)
 
 
 @dataclass(frozen=True, eq=False)

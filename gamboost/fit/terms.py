@@ -34,7 +34,7 @@ class AdditiveTerms(tuple[Basis, ...]):
         return AdditiveTerms(self.parts(terms))
 
     def on(self, frame: Frame) -> BasisDesigns:
-        return BasisDesigns(self, frame)
+        return BasisDesigns.of(self, frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class LinearTerms:
 
     def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> Designs:
         if self.classes:
-            return BasisDesigns([self[term] for term in range(len(self))], frame)
+            return BasisDesigns.of([self[term] for term in range(len(self))], frame)
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
         if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
             return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))

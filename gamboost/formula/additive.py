@@ -86,6 +86,7 @@ def specify(
 ) -> Term:
     if isinstance(piece, Term):
         return piece
+    frame = frame.with_all([piece])
     if not _is_learner(piece):
         piece = _expanded(piece, frame, baselearner, dfbase)
     assert isinstance(piece, Call)
@@ -222,7 +223,7 @@ def _called(call: Call, frame: Frame) -> Term:
 
 def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: float) -> Call:
     """The base-learner that a bare variable stands for."""
-    column = frame.variable(variable)
+    column = frame.variable(variable) if len(frame) else None
     if isinstance(column, Factor):
         warn_of_identifier(column, title(variable))
         baselearner = "bols" if baselearner == "bbs" else baselearner

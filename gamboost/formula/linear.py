@@ -15,7 +15,7 @@ from gamboost.frame.expression import Call, Expression, Literal, Name, negation,
 from gamboost.frame.frame import Frame, unknown_name
 from gamboost.learners.contrasts import CONTRASTS, coding, suffixes
 from gamboost.learners.encoders import Indicators, Numbers
-from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes
+from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes, with_gap_columns
 from gamboost.learners.operators import OPERATORS
 from gamboost.learners.term import LEARNERS, Term
 
@@ -45,7 +45,8 @@ class LinearPlan(NamedTuple):
             for term in terms:
                 parts = []
                 for v in term:
-                    variable, column = self.variables[v], frame.variable(self.variables[v])
+                    variable = self.variables[v]
+                    column = frame.with_all([variable]).variable(variable)
                     if isinstance(column, Factor):
                         reduced = spanned and self._covered(tuple(x for x in term if x != v), term)
                         contrast = contrasts.get(title(variable)) if reduced else "contr.dummy"
@@ -55,13 +56,15 @@ class LinearPlan(NamedTuple):
                         ends = column.names if isinstance(column, Matrix) else ("",)
                         names = tuple(f"{variable}{end}" for end in ends)
                         parts.append(Coded(Numbers(variable, len(names)), None, names))
-                blocks.append(Crossed(tuple(parts)))
+                blocks += with_gap_columns(Crossed(tuple(parts)), frame)
         return tuple(blocks)
 
     def _is_plain(self, term: Interaction, frame: Frame) -> bool:
         variable = self.variables[term[0]] if len(term) == 1 else None
         column = frame.columns.get(variable.name) if isinstance(variable, Name) else None
-        return isinstance(column, np.ndarray)
+        return isinstance(column, np.ndarray) and not frame.scope.saw_gaps(
+            [self.variables[term[0]]]
+        )
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)
@@ -74,7 +77,7 @@ def chosen_contrasts(
     """By factor, from a mapping or from one choice for all."""
     if given is None:
         return {}
-    factors = [title(x) for x in variables if isinstance(frame.variable(x), Factor)]
+    factors = [title(x) for x in variables if isinstance(frame.with_all([x]).variable(x), Factor)]
     chosen = given if isinstance(given, Mapping) else dict.fromkeys(factors, given)
     if unknown := [name for name in chosen if name not in factors]:
         raise ValueError(f"contrasts_arg names {some(unknown)}, which is no factor of the formula.")

@@ -45,6 +45,7 @@ class Scope:
     dialect: int = 2  # 1 for a model from a file of format 1
     # The index and the length of each short vector that was looked up.
     indices: dict[str, tuple[Expression, int]] = field(default_factory=dict)
+    gaps: tuple[str, ...] | None = None  # under missing="keep", the covariates that had any
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
         """With copies of only the objects that some expressions use."""
@@ -52,6 +53,9 @@ class Scope:
         used = {part.function if isinstance(part, Call) else part.name for part in parts}
         objects = {name: owned(value) for name, value in self.objects.items() if name in used}
         return replace(self, objects=objects)
+
+    def saw_gaps(self, expressions: Iterable[Expression]) -> bool:
+        return bool(self.gaps and set(self.gaps).intersection(self.column_names(expressions)))
 
     def column_names(self, expressions: Iterable[Expression]) -> list[str]:
         """The columns that some expressions read, in order of first mention."""
@@ -93,6 +97,20 @@ class Frame:
         columns = {name: self.short[name] for name in self.scope.column_names(variables)}
         gaps = np.any([is_missing(column) for column in columns.values()], axis=0)
         return Frame(columns, self.scope, len(gaps)).take(np.flatnonzero(~gaps))
+
+    def gaps(self, variables: Iterable[Expression]) -> Array:
+        """Which rows lack a column of some variables."""
+        found = np.zeros(self.size, bool)
+        for name in self.scope.column_names(variables):
+            if name in self.columns:
+                found |= is_missing(self.column(name))
+        return found
+
+    def with_all(self, variables: Sequence[Expression]) -> "Frame":
+        """Of the training rows, those that have some variables."""
+        if not self.scope.saw_gaps(variables):
+            return self
+        return self.take(np.flatnonzero(~self.gaps(variables)))
 
     def column(self, name: str) -> Column:
         column = self.columns[name]

@@ -1,7 +1,7 @@
 """From the user's table to a frame: which columns are read, and which rows are used."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,9 +87,10 @@ def read_columns(
 
 
 def complete_rows(
-    columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow
-) -> Sample:
-    """Drop the rows that miss any value, once for all terms, weights and offsets."""
+    columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow,
+    optional: Container[str] = (),
+) -> Sample:  # fmt: skip
+    """Drop the rows that miss a value that is not `optional`, from weights and offsets too."""
     size, missing, culprits = len(index), np.zeros(len(index), bool), []
     for name in _doubtful(columns):
         column = columns[name]
@@ -97,8 +98,9 @@ def complete_rows(
         if (gaps := is_missing(column)).any():
             if any(len(other) != size for other in columns.values()):
                 raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
-            missing |= gaps
-            culprits.append(name)
+            if name not in optional:
+                missing |= gaps
+                culprits.append(name)
     used = np.flatnonzero(~missing)
     if not size:
         raise ValueError("The data has no rows.")

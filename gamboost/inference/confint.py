@@ -106,6 +106,7 @@ class Bands(Result):
 def bands(effects: list[Effect], view: View, refit: Refit, bootstrap: Bootstrap) -> Bands:
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
+    effects = [replace(effect, gap=None) for effect in effects]
     estimates, forms = refit(), (effect.form(view) for effect in effects)
     draws = [np.array([form.values(x.totals).ravel() for x in estimates]) for form in forms]
     ends = zip(effects, map(bootstrap.ends, draws), strict=True)

@@ -56,19 +56,21 @@ def btree(
     every = variables if by is None else (*variables, as_variable(by))
 
     def build(context: Context) -> Basis:
-        parts = [_part(context, variable) for variable in every]
-        if all(map(context.is_constant, variables)):
+        each = [context.with_all((variable,)) for variable in every]
+        parts = [_part(own, variable) for own, variable in zip(each, every, strict=True)]
+        has_gaps = context.frame.scope.saw_gaps(variables)
+        if not has_gaps and all(map(context.is_constant, variables)):
             return context.inert(variables[0], every)
         if by is not None and not _switch(parts[-1], context.frame).any():
             return context.inert(every[-1], every)
-        levels = tuple(_unordered_levels(context, variable) for variable in variables)
+        levels, fills = zip(*map(_levels_and_fill, each, parts[: len(variables)]), strict=True)
         modifier = None if by is None else every[-1]
         return Trees(
-            Beside(tuple(parts)), (), Penalty.ridge(0), "tree",
-            by=modifier, levels=levels, controls=controls._asdict(),
+            Beside(tuple(parts)), (), Penalty.ridge(0), "tree", by=modifier,
+            levels=levels, controls=controls._asdict(), fills=fills if has_gaps else (),
         )  # fmt: skip
 
-    return Term(every, build)
+    return Term(every, build, reads_gaps=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +80,7 @@ class Trees(Basis):
     levels: tuple[int, ...]  # of each unordered factor, and 0 for other variables
     controls: Mapping[str, object]
     outputs: int = 1  # with a predictor per class, each step grows a tree for each
+    fills: tuple[float, ...] = ()  # what stands for a gap in each variable, if any had one
 
     @cached_property
     def parts(self) -> Sequence[Numbers | Indicators]:
@@ -92,20 +95,29 @@ class Trees(Basis):
 
     def on(self, frame: Frame) -> Features:
         parts, count = self.parts, len(self.levels)
-        x = np.array([_values(part, frame) for part in parts[:count]], float)
+        x = np.array([self._filled(j, frame) for j in range(count)], float)
         applies = np.ones(len(frame), bool) if self.by is None else _switch(parts[-1], frame)
         return Features(x, np.array(self.levels), applies, self.outputs)
 
     def along(self, variable: int, frame: Frame) -> Features:
         """Rows that hold only one of the variables."""
         x = np.zeros((len(self.levels), len(frame)))
-        x[variable] = _values(self.parts[variable], frame)
+        x[variable] = self._filled(variable, frame)
         return Features(x, np.array(self.levels), np.ones(len(frame), bool), self.outputs)
+
+    def _filled(self, j: int, frame: Frame) -> Array:
+        return _values(self.parts[j], frame, self.fills[j] if self.fills else np.nan)
 
     def only(self, variable: Expression) -> Basis:
         """A stand-in that reads one of the variables."""
         j = self.split_on.index(variable)
-        return replace(self, encoder=self.parts[j], by=None, levels=(self.levels[j],))
+        return replace(
+            self,
+            encoder=self.parts[j],
+            by=None,
+            levels=(self.levels[j],),
+            fills=self.fills[j : j + 1],
+        )
 
     def grower(
         self, term: int, rows: Features, sizes: Array, weights: Array, balance: float
@@ -146,19 +158,31 @@ def _part(context: Context, variable: Expression) -> Numbers | Indicators:
     return Numbers(variable)
 
 
-def _unordered_levels(context: Context, variable: Expression) -> int:
-    factor = context.frame.factor(variable) if context.is_factor(variable) else None
-    return 0 if factor is None or factor.ordered else len(factor.levels)
+def _levels_and_fill(context: Context, part: Numbers | Indicators) -> tuple[int, float]:
+    """A gap is a further level or, where values have an order, lies below them all."""
+    has_gaps = context.frame.scope.saw_gaps([part.variable])
+    if isinstance(part, Indicators) and not context.frame.factor(part.variable).ordered:
+        return len(part.levels) + has_gaps, len(part.levels)
+    values = _values(part, context.frame) if has_gaps else np.zeros(0)
+    return 0, float(values.min() - (np.ptp(values) / 4 or 1)) if values.size else 0.0
 
 
-def _values(part: Numbers | Indicators, frame: Frame) -> Array:
+def _values(part: Numbers | Indicators, frame: Frame, fill: float = np.nan) -> Array:
+    if frame.scope.saw_gaps([part.variable]) and (gaps := frame.gaps([part.variable])).any():
+        values = np.full(len(frame), fill, float)
+        if not gaps.all():
+            values[~gaps] = _values(part, frame.take(np.flatnonzero(~gaps)))
+        return values
     if isinstance(part, Indicators):
         return frame.codes(part.variable, part.levels)
     return frame.numbers(part.variable)
 
 
 def _switch(part: Numbers | Indicators, frame: Frame) -> Array:
-    values, levels = _values(part, frame), len(part.levels) if isinstance(part, Indicators) else 2
+    values, levels = (
+        _values(part, frame, 0),
+        len(part.levels) if isinstance(part, Indicators) else 2,
+    )
     if levels > 2 or not np.isin(values, [0, 1]).all():
         raise ValueError(f"by = {title(part.variable)} must be 0 and 1, or have two levels.")
     return values == 1

@@ -154,6 +154,42 @@ class Centred(Composite, concept="centred"):
         return Rows.dense(self.parts[0].rows(frame).values - self.means)
 
 
+class WithGaps(Composite, concept="with gaps"):
+    """The `width` columns of one part, and a further one for the rows that it cannot read."""
+
+    width: int
+
+    def rows(self, frame: Frame) -> Rows:
+        gaps = frame.gaps(leaf.variable for leaf in self.leaves())
+        known = np.flatnonzero(~gaps)
+        own = self.parts[0].rows(frame.take(known)) if known.size else None
+        columns = np.full((len(frame), own.values.shape[1] if own else 1), self.width)
+        values = np.zeros(columns.shape)
+        values[gaps, 0] = 1
+        if own:
+            columns[known], values[known] = own.columns, own.values
+        return Rows(columns, values, self.width + 1)
+
+
+class Filled(Composite):
+    """One column, with a `value` in its gaps."""
+
+    value: float
+
+    def rows(self, frame: Frame) -> Rows:
+        values = np.full(len(frame), self.value)
+        if (known := np.flatnonzero(~frame.gaps(x.variable for x in self.leaves()))).size:
+            values[known] = self.parts[0].design(frame.take(known)).dot(np.ones(1))
+        return Rows.dense(values[:, None])
+
+
+class IsMissing(Composite):
+    """1 where one of the parts has a gap."""
+
+    def rows(self, frame: Frame) -> Rows:
+        return Rows.dense(frame.gaps(leaf.variable for leaf in self.leaves())[:, None])
+
+
 class Combination(Composite):
     """One linear combination of the columns of one part."""
 

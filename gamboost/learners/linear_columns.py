@@ -11,8 +11,19 @@ from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.learners.bols import INTERCEPT
-from gamboost.learners.encoders import Combination, Encoder, Indicators, Intercept, Numbers, Product
+from gamboost.learners.bols import INTERCEPT, column_means
+from gamboost.learners.encoders import (
+    Combination,
+    Encoder,
+    Filled,
+    Indicators,
+    Intercept,
+    IsMissing,
+    Numbers,
+    Product,
+    Zero,
+)
+from gamboost.learners.gaps import MISSING
 from gamboost.linalg.native import Array, DenseOrSparse
 
 _MOST_ENTRIES = 10**9  # of a dense design, 8 GB
@@ -122,7 +133,76 @@ class Slopes:
         return [Slopes(names, labels)] if names else []
 
 
-Block = Crossed | Slopes
+@dataclass(frozen=True, eq=False)
+class Completed:
+    """A block with its columns' `means` in its gaps."""
+
+    block: Crossed
+    means: Array
+
+    @property
+    def width(self) -> int:
+        return self.block.width
+
+    @property
+    def kind(self) -> str:
+        return self.block.kind
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return self.block.variables()
+
+    def names(self) -> Sequence[str]:
+        return self.block.names()
+
+    def transposed(self, frame: Frame) -> Array:
+        columns = np.repeat(self.means[:, None], len(frame), axis=1)
+        if (known := np.flatnonzero(~frame.gaps(self.variables()[0]))).size:
+            columns[:, known] = self.block.transposed(frame.take(known))
+        return columns
+
+    def column(self, j: int) -> Encoder:
+        return Filled((self.block.column(j),), float(self.means[j]))
+
+    def picked(self, columns: Sequence[int]) -> list["Completed"]:
+        if len(columns) == self.width:
+            return [self]
+        return [Completed(self.block.picked([j])[0], self.means[[j]]) for j in columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """The indicator of the rows in which some variables have a gap."""
+
+    of: tuple[Expression, ...]
+    width = 1
+    kind = "levels"
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return [self.of]
+
+    def names(self) -> Sequence[str]:
+        return [":".join(map(str, self.of)) + MISSING]
+
+    def transposed(self, frame: Frame) -> Array:
+        return frame.gaps(self.of)[None].astype(float)
+
+    def column(self, j: int) -> Encoder:
+        return IsMissing(tuple(map(Zero, self.of)))
+
+    def picked(self, columns: Sequence[int]) -> list["Gaps"]:
+        return [self] * len(columns)
+
+
+Block = Crossed | Slopes | Completed | Gaps
+
+
+def with_gap_columns(block: Crossed, frame: Frame) -> list[Block]:
+    """If its variables have gaps, it is filled and followed by their indicator."""
+    if not block.width or not frame.scope.saw_gaps(variables := block.variables()[0]):
+        return [block]
+    if not len(known := frame.with_all(variables)):
+        raise ValueError(f"No row has {':'.join(map(str, variables))}. Leave it out.")
+    return [Completed(block, column_means(block.transposed(known).T)), Gaps(variables)]
 
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:

@@ -16,6 +16,7 @@ from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
+from gamboost.learners.gaps import of_constants, with_gaps
 from gamboost.linalg.native import Array
 
 Arguments = ParamSpec("Arguments")
@@ -41,6 +42,13 @@ class Context(NamedTuple):
     def warn(self, message: str) -> None:
         warn(f"{self.call}: {message}")
 
+    def with_all(self, variables: Variables) -> "Context":
+        """On the rows that have some variables."""
+        if not self.frame.scope.saw_gaps(variables):
+            return self
+        rows = np.flatnonzero(~self.frame.gaps(variables))
+        return Context(self.frame.take(rows), self.weights[rows], self.call)
+
     def is_factor(self, variable: Expression) -> bool:
         return isinstance(self.frame.variable(variable), Factor)
 
@@ -65,6 +73,7 @@ class Term:
     call: Expression = field(default=Literal(None))
     index: Expression | None = None  # which entry of the variables each row takes
     arrays: Mapping[str, object] = field(default_factory=dict)  # options that `call` only names
+    reads_gaps: bool = False  # whether `build` deals with them itself
 
     def __repr__(self) -> str:
         return str(self.call)
@@ -84,12 +93,23 @@ class Term:
 
     def bases(self, frame: Frame, weights: Array) -> list[Basis]:
         try:
-            built = self.build(Context(frame, weights, self.call))
+            built = self._built(Context(frame, weights, self.call))
+            bases = built if isinstance(built, list) else [replace(built, label=str(self.call))]
+            return [x if x.kind == "tree" else with_gaps(x, frame, weights) for x in bases]
         except FormulaError:
             raise
         except ValueError as error:
             raise FormulaError(f"{self.call}: {error}", self.call.place) from error
-        return built if isinstance(built, list) else [replace(built, label=str(self.call))]
+
+    def _built(self, context: Context) -> Basis | list[Basis]:
+        if self.reads_gaps or not context.frame.scope.saw_gaps(self.variables):
+            return self.build(context)
+        if not len((context := context.with_all(self.variables)).frame):
+            context.warn("No row has all its variables, so the term is never selected.")
+            return Basis.inert(self.variables)
+        if all(map(context.is_constant, self.variables)):
+            return of_constants(self.variables)
+        return self.build(context)
 
 
 LEARNERS: dict[str, Callable[..., Term]] = {}  # those that a formula may call

@@ -23,6 +23,7 @@ class Spline:
     breaks: Array
     degree: int
     cyclic: bool = False
+    flat: bool = False  # whether they keep their last values instead
 
     @property
     def width(self) -> int:
@@ -56,6 +57,8 @@ class Spline:
         if self.cyclic:
             low, high = self.breaks[0], self.breaks[-1]
             x = np.where((x < low) | (x > high), low + np.mod(x - low, high - low), x)
+        elif self.flat:
+            x = np.clip(x, self.breaks[0], self.breaks[-1])
         cells = np.empty(len(x), np.uint8 if len(self.breaks) < 255 else np.uint32)
         x, breaks = (np.require(values, float, ["C", "W"]) for values in (x, self.breaks))
         locate(x, breaks, cells, t := np.empty(len(x)))

@@ -60,6 +60,7 @@ def gamboost(
     validation: Data | None = None,
     patience: int = 50,
     descent: str = "gradient",
+    missing: str = "drop",
 ) -> Model:
     """Fit a structured additive model by component-wise gradient boosting. Also named `mboost`.
 
@@ -68,7 +69,7 @@ def gamboost(
     formula
         "response ~ term + term", in R's or Python's spelling, or a `Formula`.
     data
-        A pandas, polars or pyarrow table, or a mapping of columns. Incomplete rows are dropped.
+        A pandas, polars or pyarrow table, or a mapping of columns.
     family
         The loss. By default `Gaussian()`.
     mstop, nu, control
@@ -95,6 +96,9 @@ def gamboost(
     descent
         "fisher" takes Fisher-scoring steps, which weigh each row by its information. Selection is
         then fair where that differs, as with exposures or rare events. It needs a likelihood.
+    missing
+        "keep" keeps the rows with gaps in covariates. Each term learns a value for its gaps or,
+        if it saw none, gives its average effect there.
 
     Examples
     --------
@@ -104,8 +108,9 @@ def gamboost(
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience, descent
-    )
+        family, control, weights, offset, objects, progress, balance, validation, patience, descent,
+        missing=missing,
+    )  # fmt: skip
     with numerics():
         table = Table(data)
         problem = additive_problem(

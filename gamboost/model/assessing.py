@@ -40,6 +40,7 @@ class Assessing(Core):
         folds: GivenFolds | None = None,
         weights: PerRow = None,
         offset: PerRow = None,
+        unseen: str = "error",
         n_jobs: int | None = None,
         seed: Seed = None,
         progress: bool | None = None,
@@ -51,6 +52,8 @@ class Assessing(Core):
         newdata, weights, offset
             Rows with the response, or (X, y) for a matrix model. `weights` and `offset` are theirs,
             where those were not columns.
+        unseen
+            As in `predict`.
         folds
             As in `cvrisk`. Without `newdata`, the default is 10-fold, from `seed`.
 
@@ -63,7 +66,9 @@ class Assessing(Core):
         if newdata is not None:
             if folds is not None:
                 raise ValueError("Give newdata or folds, not both.")
-            problem = scored_problem(self._structure, newdata, weights, offset)
+            problem = scored_problem(
+                self._structure, newdata, weights, offset, self._stand_ins(unseen)
+            )
             held = HeldOut.of(problem, end, np.flatnonzero(problem.weights))
             return evaluation(problem, end.nuisance, held, 0)
         if weights is not None or offset is not None:

@@ -42,6 +42,7 @@ def blackboost(
     validation: Data | None = None,
     patience: int = 50,
     descent: str = "gradient",
+    missing: str = "drop",
 ) -> Model:
     """Boost conditional inference trees: a model with one `btree` on all the variables.
 
@@ -54,8 +55,9 @@ def blackboost(
     """
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
-        family, control, weights, offset, objects, progress, False, validation, patience, descent
-    )
+        family, control, weights, offset, objects, progress, False, validation, patience, descent,
+        missing=missing,
+    )  # fmt: skip
     controls = Controls(maxdepth=2).changed(tree_controls)._asdict()
     with numerics():
         table = Table(data)

@@ -12,9 +12,10 @@ from gamboost.effects import prediction
 from gamboost.effects.coefficients import Labelled
 from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import narrowed
+from gamboost.effects.stand_ins import StandIns
 from gamboost.effects.summary import glance
 from gamboost.effects.support import Support
-from gamboost.errors import number, whole_number
+from gamboost.errors import number, one_of, whole_number
 from gamboost.families.family import Family
 from gamboost.fit.fit import Fit
 from gamboost.frame.reading import Sample
@@ -148,9 +149,13 @@ class Core:
     def _sample(self) -> Sample:
         return self._trained().sample
 
-    def _rows(self, newdata: object) -> NewData:
+    def _rows(self, newdata: object, unseen: str = "error") -> NewData:
         problem = self._trained() if newdata is None else self._problem
-        return NewData(self._structure, newdata, problem.sample if problem else None)
+        training = problem.sample if problem else None
+        return NewData(self._structure, newdata, training, self._stand_ins(unseen))
+
+    def _stand_ins(self, unseen: str) -> StandIns:
+        return StandIns(self._support, one_of("unseen", unseen, ["error", "average"]) == "average")
 
     def _start(self, fit: Fit) -> float | Labelled:
         roles, classes = fit.structure.roles, fit.structure.classes

@@ -55,6 +55,7 @@ def glmboost(
     validation: Observations | None = None,
     patience: int = 50,
     descent: str = "gradient",
+    missing: str = "drop",
     x: Covariates | None = None,
     y: ArrayLike | None = None,
 ) -> Model:
@@ -87,8 +88,9 @@ def glmboost(
     formula, data = formula if x is None else x, data if y is None else y
     center = flag("center", center) and control.center
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience, descent
-    )
+        family, control, weights, offset, objects, progress, balance, validation, patience, descent,
+        missing=missing,
+    )  # fmt: skip
     with numerics():
         if isinstance(formula, str | Formula):
             table = Table(data)
@@ -97,6 +99,8 @@ def glmboost(
             )
         elif contrasts_arg is not None:
             raise ValueError("contrasts_arg needs a formula. A matrix has no factors.")
+        elif missing == "keep":
+            raise ValueError('missing="keep" needs a formula and a table, as in "y ~ .".')
         else:
             problem = _of_matrix(formula, data, settings, center)
         return Model(*trained(problem, settings))

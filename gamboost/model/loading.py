@@ -56,7 +56,7 @@ def load(
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
-    problem = later_problem(fit.structure, data, weights, offset, objects or {}, is_training=True)
+    problem = later_problem(fit.structure, data, weights, offset, objects or {}, None)
     if not _reproduces(fit, problem):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
     if changed := differences(support, fit.structure, problem.sample.frame, problem.y):

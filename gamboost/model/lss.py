@@ -52,6 +52,7 @@ def gamboostLSS(
     df_method: str = "rss",
     validation: Data | None = None,
     patience: int = 50,
+    missing: str = "drop",
 ) -> LSSModel:
     """Fit an additive predictor to each parameter of a law: location, scale and shape.
 
@@ -84,7 +85,7 @@ def gamboostLSS(
     family = _family(families, descent)
     settings = _settings(
         family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
-        validation, patience,
+        validation, patience, missing,
     )  # fmt: skip
     with numerics():
         table = Table(data)
@@ -116,6 +117,7 @@ def glmboostLSS(
     balance: bool = False,
     validation: Data | None = None,
     patience: int = 50,
+    missing: str = "drop",
 ) -> LSSModel:
     """As `gamboostLSS`, with a linear model for each parameter, as in `glmboost`.
 
@@ -126,7 +128,7 @@ def glmboostLSS(
     family = _family(families, descent)
     settings = _settings(
         family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
-        validation, patience,
+        validation, patience, missing,
     )  # fmt: skip
     with numerics():
         table, center = Table(data), flag("center", center) and settings.control.center
@@ -165,7 +167,7 @@ def _settings(
     family: LSSFamily, method: str, descent: str, mstop: Each[int], nu: Each[float],
     weights: PerRow, offset: Mapping[str, PerRow] | None, objects: Objects | None,
     control: boost_control | None, progress: bool | None, balance: bool,
-    validation: Data | None, patience: int,
+    validation: Data | None, patience: int, missing: str,
 ) -> Settings:  # fmt: skip
     """Only the first predictor's offset may differ between rows."""
     cyclic = one_of("method", method, ["cyclic", "noncyclic"]) == "cyclic"
@@ -184,7 +186,7 @@ def _settings(
     several = PerParameter(method, rounds, tuple(own.nu for own in each), tuple(constants))
     return Settings(
         family, each[0], weights, first[1], {} if objects is None else objects, progress, balance,
-        validation, patience, descent, several,
+        validation, patience, descent, several, missing,
     )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """A model's calls about rows: predictions, and the response's law."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import overload
 
 import numpy as np
@@ -42,14 +43,14 @@ class Predicting(Core):
     def predict(
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        parameter: str | None = ...,
+        unseen: str = ..., parameter: str | None = ...,
     ) -> Labelled | Raster: ...  # fmt: skip
 
     @overload
     def predict(
         self, newdata: Covariates | None = ..., type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        parameter: str | None = ...,
+        unseen: str = ..., parameter: str | None = ...,
     ) -> Labelled: ...  # fmt: skip
 
     @numerics()
@@ -62,9 +63,11 @@ class Predicting(Core):
         offset: PerRow = None,
         aggregate: str = "sum",
         bands: float | None = None,
+        unseen: str = "error",
         parameter: str | None = None,
     ) -> Labelled | Raster:
-        """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN.
+        """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN,
+        unless the model was fitted with missing="keep".
 
         A mapping of raster layers and single values is broadcast, and gives an array of that shape.
         An xarray Dataset gives a DataArray. What would be columns goes along a last axis.
@@ -83,6 +86,8 @@ class Predicting(Core):
         bands
             A level such as 0.95 gives the columns `fit`, `lower` and `upper`. The band is for the
             predictor or the mean. For a single response, see `distribution`.
+        unseen
+            "average" gives a level that training lacked the average effect of each of its terms.
 
         Examples
         --------
@@ -117,8 +122,10 @@ class Predicting(Core):
         if isinstance(newdata, Mapping) and not structure.on_grid:
             names = structure.single_columns + ([offset] if isinstance(offset, str) else [])
             if (layers := layers_of(newdata, names, {OFFSET: offset})) is not None:
-                return on_layers(structure, layers, predict, band is not None)
-        result = predict(rows := self._rows(newdata))
+                return on_layers(
+                    layers, partial(self._rows, unseen=unseen), predict, band is not None
+                )
+        result = predict(rows := self._rows(newdata, unseen))
         rows.warn_of_extrapolation()
         return result
 

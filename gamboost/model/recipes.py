@@ -85,6 +85,8 @@ def settings(fit: Fit, sample: Sample) -> Arguments:
     }  # fmt: skip
     if structure.balance is not None:
         found["balance"] = True
+    if structure.scope.gaps is not None:
+        found["missing"] = "keep"
     if structure.trace:
         found["df_method"] = "trace"
     if structure.linear and "center" not in found:  # as in a file of format 1

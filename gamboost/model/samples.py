@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
+from gamboost.effects.stand_ins import StandIns
 from gamboost.errors import FormulaError, number
 from gamboost.families.cox import CoxPH
 from gamboost.families.family import Family
+from gamboost.fit.designs import BasisDesigns
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
 from gamboost.frame.class_offsets import by_class, is_by_class, is_table
-from gamboost.frame.columns import Column, Factor, Level, Matrix
+from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import Frame, Objects, Scope
@@ -78,9 +81,13 @@ def first_sample(
             raise mixed_use(name)
         columns |= looked_up(short, Frame(columns, scope, size))
     offset = row_offset(settings.offset, settings.family, size)
+    scope = replace(scope, gaps=() if settings.missing == "keep" else None)
     sample = _sample(table, roles, columns, scope, size, settings.weights, offset, on_grid)
     source = _source(table, columns, settings.weights, settings.offset)
-    sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
+    if scope.gaps is not None:
+        read = sample.frame.columns.items()
+        scope = replace(scope, gaps=tuple(name for name, x in read if is_missing(x).any()))
+    sample = replace(sample, frame=replace(sample.frame, scope=scope, short=short), source=source)
     if not on_grid and any(map(callable, scope.objects.values())):
         _require_row_by_row(sample.frame, variables)
     return sample
@@ -102,10 +109,11 @@ def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects
     return replace(sample, frame=replace(sample.frame, scope=scope), source=source)
 
 
-def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
+def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
     """Folds and predictions evaluate the user's functions on some rows at a time."""
-    half = slice(0, (len(frame) + 1) // 2)
     for variable in variables:
+        frame = rows.with_all([variable])
+        half = slice(0, (len(frame) + 1) // 2)
         if any(isinstance(x, Call) and x.function in frame.scope.objects for x in nodes(variable)):
             whole, part = frame.variable(variable)[half], frame.take(half).variable(variable)
             if isinstance(whole, Factor) and isinstance(part, Factor):
@@ -123,10 +131,10 @@ def _require_row_by_row(frame: Frame, variables: Sequence[Expression]) -> None:
 
 def later_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
-    is_training: bool = False,
+    stand_ins: StandIns | None,
 ) -> Problem:  # fmt: skip
-    """Rows for validation, or the training rows of a loaded model. Nothing is learnt from them."""
-    roles, scope = structure.roles, structure.scope
+    """New rows or, without `stand_ins`, the training rows again. Nothing is learnt from them."""
+    roles, scope, is_training = structure.roles, structure.scope, stand_ins is None
     covariates = structure.training_columns if is_training else structure.all_columns
     if not structure.from_matrix:
         table = Table(data)
@@ -149,10 +157,16 @@ def later_problem(
     y = later_response(sample, structure, covariates)
     if roles.given_offset:
         sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
-    return Problem(structure, sample, y, structure.terms.on(sample.frame))
+    if stand_ins is None or not stand_ins.may_serve(structure):
+        return Problem(structure, sample, y, structure.terms.on(sample.frame))
+    return Problem(
+        structure, sample, y, BasisDesigns(partial(stand_ins.design, structure), sample.frame)
+    )
 
 
-def scored_problem(structure: Structure, data: object, weights: PerRow, offset: PerRow) -> Problem:
+def scored_problem(
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, stand_ins: StandIns
+) -> Problem:
     """New rows to evaluate on. Weights that are given replace the model's column."""
     roles = structure.roles
     if roles.given_offset != (offset is not None):
@@ -160,7 +174,7 @@ def scored_problem(structure: Structure, data: object, weights: PerRow, offset: 
         raise ValueError(f"The model's offset {needs} offset=.")
     if weights is not None:
         roles = roles._replace(weights=weights if isinstance(weights, str) else None)
-    return later_problem(replace(structure, roles=roles), data, weights, offset, {})
+    return later_problem(replace(structure, roles=roles), data, weights, offset, {}, stand_ins)
 
 
 def _later_columns(
@@ -204,7 +218,8 @@ def _sample(
             raise ValueError(f"{name!r} has {len(column)} values, but the response has {size}.")
     if roles.weights is not None:
         weights = reading.named_column(table, roles.weights, "weights")
-    sample = reading.complete_rows(columns, scope, table.index(size), weights, offset)
+    optional = () if scope.gaps is None else columns.keys() - scope.column_names(roles.expressions)
+    sample = reading.complete_rows(columns, scope, table.index(size), weights, offset, optional)
     if roles.offsets:
         given = roles.constant or 0.0 if sample.offset is None else sample.offset
         total = sum(map(sample.frame.numbers, roles.offsets), given)

@@ -69,6 +69,7 @@ class Settings:
     patience: int
     descent: str
     several: PerParameter | None = None
+    missing: str = "drop"
 
     def __post_init__(self) -> None:
         if not isinstance(given := self.given_family, Family | None):
@@ -79,6 +80,7 @@ class Settings:
             raise ValueError("objects must be a mapping from names to objects.")
         if self.progress is None and self.control.trace:
             object.__setattr__(self, "progress", True)
+        one_of("missing", self.missing, ["drop", "keep"])
         flag("balance", self.balance)
         whole_number("patience", self.patience, 1)
         is_fisher = one_of("descent", self.descent, ["gradient", "fisher"]) == "fisher"

@@ -8,6 +8,8 @@ import numpy as np
 from gamboost.boosting.balance import calibrated
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
+from gamboost.effects.stand_ins import StandIns
+from gamboost.effects.support import Support
 from gamboost.errors import warn
 from gamboost.families.family import has_own_loss
 from gamboost.families.gradient_check import check_gradient
@@ -59,7 +61,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
         raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
     if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
         raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
-    rows = later_problem(problem.structure, settings.validation, None, None, {})
+    stand_ins = StandIns(Support.of(problem.sample))
+    rows = later_problem(problem.structure, settings.validation, None, None, {}, stand_ins)
     patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
     fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
     if not scores(risk[None], problem.family):

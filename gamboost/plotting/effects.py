@@ -56,6 +56,7 @@ class Curves(NamedTuple):
     legend_title: str
     rug: pd.Series  # each value's share of the rows
     logarithmic: bool
+    gaps: Sequence[Line] = ()  # each line's value where x is missing
 
     def draw(self, ax: Axes, look: Look) -> None:
         x, handles = plottable(self.x), []
@@ -70,7 +71,39 @@ class Curves(NamedTuple):
         if self.logarithmic:
             ax.set_xscale("log")
         tidy_dates(ax, x)
+        if self.gaps:
+            self._beside(ax, [handle.get_color() for handle in handles], look)
         _finish(self, ax, handles, look)
+
+    def _beside(self, ax: Axes, colours: Sequence[object], look: Look) -> None:
+        """In a strip on the right, which no value of x can reach."""
+        scale, x = ax.xaxis.get_transform(), ax.convert_xunits(plottable(self.x)[[0, -1]])
+        low, high = scale.transform(np.asarray(x, float))
+        shares = np.array(
+            [-0.04, 1.06, 1.2, *(1.06 + 0.14 * (np.arange(len(colours)) + 1) / (len(colours) + 1))]
+        )
+        left, edge, right, *places = scale.inverted().transform(low + (high - low) * shares)
+        ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= edge])
+        ax.axvspan(edge, right, color="#F2F2F2", zorder=0, linewidth=0)
+        for place, ink, (_, value, lower, upper) in zip(places, colours, self.gaps, strict=True):
+            ax.plot([place], value, "o", color=ink, markersize=4)
+            if lower is not None and upper is not None:
+                ax.plot([place, place], [*lower, *upper], color=ink, alpha=0.5)
+        words: Style = {
+            "rotation": 90,
+            "ha": "center",
+            "size": "x-small",
+            "color": GREY,
+            "parse_math": False,
+        }
+        ax.text(
+            float(np.mean(places)),
+            0.02,
+            look.text("missing"),
+            transform=ax.get_xaxis_transform(),
+            **words,
+        )
+        ax.set_xlim(left, right)
 
 
 class Levels(NamedTuple):

@@ -1,0 +1,90 @@
+"""Broken sticks: effects that are straight between knots, and level beyond the data."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from gamboost.errors import one_of, whole_number
+from gamboost.frame.expression import Expression
+from gamboost.learners.basis import MOST_COLUMNS, Basis, check_width, numbered
+from gamboost.learners.contrasts import encode_factor
+from gamboost.learners.encoders import BSplines, Encoder, Product
+from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
+from gamboost.linalg.constraints import Constraint
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty, differences
+from gamboost.linalg.splines import Spline
+
+_SIGNS = {"increasing": 1, "decreasing": -1, "none": 0}
+
+
+@learner
+def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none") -> Term:
+    """A broken stick: straight between knots that follow the rows, and level beyond their range.
+
+    The steps from knot to knot are penalised. So it suits skewed variables, and cannot swing
+    where there is no data. Unlike `bbs`, it does not leave a straight line free.
+
+    Parameters
+    ----------
+    *x
+        A number or, for an interaction, two variables, which may be factors.
+    knots
+        The most inner knots of each number. All lie on values that rows have.
+    df
+        The strength of the penalty.
+    constraint
+        For one number: "increasing" or "decreasing".
+
+    Examples
+    --------
+    >>> model = gb.gamboost("DEXfat ~ bstick(hipcirc)", bodyfat)
+    >>> model.predict({"hipcirc": [132, 500]}).round(1).tolist()
+    [52.5, 52.5]
+    """
+    variables, count = as_variables(x, 2), whole_number("knots", knots, 0, MOST_COLUMNS)
+    sign, (asked, _) = _SIGNS[one_of("constraint", constraint, _SIGNS)], strength(df, None)
+
+    def build(context: Context) -> Basis:
+        are_factors = list(map(context.is_factor, variables))
+        if sign and are_factors != [False]:
+            raise ValueError("A constraint needs one numeric variable.")
+        for variable in filter(context.is_constant, variables):
+            return context.inert(variable, variables)
+        encoders, penalties = zip(*(_margin(context, x, count) for x in variables), strict=True)
+        width = int(np.prod(list(map(len, penalties))))
+        if not all(are_factors):
+            check_width(width)
+        encoder = encoders[0] if len(encoders) == 1 else Product(encoders)
+        kind = "levels" if all(are_factors) else "linear" if width == 2 else "smooth"
+        basis = Basis(encoder, numbered(width), reduce(Penalty.times, penalties), kind, asked)
+        if not sign:
+            return basis
+        held = Constraint(sign * differences(width, 1), "cumulative")
+        return replace(basis, constraint=held, constrained=variables)
+
+    return Term(variables, build)
+
+
+def _margin(context: Context, variable: Expression, count: int) -> tuple[Encoder, Penalty]:
+    if context.is_factor(variable):
+        factor = context.frame.factor(variable)
+        encoder, _, names = encode_factor(variable, factor, "contr.dummy")
+        return encoder, Penalty.of_differences(len(names), 1) if factor.ordered else Penalty.ridge(
+            len(names)
+        )
+    breaks = _breaks(context.frame.numbers(variable), context.weights, count + 2)
+    return BSplines(variable, Spline(breaks, 1, flat=True)), Penalty.of_differences(len(breaks), 1)
+
+
+def _breaks(x: Array, weights: Array, count: int) -> Array:
+    """Quantiles, half by rows and half by distinct values. No heap of ties takes up several."""
+    values, places = np.unique(x, return_inverse=True)
+    if len(values) <= count:
+        return values
+    shares = np.bincount(places, weights) / (weights.sum() or 1)
+    shares = np.minimum((shares + 1 / len(values)) / 2, 1 / count)
+    middles = shares.cumsum() - shares / 2
+    wanted = np.linspace(middles[0], middles[-1], count) - 1e-12  # so that rounding breaks no tie
+    return values[np.unique(middles.searchsorted(wanted))]
