@@ -29,6 +29,7 @@ from gamboost.inference.aic import Criterion
 from gamboost.inference.confint import Bands, Intervals
 from gamboost.inference.distribution import Distribution
 from gamboost.inference.error_bounds import StabselParameters, stabsel_parameters
+from gamboost.inference.interactions import Interactions
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView
 from gamboost.inference.survfit import SurvivalCurves
@@ -73,5 +74,5 @@ __all__ = [  # noqa: RUF022
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
-    "Evaluation", "Diagnostics", "plot_map",
+    "Evaluation", "Diagnostics", "Interactions", "plot_map",
 ]  # fmt: skip

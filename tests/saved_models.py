@@ -53,6 +53,8 @@ def table():
 
 
 def training_rows(name, data):
+    if name.endswith("gaps"):
+        return {"data": with_gaps(data)}
     if name == "matrix-column":
         return {"data": with_matrix(data)}
     """What `gb.load` needs to bring a model back to work."""
@@ -63,6 +65,10 @@ def training_rows(name, data):
     } | arrays
 
 
+def with_gaps(data):
+    return data.assign(x=data["x"].mask(data["h"]), g=data["g"].mask(data["z"] > 0.8))
+
+
 def with_matrix(data):
     return dict(data.items(), m=data[["x", "z"]].to_numpy())
 
@@ -70,6 +76,7 @@ def with_matrix(data):
 def predicted(name, model, data):
     if name == "matrix-column":
         return model.predict(with_matrix(data.head(3))).tolist()
+    data = with_gaps(data) if name.endswith("gaps") else data
     return np.ravel(model.predict(data.head(3), offset=0.5 if name == "arrays" else None)).tolist()
 
 
@@ -129,6 +136,10 @@ def since_format_2(data):
     counts = {"mu": "count ~ x + g + offset(z)", "sigma": "~ v"}
     return several | {
         "matrix-column": gb.gamboost("y ~ bols(m) + v", with_matrix(data), mstop=8),
+        "gaps": gb.gamboost(
+            "y ~ bstick(x) + btree(x, g) + z", with_gaps(data), mstop=20, missing="keep"
+        ),
+        "linear-gaps": gb.glmboost("y ~ x + g", with_gaps(data), mstop=20, missing="keep"),
         "own-learner": gb.gamboost("y ~ bhinges(x, df = 3) + g", data, mstop=8),
         "fisher": gb.gamboost("count ~ x + g", data, gb.Poisson(), mstop=9, descent="fisher"),
         "trees": gb.blackboost("y ~ x + g + o", data, mstop=8),

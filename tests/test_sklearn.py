@@ -11,10 +11,16 @@ from sklearn.utils.estimator_checks import (
 from tables import simulated
 
 import gamboost as gb
-from gamboost.sklearn import GAMBoostClassifier, GAMBoostRegressor
+from gamboost.sklearn import (
+    GAMBoostClassifier,
+    GAMBoostClassifierCV,
+    GAMBoostRegressor,
+    GAMBoostRegressorCV,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::gamboost.GamboostWarning")
 ESTIMATORS = [GAMBoostRegressor(), GAMBoostClassifier()]
+ESTIMATORS += [GAMBoostRegressorCV(cv=2), GAMBoostClassifierCV(cv=2)]
 CHECKS = [pair for estimator in ESTIMATORS for pair in estimator_checks_generator(estimator)]
 
 

@@ -36,14 +36,15 @@ def boost(
     *,
     held_out: Problem | None = None,
     patience: int | None = None,
+    least_gain: float = 0.0,
     most_terms: int | None = None,
     among: range | None = None,
     progress: bool | None = False,
     plain: bool = False,
 ) -> Run:
     """Take `count` steps, or fewer: until `patience` in a row have not lowered the risk on the
-    `held_out` rows, or until `most_terms` terms are selected `among` some or all. `plain` takes
-    no shortcut."""
+    `held_out` rows by `least_gain`, or until `most_terms` terms are selected `among` some or all.
+    `plain` takes no shortcut."""
     start, problem = start or problem.start(), problem.in_bag()
     loss = problem.loss(start, plain)
     if not np.isfinite(loss.risk):
@@ -66,7 +67,7 @@ def boost(
             terms.add(step.term)
         if follow:
             risks.append(follow(step))
-            best = len(taken) if risks[-1] < risks[best] else best
+            best = len(taken) if risks[-1] < risks[best] - least_gain else best
         if len(terms) == most_terms or len(taken) - best == patience:
             break
     path = Path(start, loss.risk, tuple(taken))

@@ -13,14 +13,15 @@ from gamboost.assessment.held_out import HeldOut, out_of_fold
 from gamboost.assessment.residuals import TYPES, available, residuals
 from gamboost.effects import prediction
 from gamboost.effects.coefficients import Labelled
-from gamboost.effects.parts import Part, tabled
-from gamboost.errors import number, one_of
+from gamboost.effects.parts import Part, one_part, tabled
+from gamboost.errors import number, one_of, whole_number
 from gamboost.families.family import has_own_loss
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Data
 from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
 from gamboost.inference.hat import Hat
+from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 from gamboost.model.doubts import check_independence
@@ -131,6 +132,20 @@ class Assessing(Core):
             places = read_places(problem.sample, coordinates)[used]
             moran = correlogram(table["residual"].to_numpy(), places.to_numpy(), rng)
         return Diagnostics(table, type, moran, places, self._fit.of(0).structure.scale("predictor"))
+
+    @numerics()
+    def interactions(self, top: int = 10, *, parameter: str | None = None) -> Interactions:
+        """Screen all pairs of the model's variables against its gradient, and list the `top` ones.
+
+        `gain` estimates the fall in risk per row, less what chance gives a table of that size.
+        Some pair always comes first: see on held-out rows whether it helps.
+
+        >>> best = model.interactions(top=1).to_frame().iloc[0]
+        >>> model.update(f". ~ . + {best['term']}").terms[-1] == best["term"]
+        True
+        """
+        position = one_part(self._fit, parameter, None).position
+        return interactions(self._fit, self._trained(), position, whole_number("top", top, 1))
 
     @numerics()
     def aic(self, method: str | None = None, *, df: str = "trace", k: float = 2) -> Criterion[Self]:

@@ -142,6 +142,8 @@ class _Linear:
         if not (others & free).any():
             return
         values, vectors = np.linalg.eigh(self.refit.information[np.ix_(places[free], places[free])])
+        if values[0] >= 1e-9:
+            return
         shared = np.zeros((len(places), np.count_nonzero(values < 1e-9)))
         shared[free] = vectors[:, values < 1e-9]
         moving = np.eye(len(places))

@@ -1,9 +1,9 @@
-"""Estimators for scikit-learn's pipelines and searches. They need the extra `gamboost[sklearn]`."""
+"""What all estimators share: reading X and y, and predicting from `model_`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,22 +20,16 @@ from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
 from gamboost.families.links import LINKS
-from gamboost.formula.formula import Formula
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
-from gamboost.model.additive import gamboost
-from gamboost.resampling.cvrisk import cvrisk
-from gamboost.resampling.folds import cv
-from gamboost.resampling.splits import GivenFolds, read_splits
+from gamboost.model.model import Model
 
-__all__ = ["GAMBoostClassifier", "GAMBoostRegressor"]
-
-_RESPONSE = "(response)"
+Splits: TypeAlias = BaseCrossValidator | Iterable[tuple[Array, Array]]
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     columns: dict[str, pd.Series | Array]
     y: Array
     weights: Array
@@ -43,20 +37,18 @@ class _Rows(NamedTuple):
     groups: Array | None
 
 
-@dataclass(eq=False, repr=False)
-class _GAMBoost(BaseEstimator):
-    formula: str | None = None
-    _: KW_ONLY
-    family: Family | None = None
-    mstop: int = 100
-    nu: float = 0.1
-    baselearner: str = "bbs"
-    dfbase: float = 4
-    balance: bool = False
-    descent: str = "gradient"
-    cv: int | str | BaseCrossValidator | Iterable[tuple[Array, Array]] | None = None
-    n_jobs: int | None = None
-    random_state: int | np.random.RandomState | None = None
+class Boosted(BaseEstimator, ABC):
+    family: Family | None
+    cv: int | str | Splits | None
+    random_state: int | np.random.RandomState | None
+    model_: Model
+    _is_lenient: ClassVar[bool] = False  # with gaps and unseen levels
+
+    @abstractmethod
+    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self: ...
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
         """A frame's columns keep their types. An array's are named x0, x1, …"""
@@ -66,13 +58,15 @@ class _GAMBoost(BaseEstimator):
             columns = [table[name] for name in table.positions]
         else:
             least = 2 if reset else 1
-            columns = list(validate_data(self, X, reset=reset, ensure_min_samples=least).T)
+            finite = "allow-nan" if self._is_lenient else True
+            checks = {"ensure_min_samples": least, "ensure_all_finite": finite}
+            columns = list(validate_data(self, X, reset=reset, **checks).T)
         if not columns:
             raise ValueError("X has no columns.")
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
-    def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> _Rows:
+    def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> Rows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -92,66 +86,23 @@ class _GAMBoost(BaseEstimator):
             folds = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
         columns = {name: x[kept] for name, x in columns.items()}
         groups = groups if groups is None else np.asarray(groups)[kept]
-        return _Rows(columns, y[kept], weights[kept], folds, groups)
-
-    def _boost(self, rows: _Rows, y: Array, family: Family, stratified: bool) -> Self:
-        terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
-        model = gamboost(
-            Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
-            mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
-            baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
-        )  # fmt: skip
-        folds: GivenFolds | None = rows.folds
-        if folds is None and self.cv is not None:
-            count: Any = None if isinstance(self.cv, str) else self.cv
-            scheme = self.cv if isinstance(self.cv, str) else "kfold"
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-            strata = y if stratified else None
-            folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=seed)
-        if folds is not None:
-            problem, workers = model._trained(), model._workers(self.n_jobs or 1, None)
-            splits, grid = read_splits(folds, problem), np.arange(model.mstop + 1)
-            grouped = rows.groups is not None
-            model = cvrisk(problem, splits, grouped, grid, None, model.__getitem__, workers).model
-        self.model_, self.mstop_ = model, model.mstop
-        return self
+        return Rows(columns, y[kept], weights[kept], folds, groups)
 
     def _predicted(self, X: Covariates, type: str) -> Array:
         check_is_fitted(self)
-        result = self.model_.predict(self._columns(X, reset=False), type)
+        unseen = "average" if self._is_lenient else "error"
+        result = self.model_.predict(self._columns(X, reset=False), type, unseen=unseen)
+        assert isinstance(result, pd.Series | pd.DataFrame)
         if result.isna().any(axis=None):
             raise ValueError("Input X contains NaN in a column that the model uses.")
         return result.to_numpy(copy=True)
 
 
-def _has_response(estimator: _GAMBoost) -> bool:
+def _has_response(estimator: Boosted) -> bool:
     return estimator.family is None or type(estimator.family).response is not Family.response
 
 
-class GAMBoostRegressor(RegressorMixin, _GAMBoost):
-    """`gamboost()` as a regressor. After fitting, `model_` is the model and `mstop_` its length.
-
-    Parameters
-    ----------
-    formula
-        The right side of a formula. By default ".". An array's columns are x0, x1, …
-    family, mstop, nu, baselearner, dfbase, balance, descent
-        As in `gamboost`. Predictions are on the scale of the response.
-    cv
-        Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
-        `gamboost.cv`, or a splitter, whose test rows are scored. `fit` takes `groups` for it.
-    n_jobs, random_state
-        For that resampling.
-
-    Examples
-    --------
-    >>> from gamboost.sklearn import GAMBoostRegressor
-    >>> X, y = bodyfat.drop(columns="DEXfat"), bodyfat["DEXfat"]
-    >>> regressor = GAMBoostRegressor("bmono(hipcirc) + waistcirc", cv=5, random_state=0)
-    >>> round(regressor.fit(X, y).score(X, y), 1)
-    0.9
-    """
-
+class Regressor(RegressorMixin, Boosted):
     def fit(
         self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
@@ -167,17 +118,7 @@ class GAMBoostRegressor(RegressorMixin, _GAMBoost):
         return float(super().score(X, y, sample_weight))
 
 
-class GAMBoostClassifier(ClassifierMixin, _GAMBoost):
-    """`gamboost()` as a classifier, with the parameters of `GAMBoostRegressor`.
-
-    The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
-
-    >>> from gamboost.sklearn import GAMBoostClassifier
-    >>> X, y = bodyfat[["hipcirc", "waistcirc"]], bodyfat["DEXfat"] > 30
-    >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
-    (71, 2)
-    """
-
+class Classifier(ClassifierMixin, Boosted):
     def fit(
         self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:

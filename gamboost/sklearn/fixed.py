@@ -1,0 +1,94 @@
+"""The estimators that fit one formula with the settings of `gamboost()`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gamboost.families.family import Family
+from gamboost.formula.formula import Formula
+from gamboost.linalg.native import Array
+from gamboost.model.additive import gamboost
+from gamboost.resampling.cvrisk import cvrisk
+from gamboost.resampling.folds import cv
+from gamboost.resampling.splits import GivenFolds, read_splits
+from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
+from gamboost.sklearn.stopping import check_stop
+
+_RESPONSE = "(response)"
+
+
+@dataclass(eq=False, repr=False)
+class _GAMBoost(Boosted):
+    formula: str | None = None
+    _: KW_ONLY
+    family: Family | None = None
+    mstop: int = 100
+    nu: float = 0.1
+    baselearner: str = "bbs"
+    dfbase: float = 4
+    balance: bool = False
+    descent: str = "gradient"
+    cv: int | str | Splits | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self:
+        terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
+        model = gamboost(
+            Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
+            mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
+            baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
+        )  # fmt: skip
+        folds: GivenFolds | None = rows.folds
+        if folds is None and self.cv is not None:
+            count: Any = None if isinstance(self.cv, str) else self.cv
+            scheme = self.cv if isinstance(self.cv, str) else "kfold"
+            strata = y if stratified else None
+            folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=self._seed())
+        if folds is not None:
+            problem, workers = model._trained(), model._workers(self.n_jobs or 1, None)
+            splits, grid = read_splits(folds, problem), np.arange(model.mstop + 1)
+            grouped = rows.groups is not None
+            model = cvrisk(problem, splits, grouped, grid, None, model.__getitem__, workers).model
+        else:
+            check_stop(model._fit, model._trained())
+        self.model_, self.mstop_ = model, model.mstop
+        return self
+
+
+class GAMBoostRegressor(_GAMBoost, Regressor):
+    """`gamboost()` as a regressor. After fitting, `model_` is the model and `mstop_` its length.
+
+    Parameters
+    ----------
+    formula
+        The right side of a formula. By default ".". An array's columns are x0, x1, …
+    family, mstop, nu, baselearner, dfbase, balance, descent
+        As in `gamboost`. Predictions are on the scale of the response.
+    cv
+        Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
+        `gamboost.cv`, or a splitter, whose test rows are scored. `fit` takes `groups` for it.
+    n_jobs, random_state
+        For that resampling.
+
+    Examples
+    --------
+    >>> from gamboost.sklearn import GAMBoostRegressor
+    >>> X, y = bodyfat.drop(columns="DEXfat"), bodyfat["DEXfat"]
+    >>> regressor = GAMBoostRegressor("bmono(hipcirc) + waistcirc", cv=5, random_state=0)
+    >>> round(regressor.fit(X, y).score(X, y), 1)
+    0.9
+    """
+
+
+class GAMBoostClassifier(_GAMBoost, Classifier):
+    """`gamboost()` as a classifier, with the parameters of `GAMBoostRegressor`.
+
+    The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
+
+    >>> from gamboost.sklearn import GAMBoostClassifier
+    >>> X, y = bodyfat[["hipcirc", "waistcirc"]], bodyfat["DEXfat"] > 30
+    >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
+    (71, 2)
+    """

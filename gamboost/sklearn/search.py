@@ -1,0 +1,145 @@
+"""Cross-validation in two stages: an additive model, and then pairs on top of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from gamboost.boosting.boost import Run, boost
+from gamboost.boosting.problem import Problem
+from gamboost.fit.path import Estimate
+from gamboost.fit.terms import AdditiveTerms
+from gamboost.frame.columns import label
+from gamboost.inference.interactions import pair_term, screenable
+from gamboost.inference.pairs import Screen, standardised
+from gamboost.learners.basis import Basis
+from gamboost.learners.operators import for_each_class
+from gamboost.learners.term import Term
+from gamboost.linalg.native import Array
+from gamboost.resampling.parallel import Workers
+from gamboost.resampling.splits import Split
+
+MOST_STEPS = 3000  # in each stage
+_PATIENCE = 40
+# The share of the first risk that so many steps must gain. Separable classes would gain for ever.
+_GAIN, _GAIN_OF_CLASSES = 1e-5, 3e-4
+_MOST_SCREENED = 50  # variables
+_NEGLIGIBLE = 1e-9  # a relative difference of risks that is rounding
+
+
+class Stage(NamedTuple):
+    """What the folds say about one set of terms."""
+
+    mstop: int
+    risks: Array  # folds × iterations
+    shares: Array  # how much each fold counts
+    ends: list[Estimate]  # each fold's, at mstop
+
+    @property
+    def risk(self) -> float:
+        return float(self.shares @ self.risks[:, self.mstop])
+
+    @property
+    def is_a_clear_gain(self) -> bool:
+        """Over its start, by more than the standard error between the folds."""
+        gains = self.risks[:, 0] - self.risks[:, self.mstop]
+        mean = self.shares @ gains
+        return bool(mean > np.sqrt(self.shares @ (gains - mean) ** 2 / max(len(gains) - 1, 1)))
+
+
+class Search(NamedTuple):
+    splits: list[Split]
+    workers: Workers
+
+    def additive(self, problem: Problem) -> Stage:
+        return self._stage([problem.for_refits()] * len(self.splits), [None] * len(self.splits))
+
+    def with_pairs(self, pairs: "Pairs", after: Stage) -> Stage:
+        """Each fold screens for itself, so that its held-out rows have no say in its pairs."""
+        chosen = (
+            pairs.best(x, split.weights) for x, split in zip(after.ends, self.splits, strict=True)
+        )
+        return self._stage([pairs.added(terms).for_refits() for terms in chosen], after.ends)
+
+    def _stage(self, problems: list[Problem], starts: Sequence[Estimate | None]) -> Stage:
+        jobs = list(zip(problems, self.splits, starts, strict=True))
+        first = problems[0]
+        null = abs(first.loss(first.start()).risk) / first.weights.sum()
+        least_gain = null * (_GAIN_OF_CLASSES if first.structure.levels else _GAIN)
+        runs = self.workers.map(partial(_run, least_gain), jobs, MOST_STEPS // 10, "tuning")
+        length = max(len(run.held_out_risk) for run in runs)
+        # A fold that has given up keeps its last risk.
+        risks = np.array([np.pad(x, (0, length - len(x)), "edge") for _, x in runs])
+        held = np.array([problems[0].weights @ split.scored for split in self.splits])
+        mean = np.nan_to_num(held @ risks / held.sum(), nan=np.inf)
+        mstop = int(np.argmax(mean <= mean.min() + _NEGLIGIBLE * abs(mean[0])))
+        return Stage(mstop, risks, held / held.sum(), [run.fit.path.at(mstop) for run in runs])
+
+
+def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:
+    problem, (weights, scored), start = job
+    held_out = problem.restricted(scored)
+    return boost(
+        problem.reweighted(weights),
+        MOST_STEPS,
+        start,
+        held_out=held_out,
+        patience=_PATIENCE,
+        least_gain=least_gain,
+    )
+
+
+class Pairs:
+    """The candidates for a problem's pairs, among the first of some variables."""
+
+    def __init__(self, problem: Problem, variables: Sequence[str], count: int) -> None:
+        self._problem, self._count, frame = problem, count, problem.sample.frame
+        self._names = screenable(frame, variables)[:_MOST_SCREENED]
+        columns = [frame.column(name) for name in self._names]
+        self._screen = Screen(columns, problem.weights) if len(columns) > 1 else None
+        self._bases: dict[str, list[Basis]] = {}
+
+    def best(self, estimate: Estimate, weights: Array, level: float = 1) -> list[Term]:
+        """None unless the first is significant at a `level`, with Bonferroni's correction."""
+        if self._screen is None:
+            return []
+        loss = self._problem.reweighted(weights).loss(estimate, plain=True)
+        statistics = self._screen.statistics(*standardised(loss, slice(None))[:2])
+        order = np.argsort(-statistics.round(5), kind="stable")[: self._count]
+        if level < 1 and statistics.max() < scipy.special.chdtri(1, level / len(statistics)):
+            return []
+        frame, pairs = (
+            self._problem.sample.frame,
+            self._screen.pairs[order[statistics[order] > 1e-5]],
+        )
+        return [pair_term(frame, self._names[a], self._names[b]) for a, b in pairs]
+
+    def added(self, terms: Sequence[Term]) -> Problem:
+        problem, structure = self._problem, self._problem.structure
+        bases = AdditiveTerms(
+            [
+                *structure.terms.parts(range(len(structure.labels))),
+                *(
+                    x
+                    for term in terms
+                    for x in self._built(term)
+                    if x.label not in structure.positions
+                ),
+            ]
+        )
+        predictor = structure.predictors[0]._replace(terms=range(len(bases)))
+        structure = replace(structure, terms=bases, predictors=(predictor,))
+        return replace(problem, structure=structure, designs=bases.on(problem.sample.frame))
+
+    def _built(self, term: Term) -> list[Basis]:
+        if str(term) not in self._bases:
+            sample, classes = (
+                self._problem.sample,
+                list(map(label, self._problem.structure.classes)),
+            )
+            bases = term.bases(sample.frame, sample.weights)
+            self._bases[str(term)] = [for_each_class(x, classes) if classes else x for x in bases]
+        return self._bases[str(term)]

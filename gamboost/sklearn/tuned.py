@@ -1,0 +1,255 @@
+"""The estimators that choose their own terms, steps and pairs."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from gamboost.boosting.boost import boost
+from gamboost.boosting.problem import Problem
+from gamboost.effects.importance import importance
+from gamboost.errors import GamboostWarning, suggestion, whole_number
+from gamboost.families.family import Family, has_information
+from gamboost.families.laws import has_response_scale
+from gamboost.families.positive import RCG
+from gamboost.fit.fit import Fit
+from gamboost.formula.formula import Formula, sides
+from gamboost.frame.columns import Factor
+from gamboost.frame.frame import require_finite
+from gamboost.frame.matrix import Covariates
+from gamboost.frame.table import Table
+from gamboost.learners.term import Term
+from gamboost.linalg.native import Array
+from gamboost.linalg.threads import numerics
+from gamboost.model.additive import additive_problem
+from gamboost.model.model import Model
+from gamboost.model.settings import Settings, boost_control
+from gamboost.model.symptoms import check_end
+from gamboost.resampling.cvrisk import require_held_out_rows
+from gamboost.resampling.folds import cv
+from gamboost.resampling.parallel import Workers
+from gamboost.resampling.splits import Split, read_splits
+from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
+from gamboost.sklearn.menus import Covariate, menus
+from gamboost.sklearn.search import Pairs, Search
+
+_NU = 0.5
+_PAIRS = 20
+_LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
+Terms = Sequence[Term | str]
+
+
+@dataclass(eq=False, repr=False)
+class _Tuned(Boosted):
+    formula: str | None = None
+    _: KW_ONLY
+    family: Family | None = None
+    interactions: int | str = "auto"
+    monotonic_cst: Mapping[str, int] | ArrayLike | None = None
+    cv: int | Splits = 5
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    _is_lenient: ClassVar[bool] = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @numerics()
+    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self:
+        count = (
+            _PAIRS
+            if self.interactions == "auto"
+            else whole_number("interactions", self.interactions)
+        )
+        response = next(
+            name for name in ("y", "(response)", "((response))") if name not in rows.columns
+        )
+        table, descent = (
+            Table(rows.columns | {response: y}),
+            "fisher" if has_information(family) else "gradient",
+        )
+        settings = Settings(
+            family,
+            boost_control(0, _NU),
+            rows.weights,
+            None,
+            {},
+            False,
+            False,
+            None,
+            1,
+            descent,
+            missing="keep",
+        )
+
+        def problem_of(terms: Terms) -> Problem:
+            problem = additive_problem([sides(Formula(response, terms), table)], table, settings)
+            return replace(problem, structure=replace(problem.structure, descent=descent))
+
+        candidates = self._candidates(rows, table, family)
+        with _quietly():  # the chosen terms warn when they are built again
+            problems = list(map(problem_of, candidates))
+            search = Search(
+                self._splits(rows, problems[0], y if stratified else None),
+                Workers(self.n_jobs or 1),
+            )
+            stages = list(map(search.additive, problems))
+            risks = np.array([stage.risk for stage in stages])
+            chosen = int(np.argmax(risks <= risks.min() + 1e-9 * abs(risks.min())))
+            problem, stage, terms = problems[chosen], stages[chosen], list(candidates[chosen])
+            fit = boost(problem, stage.mstop).fit
+            pairs = Pairs(problem, _free_variables(fit) if count else [], count)
+            found = pairs.best(fit.path.end, problem.weights, _LEVEL)
+            if found and (second := search.with_pairs(pairs, stage)).is_a_clear_gain:
+                further = boost(pairs.added(found), second.mstop, fit.path.end).fit
+                fit = replace(
+                    further, path=replace(fit.path, steps=fit.path.steps + further.path.steps)
+                )
+                terms += found
+        used = {fit.structure.labels[term] for term in fit.totals}
+        kept = [term for term in terms if isinstance(term, str) or str(term) in used]
+        problem = problem_of(kept or terms[:1])
+        fit = _moved_to(problem, fit)
+        check_end(fit, problem)
+        self.model_, self.mstop_ = Model(fit, problem, Workers()), len(fit.path)
+        read = problem.structure.all_columns
+        shares = importance(fit, {name: name for name in read}).to_frame()["share"]
+        self.feature_importances_ = shares.reindex(list(rows.columns), fill_value=0).to_numpy()
+        return self
+
+    def _candidates(self, rows: Rows, table: Table, family: Family) -> list[Terms]:
+        if self.formula is not None:
+            if self.monotonic_cst is not None:
+                raise ValueError("With a formula, write constraints into it, as in bmono(x).")
+            return [[self.formula.strip().removeprefix("~")]]
+        (columns, clocks), covariates = table.read(list(rows.columns)), []
+        for name, direction in _directions(self.monotonic_cst, list(rows.columns)).items():
+            require_finite(columns[name], name)
+            if direction and (isinstance(columns[name], Factor) or family.per_class):
+                raise ValueError(
+                    f"A constraint on {name!r} needs a number, and at most two classes."
+                )
+            direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
+            covariates.append(Covariate(name, columns[name], name in clocks, direction))
+        if not (found := list[Terms](menus(covariates, rows.weights))):
+            raise ValueError("No column of X varies, apart from identifiers.")
+        return found
+
+    def _splits(self, rows: Rows, problem: Problem, strata: Array | None) -> list[Split]:
+        folds: object = rows.folds
+        if folds is None:
+            units = len(problem.y if rows.groups is None else np.unique(rows.groups))
+            count = min(whole_number("cv", self.cv, 2), units)
+            folds = cv(
+                problem.weights,
+                "kfold",
+                count,
+                strata=strata,
+                groups=rows.groups,
+                seed=self._seed(),
+            )
+        splits = read_splits(folds, problem)
+        require_held_out_rows(problem, splits)
+        return splits
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", GamboostWarning)
+        yield
+
+
+def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -> dict[str, int]:
+    if isinstance(given, Mapping):
+        for name in given.keys() - set(names):
+            raise ValueError(
+                f"monotonic_cst has {name!r}, which X lacks.{suggestion(str(name), names)}"
+            )
+        given = [given.get(name, 0) for name in names]
+    values = np.zeros(len(names)) if given is None else np.asarray(given)
+    if values.shape != (len(names),) or not np.isin(values, [-1, 0, 1]).all():
+        raise ValueError(f"monotonic_cst needs 1, -1 or 0 for each of {len(names)} columns.")
+    return dict(zip(names, values.astype(int).tolist(), strict=True))
+
+
+def _free_variables(fit: Fit) -> list[str]:
+    """By importance. A pair could break a variable's constraint."""
+    structure = fit.structure
+    constrained = (
+        x for term in range(len(structure.labels)) for x in structure.terms[term].constrained
+    )
+    held = structure.scope.column_names(constrained)
+    names = [name for name in structure.all_columns if name not in held]
+    shares = importance(fit, {name: name for name in names}).to_frame()["share"].round(9)
+    return sorted(names, key=lambda name: -shares[name])
+
+
+def _moved_to(problem: Problem, fit: Fit) -> Fit:
+    """The same path, in a problem that has those of its terms that it selected."""
+    old, new = fit.structure, problem.structure
+    steps = tuple(
+        step._replace(term=new.positions[old.labels[step.term]]) for step in fit.path.steps
+    )
+    places = [old.positions[label] for label in new.labels]
+    return Fit(new, replace(fit.path, steps=steps), fit.lambdas[places], fit.dfs[places])
+
+
+class GAMBoostRegressorCV(_Tuned, Regressor):
+    """A regressor that tunes itself. It takes a table as it is, with text, dates and gaps.
+
+    After fitting, `model_` is an ordinary model, `mstop_` its length, and `feature_importances_`
+    each column's share of the fall in risk.
+
+    Parameters
+    ----------
+    formula
+        The right side of a formula, in place of the automatic terms.
+    family
+        As in `gamboost`. Predictions are on the scale of the response.
+    interactions
+        The most pairs to add if they help on held-out rows. "auto" is 20, and 0 is additive.
+    monotonic_cst
+        For each column, or for some by name: 1 (rising), -1 (falling) or 0.
+    cv
+        A number of folds, or a splitter. `fit` takes `groups` for it.
+    n_jobs, random_state
+        For the folds.
+
+    Examples
+    --------
+    >>> from gamboost.sklearn import GAMBoostRegressorCV
+    >>> X, y = bodyfat.drop(columns="DEXfat"), bodyfat["DEXfat"]
+    >>> regressor = GAMBoostRegressorCV(monotonic_cst={"hipcirc": 1}, random_state=0).fit(X, y)
+    >>> bool(regressor.score(X, y) > 0.9)
+    True
+    """
+
+
+class GAMBoostClassifierCV(_Tuned, Classifier):
+    """A classifier that tunes itself, with the parameters of `GAMBoostRegressorCV`.
+
+    The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
+
+    >>> from gamboost.sklearn import GAMBoostClassifierCV
+    >>> X, y = gbsg2.drop(columns=["time", "cens"]), gbsg2["cens"]
+    >>> GAMBoostClassifierCV(random_state=0).fit(X, y).predict_proba(X).shape
+    (686, 2)
+    """
+
+    def decision_function(self, X: Covariates) -> Array:
+        """For two classes the log odds of the second. For more, log probabilities."""
+        f, family = super().decision_function(X), self.model_.family
+        if f.ndim == 1 and family.link_scale == "half-logit":
+            return 2 * f
+        if f.ndim == 2 or not has_response_scale(family):
+            return f
+        first, second = np.log(np.maximum(self.predict_proba(X), 1e-300)).T
+        return second - first

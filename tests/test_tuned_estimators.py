@@ -1,0 +1,111 @@
+"""The estimators that tune themselves. All data is simulated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import logit
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.model_selection import GroupKFold
+from tables import simulated
+
+import gamboost as gb
+from gamboost.sklearn import (
+    GAMBoostClassifier,
+    GAMBoostClassifierCV,
+    GAMBoostRegressor,
+    GAMBoostRegressorCV,
+)
+
+DATA, NEW = simulated(500), simulated(1000, seed=1)
+COLUMNS = ["x", "z", "v", "g", "h"]
+
+
+def has_pairs(estimator):
+    return any(", " in name for name in estimator.model_.varimp("variable").to_frame().index)
+
+
+def test_an_untidy_table_needs_no_preparation(tmp_path):
+    def untidy(data):
+        return pd.DataFrame(
+            {
+                "size (m²)": data["x"].mask(data["z"] < 0.1),
+                "y": data["g"].astype(object).mask(data["z"] > 0.9),
+                "day": pd.to_datetime(data["v"] * 1000, unit="D"),
+                "rank": data["o"],
+                "id": [f"row {x}" for x in data["z"]],
+                "same": 1,
+                "empty": np.nan,
+            }
+        )
+
+    fitted, new = GAMBoostRegressorCV(random_state=0).fit(untidy(DATA), DATA["y"]), untidy(NEW)
+    new.loc[:9, ["y", "day", "empty"]] = "unseen", pd.NaT, 3
+    assert mean_squared_error(NEW["y"], fitted.predict(new)) < 0.33  # the noise has 0.25
+    assert fitted.feature_importances_.argmax() == 0 and not fitted.feature_importances_[4:].any()
+    assert fitted.feature_importances_.sum() == pytest.approx(1)
+    model = fitted.model_
+    model.save(tmp_path / "model")
+    assert_allclose(gb.load(tmp_path / "model").predict(new, unseen="average"), fitted.predict(new))
+    assert model.plot().axes and model.update().terms == model.terms
+    assert model.risk()[-1] == pytest.approx((model.residuals() ** 2).sum())
+
+
+def test_pairs_come_only_where_they_help():
+    def fitted(added, **options):
+        estimator = GAMBoostRegressorCV(random_state=0, **options)
+        return estimator.fit(DATA[COLUMNS], DATA.eval(f"y + {added}"))
+
+    crossed = "8 * (x - 0.5) * (z - 0.5)"
+    assert not has_pairs(fitted("0")) and not has_pairs(fitted(crossed, interactions=0))
+    assert (
+        mean_squared_error(NEW.eval(f"y + {crossed}"), fitted(crossed).predict(NEW[COLUMNS])) < 0.38
+    )
+    assert fitted(crossed, interactions=1).model_.terms[-1].startswith("bstick(")
+
+
+def test_constraints_hold_in_every_row_and_nothing_swings_beyond_the_data():
+    y = DATA.eval("y + sin(12 * x) + 8 * (v - 0.5) * (z - 0.5)")
+    fitted = GAMBoostRegressorCV(monotonic_cst={"x": 1}, random_state=0).fit(DATA[COLUMNS], y)
+    grid = np.array([fitted.predict(NEW[COLUMNS][:20].assign(x=x)) for x in np.linspace(-1, 2, 40)])
+    assert has_pairs(fitted) and (np.diff(grid, axis=0) >= -1e-9).all() and np.ptp(grid[:, 0]) > 0.5
+    far, edge = (NEW[COLUMNS].assign(x=x, z=-x, v=x) for x in (1e9, 1))
+    assert_allclose(fitted.predict(far), fitted.predict(edge))
+    for wrong, message in ({"xx": 1}, "'xx'"), ({"g": 1}, "'g'"), ([1, 0], "5 columns"):
+        with pytest.raises(ValueError, match=message):
+            GAMBoostRegressorCV(monotonic_cst=wrong).fit(DATA[COLUMNS], y)
+
+
+@pytest.mark.parametrize("family", [None, gb.Binomial(link="probit"), gb.PropOdds()], ids=str)
+def test_the_decision_function_gives_log_odds(family):
+    fitted = GAMBoostClassifierCV("bols(x)", family=family, random_state=0).fit(
+        DATA[COLUMNS], DATA["yes"]
+    )
+    assert_allclose(
+        fitted.decision_function(NEW[COLUMNS]), logit(fitted.predict_proba(NEW[COLUMNS])[:, 1])
+    )
+
+
+def test_three_classes_keep_up_with_a_logistic_regression_and_the_fixed_default_warns():
+    X, y = make_blobs(900, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
+    losses = [
+        log_loss(y[400:], estimator.fit(X[:400], y[:400]).predict_proba(X[400:]))
+        for estimator in (GAMBoostClassifierCV(random_state=0), LogisticRegression())
+    ]
+    assert losses[0] < 1.1 * losses[1]
+    with pytest.warns(gb.GamboostWarning, match="far too early"):
+        GAMBoostClassifier().fit(X, y)
+    GAMBoostRegressor().fit(DATA[COLUMNS], DATA["y"])  # and this one has no cause to
+
+
+def test_groups_keep_twins_from_rewarding_memory():
+    twins = pd.concat([DATA[:100]] * 4, ignore_index=True)
+    X, groups = twins[["z", "v"]], np.tile(np.arange(100), 4)
+    alone = GAMBoostRegressorCV(interactions=0, random_state=0).fit(X, twins["y"])
+    for cv in 5, GroupKFold():
+        grouped = GAMBoostRegressorCV(interactions=0, cv=cv, random_state=0).fit(
+            X, twins["y"], groups=groups
+        )
+        assert grouped.score(X, twins["y"]) < alone.score(X, twins["y"]) / 2
