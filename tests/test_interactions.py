@@ -83,3 +83,8 @@ def test_a_sticks_knots_count_weights_as_repeats():
     weighted = gb.gamboost("y ~ bstick(x) + bstick(v, g)", DATA, weights=w)
     repeated = gb.gamboost("y ~ bstick(x) + bstick(v, g)", DATA.loc[DATA.index.repeat(w)])
     assert_allclose(weighted.fitted(), repeated.predict(DATA))
+
+
+def test_a_factor_too_large_for_a_pair_is_left_out():
+    model = gb.gamboost("y ~ x + z + brandom(site)", DATA.assign(site=np.arange(600).astype(str)))
+    assert model.interactions().to_frame()[["first", "second"]].to_numpy().tolist() == [["x", "z"]]

@@ -109,3 +109,42 @@ def test_groups_keep_twins_from_rewarding_memory():
             X, twins["y"], groups=groups
         )
         assert grouped.score(X, twins["y"]) < alone.score(X, twins["y"]) / 2
+
+
+def test_the_units_of_weights_and_response_do_not_matter():
+    X = DATA[["x"]].assign(site=(np.arange(500) % 30).astype(str))
+    y = DATA["y"] + np.arange(500) % 30 / 10
+
+    def predicted(unit, weight, family=None):
+        estimator = GAMBoostRegressorCV(family=family, interactions=0, random_state=0)
+        return estimator.fit(X, unit * y, np.full(500, weight)).predict(X) / unit
+
+    assert_allclose(predicted(1, 0.002), predicted(1, 1))
+    small, large = (predicted(unit, 1, gb.Laplace()) for unit in (2.0**-10, 2.0**20))
+    assert_allclose(small, large)
+    assert mean_squared_error(y, small) < 0.4
+
+
+def test_a_dot_keeps_its_meaning_beside_pairs_and_the_model_loads_with_its_rows(tmp_path):
+    X, y = DATA[["x", "z"]], DATA.eval("y + 8 * (x - 0.5) * (z - 0.5)")
+    model = GAMBoostRegressorCV(".", random_state=0).fit(X, y).model_
+    assert model.formula.startswith("y ~ x + z + bstick(")
+    model.save(tmp_path / "model")
+    assert_allclose(gb.load(tmp_path / "model", X.assign(y=y)).fitted(), model.fitted())
+
+
+def test_an_array_of_objects_is_a_table_and_a_variable_has_one_curve():
+    X, y = DATA[["x", "v", "g"]], DATA["y"]
+    table, array = (
+        GAMBoostRegressorCV(interactions=0, random_state=0).fit(x, y) for x in (X, X.to_numpy())
+    )
+    assert_allclose(table.predict(X), array.predict(X.to_numpy()))
+    assert len(table.model_.terms) > len(table.model_.plot().axes) == 3
+
+
+def test_overfitting_is_not_called_stopping_early():
+    for seed in range(5):
+        noise = np.random.default_rng(seed).normal(size=(100, 11))
+        assert (
+            GAMBoostRegressor().fit(noise[:, 1:], noise[:, 0]).mstop_ == 100
+        )  # a warning would fail

@@ -55,7 +55,7 @@ REMEMBERING: dict[str, Function] = {
 INSTEAD = {
     **dict.fromkeys(["s", "lo", "pspline", "rcs", "pb"], "For a spline, write bbs()."),
     **dict.fromkeys(["te", "ti", "t2"], "For a surface, write bspatial()."),
-    **dict.fromkeys(["is.na", "complete.cases"], "Incomplete rows are dropped: make it a column."),
+    **dict.fromkeys(["is.na", "complete.cases"], 'Make it a column, or fit with missing="keep".'),
     **dict.fromkeys(["offset", "strata"], "It goes in the formula's sum, and not inside a term."),
     "cluster": "To keep a subject's rows together in resampling, use gb.cv(model, groups=).",
 }

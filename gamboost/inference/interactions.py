@@ -17,6 +17,7 @@ from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Tabled
 
 MOST_VARIABLES = 500
+_MOST_LEVELS = 500
 _MOST_COLUMNS = 1000  # that knots may bring a pair's term to
 
 
@@ -55,9 +56,13 @@ def interactions(fit: Fit, problem: Problem, parameter: int, top: int) -> Intera
 
 
 def screenable(frame: Frame, names: Sequence[str]) -> list[str]:
-    plain = (name for name in names if name not in frame.scope.matrices)
+    """Those that vary, but for matrices and for factors too large for a pair's term."""
+    columns = {name: frame.column(name) for name in names if name not in frame.scope.matrices}
+    counts = {name: len(as_factor(x, name).observed().levels) for name, x in columns.items()}
     return [
-        name for name in plain if len(as_factor(frame.column(name), name).observed().levels) > 1
+        name
+        for name, count in counts.items()
+        if count > 1 and not (isinstance(columns[name], Factor) and count > _MOST_LEVELS)
     ]
 
 

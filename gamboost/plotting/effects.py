@@ -79,6 +79,7 @@ class Curves(NamedTuple):
         """In a strip on the right, which no value of x can reach."""
         scale, x = ax.xaxis.get_transform(), ax.convert_xunits(plottable(self.x)[[0, -1]])
         low, high = scale.transform(np.asarray(x, float))
+        high = high if high > low else low + 1
         shares = np.array(
             [-0.04, 1.06, 1.2, *(1.06 + 0.14 * (np.arange(len(colours)) + 1) / (len(colours) + 1))]
         )

@@ -52,6 +52,8 @@ class Boosted(BaseEstimator, ABC):
 
     def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
         """A frame's columns keep their types. An array's are named x0, x1, …"""
+        if self._is_lenient and isinstance(X, np.ndarray) and _holds_text(X):
+            X = pd.DataFrame(X)
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             table = Table(X)
@@ -96,6 +98,10 @@ class Boosted(BaseEstimator, ABC):
         if result.isna().any(axis=None):
             raise ValueError("Input X contains NaN in a column that the model uses.")
         return result.to_numpy(copy=True)
+
+
+def _holds_text(X: Array) -> bool:
+    return X.ndim == 2 and X.dtype == object and any(isinstance(x, str) for x in X.flat)
 
 
 def _has_response(estimator: Boosted) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gamboost.frame.columns import Column, Factor, as_factor, is_missing
 from gamboost.frame.expression import Call, Literal, Name
+from gamboost.frame.weights import rescaled
 from gamboost.learners.bols import bols
 from gamboost.learners.brandom import brandom
 from gamboost.learners.bstick import bstick
@@ -38,7 +39,7 @@ def _terms(covariate: Covariate, weights: Array) -> list[list[Term]]:
     if count + (not known.all()) < 2:
         return []
     if isinstance(column, Factor):
-        is_identifier = count > max(0.9 * weights[known].sum(), 20)
+        is_identifier = count > max(0.9 * known.sum(), 0.9 * rescaled(weights)[known].sum(), 20)
         return [] if is_identifier else [[brandom(name, df=_df(6, count + (not known.all())))]] * 3
     values, weights = np.asarray(column)[known], weights[known]
     held: Mapping[str, str] = {"constraint": _DIRECTIONS[direction]} if direction else {}
@@ -61,7 +62,8 @@ def _df(most: float, count: int) -> float:
 
 
 def _trimmed_line(name: str, values: Array, weights: Array, tail: float) -> Term | None:
-    low, high = np.quantile(values, [tail, 1 - tail], weights=weights, method="inverted_cdf")
+    shares = np.array([tail, 1 - tail]) - 1e-9  # so that rounding in the weights breaks no tie
+    low, high = np.quantile(values, shares, weights=weights, method="inverted_cdf")
     if low == high:
         return None
     digits = 2 - int(np.floor(np.log10(high - low)))

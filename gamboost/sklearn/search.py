@@ -10,6 +10,8 @@ import scipy
 
 from gamboost.boosting.boost import Run, boost
 from gamboost.boosting.problem import Problem
+from gamboost.effects.importance import importance
+from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.frame.columns import label
@@ -26,6 +28,7 @@ MOST_STEPS = 3000  # in each stage
 _PATIENCE = 40
 # The share of the first risk that so many steps must gain. Separable classes would gain for ever.
 _GAIN, _GAIN_OF_CLASSES = 1e-5, 3e-4
+_LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
 _MOST_SCREENED = 50  # variables
 _NEGLIGIBLE = 1e-9  # a relative difference of risks that is rounding
 
@@ -53,6 +56,21 @@ class Stage(NamedTuple):
 class Search(NamedTuple):
     splits: list[Split]
     workers: Workers
+
+    def best(self, problems: Sequence[Problem], most_pairs: int) -> tuple[int, Fit, list[Term]]:
+        """Which of some problems wins, its fit to all rows, and the pairs that were added."""
+        stages = list(map(self.additive, problems))
+        risks = np.array([stage.risk for stage in stages])
+        chosen = int(np.argmax(risks <= risks.min() + _NEGLIGIBLE * abs(risks.min())))
+        problem, stage = problems[chosen], stages[chosen]
+        fit = boost(problem, stage.mstop).fit
+        pairs = Pairs(problem, _free_variables(fit) if most_pairs else [], most_pairs)
+        found = pairs.best(fit.path.end, problem.weights, _LEVEL)
+        if not (found and (second := self.with_pairs(pairs, stage)).is_a_clear_gain):
+            return chosen, fit, []
+        further = boost(pairs.added(found), second.mstop, fit.path.end).fit
+        path = replace(fit.path, steps=fit.path.steps + further.path.steps)
+        return chosen, replace(further, path=path), found
 
     def additive(self, problem: Problem) -> Stage:
         return self._stage([problem.for_refits()] * len(self.splits), [None] * len(self.splits))
@@ -90,6 +108,18 @@ def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:
         patience=_PATIENCE,
         least_gain=least_gain,
     )
+
+
+def _free_variables(fit: Fit) -> list[str]:
+    """By importance. A pair could break a variable's constraint."""
+    structure = fit.structure
+    constrained = (
+        x for term in range(len(structure.labels)) for x in structure.terms[term].constrained
+    )
+    held = structure.scope.column_names(constrained)
+    names = [name for name in structure.all_columns if name not in held]
+    shares = importance(fit, {name: name for name in names}).to_frame()["share"].round(9)
+    return sorted(names, key=lambda name: -shares[name])
 
 
 class Pairs:

@@ -20,7 +20,7 @@ def check_stop(fit: Fit, problem: Problem) -> None:
     held = np.random.default_rng(0).permutation(len(problem.y)) % 3 == 0
     fitted, scored = problem.reweighted(problem.weights * ~held), problem.restricted(held)
     losses = boost(fitted, _FURTHER * mstop, held_out=scored, patience=mstop).held_out_risk
-    if len(losses) > mstop and losses.min() < losses[mstop] - 0.15 * abs(losses[mstop]):
+    if losses.argmin() > mstop and losses.min() < losses[mstop] - 0.15 * abs(losses[mstop]):
         warn(
             f"mstop = {mstop} stops far too early: on held-out rows the loss falls from "
             f"{losses[mstop]:.3g} to {losses.min():.3g} by iteration {losses.argmin()}. Raise "

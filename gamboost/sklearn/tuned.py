@@ -1,47 +1,36 @@
 """The estimators that choose their own terms, steps and pairs."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects.importance import importance
 from gamboost.errors import GamboostWarning, suggestion, whole_number
-from gamboost.families.family import Family, has_information
+from gamboost.families.family import Family
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
-from gamboost.fit.fit import Fit
-from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Factor
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
-from gamboost.learners.term import Term
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
-from gamboost.model.additive import additive_problem
-from gamboost.model.model import Model
-from gamboost.model.settings import Settings, boost_control
-from gamboost.model.symptoms import check_end
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
 from gamboost.sklearn.menus import Covariate, menus
-from gamboost.sklearn.search import Pairs, Search
+from gamboost.sklearn.search import Search
+from gamboost.sklearn.task import Task, Terms, as_written
 
-_NU = 0.5
 _PAIRS = 20
-_LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
-Terms = Sequence[Term | str]
 
 
 @dataclass(eq=False, repr=False)
@@ -63,64 +52,18 @@ class _Tuned(Boosted):
 
     @numerics()
     def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self:
-        count = (
-            _PAIRS
-            if self.interactions == "auto"
-            else whole_number("interactions", self.interactions)
-        )
-        response = next(
-            name for name in ("y", "(response)", "((response))") if name not in rows.columns
-        )
-        table, descent = (
-            Table(rows.columns | {response: y}),
-            "fisher" if has_information(family) else "gradient",
-        )
-        settings = Settings(
-            family,
-            boost_control(0, _NU),
-            rows.weights,
-            None,
-            {},
-            False,
-            False,
-            None,
-            1,
-            descent,
-            missing="keep",
-        )
-
-        def problem_of(terms: Terms) -> Problem:
-            problem = additive_problem([sides(Formula(response, terms), table)], table, settings)
-            return replace(problem, structure=replace(problem.structure, descent=descent))
-
-        candidates = self._candidates(rows, table, family)
+        task = Task.of(rows, y, family)
+        candidates = self._candidates(rows, task.table, family)
+        is_auto = self.interactions == "auto"
+        count = _PAIRS if is_auto else whole_number("interactions", self.interactions)
         with _quietly():  # the chosen terms warn when they are built again
-            problems = list(map(problem_of, candidates))
-            search = Search(
-                self._splits(rows, problems[0], y if stratified else None),
-                Workers(self.n_jobs or 1),
-            )
-            stages = list(map(search.additive, problems))
-            risks = np.array([stage.risk for stage in stages])
-            chosen = int(np.argmax(risks <= risks.min() + 1e-9 * abs(risks.min())))
-            problem, stage, terms = problems[chosen], stages[chosen], list(candidates[chosen])
-            fit = boost(problem, stage.mstop).fit
-            pairs = Pairs(problem, _free_variables(fit) if count else [], count)
-            found = pairs.best(fit.path.end, problem.weights, _LEVEL)
-            if found and (second := search.with_pairs(pairs, stage)).is_a_clear_gain:
-                further = boost(pairs.added(found), second.mstop, fit.path.end).fit
-                fit = replace(
-                    further, path=replace(fit.path, steps=fit.path.steps + further.path.steps)
-                )
-                terms += found
-        used = {fit.structure.labels[term] for term in fit.totals}
-        kept = [term for term in terms if isinstance(term, str) or str(term) in used]
-        problem = problem_of(kept or terms[:1])
-        fit = _moved_to(problem, fit)
-        check_end(fit, problem)
-        self.model_, self.mstop_ = Model(fit, problem, Workers()), len(fit.path)
-        read = problem.structure.all_columns
-        shares = importance(fit, {name: name for name in read}).to_frame()["share"]
+            problems = list(map(task.problem, candidates))
+            splits = self._splits(rows, problems[0], y if stratified else None)
+            chosen, fit, pairs = Search(splits, Workers(self.n_jobs or 1)).best(problems, count)
+        terms = candidates[chosen] if self.formula is None else [as_written(problems[chosen])]
+        self.model_ = task.model([*terms, *pairs], fit)
+        self.mstop_, read = self.model_.mstop, self.model_._structure.all_columns
+        shares = self.model_.varimp({name: name for name in read}).to_frame()["share"]
         self.feature_importances_ = shares.reindex(list(rows.columns), fill_value=0).to_numpy()
         return self
 
@@ -133,9 +76,7 @@ class _Tuned(Boosted):
         for name, direction in _directions(self.monotonic_cst, list(rows.columns)).items():
             require_finite(columns[name], name)
             if direction and (isinstance(columns[name], Factor) or family.per_class):
-                raise ValueError(
-                    f"A constraint on {name!r} needs a number, and at most two classes."
-                )
+                raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
             direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
             covariates.append(Covariate(name, columns[name], name in clocks, direction))
         if not (found := list[Terms](menus(covariates, rows.weights))):
@@ -178,28 +119,6 @@ def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -
     if values.shape != (len(names),) or not np.isin(values, [-1, 0, 1]).all():
         raise ValueError(f"monotonic_cst needs 1, -1 or 0 for each of {len(names)} columns.")
     return dict(zip(names, values.astype(int).tolist(), strict=True))
-
-
-def _free_variables(fit: Fit) -> list[str]:
-    """By importance. A pair could break a variable's constraint."""
-    structure = fit.structure
-    constrained = (
-        x for term in range(len(structure.labels)) for x in structure.terms[term].constrained
-    )
-    held = structure.scope.column_names(constrained)
-    names = [name for name in structure.all_columns if name not in held]
-    shares = importance(fit, {name: name for name in names}).to_frame()["share"].round(9)
-    return sorted(names, key=lambda name: -shares[name])
-
-
-def _moved_to(problem: Problem, fit: Fit) -> Fit:
-    """The same path, in a problem that has those of its terms that it selected."""
-    old, new = fit.structure, problem.structure
-    steps = tuple(
-        step._replace(term=new.positions[old.labels[step.term]]) for step in fit.path.steps
-    )
-    places = [old.positions[label] for label in new.labels]
-    return Fit(new, replace(fit.path, steps=steps), fit.lambdas[places], fit.dfs[places])
 
 
 class GAMBoostRegressorCV(_Tuned, Regressor):
