@@ -104,7 +104,7 @@ def measured(model, X, y, binary):
 def compare(title, tables):
     rows = {}
     for name, X, y, binary in tables:
-        models(binary)["pairs"].fit(X[:200], y[:200])  # compiles
+        models(binary)["pairs"].fit(X[::3], y[::3])  # compiles
         each = {key: measured(model, X, y, binary) for key, model in models(binary).items()}
         rows[name] = {}
         for setting, rival in RIVALS.items():
