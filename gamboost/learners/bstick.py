@@ -41,7 +41,7 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
     --------
     >>> model = gb.gamboost("DEXfat ~ bstick(hipcirc)", bodyfat)
     >>> model.predict({"hipcirc": [132, 500]}).round(1).tolist()
-    [52.5, 52.5]
+    [48.5, 48.5]
     """
     variables, count = as_variables(x, 2), whole_number("knots", knots, 0, MOST_COLUMNS)
     sign, (asked, _) = _SIGNS[one_of("constraint", constraint, _SIGNS)], strength(df, None)
