@@ -36,7 +36,7 @@ class BasisDesigns:
         return built[term] if self.rows is None else built[term].take(self.rows)
 
     def kept(self) -> Self:
-        return replace(self, built={})
+        return replace(self, built={}) if self.built is None else self
 
 
 def _of_basis(bases: Sequence[Basis], term: int, frame: Frame) -> OnRows:
