@@ -67,11 +67,9 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
     np.add.at(sums, held.rows, held.predicted)
     means, index = (sums.T / np.where(times, times, np.nan)).T, sample.index[sample.used]
     if not folds:  # as `predict` does, new rows with gaps keep their places
-        means, index = (
-            pd.DataFrame(means, sample.used).reindex(range(len(sample.index))),
-            sample.index,
-        )
-        means = means.to_numpy().reshape(len(index), *sums.shape[1:])
+        placed = np.full((len(sample.index), *means.shape[1:]), np.nan)
+        placed[sample.used] = means
+        means, index = placed, sample.index
     columns = structure.parameters if isinstance(family, LSSFamily) else list(structure.levels)
     predictions = (
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)

@@ -14,6 +14,7 @@ from gamboost.effects.lattice import Lattice
 from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import Part
 from gamboost.effects.prediction import Offset, response_of
+from gamboost.families.laws import responds_by_class
 from gamboost.fit.fit import Structure
 from gamboost.frame.frame import Frame
 from gamboost.linalg.cone import Cone
@@ -41,7 +42,7 @@ def with_ends(
         return np.atleast_2d(response_of(fit, f).T) if response else f
 
     values = on_scale(form.values(fit.totals))
-    if response and (family.per_class or family.ordered_classes):
+    if response and responds_by_class(family):
         ends = list(band.of_classes(part, form))
     else:
         ends = [on_scale(arrange(end)) for end in band.on_link(part, form)]
@@ -87,7 +88,7 @@ def predicted_with_band(
     bases = {term: structure.terms[term] for term in part.fit.totals}
     frame, places = rows.complete(x for basis in bases.values() for x in basis.variables)
     places = np.arange(len(rows)) if places is None else places
-    by_level = response and (family.per_class or family.ordered_classes)
+    by_level = response and responds_by_class(family)
     classes = list(structure.levels) if by_level else structure.classes
     table = np.full((3, len(classes) or 1, len(rows)), np.nan)
     starts = np.broadcast_to(start, (len(structure.classes) or 1, len(rows)))
@@ -112,15 +113,14 @@ def _blocks(
     if structure.on_grid:
         yield frame, np.arange(len(rows)), {}
         return
-    stand_ins, needed = rows.stand_ins, np.zeros((len(frame), len(terms) + 1), bool)
-    for j, term in enumerate(terms if stand_ins else ()):
-        assert stand_ins is not None
-        needed[:, j] = stand_ins.needed(structure.terms[term], frame)
-    patterns, kinds = (
-        np.unique(needed, axis=0, return_inverse=True)
-        if needed.any()
-        else (needed[:1], np.zeros(len(frame)))
-    )
+    stand_ins, needed = rows.stand_ins, np.zeros((len(frame), len(terms)), bool)
+    if stand_ins:
+        for j, term in enumerate(terms):
+            needed[:, j] = stand_ins.needed(structure.terms[term], frame)
+    patterns = needed[:1]
+    kinds: Array = np.zeros(len(frame), int)
+    if needed.any():
+        patterns, kinds = np.unique(needed, axis=0, return_inverse=True)
     for kind, pattern in enumerate(patterns):
         means = {t: stand_ins.mean(structure, t) for t in compress(terms, pattern) if stand_ins}
         alike = np.flatnonzero(kinds.ravel() == kind)

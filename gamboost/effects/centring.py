@@ -37,8 +37,7 @@ def all_means(fit: Fit, support: Support) -> Iterator[tuple[str, Array]]:
 def column_means(design: Design, shares: Array) -> Array:
     """A row for each column, and a column for each class."""
     each = np.kron(np.eye(len(design) // len(shares)), shares)
-    stored = np.column_stack([design.storage.crossprod(own) for own in each])
-    return stored if design.transform is None else design.transform.T @ stored
+    return np.column_stack([design.crossprod(own) for own in each])
 
 
 def _training_rows(structure: Structure, term: int, support: Support) -> tuple[OnRows, Array]:

@@ -36,9 +36,11 @@ def _shown_by_default(fit: Fit, by_importance: bool) -> list[int]:
     if len(terms := selected(fit)) > MOST_PANELS:
         warn(f"Only the {MOST_PANELS} most important of {len(terms)} terms are drawn. Use which=.")
         terms = sorted(sorted(terms, key=lambda term: -shares[term])[:MOST_PANELS])
-    if fit.structure.linear:  # with the other levels of their factors
+    if (
+        fit.structure.linear and not fit.structure.scope.matrices
+    ):  # with their factors' other levels
         variables = fit.structure.terms.variables
-        shown = {variables[term] for term in terms if len(fit.structure.scope.matrices) == 0}
+        shown = {variables[term] for term in terms}
         terms = sorted({*terms, *(term for term, own in enumerate(variables) if own in shown)})
     groups = sorted(grouped(fit.structure, terms).values(), key=lambda own: -shares[own].sum())
     return [term for own in groups for term in own] if by_importance else terms

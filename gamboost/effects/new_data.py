@@ -150,11 +150,7 @@ class NewData:
     def count_beyond(self, basis: Basis, frame: Frame) -> None:
         for leaf in () if self._source is None else basis.encoder.leaves():
             if isinstance(leaf, BSplines) and not (leaf.spline.cyclic or leaf.spline.flat):
-                known = (
-                    frame.take(np.flatnonzero(~frame.gaps([leaf.variable])))
-                    if self.stand_ins
-                    else frame
-                )
+                known = frame.take(frame.known([leaf.variable])) if self.stand_ins else frame
                 x = known.numbers(leaf.variable) if len(known) else np.zeros(0)
                 low, high = leaf.spline.breaks[[0, -1]]
                 rounding = 1e-12 * (high - low)

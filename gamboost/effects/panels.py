@@ -10,6 +10,7 @@ import pandas as pd
 from gamboost.effects.lattice import for_display
 from gamboost.effects.partial import Effect
 from gamboost.effects.response import ResponseEffect
+from gamboost.families.laws import responds_by_class
 from gamboost.families.lss import Parameter
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Factor, label
@@ -28,7 +29,7 @@ def response_name(structure: Structure, look: Look) -> str:
     response, levels = look.text(title(structure.roles.response)), structure.levels
     if isinstance(structure.family, Parameter):
         return look.text(structure.family.name)
-    if len(levels) != 2 or structure.classes or structure.family.ordered_classes:
+    if len(levels) != 2 or responds_by_class(structure.family):
         return "probability" if levels else f"predicted {response}"
     says_more = isinstance(levels[1], str) and levels[1].lower() not in (
         "yes",

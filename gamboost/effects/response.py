@@ -14,12 +14,12 @@ from gamboost.effects.parts import Part
 from gamboost.effects.prediction import own_offset
 from gamboost.effects.support import Support
 from gamboost.errors import suggestion, warn
+from gamboost.families.laws import responds_by_class
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.expression import Name
 from gamboost.frame.reading import read_new_column
 from gamboost.frame.table import Table
-from gamboost.learners.encoders import Indicators
 from gamboost.plotting.canvas import MOST_PANELS
 
 
@@ -32,8 +32,7 @@ class ResponseEffect(Effect):
 
     @property
     def classes(self) -> list[Level]:
-        family = self.structure.family
-        return list(self.structure.levels) if family.per_class or family.ordered_classes else []
+        return list(self.structure.levels) if responds_by_class(self.structure.family) else []
 
     @property
     def per_unit(self) -> None:
@@ -41,8 +40,7 @@ class ResponseEffect(Effect):
 
     def _typical_group(self, term: int) -> bool:
         """Is it a random effect whose group is not named? The typical group has the effect 0."""
-        leaves = self.structure.terms[term].encoder.leaves()
-        groups = (x.variable for x in leaves if isinstance(x, Indicators) and x.lenient)
+        groups = self.structure.terms[term].random_groups
         return bool(set(self.structure.scope.column_names(groups)) - self._named)
 
     @property

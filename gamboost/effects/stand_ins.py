@@ -31,7 +31,7 @@ class StandIns:
         rows = frame.gaps(x for whole in wholes if not scope.saw_gaps(whole) for x in whole)
         for leaf in basis.encoder.leaves() if self.unseen else ():
             if isinstance(leaf, Indicators):
-                known = np.flatnonzero(~frame.gaps([leaf.variable]))
+                known = frame.known([leaf.variable])
                 if known.size:
                     rows[known] |= frame.take(known).codes(leaf.variable, leaf.levels, True) < 0
         return rows

@@ -10,7 +10,6 @@ from gamboost.effects.parts import Part, parts
 from gamboost.effects.support import Support
 from gamboost.fit.fit import Fit
 from gamboost.learners.basis import Basis
-from gamboost.learners.encoders import Indicators
 from gamboost.learners.regions import Regions
 from gamboost.linalg.native import Array
 from gamboost.plotting.look import PLAIN
@@ -41,10 +40,9 @@ def term_table(fit: Fit, support: Support, stability: pd.Series | None) -> pd.Da
 
 
 def _kind(basis: Basis) -> str:
-    leaves = list(basis.encoder.leaves())
-    if any(isinstance(leaf, Regions) for leaf in leaves):
+    if any(isinstance(leaf, Regions) for leaf in basis.encoder.leaves()):
         return "regions"
-    if any(isinstance(leaf, Indicators) and leaf.lenient for leaf in leaves):
+    if basis.random_groups:
         return "random"
     is_surface = basis.kind == "smooth" and len(set(basis.variables) - {basis.by}) > 1
     kind = "surface" if is_surface else "factor" if basis.kind == "levels" else basis.kind

@@ -35,6 +35,11 @@ def has_response_scale(family: Family) -> bool:
     return type(family).response is not Family.response
 
 
+def responds_by_class(family: Family) -> bool:
+    """Does `response` give a column for each class?"""
+    return family.per_class or family.ordered_classes
+
+
 def has_law(family: Family) -> bool:
     is_known = family.is_likelihood or isinstance(family, Gaussian)
     return is_known and not has_own_loss(family) and not isinstance(family, CoxPH)

@@ -63,8 +63,10 @@ def _numbers(column: Column) -> Array:
         marks = [zlib.crc32(text.encode()) for text in column.labels]
         return np.array([*marks, -1], float)[column.codes]
     values = column.values if isinstance(column, Matrix) else column
-    known = values[~np.isnan(values)]
-    return np.nan_to_num(values, nan=known.max() + (np.ptp(known) or 1) if known.size else 0)
+    if not (gaps := np.isnan(values)).any():
+        return values
+    known = values[~gaps]
+    return np.where(gaps, known.max() + (np.ptp(known) or 1) if known.size else 0, values)
 
 
 def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:

@@ -106,11 +106,15 @@ class Frame:
                 found |= is_missing(self.column(name))
         return found
 
+    def known(self, variables: Iterable[Expression]) -> Array:
+        """The positions of the other rows."""
+        return np.flatnonzero(~self.gaps(variables))
+
     def with_all(self, variables: Sequence[Expression]) -> "Frame":
         """Of the training rows, those that have some variables."""
         if not self.scope.saw_gaps(variables):
             return self
-        return self.take(np.flatnonzero(~self.gaps(variables)))
+        return self.take(self.known(variables))
 
     def column(self, name: str) -> Column:
         column = self.columns[name]

@@ -54,6 +54,12 @@ class Basis:
         found = dict.fromkeys(leaf.variable for leaf in self.encoder.leaves())
         return tuple(sorted(found, key=lambda variable: variable == self.by))
 
+    @property
+    def random_groups(self) -> list[Expression]:
+        """The variables whose levels are random effects."""
+        leaves = self.encoder.leaves()
+        return [leaf.variable for leaf in leaves if isinstance(leaf, Indicators) and leaf.lenient]
+
     def zero(self) -> Update:
         return np.zeros(self.width)
 

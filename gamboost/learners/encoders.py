@@ -178,7 +178,7 @@ class Filled(Composite):
 
     def rows(self, frame: Frame) -> Rows:
         values = np.full(len(frame), self.value)
-        if (known := np.flatnonzero(~frame.gaps(x.variable for x in self.leaves()))).size:
+        if (known := frame.known(x.variable for x in self.leaves())).size:
             values[known] = self.parts[0].design(frame.take(known)).dot(np.ones(1))
         return Rows.dense(values[:, None])
 

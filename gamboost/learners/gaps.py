@@ -29,15 +29,14 @@ def with_gaps(basis: Basis, frame: Frame, weights: Array) -> Basis:
     ):
         return replace(wider, penalty=Penalty.ridge(wider.width))  # as just one more level
     check_width(wider.width)
-    rows = np.flatnonzero(~frame.gaps(basis.variables))
+    rows = frame.known(basis.variables)
     design = basis.design(frame.take(rows))
     shares = (
         weights[rows] / weights[rows].sum()
         if weights[rows].any()
         else np.full(len(rows), 1 / len(rows))
     )
-    average = design.storage.crossprod(shares)
-    average = average if design.transform is None else average @ design.transform
+    average = design.crossprod(shares)
     transform = np.block(
         [[or_identity(basis.transform, width), np.zeros((width, 1))], [average, 1]]
     )

@@ -156,7 +156,7 @@ class Completed:
 
     def transposed(self, frame: Frame) -> Array:
         columns = np.repeat(self.means[:, None], len(frame), axis=1)
-        if (known := np.flatnonzero(~frame.gaps(self.variables()[0]))).size:
+        if (known := frame.known(self.variables()[0])).size:
             columns[:, known] = self.block.transposed(frame.take(known))
         return columns
 

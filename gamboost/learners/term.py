@@ -46,7 +46,7 @@ class Context(NamedTuple):
         """On the rows that have some variables."""
         if not self.frame.scope.saw_gaps(variables):
             return self
-        rows = np.flatnonzero(~self.frame.gaps(variables))
+        rows = self.frame.known(variables)
         return Context(self.frame.take(rows), self.weights[rows], self.call)
 
     def is_factor(self, variable: Expression) -> bool:

@@ -37,6 +37,10 @@ class Design:
         self.add(coef, out)
         return out
 
+    def crossprod(self, vector: Array) -> Array:
+        sums = self.storage.crossprod(vector)
+        return sums if self.transform is None else sums @ self.transform
+
     def times(self, matrix: Array, rows: Array) -> Array:
         """Some rows of storage · matrix, dense. See `stored`."""
         storage = self.storage

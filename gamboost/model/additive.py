@@ -148,7 +148,7 @@ def additive_problem(
     shares = family.shares(y, sample.weights)
     weights = sample.weights if shares is None else sample.weights * shares
     terms = ([specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces] for own in plans)
-    each = [_bases(own, sample.frame, weights, classes) for own in terms]
+    each = [bases_of(own, sample.frame, weights, classes) for own in terms]
     arrays = {k: x for p in wanted.pieces if isinstance(p, Term) for k, x in p.arrays.items()}
     sample = with_own_objects(sample, [*roles.expressions, *wanted.variables], arrays)
     scope = sample.frame.scope
@@ -168,7 +168,7 @@ def _as_written(piece: Expression | Term) -> Expression:
     return Literal(1.0) if piece.call == Name(INTERCEPT) else piece.call
 
 
-def _bases(
+def bases_of(
     terms: Sequence[Term], frame: Frame, weights: Array, classes: Sequence[Level]
 ) -> tuple[Basis, ...]:
     bases: dict[str, Basis] = {}

@@ -19,6 +19,7 @@ from gamboost.families.binary import Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
+from gamboost.families.laws import has_response_scale
 from gamboost.families.links import LINKS
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
@@ -105,7 +106,7 @@ def _holds_text(X: Array) -> bool:
 
 
 def _has_response(estimator: Boosted) -> bool:
-    return estimator.family is None or type(estimator.family).response is not Family.response
+    return estimator.family is None or has_response_scale(estimator.family)
 
 
 class Regressor(RegressorMixin, Boosted):

@@ -14,13 +14,12 @@ from gamboost.effects.importance import importance
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import AdditiveTerms
-from gamboost.frame.columns import label
 from gamboost.inference.interactions import pair_term, screenable
 from gamboost.inference.pairs import Screen, standardised
 from gamboost.learners.basis import Basis
-from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Term
 from gamboost.linalg.native import Array
+from gamboost.model.additive import bases_of
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
 
@@ -130,7 +129,7 @@ class Pairs:
         self._names = screenable(frame, variables)[:_MOST_SCREENED]
         columns = [frame.column(name) for name in self._names]
         self._screen = Screen(columns, problem.weights) if len(columns) > 1 else None
-        self._bases: dict[str, list[Basis]] = {}
+        self._bases: dict[str, tuple[Basis, ...]] = {}
 
     def best(self, estimate: Estimate, weights: Array, level: float = 1) -> list[Term]:
         """None unless the first is significant at a `level`, with Bonferroni's correction."""
@@ -149,27 +148,14 @@ class Pairs:
 
     def added(self, terms: Sequence[Term]) -> Problem:
         problem, structure = self._problem, self._problem.structure
-        bases = AdditiveTerms(
-            [
-                *structure.terms.parts(range(len(structure.labels))),
-                *(
-                    x
-                    for term in terms
-                    for x in self._built(term)
-                    if x.label not in structure.positions
-                ),
-            ]
-        )
+        new = (x for term in terms for x in self._built(term) if x.label not in structure.positions)
+        bases = AdditiveTerms([*structure.terms.parts(structure.predictors[0].terms), *new])
         predictor = structure.predictors[0]._replace(terms=range(len(bases)))
         structure = replace(structure, terms=bases, predictors=(predictor,))
         return replace(problem, structure=structure, designs=bases.on(problem.sample.frame))
 
-    def _built(self, term: Term) -> list[Basis]:
+    def _built(self, term: Term) -> tuple[Basis, ...]:
         if str(term) not in self._bases:
-            sample, classes = (
-                self._problem.sample,
-                list(map(label, self._problem.structure.classes)),
-            )
-            bases = term.bases(sample.frame, sample.weights)
-            self._bases[str(term)] = [for_each_class(x, classes) if classes else x for x in bases]
+            sample, classes = self._problem.sample, self._problem.structure.classes
+            self._bases[str(term)] = bases_of([term], sample.frame, sample.weights, classes)
         return self._bases[str(term)]

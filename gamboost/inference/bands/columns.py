@@ -12,7 +12,6 @@ from gamboost.families.cox import CoxPH
 from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
 from gamboost.learners.basis import Basis
-from gamboost.learners.encoders import Indicators
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
@@ -32,16 +31,15 @@ class Block:
     means: Array  # of its columns, for each class
     penalty: Array  # the diagonal, which is 0 for a free column
     boosted: Array  # where the penalised coefficients stand before the shift
-    largest: float = 1.0  # the λ that leaves the term its least df
+    largest: float  # the λ that leaves the term its least df
 
 
 def is_penalised(basis: Basis, classes: int) -> bool:
     """The ridge on a slope or a small factor only serves fair selection, and is dropped."""
     if basis.penalty.nullity == basis.width:
         return False
-    is_random = any(isinstance(x, Indicators) and x.lenient for x in basis.encoder.leaves())
     is_wide = bool(basis.df or basis.lambda_) and basis.width > _LEAST_DF * classes
-    return basis.kind == "smooth" or is_random or is_wide
+    return basis.kind == "smooth" or bool(basis.random_groups) or is_wide
 
 
 def least_df(basis: Basis, classes: int) -> int:

@@ -21,7 +21,7 @@ from gamboost.inference.bands.information import expected, moved, score_and_info
 from gamboost.linalg.native import Array
 
 _MOST_STEPS = 100
-_SETTLED = 0.02  # the change of a log λ, times its df, that no longer moves a band
+_SETTLED = 0.02  # the change of a log λ that no longer moves a band
 _CONVERGED = 1e-2  # the squared length of a step, in standard errors
 
 
