@@ -71,12 +71,14 @@ class Penalty:
 
     def times(self, other: "Penalty") -> "Penalty":
         """K₁ ⊗ I + I ⊗ K₂, for a product in which the other's columns run fastest."""
+        nullity = self.nullity * other.nullity
         if self.matrix.ndim == other.matrix.ndim == 1:
-            matrix = np.add.outer(self.matrix, other.matrix).ravel()
-        else:
-            matrix = np.kron(full(self.matrix), np.eye(len(other)))
-            matrix += np.kron(np.eye(len(self)), full(other.matrix))
-        return Penalty(matrix, self.nullity * other.nullity)
+            return Penalty(np.add.outer(self.matrix, other.matrix).ravel(), nullity)
+        own, theirs = np.arange(len(self)), np.arange(len(other))
+        matrix = np.zeros(2 * (len(self), len(other)))
+        matrix[:, theirs, :, theirs] = full(self.matrix)
+        matrix[own, :, own, :] += full(other.matrix)
+        return Penalty(matrix.reshape(len(self) * len(other), -1), nullity)
 
     def spectral_centring(self) -> Array:
         """T with T'KT = I, whose columns leave out the free space."""

@@ -1,0 +1,144 @@
+"""Many steps in one compiled call, during which other threads can run."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.engine.candidates import Candidates
+from gamboost.engine.losses import Compiled, SquaredError
+from gamboost.engine.pack import ENTRY, SCORE, Pack, move
+from gamboost.engine.search import TOTAL, History, Search, Standings, advance, sweep, winner
+from gamboost.families.family import NO_NUISANCE, ROUNDING
+from gamboost.fit.designs import Designs
+from gamboost.fit.path import Step
+from gamboost.learners.learner import require_finite
+from gamboost.linalg.native import Array, address, call, fixed, kernel, view
+
+_MOST_WORK = 10**8  # entries that a call may read, so that Python shows progress and hears Ctrl-C
+_MOST_NUMBERS = 2**17  # in the steps of one call
+
+
+class Stretch(NamedTuple):
+    """Some steps in a row."""
+
+    chosen: Array  # positions among the candidates
+    lengths: Array
+    risks: Array
+    moves: Array  # each step's ζ times its length, one after the other
+    converged: bool = True
+
+    @classmethod
+    def empty(cls, count: int, widest: int) -> "Stretch":
+        return cls(
+            np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count * widest)
+        )
+
+    def first(self, count: int) -> "Stretch":
+        return Stretch(self.chosen[:count], self.lengths[:count], self.risks[:count], self.moves)
+
+    def steps(self, candidates: Candidates) -> Iterator[Step]:
+        end, each = 0, (self.chosen.tolist(), self.lengths.tolist(), self.risks.tolist())
+        for j, length, risk in zip(*each, strict=True):
+            start, end = end, end + candidates.sizes[j]
+            update = candidates.coefficients(j, self.moves[start:end])
+            yield Step(0, candidates.terms[j], update, length, risk, NO_NUISANCE, self.converged)
+
+
+class Rows(NamedTuple):
+    """A compiled loss, as the kernels below call and move it."""
+
+    loss: int  # an address
+    columns: Array
+    weights: Array
+    constants: Array
+    f: Array  # with the pack's spare place
+    u: Array
+
+    @classmethod
+    def of(cls, loss: Compiled) -> "Rows":
+        arrays = (
+            loss.columns,
+            loss.w,
+            loss.constants,
+            np.append(loss.f[0], 0),
+            loss.ngradient().copy(),
+        )
+        return cls(address(loss.kernel, loss.columns, *4 * [loss.w]), *arrays)
+
+
+def stretches(
+    search: Search, loss: Compiled, nu: float, count: int, first: int
+) -> Iterator[Stretch]:
+    """The steps of the plain loop. The `first` stretch may be short, and the next ones grow."""
+    pack, history, standings, rows = search.pack, search.history, search.standings, Rows.of(loss)
+    kernels = (
+        address(advance, history, standings, rows.u),
+        address(sweep, pack, history, standings),
+        address(move, pack, 0, rows.u, nu, rows.u, rows.u),
+    )
+    work = max(pack.layout[-1, ENTRY], pack.dense * pack.values.size) + 20 * len(rows.u)
+    widest, risk, trial = max(search.candidates.sizes), loss.risk, np.empty(len(rows.f))
+    longest = max(min(_MOST_WORK // work, _MOST_NUMBERS // widest), 1)
+    # Under squared error only rounding can raise the risk, once the fit is perfect.
+    shortens = loss.family.shortens and not isinstance(loss, SquaredError)
+    while count:
+        stretch = Stretch.empty(length := min(count, first, longest), widest)
+        state = kernels, pack, history, standings, rows, trial, nu, shortens
+        outcome = fixed(run, *state, risk, stretch)(*state, risk, stretch)
+        require_finite(history.notes[TOTAL])
+        winner(outcome)
+        yield stretch
+        count, first, risk = count - length, 2 * first, float(stretch.risks[-1])
+
+
+class Follower:
+    """Takes the steps on other rows too."""
+
+    def __init__(self, candidates: Candidates, designs: Designs, loss: Compiled) -> None:
+        self._pack, self._rows = pack, rows = candidates.pack_on(designs), Rows.of(loss)
+        self._move = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
+
+    def risks(self, stretch: Stretch) -> Array:
+        state = self._move, self._pack, self._rows, stretch, np.empty(len(stretch.chosen))
+        fixed(follow, *state)(*state)
+        return state[-1]
+
+
+@kernel
+def run(
+    kernels: tuple[int, int, int], pack: Pack, history: History, standings: Standings,
+    rows: Rows, trial: Array, nu: float, shortens: bool, risk: float, stretch: Stretch,
+) -> float:  # fmt: skip
+    """Fill the stretch. Returns NaN if a gradient has no best fit."""
+    (advance, sweep, move), (loss, columns, weights, constants, f, u), end = kernels, rows, 0
+    for m in range(stretch.chosen.size):
+        call(advance, (history, standings, u))
+        found = call(sweep, (pack, history, standings))
+        if not found >= 0:
+            return np.nan
+        j, length, highest = int(found), 2 * nu, risk + ROUNDING * abs(risk)
+        first = pack.layout[j, SCORE]
+        zeta = view(standings.zeta, first, (pack.layout[j + 1, SCORE] - first,))
+        while length > nu or (shortens and not risk <= highest and length):
+            length /= 2
+            call(move, (pack, j, zeta, length, f, trial))
+            risk = call(loss, (columns, weights, trial, constants, u))
+        f, trial = trial, f
+        stretch.chosen[m], stretch.lengths[m], stretch.risks[m] = j, length, risk
+        for k in range(zeta.size):
+            stretch.moves[end + k] = length * zeta[k]
+        end += zeta.size
+    for i in range(f.size):
+        trial[i] = f[i]  # whichever of the two is the rows' own
+    return 0.0
+
+
+@kernel
+def follow(move: int, pack: Pack, rows: Rows, stretch: Stretch, risks: Array) -> None:
+    (loss, columns, weights, constants, f, u), end = rows, 0
+    for m in range(risks.size):
+        j = stretch.chosen[m]
+        step = view(stretch.moves, end, (pack.layout[j + 1, SCORE] - pack.layout[j, SCORE],))
+        call(move, (pack, j, step, 1.0, f, f))
+        risks[m], end = call(loss, (columns, weights, f, constants, u)), end + step.size
