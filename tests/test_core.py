@@ -11,10 +11,11 @@ from scipy import sparse
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
+from gamboost.boosting import descent
 from gamboost.boosting.boost import boost
-from gamboost.engine import squared_error
 from gamboost.engine.tracking import Tracking
 from gamboost.learners.basis import Basis
+from gamboost.linalg.banded import Systems
 
 families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
 FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
@@ -23,10 +24,7 @@ FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)
 @contextmanager
 def searching(tracking):
     """As if the rows were many, or few."""
-    with (
-        mock.patch.object(Tracking, "pays", return_value=tracking),
-        mock.patch("gamboost.boosting.learners.MANY_ROWS", 0 if tracking else np.inf),
-    ):
+    with mock.patch.object(Tracking, "pays", return_value=tracking):
         yield
 
 
@@ -75,11 +73,43 @@ def test_the_search_among_sparse_columns():
     assert_takes_the_plain_path(gb.glmboost(x, simulated(120)["y"], balance=True)._problem, 100)
 
 
-def test_squared_error_takes_many_steps_in_one_call():
+@pytest.mark.parametrize("tracking", [False, True])
+def test_squared_error_takes_many_steps_without_the_loop(tracking):
     problem = gb.gamboost("y ~ x + v + z + g", simulated(120), mstop=0)._problem
-    with mock.patch.object(squared_error, "run", wraps=squared_error.run) as run:
+    with searching(tracking), mock.patch.object(descent, "descend", wraps=descent.descend) as loop:
         assert_takes_the_plain_path(problem, 310, rtol=1e-10)
-    assert run.call_count == 3
+    assert loop.call_count == 1  # for the plain path
+
+
+MANY = "x + v + z + I(x * z) + I(z - v) + bbs(I(x + v), df = 3) + bbs(I(v * z), differences = 1)"
+
+
+@pytest.mark.parametrize(
+    ("family", "response"),
+    [
+        (gb.Binomial(), "yes"),
+        (gb.Poisson(), "count"),
+        (gb.NBinomial(), "count"),
+        (gb.Multinomial(), "g"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "terms", [MANY, "bspatial(x, z, knots = 9) + bmono(v) + bbs(x, knots = 150)"]
+)
+def test_banded_terms_take_the_plain_path(family, response, terms):
+    with quiet("constrain"):
+        problem = gb.gamboost(f"{response} ~ {terms}", simulated(120), family, mstop=0)._problem
+    with mock.patch.object(Systems, "solved", autospec=True, side_effect=Systems.solved) as solved:
+        assert_takes_the_plain_path(problem, 40)
+    assert solved.called or (family.per_class and terms == MANY)
+
+
+def test_compiled_steps_are_halved_as_the_plain_ones():
+    data = simulated(120).assign(count=lambda d: d["count"] ** 3 * 40)
+    model = gb.gamboost("count ~ x + v + g", data, gb.Poisson(), mstop=30, nu=1)
+    assert len({step.length for step in model._fit.path.steps}) > 1
+    assert_takes_the_plain_path(model._problem)
 
 
 def test_designs_are_built_once_for_all_folds():

@@ -8,17 +8,23 @@ from scipy.interpolate import BSpline
 from scipy.optimize import nnls
 from scipy.special import expit
 
-from gamboost.engine.losses import half_logit
-from gamboost.engine.pack import Pack, add_fit, read_scores
-from gamboost.linalg.banded import lambda_for
+from gamboost.engine import losses
+from gamboost.engine.pack import SCORE, Pack, Scoring, move, read_scores
+from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
-from gamboost.linalg.native import add_multiple
+from gamboost.linalg.native import add_multiple, called, kernel
 from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import gain, with_df
 from gamboost.linalg.splines import Spline
-from gamboost.linalg.storage import Cubics, Grid, Rows, cross
+from gamboost.linalg.storage import Cubics, Grid, Rows, cross, spline_grams
 
-SIZE = 9000  # several of the pack's blocks
+MOVE, READ_SCORES = kernel(move), kernel(read_scores)
+SIZE = 9090  # several of the pack's blocks
+
+
+def surface(x):
+    first, second = (Spline(np.linspace(0, 1, 5), 3).rows(own) for own in x)
+    return first.times(second)
 
 
 def storages():
@@ -28,7 +34,16 @@ def storages():
         "rows": Rows(rng.integers(0, 7, (SIZE, 3)), rng.normal(size=(SIZE, 3)), 7),
         "indicators": Rows.indicators(rng.integers(-1, 4, SIZE), 4),
         "dense": Rows.dense(rng.normal(size=(SIZE, 2))),
-        "grid": Grid(Rows.dense(rng.normal(size=(100, 3))), Rows.indicators(np.arange(90) % 4, 4)),
+        "grid": Grid(Rows.dense(rng.normal(size=(101, 3))), Rows.indicators(np.arange(90) % 4, 4)),
+        "classes": Grid(
+            Rows.dense(rng.normal(size=(SIZE // 3, 2))), Rows.indicators(np.arange(3), 3)
+        ),
+        "intercept": Rows.dense(np.ones((SIZE, 1))).beside(
+            Rows.indicators(rng.integers(-1, 2, SIZE), 2)
+        ),
+        "surface": surface(rng.uniform(size=(2, SIZE))).times(
+            Rows.dense(rng.integers(0, 2, (SIZE, 1)))
+        ),
     }
 
 
@@ -54,7 +69,9 @@ def test_a_storage_acts_as_its_matrix(name):
     assert_allclose(full(storage.gram(w)), x.T * w @ x, atol=1e-9)
     assert_allclose(storage.to_sparse().toarray(), x, atol=1e-14)
     rows = np.array([3, 1, 8])
-    taken = np.add.outer(100 * np.arange(90), rows).ravel() if name == "grid" else rows
+    taken = rows
+    if isinstance(storage, Grid):
+        taken = np.add.outer(np.arange(0, SIZE, len(storage.first)), rows).ravel()
     assert_allclose(dense(storage.take(rows)), x[taken])
     if not isinstance(storage, Grid):
         matrix = rng.normal(size=(storage.width, 3))
@@ -71,27 +88,32 @@ def test_cross_products(left, right):
 
 def assert_pack_acts_as(pack, term, z):
     rng = np.random.default_rng(2)
-    vector, fit, out = rng.normal(size=len(z)), rng.normal(size=z.shape[1]), np.zeros(len(z))
-    scores, start = np.zeros(pack.layout[-1, 2]), pack.layout[term, 2]
-    read_scores(pack, term, vector, vector.sum(), scores)
-    add_fit(pack, term, fit, out)
-    assert_allclose(scores[start : start + z.shape[1]], vector @ z, atol=1e-9)
-    assert_allclose(out, z @ fit, atol=1e-11)
+    vector, zeta = np.append(rng.normal(size=len(z)), 0), rng.normal(size=z.shape[1])
+    assert np.diff(pack.layout[:, SCORE])[term] == len(zeta)
+    MOVE(pack, term, zeta, 0.3, vector, out := np.empty(len(vector)))
+    assert_allclose(out[:-1], vector[:-1] + 0.3 * z @ zeta, atol=1e-11)
+    if not pack.dense:  # which the sweep scores itself
+        READ_SCORES(pack, term, vector, vector.sum(), scores := np.empty(len(zeta)))
+        assert_allclose(scores, vector[:-1] @ z, atol=1e-9)
 
 
-def test_a_pack_of_terms():
+@pytest.mark.parametrize("share", [None, 1, 0.6, 0.001])
+def test_a_pack_of_terms_on_any_of_its_rows(share):
     rng = np.random.default_rng(3)
-    kept = [s for s in storages().values() if not isinstance(s, Grid)]
+    kept = list(filter(Pack.takes, storages().values()))
     to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
-    pack = Pack.of_terms(kept).scored_by(to_scores)
+    to_scores[0][0, :9] = to_scores[0][1, 5:] = to_scores[0][2] = 0
+    pack, rows = Pack.of_terms(kept), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
+    pack = (pack.on(rows, SIZE) if share else pack).scored_by(Scoring.of(to_scores))
     for term, storage in enumerate(kept):
-        assert_pack_acts_as(pack, term, dense(storage) @ full(to_scores[term]).T)
+        assert_pack_acts_as(pack, term, dense(storage)[rows] @ full(to_scores[term]).T)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_pack_of_columns(form):
     rng = np.random.default_rng(4)
     x, (to_scores, means) = np.maximum(rng.normal(size=(3, 50)), 0), rng.normal(size=(2, 3))
+    x[1], means = 0, means * (form is not np.asarray)
     pack = Pack.of_columns(form(x), to_scores, means)
     for term in range(3):
         assert_pack_acts_as(pack, term, (to_scores[term] * (x[term] - means[term]))[:, None])
@@ -133,23 +155,91 @@ def test_the_gain_and_a_move():
     assert_allclose(s, z + 0.3 * zeta)
 
 
-def test_the_logistic_loss():
+def evaluated(loss, y, w, f, *constants):
+    u = np.empty(len(f))
+    return called(loss, np.array(y, float), w, f, np.array(constants, float), u), u
+
+
+@pytest.mark.parametrize("loss", [losses.logistic, losses.binary])
+@pytest.mark.parametrize("separated", [False, True])
+def test_the_logistic_losses(loss, separated):
     f = np.append(np.linspace(-40, 40, 2001), [1e-300, -1e9, 1e9])
-    y, w = np.resize([1.0, -1], len(f)), np.linspace(0, 2, len(f))
-    margins = np.clip(-2 * y * f, -72, 72)
-    moved, gradient = np.empty((2, len(f)))
-    risk = half_logit(y, f / 2, 0.25, 2 * f, w, moved, gradient)
-    assert risk == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14)
-    assert_allclose(moved, f, rtol=1e-15)
-    assert_allclose(gradient, 2 * y * expit(margins) / np.log(2), rtol=1e-13)
-    losses = [half_logit(y[[i]], f[[i]], 0.0, f[[i]], *np.ones((3, 1))) for i in range(len(f))]
-    assert_allclose(losses, np.logaddexp(0, margins), rtol=1e-13)
+    y, w = np.resize([1.0, -1], len(f)), np.arange(len(f)) % 8.0
+    f = y * (abs(f) + 15) if separated else f
+    margins, columns = np.clip(-2 * y * f, -72, 72), np.array([y > 0, y < 0])
+    columns, constants = y[None] if loss is losses.binary else columns, (0, 2, 72, 3, 128)
+    risk, gradient = evaluated(loss, columns, w, f, *constants)
+    assert risk == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14, abs=0)
+    assert_allclose(gradient, 3 * y * expit(margins), rtol=1e-13)
+    each = [evaluated(loss, columns[:, [i]], w[1:2], f[[i]], *constants)[0] for i in range(2004)]
+    assert_allclose(each, np.logaddexp(0, margins), rtol=1e-12)
 
 
-def test_a_splines_gram_matrix_from_its_powers():
-    rng, storage = np.random.default_rng(1), storages()["cubics"]
-    x, w, matrix = dense(storage), rng.uniform(size=SIZE), rng.normal(size=(20, 8))
-    assert_allclose(storage.gram_times(w, matrix), x.T @ (w[:, None] * x) @ matrix)
+def test_the_logistic_loss_of_counts():
+    rng = np.random.default_rng(8)
+    (hits, misses), (w, f) = rng.poisson(3, (2, 99)), rng.normal(size=(2, 99))
+    risk, gradient = evaluated(losses.logistic, [hits, misses], w, f, 5, 1, 36, 1)
+    assert risk == pytest.approx(5 - w @ (hits * np.log(expit(f)) + misses * np.log(expit(-f))))
+    assert_allclose(gradient, hits - (hits + misses) * expit(f), atol=1e-14)
+
+
+def test_the_exponential_loss():
+    f, (b, w) = np.linspace(-700, 700, 1001), np.random.default_rng(9).uniform(size=(2, 1001))
+    assert_allclose(
+        evaluated(losses.exponential, [1 + 0 * b, 0 * b], w, f, 0)[1], -np.exp(f), 1e-13
+    )
+    risk, gradient = evaluated(losses.exponential, [-1 + 0 * b, b], w, f / 100, 2)
+    assert risk == pytest.approx(2 + w @ (np.exp(-f / 100) - b * f / 100), rel=1e-14)
+    assert_allclose(gradient, b + np.exp(-f / 100), rtol=1e-14)
+    assert evaluated(losses.exponential, [[1], [0]], w[:1], np.array([1e5]), 0)[0] == np.inf
+
+
+def test_the_losses_of_residuals():
+    (y, f), w = np.random.default_rng(10).integers(0, 5, (2, 99)) * 1.0, np.linspace(0, 2, 99)
+    risk, gradient = evaluated(losses.squared, [y], w, f, 0, 0.3, 0.7, 2)
+    assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * (y - f) ** 2))
+    assert_allclose(gradient, np.where(y < f, 0.6, 1.4) * (y - f))
+    risk, gradient = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7)
+    assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * abs(y - f)))
+    assert_allclose(gradient, np.select([y < f, y > f], [-0.3, 0.7], 0.1))
+
+
+def test_splines_gram_matrices_from_their_powers():
+    rng, first = np.random.default_rng(1), storages()["cubics"]
+    both = first, Cubics(first.cells[::-1].copy(), first.t**2, 20)
+    w, matrix = rng.uniform(size=SIZE), rng.normal(size=(20, 8))
+    grams = spline_grams(
+        np.array([x.cells for x in both]), np.array([x.t for x in both]), w, matrix
+    )
+    assert_allclose(grams, [x.T * w @ x for x in (dense(own) @ matrix for own in both)])
+
+
+def banded(gram, penalty, nullity, df, trace=False):
+    """λ, and a function that solves the system."""
+    width = max(bandwidth(abs(gram) + abs(penalty)), 4)
+    systems = Systems([Penalty(penalty, nullity)], [df], trace, width)
+    (lambda_,), (work,) = systems.solved(gram[None], np.zeros(1))
+    return lambda_, lambda b, beta: called(systems.solver, work, b, beta)
+
+
+@pytest.mark.parametrize("shape", ["curve", "surface"])
+def test_a_banded_system_is_solved(shape):
+    rng, (gram, penalty), nullity = np.random.default_rng(11), banded_system(200), 2
+    if shape == "surface":
+        gram, margin = (
+            surface(rng.uniform(size=(2, 300))).gram(np.ones(300)),
+            Penalty.of_differences(7, 2),
+        )
+        penalty, nullity = margin.times(margin).matrix, 4
+        assert_allclose(
+            penalty, np.kron(margin.matrix, np.eye(7)) + np.kron(np.eye(7), margin.matrix)
+        )
+    lambda_, solve = banded(gram, penalty, nullity, 6)
+    assert lambda_ == pytest.approx(with_df(gram, Penalty(penalty, nullity), 6).lambda_, rel=1e-9)
+    for b in rng.normal(size=(2, len(gram))):
+        form = solve(b, beta := np.empty(len(b)))
+        assert_allclose(beta, np.linalg.solve(gram + lambda_ * penalty, b), atol=1e-12)
+        assert form == pytest.approx(beta @ gram @ beta, rel=1e-12)
 
 
 def banded_system(distinct, unit=1.0):
@@ -165,9 +255,9 @@ def banded_system(distinct, unit=1.0):
 def test_a_banded_system_gets_the_lambda_of_its_eigenvalues(trace, distinct, df, unit):
     gram, penalty = banded_system(distinct, unit)
     expected = with_df(gram, Penalty(penalty, 2), df, trace).lambda_
-    assert lambda_for(gram, penalty, 2, df, trace, 30 * unit) == pytest.approx(expected, rel=1e-8)
+    assert banded(gram, penalty, 2, df, trace)[0] == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize(("distinct", "df"), [(4, 4), (3, 4), (1, 4), (200, 2), (200, 2 + 1e-9)])
 def test_a_banded_system_at_the_limits_of_its_df_is_left_to_the_eigenvalues(distinct, df):
-    assert lambda_for(*banded_system(distinct), 2, df, False, 30.0) is None
+    assert np.isnan(banded(*banded_system(distinct), 2, df)[0])

@@ -153,7 +153,7 @@ def test_many_levels_equal_the_dense_system(family, response, term, df_method, m
     folds = np.column_stack([codes != 0, codes != 7, np.arange(400) >= 50])
 
     def results(least_levels):
-        monkeypatch.setattr("gamboost.learners.basis._FEW_LEVELS", least_levels)
+        monkeypatch.setattr("gamboost.learners.basis.FEW_LEVELS", least_levels)
         monkeypatch.setattr("gamboost.engine.wide_ridge.LEAST_LEVELS", least_levels)
         with quiet("end of the grid"):
             formula = f"{response} ~ {term} + bols(v, df = 0.2)"
@@ -212,7 +212,12 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
 
 @pytest.mark.parametrize(
     ("term", "columns"),
-    [("bols(x, by = k)", 2), ("bbs(x, by = k, knots = 3)", 7), ("bdecomp(k) + bols(x)", 2)],
+    [
+        ("bols(x, by = k)", 2),
+        ("bbs(x, by = k, knots = 3)", 0),
+        ("bbs(x, by = k, knots = 3, lambda = 1)", 7),
+        ("bdecomp(k) + bols(x)", 2),
+    ],
 )
 def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     sizes = set()
@@ -226,4 +231,4 @@ def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
         monkeypatch.setattr(module, name, watched)
     data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 250))
     gb.gamboost(f"y ~ {term}", data, mstop=1)
-    assert max(sizes) == columns
+    assert max(sizes, default=0) == columns

@@ -1,21 +1,24 @@
 """For each predictor, what finds its best term: the engine's quickest search, in a metric."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from gamboost.boosting.metric import Metric
 from gamboost.boosting.problem import Problem
 from gamboost.engine.banded import Banded
-from gamboost.engine.pack import Pack
+from gamboost.engine.candidates import Columns, Smoothers
+from gamboost.engine.prepared import Prepared
 from gamboost.engine.search import Search
-from gamboost.engine.tracking import MANY_ROWS, Tracking
+from gamboost.engine.tracking import Tracking
 from gamboost.engine.wide_ridge import WideRidge
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.path import Estimate
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, Position
-from gamboost.learners.level_means import LevelMeans
 from gamboost.linalg.native import Array
+
+_Quick: TypeAlias = LeastSquares | Banded | WideRidge
 
 
 class Learners:
@@ -26,13 +29,10 @@ class Learners:
     def __init__(
         self, problem: Problem, start: Estimate, expected: int, squared: bool, plain: bool
     ) -> None:
-        kept = replace(problem, designs=problem.designs.kept()) if problem.is_fisher else problem
-        self._problem, self._squared, self._plain = kept, squared, plain
+        self._problem, self._squared, self._plain = problem, squared, plain
         self._end = start.mstop + expected
-        self._packs: dict[tuple[tuple[int, bool], ...], Pack] = {}  # kept over renewals
-        self._rates: dict[int, float] = {}  # λ per unit of weight, which hardly changes
-        # Tracking needs the eigendecompositions, which many rows repay.
-        self._banded = problem.is_fisher and len(problem.y) < MANY_ROWS
+        self._prepared: dict[range, Prepared] = {}
+        self._rates: dict[int, float] = {}  # λ per unit of weight, which renewals hardly change
         self.renew(start)
 
     def __getitem__(self, parameter: int) -> Learner:
@@ -51,38 +51,55 @@ class Learners:
         self.strengths = np.concatenate(strengths)
 
     def _best_of(self, terms: range, weights: Array, at: Estimate) -> tuple[Learner, Array]:
-        problem, structure, plain = self._problem, self._problem.structure, self._plain
+        problem, structure = self._problem, self._problem.structure
         able = structure.terms.kinds != "inert"
-        if isinstance(problem.designs, ColumnDesigns) and not plain:
+        if isinstance(problem.designs, ColumnDesigns) and not self._plain:
             balance = able * (1.0 if structure.balance is None else structure.balance)
-            return Search.of_columns(problem.designs, terms, weights, balance)
-        quicker = {} if plain else {term: self._quicker(term, weights) for term in terms}
-        each = [quicker.get(t) or problem.learner(t, weights, at.totals.get(t)) for t in terms]
+            columns = Columns(problem.designs, terms, weights, balance)
+            return Search(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
+        quick: dict[int, _Quick] = {}
+        prepared, tracks = None, False
+        if not self._plain:
+            prepared = self._prepared[terms] = self._prepared.get(terms) or problem.prepared(terms)
+            quick, tracks = self._quick(prepared, weights, at)
+        each = [quick.get(t) or problem.learner(t, weights, at.totals.get(t)) for t in terms]
         strengths = np.array([learner.strength for learner in each])
         each = [learner for learner in each if able[learner.term]]
-        smoothers = [] if plain else [x for x in each if isinstance(x, LeastSquares)]
-        if not smoothers:
-            return Best(each), strengths
-        lifetime = self._lifetime(at.mstop)
-        pays = not self._banded and Tracking.pays(smoothers, lifetime, self._squared)
-        fast: Learner = Tracking(smoothers) if pays else self._search(smoothers)
-        others = [learner for learner in each if not isinstance(learner, LeastSquares)]
+        linear = [x for x in each if isinstance(x, LeastSquares | Banded)]
+        if not (prepared and linear):
+            return Best([x for x in each if not isinstance(x, Banded)]), strengths
+        smoothers = Smoothers(linear, weights, structure.balance, prepared)
+        fast = (
+            Tracking(smoothers) if tracks else Search(smoothers, smoothers.pack_on(problem.designs))
+        )
+        others = [x for x in each if not isinstance(x, LeastSquares | Banded)]
         return Best([fast, *others]) if others else fast, strengths
 
-    def _quicker(self, term: int, weights: Array) -> WideRidge | Banded | None:
-        found = self._problem.quicker_learner(term, weights)
-        if found or not (self._banded and Banded.may_suit(self._problem.structure.terms[term])):
-            return found
-        total = float(weights.sum())
-        banded = self._problem.banded_learner(term, weights, self._rates.get(term, 0) * total)
-        self._rates[term] = banded.smoother.lambda_ / total if banded else 0
-        return banded
-
-    def _search(self, each: list[LeastSquares]) -> Search:
-        key = tuple((learner.term, isinstance(learner, LevelMeans)) for learner in each)
-        if key not in self._packs:
-            self._packs[key] = Pack.of_terms([learner.design.storage for learner in each])
-        return Search.of_terms(each, self._packs[key])
+    def _quick(
+        self, prepared: Prepared, weights: Array, at: Estimate
+    ) -> tuple[dict[int, _Quick], bool]:
+        """The linear terms in their quickest forms, and whether `Tracking` pays for them."""
+        problem, rows, bases = self._problem, self._problem.designs.rows, prepared.bases
+        found: dict[int, _Quick] = {}
+        for term in bases if rows is None else ():
+            bases[term].require_rows(prepared.designs[term], len(weights))
+        for term in (
+            [] if problem.family.per_class else [t for t in bases if WideRidge.may_suit(bases[t])]
+        ):
+            options = weights, problem.structure.trace, problem.balance(term)
+            if ridge := WideRidge.of(term, bases[term], prepared.design(term, rows), *options):
+                found[term] = ridge
+        rest = [(prepared.designs[t].storage, bases[t].width) for t in bases if t not in found]
+        tracks = Tracking.pays(rest, len(weights), self._lifetime(at.mstop), self._squared)
+        if not tracks:  # which needs the eigendecompositions
+            total = float(weights.sum())
+            guesses = {term: rate * total for term, rate in self._rates.items()}
+            for banded in prepared.banded(weights, rows, guesses):
+                found[banded.term], self._rates[banded.term] = banded, banded.strength[0] / total
+        for term in [t for t in bases if t not in found]:
+            design = prepared.design(term, rows)
+            found[term] = problem.least_squares(term, weights, at.totals.get(term), design)
+        return found, tracks
 
     def _lifetime(self, m: int) -> int:
         """About how many steps a learner will serve."""

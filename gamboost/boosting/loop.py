@@ -8,12 +8,11 @@ from scipy.linalg.blas import idamax
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.turns import turns
-from gamboost.families.family import Loss
+from gamboost.families.family import ROUNDING, Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
 from gamboost.linalg.native import Array
 
-_ROUNDING = 1e-10  # a relative rise of the risk that does not count
 _LEAP = 3.0  # on a log or logit scale
 
 
@@ -38,7 +37,7 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
 
 def stepped(loss: Loss, k: int, fit: BaseFit, length: float, may_leap: bool) -> tuple[Loss, float]:
     """Move predictor k along a fit. A step is halved while it raises the risk, or leaps."""
-    highest = loss.risk + _ROUNDING * abs(loss.risk)
+    highest = loss.risk + ROUNDING * abs(loss.risk)
     while True:
         moved = loss.moved(k, length, fit.fitted)
         lowers = moved.risk <= highest or not loss.family.shortens

@@ -1,15 +1,16 @@
 """Everything that a fit needs, each held once. Resampling replaces only the weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Lock
+from typing import Self
 
 import numpy as np
 
 from gamboost.boosting.metric import Metric
-from gamboost.engine.banded import Banded
 from gamboost.engine.losses import fastest_loss
-from gamboost.engine.wide_ridge import WideRidge
+from gamboost.engine.prepared import Prepared
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.families.lss import LSSFamily
@@ -20,6 +21,7 @@ from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares, Update
+from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.trees.features import Features
 
@@ -31,6 +33,7 @@ class Problem:
     y: Array
     designs: Designs
     mstops: tuple[int, ...] = ()  # per parameter, if they take turns in a cycle
+    shared: "_Shared | None" = None  # among refits
 
     @property
     def family(self) -> Family:
@@ -120,30 +123,27 @@ class Problem:
         if isinstance(basis := self.structure.terms[term], Trees):
             rows = self.designs[term]
             assert isinstance(rows, Features)
-            return basis.grower(term, rows, self.sizes, weights, self._balance(term))
-        assert total is None or isinstance(total, np.ndarray)
+            return basis.grower(term, rows, self.sizes, weights, self.balance(term))
         return self.least_squares(term, weights, total)
 
-    def least_squares(self, term: int, weights: Array, total: Array | None = None) -> LeastSquares:
-        structure, design = self.structure, design_of(self.designs, term)
+    def least_squares(
+        self, term: int, weights: Array, total: Update | None = None, design: Design | None = None
+    ) -> LeastSquares:
+        assert total is None or isinstance(total, np.ndarray)
+        structure, design = self.structure, design or design_of(self.designs, term)
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
-        return basis.learner(term, design, weights, structure.trace, self._balance(term), total, nu)
+        return basis.learner(term, design, weights, structure.trace, self.balance(term), total, nu)
 
-    def quicker_learner(self, term: int, weights: Array) -> WideRidge | None:
-        """For some terms with many levels."""
-        structure, basis = self.structure, self.structure.terms[term]
-        if self.family.per_class or not WideRidge.may_suit(basis):
-            return None
-        design, balance = design_of(self.designs, term), self._balance(term)
-        return WideRidge.of(term, basis, design, weights, structure.trace, balance)
+    def prepared(self, terms: range) -> Prepared:
+        """Of those that are no trees."""
 
-    def banded_learner(self, term: int, weights: Array, guess: float) -> Banded | None:
-        basis, design = self.structure.terms[term], design_of(self.designs, term)
-        return Banded.of(
-            term, basis, design, weights, self.structure.trace, self._balance(term), guess
-        )
+        def make() -> Prepared:
+            linear = [term for term in terms if self.structure.terms.kinds[term] != "tree"]
+            return Prepared(self.structure, linear, self.designs)
 
-    def _balance(self, term: int) -> float:
+        return self.shared.get((self.structure.terms, terms), make) if self.shared else make()
+
+    def balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])
 
     def _tiled(self, values: Array) -> Array:
@@ -170,4 +170,22 @@ class Problem:
     def for_refits(self) -> "Problem":
         """With designs that are built once for all folds, and without what workers do not need."""
         sample = replace(Sample.of_weights(self.weights), offset=self.sample.offset)
-        return replace(self, sample=sample, designs=self.designs.kept())
+        return replace(
+            self, sample=sample, designs=self.designs.kept(), shared=self.shared or _Shared()
+        )
+
+
+class _Shared:
+    """Made by the first thread that asks, and not sent to other processes."""
+
+    def __init__(self) -> None:
+        self._lock, self._made = Lock(), dict[object, Prepared]()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
+    def get(self, key: object, make: Callable[[], Prepared]) -> Prepared:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]

@@ -1,77 +1,93 @@
 """The commonest losses, with the work shared between the risk, its gradient and its constant."""
 
-import math
-from typing import Self
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy
 
-from gamboost.families.binary import Binomial, as_counts
-from gamboost.families.continuous import Gaussian
+from gamboost.families.binary import AdaExp, Binomial, as_counts
+from gamboost.families.continuous import ExpectReg, Gaussian, Laplace, QuantReg
 from gamboost.families.counts import Poisson
 from gamboost.families.family import Family, Loss, has_own_loss
 from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import LOG_ROOT_2PI, GaussianLSS
-from gamboost.linalg.native import Array, kernel
+from gamboost.linalg.native import Array, called, inner, kernel, view
+from gamboost.linalg.series import LOG_2, ROOT_2, exp_as_ratio, log_of_ratio
 
-_EXP = np.array([1 / math.factorial(k) for k in range(15, -1, -1)])
-_ATANH = np.array([1 / k for k in range(31, 0, -2)])
+# Of the response, the weights, f and some constants. It writes the gradient, and returns the risk.
+LossKernel = Callable[[Array, Array, Array, Array, Array], float]
+_LARGEST_LOGIT = -np.log(np.finfo(float).eps)
 
 
 def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
-    if not has_own_loss(family):
-        if isinstance(family, Gaussian):
-            return SquaredError(family, y, w)
-        if isinstance(family, Poisson):
-            return _Poisson(family, y, w)
-        if isinstance(family, Binomial):
-            return (_HalfLogit if family.is_half_logit else _Trials)(family, y, w)
-        if isinstance(family, GaussianLSS):
+    if has_own_loss(family):
+        return family.bind(y, w)
+    log_gamma = scipy.special.gammaln
+    match family:
+        case Gaussian():
+            return SquaredError(family, y, w, squared, [y], 0, 1, 1, 1)
+        case ExpectReg(tau=tau):
+            return Compiled(family, y, w, squared, [y], 0, 1 - tau, tau, 2)
+        case Laplace():
+            return Compiled(family, y, w, absolute, [y], 0, -1, 0, 1)
+        case QuantReg(tau=tau):
+            return Compiled(family, y, w, absolute, [y], 0, tau - 1, tau, tau)
+        case Poisson():
+            return Compiled(family, y, w, exponential, [np.ones(len(y)), y], w @ log_gamma(y + 1))
+        case AdaExp():
+            return Compiled(family, y, w, exponential, [-y, 0 * y], 0)
+        case Binomial(link="logit"):
+            return _logit(family, y, w)
+        case Binomial():
+            return _Trials(family, y, w)
+        case GaussianLSS():
             return _Normal(family, y, w)
     return family.bind(y, w)
 
 
-class _WithGradient(Loss):
-    _u: Array  # which `evaluate` leaves behind
+def _logit(family: Binomial, y: Array, w: Array) -> "Compiled":
+    form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, _LARGEST_LOGIT, 1)
+    (hits, misses), most = as_counts(y).T, w.max()
+    if most <= 7 and (hits + misses == 1).all() and (w == np.floor(w)).all():
+        block = 1000 // max(most, 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
+        return Compiled(family, y, w, binary, [hits - misses], 0, *form, block)
+    return Compiled(family, y, w, logistic, [hits, misses], _log_orders(hits, misses, w), *form)
+
+
+def _log_orders(hits: Array, misses: Array, w: Array) -> float:
+    """The binomial coefficients' part of the risk."""
+    several, log_gamma = hits * misses > 0, scipy.special.gammaln
+    hits, misses = hits[several] + 1, misses[several] + 1
+    return float(w[several] @ (log_gamma(hits) + log_gamma(misses) - log_gamma(hits + misses - 1)))
+
+
+class Compiled(Loss):
+    """The first of the `constants` is the part of the risk that f does not change."""
+
+    def __init__(
+        self, family: Family, y: Array, w: Array,
+        kernel: LossKernel, columns: Sequence[Array] | Array, *constants: float,
+    ) -> None:  # fmt: skip
+        super().__init__(family, y, np.require(w, float, ["C", "W"]))
+        self.kernel, self.constants = kernel, np.array(constants, float)
+        self.columns = np.array(columns, float, order="C")
+
+    def evaluate(self) -> float:
+        self._u = np.empty(len(self.w))
+        return called(self.kernel, self.columns, self.w, self.f[0], self.constants, self._u)
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._u
 
 
-class SquaredError(_WithGradient):
-    def evaluate(self) -> float:
-        self._u = self.y - self.f[0]
-        return float((self.w * self._u).dot(self._u))
-
-
-class _HalfLogit(_WithGradient):
-    def evaluate(self) -> float:
-        (f,), self._u = self.f, np.empty(len(self.y))
-        return half_logit(self.y, f, 0.0, f, self.w, np.empty(len(f)), self._u)
-
-    def moved(self, parameter: int, length: float, direction: Array) -> Self:
-        there, f, u = object.__new__(type(self)), np.empty(len(self.y)), np.empty(len(self.y))
-        risk = half_logit(self.y, self.f[0], length, direction, self.w, f, u)
-        there.__dict__ = self.__dict__ | {"f": (f,), "_u": u, "risk": risk}
-        return there
-
-
-class _Poisson(_WithGradient):
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._log_factorial = scipy.special.gammaln(y + 1)
-
-    def evaluate(self) -> float:
-        mean = np.exp(self.f[0])
-        self._u = self.y - mean
-        return float(self.w @ (mean - self.y * self.f[0] + self._log_factorial))
+class SquaredError(Compiled):
+    """Whose gradient is linear in f."""
 
 
 class _Trials(Loss):
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         super().__init__(family, y := np.asfortranarray(as_counts(y)), w)
-        log_gamma = scipy.special.gammaln
-        self._constant = w @ (log_gamma(y + 1).sum(axis=1) - log_gamma(y.sum(axis=1) + 1))
+        self._constant = _log_orders(y[:, 0], y[:, 1], w)
 
     def evaluate(self) -> float:
         (successes, failures), p = self.y.T, self.family.response(self.f[0])
@@ -100,33 +116,78 @@ def normal(y: Array, mu: Array, log_sigma: Array, w: Array, of_mu: Array, of_sig
     return risk
 
 
-@kernel
-def series(coefficients: Array, x: float) -> float:
-    """Of 16 terms, the highest first. Odd and even powers run side by side, for speed."""
-    odd = even = 0.0
-    for k in range(0, 16, 2):
-        odd, even = odd * (x * x) + coefficients[k], even * (x * x) + coefficients[k + 1]
-    return odd * x + even
+@inner
+def squared(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk, below, above, steepness = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        residual = y[0, i] - f[i]
+        pull = residual * (below if residual < 0 else above)
+        risk, u[i] = risk + w[i] * pull * residual, steepness * pull
+    return risk
 
 
-@kernel
-def half_logit(y: Array, a: Array, step: float, b: Array, w: Array, f: Array, u: Array) -> float:
-    """Write f = a + step · b and the negative gradient u. The risk is Σ w log(1 + exp(−2yf)).
+@inner
+def absolute(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk, below, at_zero, above = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        residual = y[0, i] - f[i]
+        u[i] = pull = below if residual < 0 else above if residual > 0 else at_zero
+        risk += w[i] * pull * residual
+    return risk
 
-    The C library's exp and log1p take one number at a time, and would cost more than all the rest
-    of an iteration. These two series vectorise, and agree with them to 14 digits.
-    """
-    for i in range(f.size):
-        f[i] = a[i] + step * b[i]
-        odds = series(_EXP, -min(abs(f[i]), 36.0) / 64)
-        for _ in range(7):  # exp(−2|f|), by squaring
-            odds *= odds
-        u[i] = odds
+
+@inner
+def exponential(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """exp(af) − bf, where y holds a and b."""
+    risk = constants[0]
+    for i in range(w.size):
+        above, below = exp_as_ratio(min(max(y[0, i] * f[i], -708.0), 710.0))
+        power = above / below
+        risk, u[i] = risk + w[i] * (power - y[1, i] * f[i]), y[1, i] - y[0, i] * power
+    return risk
+
+
+@inner
+def logistic(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """y holds successes and failures. The logit is `scale` times f, up to the size `limit`."""
+    risk, scale, limit, steepness = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        logit, hits, misses = min(max(scale * f[i], -limit), limit), y[0, i], y[1, i]
+        rare, common = exp_as_ratio(-abs(logit))
+        half = 1.0 if rare > (ROOT_2 - 1) * common else 0.0
+        both, around = rare + common, rare + (2 + half) * common
+        shared = 1 / (both * around)
+        log_total = half * LOG_2 + log_of_ratio((rare - half * common) * both * shared)
+        surprise = misses * max(logit, 0.0) - hits * min(logit, 0.0)
+        risk += w[i] * ((hits + misses) * log_total + surprise)
+        pull = hits * (rare if logit > 0 else common) - misses * (common if logit > 0 else rare)
+        u[i] = steepness * pull * around * shared
+    return risk
+
+
+@inner
+def binary(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """As `logistic` where y is ±1 and weights are whole, up to 7. The probabilities are multiplied,
+    so that a `block` of rows needs one logarithm."""
+    scale, limit, steepness, block = constants[1], constants[2], constants[3], int(constants[4])
     risk = 0.0
-    for i in range(f.size):
-        margin, odds = min(-2 * y[i] * f[i], 72.0), u[i]
-        shared = 1 / ((1 + odds) * (2 + odds))
-        s = odds * (1 + odds) * shared  # log(1 + odds) is 2 atanh(s)
-        risk += w[i] * (max(margin, 0.0) + 2 * s * series(_ATANH, s * s))
-        u[i] = (1.0 if margin > 0 else odds) * (2 + odds) * shared * y[i] * (2 / math.log(2))
+    for start in range(0, w.size, block):
+        shape, product = (min(block, w.size - start),), 1.0
+        signs, weights = view(y, start, shape), view(w, start, shape)
+        predictor, gradient = view(f, start, shape), view(u, start, shape)
+        for i in range(shape[0]):
+            margin = min(max(scale * signs[i] * predictor[i], -limit), limit)
+            rare, common = exp_as_ratio(-abs(margin))
+            shared = 1 / (rare + common)
+            gradient[i] = steepness * signs[i] * (rare if margin > 0 else common) * shared
+            p, repeats = common * shared, np.int32(weights[i])
+            twice = p * p
+            power = (p if repeats & 1 else 1.0) * (twice if repeats & 2 else 1.0)
+            product *= power * (twice * twice if repeats & 4 else 1.0)
+            risk -= weights[i] * min(margin, 0.0)
+        risk -= np.log(product)
+    if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits
+        risk = 0.0
+        for i in range(w.size):
+            risk += w[i] * np.log1p(np.exp(-min(max(scale * y[0, i] * f[i], -limit), limit)))
     return risk

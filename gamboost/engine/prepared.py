@@ -18,7 +18,10 @@ class Prepared:
     """On all rows of the table. Where a method takes `rows`, None means all."""
 
     def __init__(self, structure: Structure, terms: Sequence[int], designs: Designs) -> None:
-        whole, self._trace = replace(designs, rows=None), structure.trace
+        whole, self._options = (
+            replace(designs, rows=None),
+            (structure.trace, structure.descent == "fisher"),
+        )
         self._classes = len(structure.classes) or 1
         self.bases = {term: structure.terms[term] for term in terms}
         self.designs = {term: design_of(whole, term) for term in terms}
@@ -52,7 +55,7 @@ class Prepared:
             weights = np.bincount(self._cells(rows), weights, self._size)
         with self._lock:
             if self._batches is None:
-                self._batches = batches(self.bases, self.designs, self._trace)
+                self._batches = batches(self.bases, self.designs, *self._options)
         for batch in self._batches:
             yield from batch.under(weights, np.array([guesses.get(t, 0.0) for t in batch.terms]))
 

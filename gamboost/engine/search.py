@@ -5,20 +5,22 @@ v, it is at most α times its value for v, plus the weighted length of r. The la
 are kept, and each term remembers its last root and the gradient that it belongs to.
 """
 
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gamboost.engine.banded import Banded
-from gamboost.engine.pack import SCORE, Pack, add_fit, read_scores
-from gamboost.fit.designs import ColumnDesigns
+from gamboost.engine.candidates import Candidates, is_packed
+from gamboost.engine.pack import SCORE, Pack, move, read_scores
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
-from gamboost.linalg.native import Array, DenseOrSparse, direct, dot, kernel
-from gamboost.linalg.penalties import apply
-from gamboost.linalg.storage import Grid
+from gamboost.linalg.cone import project
+from gamboost.linalg.constraints import EachStep
+from gamboost.linalg.native import Array, address, call, dot, fixed, inner, kernel, view
 
 SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
+_NO_WORK = np.zeros(0)
+DEFERRED = -1  # in place of a solver's address, if a `LeastSquares` must finish the term
+NOW, LAST, BEST, TOTAL, QUEUED, STEEPEST = range(6)  # the places of `History.notes`
 
 
 class History(NamedTuple):
@@ -31,127 +33,154 @@ class History(NamedTuple):
     scalable: bool  # whether α may differ from 1
     weights: Array
     weighted: Array  # the newest, times the weights
+    # Its position; the best root for the last one, and for it; its weighted sum; the length of the
+    # queue; the steepest slope
+    notes: Array
+    bars: Array  # scratch space: the least root for each gradient that might still win
 
 
 class Standings(NamedTuple):
-    """Per term, except for the last two, which have an entry per score."""
+    """Per term, up to `solvers`. The next three have an entry per score."""
 
     roots: Array  # of the gain, when it was last found; −∞ bars a term
     found_for: Array  # that gradient's position
     slopes: Array  # how fast a root can grow with the distance between gradients
     scales: Array  # the root of the balance
-    deferred: Array  # whether a `LeastSquares` must finish the term: on a grid, or constrained
+    queue: Array  # the terms that were in the running last time
+    solvers: Array  # the address of what turns scores into ζ, or 0; and the start of its work
     scores: Array
-    gain_weights: Array  # 2 − s
+    zeta: Array
+    shrinkage: Array
+    work: Array
+
+
+class Kernels(NamedTuple):
+    """Their addresses."""
+
+    advance: int
+    sweep: int
+    read_scores: int
+    move: int
 
 
 class Search:
-    """A learner for many terms. `terms` says which, and `factors` holds each one's F."""
+    """A learner for many terms."""
 
-    def __init__(
-        self,
-        pack: Pack,
-        terms: Sequence[int],
-        weights: Array,
-        factors: Sequence[Array] | Array,
-        shrinkage: Array,
-        balance: Array,  # 0 bars a term
-        unusual: Mapping[int, LeastSquares],  # which form their own fits
-    ) -> None:
-        deferred = {j: learner for j, learner in unusual.items() if _needs_python(learner)}
-        self._terms, self._factors = terms, factors
-        self._unusual, self._deferred = unusual, deferred
-        self._starts, self._now, self._last_best = pack.layout[:, SCORE].tolist(), 0, 0.0
-        solvers = {j: learner.solver for j, learner in deferred.items() if learner.solver}
-        count, size, scales = len(terms), len(weights), np.sqrt(balance)
+    def __init__(self, candidates: Candidates, pack: Pack) -> None:
+        self.candidates, self.pack, each = candidates, pack, candidates.each
+        weights, balance, self._starts = (
+            candidates.weights,
+            candidates.balance,
+            pack.layout[:, SCORE],
+        )
+        count, size, scales = len(balance), len(weights), np.sqrt(balance)
+        solvers, slopes = np.zeros((count, 2), np.int64), scales.copy()
+        addresses, works = zip(*map(_solver, each), (0, _NO_WORK), strict=True)
+        solvers[: len(each), 0] = addresses[:-1]
+        solvers[1 : len(each), 1] = np.cumsum(list(map(len, works[:-2])))
+        plain = {j: x for j, x in enumerate(each) if isinstance(x, LeastSquares)}
+        constrained = {j: x.solver for j, x in plain.items() if x.solver}
+        for j, solver in constrained.items():
+            slopes[j] *= min(solver.slope, 1e150)  # ∞ times a distance of 0 is NaN
+        self.deferred = {j: x for j, x in plain.items() if addresses[j] == DEFERRED}
         # A distance costs about as much as a term, so many terms repay a longer history.
-        depth = int(np.clip(min(count // 16, 2**18 // size), 8, 64))
-        scalable = all(solver.scalable for solver in solvers.values())
+        depth = 8 * max(1, min(count // 128, 2**15 // size, 8))
+        scalable = all(solver.scalable for solver in constrained.values())
         ring = np.zeros((depth, size)), np.ones(depth), np.ones(depth), np.zeros(depth, bool)
-        self._history = History(*ring, scalable, weights, np.empty(size))
-        self._standings = standings = Standings(
-            np.where(balance > 0, np.inf, -np.inf), np.zeros(count, np.uint32), scales.copy(),
-            scales, np.zeros(count, bool), np.zeros(len(shrinkage)), 2 - shrinkage,
+        notes = np.array([0, 0, 0, 0, 0, slopes.max()])
+        self.history = History(
+            *ring,
+            scalable,
+            np.require(weights, float, ["C", "W"]),
+            np.zeros(size + 1),
+            notes,
+            np.empty(depth),
+        )
+        scores = len(candidates.shrinkage)
+        self.standings = Standings(
+            np.where(balance > 0, np.inf, -np.inf), np.zeros(count, np.uint32), slopes, scales,
+            np.empty(count + 1, np.uint32), solvers, np.zeros(scores), np.zeros(scores),
+            candidates.shrinkage, np.concatenate(works),
         )  # fmt: skip
-        standings.deferred[list(deferred)] = True
-        standings.slopes[list(solvers)] *= [solver.slope for solver in solvers.values()]
-        self._state, vector = (pack, self._history, standings), np.zeros(0)
-        self._advance = direct(advance, self._history, standings, 0, vector)
-        self._sweep = direct(sweep, *self._state, 0, 0.0, 0.0, 0.0)
-        self._add_fit = direct(add_fit, pack, 0, vector, vector)
-
-    @classmethod
-    def of_terms(cls, each: Sequence[LeastSquares], entries: Pack) -> "Search":
-        pack = entries.scored_by([x.to_scores for x in each])
-        terms, factors = [x.term for x in each], [x.smoother.factor for x in each]
-        shrinkage = np.concatenate([x.smoother.shrinkage for x in each])
-        balance = np.array([x.balance for x in each])
-        unusual = {j: x for j, x in enumerate(each) if _needs_python(x) or isinstance(x, Banded)}
-        return cls(pack, terms, each[0].weights, factors, shrinkage, balance, unusual)
-
-    @classmethod
-    def of_columns(
-        cls, designs: ColumnDesigns, terms: range, weights: Array, balance: Array
-    ) -> tuple["Search", Array]:
-        """For glmboost, without a learner per column. Also returns each column's λ and df."""
-        span = slice(terms.start, terms.stop)
-        columns, means = designs.matrix(span), designs.means[span]
-        squares = _centred_squares(columns, means, weights) * (balance[span] > 0)
-        dfs = (squares > 0).astype(float)
-        factors = dfs / np.sqrt(np.where(dfs, squares, 1))
-        pack = Pack.of_columns(columns, factors, means)
-        search = cls(pack, terms, weights, factors[:, None], dfs, balance[span], {})
-        return search, np.column_stack([0 * dfs, dfs])
+        self._zeros = vector = np.zeros(size + 1)
+        self.kernels = Kernels(
+            address(advance, self.history, self.standings, vector),
+            address(sweep, 0, pack, self.history, self.standings),
+            0 if pack.dense else address(read_scores, pack, 0, vector, 0.0, vector),
+            address(move, pack, 0, vector, 1.0, vector, vector),
+        )
 
     def best_fit(self, u: Array) -> BaseFit:
-        state, sweep = self._state, self._sweep
-        self._now = now = (self._now + 1) % len(self._history.exact)
-        require_finite(total := self._advance(self._history, self._standings, now, u))
-        j, best, done = sweep(*state, now, total, self._last_best, 0.0)
-        while not done:
-            j, best, done = sweep(*state, now, total, self._last_best, max(best, self._finish(j)))
-        self._winner, self._last_best, zeta = j, best, self._scores(j)
-        if j in self._unusual:
-            return self._unusual[j].fit(zeta, best**2)
-        self._add_fit(state[0], j, zeta, fitted := np.zeros(len(u)))
-        return BaseFit(self._terms[j], apply(self._factors[j], zeta), fitted, best**2)
+        history, fitted = self.history, np.empty(len(u) + 1)
+        state = self.kernels, self.pack, history, self.standings, u, self._zeros, fitted
+        compiled = fixed(choose, *state, True)
+        found = compiled(*state, True)
+        require_finite(history.notes[TOTAL])
+        while (j := winner(found)) < 0:
+            self._finish(-1 - j)
+            found = compiled(*state, False)
+        self._winner, zeta, gain = (
+            j,
+            self.standings.zeta[self._span(j)],
+            float(history.notes[BEST]) ** 2,
+        )
+        if j in self.deferred:
+            return self.deferred[j].fit(zeta, gain)
+        coefficients = self.candidates.coefficients(j, zeta)
+        return BaseFit(self.candidates.terms[j], coefficients, fitted[:-1], gain)
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
-        if (learner := self._deferred.get(self._winner)) and learner.solver:
+        if (learner := self.deferred.get(self._winner)) and learner.solver:
             learner.taken(fit, length, there)
             if not learner.solver.scalable:  # its cone has moved, so its last root bounds nothing
-                self._standings.roots[self._winner] = np.inf
+                self.standings.roots[self._winner] = np.inf
 
-    def _scores(self, j: int) -> Array:
-        return self._standings.scores[self._starts[j] : self._starts[j + 1]]
+    def _span(self, j: int) -> slice:
+        return slice(self._starts[j], self._starts[j + 1])
 
-    def _finish(self, j: int) -> float:
-        """Find a deferred term's root. Its ζ replaces its scores."""
-        learner, scores = self._deferred[j], self._scores(j)
-        packed = not isinstance(learner.design.storage, Grid)
-        z = scores if packed else learner.scores(self._history.weighted)
-        scores[:], gain = learner.solved(z)
-        self._standings.roots[j] = gain**0.5
-        return float(gain**0.5)
-
-
-def _needs_python(learner: LeastSquares) -> bool:
-    on_grid = isinstance(learner.design.storage, Grid)
-    return bool(learner.solver) or on_grid or type(learner) not in (LeastSquares, Banded)
+    def _finish(self, j: int) -> None:
+        """Find a deferred term's ζ and root."""
+        learner, standings = self.deferred[j], self.standings
+        standings.zeta[self._span(j)], gain = learner.solved(
+            learner.scores(self.history.weighted[:-1])
+        )
+        standings.roots[j] = gain**0.5
+        self.history.notes[BEST] = max(self.history.notes[BEST], gain**0.5)
 
 
-def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
-    """Stored entries and zeros are summed apart, which avoids cancellation."""
-    if isinstance(columns, np.ndarray):
-        return np.einsum("ij,ij,j->i", columns, columns, weights)
-    owners = np.repeat(np.arange(len(means)), np.diff(columns.indptr))
-    own_weights = weights[columns.indices]
-    stored = np.bincount(owners, own_weights * (columns.data - means[owners]) ** 2, len(means))
-    zeros = weights.sum() - np.bincount(owners, own_weights, len(means))
-    return stored + np.where(zeros > 1e-12 * weights.sum(), zeros, 0) * means**2
+def _solver(learner: LeastSquares | Banded) -> tuple[int, Array]:
+    """A kernel's address and its work. It writes ζ, and returns what ζ'Sζ lacks of β'Gβ."""
+    if isinstance(learner, Banded):
+        return address(learner.solve, *3 * [_NO_WORK]), learner.work
+    if is_packed(learner) and type(solver := learner.solver) is EachStep:
+        return address(project, *3 * [_NO_WORK]), solver.cone.work
+    return 0 if is_packed(learner) and not learner.solver else DEFERRED, _NO_WORK
+
+
+def winner(result: float) -> int:
+    """Of `sweep`."""
+    if np.isnan(result):
+        raise ArithmeticError("No term has a finite gain, or a constrained fit did not converge.")
+    return int(result)
 
 
 @kernel
+def choose(
+    kernels: Kernels, pack: Pack, history: History, standings: Standings,
+    u: Array, zeros: Array, fitted: Array, is_new: bool,
+) -> float:  # fmt: skip
+    """Start or go on with the sweep for a gradient, and write the winner's fitted values."""
+    if is_new:
+        call(kernels.advance, (history, standings, u))
+    found = call(kernels.sweep, (kernels.read_scores, pack, history, standings))
+    if found >= 0 and standings.solvers[int(found), 0] != DEFERRED:
+        first, end = pack.layout[int(found), SCORE], pack.layout[int(found) + 1, SCORE]
+        zeta = view(standings.zeta, first, (end - first,))
+        call(kernels.move, (pack, int(found), zeta, 1.0, zeros, fitted))
+    return found
+
+
+@inner
 def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[float, float]:
     """The α > 0 that makes r = now − α · then short, and a bound on the length of r."""
     tt = td = dd = 0.0
@@ -162,68 +191,100 @@ def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[flo
     return 1 + change, np.sqrt((1 + 1e-12) * dd - change * td)
 
 
-@kernel
-def advance(history: History, standings: Standings, now: int, u: Array) -> float:
-    """Put a gradient at the position `now`, and return its weighted sum."""
-    gradients, alphas, rests, exact, scalable, weights, weighted = history
-    roots, found_for, slopes = standings[:3]
-    last = (now + exact.size - 1) % exact.size
-    for term in range(roots.size):
-        if found_for[term] == now:  # that gradient is about to be lost
-            if not exact[now]:
-                alphas[now], rests[now] = relate(gradients[now], gradients[last], weights, scalable)
-                exact[now] = True
-            roots[term] = alphas[now] * roots[term] + slopes[term] * rests[now]
+@inner
+def advance(history: History, standings: Standings, u: Array) -> float:
+    """Put a gradient at the next position, and return its weighted sum."""
+    gradients, alphas, rests, exact, scalable, weights, weighted, notes, _ = history
+    roots, found_for, slopes = standings.roots, standings.found_for, standings.slopes
+    last = int(notes[NOW])
+    now = (last + 1) % exact.size
+    depth, batch = exact.size, exact.size // 8  # gradients are given up a batch at a time
+    for term in range(roots.size if now % batch == 0 else 0):
+        then = found_for[term]
+        if np.uint64(then - now) < np.uint64(batch):
+            roots[term] = alphas[then] * roots[term] + slopes[term] * rests[then]
             found_for[term] = last
-    alpha, rest = relate(gradients[last], u, weights, scalable)
-    for then in range(exact.size):
-        alphas[then], rests[then] = alpha * alphas[then], alpha * rests[then] + rest
-        exact[then] = then in (now, last)
-    alphas[now], rests[now] = 1.0, 0.0
-    total = 0.0
-    for i in range(u.size):
-        gradients[now, i], weighted[i] = u[i], weights[i] * u[i]
+    alpha, rest = 1.0, 0.0
+    for age in range(1, depth):
+        then = (now + depth - age) % depth
+        is_leaving = age >= depth - batch and (now + 1) % batch == 0
+        exact[then] = age == 1 or is_leaving or roots.size > 16 * depth  # many will ask for all
+        if exact[then]:
+            alphas[then], rests[then] = relate(gradients[then], u, weights, scalable)
+        else:
+            alphas[then], rests[then] = alpha * alphas[then], alpha * rests[then] + rest
+        if age == 1:
+            alpha, rest = alphas[then], rests[then]
+    exact[now] = True
+    alphas[now], rests[now], newest, total = 1.0, 0.0, gradients[now], 0.0
+    for i in range(weights.size):
+        newest[i], weighted[i] = u[i], weights[i] * u[i]
         total += weights[i] * u[i]
+    notes[NOW], notes[LAST], notes[BEST], notes[TOTAL] = now, notes[BEST], 0.0, total
     return total
 
 
-@kernel
-def sweep(
-    pack: Pack, history: History, table: Standings, now: int, total: float, last: float, best: float
-) -> tuple[int, float, bool]:
-    """Evaluate the terms that might beat the root `best`. Returns the winner, its root and True.
+@inner
+def sweep(read_scores: int, pack: Pack, history: History, standings: Standings) -> float:
+    """Evaluate the terms that might beat the best root so far. Returns the winner, or NaN.
 
-    At a deferred term that might, it stops and returns that term, the best root so far and False.
+    At a deferred term j that might, it stops and returns −1 − j.
     """
-    gradients, alphas, rests, exact, scalable, weights, weighted = history
-    roots, found_for, slopes, scales, deferred, scores, gain_weights = table
-    newest = gradients[now]
-    for least in (0.9 * last, -np.inf):  # those near the last winner go first, to raise the bar
-        for term in range(roots.size):
-            if roots[term] < least:
+    gradients, alphas, rests, exact, scalable, weights, weighted, notes, bars = history
+    roots, found_for, slopes, scales, queue, solvers, scores, zeta, shrinkage, work = standings
+    now, best = int(notes[NOW]), notes[BEST]
+    count = int(notes[QUEUED])
+    for least in (0.9 * notes[LAST], -np.inf):  # those near the last winner first, to raise the bar
+        if least < 0:
+            for then in range(exact.size):
+                bar = (SAFE * best - notes[STEEPEST] * rests[then]) / alphas[then]
+                bars[then] = max(min(bar, 0.9 * best), 0.0)
+            count = 0
+            for term in range(roots.size):  # without branches, which could not be foreseen
+                queue[np.uint64(count)] = term
+                count += roots[term] >= bars[found_for[term]]
+            notes[QUEUED] = count
+        for place in range(count):
+            j = queue[count - 1 - place if now % 2 else place] + 0  # back and forth, for the cache
+            then = found_for[j]
+            if roots[j] < least or then == now:
                 continue
-            then = found_for[term]
-            if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best or then == now:
-                continue
-            if not exact[then]:
-                alphas[then], rests[then] = relate(gradients[then], newest, weights, scalable)
+            if not exact[then] and alphas[then] * roots[j] + slopes[j] * rests[then] >= SAFE * best:
+                alphas[then], rests[then] = relate(
+                    gradients[then], gradients[now], weights, scalable
+                )
                 exact[then] = True
-                if alphas[then] * roots[term] + slopes[term] * rests[then] < SAFE * best:
-                    continue
-            found_for[term], gain = now, 0.0
+            if alphas[then] * roots[j] + slopes[j] * rests[then] < SAFE * best:
+                continue
+            found_for[j], gain = now, 0.0
             if pack.dense:  # too brief a job for the general way
-                column = pack.values[term * weights.size :]
-                scores[term] = pack.to_scores[term] * dot(weighted, column)
-                gain = scores[term] ** 2
+                column = view(pack.values, j * weights.size, (weights.size,))
+                zeta[j] = pack.to_scores[j] * dot(column, weighted)
+                gain = zeta[j] * zeta[j]
             else:
-                read_scores(pack, term, weighted, total, scores)
-                if deferred[term]:
-                    return term, best, False
-                for k in range(pack.layout[term, SCORE], pack.layout[term + 1, SCORE]):
-                    gain += gain_weights[k] * scores[k] ** 2
-            roots[term] = scales[term] * np.sqrt(gain)
-            best = max(best, roots[term])
-    for term in range(roots.size):
-        if roots[term] >= (1 - TIE / 2) * best and found_for[term] == now:
-            return term, best, True
-    raise ArithmeticError("No term has a finite gain.")
+                first = pack.layout[j, SCORE]
+                shape = (pack.layout[j + 1, SCORE] - first,)
+                z, fit, s = (
+                    view(scores, first, shape),
+                    view(zeta, first, shape),
+                    view(shrinkage, first, shape),
+                )
+                if solvers[j, 0] == DEFERRED:
+                    notes[BEST] = best
+                    return -1.0 - j
+                call(read_scores, (pack, j, weighted, notes[TOTAL], z))
+                if solvers[j, 0]:
+                    own = view(work, solvers[j, 1], (work.size - solvers[j, 1],))
+                    gain -= call(solvers[j, 0], (own, z, fit))
+                for k in range(z.size):
+                    fit[k] = fit[k] if solvers[j, 0] else z[k]
+                    gain += fit[k] * (2 * z[k] - s[k] * fit[k])
+            if not gain < np.inf:
+                return np.nan
+            roots[j] = scales[j] * np.sqrt(max(gain, 0.0))
+            best = max(best, roots[j])
+    notes[BEST] = best
+    for place in range(count):
+        if roots[queue[place]] >= (1 - TIE / 2) * best and found_for[queue[place]] == now:
+            return float(queue[place])
+    return np.nan

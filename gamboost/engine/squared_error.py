@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gamboost.engine.stretches import Stretch
 from gamboost.engine.tracking import Tracked, Tracking, leader, shift
-from gamboost.families.family import NO_NUISANCE
-from gamboost.fit.path import Step
 from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.penalties import apply
 
 _LONGEST_RUN = 100  # steps, between which Python can show progress and hear Ctrl-C
 
 
-def compiled_steps(tracking: Tracking, residuals: Array, nu: float, count: int) -> Iterator[Step]:
+def tracked_stretches(
+    tracking: Tracking, residuals: Array, nu: float, count: int
+) -> Iterator[Stretch]:
     each, state, residuals = tracking.each, tracking.state, residuals.copy()
     sizes, unseen = np.diff(state.starts), np.zeros(len(state.scores))  # by the residuals
 
@@ -29,28 +30,27 @@ def compiled_steps(tracking: Tracking, residuals: Array, nu: float, count: int) 
     while count:
         tracking.cross(tracking.leader())
         length = 1 if tracking.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
-        chosen, risks = np.empty(length, int), np.empty(length)
-        steps = np.empty((length, sizes.max()))
-        lowest = 1e-4 * exact_risk  # differences lose digits as the risk falls
-        taken = run(state, nu, risk, lowest, chosen, risks, steps, unseen)
+        stretch = Stretch.empty(length, sizes.max())
+        chosen, lengths, risks, moves, _ = stretch
+        lengths[:], lowest = nu, 1e-4 * exact_risk  # differences lose digits as the risk falls
+        taken = run(state, nu, risk, lowest, chosen, risks, moves, unseen)
         if risks[taken - 1] < lowest:
             risks[taken - 1] = exact_risk = return_to_rows()
-        for j, risk, step in zip(chosen[:taken].tolist(), risks.tolist(), steps, strict=False):
-            solver, update = each[j].solver, each[j].coefficients(step[: sizes[j]])
-            if solver:
-                solver.taken(nu)
-            converged = not solver or solver.converged
-            yield Step(0, each[j].term, update, nu, risk, NO_NUISANCE, converged)
+        if solver := each[chosen[0]].solver:
+            solver.taken(nu)
+        yield stretch.first(taken)._replace(converged=not solver or solver.converged)
+        risk = float(risks[taken - 1])
         count -= taken
 
 
 @kernel
 def run(
     state: Tracked, nu: float, risk: float, lowest: float,
-    chosen: Array, risks: Array, steps: Array, unseen: Array,
+    chosen: Array, risks: Array, moves: Array, unseen: Array,
 ) -> int:  # fmt: skip
-    """Fill `chosen`, `risks` and `steps`, unless a term's products are missing or the risk falls
+    """Fill `chosen`, `risks` and `moves`, unless a term's products are missing or the risk falls
     below `lowest`. Returns the number of steps."""
+    end = 0
     for m in range(chosen.size):
         term = chosen[m] = leader(state)
         if not state.crossed[term]:
@@ -58,9 +58,10 @@ def run(
         start, stop = state.starts[term], state.starts[term + 1]
         zeta = state.zeta if state.constrained[term] else state.scores
         for k in range(start, stop):
-            steps[m, k - start] = nu * zeta[k]
+            moves[end + k - start] = nu * zeta[k]
             unseen[k] += nu * zeta[k]
-        risk = risks[m] = risk - shift(state, term, steps[m, : stop - start])
+        risk = risks[m] = risk - shift(state, term, moves[end : end + stop - start])
+        end += stop - start
         if risk < lowest:
             return m + 1
     return chosen.size

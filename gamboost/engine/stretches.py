@@ -8,7 +8,14 @@ import numpy as np
 from gamboost.engine.candidates import Candidates
 from gamboost.engine.losses import Compiled, SquaredError
 from gamboost.engine.pack import ENTRY, SCORE, Pack, move
-from gamboost.engine.search import TOTAL, History, Search, Standings, advance, sweep, winner
+from gamboost.engine.search import (
+    TOTAL,
+    History,
+    Kernels,
+    Search,
+    Standings,
+    winner,
+)
 from gamboost.families.family import NO_NUISANCE, ROUNDING
 from gamboost.fit.designs import Designs
 from gamboost.fit.path import Step
@@ -72,11 +79,6 @@ def stretches(
 ) -> Iterator[Stretch]:
     """The steps of the plain loop. The `first` stretch may be short, and the next ones grow."""
     pack, history, standings, rows = search.pack, search.history, search.standings, Rows.of(loss)
-    kernels = (
-        address(advance, history, standings, rows.u),
-        address(sweep, pack, history, standings),
-        address(move, pack, 0, rows.u, nu, rows.u, rows.u),
-    )
     work = max(pack.layout[-1, ENTRY], pack.dense * pack.values.size) + 20 * len(rows.u)
     widest, risk, trial = max(search.candidates.sizes), loss.risk, np.empty(len(rows.f))
     longest = max(min(_MOST_WORK // work, _MOST_NUMBERS // widest), 1)
@@ -84,7 +86,7 @@ def stretches(
     shortens = loss.family.shortens and not isinstance(loss, SquaredError)
     while count:
         stretch = Stretch.empty(length := min(count, first, longest), widest)
-        state = kernels, pack, history, standings, rows, trial, nu, shortens
+        state = search.kernels, pack, history, standings, rows, trial, nu, shortens
         outcome = fixed(run, *state, risk, stretch)(*state, risk, stretch)
         require_finite(history.notes[TOTAL])
         winner(outcome)
@@ -98,23 +100,35 @@ class Follower:
     def __init__(self, candidates: Candidates, designs: Designs, loss: Compiled) -> None:
         self._pack, self._rows = pack, rows = candidates.pack_on(designs), Rows.of(loss)
         self._move = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
+        self._trial = np.empty(len(rows.f))
 
     def risks(self, stretch: Stretch) -> Array:
-        state = self._move, self._pack, self._rows, stretch, np.empty(len(stretch.chosen))
+        state = (
+            self._move,
+            self._pack,
+            self._rows,
+            self._trial,
+            stretch,
+            np.empty(len(stretch.chosen)),
+        )
         fixed(follow, *state)(*state)
         return state[-1]
 
 
 @kernel
 def run(
-    kernels: tuple[int, int, int], pack: Pack, history: History, standings: Standings,
+    kernels: Kernels, pack: Pack, history: History, standings: Standings,
     rows: Rows, trial: Array, nu: float, shortens: bool, risk: float, stretch: Stretch,
 ) -> float:  # fmt: skip
     """Fill the stretch. Returns NaN if a gradient has no best fit."""
-    (advance, sweep, move), (loss, columns, weights, constants, f, u), end = kernels, rows, 0
+    (advance, sweep, read_scores, move), (loss, columns, weights, constants, f, u), end = (
+        kernels,
+        rows,
+        0,
+    )
     for m in range(stretch.chosen.size):
         call(advance, (history, standings, u))
-        found = call(sweep, (pack, history, standings))
+        found = call(sweep, (read_scores, pack, history, standings))
         if not found >= 0:
             return np.nan
         j, length, highest = int(found), 2 * nu, risk + ROUNDING * abs(risk)
@@ -135,10 +149,13 @@ def run(
 
 
 @kernel
-def follow(move: int, pack: Pack, rows: Rows, stretch: Stretch, risks: Array) -> None:
+def follow(move: int, pack: Pack, rows: Rows, trial: Array, stretch: Stretch, risks: Array) -> None:
     (loss, columns, weights, constants, f, u), end = rows, 0
     for m in range(risks.size):
         j = stretch.chosen[m]
         step = view(stretch.moves, end, (pack.layout[j + 1, SCORE] - pack.layout[j, SCORE],))
-        call(move, (pack, j, step, 1.0, f, f))
+        call(move, (pack, j, step, 1.0, f, trial))
+        f, trial = trial, f
         risks[m], end = call(loss, (columns, weights, f, constants, u)), end + step.size
+    for i in range(f.size):
+        trial[i] = f[i]

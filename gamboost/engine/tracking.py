@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.engine.candidates import Smoothers
 from gamboost.engine.search import SAFE
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
 from gamboost.linalg.native import Array, dot, kernel
 from gamboost.linalg.penalties import apply, full
-from gamboost.linalg.storage import Grid, Rows, cross
+from gamboost.linalg.storage import Grid, Rows, Storage, cross
 
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
 _RENEWALS = (150, 1000)  # steps after which f has settled enough to repay a new D
+_LONG = 10**7  # rows × steps
 MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
 
 
@@ -38,19 +40,22 @@ class Tracked(NamedTuple):
 
 class Tracking:
     @staticmethod
-    def pays(each: Sequence[LeastSquares], iterations: int, squared_error: bool) -> bool:
-        """The cross-products cost about one iteration on the rows for each entry of a row."""
-        storages, sizes = [x.design.storage for x in each], [len(x.to_scores) for x in each]
+    def pays(terms: Sequence[tuple[Storage, int]], rows: int, steps: int, squared: bool) -> bool:
+        """For terms of these storages and widths. The cross-products cost about one step on the
+        rows for each entry of a row."""
+        if not terms or (rows < MANY_ROWS and not (squared and rows * steps >= _LONG)):
+            return False
+        storages, sizes = zip(*terms, strict=True)
         if sum(sizes) > _MOST_SCORES or any(isinstance(storage, Grid) for storage in storages):
             return False
         entries = sum(s.values.shape[1] if isinstance(s, Rows) else 4 for s in storages)
-        if max(sizes) * sum(sizes) > max(entries * len(storages[0]), _FEW_ENTRIES):
+        if max(sizes) * sum(sizes) > max(entries * rows, _FEW_ENTRIES):
             return False  # a step of so wide a term costs more here than on the rows
-        if squared_error:
-            return entries <= iterations
-        return 3 * entries <= iterations and len(storages[0]) >= MANY_ROWS
+        return entries * (1 if squared else 3) <= steps
 
-    def __init__(self, each: Sequence[LeastSquares]) -> None:
+    def __init__(self, candidates: Smoothers) -> None:
+        self.candidates = candidates
+        each = [x for x in candidates.each if isinstance(x, LeastSquares)]  # which all are
         self.each, self.weights, count = each, each[0].weights, len(each)
         self._storages = [s for x in each if not isinstance(s := x.design.storage, Grid)]
         starts = np.cumsum([0, *(len(x.to_scores) for x in each)])

@@ -13,6 +13,7 @@ from gamboost.linalg.native import Array, add_multiple
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
+ROUNDING = 1e-10  # a relative rise of the risk that does not count
 
 
 class Family:

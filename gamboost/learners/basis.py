@@ -20,7 +20,7 @@ from gamboost.linalg.storage import Rows
 
 Names = tuple[str, ...]
 MOST_COLUMNS = 5000  # of a term that needs a dense p × p matrix
-_FEW_LEVELS = 50  # up to which a dense system costs less than a call of Python per step
+FEW_LEVELS = 50  # up to which a dense system costs less than a call of Python per step
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,8 @@ class Basis:
         self, term: int, design: Design, weights: Array,
         trace: bool, balance: float, total: Array | None, nu: float,
     ) -> LeastSquares:  # fmt: skip
-        if len(design) != len(weights):
-            raise ValueError(f"{self.label} has {len(design)} rows, the response {len(weights)}.")
-        if self.width > _FEW_LEVELS and self._is_plain_factor(design, weights):
+        self.require_rows(design, len(weights))
+        if self.width > FEW_LEVELS and self._is_plain_factor(design, weights):
             return LevelMeans.of(term, design, weights, balance)
         try:
             smoother = self._smoother(design.gram(weights) * (self.kind != "inert"), trace)
@@ -117,6 +116,10 @@ class Basis:
         solver = self.constraint.solver(smoother.factor, total, nu) if self.constraint else None
         strength = smoother.lambda_, smoother.df(trace)
         return LeastSquares(term, design, weights, smoother, strength, solver, balance)
+
+    def require_rows(self, design: Design, count: int) -> None:
+        if len(design) != count:
+            raise ValueError(f"{self.label} has {len(design)} rows, the response {count}.")
 
     def _is_plain_factor(self, design: Design, weights: Array) -> bool:
         """Unpenalised, with an intercept and treatment contrasts, and perhaps times a number."""

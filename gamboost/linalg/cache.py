@@ -28,8 +28,9 @@ def _sources() -> str:
 class KernelCache(FunctionCache):
     """A file per signature, and no index. zlib's checksum exposes a damaged or half-written one."""
 
-    def __init__(self, function: object) -> None:
+    def __init__(self, function: object, is_inner: bool = False) -> None:
         super().__init__(function)
+        self._is_inner = is_inner  # such code has no entry for Python
         _sources()  # now, since an upgrade may replace the files under a running process
 
     def load_overload(self, sig: object, target_context: CPUContext) -> CompileResult | None:
@@ -46,6 +47,6 @@ class KernelCache(FunctionCache):
                 self._file(sig, data.codegen).write_bytes(content)
 
     def _file(self, sig: object, codegen: CPUCodegen) -> Path:
-        key = repr((_sources(), numba.__version__, sig, codegen.magic_tuple()))
+        key = repr((_sources(), numba.__version__, sig, self._is_inner, codegen.magic_tuple()))
         name = f"{self._impl.filename_base}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbz"
         return Path(self.cache_path, name)

@@ -6,32 +6,29 @@ differ little, so the active rows of E and their QR factorisation are kept betwe
 
 import numpy as np
 
-from gamboost.linalg.native import Array, dot, kernel
+from gamboost.linalg.native import Array, called, dot, inner, view
 
 _ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing
+NOT_CONVERGED = "The constrained fit did not converge."
 
 
 class Cone:
+    """`work` holds the numbers of active and of all rows, E, and room for the rest of `project`."""
+
     def __init__(self, normals: Array) -> None:
         lengths = np.linalg.norm(normals, axis=1)
-        self._normals = np.ascontiguousarray(normals[lengths > 0] / lengths[lengths > 0, None])
-        size = normals.shape[1]
-        self._q, self._r = np.zeros((2, size + 1, size + 1))
-        self._multipliers, self._target = np.zeros((2, size + 1))
-        self._active = 0
+        units = normals[lengths > 0] / lengths[lengths > 0, None]
+        room = np.zeros(2 * (normals.shape[1] + 1) * (normals.shape[1] + 2))
+        self.work = np.concatenate([[0, len(units)], units.ravel(), room])
 
     def project(self, z: Array) -> Array:
-        x = np.empty_like(z)
-        self._active = project(
-            self._normals, self._q, self._r, self._multipliers, self._target, self._active, z, x
-        )
-        if self._active < 0:
-            raise ArithmeticError("The constrained fit did not converge.")
+        if np.isnan(called(project, self.work, z, x := np.empty(len(z)))):
+            raise ArithmeticError(NOT_CONVERGED)
         return x
 
 
-@kernel
+@inner
 def _remove_span(q: Array, active: int, x: Array, weights: Array) -> None:
     """Take from x its part along the first rows of q, and add that part's weights."""
     for a in range(active):
@@ -41,21 +38,7 @@ def _remove_span(q: Array, active: int, x: Array, weights: Array) -> None:
             x[i] -= weight * q[a, i]
 
 
-@kernel
-def _activate(normal: Array, q: Array, r: Array, active: int) -> bool:
-    """Append a row by Gram–Schmidt. Row a of r holds the weights of active row a on q."""
-    for i in range(normal.size):
-        q[active, i], r[active, i] = normal[i], 0.0
-    rest = q[active, : normal.size]
-    for _ in range(2):  # the second pass restores orthogonality to full precision
-        _remove_span(q, active, rest, r[active])
-    length = r[active, active] = np.sqrt(dot(rest, rest))
-    for i in range(rest.size):
-        rest[i] /= length
-    return length > _DEPENDENT
-
-
-@kernel
+@inner
 def _release(position: int, q: Array, r: Array, multipliers: Array, active: int) -> None:
     """Delete an active row, and make r triangular again by Givens rotations."""
     for a in range(position, active - 1):
@@ -63,21 +46,28 @@ def _release(position: int, q: Array, r: Array, multipliers: Array, active: int)
         for i in range(active):
             r[a, i] = r[a + 1, i]
     for a in range(position, active - 1):
-        length = np.hypot(r[a, a], r[a, a + 1])
-        c, s = r[a, a] / length, r[a, a + 1] / length
+        x, y = r[a, a], r[a, a + 1]
+        c, s = x / np.sqrt(x * x + y * y), y / np.sqrt(x * x + y * y)
         for b in range(a, active - 1):
-            r[b, a], r[b, a + 1] = c * r[b, a] + s * r[b, a + 1], c * r[b, a + 1] - s * r[b, a]
-        for i in range(q.shape[1]):
-            q[a, i], q[a + 1, i] = c * q[a, i] + s * q[a + 1, i], c * q[a + 1, i] - s * q[a, i]
+            x, y = r[b, a], r[b, a + 1]
+            r[b, a], r[b, a + 1] = c * x + s * y, c * y - s * x
+        first, second = q[a], q[a + 1]
+        for i in range(first.size):
+            x, y = first[i], second[i]
+            first[i], second[i] = c * x + s * y, c * y - s * x
 
 
-@kernel
-def project(
-    normals: Array, q: Array, r: Array, multipliers: Array, target: Array, active: int,
-    z: Array, x: Array,
-) -> int:  # fmt: skip
-    """Write the projection of z into x. Returns the number of active rows, or -1 on failure."""
-    for _ in range(100 + 30 * len(normals)):
+@inner
+def project(work: Array, z: Array, x: Array) -> float:
+    """Write the projection of z into x. Returns 0, or NaN on failure.
+
+    Row a of r holds the weights of active row a on the orthonormal rows of q.
+    """
+    active, count, size = int(work[0]), int(work[1]), z.size + 1
+    normals, end = view(work, 2, (count, z.size)), 2 + count * z.size
+    q, r = view(work, end, (size + 1, size)), view(work, end + (size + 1) * size, (size + 1, size))
+    multipliers, target = q[size], r[size]
+    for _ in range(100 + 30 * count):
         for i in range(z.size):
             x[i], target[i] = z[i], 0.0
         _remove_span(q, active, x, target)
@@ -94,13 +84,23 @@ def project(
             _release(blocking, q, r, multipliers, active)
             active -= 1
             continue
-        worst, violation = -1, -_ROUNDING * np.sqrt(dot(z, z))
-        for row in range(len(normals)):
+        work[0], worst, violation = active, -1, -_ROUNDING * np.sqrt(dot(z, z))
+        for row in range(count):
             distance = dot(x, normals[row])
             if distance < violation:
                 worst, violation = row, distance
-        if worst < 0 or not _activate(normals[worst], q, r, active):
-            return active
+        if worst < 0:
+            return 0.0
+        rest = view(q, active * size, (z.size,))  # that row joins by Gram–Schmidt
+        for i in range(z.size):
+            rest[i], r[active, i] = normals[worst, i], 0.0
+        for _ in range(2):  # the second pass restores orthogonality to full precision
+            _remove_span(q, active, rest, r[active])
+        length = r[active, active] = np.sqrt(dot(rest, rest))
+        if not length > _DEPENDENT:
+            return 0.0
+        for i in range(z.size):
+            rest[i] /= length
         multipliers[active] = 0.0
         active += 1
-    return -1
+    return np.nan

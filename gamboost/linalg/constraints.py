@@ -79,10 +79,10 @@ class EachStep(Solver):
     slope = np.sqrt(2)
 
     def __init__(self, normals: Array) -> None:
-        self._cone = Cone(normals)
+        self.cone = Cone(normals)
 
     def solve(self, scores: Array) -> Array:
-        return self._cone.project(scores)
+        return self.cone.project(scores)
 
 
 class Cumulative(EachStep):
@@ -95,7 +95,7 @@ class Cumulative(EachStep):
         self._shift, self._nu = total / nu, nu
 
     def solve(self, scores: Array) -> Array:
-        self._last = self._cone.project(scores + self._shift) - self._shift
+        self._last = self.cone.project(scores + self._shift) - self._shift
         return self._last
 
     def taken(self, length: float) -> None:

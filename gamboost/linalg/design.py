@@ -6,7 +6,7 @@ import numpy as np
 
 from gamboost.linalg.blocks import product, transformed
 from gamboost.linalg.native import Array
-from gamboost.linalg.storage import Cubics, Grid, Storage
+from gamboost.linalg.storage import Cubics, Grid, Storage, spline_grams
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,7 @@ class Design:
     def gram(self, weights: Array) -> Array:
         """X'WX, or just its diagonal where the storage guarantees that there is no more."""
         if isinstance(self.storage, Cubics) and self.transform is not None:
-            return self.transform.T @ self.storage.gram_times(weights, self.transform)
+            cells, t = self.storage.cells[None], self.storage.t[None]
+            return spline_grams(cells, t, weights, self.transform)[0]
         gram = self.storage.gram(weights)
         return gram if self.transform is None else transformed(gram, self.transform)

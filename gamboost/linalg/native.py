@@ -1,25 +1,67 @@
-"""How kernels are compiled, and the operations that several of them share."""
+"""How kernels are compiled and called, and the operations that several of them share."""
 
-from collections.abc import Callable
+import inspect
+import logging
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import config, njit, typeof, types
+from numba.core.cgutils import unpack_tuple
+from numba.core.compiler import Compiler
 from numba.core.types import Type
-from numba.extending import intrinsic, is_jitted
+from numba.extending import intrinsic, is_jitted, register_jitable
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 from scipy import sparse
 
 from gamboost.linalg.cache import KernelCache
 
 _PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
-_entries: dict[object, object] = {}  # of `direct`
+_PATIENCE = 1.0  # seconds
+_COMPILING = "gamboost is compiling its kernels, which takes a few seconds. They are then cached."
+_entries: dict[object, object] = {}  # of `direct` and `fixed`
+_addresses: dict[object, int] = {}
+_owners: dict[int, Callable[..., float]] = {}  # of the code at each
 
 Array: TypeAlias = NDArray[Any]
 DenseOrSparse: TypeAlias = Array | sparse.csr_array
 Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class _Announcing(Compiler):
+    """Says once that kernels are being compiled, when that has taken a while."""
+
+    seconds = 0.0
+
+    def compile_extra(self, function: object) -> object:
+        before, start = _Announcing.seconds, time.perf_counter()
+        result = super().compile_extra(function)
+        said = _Announcing.seconds > _PATIENCE  # by a kernel that this one calls
+        _Announcing.seconds = before + time.perf_counter() - start
+        if _Announcing.seconds > _PATIENCE and not said:
+            logging.getLogger("gamboost").warning(_COMPILING)
+        return result
+
+
+class _Disjoint(_Announcing):
+    """Otherwise a loop tests where its arrays lie, and sums in another order if they are near."""
+
+    def define_pipelines(self) -> object:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
+_OPTIONS |= {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _Announcing}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
 
 
 def kernel(function: Function) -> Function:
@@ -27,13 +69,23 @@ def kernel(function: Function) -> Function:
 
     A kernel cannot allocate arrays. In return it counts no references, and compiles sooner.
     """
-    options: Any = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    options["_nrt"] = False
+    return cast(Function, _compiler(function, _OPTIONS))
+
+
+def inner(function: Function) -> Function:
+    """A kernel that only others call, by name or by `address`, which halves its compilation.
+
+    It must not write to memory that it also reaches through another argument.
+    """
+    return function if _PLAIN_PYTHON else cast(Function, register_jitable(**_INNER)(function))
+
+
+def _compiler(function: Callable[..., object], options: Mapping[str, Any]) -> Any:
     compiled: Any = njit(**options)(function)
     if not _PLAIN_PYTHON:
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
-            compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+            compiled._cache = KernelCache(function, options is _INNER)
+    return compiled
 
 
 def direct(function: Function, *example: object) -> Function:
@@ -49,6 +101,13 @@ def direct(function: Function, *example: object) -> Function:
     return cast(Function, _entries[key])
 
 
+def fixed(function: Function, *example: object) -> Function:
+    """As `direct` for a kernel whose callers always give it the same types."""
+    if function not in _entries:
+        _entries[function] = direct(function, *example)
+    return cast(Function, _entries[function])
+
+
 def _form(value: object) -> object:
     """What decides numba's type, and is much quicker to find."""
     if isinstance(value, np.ndarray):
@@ -56,7 +115,104 @@ def _form(value: object) -> object:
     return (type(value), *map(_form, value)) if isinstance(value, tuple) else type(value)
 
 
+def address(function: Callable[..., float], *example: object) -> int:
+    """Where `call` finds an `inner` kernel that returns a float, and always gets these types.
+
+    A kernel that calls another in this way is compiled once, whichever that other is.
+    """
+    if function not in _addresses:
+        owner: Any = function
+        where = id(function)
+        if not _PLAIN_PYTHON:
+            owner, kinds = _compiler(function, _INNER), tuple(map(typeof, example))
+            owner.compile(kinds)
+            result = owner.overloads[kinds]
+            where = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        _owners[where], _addresses[function] = owner, where
+    return _addresses[function]
+
+
+class Code(NamedTuple):
+    """The place in a kernel where a primitive is written out, and its arguments there."""
+
+    context: Any
+    builder: ir.IRBuilder
+    signature: Any
+    values: list[ir.Value]
+
+    def integer(self, k: int) -> ir.Value:
+        return self.context.cast(self.builder, self.values[k], self.signature.args[k], types.intp)
+
+    def pointer(self, k: int, index: ir.Value) -> ir.Value:
+        array = self.context.make_array(self.signature.args[k])
+        return self.builder.gep(array(self.context, self.builder, self.values[k]).data, [index])
+
+
+def primitive(
+    result: Type | Callable[..., Type], write: Callable[[Code], object]
+) -> Callable[[Function], Function]:
+    """Kernels get the instructions of `write`. The function says the same in plain Python."""
+
+    def define(function: Function) -> Function:
+        def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> object:
+            value = write(Code(context, builder, signature, list(values)))
+            return None if signature.return_type == types.void else value
+
+        def typed(_: object, *kinds: Type) -> object:
+            if any(getattr(kind, "layout", "C") != "C" for kind in kinds):
+                return None  # which makes numba refuse the call
+            return (result if isinstance(result, Type) else result(*kinds))(*kinds), generate
+
+        own = inspect.signature(function)
+        first = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        vars(typed)["__signature__"] = own.replace(parameters=[first, *own.parameters.values()])
+        return function if _PLAIN_PYTHON else cast(Function, intrinsic(typed))
+
+    return define
+
+
+def _called(code: Code) -> ir.Value:
+    kinds, convention = code.signature.args[1].types, code.context.call_conv
+    form = convention.get_function_type(types.float64, kinds).as_pointer()
+    function, values = code.builder.inttoptr(code.integer(0), form), code.values[1]
+    arguments = unpack_tuple(code.builder, values)
+    return convention.call_function(code.builder, function, types.float64, kinds, arguments)[1]
+
+
+@primitive(types.float64, _called)
+def call(where: int, arguments: tuple[object, ...]) -> float:
+    """See `address`. Nothing checks the types, and the kernel must not raise."""
+    return _owners[where](*arguments)
+
+
+def _viewed(code: Code) -> ir.Value:
+    context, builder, signature, values = code
+    array, shape = context.make_array(signature.return_type), unpack_tuple(builder, values[2])
+    size = context.get_constant(types.intp, signature.return_type.dtype.bitwidth // 8)
+    strides = [builder.mul(size, shape[1]), size] if len(shape) == 2 else [size]
+    part = array(context, builder)
+    populate_array(part, code.pointer(0, code.integer(1)), shape, strides, size, None)
+    return part._getvalue()
+
+
+@primitive(lambda array, _, shape: array.copy(ndim=len(shape)), _viewed)
+def view(array: Array, start: int, shape: tuple[int] | tuple[int, int]) -> Array:
+    """A vector or matrix in a contiguous array. Slices take much longer to compile, and to run."""
+    return array.ravel()[start : start + np.prod(shape)].reshape(shape)
+
+
+def called(function: Callable[..., float], *arrays: Array) -> float:
+    """An `inner` kernel of arrays of floats, from Python. Its outputs must be contiguous."""
+    arrays = tuple([np.ascontiguousarray(array, float) for array in arrays])
+    return _call(address(function, *arrays), arrays)
+
+
 @kernel
+def _call(where: int, arguments: tuple[object, ...]) -> float:
+    return call(where, arguments)
+
+
+@inner
 def dot(a: Array, b: Array) -> float:
     """Over the length of the first. Short vectors would not repay a call of BLAS."""
     total = 0.0
@@ -70,31 +226,3 @@ def add_multiple(a: Array, factor: float, b: Array, out: Array) -> None:
     """a + factor · b, in one pass where NumPy needs two."""
     for i in range(out.size):
         out[i] = a[i] + factor * b[i]
-
-
-def _add_four(_: object, array: Type, start: Type, factor: Type, four: Type) -> object:
-    """In a kernel, array[start : start + 4] += factor * four, for contiguous float64.
-
-    numba vectorises only loops, and would make four separate loads and stores of this.
-    """
-
-    def generate(context: Any, builder: ir.IRBuilder, _: object, args: list[ir.Value]) -> None:
-        vector = ir.VectorType(ir.DoubleType(), 4)
-        data = context.make_array(array)(context, builder, args[0]).data
-        place = builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
-        factors = values = ir.Constant(vector, ir.Undefined)
-        for k in range(4):
-            lane = ir.IntType(32)(k)
-            factors = builder.insert_element(factors, args[2], lane)
-            values = builder.insert_element(values, builder.extract_value(args[3], k), lane)
-        total = builder.fadd(builder.load(place, align=8), builder.fmul(factors, values))
-        builder.store(total, place, align=8)
-
-    return types.void(array, types.intp, types.float64, four), generate
-
-
-def _add_four_plainly(array: Array, start: int, factor: float, four: tuple[float, ...]) -> None:
-    array[start : start + 4] += [factor * value for value in four]
-
-
-add_four: Callable[..., None] = _add_four_plainly if _PLAIN_PYTHON else intrinsic(_add_four)

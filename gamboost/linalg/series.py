@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from gamboost.linalg.native import Code, kernel, primitive
+from gamboost.linalg.native import Code, inner, primitive
 
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
@@ -42,7 +42,7 @@ def power_of_two(k: float) -> float:
     return float(np.exp2(k))
 
 
-@kernel
+@inner
 def exp_as_ratio(x: float) -> tuple[float, float]:
     """By Padé's approximant, for x from −708 to 710. The caller may have to divide anyway."""
     k = np.floor(x * (1 / LOG_2) + 0.5)
@@ -51,7 +51,7 @@ def exp_as_ratio(x: float) -> tuple[float, float]:
     return (even + odd) * power_of_two(k), even - odd
 
 
-@kernel
+@inner
 def log_of_ratio(s: float) -> float:
     """log (1 + s)/(1 − s), for a ratio between 1/√2 and √2."""
     return s * polynomial(_ATANH, s * s)

@@ -10,7 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.native import Array, add_four, kernel
+from gamboost.linalg.lanes import alike, four, load, store, total, transposed
+from gamboost.linalg.native import Array, kernel, view
 
 _POWERS = np.add.outer(range(4), range(4))
 
@@ -76,9 +77,8 @@ class Rows:
         """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
         if self.values.shape[1] == 1:
             return np.bincount(self.columns[:, 0], weights * self.values[:, 0] ** 2, self.width)
-        half = np.zeros((self.width, self.width))
-        half_gram(self.columns, self.values, weights, half)
-        return half + half.T
+        gram_rows(self.columns, self.values, weights, gram := np.zeros((self.width, self.width)))
+        return gram
 
     def to_sparse(self) -> sparse.csr_array:
         starts = np.arange(len(self) + 1) * self.values.shape[1]
@@ -105,22 +105,15 @@ class Cubics:
         return Cubics(self.cells[rows], self.t[rows], self.width)
 
     def add(self, coef: Array, out: Array) -> None:
-        add_cubics(self.cells, self.t, coef, out)
+        add_cubics(self.cells, self.t, np.ascontiguousarray(coef, float), out)
 
     def crossprod(self, vector: Array) -> Array:
-        sums = np.zeros(self.width)
-        sum_cubics(self.cells, self.t, vector, sums)
-        return sums
+        lanes = _aligned_zeros(4 * self.width)
+        sum_cubics(self.cells, self.t, np.ascontiguousarray(vector, float), lanes)
+        return lanes.reshape(-1, 4, 4).sum(axis=1).ravel()
 
     def gram(self, weights: Array) -> Array:
         return cross(self, self, weights)
-
-    def gram_times(self, weights: Array, matrix: Array) -> Array:
-        """X'WX has a block per cell, whose entries are the sums of w times a power of t."""
-        sums = np.zeros(2 * self.width)
-        sum_powers(self.cells, self.t, weights, sums)
-        blocks = sums.reshape(-1, 8).take(_POWERS, axis=1)
-        return (blocks @ matrix.reshape(len(blocks), 4, -1)).reshape(matrix.shape)
 
     def to_sparse(self) -> sparse.csr_array:
         return self.rows().to_sparse()
@@ -143,6 +136,10 @@ class Grid:
     def take(self, rows: Array) -> "Grid":
         """Of the first margin: the observations, where the second holds the classes."""
         return Grid(self.first.take(rows), self.second)
+
+    def rows(self) -> Rows:
+        second, first = divmod(np.arange(len(self)), len(self.first))
+        return self.second.take(second).times(self.first.take(first))
 
     @cached_property
     def _margins(self) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -181,8 +178,7 @@ Storage: TypeAlias = Rows | Cubics | Grid
 def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
     """X'WZ, for two designs on the same rows."""
     if isinstance(left, Cubics) and isinstance(right, Cubics):
-        room = np.zeros((size := left.width * right.width) + 7)  # to start on a cache line
-        blocks = room[-room.ctypes.data % 64 // 8 :][:size].reshape(left.width // 4, -1)
+        blocks = _aligned_zeros(left.width * right.width).reshape(left.width // 4, -1)
         cross_cubics(left.cells, left.t, right.cells, right.t, weights, blocks)
         return blocks.reshape(len(blocks), -1, 4, 4).swapaxes(1, 2).reshape(left.width, -1)
     left, right = left.rows(), right.rows()
@@ -191,13 +187,30 @@ def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
     return out
 
 
+def spline_grams(cells: Array, t: Array, weights: Array, transform: Array) -> Array:
+    """T'X'WXT for each row of `cells` and `t`, which hold the `Cubics` X of several splines.
+
+    X'WX has a block per cell, whose entries are the sums of w times a power of t.
+    """
+    sums = np.zeros((len(t), len(transform) // 4, 8))
+    sum_powers(cells, t, weights, sums)
+    half = sums[:, :, _POWERS] @ transform.reshape(sums.shape[1], 4, -1)
+    return transform.T @ half.reshape(len(t), *transform.shape)
+
+
+def _aligned_zeros(size: int) -> Array:
+    """They start on a cache line."""
+    room = np.zeros(size + 7)
+    return room[-room.ctypes.data % 64 // 8 :][:size]
+
+
 @kernel
 def add_rows(columns: Array, values: Array, coef: Array, out: Array) -> None:
     for i in range(out.size):
-        total = 0.0
+        fitted = 0.0
         for a in range(values.shape[1]):
-            total += values[i, a] * coef[columns[i, a]]
-        out[i] += total
+            fitted += values[i, a] * coef[columns[i, a]]
+        out[i] += fitted
 
 
 @kernel
@@ -211,9 +224,19 @@ def multiply_rows(columns: Array, values: Array, matrix: Array, out: Array) -> N
 
 @kernel
 def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
-    for i in range(out.size):
-        c = 4 * np.intp(cells[i])
-        out[i] += coef[c] + t[i] * (coef[c + 1] + t[i] * (coef[c + 2] + t[i] * coef[c + 3]))
+    for i in range(0, out.size - 3, 4):
+        a, x = view(cells, i, (4,)), load(t, i)
+        c0, c1, c2, c3 = transposed(
+            load(coef, 4 * int(a[0])),
+            load(coef, 4 * int(a[1])),
+            load(coef, 4 * int(a[2])),
+            load(coef, 4 * int(a[3])),
+        )
+        store(out, i, load(out, i) + c0 + x * (c1 + x * (c2 + x * c3)))
+    for i in range(out.size - out.size % 4, out.size):
+        out[i] += total(
+            load(coef, 4 * int(cells[i])) * four(1.0, t[i], t[i] * t[i], t[i] * t[i] * t[i])
+        )
 
 
 @kernel
@@ -224,19 +247,28 @@ def sum_rows(columns: Array, values: Array, vector: Array, sums: Array) -> None:
 
 
 @kernel
-def sum_cubics(cells: Array, t: Array, vector: Array, sums: Array) -> None:
-    for i in range(vector.size):
-        x = t[i]
-        add_four(sums, 4 * np.intp(cells[i]), vector[i], (1.0, x, x * x, x * x * x))
+def sum_cubics(cells: Array, t: Array, vector: Array, lanes: Array) -> None:
+    """Each cell has four sets of sums, so that neighbouring rows do not wait for each other."""
+    for i in range(0, vector.size - 3, 4):
+        own, x, v = view(cells, i, (4,)), load(t, i), load(vector, i)
+        rows = transposed(v, v * x, v * (x * x), v * x * (x * x))
+        for k in range(4):
+            at = 16 * int(own[k]) + 4 * k
+            store(lanes, at, load(lanes, at) + rows[k])
+    for i in range(vector.size - vector.size % 4, vector.size):
+        powers = four(1.0, t[i], t[i] * t[i], t[i] * t[i] * t[i])
+        at = 16 * int(cells[i])
+        store(lanes, at, load(lanes, at) + alike(vector[i]) * powers)
 
 
 @kernel
 def sum_powers(cells: Array, t: Array, weights: Array, sums: Array) -> None:
-    for i in range(weights.size):
-        x, start = t[i], 8 * np.intp(cells[i])
-        powers = 1.0, x, x * x, x * x * x
-        add_four(sums, start, weights[i], powers)
-        add_four(sums, start + 4, weights[i] * x * powers[3], powers)
+    for j in range(len(t)):
+        for i in range(weights.size):
+            x, at = t[j, i], 8 * (j * sums.shape[1] + int(cells[j, i]))
+            lower = alike(weights[i]) * four(1.0, x, x * x, x * x * x)
+            store(sums, at, load(sums, at) + lower)
+            store(sums, at + 4, load(sums, at + 4) + lower * alike(x * x * x * x))
 
 
 @kernel
@@ -251,16 +283,19 @@ def cross_rows(
 
 
 @kernel
-def half_gram(columns: Array, values: Array, weights: Array, out: Array) -> None:
-    """Each pair of a row's entries once. Adding the transpose gives X'WX."""
+def gram_rows(columns: Array, values: Array, weights: Array, out: Array) -> None:
+    """Each pair of a row's entries once, and then the transpose is added."""
     for i in range(weights.size):
         for a in range(values.shape[1]):
             value = weights[i] * values[i, a]
             if value:
                 row = out[columns[i, a]]
                 row[columns[i, a]] += value * values[i, a] / 2
-                for b in range(a):
+                for b in range(np.uint64(a)):
                     row[columns[i, b]] += value * values[i, b]
+    for j in range(len(out)):
+        for k in range(j + 1):
+            out[j, k] = out[k, j] = out[j, k] + out[k, j]
 
 
 @kernel
@@ -268,8 +303,8 @@ def cross_cubics(
     cells: Array, t: Array, other_cells: Array, s: Array, weights: Array, blocks: Array
 ) -> None:
     for i in range(weights.size):
-        sums, c = blocks[cells[i]], 16 * np.intp(other_cells[i])
-        value, x, y = weights[i], t[i], s[i]
+        start, x, y = int(cells[i]) * blocks.shape[1] + 16 * int(other_cells[i]), t[i], s[i]
+        row = alike(weights[i]) * four(1.0, y, y * y, y * y * y)
         for a in range(4):
-            add_four(sums, c + 4 * a, value, (1.0, y, y * y, y * y * y))
-            value *= x
+            store(blocks, start + 4 * a, load(blocks, start + 4 * a) + row)
+            row = row * alike(x)

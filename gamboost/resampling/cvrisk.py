@@ -7,7 +7,7 @@ from typing import Generic
 import numpy as np
 import pandas as pd
 
-from gamboost.boosting.boost import boost
+from gamboost.boosting.boost import boost, held_out_risk
 from gamboost.boosting.problem import Problem
 from gamboost.errors import some, warn, whole_number
 from gamboost.families.family import Family, OnPairs
@@ -115,9 +115,11 @@ def fold_risk(
 ) -> tuple[Array, Estimate | None]:
     """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
     (weights, scored), start = job
-    held_out = problem.restricted(scored)
-    fit, risk = boost(problem.reweighted(weights), count, start, held_out=held_out)
-    return risk, fit.path.end if resumable else None
+    fold, held_out = problem.reweighted(weights), problem.restricted(scored)
+    if not resumable:
+        return held_out_risk(fold, count, held_out), None
+    fit, risk = boost(fold, count, start, held_out=held_out)
+    return risk, fit.path.end
 
 
 def cvrisk(
