@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from gamboost.boosting.descent import frees_the_gil
 from gamboost.boosting.problem import Problem
 from gamboost.effects import prediction
 from gamboost.effects.coefficients import Labelled
@@ -180,4 +181,5 @@ class Core:
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool
-        return Workers(n_jobs, pool.progress if progress is None else progress, pool.pace)
+        progress = pool.progress if progress is None else progress
+        return Workers(n_jobs, progress, pool.pace, frees_the_gil(self._trained()))

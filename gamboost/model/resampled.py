@@ -1,6 +1,7 @@
 """A model's calls that refit it to samples of its rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Self, overload
 
@@ -93,7 +94,8 @@ class Resampled(Core):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
         last, mstops = int(entries[-1].sum()), entries[-1].tolist() if entries.ndim > 1 else ()
         task = partial(self._on_refit, fun, problem.until(mstops), last)
-        return workers.map(task, vectors, last, "cvrisk")
+        # The user's function may hold the GIL, or not be safe in threads.
+        return replace(workers, threads=False).map(task, vectors, last, "cvrisk")
 
     def _tuning(self, grid: Grid | None) -> tuple[Array, Callable[..., CVRisk[Self]]]:
         return checked_grid(grid, len(self._fit.path)), cvrisk

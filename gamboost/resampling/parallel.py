@@ -1,27 +1,33 @@
-"""Many refits of one problem, on this core, on all cores, or on the user's joblib backend."""
+"""Many refits of one problem, on this core, in threads, in processes, or on a joblib backend."""
 
 import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from io import BytesIO
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event, Lock
 from typing import TypeVar
 
 import numpy as np
 
 from gamboost.boosting.progress import shown
+from gamboost.boosting.team import TEAM, Team
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
-_LEAST_WORK = 0.1  # seconds. Less does not repay sending it to other processes.
+_LEAST_FOR_THREADS = 0.005  # seconds of work that repay them
+_LEAST_FOR_PROCESSES = 0.1
+_BRIEF = 0.02  # seconds for a job, up to which setting it up is mostly Python
 _BATCH = 1.0  # seconds of work that are sent at a time, at most
 
 
@@ -30,11 +36,13 @@ class Workers:
     n_jobs: int | None = None
     progress: bool | None = None
     pace: float = 1e-3  # seconds per iteration, as far as known. It decides only where work runs.
+    threads: bool = False  # whether the work mostly runs without the GIL, and in our code alone
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise ValueError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
 
+    @numerics()
     def map(
         self, task: Callable[[Job], Done], jobs: Sequence[Job], steps: int, title: str
     ) -> list[Done]:
@@ -43,10 +51,16 @@ class Workers:
 
         backend, configured = parallel.get_active_backend()
         local, each = isinstance(backend, parallel.LokyBackend), self.pace * max(steps, 1)
-        repays = not local or each * len(jobs) > _LEAST_WORK
-        n_jobs = self.n_jobs or configured or (-1 if repays else 1)
+        # joblib grants the preference unless the user has chosen a backend.
+        threads = self.threads and local and parallel.get_active_backend("threads")[0].uses_threads
+        least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
+        n_jobs = self.n_jobs or configured or (-1 if each * len(jobs) >= least else 1)
         if n_jobs == 1:
             return [_run(task, [job])[0] for job in shown(jobs, len(jobs), title, self.progress)]
+        if threads:
+            count = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+            with _in_threads(task, jobs, count, each < _BRIEF) as results:
+                return list(shown(results, len(jobs), title, self.progress))
         batches = _batches(jobs, max(effective_n_jobs(n_jobs), 1), _BATCH / each)
         form = "generator" if backend.supports_return_generator else "list"
         pool = Parallel(n_jobs, return_as=form, batch_size=1, max_nbytes=None)
@@ -54,6 +68,27 @@ class Workers:
         with nullcontext(task) if shares_memory else _sendable(task, local) as sent:
             results = pool(delayed(_run)(sent, batch) for batch in batches)
             return list(shown(chain.from_iterable(results), len(jobs), title, self.progress))
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@contextmanager
+def _in_threads(
+    task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool
+) -> Iterator[Iterator[Done]]:
+    """joblib's threads could not be called off, and it looks for results only every 10 ms."""
+    team = Team(Event(), Lock() if brief else nullcontext())
+    pool = ThreadPoolExecutor(count, "gamboost", TEAM.set, (team,))
+    try:
+        yield pool.map(lambda job: _run(task, [job])[0], jobs)
+    finally:
+        team.called_off.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def _batches(jobs: Sequence[Job], workers: int, most: float) -> Iterator[Sequence[Job]]:
