@@ -48,6 +48,7 @@ CASES = [
     case("Binomial", "high", type="glm"),
     case("Binomial", "high", link="probit"),
     case("Binomial", "high", link="cloglog"),
+    case("Binomial", "high", link="cauchit"),
     case("AdaExp", "high"),
     case("Poisson", "count"),
     case("NBinomial", "count"),

@@ -105,6 +105,27 @@ def test_banded_terms_take_the_plain_path(family, response, terms):
     assert solved.called or (family.per_class and terms == MANY)
 
 
+@pytest.mark.parametrize(
+    ("family", "response"),
+    [x for x in FAMILIES if hasattr(x[0], "nuirange") and x[0] != gb.RCG()]
+    + [(gb.RCG(), "plogis(y)")],
+    ids=str,
+)
+def test_newtons_steps_find_the_nuisance_of_a_full_search(family, response):
+    with quiet("bound|mean prediction"):
+        problem = gb.gamboost(f"{response} ~ x + v + g", simulated(400), family, mstop=0)._problem
+    kind = type(family)
+    with mock.patch.object(
+        kind, "best_nuisance", autospec=True, side_effect=kind.best_nuisance
+    ) as search:
+        fast = boost(problem, 60).fit.path
+    assert search.call_count < 20  # of 61
+    plain = boost(problem, 60, plain=True).fit.path
+    assert_allclose(
+        *([step.nuisance for step in path.steps] for path in (fast, plain)), rtol=1e-6, atol=1e-6
+    )
+
+
 def test_compiled_steps_are_halved_as_the_plain_ones():
     data = simulated(120).assign(count=lambda d: d["count"] ** 3 * 40)
     model = gb.gamboost("count ~ x + v + g", data, gb.Poisson(), mstop=30, nu=1)

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import expit, huber, ndtr
 
-from gamboost.engine import losses
+from gamboost.engine import loss_kernels as losses
 from gamboost.engine.pack import SCORE, Pack, Scoring, move, read_scores
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
@@ -202,6 +202,28 @@ def test_the_losses_of_residuals():
     risk, gradient = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7)
     assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * abs(y - f)))
     assert_allclose(gradient, np.select([y < f, y > f], [-0.3, 0.7], 0.1))
+
+
+@pytest.mark.parametrize("size", [1, 2, 99, 1000])
+@pytest.mark.parametrize("guess", [0, 0.5, 0.67, 40])
+@pytest.mark.parametrize("digits", [0, 9])
+def test_hubers_loss_finds_the_median(size, guess, digits):
+    y, w = np.random.default_rng(size).normal(size=size).round(digits), np.linspace(1, 2, size)
+    risk, gradient = evaluated(losses.huber, [y], w, 0 * y, 0, guess, 1)
+    assert risk == pytest.approx(w @ huber(np.median(abs(y)), y), rel=1e-13)
+    assert_allclose(gradient, np.clip(y, -guess, guess))
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_the_other_links(link):
+    f, (hits, misses) = np.linspace(-50, 50, 4001), np.random.default_rng(12).poisson(2, (2, 4001))
+    p, q, slope = ndtr(f), ndtr(-f), np.exp(-f * f / 2) / np.sqrt(2 * np.pi)
+    if link == "cloglog":
+        p, q, slope = -np.expm1(-np.exp(f)), np.exp(-np.exp(f)), np.exp(f - np.exp(f))
+    p, q, slope = np.maximum([p, q, slope], np.finfo(float).eps)
+    risk, gradient = evaluated(getattr(losses, link), [hits, misses], 1 + 0 * f, f, 0)
+    assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-14)
+    assert_allclose(gradient, slope * (hits / p - misses / q), rtol=1e-12, atol=1e-13)
 
 
 def test_splines_gram_matrices_from_their_powers():

@@ -1,57 +1,68 @@
 """The commonest losses, with the work shared between the risk, its gradient and its constant."""
 
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import scipy
 
+from gamboost.engine import loss_kernels as kernels
+from gamboost.engine import nuisance
 from gamboost.families.binary import AdaExp, Binomial, as_counts
-from gamboost.families.continuous import ExpectReg, Gaussian, Laplace, QuantReg
-from gamboost.families.counts import Poisson
-from gamboost.families.family import Family, Loss, has_own_loss
+from gamboost.families.categorical import Multinomial, PerClass, PropOdds
+from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
+from gamboost.families.counts import NBinomial, Poisson
+from gamboost.families.family import Family, Loss, has_own_loss, user_wrote
+from gamboost.families.links import LINKS
 from gamboost.families.lss import LSSLoss
-from gamboost.families.lss_continuous import LOG_ROOT_2PI, GaussianLSS
-from gamboost.linalg.native import Array, called, inner, kernel, view
-from gamboost.linalg.series import LOG_2, ROOT_2, exp_as_ratio, log_of_ratio
+from gamboost.families.lss_continuous import GaussianLSS
+from gamboost.families.positive import RCG, GammaReg
+from gamboost.families.survival import FailureTime
+from gamboost.linalg.native import Array, called
+from gamboost.linalg.series import LOG_2
 
 # Of the response, the weights, f and some constants. It writes the gradient, and returns the risk.
 LossKernel = Callable[[Array, Array, Array, Array, Array], float]
-_LARGEST_LOGIT = -np.log(np.finfo(float).eps)
 
 
 def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
-    if has_own_loss(family):
+    """What a user's subclass replaces may be part of the loss, which then stays the plain one."""
+    if has_own_loss(family) or (isinstance(family, Binomial) and user_wrote(family, "response")):
         return family.bind(y, w)
-    log_gamma = scipy.special.gammaln
     match family:
         case Gaussian():
-            return SquaredError(family, y, w, squared, [y], 0, 1, 1, 1)
+            return SquaredError(family, y, w, kernels.squared, [y], 0, 1, 1, 1)
         case ExpectReg(tau=tau):
-            return Compiled(family, y, w, squared, [y], 0, 1 - tau, tau, 2)
+            return Compiled(family, y, w, kernels.squared, [y], 0, 1 - tau, tau, 2)
         case Laplace():
-            return Compiled(family, y, w, absolute, [y], 0, -1, 0, 1)
+            return Compiled(family, y, w, kernels.absolute, [y], 0, -1, 0, 1)
         case QuantReg(tau=tau):
-            return Compiled(family, y, w, absolute, [y], 0, tau - 1, tau, tau)
+            return Compiled(family, y, w, kernels.absolute, [y], 0, tau - 1, tau, tau)
         case Poisson():
-            return Compiled(family, y, w, exponential, [np.ones(len(y)), y], w @ log_gamma(y + 1))
+            constant = w @ scipy.special.gammaln(y + 1)
+            return Compiled(family, y, w, kernels.exponential, [np.ones(len(y)), y], constant)
         case AdaExp():
-            return Compiled(family, y, w, exponential, [-y, 0 * y], 0)
-        case Binomial(link="logit"):
-            return _logit(family, y, w)
+            return Compiled(family, y, w, kernels.exponential, [-y, 0 * y], 0)
         case Binomial():
-            return _Trials(family, y, w)
-        case GaussianLSS():
-            return _Normal(family, y, w)
-    return family.bind(y, w)
+            return _binomial(family, y, w)
+        case PropOdds() if (w @ y).all():
+            return nuisance.Ordinal(family, y, w)
+    kinds = (kind for parent, kind in _OTHERS.items() if isinstance(family, parent))
+    return next(kinds, type(family).bind)(family, y, w)
 
 
-def _logit(family: Binomial, y: Array, w: Array) -> "Compiled":
-    form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, _LARGEST_LOGIT, 1)
+def _binomial(family: Binomial, y: Array, w: Array) -> Loss:
     (hits, misses), most = as_counts(y).T, w.max()
+    constant = _log_orders(hits, misses, w)
+    if kernel := {"probit": kernels.probit, "cloglog": kernels.cloglog}.get(family.link):
+        return Compiled(family, y, w, kernel, [hits, misses], constant)
+    if family.link != "logit":
+        return _Trials(family, y, w)
+    form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, -np.log(kernels.EPSILON), 1)
     if most <= 7 and (hits + misses == 1).all() and (w == np.floor(w)).all():
         block = 1000 // max(most, 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
-        return Compiled(family, y, w, binary, [hits - misses], 0, *form, block)
-    return Compiled(family, y, w, logistic, [hits, misses], _log_orders(hits, misses, w), *form)
+        return Compiled(family, y, w, kernels.binary, [hits - misses], 0, *form, block)
+    return Compiled(family, y, w, kernels.logistic, [hits, misses], constant, *form)
 
 
 def _log_orders(hits: Array, misses: Array, w: Array) -> float:
@@ -73,8 +84,15 @@ class Compiled(Loss):
         self.columns = np.array(columns, float, order="C")
 
     def evaluate(self) -> float:
+        return self._called(self.constants)
+
+    def _called(self, constants: Array) -> float:
         self._u = np.empty(len(self.w))
-        return called(self.kernel, self.columns, self.w, self.f[0], self.constants, self._u)
+        return called(self.kernel, self.columns, self.w, self.f[0], constants, self._u)
+
+    def stepping(self) -> Array:
+        """Constants for a run of steps. After each, they hold the nuisance from their second on."""
+        return self.constants
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._u
@@ -84,110 +102,68 @@ class SquaredError(Compiled):
     """Whose gradient is linear in f."""
 
 
+class _Huber(Compiled):
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w, kernels.huber, [y])
+        self._adapts = isinstance(family, Huber) and not family.d
+
+    def evaluate(self) -> float:
+        self.constants = np.array([0, self.nuisance[0], 0], float)
+        return super().evaluate()
+
+    def stepping(self) -> Array:
+        return np.array([0, self.nuisance[0], self._adapts], float)
+
+    def with_best_nuisance(self) -> Self:
+        constants, renewed = self.stepping(), self.placed(self.f, self.nuisance)
+        renewed.risk = renewed._called(constants)
+        return renewed.placed(self.f, constants[1:2])
+
+
 class _Trials(Loss):
+    family: Binomial
+
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         super().__init__(family, y := np.asfortranarray(as_counts(y)), w)
         self._constant = _log_orders(y[:, 0], y[:, 1], w)
 
     def evaluate(self) -> float:
         (successes, failures), p = self.y.T, self.family.response(self.f[0])
+        self._p = p
         return float(self._constant - self.w @ (successes * np.log(p) + failures * np.log1p(-p)))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        slope = np.maximum(LINKS[self.family.link].slope(self.f[0]), kernels.EPSILON)
+        return slope * (self.y[:, 0] / self._p - self.y[:, 1] / (1 - self._p))
+
+
+class _Softmax(PerClass):
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, np.asfortranarray(y), w)
+        self._hits = np.array(y.T[:-1], float, order="C")
+
+    def evaluate(self) -> float:
+        f = self.f[0].reshape(self._hits.shape)
+        self._table, top = f.T, f.max(axis=0, initial=0)
+        self._odds = np.exp(f - top)
+        self._total = self._odds.sum(axis=0) + np.exp(-top)
+        return float(self.w @ (top - (self._hits * f).sum(axis=0) + np.log(self._total)))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return (self._hits - self._odds / self._total).ravel()
 
 
 class _Normal(LSSLoss):
     def evaluate(self) -> float:
         (mu, log_sigma), size = self.f, len(self.y)
         self._u = u = np.exp(-2 * log_sigma), np.empty(size)
-        return normal(self.y, mu, log_sigma, self.w, *u)
+        return kernels.normal(self.y, mu, log_sigma, self.w, *u)
 
     def scores(self) -> tuple[Array, Array]:
         return self._u
 
 
-@kernel
-def normal(y: Array, mu: Array, log_sigma: Array, w: Array, of_mu: Array, of_sigma: Array) -> float:
-    """The risk, and both negative gradients. `of_mu` comes holding 1/σ²."""
-    risk = 0.0
-    for i in range(y.size):
-        of_mu[i] *= y[i] - mu[i]
-        square = of_mu[i] * (y[i] - mu[i])
-        of_sigma[i] = square - 1
-        risk += w[i] * (LOG_ROOT_2PI + log_sigma[i] + square / 2)
-    return risk
-
-
-@inner
-def squared(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    risk, below, above, steepness = constants[0], constants[1], constants[2], constants[3]
-    for i in range(w.size):
-        residual = y[0, i] - f[i]
-        pull = residual * (below if residual < 0 else above)
-        risk, u[i] = risk + w[i] * pull * residual, steepness * pull
-    return risk
-
-
-@inner
-def absolute(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    risk, below, at_zero, above = constants[0], constants[1], constants[2], constants[3]
-    for i in range(w.size):
-        residual = y[0, i] - f[i]
-        u[i] = pull = below if residual < 0 else above if residual > 0 else at_zero
-        risk += w[i] * pull * residual
-    return risk
-
-
-@inner
-def exponential(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    """exp(af) − bf, where y holds a and b."""
-    risk = constants[0]
-    for i in range(w.size):
-        above, below = exp_as_ratio(min(max(y[0, i] * f[i], -708.0), 710.0))
-        power = above / below
-        risk, u[i] = risk + w[i] * (power - y[1, i] * f[i]), y[1, i] - y[0, i] * power
-    return risk
-
-
-@inner
-def logistic(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    """y holds successes and failures. The logit is `scale` times f, up to the size `limit`."""
-    risk, scale, limit, steepness = constants[0], constants[1], constants[2], constants[3]
-    for i in range(w.size):
-        logit, hits, misses = min(max(scale * f[i], -limit), limit), y[0, i], y[1, i]
-        rare, common = exp_as_ratio(-abs(logit))
-        half = 1.0 if rare > (ROOT_2 - 1) * common else 0.0
-        both, around = rare + common, rare + (2 + half) * common
-        shared = 1 / (both * around)
-        log_total = half * LOG_2 + log_of_ratio((rare - half * common) * both * shared)
-        surprise = misses * max(logit, 0.0) - hits * min(logit, 0.0)
-        risk += w[i] * ((hits + misses) * log_total + surprise)
-        pull = hits * (rare if logit > 0 else common) - misses * (common if logit > 0 else rare)
-        u[i] = steepness * pull * around * shared
-    return risk
-
-
-@inner
-def binary(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    """As `logistic` where y is ±1 and weights are whole, up to 7. The probabilities are multiplied,
-    so that a `block` of rows needs one logarithm."""
-    scale, limit, steepness, block = constants[1], constants[2], constants[3], int(constants[4])
-    risk = 0.0
-    for start in range(0, w.size, block):
-        shape, product = (min(block, w.size - start),), 1.0
-        signs, weights = view(y, start, shape), view(w, start, shape)
-        predictor, gradient = view(f, start, shape), view(u, start, shape)
-        for i in range(shape[0]):
-            margin = min(max(scale * signs[i] * predictor[i], -limit), limit)
-            rare, common = exp_as_ratio(-abs(margin))
-            shared = 1 / (rare + common)
-            gradient[i] = steepness * signs[i] * (rare if margin > 0 else common) * shared
-            p, repeats = common * shared, np.int32(weights[i])
-            twice = p * p
-            power = (p if repeats & 1 else 1.0) * (twice if repeats & 2 else 1.0)
-            product *= power * (twice * twice if repeats & 4 else 1.0)
-            risk -= weights[i] * min(margin, 0.0)
-        risk -= np.log(product)
-    if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits
-        risk = 0.0
-        for i in range(w.size):
-            risk += w[i] * np.log1p(np.exp(-min(max(scale * y[0, i] * f[i], -limit), limit)))
-    return risk
+_OTHERS: dict[type[Family], Callable[[Family, Array, Array], Loss]] = {
+    GaussianLSS: _Normal, Multinomial: _Softmax, Huber: _Huber, GammaReg: nuisance.Gamma,
+    NBinomial: nuisance.Overdispersed, FailureTime: nuisance.Failures, RCG: nuisance.Ratios,
+}  # fmt: skip

@@ -5,6 +5,7 @@ a multiple of four entries, filled up with a spare row, so vectors have one plac
 A small matrix per term then turns the columns' sums into its scores.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,7 +97,8 @@ class Pack(NamedTuple):
         """Other grids are quicker through their margins. In a pack they have no columns."""
         if not isinstance(storage, Grid):
             return True
-        return len(storage.second) <= _FEW_CLASSES and storage.second.values.shape[1] == 1
+        values = storage.second.values
+        return values.size <= 4 * _FEW_CLASSES and int(np.count_nonzero(values)) <= _FEW_CLASSES
 
     @classmethod
     def of_terms(cls, storages: Sequence[Storage]) -> "Pack":
@@ -163,8 +165,8 @@ def _room(storage: Storage) -> tuple[int, int, int]:
     """At most how many segments, entries and values."""
     if not Pack.takes(storage):
         return 0, 0, 0
-    rows = storage.first if isinstance(storage, Grid) else storage
-    each = 1 if isinstance(rows, Cubics) else rows.values.shape[1]
+    margins = (storage.first, storage.second) if isinstance(storage, Grid) else (storage,)
+    each = math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
     segments = storage.width * (len(storage) // max(_BLOCK, 16 * storage.width) + 1)
     entries = each * len(storage) + 3 * segments
     return segments, entries, entries + 45 * segments * (each == 16)

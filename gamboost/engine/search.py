@@ -5,6 +5,7 @@ v, it is at most α times its value for v, plus the weighted length of r. The la
 are kept, and each term remembers its last root and the gradient that it belongs to.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -159,7 +160,7 @@ def _solver(learner: LeastSquares | Banded) -> tuple[int, Array]:
 
 def winner(result: float) -> int:
     """Of `sweep`."""
-    if np.isnan(result):
+    if math.isnan(result):
         raise ArithmeticError("No term has a finite gain, or a constrained fit did not converge.")
     return int(result)
 

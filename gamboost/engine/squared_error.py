@@ -31,7 +31,7 @@ def tracked_stretches(
         tracking.cross(tracking.leader())
         length = 1 if tracking.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
         stretch = Stretch.empty(length, sizes.max())
-        chosen, lengths, risks, moves, _ = stretch
+        chosen, lengths, risks, moves = stretch[:4]
         lengths[:], lowest = nu, 1e-4 * exact_risk  # differences lose digits as the risk falls
         taken = run(state, nu, risk, lowest, chosen, risks, moves, unseen)
         if risks[taken - 1] < lowest:

@@ -1,6 +1,7 @@
 """Many steps in one compiled call, during which other threads can run."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -33,23 +34,24 @@ class Stretch(NamedTuple):
     lengths: Array
     risks: Array
     moves: Array  # each step's ζ times its length, one after the other
+    nuisances: Array  # a row per step
     converged: bool = True
 
     @classmethod
-    def empty(cls, count: int, widest: int) -> "Stretch":
-        return cls(
-            np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count * widest)
-        )
+    def empty(cls, count: int, widest: int, nuisances: int = 0) -> "Stretch":
+        numbers = np.empty(count), np.empty(count), np.empty(count * widest)
+        return cls(np.empty(count, np.int64), *numbers, np.empty((count, nuisances)))
 
     def first(self, count: int) -> "Stretch":
-        return Stretch(self.chosen[:count], self.lengths[:count], self.risks[:count], self.moves)
+        return self._replace(chosen=self.chosen[:count])
 
     def steps(self, candidates: Candidates) -> Iterator[Step]:
-        end, each = 0, (self.chosen.tolist(), self.lengths.tolist(), self.risks.tolist())
-        for j, length, risk in zip(*each, strict=True):
+        nuisances = self.nuisances if self.nuisances.size else repeat(NO_NUISANCE)
+        end, each = 0, (self.chosen.tolist(), self.lengths.tolist(), self.risks.tolist(), nuisances)
+        for j, length, risk, nuisance in zip(*each, strict=False):
             start, end = end, end + candidates.sizes[j]
             update = candidates.coefficients(j, self.moves[start:end])
-            yield Step(0, candidates.terms[j], update, length, risk, NO_NUISANCE, self.converged)
+            yield Step(0, candidates.terms[j], update, length, risk, nuisance, self.converged)
 
 
 class Rows(NamedTuple):
@@ -63,29 +65,28 @@ class Rows(NamedTuple):
     u: Array
 
     @classmethod
-    def of(cls, loss: Compiled) -> "Rows":
-        arrays = (
-            loss.columns,
-            loss.w,
-            loss.constants,
-            np.append(loss.f[0], 0),
-            loss.ngradient().copy(),
-        )
-        return cls(address(loss.kernel, loss.columns, *4 * [loss.w]), *arrays)
+    def of(cls, loss: Compiled, constants: Array) -> "Rows":
+        where, f = address(loss.kernel, loss.columns, *4 * [loss.w]), np.append(loss.f[0], 0)
+        return cls(where, loss.columns, loss.w, constants, f, loss.ngradient().copy())
 
 
 def stretches(
     search: Search, loss: Compiled, nu: float, count: int, first: int
 ) -> Iterator[Stretch]:
     """The steps of the plain loop. The `first` stretch may be short, and the next ones grow."""
-    pack, history, standings, rows = search.pack, search.history, search.standings, Rows.of(loss)
+    pack, history, standings, rows = (
+        search.pack,
+        search.history,
+        search.standings,
+        Rows.of(loss, loss.stepping()),
+    )
     work = max(pack.layout[-1, ENTRY], pack.dense * pack.values.size) + 20 * len(rows.u)
     widest, risk, trial = max(search.candidates.sizes), loss.risk, np.empty(len(rows.f))
     longest = max(min(_MOST_WORK // work, _MOST_NUMBERS // widest), 1)
     # Under squared error only rounding can raise the risk, once the fit is perfect.
     shortens = loss.family.shortens and not isinstance(loss, SquaredError)
     while count:
-        stretch = Stretch.empty(length := min(count, first, longest), widest)
+        stretch = Stretch.empty(length := min(count, first, longest), widest, len(loss.nuisance))
         state = search.kernels, pack, history, standings, rows, trial, nu, shortens
         outcome = fixed(run, *state, risk, stretch)(*state, risk, stretch)
         require_finite(history.notes[TOTAL])
@@ -98,7 +99,10 @@ class Follower:
     """Takes the steps on other rows too."""
 
     def __init__(self, candidates: Candidates, designs: Designs, loss: Compiled) -> None:
-        self._pack, self._rows = pack, rows = candidates.pack_on(designs), Rows.of(loss)
+        self._pack, self._rows = pack, rows = (
+            candidates.pack_on(designs),
+            Rows.of(loss, loss.constants),
+        )
         self._move = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
         self._trial = np.empty(len(rows.f))
 
@@ -142,6 +146,8 @@ def run(
         stretch.chosen[m], stretch.lengths[m], stretch.risks[m] = j, length, risk
         for k in range(zeta.size):
             stretch.moves[end + k] = length * zeta[k]
+        for k in range(stretch.nuisances.shape[1]):
+            stretch.nuisances[m, k] = constants[1 + k]
         end += zeta.size
     for i in range(f.size):
         trial[i] = f[i]  # whichever of the two is the rows' own

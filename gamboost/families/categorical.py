@@ -66,7 +66,7 @@ class Multinomial(SeveralClasses):
         return -np.exp(log_p) * np.expm1(log_p)
 
     def bind(self, y: Array, w: Array) -> Loss:
-        return _PerClass(self, np.asfortranarray(y), w)
+        return PerClass(self, np.asfortranarray(y), w)
 
 
 def _indicators(y: Array) -> Array:
@@ -79,11 +79,11 @@ def _log_probabilities(f: Array) -> Array:
     return scipy.special.log_softmax(np.vstack([f.T, np.zeros(len(f))]), axis=0).T
 
 
-class _PerClass(Loss):
+class PerClass(Loss):
     """The loop's f holds all rows of the first class, then all rows of the second, and so on."""
 
     def evaluate(self) -> float:
-        self._table = self.f[0].reshape(-1, len(self.w)).T
+        self._table: Array = self.f[0].reshape(-1, len(self.w)).T
         return float(self.w @ self.family.loss(self.y, self._table))
 
     def ngradient(self, parameter: int = 0) -> Array:

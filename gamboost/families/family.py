@@ -117,8 +117,8 @@ class Family:
     def with_nuisance(self, nuisance: Array) -> Self:
         if not nuisance.size:
             return self
-        twin = copy(self)
-        vars(twin)["nuisance"] = nuisance
+        twin = object.__new__(type(self)) if is_built_in(type(self)) else copy(self)  # for speed
+        vars(twin).update(vars(self), nuisance=nuisance)
         return twin
 
     def first_nuisance(self, y: Array) -> Array:
@@ -170,10 +170,15 @@ class Loss:
         return np.ascontiguousarray(u, float).reshape(len(self.f), -1)
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
+        placed = self.placed(f, nuisance)
+        placed.risk = placed.evaluate()
+        return placed
+
+    def placed(self, f: tuple[Array, ...], nuisance: Array) -> Self:
         placed = object.__new__(type(self))  # `copy` would cost as much as a small fit's step
         placed.__dict__, placed.f, placed.nuisance = self.__dict__.copy(), f, nuisance
-        placed.family = self.family.with_nuisance(nuisance)
-        placed.risk = placed.evaluate()
+        if nuisance is not self.family.nuisance:
+            placed.family = self.family.with_nuisance(nuisance)
         return placed
 
     def moved(self, parameter: int, length: float, direction: Array) -> Self:
@@ -236,16 +241,16 @@ def built_in(kind: type[Kind]) -> type[Kind]:
 
 def has_own_loss(family: Family) -> bool:
     """Did a user write `loss` or `ngradient`? What was derived from ours is then void."""
-    return _user_wrote(family, "loss") or _user_wrote(family, "ngradient")
+    return user_wrote(family, "loss") or user_wrote(family, "ngradient")
 
 
 def has_information(family: Family) -> bool:
     if has_own_loss(family):
-        return _user_wrote(family, "fisher")
+        return user_wrote(family, "fisher")
     return family.is_likelihood or type(family).fisher is not Family.fisher
 
 
-def _user_wrote(family: Family, method: str) -> bool:
+def user_wrote(family: Family, method: str) -> bool:
     return any(method in vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
 
 

@@ -24,5 +24,5 @@ def digamma_gap(y: Array | float, s: Array) -> Array:
     return np.where(large, y / (2 * s * (s + y)) * (1 + (1 / s + 1 / (s + y)) / 6), exact)
 
 
-def trigamma(s: Array) -> Array:
+def trigamma(s: Array | float) -> Array:
     return scipy.special.zeta(2, s)

@@ -41,7 +41,9 @@ class FailureTimeLSS(LSSFamily):
     def fisher(self, y: Array, f: Array) -> Array:
         """The observed information. For sigma it lacks the score, whose expectation is 0."""
         z, event, sigma = self._standardised(y, f)
-        curvature = self.standard.standard_curvature(z, event)
+        curvature = self.standard.standard_curvature(
+            z, event, self.standard.standard_slope(z, event)
+        )
         return by_column(curvature / sigma**2, event + z**2 * curvature)
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:

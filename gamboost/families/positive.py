@@ -11,7 +11,7 @@ from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
-_ALPHA, _RHO = (0.001, 100), (0.001, 0.99)  # the ranges of RCG's nuisance parameters
+ALPHA, RHO = (0.001, 100), (0.001, 0.99)  # the ranges of RCG's nuisance parameters
 
 
 @built_in
@@ -78,9 +78,11 @@ class RCG(Family):
         return self.moment(f, 1)
 
     def moment(self, f: Array, power: int) -> Array:
-        moment = np.zeros(len(f))
-        for t, mass in zip(*self._nodes(), strict=True):
-            moment += mass * scipy.special.expit(t - f) ** power
+        moment, odds = np.zeros(len(f)), np.exp(np.clip(f, -350, 350))
+        nodes, masses = self._nodes()
+        for factor, mass in zip(np.exp(np.clip(-nodes, -350, 350)), masses, strict=True):
+            share = 1 / (1 + factor * odds)
+            moment += mass * (share if power == 1 else share**power)
         return moment
 
     def _nodes(self) -> tuple[Array, Array]:
@@ -112,7 +114,7 @@ class RCG(Family):
 
     def nuisance_doubt(self) -> str:
         alpha, rho = self.nuisance
-        if _ALPHA[0] < alpha < _ALPHA[1] and rho < _RHO[1]:  # ρ near 0 is just the beta law
+        if ALPHA[0] < alpha < ALPHA[1] and rho < RHO[1]:  # ρ near 0 is just the beta law
             return ""
         return (
             f"A nuisance parameter of RCG() lies on its bound: alpha = {alpha:g}, rho = {rho:g}. "
@@ -120,7 +122,7 @@ class RCG(Family):
         )
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [_ALPHA, _RHO]
+        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [ALPHA, RHO]
         spread, digamma, start = 4 * np.exp(log_spread), scipy.special.digamma, self.nuisance
 
         def slopes(nuisance: Array) -> Array:

@@ -1,5 +1,6 @@
 """Likelihoods with a log link, and those of them with one positive nuisance parameter σ."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -66,7 +67,14 @@ class Scaled(LogLink, ABC):
             low, high = (self.with_nuisance(np.exp([log_sigma + h])) for h in (-1e-5, 1e-5))
             return float(w @ (high.loss(y, f) - low.loss(y, f)))
 
-        low, high = np.log(np.maximum(self.nuirange, _SMALLEST_SIGMA))
         derivative = difference if has_own_loss(self) else slope
-        best = minimise_scalar(derivative, np.log(self._sigma), 0.05, low, high)
-        return np.clip(np.exp([best]), *self.nuirange)
+        best = minimise_scalar(derivative, np.log(self._sigma), 0.05, *self.log_range)
+        return self.within_range(best)
+
+    @property
+    def log_range(self) -> tuple[float, float]:
+        low, high = (math.log(max(end, _SMALLEST_SIGMA)) for end in self.nuirange)
+        return low, high
+
+    def within_range(self, log_sigma: float) -> Array:
+        return np.array([min(max(math.exp(log_sigma), self.nuirange[0]), self.nuirange[1])], float)

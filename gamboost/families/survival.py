@@ -47,7 +47,7 @@ class FailureTime(Scaled):
     def standard_slope(self, z: Array, event: Array) -> Array: ...
 
     @abstractmethod
-    def standard_curvature(self, z: Array, event: Array) -> Array: ...
+    def standard_curvature(self, z: Array, event: Array, slope: Array) -> Array: ...
 
     def encode(self, column: Column, name: str) -> Encoded:
         return log_times(self, column, name)
@@ -66,7 +66,8 @@ class FailureTime(Scaled):
 
     def fisher(self, y: Array, f: Array) -> Array:
         """The observed information, since its expectation needs the law of the censoring."""
-        return self.standard_curvature((y[:, 0] - f) / self._sigma, y[:, 1]) / self._sigma**2
+        z, event = (y[:, 0] - f) / self._sigma, y[:, 1]
+        return self.standard_curvature(z, event, self.standard_slope(z, event)) / self._sigma**2
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         z = (y[:, 0] - f) / sigma
@@ -92,7 +93,7 @@ class Weibull(FailureTime):
     def standard_slope(self, z: Array, event: Array) -> Array:
         return np.exp(np.minimum(z, 500)) - event
 
-    def standard_curvature(self, z: Array, event: Array) -> Array:
+    def standard_curvature(self, z: Array, event: Array, slope: Array) -> Array:
         return np.exp(np.minimum(z, 500))
 
 
@@ -106,13 +107,14 @@ class Loglog(FailureTime):
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:
-        return (1 + event) * np.logaddexp(0, z) - event * z
+        return (1 + event) * (np.maximum(z, 0) + np.log1p(np.exp(-abs(z)))) - event * z
 
     def standard_slope(self, z: Array, event: Array) -> Array:
         return (1 + event) * scipy.special.expit(z) - event
 
-    def standard_curvature(self, z: Array, event: Array) -> Array:
-        return (1 + event) * scipy.special.expit(z) * scipy.special.expit(-z)
+    def standard_curvature(self, z: Array, event: Array, slope: Array) -> Array:
+        odds = np.exp(-abs(z))
+        return (1 + event) * odds / (1 + odds) ** 2
 
 
 @built_in
@@ -125,14 +127,17 @@ class Lognormal(FailureTime):
     """
 
     def standard_loss(self, z: Array, event: Array) -> Array:
-        return -np.where(event, _log_density(z), scipy.special.log_ndtr(-z))
+        losses, censored = -_log_density(z), np.flatnonzero(event == 0)
+        losses[censored] = -scipy.special.log_ndtr(-z[censored])
+        return losses
 
     def standard_slope(self, z: Array, event: Array) -> Array:
-        return np.where(event, z, np.exp(_log_density(z) - scipy.special.log_ndtr(-z)))
+        slopes, censored = z.copy(), np.flatnonzero(event == 0)
+        slopes[censored] = np.sqrt(2 / np.pi) / scipy.special.erfcx(z[censored] / np.sqrt(2))
+        return slopes
 
-    def standard_curvature(self, z: Array, event: Array) -> Array:
-        hazard = self.standard_slope(z, event)
-        return np.where(event, 1, hazard * (hazard - z))
+    def standard_curvature(self, z: Array, event: Array, slope: Array) -> Array:
+        return np.where(event, 1, slope * (slope - z))
 
 
 def _log_density(z: Array) -> Array:

@@ -1,18 +1,30 @@
-"""exp and log1p for kernels, to 15 digits. The C library's take one number at a time, and would
-cost more than all the rest of an iteration. These series vectorise."""
+"""exp, log and the normal law for kernels, to 14 digits. The C library's take one number at a time,
+and would cost more than all the rest of an iteration. These series vectorise."""
 
 import math
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.polynomial import chebyshev
 
-from gamboost.linalg.native import Code, inner, primitive
+from gamboost.linalg.native import Array, Code, inner, primitive
 
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
 _ATANH = tuple(2 / k for k in range(19, 0, -2))
-LOG_2, ROOT_2 = math.log(2), math.sqrt(2)
+LOG_2, ROOT_2, ROOT_2PI = math.log(2), math.sqrt(2), math.sqrt(2 * math.pi)
+
+
+def _mills_ratios(places: Array) -> Array:
+    each = 2.25 * (1 + places) / (1 - places / 2)  # from [−1, 1] to [0, 9]
+    return np.array([math.erfc(x / ROOT_2) * math.exp(x * x / 2) * ROOT_2PI / 2 for x in each])
+
+
+_PLACES = chebyshev.chebpts1(18)
+_MILLS = tuple(
+    chebyshev.cheb2poly(chebyshev.chebfit(_PLACES, _mills_ratios(_PLACES), 17))[::-1].tolist()
+)
 
 
 def _horner(code: Code) -> ir.Value:
@@ -42,6 +54,20 @@ def power_of_two(k: float) -> float:
     return float(np.exp2(k))
 
 
+def _exponent(code: Code) -> ir.Value:
+    builder, bits = code.builder, ir.IntType(64)
+    field = builder.trunc(
+        builder.lshr(builder.bitcast(code.values[0], bits), bits(52)), ir.IntType(32)
+    )
+    return builder.sitofp(builder.sub(field, field.type(1023)), ir.DoubleType())
+
+
+@primitive(types.float64, _exponent)
+def exponent(x: float) -> float:
+    """The whole part of log₂ x."""
+    return math.frexp(x)[1] - 1.0
+
+
 @inner
 def exp_as_ratio(x: float) -> tuple[float, float]:
     """By Padé's approximant, for x from −708 to 710. The caller may have to divide anyway."""
@@ -55,3 +81,17 @@ def exp_as_ratio(x: float) -> tuple[float, float]:
 def log_of_ratio(s: float) -> float:
     """log (1 + s)/(1 − s), for a ratio between 1/√2 and √2."""
     return s * polynomial(_ATANH, s * s)
+
+
+@inner
+def log(x: float) -> float:
+    """For x from 1e-300 to 1e300."""
+    k = exponent(ROOT_2 * x)
+    near_one = x * power_of_two(-k)
+    return k * LOG_2 + log_of_ratio((near_one - 1) / (near_one + 1))
+
+
+@inner
+def mills_ratio(x: float) -> float:
+    """The normal law's upper tail over its density, for x from 0 to 9."""
+    return polynomial(_MILLS, (x - 2.25) / (2.25 + x / 2))

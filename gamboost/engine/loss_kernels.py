@@ -1,0 +1,196 @@
+"""The risk and the negative gradient of the commonest losses, in one pass over the rows.
+
+Those under `@inner` take the response's columns, the weights, f and some constants, of which the
+first is the part of the risk that f does not change. They write u, and return the risk.
+"""
+
+import numpy as np
+
+from gamboost.families.lss_continuous import LOG_ROOT_2PI
+from gamboost.linalg.native import Array, inner, kernel, view
+from gamboost.linalg.series import (
+    LOG_2,
+    ROOT_2,
+    ROOT_2PI,
+    exp_as_ratio,
+    log,
+    log_of_ratio,
+    mills_ratio,
+)
+
+EPSILON = float(np.finfo(float).eps)
+
+
+@kernel
+def normal(y: Array, mu: Array, log_sigma: Array, w: Array, of_mu: Array, of_sigma: Array) -> float:
+    """The risk, and both negative gradients. `of_mu` comes holding 1/σ²."""
+    risk = 0.0
+    for i in range(y.size):
+        of_mu[i] *= y[i] - mu[i]
+        square = of_mu[i] * (y[i] - mu[i])
+        of_sigma[i] = square - 1
+        risk += w[i] * (LOG_ROOT_2PI + log_sigma[i] + square / 2)
+    return risk
+
+
+@inner
+def squared(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk, below, above, steepness = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        residual = y[0, i] - f[i]
+        pull = residual * (below if residual < 0 else above)
+        risk, u[i] = risk + w[i] * pull * residual, steepness * pull
+    return risk
+
+
+@inner
+def absolute(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk, below, at_zero, above = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        residual = y[0, i] - f[i]
+        u[i] = pull = below if residual < 0 else above if residual > 0 else at_zero
+        risk += w[i] * pull * residual
+    return risk
+
+
+@inner
+def exponential(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """exp(af) − bf, where y holds a and b."""
+    risk = constants[0]
+    for i in range(w.size):
+        above, below = exp_as_ratio(min(max(y[0, i] * f[i], -708.0), 710.0))
+        power = above / below
+        risk, u[i] = risk + w[i] * (power - y[1, i] * f[i]), y[1, i] - y[0, i] * power
+    return risk
+
+
+@inner
+def logistic(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """y holds successes and failures. The logit is `scale` times f, up to the size `limit`."""
+    risk, scale, limit, steepness = constants[0], constants[1], constants[2], constants[3]
+    for i in range(w.size):
+        logit, hits, misses = min(max(scale * f[i], -limit), limit), y[0, i], y[1, i]
+        rare, common = exp_as_ratio(-abs(logit))
+        half = 1.0 if rare > (ROOT_2 - 1) * common else 0.0
+        both, around = rare + common, rare + (2 + half) * common
+        shared = 1 / (both * around)
+        log_total = half * LOG_2 + log_of_ratio((rare - half * common) * both * shared)
+        surprise = misses * max(logit, 0.0) - hits * min(logit, 0.0)
+        risk += w[i] * ((hits + misses) * log_total + surprise)
+        pull = hits * (rare if logit > 0 else common) - misses * (common if logit > 0 else rare)
+        u[i] = steepness * pull * around * shared
+    return risk
+
+
+@inner
+def binary(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """As `logistic` where y is ±1 and weights are whole, up to 7. The probabilities are multiplied,
+    so that a `block` of rows needs one logarithm."""
+    scale, limit, steepness, block = constants[1], constants[2], constants[3], int(constants[4])
+    risk = 0.0
+    for start in range(0, w.size, block):
+        shape, product = (min(block, w.size - start),), 1.0
+        signs, weights = view(y, start, shape), view(w, start, shape)
+        predictor, gradient = view(f, start, shape), view(u, start, shape)
+        for i in range(shape[0]):
+            margin = min(max(scale * signs[i] * predictor[i], -limit), limit)
+            rare, common = exp_as_ratio(-abs(margin))
+            shared = 1 / (rare + common)
+            gradient[i] = steepness * signs[i] * (rare if margin > 0 else common) * shared
+            p, repeats = common * shared, np.int32(weights[i])
+            twice = p * p
+            power = (p if repeats & 1 else 1.0) * (twice if repeats & 2 else 1.0)
+            product *= power * (twice * twice if repeats & 4 else 1.0)
+            risk -= weights[i] * min(margin, 0.0)
+        risk -= np.log(product)
+    if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits
+        risk = 0.0
+        for i in range(w.size):
+            risk += w[i] * np.log1p(np.exp(-min(max(scale * y[0, i] * f[i], -limit), limit)))
+    return risk
+
+
+@inner
+def probit(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk = constants[0]
+    for i in range(w.size):
+        size = min(abs(f[i]), 9.0)
+        above, below = exp_as_ratio(-size * size / 2)
+        density = above / (ROOT_2PI * below)
+        tail = density * mills_ratio(size)
+        p, q = (1 - tail, tail) if f[i] > 0 else (tail, 1 - tail)
+        loss, u[i] = _of_trials(y[0, i], y[1, i], p, q, density)
+        risk += w[i] * loss
+    return risk
+
+
+@inner
+def cloglog(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk = constants[0]
+    for i in range(w.size):
+        above, below = exp_as_ratio(min(max(f[i], -40.0), 4.0))
+        rate = above / below
+        above, below = exp_as_ratio(-rate)
+        q = above / below
+        p = 1 - q if rate > 1e-3 else rate * (1 - rate / 2 * (1 - rate / 3 * (1 - rate / 4)))
+        loss, u[i] = _of_trials(y[0, i], y[1, i], p, q, rate * q)
+        risk += w[i] * loss
+    return risk
+
+
+@inner
+def _of_trials(hits: float, misses: float, p: float, q: float, slope: float) -> tuple[float, float]:
+    """A row's loss and gradient, where q = 1 − p, and p has this slope in f."""
+    p, q = max(p, EPSILON), max(q, EPSILON)
+    return -hits * log(p) - misses * log(q), max(slope, EPSILON) * (hits * q - misses * p) / (p * q)
+
+
+@inner
+def huber(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """If it `adapts`, the threshold moves to the median absolute residual. As in mboost, the
+    gradient lags one iteration behind."""
+    risk, earlier, adapts = constants[0], constants[1], constants[2]
+    threshold = constants[1] = _median_distance(y[0], f, earlier, u) if adapts else earlier
+    for i in range(w.size):
+        residual = y[0, i] - f[i]
+        within = min(abs(residual), threshold)
+        risk, u[i] = (
+            risk + w[i] * within * (abs(residual) - within / 2),
+            min(max(residual, -earlier), earlier),
+        )
+    return risk
+
+
+@inner
+def _median_distance(y: Array, f: Array, guess: float, near: Array) -> float:
+    """Of |y − f|. Only the values near the guess need to be ordered."""
+    lower, upper, below, count = (y.size - 1) // 2, y.size // 2, 0, 0
+    for reach in (0.01 * guess, 0.2 * guess, np.inf):
+        below = count = 0
+        for i in range(y.size):
+            near[np.uint64(count)] = size = abs(y[i] - f[i])
+            below += size < guess - reach
+            count += (size >= guess - reach) & (size <= guess + reach)
+        if below <= lower and upper < below + count:
+            break
+    if not upper < below + count:
+        return np.nan
+    return (_ranked(near, count, lower - below) + _ranked(near, count, upper - below)) / 2
+
+
+@inner
+def _ranked(values: Array, count: int, rank: int) -> float:
+    """The value of this rank among the first `count`, by Hoare's selection."""
+    left, right = 0, count - 1
+    while left < right:
+        pivot, i, j = values[rank], left, right
+        while i <= j:
+            while values[i] < pivot:
+                i += 1
+            while pivot < values[j]:
+                j -= 1
+            if i <= j:
+                values[i], values[j] = values[j], values[i]
+                i, j = i + 1, j - 1
+        left, right = i if j < rank else left, j if rank < i else right
+    return float(values[rank])

@@ -1,0 +1,254 @@
+"""Losses with nuisance parameters, which share what f decides between all their values."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+import scipy
+
+from gamboost.engine import newton
+from gamboost.families.counts import Hurdle
+from gamboost.families.family import Family, Loss
+from gamboost.families.gamma_ratios import trigamma
+from gamboost.families.positive import ALPHA, RHO
+from gamboost.families.scaled import Scaled
+from gamboost.families.survival import FailureTime
+from gamboost.linalg.native import Array
+
+
+class Sharing(Loss, ABC):
+    @abstractmethod
+    def prepare(self) -> None:
+        """Work out what depends on f alone."""
+
+    @abstractmethod
+    def finish(self) -> float:
+        """The risk at `nuisance`."""
+
+    @abstractmethod
+    def best(self) -> Array | None:
+        """The best nuisance, or None to leave it to the family."""
+
+    def evaluate(self) -> float:
+        self.prepare()
+        return self.finish()
+
+    def with_best_nuisance(self) -> Self:
+        if (best := self.best()) is None:
+            best = self.family.best_nuisance(self.y, self.f[0], self.w)
+        renewed = self.placed(self.f, best)
+        renewed.risk = renewed.finish()
+        return renewed
+
+
+class _Scale(Sharing):
+    family: Scaled
+
+    @abstractmethod
+    def derivatives(self, log_sigma: float) -> tuple[float, float]:
+        """The risk's first and second."""
+
+    def best(self) -> Array | None:
+        family = self.family
+        found = newton.scalar(self.derivatives, math.log(self.nuisance[0]), *family.log_range)
+        return None if found is None else family.within_range(found)
+
+
+class Gamma(_Scale):
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._total, self._logs = float(w.sum()), float(w @ np.log(y))
+
+    def prepare(self) -> None:
+        self._ratio = self.y * np.exp(-self.f[0])
+        self._spread = float(self.w @ self._ratio + self.w @ self.f[0]) - self._logs
+
+    def finish(self) -> float:
+        shape = float(self.nuisance[0])
+        return self._total * (math.lgamma(shape) - shape * math.log(shape)) + shape * self._spread
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self.nuisance[0] * (self._ratio - 1)
+
+    def derivatives(self, log_sigma: float) -> tuple[float, float]:
+        shape = math.exp(log_sigma)
+        slope = shape * (
+            self._total * (scipy.special.digamma(shape) - log_sigma - 1) + self._spread
+        )
+        return slope, slope + self._total * shape * (shape * float(trigamma(shape)) - 1)
+
+
+class Overdispersed(_Scale):
+    """`NBinomial` and `Hurdle`. Γ is needed only for each distinct count."""
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._counts, places = np.unique(y, return_inverse=True)
+        self._repeats, self._wy, self._is_hurdle = (
+            np.bincount(places, w),
+            w * y,
+            isinstance(family, Hurdle),
+        )
+        self._constant = self._repeats @ scipy.special.gammaln(self._counts + 1)
+
+    def _size(self, sigma: float) -> float:
+        return 1 / sigma if self._is_hurdle else sigma
+
+    def prepare(self) -> None:
+        self._mean, self._linear = np.exp(self.f[0]), self._constant - self._wy @ self.f[0]
+
+    def finish(self) -> float:
+        size, counts = self._size(float(self.nuisance[0])), self._counts
+        self._logs = logs = np.log1p(self._mean / size)
+        gammas = math.lgamma(size) - scipy.special.gammaln(counts + size) + counts * math.log(size)
+        risk = self._linear + self._repeats @ gammas + size * (self.w @ logs) + self._wy @ logs
+        return float(risk + self.w @ np.log(-np.expm1(-size * logs)) if self._is_hurdle else risk)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        size, mean = self._size(float(self.nuisance[0])), self._mean
+        expected = mean * (1 + _odds_of_zero(size * self._logs)) if self._is_hurdle else mean
+        return size * (self.y - expected) / (mean + size)
+
+    def derivatives(self, log_sigma: float) -> tuple[float, float]:
+        size, w, special = self._size(math.exp(log_sigma)), self.w, scipy.special
+        is_known = log_sigma == math.log(self.nuisance[0])
+        logs, inverse = (
+            self._logs if is_known else np.log1p(self._mean / size),
+            1 / (self._mean + size),
+        )
+        share, residual = self._mean * inverse, (self.y - self._mean) * inverse
+        ranks = self._repeats @ (special.digamma(size) - special.digamma(self._counts + size))
+        bends = self._repeats @ (trigamma(size) - trigamma(self._counts + size))
+        slope = size * (ranks + w @ logs + w @ residual)  # in the logarithm of the size
+        curvature = slope + size * (size * (bends - w @ (residual * inverse)) - w @ share)
+        if not self._is_hurdle:
+            return slope, curvature
+        odds, rise = _odds_of_zero(size * logs), size * (logs - share)
+        curvature += w @ (odds * (rise - size * share**2 - (1 + odds) * rise**2))
+        return -slope - w @ (odds * rise), curvature
+
+
+def _odds_of_zero(surprise: Array) -> Array:
+    return 1 / np.expm1(np.minimum(surprise, 700))
+
+
+class Failures(_Scale):
+    family: FailureTime
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, np.asfortranarray(y), w)
+        self._events = float(w @ y[:, 1])
+
+    def prepare(self) -> None:
+        self._residuals = self.y[:, 0] - self.f[0]
+
+    def finish(self) -> float:
+        losses = self.family.standard_loss(self._residuals / self.nuisance[0], self.y[:, 1])
+        return float(self.w @ losses) + self._events * math.log(self.nuisance[0])
+
+    def derivatives(self, log_sigma: float) -> tuple[float, float]:
+        z, event = self._residuals * math.exp(-log_sigma), self.y[:, 1]
+        slopes, weighted = self.family.standard_slope(z, event), self.w * z
+        pull, bends = float(weighted @ slopes), self.family.standard_curvature(z, event, slopes)
+        return self._events - pull, pull + float(weighted @ (z * bends))
+
+
+class Ratios(Sharing):
+    """`RCG`. The spread is 4v(1 − v), for v = logistic(logit(y) + f)."""
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._logit, self._total = scipy.special.logit(y), float(w.sum())
+        self._constant = float(w @ np.log(y * (1 - y)))
+
+    def prepare(self) -> None:
+        odds = np.exp(self._logit + self.f[0])
+        v = odds * (rest := 1 / (1 + odds))
+        self._spread, self._tilt = 4 * v * rest, v - 0.5
+        self._log_spread = float(self.w.dot(np.log(self._spread))) - self._total * math.log(4)
+
+    def finish(self) -> float:
+        alpha, rho = self.nuisance.tolist()
+        each = scipy.special.betaln(alpha, alpha) - alpha * math.log1p(-rho)
+        self._last = self._rest(rho)
+        linked = (alpha + 0.5) * self._last[1]
+        return float(self._total * each - alpha * self._log_spread + linked + self._constant)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._tilt * (1 - (2 * self.nuisance[0] + 1) / self._last[0])
+
+    def best(self) -> Array | None:
+        alpha, rho = self.nuisance.tolist()
+        return newton.pair(self._derivatives, alpha, rho, ALPHA, RHO)
+
+    def _derivatives(self, alpha: float, rho: float) -> tuple[float, float, float, float, float]:
+        w, total, digamma = self.w, self._total, scipy.special.digamma
+        rest, logs = self._last if rho == self.nuisance[1] else self._rest(rho)
+        pulls = self._spread / rest
+        pull, square = float(w.dot(pulls)), float((w * pulls).dot(pulls))
+        each = 2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)
+        return (
+            total * each - self._log_spread + logs,
+            total * alpha / (1 - rho) - (alpha + 0.5) * pull,
+            total * float(2 * trigamma(alpha) - 4 * trigamma(2 * alpha)),
+            total / (1 - rho) - pull,
+            total * alpha / (1 - rho) ** 2 - (alpha + 0.5) * square,
+        )
+
+    def _rest(self, rho: float) -> tuple[Array, float]:
+        rest = 1 - rho * self._spread
+        return rest, float(self.w.dot(np.log(rest)))
+
+
+class Ordinal(Sharing):
+    """`PropOdds`, if every class has weight. The rows are held in the order of their classes."""
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._order, self._sizes = (
+            np.argsort(y.argmax(axis=1), kind="stable"),
+            y.sum(axis=0).astype(int),
+        )
+        self._back, self._starts = np.argsort(self._order), self._sizes.cumsum() - self._sizes
+        self._w, self._totals = w[self._order], w @ y
+
+    def prepare(self) -> None:
+        self._f = self.f[0].take(self._order)
+
+    def _odds(self, thresholds: Array) -> Array:
+        """For each row, of a lower class and of a higher one."""
+        ends = np.empty((2, len(self._sizes)))
+        ends[0, 0], ends[0, 1:], ends[1, :-1], ends[1, -1] = -700, thresholds, -thresholds, -700
+        logits = ends.repeat(self._sizes, axis=1)
+        logits[0, self._sizes[0] :] -= self._f[self._sizes[0] :]
+        logits[1, : self._starts[-1]] += self._f[: self._starts[-1]]
+        return np.exp(logits, out=logits)
+
+    def finish(self) -> float:
+        self._last, gaps = self._odds(self.nuisance), self.nuisance[1:] - self.nuisance[:-1]
+        tails = np.log1p(self._last[0] + self._last[1] * (1 + self._last[0]))
+        return float(self._w @ tails - self._totals[1:-1] @ np.log(-np.expm1(-gaps)))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        lower, higher = self._last / (1 + self._last)
+        return (lower - higher).take(self._back)
+
+    def best(self) -> Array | None:
+        found = newton.vector(self._derivatives, self.nuisance)
+        return found if found is not None and (found[1:] - found[:-1] > 1e-6).all() else None
+
+    def _derivatives(self, thresholds: Array) -> tuple[Array, Array]:
+        odds = self._last if thresholds is self.nuisance else self._odds(thresholds)
+        rest = 1 / (1 + odds)
+        tails = odds * rest * self._w
+        (lower, higher), bends = (
+            np.add.reduceat(x, self._starts, axis=1) for x in (tails, tails * rest)
+        )
+        narrow = np.zeros(len(self._sizes))  # the inner classes push their thresholds apart
+        narrow[1:-1] = 1 / np.expm1(thresholds[1:] - thresholds[:-1])
+        squeeze = self._totals * narrow
+        stiff = squeeze * (1 + narrow)
+        curvatures = np.diag((bends[0] + stiff)[1:] + (bends[1] + stiff)[:-1])
+        curvatures.flat[1 :: len(curvatures) + 1] = -stiff[1:-1]
+        return (lower + squeeze)[1:] - (higher + squeeze)[:-1], curvatures
