@@ -62,9 +62,8 @@ class LinearPlan(NamedTuple):
     def _is_plain(self, term: Interaction, frame: Frame) -> bool:
         variable = self.variables[term[0]] if len(term) == 1 else None
         column = frame.columns.get(variable.name) if isinstance(variable, Name) else None
-        return isinstance(column, np.ndarray) and not frame.scope.saw_gaps(
-            [self.variables[term[0]]]
-        )
+        has_gaps = frame.scope.gaps and frame.scope.saw_gaps([self.variables[v] for v in term])
+        return isinstance(column, np.ndarray) and not has_gaps
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)

@@ -123,7 +123,10 @@ class Slopes:
         return self.labels
 
     def transposed(self, frame: Frame) -> Array:
-        return np.array([as_numbers(frame.column(name), name) for name in self.columns])
+        return np.array(self.numbers(frame))
+
+    def numbers(self, frame: Frame) -> list[Array]:
+        return [as_numbers(frame.column(name), name) for name in self.columns]
 
     def column(self, j: int) -> Encoder:
         return Numbers(Name(self.columns[j]))
@@ -213,5 +216,9 @@ def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:
             f"The design would have {len(frame)} rows and {width} columns, which is too large. "
             "Pass a sparse matrix instead, or use brandom() in gamboost() for large factors."
         )
-    design = np.empty((width, len(frame)))
-    return np.concatenate([block.transposed(frame) for block in blocks], out=design)
+    # Slopes are passed on column by column, which saves a copy of them all.
+    each = (
+        x.numbers(frame) if isinstance(x, Slopes) else [x.transposed(frame).ravel()] for x in blocks
+    )
+    design = np.concatenate([[], *itertools.chain.from_iterable(each)])
+    return design.reshape(width, len(frame))

@@ -21,7 +21,7 @@ from gamboost.frame.matrix import Covariates, MatrixColumns, Observations
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Data, Table, unique_positions
 from gamboost.frame.weights import PerRow
-from gamboost.learners.bols import column_means, far_from_zero
+from gamboost.learners.bols import far_from_zero
 from gamboost.learners.linear_columns import Block, Slopes, transposed_design
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.threads import numerics
@@ -168,7 +168,7 @@ def _columns(
 ) -> LinearTerms:
     low, high = transposed.min(axis=1), transposed.max(axis=1)
     if isinstance(transposed, np.ndarray):
-        means = column_means(transposed.T) if center else np.zeros(len(low))
+        means = center * np.where(low == high, low, transposed.mean(axis=1))
         far = np.zeros(0) if center else far_from_zero(transposed.T)
     else:
         low, high = low.toarray().ravel(), high.toarray().ravel()
