@@ -167,11 +167,13 @@ def test_the_logistic_losses(loss, separated):
     y, w = np.resize([1.0, -1], len(f)), np.arange(len(f)) % 8.0
     f = y * (abs(f) + 15) if separated else f
     margins, columns = np.clip(-2 * y * f, -72, 72), np.array([y > 0, y < 0])
-    columns, constants = y[None] if loss is losses.binary else columns, (0, 2, 72, 3, 128)
+    columns, constants = y[None] if loss is losses.binary else columns, (0, 2, 72, 3, 128, 0)
     risk, gradient = evaluated(loss, columns, w, f, *constants)
     assert risk == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14, abs=0)
     assert_allclose(gradient, 3 * y * expit(margins), rtol=1e-13)
-    each = [evaluated(loss, columns[:, [i]], w[1:2], f[[i]], *constants)[0] for i in range(2004)]
+    each = [
+        evaluated(loss, columns[:, [i]], w[1:2], f[[i]], *constants[:5], 1)[0] for i in range(2004)
+    ]
     assert_allclose(each, np.logaddexp(0, margins), rtol=1e-12)
 
 

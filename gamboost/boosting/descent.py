@@ -11,6 +11,7 @@ from gamboost.boosting.learners import Learners
 from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.team import interruptible
+from gamboost.engine.blockwise import blockwise_stretches
 from gamboost.engine.candidates import is_packed
 from gamboost.engine.losses import Compiled, SquaredError, fastest_loss
 from gamboost.engine.search import Search
@@ -80,6 +81,8 @@ class Descent:
         nu, count = float(problem.structure.predictors[0].nu), self._count
         if isinstance(learner, Tracking) and isinstance(loss, SquaredError):
             return learner, interruptible(tracked_stretches(learner, loss.ngradient(), nu, count))
+        if isinstance(learner, Tracking) and not loss.nuisance.size:
+            return learner, interruptible(blockwise_stretches(learner, loss, nu, count))
         if isinstance(learner, Search) and not learner.deferred:
             first = _FIRST_STRETCH if self._may_stop else count
             return learner, interruptible(stretches(learner, loss, nu, count, first))

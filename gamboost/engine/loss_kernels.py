@@ -87,7 +87,7 @@ def binary(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     """As `logistic` where y is ±1 and weights are whole, up to 7. The probabilities are multiplied,
     so that a `block` of rows needs one logarithm."""
     scale, limit, steepness, block = constants[1], constants[2], constants[3], int(constants[4])
-    risk = 0.0
+    risk, is_plain = 0.0, constants[5] > 0  # whether all weights are 1
     for start in range(0, w.size, block):
         shape, product = (min(block, w.size - start),), 1.0
         signs, weights = view(y, start, shape), view(w, start, shape)
@@ -100,7 +100,7 @@ def binary(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
             p, repeats = common * shared, np.int32(weights[i])
             twice = p * p
             power = (p if repeats & 1 else 1.0) * (twice if repeats & 2 else 1.0)
-            product *= power * (twice * twice if repeats & 4 else 1.0)
+            product *= p if is_plain else power * (twice * twice if repeats & 4 else 1.0)
             risk -= weights[i] * min(margin, 0.0)
         risk -= np.log(product)
     if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits

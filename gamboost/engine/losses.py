@@ -61,7 +61,9 @@ def _binomial(family: Binomial, y: Array, w: Array) -> Loss:
     form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, -np.log(kernels.EPSILON), 1)
     if most <= 7 and (hits + misses == 1).all() and (w == np.floor(w)).all():
         block = 1000 // max(most, 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
-        return Compiled(family, y, w, kernels.binary, [hits - misses], 0, *form, block)
+        return Compiled(
+            family, y, w, kernels.binary, [hits - misses], 0, *form, block, (w == 1).all()
+        )
     return Compiled(family, y, w, kernels.logistic, [hits, misses], constant, *form)
 
 

@@ -6,6 +6,7 @@ designs. The rest r only adds to each term's *drift*, a bound on the error of it
 goes back to the rows when that might let it win.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ import numpy as np
 from gamboost.engine.candidates import Smoothers
 from gamboost.engine.search import SAFE
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
-from gamboost.linalg.native import Array, dot, kernel
+from gamboost.linalg.native import Array, dot, fixed, kernel
 from gamboost.linalg.penalties import apply, full
 from gamboost.linalg.storage import Grid, Rows, Storage, cross
+from gamboost.linalg.threads import share_out
 
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
-_RENEWALS = (150, 1000)  # steps after which f has settled enough to repay a new D
+_RENEWALS = (200, 1000)  # steps after which f has settled enough to repay a new D
+_ROWS_FOR_THREADS = 50_000
 _LONG = 10**7  # rows × steps
 MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
 
@@ -66,11 +69,16 @@ class Tracking:
             starts, np.zeros(size), gain_weights, np.isin(range(count), self.constrained),
             np.zeros(count), np.zeros(count, bool), np.empty((size, size)), np.zeros(size),
         )  # fmt: skip
-        self._slopes = [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
+        slopes = [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
+        self._slopes = np.minimum(slopes, 1e150)  # ∞ times a drift of 0 is NaN
+        self._leader, self._shift = (
+            fixed(leader, self.state),
+            fixed(shift, self.state, 0, gain_weights),
+        )
         self._drift, self._steps, self._winner = np.full(count, np.inf), 0, 0
-        self._curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
+        self.curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
         self._unweighted = bool((self.weights == 1).all())
-        self._last: tuple[Array, Array, Array] | None = None  # u, and its fitted values and ζ
+        self._last: tuple[Array, Array] | None = None  # u, and its fitted values
         if len(self.weights) * size <= _FEW_ENTRIES:
             pairs = zip(self._storages, each, strict=True)
             z = np.hstack([storage.rows().dot(full(x.to_scores).T) for storage, x in pairs])
@@ -78,18 +86,28 @@ class Tracking:
             self.state.products[:], self.state.crossed[:] = z.T @ z, True
 
     def best_fit(self, u: Array) -> BaseFit:
-        state = self.state
         if self._last:
-            then, fitted, zeta = self._last
-            slope, rest = regress(self._curvature, fitted, then, u, self.weights)
-            require_finite(rest)
-            self.cross(self._winner)
-            shift(state, self._winner, slope * zeta)
-            self._drift += rest
+            then, fitted = self._last
+            self.follow(*regress(self.curvature, fitted, then, u, self.weights))
+        j, zeta, gain = self.choice(u)
+        fit = self.each[j].fit(zeta, gain)
+        self._last = u, fit.fitted
+        return fit
+
+    def follow(self, xx: float, xy: float, yy: float) -> None:
+        """Move the scores with the gradient, given the sums of `regress` for the last choice."""
+        slope = xy / xx if xx > 0 else 0.0
+        require_finite(rest := math.sqrt(max(yy - slope * xy, 0.0) + 1e-12 * yy))
+        self.cross(self._winner)
+        self._shift(self.state, self._winner, slope * self._zeta)
+        self._drift += rest
+
+    def choice(self, u: Array) -> tuple[int, Array, float]:
+        """The best term's position, its ζ and its gain."""
         self.leader()
-        bounds = state.roots + np.where(self._drift > 0, self._drift * self._slopes, 0)
-        weighted, best, solved = u if self._unweighted else self.weights * u, 0.0, {}
-        for j in np.argsort(-bounds).tolist():
+        state, weighted = self.state, u if self._unweighted else self.weights * u
+        bounds, best, solved = (state.roots + self._drift * self._slopes).tolist(), 0.0, {}
+        for j in sorted(range(len(bounds)), key=bounds.__getitem__, reverse=True):
             if bounds[j] < SAFE * best:
                 break
             state.scores[self.spans[j]] = z = self.each[j].scores(weighted)
@@ -97,16 +115,15 @@ class Tracking:
             require_finite(solved[j][1])
             best = max(best, solved[j][1] ** 0.5)
         self._winner = min(j for j, (_, gain) in solved.items() if gain >= (1 - TIE) * best**2)
-        zeta, gain = solved[self._winner]
-        fit = self.each[self._winner].fit(zeta, gain)
-        self._last = u, fit.fitted, zeta
-        return fit
+        self._zeta, gain = solved[self._winner]
+        return self._winner, self._zeta, gain
 
-    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
-        self.each[self._winner].taken(fit, length, there)
+    def taken(self, fit: BaseFit | None, length: float, there: Position) -> None:
+        if solver := self.each[self._winner].solver:
+            solver.taken(length)
         self._steps += 1
         if self._steps in _RENEWALS and (d := there.curvature()) is not None:
-            self._curvature, self._curved_weights = d, d * self.weights
+            self.curvature, self._curved_weights = d, d * self.weights
             self.state.crossed[:] = False
 
     def leader(self) -> int:
@@ -115,18 +132,22 @@ class Tracking:
             span = self.spans[j]
             self.state.zeta[span], gain = self.each[j].solved(self.state.scores[span])
             self.state.roots[j] = gain**0.5
-        return leader(self.state)
+        return self._leader(self.state)
 
     def cross(self, j: int) -> None:
         """Fill a term's rows of the products."""
         products, crossed, own = self.state.products, self.state.crossed, self.spans[j]
-        for k, other in enumerate([] if crossed[j] else self.spans):
-            if crossed[k]:
-                products[own, other] = products[other, own].T
-            else:
-                stored = cross(self._storages[k], self._storages[j], self._curved_weights)
-                half = apply(self.each[k].to_scores, stored)
-                products[own, other] = apply(self.each[j].to_scores, half.T)
+        if crossed[j]:
+            return
+        for k in np.flatnonzero(crossed):
+            products[own, self.spans[k]] = products[self.spans[k], own].T
+
+        def fill(k: int) -> None:
+            stored = cross(self._storages[k], self._storages[j], self._curved_weights)
+            half = apply(self.each[k].to_scores, stored)
+            products[own, self.spans[k]] = apply(self.each[j].to_scores, half.T)
+
+        share_out(fill, np.flatnonzero(~crossed).tolist(), len(self.weights) >= _ROWS_FOR_THREADS)
         crossed[j] = True
 
 
@@ -162,11 +183,12 @@ def shift(state: Tracked, term: int, step: Array) -> float:
 
 
 @kernel
-def regress(d: Array, fitted: Array, then: Array, now: Array, w: Array) -> tuple[float, float]:
-    """Of then − now on d · fitted: the slope, and a bound on the residuals' weighted length."""
+def regress(
+    d: Array, fitted: Array, then: Array, now: Array, w: Array
+) -> tuple[float, float, float]:
+    """The weighted sums of squares and products of x = d · fitted and y = then − now."""
     xx = xy = yy = 0.0
     for i in range(w.size):
         x, y = d[i] * fitted[i], then[i] - now[i]
         xx, xy, yy = xx + w[i] * x * x, xy + w[i] * x * y, yy + w[i] * y * y
-    slope = xy / xx if xx > 0 else 0.0
-    return slope, np.sqrt(max(yy - slope * xy, 0.0) + 1e-12 * yy)
+    return xx, xy, yy

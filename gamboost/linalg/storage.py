@@ -108,9 +108,9 @@ class Cubics:
         add_cubics(self.cells, self.t, np.ascontiguousarray(coef, float), out)
 
     def crossprod(self, vector: Array) -> Array:
-        lanes = _aligned_zeros(4 * self.width)
-        sum_cubics(self.cells, self.t, np.ascontiguousarray(vector, float), lanes)
-        return lanes.reshape(-1, 4, 4).sum(axis=1).ravel()
+        sums, vector = np.zeros(5 * self.width + 8), np.ascontiguousarray(vector, float)
+        sum_cubics(self.cells, self.t, vector, self.width, sums)
+        return sums[: self.width]
 
     def gram(self, weights: Array) -> Array:
         return cross(self, self, weights)
@@ -247,8 +247,10 @@ def sum_rows(columns: Array, values: Array, vector: Array, sums: Array) -> None:
 
 
 @kernel
-def sum_cubics(cells: Array, t: Array, vector: Array, lanes: Array) -> None:
-    """Each cell has four sets of sums, so that neighbouring rows do not wait for each other."""
+def sum_cubics(cells: Array, t: Array, vector: Array, width: int, sums: Array) -> None:
+    """Each cell has four sets of sums, so that neighbouring rows do not wait for each other.
+    They lie in `sums` after its first `width`, from the start of a cache line."""
+    lanes = view(sums, width + (-int(np.int64(sums.ctypes.data)) // 8 - width) % 8, (4 * width,))
     for i in range(0, vector.size - 3, 4):
         own, x, v = view(cells, i, (4,)), load(t, i), load(vector, i)
         rows = transposed(v, v * x, v * (x * x), v * x * (x * x))
@@ -259,6 +261,8 @@ def sum_cubics(cells: Array, t: Array, vector: Array, lanes: Array) -> None:
         powers = four(1.0, t[i], t[i] * t[i], t[i] * t[i] * t[i])
         at = 16 * int(cells[i])
         store(lanes, at, load(lanes, at) + alike(vector[i]) * powers)
+    for at in range(0, 4 * width, 4):
+        store(sums, at // 16 * 4, load(sums, at // 16 * 4) + load(lanes, at))
 
 
 @kernel

@@ -1,13 +1,16 @@
-"""One BLAS thread while the package computes, however many Python threads do so at once."""
+"""Threads within a fit: one for BLAS, however many fits run at once, and a few of our own."""
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
+from numba import config
 from threadpoolctl import ThreadpoolController
 
 _libraries = cache(ThreadpoolController)
@@ -15,6 +18,30 @@ _libraries = cache(ThreadpoolController)
 _blas = SimpleNamespace(lock=threading.Lock(), holders=0, limit=None)
 if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another thread holds it
     os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
+
+SPARE_CORES = ContextVar("spare cores", default=True)  # not so for a refit, which `n_jobs` governs
+_MOST_THREADS = 4
+
+
+def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -> None:
+    """Do jobs that release the GIL, and do not depend on each other."""
+
+    def work() -> None:
+        with np.errstate(all="ignore"):
+            for item in waiting:
+                job(item)
+
+    waiting, cores = (
+        iter(list(items)),
+        min(vars(config)["NUMBA_NUM_THREADS"], len(items), _MOST_THREADS),
+    )
+    if not (is_long and SPARE_CORES.get() and cores > 1):
+        return work()
+    with ThreadPoolExecutor(cores - 1, "gamboost") as pool:
+        helpers = [pool.submit(work) for _ in range(cores - 1)]
+        work()
+    for helper in helpers:
+        helper.result()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ import numpy as np
 from gamboost.boosting.progress import shown
 from gamboost.boosting.team import TEAM, Team
 from gamboost.linalg.native import Array
-from gamboost.linalg.threads import numerics
+from gamboost.linalg.threads import SPARE_CORES, numerics
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -119,4 +119,8 @@ def _run(task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job]) -> lis
     if not callable(task):
         with task.open("rb") if isinstance(task, Path) else BytesIO(task.tobytes()) as file:
             return _run(pickle.load(file), jobs)  # noqa: S301 (written by the caller just now)
-    return [task(job) for job in jobs]
+    token = SPARE_CORES.set(False)
+    try:
+        return [task(job) for job in jobs]
+    finally:
+        SPARE_CORES.reset(token)
