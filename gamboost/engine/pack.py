@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.linalg.lanes import alike, gather, load, scatter, store, total, transposed
+from gamboost.linalg.lanes import aligned, alike, gather, load, scatter, store, total, transposed
 from gamboost.linalg.native import Array, DenseOrSparse, fixed, inner, kernel, view
 from gamboost.linalg.storage import Cubics, Grid, Storage
 
@@ -106,13 +106,15 @@ class Pack(NamedTuple):
         rooms = [_room(storage) for storage in storages]  # what is never written costs no memory
         most_segments, most_entries, most_values = map(sum, zip(*rooms, strict=True))
         segments, rows = np.empty((most_segments, 2), np.int64), np.empty(most_entries, np.uint32)
-        values, layout = np.empty(most_values + 3), []  # `select` reads in fours
+        values, layout = aligned(most_values + 3), []  # `select` reads in fours
         counts = np.empty(max([1, *(x.width for x in storages if cls.takes(x))]), np.int64)
         segment = entry = value = 0
         for term in map(_Entries.of, storages):
             layout.append((segment, entry, value, 0, term.width, term.form, term.ones))
             own = segments[segment:], rows[entry:], values[value:], counts[: term.width]
-            made, end = sort_entries(term.keys, term.values, term.size, term.form == CUBIC, *own)
+            made, end = sort_entries(
+                term.keys, term.values, term.size, term.form == CUBIC, _block(term.width), *own
+            )
             segment, entry, value = segment + made, entry + end, value + end * term.size
         table = np.array([*layout, (segment, entry, value, 0, 0, 0, 0)], np.int64)
         means, sums = np.zeros(len(storages)), np.empty(len(counts))
@@ -125,7 +127,7 @@ class Pack(NamedTuple):
         segments, entries, values = self.layout[-1, :SCORE].tolist()
         part = self._replace(
             layout=self.layout.copy(), segments=np.empty((segments, 2), np.int64),
-            rows=np.empty(entries + 4, np.uint32), values=np.empty(values + 64),
+            rows=np.empty(entries + 4, np.uint32), values=aligned(values + 64),
         )  # fmt: skip
         fixed(select, self, places, part)(self, places, part)
         return part
@@ -161,24 +163,28 @@ class Pack(NamedTuple):
         return cls(layout, segments, rows, values, factors, lines, means.copy(), np.empty(1), dense)
 
 
+def _block(width: int) -> int:
+    return max(_BLOCK, 12 * width)
+
+
 def _room(storage: Storage) -> tuple[int, int, int]:
     """At most how many segments, entries and values."""
     if not Pack.takes(storage):
         return 0, 0, 0
     margins = (storage.first, storage.second) if isinstance(storage, Grid) else (storage,)
     each = math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
-    segments = storage.width * (len(storage) // max(_BLOCK, 16 * storage.width) + 1)
+    segments = storage.width * (len(storage) // _block(storage.width) + 1)
     entries = each * len(storage) + 3 * segments
     return segments, entries, entries + 45 * segments * (each == 16)
 
 
 @kernel
 def sort_entries(
-    keys: Array, given: Array, size: int, cubic: bool,
+    keys: Array, given: Array, size: int, cubic: bool, block: int,
     segments: Array, rows: Array, values: Array, places: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """A counting sort in each block of rows, without zeros. Returns its segments and entries."""
-    (length, each), block, made, end = keys.shape, max(_BLOCK, 16 * places.size), 0, 0
+    (length, each), made, end = keys.shape, 0, 0
     for start in range(0, length, block):
         for key in range(places.size):
             places[key] = 0

@@ -16,6 +16,7 @@ from gamboost.engine.pack import SCORE, Pack, move, read_scores
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
 from gamboost.linalg.cone import project
 from gamboost.linalg.constraints import EachStep
+from gamboost.linalg.lanes import aligned
 from gamboost.linalg.native import Array, address, call, dot, fixed, inner, kernel, view
 
 SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
@@ -101,7 +102,7 @@ class Search:
         self.standings = Standings(
             np.where(balance > 0, np.inf, -np.inf), np.zeros(count, np.uint32), slopes, scales,
             np.empty(count + 1, np.uint32), solvers, np.zeros(scores), np.zeros(scores),
-            candidates.shrinkage, np.concatenate(works),
+            candidates.shrinkage, np.concatenate(works, out=aligned(sum(map(len, works)))),
         )  # fmt: skip
         self._zeros = vector = np.zeros(size + 1)
         self.kernels = Kernels(

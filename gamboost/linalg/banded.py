@@ -33,7 +33,10 @@ class Systems:
     def solved(self, grams: Array, guesses: Array) -> tuple[Array, Array]:
         """Each one's λ, or NaN in a delicate case, and its work for `solver`. A guess may be 0."""
         (count, size, _), span = grams.shape, (self._width + 6) // 4 * 4
-        works, lambdas = np.zeros((count, 4 + 2 * size * span + size + span)), guesses.copy()
+        works, lambdas = (
+            np.zeros((count, 4 + 2 * size * span + size + -size % 4 + span)),
+            guesses.copy(),
+        )
         works[:, 0], series = span, np.empty((size, 4 * self._width))
         where = address(factorise, grams[0], grams[0], self._aims[0], True, 0.0, series, works[0])
         factorise_all(

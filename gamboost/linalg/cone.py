@@ -19,7 +19,8 @@ class Cone:
     def __init__(self, normals: Array) -> None:
         lengths = np.linalg.norm(normals, axis=1)
         units = normals[lengths > 0] / lengths[lengths > 0, None]
-        room = np.zeros(2 * (normals.shape[1] + 1) * (normals.shape[1] + 2))
+        size = 2 * (normals.shape[1] + 1) * (normals.shape[1] + 2)
+        room = np.zeros(size + -(2 + units.size + size) % 4)  # what follows it stays aligned
         self.work = np.concatenate([[0, len(units)], units.ravel(), room])
 
     def project(self, z: Array) -> Array:

@@ -27,6 +27,12 @@ _FOUR = _FourType("Four")
 register_model(_FourType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+def aligned(size: int, make: Callable[[int], Array] = np.empty) -> Array:
+    """It starts on a cache line, so that no four lies across two."""
+    room = make(size + 7)
+    return room[-room.ctypes.data % 64 // 8 :][:size]
+
+
 def _joined(code: Code, values: list[ir.Value]) -> ir.Value:
     vector = ir.Constant(_VECTOR, ir.Undefined)
     for lane, value in enumerate(values):

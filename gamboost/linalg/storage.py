@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.lanes import alike, four, load, store, total, transposed
+from gamboost.linalg.lanes import aligned, alike, four, load, store, total, transposed
 from gamboost.linalg.native import Array, kernel, view
 
 _POWERS = np.add.outer(range(4), range(4))
@@ -178,7 +178,7 @@ Storage: TypeAlias = Rows | Cubics | Grid
 def cross(left: RowWise, right: RowWise, weights: Array) -> Array:
     """X'WZ, for two designs on the same rows."""
     if isinstance(left, Cubics) and isinstance(right, Cubics):
-        blocks = _aligned_zeros(left.width * right.width).reshape(left.width // 4, -1)
+        blocks = aligned(left.width * right.width, np.zeros).reshape(left.width // 4, -1)
         cross_cubics(left.cells, left.t, right.cells, right.t, weights, blocks)
         return blocks.reshape(len(blocks), -1, 4, 4).swapaxes(1, 2).reshape(left.width, -1)
     left, right = left.rows(), right.rows()
@@ -196,12 +196,6 @@ def spline_grams(cells: Array, t: Array, weights: Array, transform: Array) -> Ar
     sum_powers(cells, t, weights, sums)
     half = sums[:, :, _POWERS] @ transform.reshape(sums.shape[1], 4, -1)
     return transform.T @ half.reshape(len(t), *transform.shape)
-
-
-def _aligned_zeros(size: int) -> Array:
-    """They start on a cache line."""
-    room = np.zeros(size + 7)
-    return room[-room.ctypes.data % 64 // 8 :][:size]
 
 
 @kernel
