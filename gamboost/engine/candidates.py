@@ -86,6 +86,7 @@ Candidates: TypeAlias = Smoothers | Columns
 def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
     """Stored entries and zeros are summed apart, which avoids cancellation."""
     if isinstance(columns, np.ndarray):
+        columns = columns[:, : len(weights)]
         return np.einsum("ij,ij,j->i", columns, columns, weights)
     owners = np.repeat(np.arange(len(means)), np.diff(columns.indptr))
     own_weights = weights[columns.indices]

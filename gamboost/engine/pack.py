@@ -142,7 +142,8 @@ class Pack(NamedTuple):
 
     @classmethod
     def of_columns(cls, columns: DenseOrSparse, factors: Array, means: Array) -> "Pack":
-        """One term per row of `columns`, the transposed design. Dense ones must come centred."""
+        """One term per row of `columns`, the transposed design. Dense ones must come centred,
+        and may go on for up to seven finite values."""
         (count, length), layout = columns.shape, np.zeros((columns.shape[0] + 1, 7), np.int64)
         layout[:, [SEGMENT, SCORE]], layout[:, WIDTH] = np.arange(count + 1)[:, None], 1
         segments = np.zeros((count, 2), np.int64)
@@ -292,7 +293,7 @@ def move(pack: Pack, term: int, zeta: Array, length: float, f: Array, out: Array
     layout, segments, all_rows, all_values, to_scores, lines, means, coef, dense = pack
     width, form, start = layout[term, WIDTH], layout[term, FORM], 0
     if dense:
-        column = view(all_values, term * (out.size - 1), (out.size - 1,))
+        column = view(all_values, term * (all_values.size // means.size), (out.size - 1,))
         slope = length * to_scores[term] * zeta[0]
         for i in range(column.size):
             out[i] = f[i] + slope * column[i]

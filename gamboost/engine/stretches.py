@@ -9,18 +9,11 @@ import numpy as np
 from gamboost.engine.candidates import Candidates
 from gamboost.engine.losses import Compiled, SquaredError
 from gamboost.engine.pack import ENTRY, SCORE, Pack, move
-from gamboost.engine.search import (
-    TOTAL,
-    History,
-    Kernels,
-    Search,
-    Standings,
-    winner,
-)
+from gamboost.engine.search import Search
+from gamboost.engine.sweep import History, Kernels, Standings
 from gamboost.families.family import NO_NUISANCE, ROUNDING
 from gamboost.fit.designs import Designs
 from gamboost.fit.path import Step
-from gamboost.learners.learner import require_finite
 from gamboost.linalg.native import Array, address, call, fixed, kernel, view
 
 _MOST_WORK = 10**8  # entries that a call may read, so that Python shows progress and hears Ctrl-C
@@ -88,9 +81,7 @@ def stretches(
     while count:
         stretch = Stretch.empty(length := min(count, first, longest), widest, len(loss.nuisance))
         state = search.kernels, pack, history, standings, rows, trial, nu, shortens
-        outcome = fixed(run, *state, risk, stretch)(*state, risk, stretch)
-        require_finite(history.notes[TOTAL])
-        winner(outcome)
+        search.checked(fixed(run, *state, risk, stretch)(*state, risk, stretch))
         yield stretch
         count, first, risk = count - length, 2 * first, float(stretch.risks[-1])
 

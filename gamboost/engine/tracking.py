@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.engine.candidates import Smoothers
-from gamboost.engine.search import SAFE
+from gamboost.engine.sweep import SAFE
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
 from gamboost.linalg.native import Array, dot, fixed, kernel
 from gamboost.linalg.penalties import apply, full
@@ -70,7 +70,7 @@ class Tracking:
             np.zeros(count), np.zeros(count, bool), np.empty((size, size)), np.zeros(size),
         )  # fmt: skip
         slopes = [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
-        self._slopes = np.minimum(slopes, 1e150)  # ∞ times a drift of 0 is NaN
+        self._slopes = np.array(slopes)
         self._leader, self._shift = (
             fixed(leader, self.state),
             fixed(shift, self.state, 0, gain_weights),

@@ -12,6 +12,7 @@ from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.learners.learner import OnRows
 from gamboost.linalg.design import Design
+from gamboost.linalg.lanes import aligned
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.storage import Rows
 
@@ -61,11 +62,13 @@ class ColumnDesigns:
         return self
 
     def matrix(self, terms: slice) -> DenseOrSparse:
+        """A dense copy fills whole cache lines, and repeats the last of the `rows` to do so."""
         part = self.transposed[terms]
         if self.rows is None:
             return part
         if isinstance(part, np.ndarray):
-            return part.take(self.rows, axis=1)
+            rows = np.append(self.rows, self.rows[-1:].repeat(-len(self.rows) % 8))
+            return part.take(rows, 1, aligned(len(part) * len(rows)).reshape(len(part), -1), "clip")
         return sparse.csr_array(part[:, self.rows]).sorted_indices()
 
 

@@ -10,7 +10,6 @@ from gamboost.linalg.native import Array, called, dot, inner, view
 
 _ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing
-NOT_CONVERGED = "The constrained fit did not converge."
 
 
 class Cone:
@@ -25,7 +24,7 @@ class Cone:
 
     def project(self, z: Array) -> Array:
         if np.isnan(called(project, self.work, z, x := np.empty(len(z)))):
-            raise ArithmeticError(NOT_CONVERGED)
+            raise ArithmeticError("The constrained fit did not converge.")
         return x
 
 

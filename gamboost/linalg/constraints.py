@@ -64,7 +64,8 @@ class Constraint:
 
 
 class Solver(ABC):
-    slope = np.inf  # of the root of the gain, against the distance between gradients
+    # Of the root of the gain, against the distance between gradients. ∞ times 0 would be NaN.
+    slope = 1e150
     scalable = True  # whether a multiple of a gradient gets that multiple of its fit
     converged = True
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gamboost.linalg.native import Array, Code, primitive
@@ -112,6 +113,18 @@ def total(values: Four) -> float:
 @primitive(types.UniTuple(_FOUR, 4), _transposed)
 def transposed(a: Four, b: Four, c: Four, d: Four) -> tuple[Four, ...]:
     return tuple(np.array([a, b, c, d]).T)
+
+
+def _prefetched(code: Code) -> None:
+    byte, place = ir.IntType(8).as_pointer(), code.pointer(0, code.integer(1))
+    form = ir.FunctionType(ir.VoidType(), [byte, _LANE, _LANE, _LANE])
+    hint = get_or_insert_function(code.builder.module, form, "llvm.prefetch.p0")
+    code.builder.call(hint, [code.builder.bitcast(place, byte), _LANE(0), _LANE(3), _LANE(1)])
+
+
+@primitive(types.void, _prefetched)
+def prefetch(array: Array, start: int) -> None:
+    """A hint that this place will soon be read."""
 
 
 def _define(operation: Callable[[Four, Four], Four], instruction: str) -> None:
