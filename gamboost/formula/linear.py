@@ -37,7 +37,7 @@ class LinearPlan(NamedTuple):
         """As R does: a factor gets contrasts where the term without it is in the model."""
         spanned = () in self.terms
         blocks: list[Block] = []
-        for plain, terms in groupby(self.terms, lambda term: self._is_plain(term, frame)):
+        for plain, terms in groupby(self.terms, partial(self._is_plain, frame)):
             if plain:
                 variables = [self.variables[v] for (v,) in terms]
                 blocks.append(Slopes(tuple(map(title, variables)), tuple(map(str, variables))))
@@ -59,11 +59,11 @@ class LinearPlan(NamedTuple):
                 blocks += with_gap_columns(Crossed(tuple(parts)), frame)
         return tuple(blocks)
 
-    def _is_plain(self, term: Interaction, frame: Frame) -> bool:
-        variable = self.variables[term[0]] if len(term) == 1 else None
-        column = frame.columns.get(variable.name) if isinstance(variable, Name) else None
-        has_gaps = frame.scope.gaps and frame.scope.saw_gaps([self.variables[v] for v in term])
-        return isinstance(column, np.ndarray) and not has_gaps
+    def _is_plain(self, frame: Frame, term: Interaction) -> bool:
+        if len(term) != 1 or not isinstance(variable := self.variables[term[0]], Name):
+            return False
+        has_gaps = frame.scope.gaps and frame.scope.saw_gaps([variable])
+        return isinstance(frame.columns.get(variable.name), np.ndarray) and not has_gaps
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)

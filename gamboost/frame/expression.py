@@ -23,6 +23,9 @@ class Name:
     name: str
     place: Place = field(default=None, compare=False, repr=False)
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # sooner than the dataclass's, for tables of 100,000 columns
+
     def __str__(self) -> str:
         plain = PLAIN_NAME.fullmatch(self.name) and self.name not in CONSTANTS
         return self.name if plain else _quoted(self.name, "`")

@@ -65,12 +65,12 @@ def read_columns(
     scope, joined = Scope(), {}
     wanted: dict[str, None] = {}
     for position, expression in enumerate([*variables, *options]):
-        for node in nodes(expression):
+        for node in nodes(expression) if isinstance(expression, Call) else [expression]:
             if isinstance(node, Call) and callable(objects.get(node.function)):
                 scope.objects[node.function] = objects[node.function]
             elif not isinstance(node, Name):
                 continue
-            elif node.name in table:
+            elif node.name in table.positions:
                 wanted[node.name] = None
             elif node.name not in objects and node.name not in BUILT_IN:
                 raise unknown_name(node, [*table.positions, *objects])
@@ -150,6 +150,17 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
 
 @np.errstate(all="ignore")
 def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
-    """One product clears a numeric column of missing and infinite values."""
-    numeric = {name: x for name, x in columns.items() if isinstance(x, np.ndarray)}
-    return [x for x in columns if x not in numeric or not math.isfinite(numeric[x].dot(numeric[x]))]
+    """One product clears numbers of missing and infinite values, and a whole block at a time."""
+    finite: dict[int, bool] = {}
+
+    def is_clear(column: Array) -> bool:
+        block = (
+            column.base
+            if isinstance(column.base, np.ndarray) and column.base.dtype == float
+            else column
+        )
+        if id(block) not in finite:
+            finite[id(block)] = math.isfinite((flat := block.ravel("K")).dot(flat))
+        return finite[id(block)] or math.isfinite(column.dot(column))
+
+    return [name for name, x in columns.items() if not (isinstance(x, np.ndarray) and is_clear(x))]

@@ -27,7 +27,8 @@ class Table:
 
     def __init__(self, data: object) -> None:
         self._data = data if isinstance(data, pd.DataFrame | Mapping) else _from_narwhals(data)
-        self._keys = list(self._data.columns if hasattr(self._data, "columns") else self._data)
+        keys = self._data.columns if hasattr(self._data, "columns") else self._data
+        self._keys = keys.tolist() if isinstance(keys, pd.Index) else list(keys)
         self.positions = unique_positions([str(key) for key in self._keys])
         if isinstance(data, Mapping):
             _require_one_order(data)
@@ -77,7 +78,9 @@ class Table:
     def _plain_numbers(self, names: Sequence[str]) -> Iterator[tuple[str, Array]]:
         """Thousands of numeric columns are read far faster as one block than one by one."""
         if isinstance(self._data, pd.DataFrame) and len(names) > 100:
-            plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self._data.dtypes]
+            plain = [
+                isinstance(t, np.dtype) and t.kind in "iuf" for t in self._data.dtypes.tolist()
+            ]
             names = [name for name in names if plain[self.positions[name]]]
             block = self._data.iloc[:, [self.positions[name] for name in names]]
             yield from zip(names, np.array(block.to_numpy(float).T, order="C"), strict=True)
