@@ -11,14 +11,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 SIZES = [(100_000, 20, 500), (10_000, 20, 500), (1_000_000, 20, 500)]
 SIZES += [(100_000, 10, 500), (100_000, 80, 500), (100_000, 20, 50), (100_000, 20, 2000)]
 FIRST_FIT = """import time
 start = time.perf_counter()
 import gamboost as gb
-gb.gamboost("DEXfat ~ .", gb.datasets.load("bodyfat"))
-print(f"import and first fit {time.perf_counter() - start:.1f} s", end="; ", flush=True)"""
+birds = gb.datasets.load("breeding_birds")
+terms = 'bmono(temp, constraint="decreasing") + bbs(cover_agri) + bspatial(lon, lat, knots=8)'
+model = gb.gamboost(f"Emberiza.citrinella > 0 ~ {terms}", birds, gb.Binomial(), nu=0.5, mstop=800)
+print(f"import and the README's fit {time.perf_counter() - start:.1f} s", end="; ", flush=True)
+model.cvrisk(gb.cv(model, type="kfold", groups="site", seed=1))"""
 
 
 def seconds(work: Callable[[], object], runs: int = 3) -> float:
@@ -42,14 +46,36 @@ def measure(rows: int, terms: int, mstop: int) -> None:
 
     fitting, model = seconds(lambda: fit(mstop)), fit(mstop)
     predicting = seconds(lambda: model.predict(work.data))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts kilobytes
-    print(f"{rows:9} {terms:6} {mstop:6} {fitting:7.2f} {predicting:10.2f} {1.024 * peak:8.2f}")
+    print(f"{rows:9} {terms:6} {mstop:6} {fitting:7.2f} {predicting:10.2f} {peak():8.2f}")
+
+
+def many_levels() -> None:
+    """A random effect of 50,000 levels on 200,000 rows, for 1,000 steps."""
+    import numpy as np
+
+    import gamboost as gb
+
+    rng = np.random.default_rng(1)
+    site, x = rng.permutation(200_000) % 50_000, rng.normal(size=200_000)
+    data = {"site": site, "x": x, "y": rng.normal(size=50_000)[site] + x + rng.normal(size=len(x))}
+    model = gb.gamboost("y ~ brandom(factor(site), df = 1000) + bbs(x)", data, mstop=1000)
+    print(f"50,000 levels: {peak():.2f} GB to fit", end=", ")
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        del model
+        gb.load(path)
+    print(f"{peak():.2f} GB with saving and loading", flush=True)
+
+
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux counts kilobytes
 
 
 def main() -> None:
     print("     rows  terms  mstop   fit s  predict s  peak GB", flush=True)
     for size in SIZES:
         subprocess.run([sys.executable, __file__, *map(str, size)], check=True)
+    many_levels()
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
 
@@ -57,7 +83,9 @@ def main() -> None:
             subprocess.run([sys.executable, "-c", FIRST_FIT], check=True, env=environment)
 
         for kernels in ("compiled", "cached", "cached", "cached"):
-            print(f"whole process {seconds(start, 1):.1f} s, kernels {kernels}", flush=True)
+            print(
+                f"with cvrisk and the exit {seconds(start, 1):.1f} s, kernels {kernels}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -232,3 +232,12 @@ def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     data = simulated(3000).assign(k=pd.Categorical(np.arange(3000) % 250))
     gb.gamboost(f"y ~ {term}", data, mstop=1)
     assert max(sizes, default=0) == columns
+
+
+def test_a_long_path_over_many_levels_is_held_once(tmp_path):
+    site = np.arange(8000) // 2
+    data, path = {"site": site, "y": np.sin(site)}, tmp_path / "model"
+    gb.gamboost("y ~ brandom(factor(site))", data, mstop=1)
+    with at_most(1.5 * 8e-6 * 4000 * 400):
+        gb.gamboost("y ~ brandom(factor(site))", data, mstop=400).save(path)
+        assert gb.load(path).mstop == 400

@@ -33,10 +33,10 @@ def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
     """A vector for "sum". Otherwise a row per coefficient, and a column per iteration."""
     if aggregate == "sum":
         return fit.coefficients(term).copy()
-    steps = np.zeros((fit.structure.terms[term].width, len(fit.path)))
-    own, updates = fit.path.updates(term)
-    steps[:, own] = np.array(updates).T
-    return steps.cumsum(axis=1) if aggregate == "cumsum" else steps
+    steps = np.zeros((fit.structure.terms[term].width, len(fit.path)), order="F")
+    for m, update in zip(*fit.path.updates(term), strict=True):
+        steps[:, m] = np.asarray(update)
+    return steps.cumsum(axis=1, out=steps) if aggregate == "cumsum" else steps
 
 
 def iterations(count: int, first: int = 1) -> pd.Index:
@@ -46,7 +46,7 @@ def iterations(count: int, first: int = 1) -> pd.Index:
 def _labelled(values: Array, names: Sequence[str]) -> Labelled:
     if values.ndim == 1:
         return pd.Series(values, list(names), dtype=float)
-    return pd.DataFrame(values, list(names), iterations(values.shape[1]))
+    return pd.DataFrame(values, list(names), iterations(values.shape[1]), copy=False)
 
 
 def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str, Labelled]:

@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from io import BytesIO
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_DEFLATED
 
 import numpy as np
@@ -19,7 +19,7 @@ from gamboost.effects.support import Support
 from gamboost.families.family import Family
 from gamboost.files.document import FORMAT, described, rebuilt
 from gamboost.files.upgrades import UPGRADES
-from gamboost.files.values import Refusal, Writer, decoded
+from gamboost.files.values import Joined, Refusal, Writer, decoded
 from gamboost.fit.fit import Fit
 from gamboost.linalg.native import Array
 
@@ -41,7 +41,7 @@ def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
             archive.writestr("model.json", content)
             for name, array in writer.arrays.items():
                 with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
+                    _save(member, array)
         os.replace(temporary, target)
     except OSError as error:
         if error.filename is None:
@@ -52,16 +52,28 @@ def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
             temporary.unlink()
 
 
+def _save(member: IO[bytes], array: Array | Joined) -> None:
+    if not isinstance(array, Joined):
+        return np.save(member, array, allow_pickle=False)
+    header = {"descr": "<f8", "fortran_order": False, "shape": (sum(map(len, array.parts)),)}
+    np.lib.format.write_array_header_1_0(member, header)
+    member.writelines(part.astype("<f8").tobytes() for part in array.parts)
+
+
 def read(
     path: str | os.PathLike[str], family: Family | None, objects: Mapping[str, object]
 ) -> tuple[Fit, Support]:
     @cache
     def array(name: str) -> Array:
-        return np.load(BytesIO(archive.read(f"arrays/{name}.npy")), allow_pickle=False)
+        with archive.open(f"arrays/{name}.npy") as member:
+            found = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # the checksum is tested at the end
+                raise ValueError("An array is longer than it says.")
+        return found
 
-    content = Path(path).read_bytes()
+    file = Path(path).open("rb")  # noqa: SIM115 (a missing file is not a damaged one)
     try:
-        archive = zipfile.ZipFile(BytesIO(content))
+        archive = zipfile.ZipFile(file)
         tree = json.loads(archive.read("model.json"))
         if tree["format"] > FORMAT:
             raise Refusal(
@@ -75,3 +87,5 @@ def read(
         raise
     except _FAULTS as error:
         raise ValueError(f"{os.fspath(path)!r} is damaged, or is not a gamboost model.") from error
+    finally:
+        file.close()

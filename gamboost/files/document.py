@@ -5,7 +5,7 @@ import numpy as np
 from gamboost.effects.support import Support
 from gamboost.families.family import Family
 from gamboost.files import families
-from gamboost.files.values import Tree
+from gamboost.files.values import Joined, Tree
 from gamboost.fit.fit import Fit, Predictor, Recipe, Roles, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
@@ -46,7 +46,7 @@ def described(fit: Fit, support: Support) -> Tree:
         "recipe": structure.recipe._asdict(),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array(list(map(len, updates)), np.int64),
-            "updates": np.concatenate([[], *updates]),
+            "updates": Joined(updates),
             "lengths": np.array([step.length for step in steps]),
             "converged": np.array([step.converged for step in steps], bool),
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),

@@ -36,11 +36,18 @@ class Refusal(ValueError):
     """The file is sound, but cannot be opened like this."""
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Joined:
+    """A vector that is written part by part, since a long path may not fit the memory twice."""
+
+    parts: list[Array]
+
+
 class Writer:
     """Turns a value into JSON, and collects its arrays. Equal arrays are kept once."""
 
     def __init__(self) -> None:
-        self.arrays: dict[str, Array] = {}
+        self.arrays: dict[str, Array | Joined] = {}
         self._known: dict[tuple[object, ...], str] = {}
         self._concepts = {kind: concept for concept, kind in (CONCEPTS | ENCODERS).items()}
 
@@ -53,6 +60,9 @@ class Writer:
             return value if np.isfinite(value) else {"is": "float", "text": str(value)}
         if isinstance(value, tuple):
             return [self.tree(item, name) for item in value]
+        if isinstance(value, Joined):
+            self.arrays[name := f"{name}-{len(self.arrays)}"] = value
+            return {"is": "array", "name": name}
         if isinstance(value, Expression):
             return {"is": "expression", "text": source(value)}
         if isinstance(value, Columns):
