@@ -126,6 +126,21 @@ def test_newtons_steps_find_the_nuisance_of_a_full_search(family, response):
     )
 
 
+@pytest.mark.parametrize(
+    ("family", "response"),
+    [(gb.Binomial(), "yes"), (gb.Binomial("glm"), "cbind(count, 2)"), (gb.Poisson(), "count")],
+    ids=str,
+)
+def test_tracked_steps_on_several_blocks_of_rows(family, response):
+    with searching(True):
+        model = gb.gamboost(
+            f"{response} ~ x + bmono(v) + g", simulated(2501), family, mstop=230, nu=0.5
+        )
+    plain = boost(model._problem, 230, plain=True).fit.path
+    assert_array_equal(model.selected(), plain.selected)
+    assert_allclose(model.risk(), plain.risk, rtol=1e-11)
+
+
 def test_compiled_steps_are_halved_as_the_plain_ones():
     data = simulated(120).assign(count=lambda d: d["count"] ** 3 * 40)
     model = gb.gamboost("count ~ x + v + g", data, gb.Poisson(), mstop=30, nu=1)

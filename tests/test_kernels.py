@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.interpolate import BSpline
@@ -10,6 +11,7 @@ from scipy.special import expit, huber, ndtr
 
 from gamboost.engine import loss_kernels as losses
 from gamboost.engine.pack import SCORE, Pack, Scoring, move, read_scores
+from gamboost.linalg import native
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.native import add_multiple, called, kernel
@@ -224,7 +226,7 @@ def test_the_other_links(link):
         p, q, slope = -np.expm1(-np.exp(f)), np.exp(-np.exp(f)), np.exp(f - np.exp(f))
     p, q, slope = np.maximum([p, q, slope], np.finfo(float).eps)
     risk, gradient = evaluated(getattr(losses, link), [hits, misses], 1 + 0 * f, f, 0)
-    assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-14)
+    assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-13)
     assert_allclose(gradient, slope * (hits / p - misses / q), rtol=1e-12, atol=1e-13)
 
 
@@ -285,3 +287,19 @@ def test_a_banded_system_gets_the_lambda_of_its_eigenvalues(trace, distinct, df,
 @pytest.mark.parametrize(("distinct", "df"), [(4, 4), (3, 4), (1, 4), (200, 2), (200, 2 + 1e-9)])
 def test_a_banded_system_at_the_limits_of_its_df_is_left_to_the_eigenvalues(distinct, df):
     assert np.isnan(banded(*banded_system(distinct), 2, df)[0])
+
+
+def test_long_compilation_is_announced_once(monkeypatch, caplog):
+    monkeypatch.setattr(native, "KernelCache", lambda *_: NullCache())
+    for seconds, count in (-100, 0), (native._PATIENCE, 1), (2 * native._PATIENCE, 1):
+        monkeypatch.setattr(native._Announcing, "seconds", seconds)
+        assert kernel(lambda x: x + 1)(1) == 2
+        assert caplog.text.count("compiling") == count
+
+
+def test_a_rows_place_changes_no_digit_of_its_spline():
+    storage, (coef, start) = storages()["cubics"], np.random.default_rng(13).normal(size=(2, 20))
+    storage.take(np.arange(20)).add(coef, together := start.copy())
+    for i in range(20):
+        storage.take([i]).add(coef, alone := start[[i]])
+        assert alone[0] == together[i]

@@ -7,16 +7,19 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
-from tables import simulated
+from tables import quiet, simulated
 from threadpoolctl import threadpool_info
 
 import gamboost as gb
+from gamboost.boosting.problem import Problem
+from gamboost.engine import tracking
 
 
 def fit(size=150):
@@ -32,10 +35,13 @@ def resampled(model, **options):
     ]
 
 
-def test_any_number_of_processes():
+def test_any_number_of_threads_or_processes():
     model = fit()
-    for one, two in zip(resampled(model, n_jobs=1), resampled(model, n_jobs=2), strict=True):
-        assert_array_equal(one, two)
+    with joblib.parallel_config(backend="loky"):
+        in_processes = resampled(model, n_jobs=2)
+    runs = [resampled(model, n_jobs=count) for count in (1, 2, 5)]
+    for one, *others in zip(*runs, in_processes, strict=True):
+        assert_array_equal(others, 3 * [one])
     assert set(model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=1)) == {os.getpid()}
     assert os.getpid() not in model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=2)
 
@@ -44,7 +50,57 @@ def test_any_number_of_processes():
 def test_large_arrays_reach_the_workers():
     model = gb.glmboost("yes ~ x + z + g", simulated(140_000), gb.Binomial(), mstop=3)
     folds = gb.cv(model, B=2, seed=1)
-    assert_array_equal(model.cvrisk(folds, n_jobs=2).risk, model.cvrisk(folds, n_jobs=1).risk)
+    with joblib.parallel_config(backend="loky"):
+        assert_array_equal(model.cvrisk(folds, n_jobs=2).risk, model.cvrisk(folds, n_jobs=1).risk)
+
+
+def threads_that_refit(model, monkeypatch):
+    """Their names. Other processes do not report here."""
+    names, start = set(), Problem.start
+
+    def watched(problem):
+        names.add(threading.current_thread().name.split("_")[0])
+        return start(problem)
+
+    monkeypatch.setattr(Problem, "start", watched)
+    with quiet("risk is least"):
+        model.cvrisk(gb.cv(model, B=3, seed=1), n_jobs=2)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "in_threads"),
+    [
+        ("yes ~ bmono(x) + bspatial(z, v, knots = 4) + g", gb.Binomial(), True),
+        ("y ~ x + brandom(g, df = 2)", gb.Huber(), True),
+        ("y ~ x + btree(z)", gb.Gaussian(), False),
+        ("count ~ x + z", gb.NBinomial(), False),
+    ],
+)
+def test_threads_serve_where_the_steps_are_compiled(formula, family, in_threads, monkeypatch):
+    model = gb.gamboost(formula, simulated(), family, mstop=20)
+    assert threads_that_refit(model, monkeypatch) == ({"gamboost"} if in_threads else set())
+    with joblib.parallel_config(backend="loky"):
+        assert not threads_that_refit(model, monkeypatch)
+
+
+def test_a_threads_error_reaches_the_caller_and_its_progress_the_bar(monkeypatch, capsys):
+    model = fit()
+    model.cvrisk(seed=1, n_jobs=2, progress=True)
+    assert "cvrisk" in capsys.readouterr().err
+    monkeypatch.setattr(Problem, "start", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        model.cvrisk(seed=1, n_jobs=2)
+
+
+@pytest.mark.parametrize("family", [gb.Gaussian(), gb.Poisson()], ids=str)
+def test_a_fit_does_not_depend_on_the_threads_that_it_uses(family, monkeypatch):
+    monkeypatch.setattr(tracking.Tracking, "pays", lambda *_: True)
+    risks = []
+    for rows in 0, np.inf:
+        monkeypatch.setattr(tracking, "_ROWS_FOR_THREADS", rows)
+        risks.append(gb.gamboost("count ~ x + z + v + g", simulated(3000), family).risk())
+    assert_array_equal(*risks)
 
 
 def test_threads_fit_at_once_and_leave_blas_as_it_was():
@@ -71,7 +127,7 @@ def test_blas_has_one_thread_during_a_fit():
 
 
 def risk_of_a_fit():
-    return fit().risk()
+    return fit().cvrisk(seed=1, n_jobs=2).risk
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -82,7 +138,7 @@ def test_a_forked_child():
         assert_array_equal(pool.apply_async(risk_of_a_fit).get(120), expected)
 
 
-@pytest.mark.parametrize("work", ["longer", "inline", "workers"])
+@pytest.mark.parametrize("work", ["longer", "inline", "threads", "processes"])
 def test_an_interrupt_stops_long_work_and_leaves_the_model_intact(work, request):
     model = fit()
     # A job that a shell starts in the background ignores the signal.
@@ -95,7 +151,9 @@ def test_an_interrupt_stops_long_work_and_leaves_the_model_intact(work, request)
     with pytest.raises(KeyboardInterrupt):
         if work == "longer":
             model[10**6]
-        model.cvrisk(grid=[10**6], n_jobs=1 if work == "inline" else 2)
+        with joblib.parallel_config(backend="loky") if work == "processes" else nullcontext():
+            model.cvrisk(grid=[10**6], n_jobs=1 if work == "inline" else 2)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gamboost")]
     assert_array_equal(model.risk(), before)
     assert_array_equal(model[160].risk()[:151], before)
 

@@ -53,9 +53,8 @@ def boost(
     return Run(fit, np.array(risks if held_out else []))
 
 
-@numerics()
 def held_out_risk(problem: Problem, count: int, held_out: Problem) -> Array:
-    """That of `boost`, which is sooner found if no fit is wanted."""
+    """That of `boost`, which is sooner found if no fit is wanted. It is for `Workers` to call."""
     with TEAM.get().setting_up:
         descent = Descent(problem, None, held_out, count, count, False, False)
         risks = descent.held_out_risks()

@@ -163,7 +163,7 @@ class Problem:
         """Without the rows of weight 0, where they can be left out."""
         if self.structure.on_grid or self.family.needs_all_rows or self.weights.all():
             return self
-        rows = np.flatnonzero(self.weights)
+        (rows,) = self.weights.nonzero()
         designs = replace(self.designs, rows=rows)
         return replace(self, sample=self.sample.take(rows), y=self.y[rows], designs=designs)
 

@@ -41,7 +41,7 @@ class History(NamedTuple):
         depth = 8 * max(1, min(len(slopes) // 128, 2**15 // size, 8))
         gradients = aligned(depth * (size + -size % 8), np.zeros).reshape(depth, -1)
         ring = gradients, np.ones(depth), np.ones(depth), np.zeros(depth, bool)
-        weights, weighted = np.require(weights, float, ["C", "W"]), aligned(size + 8, np.zeros)
+        weights, weighted = np.require(weights, float, ["C", "W"]), np.zeros(size + 8)
         notes = np.array([0, 0, 0, 0, 0, slopes.max()])
         return cls(*ring, scalable, weights, weighted, notes, np.empty(depth))
 

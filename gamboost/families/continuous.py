@@ -14,7 +14,7 @@ class Location(Family):
     """The predictor is on the scale of the response."""
 
     def offset(self, y: Array, w: Array) -> float:
-        return float(np.average(y, weights=w))
+        return float((w * y).sum() / w.sum())
 
     def offset_beside(self, y: Array, w: Array, known: Array) -> float:
         # A median fits one row exactly. Rounding must not decide on which side of it f lies.

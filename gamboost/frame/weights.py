@@ -43,6 +43,6 @@ def check_weights(weights: Array, name: str = "weights") -> None:
 def rescaled(weights: Array) -> Array:
     """Whole weights count repeats. Others are scaled to a mean of 1 where they are positive."""
     weights = np.array(weights, float)
-    if (weights != np.round(weights)).any():
+    if (weights != np.rint(weights)).any():
         weights *= np.count_nonzero(weights) / weights.sum()
     return weights

@@ -16,6 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gamboost.linalg.native import Array, Code, primitive
 
+_FEW = 4096  # numbers
 Four = Array  # in plain Python
 _VECTOR, _LANE = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
 
@@ -29,7 +30,9 @@ register_model(_FourType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 
 def aligned(size: int, make: Callable[[int], Array] = np.empty) -> Array:
-    """It starts on a cache line, so that no four lies across two."""
+    """It starts on a cache line, so that no four lies across two, if it is worth the trouble."""
+    if size < _FEW:
+        return make(size)
     room = make(size + 7)
     return room[-room.ctypes.data % 64 // 8 :][:size]
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.lanes import aligned, alike, four, load, store, total, transposed
+from gamboost.linalg.lanes import aligned, alike, four, load, store, transposed
 from gamboost.linalg.native import Array, kernel, view
 
 _POWERS = np.add.outer(range(4), range(4))
@@ -194,7 +194,7 @@ def spline_grams(cells: Array, t: Array, weights: Array, transform: Array) -> Ar
     """
     sums = np.zeros((len(t), len(transform) // 4, 8))
     sum_powers(cells, t, weights, sums)
-    half = sums[:, :, _POWERS] @ transform.reshape(sums.shape[1], 4, -1)
+    half = sums.take(_POWERS, axis=2) @ transform.reshape(sums.shape[1], 4, -1)
     return transform.T @ half.reshape(len(t), *transform.shape)
 
 
@@ -228,9 +228,8 @@ def add_cubics(cells: Array, t: Array, coef: Array, out: Array) -> None:
         )
         store(out, i, load(out, i) + c0 + x * (c1 + x * (c2 + x * c3)))
     for i in range(out.size - out.size % 4, out.size):
-        out[i] += total(
-            load(coef, 4 * int(cells[i])) * four(1.0, t[i], t[i] * t[i], t[i] * t[i] * t[i])
-        )
+        c = 4 * int(cells[i])  # in the same order, so that a row's place changes no digit
+        out[i] = out[i] + coef[c] + t[i] * (coef[c + 1] + t[i] * (coef[c + 2] + t[i] * coef[c + 3]))
 
 
 @kernel

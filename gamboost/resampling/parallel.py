@@ -3,7 +3,7 @@
 import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -52,7 +52,8 @@ class Workers:
         backend, configured = parallel.get_active_backend()
         local, each = isinstance(backend, parallel.LokyBackend), self.pace * max(steps, 1)
         # joblib grants the preference unless the user has chosen a backend.
-        threads = self.threads and local and parallel.get_active_backend("threads")[0].uses_threads
+        preferred, _ = parallel.get_active_backend(prefer="threads")
+        threads = self.threads and local and isinstance(preferred, parallel.ThreadingBackend)
         least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
         n_jobs = self.n_jobs or configured or (-1 if each * len(jobs) >= least else 1)
         if n_jobs == 1:
@@ -85,10 +86,16 @@ def _in_threads(
     team = Team(Event(), Lock() if brief else nullcontext())
     pool = ThreadPoolExecutor(count, "gamboost", TEAM.set, (team,))
     try:
-        yield pool.map(lambda job: _run(task, [job])[0], jobs)
+        yield map(_awaited, [pool.submit(_run, task, [job]) for job in jobs])
     finally:
         team.called_off.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _awaited(future: Future[list[Done]]) -> Done:
+    while not wait([future], 0.1).done:  # on some systems an endless wait is deaf to Ctrl-C
+        pass
+    return future.result()[0]
 
 
 def _batches(jobs: Sequence[Job], workers: int, most: float) -> Iterator[Sequence[Job]]:
