@@ -70,7 +70,7 @@ class Resampled(Core):
         fun
             Return instead a list of `fun(refit)`, for each fold's model at the end of the grid.
         n_jobs
-            The number of processes. By default all cores, unless the work is brief.
+            The number of cores. By default all, unless the work is brief.
 
         Examples
         --------
