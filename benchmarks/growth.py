@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-SIZES = [(100_000, 20, 500), (10_000, 20, 500), (1_000_000, 20, 500)]
+SIZES = [(100_000, 20, 500), (10_000, 20, 500), (1_000_000, 20, 500), (1_000_000, 20, 50)]
 SIZES += [(100_000, 10, 500), (100_000, 80, 500), (100_000, 20, 50), (100_000, 20, 2000)]
 FIRST_FIT = """import time
 start = time.perf_counter()

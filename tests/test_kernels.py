@@ -10,7 +10,8 @@ from scipy.optimize import nnls
 from scipy.special import expit, huber, ndtr
 
 from gamboost.engine import loss_kernels as losses
-from gamboost.engine.pack import SCORE, Pack, Scoring, move, read_scores
+from gamboost.engine.pack import SCORE, Scoring, move, read_scores
+from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms
 from gamboost.linalg import native
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
@@ -102,11 +103,11 @@ def assert_pack_acts_as(pack, term, z):
 @pytest.mark.parametrize("share", [None, 1, 0.6, 0.001])
 def test_a_pack_of_terms_on_any_of_its_rows(share):
     rng = np.random.default_rng(3)
-    kept = list(filter(Pack.takes, storages().values()))
+    kept = list(filter(can_pack, storages().values()))
     to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
     to_scores[0][0, :9] = to_scores[0][1, 5:] = to_scores[0][2] = 0
-    pack, rows = Pack.of_terms(kept), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
-    pack = (pack.on(rows, SIZE) if share else pack).scored_by(Scoring.of(to_scores))
+    pack, rows = pack_terms(kept), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
+    pack = (on_rows(pack, rows, SIZE) if share else pack).scored_by(Scoring.of(to_scores))
     for term, storage in enumerate(kept):
         assert_pack_acts_as(pack, term, dense(storage)[rows] @ full(to_scores[term]).T)
 
@@ -116,7 +117,7 @@ def test_a_pack_of_columns(form):
     rng = np.random.default_rng(4)
     x, (to_scores, means) = np.maximum(rng.normal(size=(3, 50)), 0), rng.normal(size=(2, 3))
     x[1], means = 0, means * (form is not np.asarray)
-    pack = Pack.of_columns(form(x), to_scores, means)
+    pack = pack_columns(form(x), to_scores, means)
     for term in range(3):
         assert_pack_acts_as(pack, term, (to_scores[term] * (x[term] - means[term]))[:, None])
 

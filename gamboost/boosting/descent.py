@@ -56,11 +56,10 @@ class Descent:
             follow = self._follower(learner)
             for stretch in each:
                 steps = stretch.steps(learner.candidates)
-                yield from (
-                    zip(steps, follow(stretch).tolist(), strict=True)
-                    if follow
-                    else self._followed(steps)
-                )
+                if follow:
+                    yield from zip(steps, follow(stretch).tolist(), strict=True)
+                else:
+                    yield from self._followed(steps)
             return
         loop = descend(self._problem, self.start, self.loss, self._learners)
         steps = interruptible(islice(loop, self._count))

@@ -69,9 +69,8 @@ class Learners:
         if not (prepared and linear):
             return Best([x for x in each if not isinstance(x, Banded)]), strengths
         smoothers = Smoothers(linear, weights, structure.balance, prepared)
-        fast = (
-            Tracking(smoothers) if tracks else Search(smoothers, smoothers.pack_on(problem.designs))
-        )
+        designs = problem.designs
+        fast = Tracking(smoothers) if tracks else Search(smoothers, smoothers.pack_on(designs))
         others = [x for x in each if not isinstance(x, LeastSquares | Banded)]
         return Best([fast, *others]) if others else fast, strengths
 
@@ -83,9 +82,10 @@ class Learners:
         found: dict[int, _Quick] = {}
         for term in bases if rows is None else ():
             bases[term].require_rows(prepared.designs[term], len(weights))
-        for term in (
+        wide = (
             [] if problem.family.per_class else [t for t in bases if WideRidge.may_suit(bases[t])]
-        ):
+        )
+        for term in wide:
             options = weights, problem.structure.trace, problem.balance(term)
             if ridge := WideRidge.of(term, bases[term], prepared.design(term, rows), *options):
                 found[term] = ridge

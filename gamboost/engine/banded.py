@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.engine.pack import Pack
+from gamboost.engine.packing import can_pack
 from gamboost.learners.basis import Basis
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.design import Design
@@ -36,11 +36,8 @@ class Batch:
         transform, penalties = designs[0].transform, [basis.penalty for basis in bases.values()]
         self._to_scores = np.ones(size) if transform is None else transform.T
         cubics = [x.storage for x in designs if isinstance(x.storage, Cubics)]
-        self._stacked = (
-            (np.array([x.cells for x in cubics]), np.array([x.t for x in cubics]))
-            if len(cubics) > 1
-            else None
-        )
+        self._cells = np.array([x.cells for x in cubics] if len(cubics) > 1 else [])
+        self._t = np.array([x.t for x in cubics] if len(cubics) > 1 else [])
         width = max(_reach(designs[0]), bandwidth(np.any([x.matrix for x in penalties], axis=0)), 4)
         self._systems = Systems(penalties, self._dfs, trace, width) if 3 * width <= size else None
 
@@ -48,14 +45,13 @@ class Batch:
         """Those for which this way is safe, and the quicker. A guess of λ may be 0."""
         if not self._systems:
             return
-        if self._stacked and (transform := self._design.transform) is not None:
-            grams = spline_grams(*self._stacked, weights, transform)
+        if self._t.size and (transform := self._design.transform) is not None:
+            grams = spline_grams(self._cells, self._t, weights, transform)
         else:
             grams = np.ascontiguousarray(full(self._design.gram(weights)))[None]
         lambdas, works = self._systems.solved(grams, guesses)
-        for term, lambda_, df, work in zip(
-            self.terms, lambdas.tolist(), self._dfs, works, strict=True
-        ):
+        each = zip(self.terms, lambdas.tolist(), self._dfs, works, strict=True)
+        for term, lambda_, df, work in each:
             if lambda_ > 0:
                 yield Banded(term, (lambda_, df), self._to_scores, self._systems.solver, work)
 
@@ -70,11 +66,8 @@ def batches(
             key = (id(design.transform), term * len(design) // _MOST_STACKED) if stacks else term
             groups.setdefault(key, []).append(term)
     # A few small terms are as quick the general way, and need not wait for these kernels.
-    worth = (
-        own
-        for own in groups.values()
-        if renewed or sum(bases[t].width for t in own) >= _LEAST_COLUMNS
-    )
+    least = 0 if renewed else _LEAST_COLUMNS
+    worth = (own for own in groups.values() if sum(bases[t].width for t in own) >= least)
     return [Batch({t: bases[t] for t in own}, [designs[t] for t in own], trace) for own in worth]
 
 
@@ -82,7 +75,7 @@ def _may_suit(basis: Basis, design: Design) -> bool:
     is_plain = basis.constraint is None and basis.to_user_units is None
     is_smooth = basis.kind == "smooth" and basis.penalty.matrix.ndim == 2
     has_df = basis.df is not None and basis.penalty.nullity < basis.df < basis.width
-    return is_plain and is_smooth and has_df and Pack.takes(design.storage)
+    return is_plain and is_smooth and has_df and can_pack(design.storage)
 
 
 def _reach(design: Design) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gamboost.engine.banded import Banded
 from gamboost.engine.pack import Pack, Scoring
+from gamboost.engine.packing import can_pack, pack_columns
 from gamboost.engine.prepared import Prepared
 from gamboost.fit.designs import ColumnDesigns, Designs
 from gamboost.learners.learner import LeastSquares
@@ -52,7 +53,7 @@ class Smoothers:
 def is_packed(learner: LeastSquares | Banded) -> bool:
     """Are its entries in the pack? A plain factor's learner has a design of its own."""
     return isinstance(learner, Banded) or (
-        type(learner) is LeastSquares and Pack.takes(learner.design.storage)
+        type(learner) is LeastSquares and can_pack(learner.design.storage)
     )
 
 
@@ -70,14 +71,14 @@ class Columns:
         squares = _centred_squares(columns, means, weights) * (self.balance > 0)
         self.shrinkage, self.sizes = (squares > 0).astype(float), [1] * len(terms)
         self._factors = self.shrinkage / np.sqrt(np.where(self.shrinkage, squares, 1))
-        self.pack = Pack.of_columns(columns, self._factors, means)
+        self.pack = pack_columns(columns, self._factors, means)
 
     def coefficients(self, j: int, zeta: Array) -> Array:
         return self._factors[j] * zeta
 
     def pack_on(self, designs: Designs) -> Pack:
         assert isinstance(designs, ColumnDesigns)
-        return Pack.of_columns(designs.matrix(self._span), self._factors, self.pack.means)
+        return pack_columns(designs.matrix(self._span), self._factors, self.pack.means)
 
 
 Candidates: TypeAlias = Smoothers | Columns

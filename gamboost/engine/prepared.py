@@ -8,6 +8,7 @@ import numpy as np
 
 from gamboost.engine.banded import Banded, Batch, batches
 from gamboost.engine.pack import Pack, Scoring
+from gamboost.engine.packing import on_rows, pack_terms
 from gamboost.fit.designs import Designs, design_of
 from gamboost.fit.fit import Structure
 from gamboost.linalg.design import Design
@@ -37,9 +38,9 @@ class Prepared:
     def pack(self, terms: Sequence[int], rows: Array | None) -> Pack:
         with self._lock:
             if (key := tuple(terms)) not in self._packs:
-                self._packs[key] = Pack.of_terms([self.designs[term].storage for term in terms])
+                self._packs[key] = pack_terms([self.designs[term].storage for term in terms])
         whole = self._packs[key]
-        return whole if rows is None else whole.on(self._cells(rows), self._size)
+        return whole if rows is None else on_rows(whole, self._cells(rows), self._size)
 
     def scoring(self, terms: Sequence[int], matrices: Sequence[Array]) -> Scoring:
         """For matrices that no weights change."""

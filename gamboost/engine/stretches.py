@@ -67,12 +67,8 @@ def stretches(
     search: Search, loss: Compiled, nu: float, count: int, first: int
 ) -> Iterator[Stretch]:
     """The steps of the plain loop. The `first` stretch may be short, and the next ones grow."""
-    pack, history, standings, rows = (
-        search.pack,
-        search.history,
-        search.standings,
-        Rows.of(loss, loss.stepping()),
-    )
+    pack, history, standings = search.pack, search.history, search.standings
+    rows = Rows.of(loss, loss.stepping())
     work = max(pack.layout[-1, ENTRY], pack.dense * pack.values.size) + 20 * len(rows.u)
     widest, risk, trial = max(search.candidates.sizes), loss.risk, np.empty(len(rows.f))
     longest = max(min(_MOST_WORK // work, _MOST_NUMBERS // widest), 1)
@@ -90,24 +86,14 @@ class Follower:
     """Takes the steps on other rows too."""
 
     def __init__(self, candidates: Candidates, designs: Designs, loss: Compiled) -> None:
-        self._pack, self._rows = pack, rows = (
-            candidates.pack_on(designs),
-            Rows.of(loss, loss.constants),
-        )
-        self._move = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
-        self._trial = np.empty(len(rows.f))
+        pack, rows = candidates.pack_on(designs), Rows.of(loss, loss.constants)
+        where = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
+        self._state = where, pack, rows, np.empty(len(rows.f))
 
     def risks(self, stretch: Stretch) -> Array:
-        state = (
-            self._move,
-            self._pack,
-            self._rows,
-            self._trial,
-            stretch,
-            np.empty(len(stretch.chosen)),
-        )
-        fixed(follow, *state)(*state)
-        return state[-1]
+        risks = np.empty(len(stretch.chosen))
+        fixed(follow, *self._state, stretch, risks)(*self._state, stretch, risks)
+        return risks
 
 
 @kernel
@@ -116,11 +102,8 @@ def run(
     rows: Rows, trial: Array, nu: float, shortens: bool, risk: float, stretch: Stretch,
 ) -> float:  # fmt: skip
     """Fill the stretch. Returns NaN if a gradient has no best fit."""
-    (advance, sweep, read_scores, move), (loss, columns, weights, constants, f, u), end = (
-        kernels,
-        rows,
-        0,
-    )
+    advance, sweep, read_scores, move = kernels
+    (loss, columns, weights, constants, f, u), end = rows, 0
     for m in range(stretch.chosen.size):
         call(advance, (history, standings, u))
         found = call(sweep, (read_scores, pack, history, standings))

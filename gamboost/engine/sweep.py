@@ -139,7 +139,7 @@ def sweep(read_scores: int, pack: Pack, history: History, standings: Standings) 
     gradients, alphas, rests, exact, scalable, weights, weighted, notes, bars = history
     roots, found_for, slopes, scales, queue, solvers, scores, zeta, shrinkage, work = standings
     now, best = int(notes[NOW]), notes[BEST]
-    count, stride = int(notes[QUEUED]), pack.values.size // roots.size
+    newest, count, stride = gradients[now], int(notes[QUEUED]), pack.values.size // roots.size
     for least in (0.9 * notes[LAST], -np.inf):  # those near the last winner first, to raise the bar
         if least < 0:
             for then in range(exact.size):
@@ -151,14 +151,13 @@ def sweep(read_scores: int, pack: Pack, history: History, standings: Standings) 
                 count += roots[term] >= bars[found_for[term]]
             notes[QUEUED] = count
         for place in range(count):
-            j = queue[count - 1 - place if now % 2 else place] + 0  # back and forth, for the cache
+            # Back and forth, for the cache. Adding 0 makes the number a signed one.
+            j = queue[count - 1 - place if now % 2 else place] + 0
             then = found_for[j]
             if roots[j] < least or then == now:
                 continue
             if not exact[then] and alphas[then] * roots[j] + slopes[j] * rests[then] >= SAFE * best:
-                alphas[then], rests[then] = relate(
-                    gradients[then], gradients[now], weights, scalable
-                )
+                alphas[then], rests[then] = relate(gradients[then], newest, weights, scalable)
                 exact[then] = True
             if alphas[then] * roots[j] + slopes[j] * rests[then] < SAFE * best:
                 continue
@@ -173,11 +172,8 @@ def sweep(read_scores: int, pack: Pack, history: History, standings: Standings) 
             else:
                 first = pack.layout[j, SCORE]
                 shape = (pack.layout[j + 1, SCORE] - first,)
-                z, fit, s = (
-                    view(scores, first, shape),
-                    view(zeta, first, shape),
-                    view(shrinkage, first, shape),
-                )
+                z, fit = view(scores, first, shape), view(zeta, first, shape)
+                s = view(shrinkage, first, shape)
                 if solvers[j, 0] == DEFERRED:
                     notes[BEST] = best
                     return -1.0 - j

@@ -24,6 +24,7 @@ _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
 _RENEWALS = (200, 1000)  # steps after which f has settled enough to repay a new D
 _ROWS_FOR_THREADS = 50_000
+_TOO_MANY_TO_PACK = 500_000  # rows, whose sorted copy would cost more memory than it is worth
 _LONG = 10**7  # rows × steps
 MANY_ROWS = 20_000  # from which the rows cost more than the bookkeeping
 
@@ -54,7 +55,7 @@ class Tracking:
         entries = sum(s.values.shape[1] if isinstance(s, Rows) else 4 for s in storages)
         if max(sizes) * sum(sizes) > max(entries * rows, _FEW_ENTRIES):
             return False  # a step of so wide a term costs more here than on the rows
-        return entries * (1 if squared else 3) <= steps
+        return entries * (1 if squared else 3) <= steps or rows >= _TOO_MANY_TO_PACK
 
     def __init__(self, candidates: Smoothers) -> None:
         self.candidates = candidates

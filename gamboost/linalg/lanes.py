@@ -14,7 +14,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gamboost.linalg.native import Array, Code, primitive
+from gamboost.linalg.native import Array
+from gamboost.linalg.primitives import Code, primitive
 
 _FEW = 4096  # numbers
 Four = Array  # in plain Python

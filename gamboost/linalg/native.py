@@ -1,26 +1,24 @@
 """How kernels are compiled and called, and the operations that several of them share."""
 
-import inspect
 import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import config, njit, typeof, types
+from numba import njit, typeof, types
 from numba.core.cgutils import unpack_tuple
 from numba.core.compiler import Compiler
-from numba.core.types import Type
-from numba.extending import intrinsic, is_jitted, register_jitable
+from numba.extending import is_jitted, register_jitable
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 from scipy import sparse
 
 from gamboost.linalg.cache import KernelCache
+from gamboost.linalg.primitives import PLAIN_PYTHON, Code, Function, primitive
 
-_PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
 _PATIENCE = 1.0  # seconds
 _COMPILING = "gamboost is compiling its kernels, which takes a few seconds. They are then cached."
 _entries: dict[object, object] = {}  # of `direct` and `fixed`
@@ -29,7 +27,6 @@ _owners: dict[int, Callable[..., float]] = {}  # of the code at each
 
 Array: TypeAlias = NDArray[Any]
 DenseOrSparse: TypeAlias = Array | sparse.csr_array
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class _Announcing(Compiler):
@@ -56,11 +53,9 @@ class _Disjoint(_Announcing):
 
 
 _OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-}
-_OPTIONS |= {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _Announcing}
+    "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False,
+    "no_cfunc_wrapper": True, "pipeline_class": _Announcing,
+}  # fmt: skip
 _INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
 
 
@@ -73,16 +68,16 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A kernel that only others call, by name or by `address`, which halves its compilation.
+    """A kernel that only others call, by name or by `address`. It compiles sooner.
 
     It must not write to memory that it also reaches through another argument.
     """
-    return function if _PLAIN_PYTHON else cast(Function, register_jitable(**_INNER)(function))
+    return function if PLAIN_PYTHON else cast(Function, register_jitable(**_INNER)(function))
 
 
 def _compiler(function: Callable[..., object], options: Mapping[str, Any]) -> Any:
     compiled: Any = njit(**options)(function)
-    if not _PLAIN_PYTHON:
+    if not PLAIN_PYTHON:
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled._cache = KernelCache(function, options is _INNER)
     return compiled
@@ -123,52 +118,13 @@ def address(function: Callable[..., float], *example: object) -> int:
     if function not in _addresses:
         owner: Any = function
         where = id(function)
-        if not _PLAIN_PYTHON:
+        if not PLAIN_PYTHON:
             owner, kinds = _compiler(function, _INNER), tuple(map(typeof, example))
             owner.compile(kinds)
             result = owner.overloads[kinds]
             where = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         _owners[where], _addresses[function] = owner, where
     return _addresses[function]
-
-
-class Code(NamedTuple):
-    """The place in a kernel where a primitive is written out, and its arguments there."""
-
-    context: Any
-    builder: ir.IRBuilder
-    signature: Any
-    values: list[ir.Value]
-
-    def integer(self, k: int) -> ir.Value:
-        return self.context.cast(self.builder, self.values[k], self.signature.args[k], types.intp)
-
-    def pointer(self, k: int, index: ir.Value) -> ir.Value:
-        array = self.context.make_array(self.signature.args[k])
-        return self.builder.gep(array(self.context, self.builder, self.values[k]).data, [index])
-
-
-def primitive(
-    result: Type | Callable[..., Type], write: Callable[[Code], object]
-) -> Callable[[Function], Function]:
-    """Kernels get the instructions of `write`. The function says the same in plain Python."""
-
-    def define(function: Function) -> Function:
-        def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> object:
-            value = write(Code(context, builder, signature, list(values)))
-            return None if signature.return_type == types.void else value
-
-        def typed(_: object, *kinds: Type) -> object:
-            if any(getattr(kind, "layout", "C") != "C" for kind in kinds):
-                return None  # which makes numba refuse the call
-            return (result if isinstance(result, Type) else result(*kinds))(*kinds), generate
-
-        own = inspect.signature(function)
-        first = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-        vars(typed)["__signature__"] = own.replace(parameters=[first, *own.parameters.values()])
-        return function if _PLAIN_PYTHON else cast(Function, intrinsic(typed))
-
-    return define
 
 
 def _called(code: Code) -> ir.Value:

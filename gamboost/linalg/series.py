@@ -8,7 +8,8 @@ from llvmlite import ir
 from numba import types
 from numpy.polynomial import chebyshev
 
-from gamboost.linalg.native import Array, Code, inner, primitive
+from gamboost.linalg.native import Array, inner
+from gamboost.linalg.primitives import Code, primitive
 
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
