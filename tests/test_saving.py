@@ -1,6 +1,7 @@
 import copy
 import io
 import json
+import os
 import pickle
 import zipfile
 from pathlib import Path
@@ -294,3 +295,25 @@ def test_an_object_with_a_value_per_row_is_given_again(path):
     model = gb.gamboost("y ~ buser(X)", D, objects=objects)
     model.save(path)
     assert_array_equal(gb.load(path, D, objects=objects).fitted(), model.fitted())
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs pipes with names")
+def test_a_model_comes_through_a_pipe(tmp_path):
+    gb.glmboost("y ~ x", simulated(), mstop=2).save(tmp_path / "model")
+    source, sink = os.pipe()
+    with os.fdopen(source):
+        with os.fdopen(sink, "wb") as file:
+            file.write((tmp_path / "model").read_bytes())
+        assert gb.load(f"/dev/fd/{source}").mstop == 2
+
+
+def test_a_long_arrays_header_is_not_believed_before_its_checksum(tmp_path):
+    gb.gamboost("y ~ x", simulated(), mstop=100).save(path := tmp_path / "model")
+    with zipfile.ZipFile(path) as packed, zipfile.ZipFile(tmp_path / "plain", "w") as plain:
+        for name in packed.namelist():
+            plain.writestr(name, packed.read(name))
+    content = (tmp_path / "plain").read_bytes()
+    assert b"(2400,)" in content
+    path.write_bytes(content.replace(b"(2400,)", b"(2400,("))
+    with pytest.raises(ValueError, match="damaged"):
+        gb.load(path)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED
@@ -66,14 +67,13 @@ def read(
     @cache
     def array(name: str) -> Array:
         with archive.open(f"arrays/{name}.npy") as member:
-            found = np.lib.format.read_array(member, allow_pickle=False)
-            if member.read(1):  # the checksum is tested at the end
-                raise ValueError("An array is longer than it says.")
-        return found
+            return np.lib.format.read_array(member, allow_pickle=False)
 
     file = Path(path).open("rb")  # noqa: SIM115 (a missing file is not a damaged one)
     try:
-        archive = zipfile.ZipFile(file)
+        archive = zipfile.ZipFile(file if file.seekable() else BytesIO(file.read()))
+        if archive.testzip():  # now, since arrays are read in pieces and sized by their headers
+            raise zipfile.BadZipFile
         tree = json.loads(archive.read("model.json"))
         if tree["format"] > FORMAT:
             raise Refusal(
