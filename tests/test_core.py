@@ -141,6 +141,31 @@ def test_tracked_steps_on_several_blocks_of_rows(family, response):
     assert_allclose(model.risk(), plain.risk, rtol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("family", "response"),
+    [(gb.NBinomial(), "count"), (gb.PropOdds(), "ordered(count > 1)"), (gb.RCG(), "plogis(y)")],
+    ids=str,
+)
+@pytest.mark.parametrize("far", [-5000, 5000])
+def test_a_far_off_row_has_the_familys_own_risk(family, response, far):
+    with quiet("bound"):
+        problem = gb.gamboost(f"{response} ~ x", simulated(), family, mstop=0)._problem
+    f, nuisance = (np.append(far, np.zeros(89)),), problem.start().nuisance
+    with np.errstate(all="ignore"):
+        fast, plain = (
+            problem.loss(problem.start(), plain).at(f, nuisance) for plain in (False, True)
+        )
+        assert np.isfinite(fast.risk)
+        assert fast.risk == pytest.approx(plain.risk, rel=1e-12)
+        assert_allclose(fast.ngradient(), plain.ngradient(), atol=1e-12)
+
+
+def test_a_negative_binomial_of_huge_size_has_poissons_risk():
+    families = gb.NBinomial(nuirange=(1e12, 2e12)), gb.Poisson()
+    with quiet("bound"):
+        assert_allclose(*(gb.glmboost("count ~ x", simulated(), x).risk() for x in families), 1e-9)
+
+
 def test_compiled_steps_are_halved_as_the_plain_ones():
     data = simulated(120).assign(count=lambda d: d["count"] ** 3 * 40)
     model = gb.gamboost("count ~ x + v + g", data, gb.Poisson(), mstop=30, nu=1)

@@ -8,11 +8,12 @@ import scipy
 
 from gamboost.engine import loss_kernels as kernels
 from gamboost.engine import nuisance
+from gamboost.errors import is_built_in
 from gamboost.families.binary import AdaExp, Binomial, as_counts
 from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
-from gamboost.families.family import Family, Loss, has_own_loss, user_wrote
+from gamboost.families.family import Family, Loss, user_wrote
 from gamboost.families.links import LINKS
 from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import GaussianLSS
@@ -27,7 +28,8 @@ LossKernel = Callable[[Array, Array, Array, Array, Array], float]
 
 def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
     """What a user's subclass replaces may be part of the loss, which then stays the plain one."""
-    if has_own_loss(family) or (isinstance(family, Binomial) and user_wrote(family, "response")):
+    parts = "response" if isinstance(family, Binomial) else "best_nuisance", "loss", "ngradient"
+    if not is_built_in(type(family)) and any(user_wrote(family, part) for part in parts):
         return family.bind(y, w)
     match family:
         case Gaussian():

@@ -10,7 +10,7 @@ import scipy
 from gamboost.engine import newton
 from gamboost.families.counts import Hurdle
 from gamboost.families.family import Family, Loss
-from gamboost.families.gamma_ratios import trigamma
+from gamboost.families.gamma_ratios import log_gamma_gap, trigamma
 from gamboost.families.positive import ALPHA, RHO
 from gamboost.families.scaled import Scaled
 from gamboost.families.survival import FailureTime
@@ -30,15 +30,27 @@ class Sharing(Loss, ABC):
     def best(self) -> Array | None:
         """The best nuisance, or None to leave it to the family."""
 
+    def gradient(self) -> Array:
+        """The negative one, after `finish`."""
+        return super().ngradient()
+
     def evaluate(self) -> float:
         self.prepare()
-        return self.finish()
+        return self._finished()
+
+    def _finished(self) -> float:
+        """A far-off row may overflow here, where the family's own formulas do not."""
+        self._overflows = not math.isfinite(risk := self.finish())
+        return super().evaluate() if self._overflows else risk
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return super().ngradient() if self._overflows else self.gradient()
 
     def with_best_nuisance(self) -> Self:
-        if (best := self.best()) is None:
+        if self._overflows or (best := self.best()) is None:
             best = self.family.best_nuisance(self.y, self.f[0], self.w)
         renewed = self.placed(self.f, best)
-        renewed.risk = renewed.finish()
+        renewed.risk = renewed._finished()
         return renewed
 
 
@@ -68,7 +80,7 @@ class Gamma(_Scale):
         shape = float(self.nuisance[0])
         return self._total * (math.lgamma(shape) - shape * math.log(shape)) + shape * self._spread
 
-    def ngradient(self, parameter: int = 0) -> Array:
+    def gradient(self) -> Array:
         return self.nuisance[0] * (self._ratio - 1)
 
     def derivatives(self, log_sigma: float) -> tuple[float, float]:
@@ -101,11 +113,11 @@ class Overdispersed(_Scale):
     def finish(self) -> float:
         size, counts = self._size(float(self.nuisance[0])), self._counts
         self._logs = logs = np.log1p(self._mean / size)
-        gammas = math.lgamma(size) - scipy.special.gammaln(counts + size) + counts * math.log(size)
-        risk = self._linear + self._repeats @ gammas + size * (self.w @ logs) + self._wy @ logs
+        gammas = self._repeats @ log_gamma_gap(counts, np.array(size))
+        risk = self._linear - gammas + size * (self.w @ logs) + self._wy @ logs
         return float(risk + self.w @ np.log(-np.expm1(-size * logs)) if self._is_hurdle else risk)
 
-    def ngradient(self, parameter: int = 0) -> Array:
+    def gradient(self) -> Array:
         size, mean = self._size(float(self.nuisance[0])), self._mean
         expected = mean * (1 + _odds_of_zero(size * self._logs)) if self._is_hurdle else mean
         return size * (self.y - expected) / (mean + size)
@@ -175,7 +187,7 @@ class Ratios(Sharing):
         linked = (alpha + 0.5) * self._last[1]
         return float(self._total * each - alpha * self._log_spread + linked + self._constant)
 
-    def ngradient(self, parameter: int = 0) -> Array:
+    def gradient(self) -> Array:
         return self._tilt * (1 - (2 * self.nuisance[0] + 1) / self._last[0])
 
     def best(self) -> Array | None:
@@ -230,7 +242,7 @@ class Ordinal(Sharing):
         tails = np.log1p(self._last[0] + self._last[1] * (1 + self._last[0]))
         return float(self._w @ tails - self._totals[1:-1] @ np.log(-np.expm1(-gaps)))
 
-    def ngradient(self, parameter: int = 0) -> Array:
+    def gradient(self) -> Array:
         lower, higher = self._last / (1 + self._last)
         return (lower - higher).take(self._back)
 

@@ -45,7 +45,7 @@ def _warn_of_stray_text(factor: Factor, name: str) -> None:
     if factor.ordered or len(factor.levels) < 3:
         return
     factor = factor.observed()
-    if not any(text.lstrip(" +-.")[:1].isdigit() for text in factor.labels):
+    if not any(text.lstrip().lstrip("+-.")[:1].isdigit() for text in factor.labels):
         return
     labels = pd.Series(factor.labels, dtype=object)
     is_number = pd.to_numeric(labels, errors="coerce").notna().to_numpy()
