@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.optimize import nnls
 from scipy.special import expit, huber, ndtr
+from scipy.stats import cauchy
 
 from gamboost.engine import loss_kernels as losses
 from gamboost.engine.pack import SCORE, Scoring, move, read_scores
@@ -219,12 +220,16 @@ def test_hubers_loss_finds_the_median(size, guess, digits):
     assert_allclose(gradient, np.clip(y, -guess, guess))
 
 
-@pytest.mark.parametrize("link", ["probit", "cloglog"])
+@pytest.mark.parametrize("link", ["probit", "cloglog", "cauchit", "log_binomial"])
 def test_the_other_links(link):
     f, (hits, misses) = np.linspace(-50, 50, 4001), np.random.default_rng(12).poisson(2, (2, 4001))
     p, q, slope = ndtr(f), ndtr(-f), np.exp(-f * f / 2) / np.sqrt(2 * np.pi)
     if link == "cloglog":
         p, q, slope = -np.expm1(-np.exp(f)), np.exp(-np.exp(f)), np.exp(f - np.exp(f))
+    if link == "cauchit":
+        p, q, slope = cauchy.cdf(f), cauchy.sf(f), cauchy.pdf(f)
+    if link == "log_binomial":
+        p, q, slope = np.minimum(np.exp(f), 1 - np.finfo(float).eps), -np.expm1(f), np.exp(f)
     p, q, slope = np.maximum([p, q, slope], np.finfo(float).eps)
     risk, gradient = evaluated(getattr(losses, link), [hits, misses], 1 + 0 * f, f, 0)
     assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-13)

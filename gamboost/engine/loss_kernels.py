@@ -12,6 +12,7 @@ from gamboost.linalg.series import (
     LOG_2,
     ROOT_2,
     ROOT_2PI,
+    angle,
     exp_as_ratio,
     log,
     log_of_ratio,
@@ -134,6 +135,30 @@ def cloglog(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
         q = above / below
         p = 1 - q if rate > 1e-3 else rate * (1 - rate / 2 * (1 - rate / 3 * (1 - rate / 4)))
         loss, u[i] = _of_trials(y[0, i], y[1, i], p, q, rate * q)
+        risk += w[i] * loss
+    return risk
+
+
+@inner
+def cauchit(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk = constants[0]
+    for i in range(w.size):
+        size = abs(f[i])
+        share = angle(min(size, 1.0), max(size, 1.0)) * (1 / np.pi)
+        tail = share if size > 1 else 0.5 - share
+        p, q = (1 - tail, tail) if f[i] > 0 else (tail, 1 - tail)
+        loss, u[i] = _of_trials(y[0, i], y[1, i], p, q, 1 / (np.pi * (1 + size * size)))
+        risk += w[i] * loss
+    return risk
+
+
+@inner
+def log_binomial(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk = constants[0]
+    for i in range(w.size):
+        above, below = exp_as_ratio(min(max(f[i], -40.0), 700.0))
+        p = min(above / below, 1 - EPSILON)
+        loss, u[i] = _of_trials(y[0, i], y[1, i], p, 1 - p, above / below)
         risk += w[i] * loss
     return risk
 

@@ -14,7 +14,6 @@ from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
 from gamboost.families.family import Family, Loss, user_wrote
-from gamboost.families.links import LINKS
 from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
@@ -24,6 +23,10 @@ from gamboost.linalg.series import LOG_2
 
 # Of the response, the weights, f and some constants. It writes the gradient, and returns the risk.
 LossKernel = Callable[[Array, Array, Array, Array, Array], float]
+_LINKS: dict[str, LossKernel] = {
+    "probit": kernels.probit, "cloglog": kernels.cloglog, "cauchit": kernels.cauchit,
+    "log": kernels.log_binomial,
+}  # fmt: skip
 
 
 def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
@@ -56,10 +59,8 @@ def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
 def _binomial(family: Binomial, y: Array, w: Array) -> Loss:
     (hits, misses), most = as_counts(y).T, w.max()
     constant = _log_orders(hits, misses, w)
-    if kernel := {"probit": kernels.probit, "cloglog": kernels.cloglog}.get(family.link):
-        return Compiled(family, y, w, kernel, [hits, misses], constant)
     if family.link != "logit":
-        return _Trials(family, y, w)
+        return Compiled(family, y, w, _LINKS[family.link], [hits, misses], constant)
     form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, -np.log(kernels.EPSILON), 1)
     if most <= 7 and (hits + misses == 1).all() and (w == np.floor(w)).all():
         block = 1000 // max(most, 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
@@ -122,23 +123,6 @@ class _Huber(Compiled):
         constants, renewed = self.stepping(), self.placed(self.f, self.nuisance)
         renewed.risk = renewed._called(constants)
         return renewed.placed(self.f, constants[1:2])
-
-
-class _Trials(Loss):
-    family: Binomial
-
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        super().__init__(family, y := np.asfortranarray(as_counts(y)), w)
-        self._constant = _log_orders(y[:, 0], y[:, 1], w)
-
-    def evaluate(self) -> float:
-        (successes, failures), p = self.y.T, self.family.response(self.f[0])
-        self._p = p
-        return float(self._constant - self.w @ (successes * np.log(p) + failures * np.log1p(-p)))
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        slope = np.maximum(LINKS[self.family.link].slope(self.f[0]), kernels.EPSILON)
-        return slope * (self.y[:, 0] / self._p - self.y[:, 1] / (1 - self._p))
 
 
 class _Softmax(PerClass):

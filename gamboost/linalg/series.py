@@ -1,5 +1,5 @@
-"""exp, log and the normal law for kernels, to 14 digits. The C library's take one number at a time,
-and would cost more than all the rest of an iteration. These series vectorise."""
+"""exp, log, arctan and the normal law for kernels, to 14 digits. The C library's take one number at
+a time, and would cost more than all the rest of an iteration. These series vectorise."""
 
 import math
 
@@ -14,6 +14,7 @@ from gamboost.linalg.primitives import Code, primitive
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
 _ATANH = tuple(2 / k for k in range(19, 0, -2))
+_ATAN = tuple((-1) ** k / (2 * k + 1) for k in range(17, -1, -1))
 LOG_2, ROOT_2, ROOT_2PI = math.log(2), math.sqrt(2), math.sqrt(2 * math.pi)
 
 
@@ -90,6 +91,14 @@ def log(x: float) -> float:
     k = exponent(ROOT_2 * x)
     near_one = x * power_of_two(-k)
     return k * LOG_2 + log_of_ratio((near_one - 1) / (near_one + 1))
+
+
+@inner
+def angle(opposite: float, adjacent: float) -> float:
+    """The arc tangent of a ratio from 0 to 1."""
+    turn = 1.0 if opposite > (ROOT_2 - 1) * adjacent else 0.0  # back by 45°
+    t = (opposite - turn * adjacent) / (adjacent + turn * opposite)
+    return turn * math.pi / 4 + t * polynomial(_ATAN, t * t)
 
 
 @inner
