@@ -160,6 +160,12 @@ def test_a_far_off_row_has_the_familys_own_risk(family, response, far):
         assert_allclose(fast.ngradient(), plain.ngradient(), atol=1e-12)
 
 
+def test_a_halved_step_leaves_the_gamma_shape_as_the_plain_loop_does():
+    model = gb.gamboost("exp(y / 4) ~ x + z", simulated(120), gb.GammaReg(), mstop=40)
+    assert min(step.length for step in model._fit.path.steps) < 0.05
+    assert_takes_the_plain_path(model._problem)
+
+
 def test_a_negative_binomial_of_huge_size_has_poissons_risk():
     families = gb.NBinomial(nuirange=(1e12, 2e12)), gb.Poisson()
     with quiet("bound"):

@@ -6,11 +6,12 @@ from numba.core.caching import NullCache
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.interpolate import BSpline
-from scipy.optimize import nnls
-from scipy.special import expit, huber, ndtr
+from scipy.optimize import brentq, nnls
+from scipy.special import digamma, expit, gammaln, huber, ndtr
 from scipy.stats import cauchy
 
 from gamboost.engine import loss_kernels as losses
+from gamboost.engine import nuisance_kernels
 from gamboost.engine.pack import SCORE, Scoring, move, read_scores
 from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms
 from gamboost.linalg import native
@@ -215,9 +216,24 @@ def test_the_losses_of_residuals():
 @pytest.mark.parametrize("digits", [0, 9])
 def test_hubers_loss_finds_the_median(size, guess, digits):
     y, w = np.random.default_rng(size).normal(size=size).round(digits), np.linspace(1, 2, size)
-    risk, gradient = evaluated(losses.huber, [y], w, 0 * y, 0, guess, 1)
+    risk, gradient = evaluated(nuisance_kernels.huber, [y], w, 0 * y, 0, guess, 1)
     assert risk == pytest.approx(w @ huber(np.median(abs(y)), y), rel=1e-13)
     assert_allclose(gradient, np.clip(y, -guess, guess))
+
+
+@pytest.mark.parametrize("shape", [0.02, 0.3, 1, 15, 17, 400, 1e5])
+@pytest.mark.parametrize("highest", [-np.inf, np.inf], ids=["keeps", "renews"])
+def test_the_gamma_loss_finds_the_shape(shape, highest):
+    rng = np.random.default_rng(3)
+    f, w = rng.normal(size=500), rng.uniform(size=500)
+    ratio = rng.gamma(shape, 1 / shape, 500)
+    y, gap = ratio * np.exp(f), np.average(ratio - 1 - np.log(ratio), weights=w)
+    best = brentq(lambda a: np.log(a) - digamma(a) - gap, 1e-3, 1e7, xtol=1e-15)
+    a = min(best, 1000) if highest > 0 else 2
+    constants = -w @ np.log(y), 2, highest, w.sum(), 1e-6, 1000
+    risk, gradient = evaluated(nuisance_kernels.gamma, [y], w, f, *constants)
+    assert risk == pytest.approx(w @ (gammaln(a) + a * (ratio - np.log(a * ratio))), rel=1e-10)
+    assert_allclose(gradient, a * (ratio - 1), rtol=1e-10, atol=1e-11)
 
 
 @pytest.mark.parametrize("link", ["probit", "cloglog", "cauchit", "log_binomial"])

@@ -1,5 +1,6 @@
 """The commonest losses, with the work shared between the risk, its gradient and its constant."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -7,13 +8,13 @@ import numpy as np
 import scipy
 
 from gamboost.engine import loss_kernels as kernels
-from gamboost.engine import nuisance
+from gamboost.engine import nuisance, nuisance_kernels
 from gamboost.errors import is_built_in
 from gamboost.families.binary import AdaExp, Binomial, as_counts
 from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
-from gamboost.families.family import Family, Loss, user_wrote
+from gamboost.families.family import ROUNDING, Family, Loss, user_wrote
 from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
@@ -107,22 +108,45 @@ class SquaredError(Compiled):
     """Whose gradient is linear in f."""
 
 
-class _Huber(Compiled):
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        super().__init__(family, y, w, kernels.huber, [y])
-        self._adapts = isinstance(family, Huber) and not family.d
+class _Renewing(Compiled, ABC):
+    """Whose kernel finds the nuisance itself."""
+
+    @abstractmethod
+    def _constants(self, renews: bool) -> Array: ...
 
     def evaluate(self) -> float:
-        self.constants = np.array([0, self.nuisance[0], 0], float)
+        self.constants = self._constants(renews=False)
         return super().evaluate()
 
     def stepping(self) -> Array:
-        return np.array([0, self.nuisance[0], self._adapts], float)
+        return self._constants(renews=True)
 
     def with_best_nuisance(self) -> Self:
         constants, renewed = self.stepping(), self.placed(self.f, self.nuisance)
         renewed.risk = renewed._called(constants)
         return renewed.placed(self.f, constants[1:2])
+
+
+class _Huber(_Renewing):
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w, nuisance_kernels.huber, [y])
+        self._adapts = isinstance(family, Huber) and not family.d
+
+    def _constants(self, renews: bool) -> Array:
+        return np.array([0, self.nuisance[0], renews and self._adapts], float)
+
+
+class _Gamma(_Renewing):
+    family: GammaReg
+
+    def __init__(self, family: Family, y: Array, w: Array) -> None:
+        super().__init__(family, y, w, nuisance_kernels.gamma, [y])
+        self._logs, self._total = w @ np.log(y), w.sum()
+        self._range = [self.family.within_range(end)[0] for end in self.family.log_range]
+
+    def _constants(self, renews: bool) -> Array:
+        highest = self.risk + ROUNDING * abs(self.risk) if renews else -np.inf
+        return np.array([-self._logs, self.nuisance[0], highest, self._total, *self._range])
 
 
 class _Softmax(PerClass):
@@ -152,6 +176,6 @@ class _Normal(LSSLoss):
 
 
 _OTHERS: dict[type[Family], Callable[[Family, Array, Array], Loss]] = {
-    GaussianLSS: _Normal, Multinomial: _Softmax, Huber: _Huber, GammaReg: nuisance.Gamma,
+    GaussianLSS: _Normal, Multinomial: _Softmax, Huber: _Huber, GammaReg: _Gamma,
     NBinomial: nuisance.Overdispersed, FailureTime: nuisance.Failures, RCG: nuisance.Ratios,
 }  # fmt: skip

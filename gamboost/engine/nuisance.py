@@ -67,30 +67,6 @@ class _Scale(Sharing):
         return None if found is None else family.within_range(found)
 
 
-class Gamma(_Scale):
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._total, self._logs = float(w.sum()), float(w @ np.log(y))
-
-    def prepare(self) -> None:
-        self._ratio = self.y * np.exp(-self.f[0])
-        self._spread = float(self.w @ self._ratio + self.w @ self.f[0]) - self._logs
-
-    def finish(self) -> float:
-        shape = float(self.nuisance[0])
-        return self._total * (math.lgamma(shape) - shape * math.log(shape)) + shape * self._spread
-
-    def gradient(self) -> Array:
-        return self.nuisance[0] * (self._ratio - 1)
-
-    def derivatives(self, log_sigma: float) -> tuple[float, float]:
-        shape = math.exp(log_sigma)
-        slope = shape * (
-            self._total * (scipy.special.digamma(shape) - log_sigma - 1) + self._spread
-        )
-        return slope, slope + self._total * shape * (shape * float(trigamma(shape)) - 1)
-
-
 class Overdispersed(_Scale):
     """`NBinomial` and `Hurdle`. Γ is needed only for each distinct count."""
 

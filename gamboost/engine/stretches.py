@@ -89,9 +89,12 @@ class Follower:
         pack, rows = candidates.pack_on(designs), Rows.of(loss, loss.constants)
         where = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
         self._state = where, pack, rows, np.empty(len(rows.f))
+        self._keeps_nuisance = not loss.family.is_likelihood
 
     def risks(self, stretch: Stretch) -> Array:
         risks = np.empty(len(stretch.chosen))
+        if self._keeps_nuisance:
+            stretch = stretch._replace(nuisances=np.empty((len(risks), 0)))
         fixed(follow, *self._state, stretch, risks)(*self._state, stretch, risks)
         return risks
 
@@ -136,6 +139,8 @@ def follow(move: int, pack: Pack, rows: Rows, trial: Array, stretch: Stretch, ri
         step = view(stretch.moves, end, (pack.layout[j + 1, SCORE] - pack.layout[j, SCORE],))
         call(move, (pack, j, step, 1.0, f, trial))
         f, trial = trial, f
+        for k in range(stretch.nuisances.shape[1]):
+            constants[1 + k] = stretch.nuisances[m, k]
         risks[m], end = call(loss, (columns, weights, f, constants, u)), end + step.size
     for i in range(f.size):
         trial[i] = f[i]
