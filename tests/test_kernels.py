@@ -12,9 +12,10 @@ from scipy.stats import cauchy
 
 from gamboost.engine import loss_kernels as losses
 from gamboost.engine import nuisance_kernels
+from gamboost.engine.nuisance import size_derivatives
 from gamboost.engine.pack import SCORE, Scoring, move, read_scores
 from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms
-from gamboost.linalg import native
+from gamboost.linalg import elementwise, native
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.native import add_multiple, called, kernel
@@ -250,6 +251,33 @@ def test_the_other_links(link):
     risk, gradient = evaluated(getattr(losses, link), [hits, misses], 1 + 0 * f, f, 0)
     assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-13)
     assert_allclose(gradient, slope * (hits / p - misses / q), rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
+@pytest.mark.parametrize("beyond", [1, 0, -1, 800, -800, 1e308, 1e-320, np.inf, np.nan])
+def test_elementwise_functions(name, beyond):
+    sizes = np.append(np.geomspace(1e-290, 0.999, 2000), np.linspace(0.001, 0.999, 1999))
+    others = {"log": 1 / sizes, "log1p": -sizes}.get(name, -707 * sizes)
+    x = np.array([np.append(707 * sizes, beyond), np.append(others, 1)]).T
+    with np.errstate(all="ignore"):
+        assert_allclose(getattr(elementwise, name)(x), getattr(np, name)(x), rtol=1e-13)
+
+
+@pytest.mark.parametrize("hurdle", [False, True])
+def test_the_derivatives_in_a_counts_size(hurdle):
+    rng = np.random.default_rng(4)
+    (y, mean), w = rng.poisson(3, (2, 99)) + 1.0, rng.uniform(size=99)
+
+    def rows_risk(log_size):
+        size = np.exp(log_size)
+        cut = hurdle * np.log1p(-((1 + mean / size) ** -size))
+        return w @ ((size + y) * np.log1p(mean / size) + y * log_size + cut)
+
+    low, middle, high = map(rows_risk, np.log(2) + np.array([-1e-3, 0, 1e-3]))
+    logs = np.log1p(mean / 2)
+    slope, bend = size_derivatives(y, w, mean, logs, hurdle / np.expm1(2 * logs), 2.0)
+    assert slope == pytest.approx((high - low) / 2e-3, rel=1e-6)
+    assert slope + bend == pytest.approx((high - 2 * middle + low) / 1e-6, rel=1e-6)
 
 
 def test_splines_gram_matrices_from_their_powers():

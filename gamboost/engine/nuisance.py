@@ -14,7 +14,8 @@ from gamboost.families.gamma_ratios import log_gamma_gap, trigamma
 from gamboost.families.positive import ALPHA, RHO
 from gamboost.families.scaled import Scaled
 from gamboost.families.survival import FailureTime
-from gamboost.linalg.native import Array
+from gamboost.linalg.elementwise import exp, expm1, log, log1p
+from gamboost.linalg.native import Array, kernel
 
 
 class Sharing(Loss, ABC):
@@ -73,52 +74,59 @@ class Overdispersed(_Scale):
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._counts, places = np.unique(y, return_inverse=True)
-        self._repeats, self._wy, self._is_hurdle = (
-            np.bincount(places, w),
-            w * y,
-            isinstance(family, Hurdle),
-        )
+        self._repeats, self._wy = np.bincount(places, w), w * y
+        self._is_hurdle, self._no_odds = isinstance(family, Hurdle), np.zeros(len(y))
         self._constant = self._repeats @ scipy.special.gammaln(self._counts + 1)
 
     def _size(self, sigma: float) -> float:
         return 1 / sigma if self._is_hurdle else sigma
 
     def prepare(self) -> None:
-        self._mean, self._linear = np.exp(self.f[0]), self._constant - self._wy @ self.f[0]
+        self._mean, self._linear = exp(self.f[0]), self._constant - self._wy @ self.f[0]
+
+    def _zeros(self, size: float) -> tuple[Array, Array]:
+        """−log P(0) per unit of size, and the odds of the zeros that a hurdle cuts off."""
+        logs = log1p(self._mean / size)
+        return logs, 1 / expm1(np.minimum(size * logs, 700)) if self._is_hurdle else self._no_odds
 
     def finish(self) -> float:
-        size, counts = self._size(float(self.nuisance[0])), self._counts
-        self._logs = logs = np.log1p(self._mean / size)
-        gammas = self._repeats @ log_gamma_gap(counts, np.array(size))
+        size = self._size(float(self.nuisance[0]))
+        self._logs, self._odds = logs, odds = self._zeros(size)
+        gammas = self._repeats @ log_gamma_gap(self._counts, np.array(size))
         risk = self._linear - gammas + size * (self.w @ logs) + self._wy @ logs
-        return float(risk + self.w @ np.log(-np.expm1(-size * logs)) if self._is_hurdle else risk)
+        return float(risk - self.w @ log1p(odds) if self._is_hurdle else risk)
 
     def gradient(self) -> Array:
         size, mean = self._size(float(self.nuisance[0])), self._mean
-        expected = mean * (1 + _odds_of_zero(size * self._logs)) if self._is_hurdle else mean
+        expected = mean * (1 + self._odds) if self._is_hurdle else mean
         return size * (self.y - expected) / (mean + size)
 
     def derivatives(self, log_sigma: float) -> tuple[float, float]:
-        size, w, special = self._size(math.exp(log_sigma)), self.w, scipy.special
-        is_known = log_sigma == math.log(self.nuisance[0])
-        logs, inverse = (
-            self._logs if is_known else np.log1p(self._mean / size),
-            1 / (self._mean + size),
-        )
-        share, residual = self._mean * inverse, (self.y - self._mean) * inverse
+        size, special = self._size(math.exp(log_sigma)), scipy.special
+        logs, odds = self._logs, self._odds
+        if log_sigma != math.log(self.nuisance[0]):
+            logs, odds = self._zeros(size)
+        rise, bend = size_derivatives(self.y, self.w, self._mean, logs, odds, size)
         ranks = self._repeats @ (special.digamma(size) - special.digamma(self._counts + size))
         bends = self._repeats @ (trigamma(size) - trigamma(self._counts + size))
-        slope = size * (ranks + w @ logs + w @ residual)  # in the logarithm of the size
-        curvature = slope + size * (size * (bends - w @ (residual * inverse)) - w @ share)
-        if not self._is_hurdle:
-            return slope, curvature
-        odds, rise = _odds_of_zero(size * logs), size * (logs - share)
-        curvature += w @ (odds * (rise - size * share**2 - (1 + odds) * rise**2))
-        return -slope - w @ (odds * rise), curvature
+        slope = size * ranks + rise  # in the logarithm of the size
+        return -slope if self._is_hurdle else slope, slope + size * size * bends + bend
 
 
-def _odds_of_zero(surprise: Array) -> Array:
-    return 1 / np.expm1(np.minimum(surprise, 700))
+@kernel
+def size_derivatives(
+    y: Array, w: Array, mean: Array, logs: Array, odds: Array, size: float
+) -> tuple[float, float]:
+    """The rows' part of the slope in log size, and of the curvature less the slope."""
+    slope = bend = 0.0
+    for i in range(w.size):
+        inverse = 1 / (mean[i] + size)
+        share, residual = mean[i] * inverse, (y[i] - mean[i]) * inverse
+        rise = size * (logs[i] - share)
+        slope += w[i] * (size * (logs[i] + residual) + odds[i] * rise)
+        bend -= w[i] * size * (size * residual * inverse + share)
+        bend -= w[i] * odds[i] * (size * share * share + (1 + odds[i]) * rise * rise)
+    return slope, bend
 
 
 class Failures(_Scale):
@@ -151,10 +159,10 @@ class Ratios(Sharing):
         self._constant = float(w @ np.log(y * (1 - y)))
 
     def prepare(self) -> None:
-        odds = np.exp(self._logit + self.f[0])
+        odds = exp(self._logit + self.f[0])
         v = odds * (rest := 1 / (1 + odds))
         self._spread, self._tilt = 4 * v * rest, v - 0.5
-        self._log_spread = float(self.w.dot(np.log(self._spread))) - self._total * math.log(4)
+        self._log_spread = float(self.w.dot(log(self._spread))) - self._total * math.log(4)
 
     def finish(self) -> float:
         alpha, rho = self.nuisance.tolist()
@@ -186,7 +194,7 @@ class Ratios(Sharing):
 
     def _rest(self, rho: float) -> tuple[Array, float]:
         rest = 1 - rho * self._spread
-        return rest, float(self.w.dot(np.log(rest)))
+        return rest, float(self.w.dot(log(rest)))
 
 
 class Ordinal(Sharing):
@@ -211,11 +219,11 @@ class Ordinal(Sharing):
         logits = ends.repeat(self._sizes, axis=1)
         logits[0, self._sizes[0] :] -= self._f[self._sizes[0] :]
         logits[1, : self._starts[-1]] += self._f[: self._starts[-1]]
-        return np.exp(logits, out=logits)
+        return exp(logits)
 
     def finish(self) -> float:
         self._last, gaps = self._odds(self.nuisance), self.nuisance[1:] - self.nuisance[:-1]
-        tails = np.log1p(self._last[0] + self._last[1] * (1 + self._last[0]))
+        tails = log1p(self._last[0] + self._last[1] * (1 + self._last[0]))
         return float(self._w @ tails - self._totals[1:-1] @ np.log(-np.expm1(-gaps)))
 
     def gradient(self) -> Array:

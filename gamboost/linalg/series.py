@@ -71,12 +71,24 @@ def exponent(x: float) -> float:
 
 
 @inner
-def exp_as_ratio(x: float) -> tuple[float, float]:
-    """By Padé's approximant, for x from −708 to 710. The caller may have to divide anyway."""
+def _pade(x: float) -> tuple[float, float, float]:
+    """exp x = scale · (even + odd)/(even − odd), for x from −708 to 710."""
     k = np.floor(x * (1 / LOG_2) + 0.5)
     r = x - k * LOG_2
-    even, odd = polynomial(_PADE_EVEN, r * r), r * polynomial(_PADE_ODD, r * r)
-    return (even + odd) * power_of_two(k), even - odd
+    return power_of_two(k), polynomial(_PADE_EVEN, r * r), r * polynomial(_PADE_ODD, r * r)
+
+
+@inner
+def exp_as_ratio(x: float) -> tuple[float, float]:
+    """The caller may have to divide anyway."""
+    scale, even, odd = _pade(x)
+    return (even + odd) * scale, even - odd
+
+
+@inner
+def expm1(x: float) -> float:
+    scale, even, odd = _pade(x)
+    return (2 * odd if scale == 1 else (even + odd) * scale - (even - odd)) / (even - odd)
 
 
 @inner
@@ -91,6 +103,13 @@ def log(x: float) -> float:
     k = exponent(ROOT_2 * x)
     near_one = x * power_of_two(-k)
     return k * LOG_2 + log_of_ratio((near_one - 1) / (near_one + 1))
+
+
+@inner
+def log1p(x: float) -> float:
+    k = exponent(ROOT_2 * (1 + x))
+    excess = (1 + x) * power_of_two(-k) - 1 if k else x
+    return k * LOG_2 + log_of_ratio(excess / (2 + excess))
 
 
 @inner
