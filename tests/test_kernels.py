@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.optimize import brentq, nnls
-from scipy.special import digamma, expit, gammaln, huber, ndtr
+from scipy.special import digamma, expit, gammaln, huber, log_softmax, ndtr
 from scipy.stats import cauchy
 
 from gamboost.engine import loss_kernels as losses
@@ -189,6 +189,17 @@ def test_the_logistic_loss_of_counts():
     risk, gradient = evaluated(losses.logistic, [hits, misses], w, f, 5, 1, 36, 1)
     assert risk == pytest.approx(5 - w @ (hits * np.log(expit(f)) + misses * np.log(expit(-f))))
     assert_allclose(gradient, hits - (hits + misses) * expit(f), atol=1e-14)
+
+
+@pytest.mark.parametrize("spread", [0, 1, 30, 2000])
+def test_the_softmax_loss(spread):
+    rng = np.random.default_rng(13)
+    f, w, u = spread * rng.normal(size=(3, 99)), rng.uniform(size=99), np.empty((3, 99))
+    hits = np.eye(4).take(rng.integers(0, 4, 99), axis=1)
+    logs = log_softmax(np.vstack([f, 0 * w]), axis=0)
+    risk = losses.softmax(hits[:3], w, f, u, np.zeros((2, 99)))
+    assert risk == pytest.approx(-np.sum(w * hits * logs), rel=1e-13)
+    assert_allclose(u, (hits - np.exp(logs))[:3], atol=1e-14)
 
 
 def test_the_exponential_loss():

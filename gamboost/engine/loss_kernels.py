@@ -34,6 +34,28 @@ def normal(y: Array, mu: Array, log_sigma: Array, w: Array, of_mu: Array, of_sig
     return risk
 
 
+@kernel
+def softmax(hits: Array, w: Array, f: Array, u: Array, zeros: Array) -> float:
+    """hits, f and u have a row for each class but the last, whose predictor is 0."""
+    risk, top, total = 0.0, zeros[0], zeros[1]
+    for k in range(len(f)):
+        for i in range(w.size):
+            top[i], risk = max(top[i], f[k, i]), risk - w[i] * hits[k, i] * f[k, i]
+    for k in range(len(f)):
+        for i in range(w.size):
+            above, below = exp_as_ratio(max(f[k, i] - top[i], -708.0))
+            u[k, i] = odds = above / below
+            total[i] += odds
+    for i in range(w.size):
+        above, below = exp_as_ratio(max(-top[i], -708.0))
+        total[i] += above / below
+        risk += w[i] * (top[i] + log(total[i]))
+    for k in range(len(f)):
+        for i in range(w.size):
+            u[k, i] = hits[k, i] - u[k, i] / total[i]
+    return risk
+
+
 @inner
 def squared(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     risk, below, above, steepness = constants[0], constants[1], constants[2], constants[3]

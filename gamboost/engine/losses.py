@@ -19,7 +19,6 @@ from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
 from gamboost.families.survival import FailureTime
-from gamboost.linalg.elementwise import exp, log
 from gamboost.linalg.native import Array, called
 from gamboost.linalg.series import LOG_2
 
@@ -154,17 +153,14 @@ class _Softmax(PerClass):
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         super().__init__(family, np.asfortranarray(y), w)
         self._hits = np.array(y.T[:-1], float, order="C")
-        self._weighted_hits = (self._hits * w).ravel()
 
     def evaluate(self) -> float:
         f = self.f[0].reshape(self._hits.shape)
-        self._table, top = f.T, f.max(axis=0, initial=0)
-        self._odds = exp(f - top)
-        self._total = self._odds.sum(axis=0) + exp(-top)
-        return float(self.w @ (top + log(self._total)) - self._weighted_hits @ self.f[0])
+        self._table, self._u = f.T, np.empty(f.shape)
+        return kernels.softmax(self._hits, self.w, f, self._u, np.zeros((2, len(self.w))))
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return (self._hits - self._odds / self._total).ravel()
+        return self._u.ravel()
 
 
 class _Normal(LSSLoss):

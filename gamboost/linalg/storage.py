@@ -53,7 +53,7 @@ class Rows:
         """The row-wise Kronecker product, in which the other's columns run fastest."""
         shape = len(self), self.values.shape[1] * other.values.shape[1]
         columns = self.columns[:, :, None] * np.uint32(other.width) + other.columns[:, None, :]
-        values = self.values[:, :, None] * other.values[:, None, :]
+        values = np.einsum("ia,ib->iab", self.values, other.values)
         return Rows(columns.reshape(shape), values.reshape(shape), self.width * other.width)
 
     def beside(self, other: "Rows") -> "Rows":
