@@ -209,3 +209,15 @@ def test_a_family_of_ones_own_equals_the_built_in_one():
     assert_allclose(own.fitted(), built_in.fitted())
     with pytest.raises(ValueError, match="no response scale"):
         own.predict(type="response")
+
+
+def test_the_nuisance_search_of_rcg_does_not_stall():
+    rng, w = np.random.default_rng(0), np.ones(15)
+    for _ in range(150):
+        y, f = special.expit(rng.standard_t(2, 15).clip(-9, 9)), np.zeros(15)
+        family = gb.RCG().with_nuisance(rng.uniform([0.3, 0.01], [3, 0.98]))
+        found = family.best_nuisance(y, f, w)
+        steps = 1e-4 * np.vstack([np.zeros(2), np.eye(2), -np.eye(2)])
+        nearby = np.clip(found + steps, 0.001, [100, 0.99])
+        risks = [w @ family.with_nuisance(each).loss(y, f) for each in nearby]
+        assert risks[0] <= min(risks) + 1e-9

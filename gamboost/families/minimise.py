@@ -45,4 +45,10 @@ def minimise(risk: OfVector, slopes: OfVector | None, start: Array, bounds: Boun
 
     options = {"ftol": 1e-16, "gtol": 1e-10, "maxiter": 500}
     jac = slopes or "3-point"
-    return np.asarray(minimize(risk, start, (), "L-BFGS-B", jac, bounds=bounds, options=options).x)
+    best, least = start, np.inf
+    for _ in range(20):  # L-BFGS-B can stall on its memory of the curvature, which a restart clears
+        found = minimize(risk, best, (), "L-BFGS-B", jac, bounds=bounds, options=options)
+        if not found.fun + 1e-12 * abs(found.fun) < least:
+            break
+        best, least = np.asarray(found.x), found.fun
+    return best
