@@ -221,3 +221,12 @@ def test_the_nuisance_search_of_rcg_does_not_stall():
         nearby = np.clip(found + steps, 0.001, [100, 0.99])
         risks = [w @ family.with_nuisance(each).loss(y, f) for each in nearby]
         assert risks[0] <= min(risks) + 1e-9
+
+
+@pytest.mark.parametrize("descent", ["gradient", "fisher"])
+def test_a_success_far_beyond_the_log_links_edge_stops_no_fit(descent):
+    data = {"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 0, 0, 1, 0, 1, 1, 1], "o": [-1] * 7 + [800]}
+    family = gb.Binomial("glm", "log")
+    with pytest.warns(gb.GamboostWarning):
+        model = gb.gamboost("y ~ bols(x)", data, family, offset=data["o"], descent=descent)
+    assert np.isfinite(model.risk()).all()

@@ -178,7 +178,7 @@ def cauchit(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
 def log_binomial(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     risk = constants[0]
     for i in range(w.size):
-        above, below = exp_as_ratio(min(max(f[i], -40.0), 700.0))
+        above, below = exp_as_ratio(min(max(f[i], -40.0), 100.0))
         p = min(above / below, 1 - EPSILON)
         loss, u[i] = _of_trials(y[0, i], y[1, i], p, 1 - p, above / below)
         risk += w[i] * loss

@@ -21,7 +21,7 @@ def _logit_slope(f: Array) -> Array:
 
 
 def _exp(f: Array) -> Array:
-    return np.exp(np.minimum(f, 700))
+    return np.exp(np.minimum(f, 100))  # far past p = 1, and a gradient's square stays finite
 
 
 LINKS = {
@@ -32,7 +32,9 @@ LINKS = {
         lambda f: np.exp(-f * f / 2) / np.sqrt(2 * np.pi),
     ),
     "cloglog": Link(
-        lambda p: np.log(-np.log1p(-p)), lambda f: -np.expm1(-_exp(f)), lambda f: _exp(f - _exp(f))
+        lambda p: np.log(-np.log1p(-p)),
+        lambda f: -np.expm1(-_exp(f)),
+        lambda f: _exp(f) * np.exp(-_exp(f)),
     ),
     "cauchit": Link(
         lambda p: np.tan(np.pi * (p - 0.5)),
