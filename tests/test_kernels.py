@@ -12,7 +12,7 @@ from scipy.stats import cauchy
 
 from gamboost.engine import loss_kernels as losses
 from gamboost.engine import nuisance_kernels
-from gamboost.engine.nuisance import size_derivatives
+from gamboost.engine.nuisance import size_derivatives, spread_sums
 from gamboost.engine.pack import SCORE, Scoring, move, read_scores
 from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms
 from gamboost.linalg import elementwise, native
@@ -289,6 +289,14 @@ def test_the_derivatives_in_a_counts_size(hurdle):
     slope, bend = size_derivatives(y, w, mean, logs, hurdle / np.expm1(2 * logs), 2.0)
     assert slope == pytest.approx((high - low) / 2e-3, rel=1e-6)
     assert slope + bend == pytest.approx((high - 2 * middle + low) / 1e-6, rel=1e-6)
+
+
+@pytest.mark.parametrize("rho", [0.001, 0.5, 0.99])
+def test_the_sums_over_spreads(rho):
+    spread, w = np.linspace(0, 1, 999), np.random.default_rng(14).uniform(size=999)
+    ratio = spread / (1 - rho * spread)
+    expected = np.array([np.log1p(-rho * spread), ratio, ratio**2]) @ w
+    assert_allclose(spread_sums(spread, w, rho), expected, rtol=1e-12)
 
 
 def test_splines_gram_matrices_from_their_powers():

@@ -14,6 +14,7 @@ from gamboost.families.gamma_ratios import log_gamma_gap, trigamma
 from gamboost.families.positive import ALPHA, RHO
 from gamboost.families.scaled import Scaled
 from gamboost.families.survival import FailureTime
+from gamboost.linalg import series
 from gamboost.linalg.elementwise import exp, expm1, log, log1p
 from gamboost.linalg.native import Array, kernel
 
@@ -167,22 +168,21 @@ class Ratios(Sharing):
     def finish(self) -> float:
         alpha, rho = self.nuisance.tolist()
         each = scipy.special.betaln(alpha, alpha) - alpha * math.log1p(-rho)
-        self._last = self._rest(rho)
-        linked = (alpha + 0.5) * self._last[1]
+        self._sums = spread_sums(self._spread, self.w, rho)
+        linked = (alpha + 0.5) * self._sums[0]
         return float(self._total * each - alpha * self._log_spread + linked + self._constant)
 
     def gradient(self) -> Array:
-        return self._tilt * (1 - (2 * self.nuisance[0] + 1) / self._last[0])
+        alpha, rho = self.nuisance.tolist()
+        return self._tilt * (1 - (2 * alpha + 1) / (1 - rho * self._spread))
 
     def best(self) -> Array | None:
         alpha, rho = self.nuisance.tolist()
         return newton.pair(self._derivatives, alpha, rho, ALPHA, RHO)
 
     def _derivatives(self, alpha: float, rho: float) -> tuple[float, float, float, float, float]:
-        w, total, digamma = self.w, self._total, scipy.special.digamma
-        rest, logs = self._last if rho == self.nuisance[1] else self._rest(rho)
-        pulls = self._spread / rest
-        pull, square = float(w.dot(pulls)), float((w * pulls).dot(pulls))
+        total, digamma, is_known = self._total, scipy.special.digamma, rho == self.nuisance[1]
+        logs, pull, square = self._sums if is_known else spread_sums(self._spread, self.w, rho)
         each = 2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)
         return (
             total * each - self._log_spread + logs,
@@ -192,9 +192,17 @@ class Ratios(Sharing):
             total * alpha / (1 - rho) ** 2 - (alpha + 0.5) * square,
         )
 
-    def _rest(self, rho: float) -> tuple[Array, float]:
-        rest = 1 - rho * self._spread
-        return rest, float(self.w.dot(log(rest)))
+
+@kernel
+def spread_sums(spread: Array, w: Array, rho: float) -> tuple[float, float, float]:
+    """The sum of log(1 − ρ · spread), and its first two derivatives in ρ, negated."""
+    logs = pull = square = 0.0
+    for i in range(w.size):
+        rest = 1 - rho * spread[i]
+        ratio = spread[i] / rest
+        logs += w[i] * series.log(rest)
+        pull, square = pull + w[i] * ratio, square + w[i] * ratio * ratio
+    return logs, pull, square
 
 
 class Ordinal(Sharing):
