@@ -14,7 +14,7 @@ from gamboost.engine import loss_kernels as losses
 from gamboost.engine import nuisance_kernels
 from gamboost.engine.nuisance import size_derivatives, spread_sums
 from gamboost.engine.pack import SCORE, Scoring, move, read_scores
-from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms
+from gamboost.engine.packing import can_pack, on_rows, pack_columns, pack_terms, values_per_row
 from gamboost.linalg import elementwise, native
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
@@ -110,9 +110,20 @@ def test_a_pack_of_terms_on_any_of_its_rows(share):
     to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
     to_scores[0][0, :9] = to_scores[0][1, 5:] = to_scores[0][2] = 0
     pack, rows = pack_terms(kept), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
-    pack = (on_rows(pack, rows, SIZE) if share else pack).scored_by(Scoring.of(to_scores))
+    pack = on_rows(pack, rows, SIZE, sum(map(values_per_row, kept))) if share else pack
+    pack = pack.scored_by(Scoring.of(to_scores))
     for term, storage in enumerate(kept):
         assert_pack_acts_as(pack, term, dense(storage)[rows] @ full(to_scores[term]).T)
+
+
+@pytest.mark.parametrize("name", [name for name in storages() if name != "grid"])
+@pytest.mark.parametrize("count", [1, 50, 4000, SIZE])
+def test_some_rows_of_a_pack_have_room_enough(name, count):
+    storage, rows = storages()[name], np.random.default_rng(4).permutation(SIZE)[:count]
+    part = on_rows(pack_terms([storage]), np.sort(rows), SIZE, values_per_row(storage))
+    _, entries, values = part.layout[-1, :SCORE]
+    assert entries < part.rows.size  # `select` writes one entry ahead
+    assert values + 16 <= part.values.size
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -43,11 +43,14 @@ def pack_terms(storages: Sequence[Storage]) -> Pack:
     return Pack(table, segments, rows, values, np.zeros(0), table[:0], means, sums, False)
 
 
-def on_rows(pack: Pack, rows: Array, size: int) -> Pack:
-    """Only some of the `size` rows, in rising order."""
+def on_rows(pack: Pack, rows: Array, size: int, per_row: int) -> Pack:
+    """Only some of the `size` rows, in rising order. Each has at most `per_row` values in all."""
     places = np.full(size + 1, len(rows), np.uint32)
     places[rows] = np.arange(len(rows))
     segments, entries, values = pack.layout[-1, :SCORE].tolist()
+    padding = 3 * segments * (16 if values > entries else 1)  # three entries, of 16 values or one
+    most = per_row * len(rows) + padding
+    entries, values = min(entries, most), min(values, most)
     part = pack._replace(
         layout=pack.layout.copy(), segments=np.empty((segments, 2), np.int64),
         rows=np.empty(entries + 4, np.uint32), values=aligned(values + 64),
@@ -112,12 +115,17 @@ def _block(width: int) -> int:
     return max(_BLOCK, 12 * width)
 
 
+def values_per_row(storage: Storage) -> int:
+    if not can_pack(storage):
+        return 0
+    margins = (storage.first, storage.second) if isinstance(storage, Grid) else (storage,)
+    return math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
+
+
 def _room(storage: Storage) -> tuple[int, int, int]:
     """At most how many segments, entries and values."""
-    if not can_pack(storage):
+    if not (each := values_per_row(storage)):
         return 0, 0, 0
-    margins = (storage.first, storage.second) if isinstance(storage, Grid) else (storage,)
-    each = math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
     segments = storage.width * (len(storage) // _block(storage.width) + 1)
     entries = each * len(storage) + 3 * segments
     return segments, entries, entries + 45 * segments * (each == 16)

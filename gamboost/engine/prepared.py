@@ -8,7 +8,7 @@ import numpy as np
 
 from gamboost.engine.banded import Banded, Batch, batches
 from gamboost.engine.pack import Pack, Scoring
-from gamboost.engine.packing import on_rows, pack_terms
+from gamboost.engine.packing import on_rows, pack_terms, values_per_row
 from gamboost.fit.designs import Designs, design_of
 from gamboost.fit.fit import Structure
 from gamboost.linalg.design import Design
@@ -27,7 +27,7 @@ class Prepared:
         self.bases = {term: structure.terms[term] for term in terms}
         self.designs = {term: design_of(whole, term) for term in terms}
         self._size = len(self.designs[terms[0]]) if terms else 0
-        self._packs: dict[tuple[int, ...], Pack] = {}
+        self._packs: dict[tuple[int, ...], tuple[Pack, int]] = {}
         self._scorings: dict[tuple[int, ...], Scoring] = {}
         self._batches: list[Batch] | None = None
         self._lock = Lock()  # threads that ask at once would all do the work
@@ -38,9 +38,10 @@ class Prepared:
     def pack(self, terms: Sequence[int], rows: Array | None) -> Pack:
         with self._lock:
             if (key := tuple(terms)) not in self._packs:
-                self._packs[key] = pack_terms([self.designs[term].storage for term in terms])
-        whole = self._packs[key]
-        return whole if rows is None else on_rows(whole, self._cells(rows), self._size)
+                storages = [self.designs[term].storage for term in terms]
+                self._packs[key] = pack_terms(storages), sum(map(values_per_row, storages))
+        whole, per_row = self._packs[key]
+        return whole if rows is None else on_rows(whole, self._cells(rows), self._size, per_row)
 
     def scoring(self, terms: Sequence[int], matrices: Sequence[Array]) -> Scoring:
         """For matrices that no weights change."""
