@@ -78,11 +78,14 @@ def test_no_loss_holds_all_pairs(response, family, size):
 
 
 def test_a_grid_never_forms_its_kronecker_product():
-    warm("y ~ x")
-    x = np.linspace(0, 1, 700)
-    data = {"x": x, "z": x, "y": np.add.outer(x, x**2).ravel()}
+    formula = "y ~ bbs(x, knots = 8) %O% bbs(z, knots = 8)"
+    few, many = (
+        {"x": x, "z": x, "y": np.add.outer(x, x**2).ravel()}
+        for x in (np.linspace(0, 1, 30), np.linspace(0, 1, 700))
+    )
+    gb.gamboost(formula, few, mstop=10)  # compiles
     with at_most(90):  # even a sparse product would take 94 MB
-        risk = gb.gamboost("y ~ bbs(x, knots = 8) %O% bbs(z, knots = 8)", data, mstop=10).risk()
+        risk = gb.gamboost(formula, many, mstop=10).risk()
     assert risk[-1] < risk[0] / 5
 
 
