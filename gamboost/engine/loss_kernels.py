@@ -13,6 +13,7 @@ from gamboost.linalg.series import (
     ROOT_2,
     ROOT_2PI,
     angle,
+    exp,
     exp_as_ratio,
     log,
     log_of_ratio,
@@ -43,12 +44,10 @@ def softmax(hits: Array, w: Array, f: Array, u: Array, zeros: Array) -> float:
             top[i], risk = max(top[i], f[k, i]), risk - w[i] * hits[k, i] * f[k, i]
     for k in range(len(f)):
         for i in range(w.size):
-            above, below = exp_as_ratio(max(f[k, i] - top[i], -708.0))
-            u[k, i] = odds = above / below
+            u[k, i] = odds = exp(max(f[k, i] - top[i], -708.0))
             total[i] += odds
     for i in range(w.size):
-        above, below = exp_as_ratio(max(-top[i], -708.0))
-        total[i] += above / below
+        total[i] += exp(max(-top[i], -708.0))
         risk += w[i] * (top[i] + log(total[i]))
     for k in range(len(f)):
         for i in range(w.size):
@@ -81,8 +80,7 @@ def exponential(y: Array, w: Array, f: Array, constants: Array, u: Array) -> flo
     """exp(af) − bf, where y holds a and b."""
     risk = constants[0]
     for i in range(w.size):
-        above, below = exp_as_ratio(min(max(y[0, i] * f[i], -708.0), 710.0))
-        power = above / below
+        power = exp(min(max(y[0, i] * f[i], -708.0), 710.0))
         risk, u[i] = risk + w[i] * (power - y[1, i] * f[i]), y[1, i] - y[0, i] * power
     return risk
 
@@ -151,10 +149,8 @@ def probit(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
 def cloglog(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     risk = constants[0]
     for i in range(w.size):
-        above, below = exp_as_ratio(min(max(f[i], -40.0), 4.0))
-        rate = above / below
-        above, below = exp_as_ratio(-rate)
-        q = above / below
+        rate = exp(min(max(f[i], -40.0), 4.0))
+        q = exp(-rate)
         p = 1 - q if rate > 1e-3 else rate * (1 - rate / 2 * (1 - rate / 3 * (1 - rate / 4)))
         loss, u[i] = _of_trials(y[0, i], y[1, i], p, q, rate * q)
         risk += w[i] * loss
@@ -178,9 +174,9 @@ def cauchit(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
 def log_binomial(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     risk = constants[0]
     for i in range(w.size):
-        above, below = exp_as_ratio(min(max(f[i], -40.0), 100.0))
-        p = min(above / below, 1 - EPSILON)
-        loss, u[i] = _of_trials(y[0, i], y[1, i], p, 1 - p, above / below)
+        slope = exp(min(max(f[i], -40.0), 100.0))
+        p = min(slope, 1 - EPSILON)
+        loss, u[i] = _of_trials(y[0, i], y[1, i], p, 1 - p, slope)
         risk += w[i] * loss
     return risk
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamboost.families.family import ROUNDING
 from gamboost.linalg.native import Array, inner
-from gamboost.linalg.series import exp_as_ratio, polynomial
+from gamboost.linalg.series import exp, polynomial
 
 _STIRLING = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 
@@ -18,8 +18,7 @@ def gamma(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     spread, shape, highest = constants[0], constants[1], constants[2]
     total, low, high = constants[3], constants[4], constants[5]
     for i in range(w.size):
-        above, below = exp_as_ratio(min(max(-f[i], -708.0), 710.0))
-        u[i] = ratio = y[0, i] * (above / below)
+        u[i] = ratio = y[0, i] * exp(min(max(-f[i], -708.0), 710.0))
         spread += w[i] * (ratio + f[i])
     risk = total * (math.lgamma(shape) - shape * np.log(shape)) + shape * spread
     if risk <= highest:

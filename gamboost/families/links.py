@@ -34,7 +34,7 @@ LINKS = {
     "cloglog": Link(
         lambda p: np.log(-np.log1p(-p)),
         lambda f: -np.expm1(-_exp(f)),
-        lambda f: _exp(f) * np.exp(-_exp(f)),
+        lambda f: (rate := _exp(f)) * np.exp(-rate),
     ),
     "cauchit": Link(
         lambda p: np.tan(np.pi * (p - 0.5)),

@@ -37,8 +37,7 @@ def _exp(x: Array, out: Array) -> int:
     beyond = 0
     for i in range(x.size):
         is_within = abs(x[i]) < 708
-        above, below = series.exp_as_ratio(x[i] if is_within else 0.0)
-        out[i], beyond = above / below, beyond + (not is_within)
+        out[i], beyond = series.exp(x[i] if is_within else 0.0), beyond + (not is_within)
     return beyond
 
 

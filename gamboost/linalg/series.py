@@ -86,6 +86,12 @@ def exp_as_ratio(x: float) -> tuple[float, float]:
 
 
 @inner
+def exp(x: float) -> float:
+    above, below = exp_as_ratio(x)
+    return above / below
+
+
+@inner
 def expm1(x: float) -> float:
     scale, even, odd = _pade(x)
     return (2 * odd if scale == 1 else (even + odd) * scale - (even - odd)) / (even - odd)
