@@ -94,7 +94,7 @@ class Descent:
             return None
         if not all(map(is_packed, candidates.each)):
             return None
-        follower = Follower(candidates, rows.designs, rows.loss)
+        follower = Follower(candidates, rows.designs, rows.loss, rows.fixed is not None)
         return lambda stretch: follower.risks(stretch) / rows.total
 
     def _followed(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:
@@ -126,11 +126,11 @@ class _HeldOut:
 
     def __init__(self, rows: Problem, start: Estimate) -> None:
         self.designs: Designs = rows.designs
-        self._f, self.total, self._fixed = rows.predictors(start), float(rows.weights.sum()), None
+        self._f, self.total, self.fixed = rows.predictors(start), float(rows.weights.sum()), None
         self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
         if start.nuisance.size and not rows.family.is_likelihood:
             # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
-            self._fixed = rows.loss(replace(start, totals={})).nuisance
+            self.fixed = rows.loss(replace(start, totals={})).nuisance
         self.loss = fastest_loss(rows.family, rows.y, rows.weights)
         self.first_risk = self._risk(start.nuisance)
 
@@ -139,5 +139,5 @@ class _HeldOut:
         return self._risk(step.nuisance)
 
     def _risk(self, nuisance: Array) -> float:
-        self.loss = self.loss.at(self._f, nuisance if self._fixed is None else self._fixed)
+        self.loss = self.loss.at(self._f, nuisance if self.fixed is None else self.fixed)
         return self.loss.risk / self.total

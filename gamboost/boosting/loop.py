@@ -8,7 +8,7 @@ from scipy.linalg.blas import idamax
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.turns import turns
-from gamboost.families.family import ROUNDING, Loss
+from gamboost.families.family import Loss, highest_after
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
 from gamboost.linalg.native import Array
@@ -37,7 +37,7 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
 
 def stepped(loss: Loss, k: int, fit: BaseFit, length: float, may_leap: bool) -> tuple[Loss, float]:
     """Move predictor k along a fit. A step is halved while it raises the risk, or leaps."""
-    highest = loss.risk + ROUNDING * abs(loss.risk)
+    highest = highest_after(loss.risk)
     while True:
         moved = loss.moved(k, length, fit.fitted)
         lowers = moved.risk <= highest or not loss.family.shortens

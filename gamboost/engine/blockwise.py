@@ -7,7 +7,7 @@ import numpy as np
 from gamboost.engine.losses import Compiled
 from gamboost.engine.stretches import Rows, Stretch
 from gamboost.engine.tracking import Tracking, regress
-from gamboost.families.family import ROUNDING
+from gamboost.families.family import highest_after
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array, add_multiple, call, fixed, kernel, view
 from gamboost.linalg.storage import Cubics, add_cubics
@@ -26,7 +26,7 @@ def blockwise_stretches(
     trial, scratch = rows._replace(f=rows.f.copy(), u=rows.u.copy()), np.empty(_BLOCK)
     for _ in range(count):
         j, zeta, _gain = tracking.choice(rows.u)
-        learner, length, highest = tracking.each[j], nu, risk + ROUNDING * abs(risk)
+        learner, length, highest = tracking.each[j], nu, highest_after(risk)
         coef, storage = learner.coefficients(zeta), learner.design.storage
         if isinstance(storage, Cubics) and type(learner) is LeastSquares:
             fit = storage.cells, storage.t, learner.design.stored(coef), scratch

@@ -14,7 +14,7 @@ from gamboost.families.binary import AdaExp, Binomial, as_counts
 from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
-from gamboost.families.family import ROUNDING, Family, Loss, user_wrote
+from gamboost.families.family import Family, Loss, highest_after, user_wrote
 from gamboost.families.lss import LSSLoss
 from gamboost.families.lss_continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
@@ -145,7 +145,7 @@ class _Gamma(_Renewing):
         self._range = [self.family.within_range(end)[0] for end in self.family.log_range]
 
     def _constants(self, renews: bool) -> Array:
-        highest = self.risk + ROUNDING * abs(self.risk) if renews else -np.inf
+        highest = highest_after(self.risk) if renews else -np.inf
         return np.array([-self._logs, self.nuisance[0], highest, self._total, *self._range])
 
 

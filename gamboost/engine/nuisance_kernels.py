@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gamboost.families.family import ROUNDING
+from gamboost.families.family import highest_after
 from gamboost.linalg.native import Array, inner
 from gamboost.linalg.series import exp, polynomial
 
@@ -24,7 +24,7 @@ def gamma(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
     if risk <= highest:
         shape = constants[1] = min(max(_best_shape(spread / total - 1), low), high)
         risk = total * (math.lgamma(shape) - shape * np.log(shape)) + shape * spread
-        constants[2] = risk + ROUNDING * abs(risk)
+        constants[2] = highest_after(risk)
     for i in range(w.size):
         u[i] = shape * (u[i] - 1)
     return risk

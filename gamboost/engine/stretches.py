@@ -11,7 +11,7 @@ from gamboost.engine.losses import Compiled, SquaredError
 from gamboost.engine.pack import ENTRY, SCORE, Pack, move
 from gamboost.engine.search import Search
 from gamboost.engine.sweep import History, Kernels, Standings
-from gamboost.families.family import NO_NUISANCE, ROUNDING
+from gamboost.families.family import NO_NUISANCE, highest_after
 from gamboost.fit.designs import Designs
 from gamboost.fit.path import Step
 from gamboost.linalg.native import Array, address, call, fixed, kernel, view
@@ -85,11 +85,13 @@ def stretches(
 class Follower:
     """Takes the steps on other rows too."""
 
-    def __init__(self, candidates: Candidates, designs: Designs, loss: Compiled) -> None:
+    def __init__(
+        self, candidates: Candidates, designs: Designs, loss: Compiled, keeps_nuisance: bool
+    ) -> None:
         pack, rows = candidates.pack_on(designs), Rows.of(loss, loss.constants)
         where = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
         self._state = where, pack, rows, np.empty(len(rows.f))
-        self._keeps_nuisance = not loss.family.is_likelihood
+        self._keeps_nuisance = keeps_nuisance
 
     def risks(self, stretch: Stretch) -> Array:
         risks = np.empty(len(stretch.chosen))
@@ -112,7 +114,7 @@ def run(
         found = call(sweep, (read_scores, pack, history, standings))
         if not found >= 0:
             return np.nan
-        j, length, highest = int(found), 2 * nu, risk + ROUNDING * abs(risk)
+        j, length, highest = int(found), 2 * nu, highest_after(risk)
         first = pack.layout[j, SCORE]
         zeta = view(standings.zeta, first, (pack.layout[j + 1, SCORE] - first,))
         while length > nu or (shortens and not risk <= highest and length):

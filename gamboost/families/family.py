@@ -9,11 +9,16 @@ import numpy as np
 from gamboost.errors import is_built_in
 from gamboost.families.minimise import Slope, minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
-from gamboost.linalg.native import Array, add_multiple
+from gamboost.linalg.native import Array, add_multiple, inner
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
-ROUNDING = 1e-10  # a relative rise of the risk that does not count
+
+
+@inner
+def highest_after(risk: float) -> float:
+    """The most that a step may leave. A rise within rounding does not count."""
+    return risk + 1e-10 * abs(risk)
 
 
 class Family:
