@@ -1,5 +1,8 @@
 """The models whose files are kept in saved/, and the user's code that some of them need."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from tables import FAMILIES, LEARNERS, LSS_FAMILIES, OBJECTS, simulated, squares
@@ -53,11 +56,13 @@ def table():
 
 
 def training_rows(name, data):
+    """What `gb.load` needs to bring a model back to work."""
     if name.endswith("gaps"):
         return {"data": with_gaps(data)}
     if name == "matrix-column":
         return {"data": with_matrix(data)}
-    """What `gb.load` needs to bring a model back to work."""
+    if name == "matrix-of-counts":
+        return {"data": (data[["x", "v"]], data["count"])}
     grid = {"x": data["x"][:10], "z": data["z"][:9], "y": data["y"]}
     arrays = {"weights": np.arange(90) % 3, "offset": data["z"]} if name == "arrays" else {}
     return {
@@ -176,3 +181,58 @@ def with_corrected_expressions(data):
         "exposure": "bols(x) + offset(z + 3)",
     }
     return {name: gb.gamboost(f"y ~ {term}", data, mstop=9) for name, term in terms.items()}
+
+
+def with_changed_conventions(data):
+    """One for each default that format 3 corrects. The saved models keep mboost's."""
+    fit, linear = partial(gb.gamboost, data=data, mstop=8), partial(gb.glmboost, data=data, mstop=8)
+    several = partial(gb.gamboostLSS, data=data, mstop=8)
+    tied, rare = "Surv(ceiling(time * 3) * 0.1 + x - x, event)", "I(count > 7)"
+    return {
+        "short-grid": fit("y ~ x + v"),
+        "rare-events": fit(f"{rare} ~ bols(x)", family=gb.Binomial("glm"), weights="v"),
+        "exposure": fit("count ~ bols(x) + offset(z)", family=gb.Poisson()),
+        "several-predictors": several("I(100 * y) ~ bols(x)"),
+        "median": fit("I(1000 * y) ~ x", family=gb.Laplace()),
+        "quantile": fit("y ~ x", family=gb.QuantReg(0.9)),
+        "monotone": fit("y ~ bmono(x)", nu=1),
+        "sign": fit('y ~ bmono(x, constraint = "positive")'),
+        "half-logit": fit("yes ~ x + g", family=gb.Binomial()),
+        "offset-argument": fit("count ~ bols(x)", family=gb.Poisson(), offset="z"),
+        "matrix-of-counts": gb.glmboost(data[["x", "v"]], data["count"], gb.Poisson(), mstop=30),
+        "classes": fit("grade ~ bols(x) + btree(v)", family=gb.Multinomial()),
+        "whole-weights": fit("y ~ x", weights="count"),
+        "centring": linear("y ~ x + v", weights="count"),
+        "threshold": fit("y ~ x", family=gb.Huber(), weights="count"),
+        "ranks": fit("yes ~ x", family=gb.AUC(), weights="count"),
+        "gehan": fit("Surv(time, event) ~ x", family=gb.Gehan(), weights="count"),
+        "bare-factor": fit("y ~ o + x"),
+        "by-factor": fit("y ~ bbs(x, by = h) + v + bbs(v, by = cut(z, 3))"),
+        "penalised": fit("y ~ bols(x, df = 1) + bols(o, df = 2) + bols(g, df = 2)"),
+        "no-intercept": fit("y ~ bols(g, intercept = FALSE)"),
+        "product": fit("y ~ bbs(x, knots = 4) %X% bols(h) + bbs(z, v, knots = 2)"),
+        "period": fit("y ~ bbs(round(6 * x), cyclic = TRUE, knots = 4)"),
+        "ties": fit(f"{tied} ~ bols(x)", family=gb.CoxPH()),
+        "nuisance-bound": fit("exp(x + z / 100) ~ bols(x)", family=gb.GammaReg(), nu=1),
+        "cloglog": fit("yes ~ x", family=gb.Binomial(link="cloglog")),
+        "two-classes": fit("yes ~ x"),
+        "random": fit("y ~ brandom(o) + x"),
+        "knots-on-rows": fit('y ~ bstick(x) + brad(z, v, knots = 9) + bbs(v, knots = "quantile")'),
+        "deselected": fit("y ~ x + z + v + g", mstop=30).deselect(0.1),
+        "hurdle": several("count ~ bols(x) + offset(z)", families=gb.HurdleLSS()),
+        "constant-group": several(
+            "I(y * (g != 'a')) ~ bols(g)", method="noncyclic", descent="fisher", mstop=600
+        ),
+    }
+
+
+def going_on(model, data):
+    """What a model with its rows gives beside its path."""
+    found = {
+        "tuned": model.cvrisk(gb.cv(model, B=3, seed=1), n_jobs=1).risk[:, -1],
+        "updated": model.update(nu=0.2).risk()[-1],
+    }
+    for type in "response", "class":
+        with suppress(ValueError):
+            found[type] = model.predict(data.assign(x=2 * data["x"] - 0.5).head(12), type)
+    return {key: np.ravel(values).tolist() for key, values in found.items()}

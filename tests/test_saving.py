@@ -14,6 +14,7 @@ from saved_models import (
     CODE,
     Tweedie,
     further,
+    going_on,
     of_every_kind,
     of_rarer_kinds,
     predicted,
@@ -76,9 +77,13 @@ def test_files_of_every_released_format_open_whole(file):
     if "summary" in expected:
         assert repr(model.summary()) == expected["summary"]
     assert model.plot().axes
-    with quiet("iterative|mean prediction|never updated"):
-        longer = further(gb.load(file, **training_rows(name, data), **code))
+    with quiet():
+        model = gb.load(file, **training_rows(name, data), **code)
+        longer = further(model)
+        found = going_on(model, data) if "going on" in expected else {}
     assert longer.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
+    for key, values in expected.get("going on", {}).items():
+        pd.testing.assert_series_equal(pd.Series(found[key]), pd.Series(values), rtol=1e-6, obj=key)
 
 
 def document(file):

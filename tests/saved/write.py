@@ -29,4 +29,6 @@ for kinds in sys.argv[2:] or ["of_every_kind", "of_rarer_kinds", "since_format_2
             "further": saved_models.further(model).risk()[-1],
             "summary": repr(model.summary()),
         }
+        if kinds == "with_changed_conventions":
+            expected[name]["going on"] = saved_models.going_on(model, data)
 (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
