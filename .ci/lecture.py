@@ -19,7 +19,7 @@ PUBLISHED = {
 studies = Path(sys.argv[1])
 (case,) = (c for c in json.loads((studies / "cases.json").read_text()) if c["data"] == "life")
 data = pd.read_csv(studies / "data" / "life.csv")
-model = gb.gamboost(case["formula"], data, mstop=case["mstop"], nu=case["nu"])
+model = gb.gamboost(case["formula"], data, mstop=case["mstop"], nu=case["nu"], reproduce="mboost")
 error = max(np.abs(model.step(m).to_frame()["rss"] - rss).max() for m, rss in PUBLISHED.items())
 print(f"The lecture's table differs by at most {error:.5f}")
 sys.exit(0 if error <= 0.001 else 1)

@@ -49,7 +49,7 @@ def response(rng, family, f):
 
 def tuned(fit, data, family):
     model = fit("y ~ .", data, FAMILIES[family], descent="fisher")
-    return model.cvrisk(gb.cv(model, "kfold", 5, seed=0), extend=True, n_jobs=1).model
+    return model.cvrisk(gb.cv(model, "kfold", 5, seed=0), n_jobs=1).model
 
 
 def ends_on_grid(model, name):

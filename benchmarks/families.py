@@ -93,7 +93,7 @@ def time_mboost(case: Case, data: pd.DataFrame) -> tuple[float, np.ndarray]:
 def time_gamboost(case: Case, data: pd.DataFrame) -> tuple[float, np.ndarray]:
     def run(mstop: int) -> tuple[float, np.ndarray]:
         rows, start = data.copy(), time.process_time()
-        risk = gb.gamboost(case.formula, rows, case.family, mstop=mstop).risk()
+        risk = gb.gamboost(case.formula, rows, case.family, mstop=mstop, reproduce="mboost").risk()
         return time.process_time() - start, risk
 
     warnings.simplefilter("ignore", gb.GamboostWarning)  # one table cannot suit all families

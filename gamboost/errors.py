@@ -24,7 +24,7 @@ class GamboostWarning(UserWarning):
     >>> import warnings
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", gb.GamboostWarning)
-    ...     model = gb.gamboost("DEXfat > 30 ~ age", bodyfat)
+    ...     model = gb.gamboost("DEXfat ~ age + I(0 * age)", bodyfat)
     """
 
 

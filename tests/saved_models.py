@@ -164,6 +164,19 @@ def since_format_2(data):
     }
 
 
+def since_format_3(data):
+    tuned = gb.gamboost("y ~ x + z + v + o", data, mstop=8).cvrisk(seed=1, grid=range(9)).model
+    hurdle = "count ~ bols(x) + offset(z)"
+    return {
+        "deselected": tuned.deselect(0.1),
+        "linear-deselected": gb.glmboost("y ~ x + z + g", data, mstop=8).deselect(0.1),
+        "by-aic": gb.glmboost("y ~ x + v", data, mstop=8).aic().model,
+        "exposed-zeros": gb.gamboostLSS(hurdle, data, gb.HurdleLSS(), mstop=4),
+        "matrix-of-counts": gb.glmboost(data[["x", "v"]], data["count"], gb.Poisson(), mstop=30),
+        "as-in-mboost": gb.gamboost("yes ~ x", data, gb.Binomial(), mstop=4, reproduce="mboost"),
+    }
+
+
 def further(model):
     """Three iterations more, of each parameter if they have their own."""
     mstop = model.mstop

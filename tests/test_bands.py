@@ -36,7 +36,7 @@ def test_linear_terms_get_the_intervals_of_least_squares(fit):
     model = fit(formula, DATA.eval("y = y + h"), weights=weights, mstop=400)
     X = np.column_stack([np.ones(300), DATA["x"], DATA["h"]])
     inverse, y = np.linalg.inv(X.T * weights @ X), (DATA["y"] + DATA["h"]).to_numpy()
-    f, df = X @ inverse @ X.T @ (weights * y), weights.sum() - 3
+    f, df = X @ inverse @ X.T @ (weights * y), np.count_nonzero(weights) - 3  # as in R's lm
     errors = np.sqrt(weights @ (y - f) ** 2 / df * np.einsum("ij,jk,ik->i", X, inverse, X))
     found = model.predict(DATA, bands=0.9)
     assert_allclose(found[["lower", "upper"]].T, stats.t(df, f, errors).interval(0.9), atol=1e-6)

@@ -23,8 +23,9 @@ def test_glmboost_ends_at_the_multinomial_logit(form):
     logit = LogisticRegression(C=1e12, tol=1e-12, fit_intercept=False)
     expected = logit.fit(x, DATA["grade"].cat.codes).coef_
     assert list(model.coef()) == ["low", "mid"]
-    assert_allclose(model.coef().T, expected[:2] - expected[2], atol=1e-4)
-    assert_allclose(x @ model.coef().to_numpy(), model.fitted(), atol=1e-10)
+    coef = model.coef(off2int=True)
+    assert_allclose(coef.T, expected[:2] - expected[2], atol=1e-4)
+    assert_allclose(x @ coef.to_numpy(), model.fitted(), atol=1e-10)
 
 
 def test_glmboost_reads_by_class():
@@ -51,7 +52,9 @@ def test_glmboost_reads_by_class():
     ids=["vector", "all classes", "mapping", "series", "table", "polars", "columns"],
 )
 def test_each_class_starts_at_its_offset(offset, tmp_path):
-    model = gb.gamboost("grade ~ x + offset(z)", DATA, FAMILY, offset=offset, mstop=0)
+    model = gb.gamboost(
+        "grade ~ x + offset(z)", DATA, FAMILY, offset=offset, mstop=0, reproduce="mboost"
+    )
     assert_allclose(model.fitted(), DATA[["z"]].to_numpy() + np.array([0.5, -1]))
     assert_allclose(model.offset, model.fitted())
     shares = model.fitted("response").to_numpy()[np.arange(200), DATA["grade"].cat.codes]
@@ -70,12 +73,14 @@ def test_offsets_by_class_reach_new_rows_and_folds():
     assert_allclose(model.predict(DATA[:2], offset=model.offset), model.fitted()[:2])
     with pytest.raises(ValueError, match="by row or by class"):
         model.predict(DATA[:2], offset=[0.2, -0.1])
-    model = gb.gamboost("grade ~ x", DATA, FAMILY, offset=TABLE[::-1])
+    model = gb.gamboost("grade ~ x", DATA, FAMILY, offset=TABLE[::-1], reproduce="mboost")
     assert_allclose(model.offset, TABLE[["low", "mid"]])
     assert_allclose(model.predict(DATA, offset=TABLE), model.fitted())
     with quiet("least"):
         start = model.cvrisk(1.0 * (np.arange(200) < 100)[:, None]).risk[0, 0]
-    held_out = gb.gamboost("grade ~ x", DATA[100:], FAMILY, offset=TABLE[100:], mstop=0)
+    held_out = gb.gamboost(
+        "grade ~ x", DATA[100:], FAMILY, offset=TABLE[100:], mstop=0, reproduce="mboost"
+    )
     assert start == pytest.approx(held_out.risk()[0] / 100)
 
 

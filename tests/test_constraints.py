@@ -98,7 +98,7 @@ def test_a_constraint_holds_in_each_level_of_by():
     codes = np.arange(300) % 4
     table = effect("bmono(x, by = g)", np.sin(5 * X + codes), g=np.array(list("abcd"))[codes])
     curves = table["effect"].to_numpy().reshape(4, 100)
-    assert not curves[0].any()
+    assert np.ptp(curves[0]) > 0.01
     assert np.diff(curves).min() > -1e-8
 
 
@@ -118,7 +118,9 @@ def test_a_cyclic_factor_has_no_first_level():
 def test_a_factor_without_intercept_is_constrained_from_its_first_level():
     data = {"o": pd.Categorical(np.arange(30) % 3, ordered=True), "y": np.resize([0.0, -1, 1], 30)}
     model = gb.gamboost("y ~ bmono(o, intercept = FALSE)", data, mstop=300)
-    assert_allclose(model.effect(0)["effect"], [0, 0, 1], atol=1e-8)
+    assert_allclose(model.effect(0)["effect"], [-0.5, -0.5, 1], atol=1e-6)
+    as_in_mboost = model.update(reproduce="mboost")
+    assert_allclose(as_in_mboost.effect(0)["effect"], [0, 0, 1], atol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_curves_share_a_scale_that_the_axis_names():
     assert [ax.get_title() for ax in axes] == list(shares.sort_values().index[::-1])
     axes = model.plot(["x", "v", "g"]).axes
     assert len({ax.get_ylim() for ax in axes}) == 1
-    assert axes[0].get_ylabel() == "effect (half-logit)"
+    assert axes[0].get_ylabel() == "effect (logit)"
     assert_allclose(axes[0].lines[0].get_xydata(), model.effect("x"))
     assert len(axes[0].collections[0].get_segments()) == 90  # the rug
     assert [text.get_text() for text in axes[2].get_xticklabels()] == list("abcd")

@@ -32,7 +32,7 @@ def test_centring_subtracts_the_weighted_mean_from_a_file_too(learner, tmp_path)
 
 def test_the_response_scale_is_the_prediction_among_typical_values(model, tmp_path):
     model.save(tmp_path / "model")
-    typical = {"v": DATA["v"].median(), "z": DATA["z"].median(), "g": "a", "h": False}
+    typical = {**DATA[["v", "z"]].median().round(3), "g": "a", "h": False}
     for one in model, gb.load(tmp_path / "model"):
         for at in {}, {"g": "c", "v": 0.9}:
             table = one.effect("x", type="response", at=at)

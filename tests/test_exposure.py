@@ -75,7 +75,7 @@ def test_the_constant_has_the_least_risk(family, response):
             f"{response} ~ x + offset(z)", data, family, mstop=0, weights="w", **offset
         )
 
-    constant, risk = (fit().offset - data["z"]).mean(), fit().risk()[0]
+    constant, risk = fit().offset.sub(data["z"], axis=0).mean(), fit().risk()[0]
     assert fit(offset=constant).risk()[0] == pytest.approx(risk)
     assert risk <= min(fit(offset=constant + h).risk()[0] for h in (-0.003, 0.003)) + 1e-12
 
@@ -96,16 +96,16 @@ def test_the_constant_is_saved(tmp_path):
     assert_allclose(gb.load(tmp_path / "rates", data)[20].risk(), model[20].risk())
 
 
-def test_the_argument_keeps_its_meaning_and_warns_far_from_the_best_constant():
+def test_a_start_without_a_constant_warns_far_from_the_best_one():
     data = cases()
     known = np.log(data["population"])
     with (
         quiet("mean prediction"),
         pytest.warns(gb.GamboostWarning, match=r"9.1\d above.*offset\(\)"),
     ):
-        model = gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known)
+        model = gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known, reproduce="mboost")
     assert_allclose(model.offset, known)
-    gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known - 9)
+    gb.gamboost("y ~ bols(x)", data, gb.Poisson(), offset=known - 9, reproduce="mboost")
     with pytest.warns(gb.GamboostWarning, match=r"below.*offset\(\)"):
         gb.gamboost("I(x + 50) ~ noise", data, offset=0)
 

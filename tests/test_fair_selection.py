@@ -85,7 +85,9 @@ def test_balanced_terms_win_equally_often_on_noise(size, rival):
     formula = gb.Formula("y", [*(gb.bdecomp(f"x{j}", part="linear") for j in range(count)), rival])
     weights = 1.0 + np.arange(size) % 2
     model = gb.gamboost(formula, data, balance=True, mstop=0, weights=weights)
-    intercept, *shares = shares_on_noise(model, weights, 12_000 if size == 150 else 2000)
+    intercept, *shares = shares_on_noise(
+        model, model.weights.to_numpy(), 12_000 if size == 150 else 2000
+    )
     assert (intercept, model.summary().to_frame()["balance"].iloc[0]) == (0, 1)
     assert 1 / 1.5 < min(shares) * len(shares) <= max(shares) * len(shares) < 1.5
 
@@ -106,7 +108,10 @@ def test_balance_states_its_limit():
 
 
 def test_a_step_shows_each_candidates_residual_sum_of_squares():
-    data, terms = simulated(), ["bbs(x)", "bols(g)", 'bmono(v, constraint = "decreasing")']
+    data, terms = (
+        simulated(),
+        ["bbs(x)", "bols(g)", 'bmono(v, constraint = "decreasing", type = "quad.prog")'],
+    )
     model = gb.gamboost(f"y ~ {' + '.join(terms)}", data, mstop=30)
     for m in (1, 17, 30):
         rest = data.assign(y=model[m - 1].residuals())

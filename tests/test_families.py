@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
-from tables import SURVIVAL, D, simulated
+from tables import SURVIVAL, D, quiet, simulated
 
 import gamboost as gb
 
@@ -27,7 +27,7 @@ def test_many_trials_do_not_diverge():
 
 @pytest.mark.parametrize("family", [gb.Laplace(), gb.QuantReg(0.3), gb.Huber(1e-9)], ids=str)
 def test_losses_with_kinks_are_never_shortened(family):
-    with pytest.warns(gb.GamboostWarning, match="far too"):
+    with quiet("far too small"):
         model = gb.gamboost("y ~ x", simulated().eval("y = y / 1000"), family, nu=1)
     assert "shortened" not in str(model.summary())
 
@@ -46,9 +46,8 @@ def test_the_second_class_is_the_success(failure, success):
     assert_allclose(
         gb.gamboost("yes ~ x", data, gb.Binomial()).predict(type="response"), 1 - expected
     )
-    with pytest.warns(gb.GamboostWarning, match=r"two values.*Binomial"):
-        gb.gamboost("yes ~ x", data)
-    assert "half-logit" in str(model.summary())
+    assert_allclose(gb.gamboost("yes ~ x", data).predict(type="response"), 1 - expected)
+    assert f"The success is {success!r}" in str(model.summary()).replace(".0.", ".")
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,8 @@ def test_the_nuisance_maximises_scipys_likelihood(family, response):
     data, weights = simulated(300), np.arange(300) % 3
     model = gb.gamboost(f"{response} ~ x", data, family, weights=weights, mstop=5)
     sigmas = model.nuisance() * np.array([0.999, 1, 1.001])
-    below, at, above = (weights @ log_density(family, data, model.fitted(), s) for s in sigmas)
+    densities = (log_density(family, data, model.fitted(), sigma) for sigma in sigmas)
+    below, at, above = (model.weights @ each for each in densities)
     assert model.loglik() == pytest.approx(at)
     assert at > max(below, above)
 
@@ -149,7 +149,7 @@ def test_pairwise_losses_against_all_their_pairs():
         model = gb.gamboost(f"{response} ~ x + v", data, family, weights=w, mstop=10)
         return model.fitted().to_numpy(), model.risk()[-1], model.residuals()
 
-    f, risk, _ = fit(SURVIVAL, gb.CoxPH())
+    f, risk, _ = fit(SURVIVAL, gb.CoxPH("breslow"))
     assert risk == pytest.approx(-(w * event) @ (f - np.log((t >= t[:, None]) @ (w * np.exp(f)))))
     f, risk, _ = fit(SURVIVAL, gb.Gehan())
     e = np.log(t) - f

@@ -53,32 +53,31 @@ def written_out(model, y, w, mean_and_slope):
     return selected, f, hats
 
 
-def logistic(factor):
-    def mean_and_slope(f):
-        p = special.expit(factor * f)
-        return factor * p, factor**2 * p * (1 - p)
-
-    return mean_and_slope
+def logistic(f):
+    p = special.expit(f)
+    return p, p * (1 - p)
 
 
 @pytest.mark.parametrize("size", [24, 90])  # fewer rows than coefficients, and more
 @pytest.mark.parametrize(
-    ("family", "response", "factor", "mean_and_slope"),
+    ("family", "response", "mean_and_slope"),
     [
-        (gb.Poisson(), "count", 1, lambda f: (np.exp(f), np.exp(f))),
-        (gb.Binomial("glm"), "yes", 1, logistic(1)),
-        (gb.Binomial(), "yes", 2, logistic(2)),
+        (gb.Poisson(), "count", lambda f: (np.exp(f), np.exp(f))),
+        (gb.Binomial("glm"), "yes", logistic),
+        (gb.Binomial(), "yes", logistic),
     ],
 )
-def test_steps_and_hat_matrix_follow_the_formula(family, response, factor, mean_and_slope, size):
+def test_steps_and_hat_matrix_follow_the_formula(family, response, mean_and_slope, size):
     data, w = simulated(size), WEIGHTS[:size]
     model = fisher(f"{response} ~ {TERMS}", data, family, mstop=50, weights=w)
-    selected, f, hats = written_out(model, factor * data[response].to_numpy(), w, mean_and_slope)
+    selected, f, hats = written_out(model, 1.0 * data[response].to_numpy(), w, mean_and_slope)
     assert_array_equal(model.selected(), selected)
     assert_allclose(model.fitted(), f, atol=1e-7)
     assert_allclose(model.hatvalues(), hats[-1].diagonal(), atol=1e-7)
     with quiet("least"):
-        assert_allclose(model.aic().to_frame()["df"], list(map(np.trace, hats)), rtol=1e-6)
+        assert_allclose(
+            model.aic(extend=False).to_frame()["df"], list(map(np.trace, hats)), rtol=1e-6
+        )
     for m in (1, 11, 35):
         assert model.step(m).to_frame()["rss"].argmin() == selected[m - 1]
 
@@ -99,7 +98,7 @@ def test_balanced_terms_win_equally_often_although_exposures_differ():
         gradients = counts - np.outer(counts.sum(axis=1), exposure / exposure.sum())
         return np.bincount([learner.best_fit(u).term for u in gradients])[1:] / 500
 
-    assert shares(balance=True)[0] > 1.5
+    assert shares(balance=True, descent="gradient")[0] > 1.5
     assert np.abs(np.log(shares(balance=True, descent="fisher"))).max() < np.log(1.25)
 
 
@@ -207,7 +206,7 @@ def test_a_fold_is_a_weighted_fit_and_can_be_extended():
     data, formula = simulated(), f"count ~ {TERMS}"
     model = fisher(formula, data, gb.Poisson(), mstop=3)
     tuned = model.cvrisk(WEIGHTS[:, None], extend=True)
-    fold = fisher(formula, data, gb.Poisson(), mstop=tuned.grid[-1], weights=WEIGHTS)
+    (fold,) = model.cvrisk(WEIGHTS[:, None], grid=tuned.grid[-1:], fun=lambda refit: refit)
     losses = gb.Poisson().loss(data["count"], fold.fitted())[WEIGHTS == 0]
     assert tuned.grid[-1] > 20 and tuned.risk[0, -1] == pytest.approx(losses.mean())
     assert fold.stabsel(q=1, cutoff=0.8, B=5, seed=1).max.idxmax() == model.terms[0]
@@ -261,7 +260,7 @@ def test_an_own_family_may_give_its_information():
 
 
 def test_an_unknown_descent_is_refused():
-    with pytest.raises(ValueError, match="descent must be one of 'gradient', 'fisher'"):
+    with pytest.raises(ValueError, match="descent must be one of 'auto', 'gradient', 'fisher'"):
         gb.glmboost("y ~ x", simulated(), descent="newton")
 
 

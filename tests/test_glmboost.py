@@ -142,7 +142,7 @@ def test_the_active_set_counts_the_coefficients_so_far():
     assert model.aic("gMDL", df="actset").value == pytest.approx(3.055629)
     with quiet("least"):
         binary = gb.glmboost("yes ~ x + v", simulated(), gb.Binomial(), mstop=500, center=False)
-        table = binary.aic(df="actset", k=np.log(90)).to_frame()
+        table = binary.aic(df="actset", k=np.log(90), extend=False).to_frame()
     assert 0 in binary.selected() and table["df"].max() == 3
     assert_allclose(table["value"], 2 * binary.risk()[1:] + np.log(90) * table["df"])
     with quiet():

@@ -24,11 +24,11 @@ def test_adaptive_huber_is_scored_at_one_threshold():
     assert gb.gamboost("y ~ .", train, gb.Huber(), mstop=500, validation=test).mstop < 50
 
     weights = np.arange(100) < 60
-    refit = gb.gamboost("y ~ .", noise, gb.Huber(), mstop=200, weights=weights)
-    fixed = gb.Huber(d=np.median(np.abs(noise["y"] - refit.offset)))
+    (refit,) = model.cvrisk(weights[:, None], fun=lambda refit: refit)
+    fixed = gb.Huber(d=np.median(np.abs(test["y"] - refit.offset)))
     expected = fixed.loss(test["y"].to_numpy(), refit.fitted()[60:].to_numpy()).mean()
     with quiet("end of the grid"):
-        assert model.cvrisk(weights[:, None]).risk[0, -1] == pytest.approx(expected)
+        assert model.cvrisk(weights[:, None]).risk[0, 200] == pytest.approx(expected)
 
 
 def test_a_minimum_in_the_last_tenth_warns():
@@ -37,18 +37,17 @@ def test_a_minimum_in_the_last_tenth_warns():
     folds = gb.cv(model, "kfold", seed=1)
     best, by_aic = model.cvrisk(folds).mstop, model.aic().mstop
     with warns(f"at iteration {best} of {best + 1}. Use extend"):
-        model[best + 1].cvrisk(folds)
+        model[best + 1].cvrisk(folds, extend=False)
     with warns("higher limit"):
         model[5].cvrisk(folds, extend=best + 1)
     with warns("near the end"):
-        model[by_aic + 1].aic()
+        model[by_aic + 1].aic(extend=False)
     train, test = data[:60], data[60:]
     with quiet("extrapolated"):
         stop = gb.glmboost("y ~ x + z + v + g", train, validation=test, mstop=900).mstop
     with warns("shortly before"):
         gb.glmboost("y ~ x + z + v + g", train, validation=test, mstop=stop + 1)
-    with warns("Raise mstop, or raise nu"):
-        GAMBoostRegressor(mstop=3, cv=3, random_state=0).fit(data[["x"]], data["y"])
+    assert GAMBoostRegressor(mstop=3, cv=3, random_state=0).fit(data[["x"]], data["y"]).mstop_ > 10
 
 
 def test_folds_that_cannot_score_are_refused():
@@ -75,12 +74,17 @@ def test_a_bootstrap_draws_as_many_rows_as_the_weights_stand_for():
     folds = np.asarray(gb.cv(weights, B=5, strata=strata, seed=1))
     assert (folds.sum(axis=0) == weights.sum()).all()
     assert (folds[strata].sum(axis=0) == weights[strata].sum()).all()
-    assert (np.asarray(gb.cv(weights / 7, B=5, seed=1)).sum(axis=0) == 67).all()
+    draws = (
+        np.asarray(gb.cv(weights / 7, B=5, seed=1))[weights > 0] * 7 / weights[weights > 0, None]
+    )
+    assert_allclose(draws.sum(axis=0), 67)  # other weights stay with their rows
 
 
 def test_heavy_weights_are_tuned_by_k_fold():
     data = simulated()
-    light, heavy = (gb.gamboost("y ~ x + z", data, weights=np.full(90, w)) for w in (1, 500))
+    light, heavy = (
+        gb.gamboost("count ~ x + z", data, gb.Poisson(), weights=np.full(90, w)) for w in (1, 500)
+    )
     assert heavy.cvrisk(seed=1).mstop == light.cvrisk(gb.cv(light, "kfold", seed=1)).mstop
     assert len(heavy.confint("x", B=2, B_mstop=2, seed=1).to_frame()) == 100
     with pytest.raises(ValueError, match="k-fold, as large weights need"):
@@ -93,7 +97,7 @@ def test_only_the_test_rows_of_a_pair_are_scored():
     with quiet("Dropped|end of the grid"):
         model = gb.glmboost("y ~ x + z", data, center=False, mstop=30)
         pairs = list(TimeSeriesSplit(3, gap=10).split(data))
-        risk = model.cvrisk(iter(pairs)).risk[:, -1]
+        risk = model.cvrisk(iter(pairs)).risk[:, 30]
         refits = [gb.glmboost("y ~ x + z", data.iloc[a], center=False, mstop=30) for a, _ in pairs]
     errors = [
         (m.predict(data) - data["y"]).iloc[b] for m, (_, b) in zip(refits, pairs, strict=True)
@@ -145,7 +149,7 @@ def test_a_folds_difficulty_does_not_move_the_one_standard_error_rule():
 
 def test_heavy_rows_among_light_ones_are_scored():
     data = simulated().assign(w=np.where(np.arange(90) < 60, 1, 15))
-    model = gb.gamboost("y ~ x + z", data, weights="w")
+    model = gb.gamboost("count ~ x + z", data, gb.Poisson(), weights="w")
     with quiet("end of the grid"):
         assert len(model.cvrisk(seed=1).risk) == 10
         with warns("hardly ever holds out rows of large weight"):

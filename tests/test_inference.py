@@ -26,7 +26,7 @@ def dense_hat(model, weights, curvature):
     [
         ("y", gb.Gaussian(), np.ones_like),
         ("count", gb.Poisson(), np.exp),
-        ("yes", gb.Binomial(), lambda f: np.cosh(f) ** -2),
+        ("yes", gb.Binomial(), lambda f: np.cosh(f / 2) ** -2),
     ],
 )
 def test_the_hat_matrix_against_its_definition(knots, response, family, curvature):
@@ -34,10 +34,10 @@ def test_the_hat_matrix_against_its_definition(knots, response, family, curvatur
     splines = f"bbs(x, knots = {knots}) + bbs(v, knots = {knots})"
     formula = f"{response} ~ {splines} + bols(g) + brandom(o, df = 3)"
     model = gb.gamboost(formula, data, family, weights=weights, mstop=60)
-    hat, traces = dense_hat(model, weights, curvature)
+    hat, traces = dense_hat(model, model.weights.to_numpy(), curvature)
     assert_allclose(model.hatvalues(), hat.diagonal(), atol=1e-9)
     with quiet("last iteration"):
-        criterion = model.aic()
+        criterion = model.aic(extend=False)
     assert_allclose(criterion.to_frame()["df"], traces, rtol=1e-7)
     assert (criterion.model.mstop, criterion.value) == (
         criterion.to_frame()["value"].idxmin(),
@@ -53,8 +53,8 @@ def test_criteria_refuse_what_they_do_not_cover():
     data = simulated()
     with pytest.raises(ValueError, match=r"bmono\(x\) is constrained"):
         gb.gamboost("y ~ bmono(x)", data).aic()
-    with quiet("last iteration"), pytest.warns(gb.GamboostWarning, match="ignore the curvature"):
-        gb.gamboost("yes ~ x", data, gb.Binomial("glm")).aic()
+    with pytest.raises(ValueError, match="needs a likelihood"):
+        gb.gamboost("y ~ x", data, gb.Laplace()).aic()
     with pytest.raises(ValueError, match="'classical'"):
         gb.gamboost("yes ~ x", data, gb.Binomial()).aic("corrected")
 
@@ -80,7 +80,7 @@ def test_stability_selection_from_any_two_settings(wide, assumption):
 
 def test_stability_selection_says_when_it_falls_short(wide):
     with pytest.warns(gb.GamboostWarning, match="fewer than q"):
-        wide[3].stabsel(q=6, cutoff=0.9, B=3)
+        wide[3].update(reproduce="mboost").stabsel(q=6, cutoff=0.9, B=3)
     with pytest.warns(gb.GamboostWarning, match="Even the cutoff 1"):
         wide.stabsel(q=10, PFER=0.1, sampling_type="MB", B=3)
     with pytest.warns(gb.GamboostWarning, match="needs half-samples"):

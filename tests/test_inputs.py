@@ -30,9 +30,8 @@ def test_a_linear_term_in_any_units(fit, formula, shift, scale):
 
 def test_a_distant_covariate_warns_where_it_is_used_as_given():
     data = D.assign(x=D["x"] + 5.3e6)
-    for term in ["bols(x, intercept = FALSE)", "bols(x, df = 1)"]:
-        with warns("'x' exceeds 100 standard deviations"):
-            gb.gamboost(f"y ~ {term}", data)
+    with warns("'x' exceeds 100 standard deviations"):
+        gb.gamboost("y ~ bols(x, intercept = FALSE)", data)
     with warns("'x' exceeds 100 standard deviations"):
         gb.glmboost("y ~ x", data, center=False)
 
@@ -95,7 +94,7 @@ def test_an_identifier_warns(fit):
         "bols(one)",
         "brandom(one)",
         "bdecomp(k)",
-        "bbs(z, by = one)",
+        'bbs(z, by = one, by_levels = "contrasts")',
     ],
 )
 def test_a_constant_warns_and_is_never_selected(term):

@@ -229,9 +229,11 @@ def test_the_losses_of_residuals():
     risk, gradient = evaluated(losses.squared, [y], w, f, 0, 0.3, 0.7, 2)
     assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * (y - f) ** 2))
     assert_allclose(gradient, np.where(y < f, 0.6, 1.4) * (y - f))
-    risk, gradient = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7)
+    risk, gradient = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7, 0, 0)
     assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * abs(y - f)))
     assert_allclose(gradient, np.select([y < f, y > f], [-0.3, 0.7], 0.1))
+    _, in_units = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7, 2, 0.01)
+    assert_allclose(in_units, gradient * 0.01 * (w @ np.minimum(abs(y - f), 2)))
 
 
 @pytest.mark.parametrize("size", [1, 2, 99, 1000])

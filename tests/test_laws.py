@@ -89,10 +89,9 @@ UNWEIGHTED = (gb.Huber(), gb.AUC(), gb.Cindex(0.5))
 def test_a_whole_weight_equals_repeated_rows(family, response, learner, seed):
     data = simulated(seed=seed)
     weights = np.random.default_rng(seed).integers(1, 4, len(data))
-    # The offset of Binomial(type="glm") is an unweighted statistic.
-    offset = -3.0 if getattr(family, "type", "") == "glm" else None
-    weighted = fit(family, response, learner, data, weights=weights, offset=offset)
-    repeated = fit(family, response, learner, data.loc[data.index.repeat(weights)], offset=offset)
+    way = {"reproduce": "mboost"} if family.has_scale else {}  # or else they are precisions
+    weighted = fit(family, response, learner, data, weights=weights, **way)
+    repeated = fit(family, response, learner, data.loc[data.index.repeat(weights)], **way)
     assert_close(repeated.predict(data), weighted.fitted())
     assert_close(repeated.risk(), weighted.risk())
 
@@ -135,11 +134,13 @@ def test_partial_effects_and_offset_sum_to_the_prediction(family, response, lear
     model, new = fit(family, response, learner, simulated(seed=seed)), simulated(30, seed + 1)
     with quiet("beyond the training range"):
         parts = [model.predict(new, which=term).to_numpy() for term in model.terms]
-        assert_allclose(np.squeeze(sum(parts)) + model.offset, model.predict(new), atol=1e-10)
+        assert_allclose(
+            np.squeeze(sum(parts)) + np.array(model.offset), model.predict(new), atol=1e-10
+        )
 
 
-# The gradient as a multiple of the risk's: Gaussian halves it, and Binomial's is to base 2.
-FACTORS = {gb.Gaussian(): 0.5, gb.Binomial(): 1 / np.log(2)}
+# The gradient as a multiple of the risk's: Gaussian halves it, and Binomial's is steeper.
+FACTORS = {gb.Gaussian(): 0.5, gb.Binomial(): 4 / np.log(2)}
 
 
 @pytest.mark.parametrize(("family", "response"), [f for f in FAMILIES if f[0] != gb.AUC()], ids=str)
@@ -152,7 +153,7 @@ def test_the_gradient_matches_finite_differences(family, response, seed):
     size = len(loss.f[0])
     f, direction = rng.uniform(-1.5, -0.2, size), 1e-7 * rng.normal(size=size)
     loss = loss.at((f,), loss.at((f,), loss.nuisance).with_best_nuisance().nuisance)
-    gradient = loss.ngradient() * np.resize(problem.weights, size)
+    gradient = loss.residuals(0) * np.resize(problem.weights, size)
     fall = (loss.moved(0, -1.0, direction).risk - loss.moved(0, 1.0, direction).risk) / 2
     scale = np.abs(gradient) @ np.abs(direction)
     assert abs(gradient @ direction - FACTORS.get(family, 1) * fall) < 1e-5 * scale

@@ -83,6 +83,7 @@ def test_a_saved_fit_goes_on_as_a_direct_one(family, response, tmp_path):
 def test_a_whole_weight_equals_repeated_rows(family, response):
     data, formula = simulated(), f"{response} ~ bols(x) + bols(v) + g"
     for own, way in (replace(family, stabilization="MAD"), WAYS[0]), (family, WAYS[3]):
+        way = way | {"reproduce": "mboost" if family.has_scale else None}  # or they are precisions
         weighted = fit(formula, data, own, weights=WEIGHTS, mstop=12, **way)
         repeated = fit(formula, data.loc[data.index.repeat(WEIGHTS)], own, mstop=12, **way)
         assert_allclose(repeated.predict(data), weighted.predict(data), atol=1e-6)
@@ -112,22 +113,24 @@ def test_fishers_fit_is_the_same_in_any_unit(family, method):
 
 def test_a_parameter_that_gradient_steps_starve_is_named():
     with pytest.warns(gb.GamboostWarning, match="'mu' was never updated. Use descent=\"fisher\""):
-        gb.gamboostLSS("I(100 * y) ~ x + z", spreading(), method="noncyclic")
+        gb.gamboostLSS("I(100 * y) ~ x + z", spreading(), method="noncyclic", descent="gradient")
     with pytest.warns(gb.GamboostWarning, match="steps of 'mu' together go only.*fisher"):
-        gb.gamboostLSS("I(100 * y) ~ x + z", spreading())
+        gb.gamboostLSS("I(100 * y) ~ x + z", spreading(), descent="gradient")
 
 
 def test_a_parameter_that_gradient_steps_leave_stuck_is_named():
     rng, data = np.random.default_rng(0), simulated(1000)
     narrow = data.assign(y=6 * data["x"] + 0.1 * rng.normal(size=1000))
     with pytest.warns(gb.GamboostWarning, match="Steps of 'mu' overshoot.*fisher"):
-        gb.glmboostLSS("y ~ x", narrow, method="noncyclic", mstop=500)
+        gb.glmboostLSS("y ~ x", narrow, method="noncyclic", mstop=500, descent="gradient")
     heavy = data.assign(y=6 * data["x"] + 0.3 * rng.standard_t(3, 1000))
     with pytest.warns(gb.GamboostWarning, match="'df' started at the limit.*fisher"):
-        gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300)
-    found = gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300, descent="fisher")
+        gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300, descent="gradient")
+    found = gb.glmboostLSS("y ~ x", heavy, gb.StudentTLSS(), mstop=300)
     assert found.fitted("response")["df"].median() == pytest.approx(3, abs=1)
-    gb.glmboostLSS("y ~ x", narrow, gb.StudentTLSS(), mstop=300)  # where the limit is right
+    gb.glmboostLSS(
+        "y ~ x", narrow, gb.StudentTLSS(), mstop=300, descent="gradient"
+    )  # a right limit
 
 
 @pytest.mark.parametrize(
@@ -218,11 +221,15 @@ def test_plots_name_their_parameter(model):
 
 def test_cyclic_risks_are_those_of_weighted_fits():
     data, grid = spreading(90), {"mu": [0, 7, 25], "sigma": [3, 12]}
+    way = {
+        "descent": "fisher",
+        "reproduce": "mboost",
+    }  # whose knots ignore the weights, as in folds
     with quiet("end of the grid"):
-        tuned = fit("y ~ x + z", data, descent="fisher").cvrisk(WEIGHTS[:, None], grid=grid)
+        tuned = fit("y ~ x + z", data, **way).cvrisk(WEIGHTS[:, None], grid=grid)
     for (mu, sigma), risk in tuned.to_frame()["risk"].items():
         mstop = {"mu": mu, "sigma": sigma}
-        f = fit("y ~ x + z", data, weights=WEIGHTS, mstop=mstop, descent="fisher").predict(data)
+        f = fit("y ~ x + z", data, weights=WEIGHTS, mstop=mstop, **way).predict(data)
         assert risk == pytest.approx(gb.GaussianLSS().loss(data["y"], f.values)[::4].mean())
     assert tuple(tuned.model.mstop.values()) == tuned.to_frame()["risk"].idxmin()
     assert len(tuned.plot().axes[0].lines) == 4
@@ -233,8 +240,8 @@ def test_tuning_goes_on_until_the_risk_turns(way):
     short = fit("y ~ x + z + v", spreading(), mstop=4, nu=0.3, **way)
     folds = gb.cv(short, "kfold", 3, seed=1)
     with pytest.warns(gb.GamboostWarning, match="extend=True"):
-        short.cvrisk(folds)
-    tuned = short.cvrisk(folds, extend=True)
+        short.cvrisk(folds, extend=False)
+    tuned = short.cvrisk(folds)
     assert (pd.Series(tuned.mstop) > 4).all()
     assert (pd.Series(tuned.mstop) < tuned.grid.max(axis=0)).all()
 

@@ -38,7 +38,7 @@ def test_a_fitted_family_gives_each_rows_loss_and_gradient(family, response):
     data, weights = simulated(), np.arange(90) % 3
     model = gb.gamboost(f"{response} ~ x + g", data, family, weights=weights, mstop=10)
     y, f = documented_y(response, data), model.fitted().to_numpy()
-    assert weights @ model.family.loss(y, f) == pytest.approx(model.risk()[-1], rel=1e-10)
+    assert model.weights @ model.family.loss(y, f) == pytest.approx(model.risk()[-1], rel=1e-10)
     if family != gb.Huber():  # whose gradient lags behind its threshold
         assert_allclose(model.family.ngradient(y, f), model.residuals(), atol=1e-7)
     assert family.loss(y, f).shape == (90,)
@@ -56,8 +56,9 @@ def test_a_subclass_that_doubles_the_loss_is_obeyed(family, response):
         ngradient=lambda self, y, f: 2 * kind.ngradient(self, y, f),
     )
     formula, data = f"{response} ~ x + g", simulated()
-    own = gb.gamboost(formula, data, doubled, mstop=8, nu=0.05)
-    built_in = gb.gamboost(formula, data, family, mstop=8)
+    way = {"mstop": 8, "reproduce": "mboost"}  # whose steps are the gradient's, as it is
+    own = gb.gamboost(formula, data, doubled, nu=0.05, **way)
+    built_in = gb.gamboost(formula, data, family, **way)
     assert_allclose(own.risk(), 2 * built_in.risk(), rtol=1e-6)
     assert_allclose(own.fitted(), built_in.fitted(), atol=1e-5)
 
@@ -78,7 +79,9 @@ def test_a_loss_per_row_replaces_one_on_pairs():
     )
     data = simulated()
     exponential = gb.gamboost(f"{SURVIVAL} ~ x", data, own)
-    poisson = gb.gamboost("I(event * 1) ~ x", data, gb.Poisson(), offset=np.log(data["time"]))
+    poisson = gb.gamboost(
+        "I(event * 1) ~ x", data, gb.Poisson(), offset=np.log(data["time"]), reproduce="mboost"
+    )
     assert_allclose(exponential.fitted(), poisson.fitted() - np.log(data["time"]))
 
 
@@ -89,7 +92,7 @@ def test_what_was_derived_from_a_replaced_loss_is_not_trusted():
         model.loglik()
     with pytest.warns(gb.GamboostWarning) as caught:
         model.aic()
-    assert any("ignore the curvature" in str(warning.message) for warning in caught)
+    assert any("for a negative log-likelihood" in str(warning.message) for warning in caught)
 
 
 def counts_with(gradient):

@@ -23,7 +23,7 @@ from gamboost.engine import tracking
 
 
 def fit(size=150):
-    formula = "yes ~ bmono(x) + z + v + g + bols(h)"
+    formula = 'yes ~ bmono(x, type = "quad.prog") + z + v + g + bols(h)'
     return gb.gamboost(formula, simulated(size), gb.Binomial(), mstop=150, nu=0.5)
 
 
@@ -71,7 +71,8 @@ def threads_that_refit(model, monkeypatch):
 @pytest.mark.parametrize(
     ("formula", "family", "in_threads"),
     [
-        ("yes ~ bmono(x) + bspatial(z, v, knots = 4) + g", gb.Binomial(), True),
+        ('yes ~ bmono(x, type = "quad.prog") + bspatial(z, v, knots = 4) + g', gb.Binomial(), True),
+        ("yes ~ bmono(x)", gb.Binomial(), False),
         ("y ~ x + brandom(g, df = 2)", gb.Huber(), True),
         ("y ~ x + btree(z)", gb.Gaussian(), False),
         ("count ~ x + z", gb.NBinomial(), False),

@@ -74,7 +74,7 @@ def test_a_constraint_holds_on_a_grid_and_for_each_class():
     [
         ("brad(z, v, knots = 5)", "cannot be held"),
         ("bols(I(z - 0.5), intercept = FALSE)", "changes its sign"),
-        ('bmono(z, type = "cumulative")', "same type"),
+        ('bmono(z, type = "quad.prog")', "same type"),
     ],
 )
 def test_a_constraint_is_never_lost_in_silence(other, message):
@@ -96,7 +96,8 @@ def test_each_margin_of_a_surface_gets_about_its_df(knots, df):
     term = f"bspatial(x, z, knots = {knots}, df = c{df})"
 
     def smoothed(y):
-        return gb.gamboost(f"y ~ {term}", {"x": x, "z": z, "y": 1.0 * y}, mstop=1, nu=1, offset=0)
+        data = {"x": x, "z": z, "y": 1.0 * y}
+        return gb.gamboost(f"y ~ {term}", data, gb.Gaussian(), mstop=1, nu=1, offset=0)
 
     for values, wanted in zip((x, z), df, strict=True):
         with quiet():  # on the functions of one variable, the surface is that margin's smoother

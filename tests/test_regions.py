@@ -50,7 +50,7 @@ def test_a_map_for_each_level_and_each_end_of_a_band():
     model = fit(
         squares(), simulated().astype({"o": str}), "bmrf(factor(g), bnd = bnd, df = 5, by = o)"
     )
-    assert len(model.plot().axes) == 4
+    assert len(model.plot().axes) == 5
     assert len(fit(squares()).confint(B=3, B_mstop=0, seed=1).plot().axes) == 3
 
 

@@ -39,10 +39,10 @@ K, T = DATA["count"], DATA["time"]
 )
 def test_the_types_of_a_glm(family, response, y, variance, deviance):
     model = gb.gamboost(f"{response} ~ bols(x)", DATA, family, weights=W)
-    mu = model.fitted("response")
+    mu, w = model.fitted("response"), W / (W[W > 0].mean() if family.has_scale else 1)
     assert_allclose(model.residuals("response"), y - mu)
-    assert_allclose(model.residuals("pearson"), (y - mu) * np.sqrt(W / variance(mu)))
-    expected = np.sign(y - mu) * np.sqrt(W * deviance(y, mu))
+    assert_allclose(model.residuals("pearson"), (y - mu) * np.sqrt(w / variance(mu)))
+    expected = np.sign(y - mu) * np.sqrt(w * deviance(y, mu))
     assert_allclose(model.residuals("deviance"), expected, atol=1e-6)
 
 

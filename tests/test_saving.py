@@ -19,6 +19,7 @@ from saved_models import (
     of_rarer_kinds,
     predicted,
     since_format_2,
+    since_format_3,
     table,
     training_rows,
 )
@@ -31,6 +32,12 @@ from gamboost.files.values import CONCEPTS
 from gamboost.learners.encoders import ENCODERS
 
 SAVED = Path(__file__).with_name("saved")
+# These faults are mended for every model, so fitting on, or again, gives other numbers.
+MENDED = {
+    "format-2-conventions/constant-group": ("further", "tuned", "updated"),
+    "format-2-conventions/hurdle": ("updated",),
+    "format-2-conventions/knots-on-rows": ("updated",),
+}
 
 
 @pytest.fixture
@@ -81,8 +88,11 @@ def test_files_of_every_released_format_open_whole(file):
         model = gb.load(file, **training_rows(name, data), **code)
         longer = further(model)
         found = going_on(model, data) if "going on" in expected else {}
-    assert longer.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
+    mended = MENDED.get(f"{file.parent.name}/{name}", ())
+    assert "further" in mended or longer.risk()[-1] == pytest.approx(expected["further"], rel=1e-6)
     for key, values in expected.get("going on", {}).items():
+        if key in mended:
+            continue
         pd.testing.assert_series_equal(pd.Series(found[key]), pd.Series(values), rtol=1e-6, obj=key)
 
 
@@ -105,6 +115,7 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     """A renamed field fails here, and so does a new concept or family without a kept file."""
     with quiet():
         models = of_every_kind(table()) | of_rarer_kinds(table()) | since_format_2(table())
+        models |= since_format_3(table())
     kept = {file.stem: document(file) for file in SAVED.glob(f"format-{FORMAT}*/*.gamboost")}
     for name, model in models.items():
         model.save(path)
@@ -117,7 +128,7 @@ def test_a_file_names_concepts(path):
     gb.gamboost("y ~ bols(log(x + 1))", D, gb.QuantReg(0.8)).save(path)
     content = document(path)
     assert content["version"] == gb.__version__
-    assert content["family"] == {"name": "QuantReg", "parameters": {"tau": 0.8, "qoffset": 0.5}}
+    assert content["family"] == {"name": "QuantReg", "parameters": {"tau": 0.8, "qoffset": None}}
     (term,) = content["predictors"][0]["terms"]
     assert {"is": "expression", "text": "log(x + 1.0)"} in (
         term["encoder"]["parts"][1]["parts"][0].values()

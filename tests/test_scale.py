@@ -93,16 +93,16 @@ def test_the_aic_needs_no_matrix_of_rows_by_rows():
     data = simulated(30_000)
     model = gb.gamboost("y ~ x + g", data, mstop=30)
     with at_most(60), quiet("last iteration"):
-        assert model.aic().df == pytest.approx(model.hatvalues().sum())
+        assert model.aic(extend=False).df == pytest.approx(model.hatvalues().sum())
 
 
 def test_folds_take_no_memory_of_their_own():
     model = gb.gamboost("y ~ x + v", simulated(30_000), mstop=3)
     folds = gb.cv(model, B=60, seed=1)
     with quiet("end of the grid"):
-        model.cvrisk(gb.cv(model, B=1), n_jobs=1)
+        model.cvrisk(gb.cv(model, B=1), extend=False, n_jobs=1)
         with at_most(8):  # the folds take 14 MB
-            assert model.cvrisk(folds, n_jobs=1).risk.shape == (60, 4)
+            assert model.cvrisk(folds, extend=False, n_jobs=1).risk.shape == (60, 4)
 
 
 def test_a_hundred_thousand_sparse_columns():
@@ -140,8 +140,8 @@ assert not {"matplotlib", "sklearn", "formulaic"} & set(sys.modules)"""
 @pytest.mark.parametrize(
     "term",
     [
-        "k",
-        "ordered(k)",
+        "bols(k)",
+        "bols(ordered(k))",
         "bols(k, by = z)",
         "bols(k, df = 4)",
         "bols(z, k, g)",
@@ -159,9 +159,9 @@ def test_many_levels_equal_the_dense_system(family, response, term, df_method, m
         monkeypatch.setattr("gamboost.learners.basis.FEW_LEVELS", least_levels)
         monkeypatch.setattr("gamboost.engine.wide_ridge.LEAST_LEVELS", least_levels)
         with quiet("end of the grid"):
-            formula = f"{response} ~ {term} + bols(v, df = 0.2)"
+            formula = f"{response} ~ {term} + bols(v, intercept = FALSE, df = 0.01)"
             model = gb.gamboost(formula, data, family, mstop=8, df_method=df_method)
-            risk = model.cvrisk(folds, n_jobs=1).risk
+            risk = model.cvrisk(folds, extend=False, n_jobs=1).risk
         factor = len(model.terms) - 2  # bdecomp puts an intercept first
         assert factor in model.selected()
         table = model.summary().to_frame()
@@ -175,11 +175,11 @@ def test_a_bare_factor_needs_no_matrix_of_levels_by_levels():
     data = simulated(20_000).assign(k=pd.Categorical(np.arange(20_000) % 5000))
     gb.gamboost("y ~ g", data, mstop=1)  # compiles what follows
     with at_most(50):  # one would take 200 MB
-        model = gb.gamboost("y ~ k", data, nu=1, mstop=1)
+        model = gb.gamboost("y ~ bols(k)", data, nu=1, mstop=1)
     assert_allclose(model.fitted(), data.groupby("k", observed=True)["y"].transform("mean"))
     gb.gamboost("y ~ bols(g, df = 2)", data, mstop=1)
     with at_most(50):
-        assert gb.gamboost("y ~ bols(k, df = 4)", data).summary().to_frame()["df"].item() == 4
+        assert gb.gamboost("y ~ k", data).summary().to_frame()["df"].item() == 4
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
         monkeypatch.setattr("gamboost.linalg.blocks.LEAST_COLUMNS", least_columns)
         with quiet("end of the grid"):
             model = gb.gamboost(f"y ~ {term}", data, mstop=5)
-            risk = model.cvrisk(folds, n_jobs=1).risk
+            risk = model.cvrisk(folds, extend=False, n_jobs=1).risk
         return *model.coef().values(), risk, model.summary().to_frame()
 
     for actual, expected in zip(results(50), results(5000), strict=True):

@@ -137,6 +137,6 @@ def test_a_sum_of_effects_takes_a_multiplier_from_the_data(tmp_path):
     model = gb.gamboost("y ~ bbs(x) + bbs(x, by = temp)", data)
     model.save(tmp_path / "model")
     for table in model.effect("x"), gb.load(tmp_path / "model").effect("x"):
-        assert_allclose(table["temp"], data["temp"].median())
+        assert_allclose(table["temp"], data["temp"].quantile(0.5, "lower").round(2))
         assert_allclose(table["effect"] + model.offset, model.predict(table))
     assert (model.effect(1)["temp"] == 1).all()

@@ -1,5 +1,6 @@
 """The fast search against the algorithm as it is written in the books."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -15,14 +16,22 @@ import gamboost as gb
 from gamboost.engine.tracking import Tracking
 
 
-def dense_boosting(model, gradient, weights):
+def as_reported(basis):
+    if basis.constraint is None or basis.to_user_units is None:
+        return basis.constraint
+    matrix = basis.constraint.matrix @ np.linalg.inv(basis.to_user_units)
+    return replace(basis.constraint, matrix=matrix)
+
+
+def dense_boosting(model, gradient):
     """Every term is solved densely in every iteration, and the least RSS wins."""
+    weights = model.weights.to_numpy()
     designs, penalties = model.extract("design").values(), model.extract("penalty").values()
     systems = [
         x.T @ (weights[:, None] * x) + lambda_ * k
         for x, k, lambda_ in zip(designs, penalties, model.extract("lambda"), strict=True)
     ]
-    constraints = [basis.constraint for basis in model._structure.terms]
+    constraints = list(map(as_reported, model._structure.terms))
     balance = model.summary().to_frame().get("balance", 1)
     f, totals = np.full(len(weights), model.offset), [np.zeros(len(a)) for a in systems]
     selected = []
@@ -62,7 +71,7 @@ def gradient_of(family, data):
     if family == gb.Gaussian():
         return "y", lambda f: data["y"].to_numpy() - f
     signs = 2.0 * data["yes"].to_numpy() - 1
-    return "yes", lambda f: 2 * signs / (1 + np.exp(2 * signs * f)) / np.log(2)
+    return "yes", lambda f: 4 * signs / (1 + np.exp(signs * f)) / np.log(2)
 
 
 @pytest.mark.parametrize("family", [gb.Gaussian(), gb.Binomial()], ids=str)
@@ -90,7 +99,7 @@ def test_random_models_take_the_dense_path(family, tracking, terms, seed, nu, ba
             objects=OBJECTS,
             balance=balance,
         )
-    selected, f = dense_boosting(model, gradient, weights)
+    selected, f = dense_boosting(model, gradient)
     assert_array_equal(model.selected(), selected)
     assert_allclose(model.fitted(), f, atol=1e-6)
 
@@ -105,9 +114,9 @@ def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solve
         f'y ~ bmono(x, type = "{solver}") + bbs(v) + bols(o) + brandom(g, df = 2) + bbs(z, by = h)'
     )
     model = gb.gamboost(formula, data, mstop=150, nu=0.3, weights=weights)
-    selected, f = dense_boosting(model, gradient_of(gb.Gaussian(), data)[1], weights)
+    selected, f = dense_boosting(model, gradient_of(gb.Gaussian(), data)[1])
     assert_array_equal(model.selected(), selected)
-    assert_allclose(model.risk()[-1], weights @ (data["y"] - f) ** 2, rtol=1e-9)
+    assert_allclose(model.risk()[-1], model.weights @ (data["y"] - f) ** 2, rtol=1e-9)
 
 
 def test_tracking_takes_the_dense_path_across_a_renewal_of_the_curvature(monkeypatch):
@@ -115,7 +124,7 @@ def test_tracking_takes_the_dense_path_across_a_renewal_of_the_curvature(monkeyp
     data, weights = simulated(600), np.arange(600) % 3.0
     formula = "yes ~ bmono(x) + bbs(v) + bbs(z) + bols(o) + bols(g)"
     model = gb.gamboost(formula, data, gb.Binomial(), mstop=300, weights=weights)
-    selected, _ = dense_boosting(model, gradient_of(gb.Binomial(), data)[1], weights)
+    selected, _ = dense_boosting(model, gradient_of(gb.Binomial(), data)[1])
     assert_array_equal(model.selected(), selected)
 
 

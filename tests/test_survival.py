@@ -1,5 +1,7 @@
 """Survival data as it comes: episodes, strata, censoring weights, and the curves."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,7 +35,7 @@ def split(data, at):
 def test_a_long_run_is_coxph():
     # From survival 3.8: coxph(..., weights = w, ties = "breslow"), and survfit(stype = 2).
     formula = f"{EPISODES} ~ x + treated + strata(centre)"
-    model = gb.glmboost(formula, cohort(), gb.CoxPH(), weights="w", mstop=300, nu=0.5)
+    model = gb.glmboost(formula, cohort(), gb.CoxPH("breslow"), weights="w", mstop=300, nu=0.5)
     assert_allclose(model.coef(["x", "treated"]), [1.705069936172, 0.297180293942], rtol=1e-6)
     assert_allclose(-model.risk()[[0, -1]], [-460.944431746, -448.171396469], rtol=1e-9)
     new = pd.DataFrame({"x": [0.2, 0.9], "treated": [0, 1], "centre": ["b", "a"]})
@@ -112,14 +114,40 @@ def test_strata_are_models_of_their_own_with_shared_effects(tmp_path):
         model.survfit(data.assign(g="new"))
 
 
+@pytest.mark.parametrize(
+    ("unit", "slopes", "loglik", "errors", "alive"),
+    [
+        (1, [1.846679547216, 0.316888852154], -437.703590846, [0.3512078884, 0.2268134326],
+         [[0.934317795236, 0.662774009329], [0.726439901444, 0.137233196736]]),
+        (0.7, [1.798915012919, 0.313826926491], -252.008147290, [0.4304113809, 0.2784871834],
+         [[0.933132152690, 0.662029060835], [0.730124842168, 0.143993949670]]),
+    ],
+    ids=["whole weights", "other weights"],
+)  # fmt: skip
+def test_ties_are_efrons_as_in_coxph(unit, slopes, loglik, errors, alive):
+    # From survival 3.8: coxph and survfit on the repeated rows, and with weights = w / mean(w).
+    data, formula = cohort(), f"{EPISODES} ~ x + treated + strata(centre)"
+    model = gb.glmboost(formula, data, gb.CoxPH(), weights=unit * data["w"], mstop=300, nu=0.5)
+    assert_allclose(model.coef(["x", "treated"]), slopes, rtol=1e-6)
+    assert model.loglik() == pytest.approx(loglik, rel=1e-9)
+    new = pd.DataFrame({"x": [0.2, 0.9], "treated": [0, 1], "centre": ["b", "a"]})
+    assert_allclose(model.survfit(new, times=[5, 12]).to_frame().T, alive, rtol=1e-6)
+    for name, error in zip(["x", "treated"], errors, strict=True):
+        table = model.effect(name, bands=0.95)
+        half = (table["upper"] - table["lower"]).iloc[[0, -1]].sum() / 2
+        assert half / np.ptp(table[name]) / 1.959964 == pytest.approx(error, rel=2e-3)
+
+
 def test_folds_keep_a_subjects_episodes_together():
     data = cohort()
     model = gb.gamboost(f"{EPISODES} ~ x + bols(treated)", data, gb.CoxPH(), mstop=5)
     folds = gb.cv(model, "kfold", groups="id", seed=1).to_frame()
     assert (folds.groupby(data["id"]).nunique() == 1).all(axis=None)
-    with quiet("least"), pytest.warns(gb.GamboostWarning) as caught:
-        model.cvrisk(seed=1)
-    assert "episodes of one subject" in str(caught[0].message)
+    halves = partial(model.stabsel, q=1, cutoff=0.9)
+    for draw in model.cvrisk, model.evaluate, model.confint, halves, partial(gb.cv, model):
+        with pytest.raises(ValueError, match=r"episodes of one subject.*groups="):
+            draw()
+    assert gb.cv(model, groups=range(len(data))).shape == (len(data), 25)
 
 
 @pytest.mark.parametrize(

@@ -23,14 +23,10 @@ def test_a_sound_fit_is_silent(family, response, recwarn):
     assert not recwarn.list
 
 
-@pytest.mark.parametrize("family", [gb.Laplace(), gb.QuantReg(0.8)], ids=str)
-def test_steps_that_do_not_suit_the_unit(family):
-    with warns("far too large. Rescale"):
-        fit(0.003 * (X + NOISE), family)
-    with warns("far too small. Rescale"):
-        fit(30 * (X + NOISE), family)
-    fit(0.003 * (X + NOISE), family, nu=0.001)
-    fit(100 * (X + NOISE), family, nu=1, mstop=1000)
+def test_a_threshold_that_does_not_suit_the_unit():
+    with warns("far too small. Give d"):
+        fit(300 * (X + NOISE), gb.Huber(d=1))
+    fit(300 * (X + NOISE), gb.Huber(d=300))
 
 
 def test_a_risk_that_ends_above_its_start():
@@ -61,20 +57,11 @@ def test_collapsed_steps_are_told_from_short_ones():
 
 def test_a_nuisance_parameter_on_its_bound():
     with warns("on its bound, 100. Widen nuirange"):
-        fit(np.exp(X + NOISE / 50), gb.GammaReg())
-    assert fit(np.exp(X + NOISE / 50), gb.GammaReg(nuirange=(0, 1e5))).nuisance() > 1000
-    with warns("hardly overdispersed"):
-        fit(5 + (NOISE > 0), gb.NBinomial())
+        fit(np.exp(X + NOISE / 50), gb.GammaReg(nuirange=(0, 100)))
     with warns("RCG.*bound"):
-        fit(0.5 + NOISE / 1e4, gb.RCG(), mstop=2)
+        fit(0.5 + NOISE / 1e4, gb.RCG(), mstop=2, reproduce="mboost")
 
 
-def test_a_distant_mean_names_the_offset_that_mends_it():
-    rare = X + NOISE > 3
-    with warns(r"mean prediction is 0.\d+, but the mean response 0.0\d+.*offset=-\d") as caught:
-        fit(rare, gb.Binomial("glm"))
-    offset = float(str(caught[0].message).split("offset=")[1].split(",")[0])
-    predicted = fit(rare, gb.Binomial("glm"), offset=offset).predict(type="response")
-    assert predicted.mean() == pytest.approx(rare.mean(), rel=0.1)
-    with warns("in one class"):
-        fit(np.digitize(X + NOISE, [0, 3]), gb.Multinomial(), mstop=10)
+def test_a_distant_mean_after_a_poor_start():
+    with warns(r"mean prediction is 0.\d+, but the mean response 0.0\d+. Boosting started far"):
+        fit(X + NOISE > 3, gb.Binomial("glm"), reproduce="mboost")

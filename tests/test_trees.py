@@ -73,6 +73,7 @@ def test_a_tree_is_the_one_that_trying_everything_finds(seed):
     model = gb.blackboost(
         "y ~ x + z + g + o + many", data, weights=w, mstop=1, nu=1, tree_controls=controls._asdict()
     )
+    w = model.weights.to_numpy()
     numbers = [data["x"], data["z"], data["o"].cat.codes]
     columns = [*map(np.array, numbers), *(np.array(data[x], object) for x in ("g", "many"))]
     kept = w > 0

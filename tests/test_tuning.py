@@ -55,11 +55,12 @@ def test_spatial_blocks():
 def test_a_folds_risk_is_that_of_a_fit_with_its_weights(learner):
     data = simulated()
     fold = np.asarray(gb.cv(90, "bootstrap", 1, seed=1))
+    way = {"mstop": 8, "objects": OBJECTS, "reproduce": "mboost"}  # whose knots ignore the weights
     with quiet("iterative|end of the grid"):
-        model = gb.gamboost(f"y ~ {learner}", data, mstop=8, objects=OBJECTS)
+        model = gb.gamboost(f"y ~ {learner}", data, **way)
         risk = model.cvrisk(fold).risk[0, -1]
         (refit,) = model.cvrisk(fold, fun=lambda refit: refit)
-        direct = gb.gamboost(f"y ~ {learner}", data, mstop=8, objects=OBJECTS, weights=fold[:, 0])
+        direct = gb.gamboost(f"y ~ {learner}", data, weights=fold[:, 0], **way)
     assert risk == pytest.approx(((data["y"] - refit.fitted())[fold[:, 0] == 0] ** 2).mean())
     # A decomposition's centring, and the ratio of two margins' penalties, are shared by all folds.
     if "bdecomp" not in learner and "df = c(" not in learner:
@@ -81,8 +82,8 @@ def test_the_end_of_the_grid_warns_and_extend_finds_the_turn():
     model = gb.gamboost("y ~ x + z + v + g", simulated(), mstop=5)
     folds = gb.cv(model, "kfold", seed=1)
     with pytest.warns(gb.GamboostWarning, match="extend=True"):
-        assert model.cvrisk(folds).mstop == 5
-    result = model.cvrisk(folds, extend=True)
+        assert model.cvrisk(folds, extend=False).mstop == 5
+    result = model.cvrisk(folds)
     assert 5 < result.mstop_1se < result.mstop < 0.9 * result.grid[-1]
     assert result.model.mstop == result.mstop
     excess = result.risk - result.risk[:, [result.mstop]]

@@ -184,7 +184,8 @@ def test_another_family_may_have_other_parameters():
     assert model.mstop == {"mu": 5, "sigma": 5, "df": 5}
 
 
-def test_columns_that_come_back_are_announced():
+def test_an_update_keeps_the_columns_that_deselection_left():
     model = gb.glmboost("y ~ x + g", DATA.eval("y = y + 3 * (g == 'b')")).deselect()
-    with pytest.warns(gb.GamboostWarning, match="brings back"):
-        model.update(nu=0.2)
+    assert model.update(nu=0.2).terms == model.terms == ["(Intercept)", "x", "gb"]
+    matrix = gb.glmboost(DATA[["z", "x", "v"]].to_numpy(), DATA["y"]).deselect(0.5)
+    assert matrix.update(nu=0.2).terms == ["V2"]

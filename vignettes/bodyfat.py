@@ -27,7 +27,7 @@ save(stability.plot(), options.figures / "stability.png")
 
 # Additive: the three measurements that Garcia et al. chose, each with a smooth effect.
 formula = "DEXfat ~ bbs(hipcirc) + bbs(kneebreadth) + bbs(anthro3a)"
-tuning = gb.gamboost(formula, bodyfat, mstop=200).cvrisk(seed=1)
+tuning = gb.gamboost(formula, bodyfat).cvrisk(seed=1)
 show("Stopping by the bootstrap", tuning)
 
 # The bands show how the whole procedure varies. They are not classical confidence intervals:
@@ -39,19 +39,19 @@ save(bands.plot(), options.figures / "bands.png")
 # waist and hip, which no sum of curves has. The same folds say whether that pays: for 71
 # women it does not, although the tree wins many steps.
 tree = "btree(hipcirc, waistcirc, tree_controls = list(maxdepth = 2))"
-with_tree = gb.gamboost(f"{formula} + {tree}", bodyfat, mstop=200).cvrisk(seed=1)
+with_tree = gb.gamboost(f"{formula} + {tree}", bodyfat).cvrisk(seed=1)
 risks = {"splines": tuning, "splines and a tree": with_tree}
 show("Out-of-bag risk", pd.Series({k: x.to_frame()["risk"].min() for k, x in risks.items()}))
 show("Importance, with the tree's gain split by variable", with_tree.model.varimp("variable"))
 save(with_tree.model.plot(), options.figures / "tree.png")
 
-# Quantiles: the gradient is at most 1, so these fits need longer steps and more of them.
+# Quantiles: each curve must rise with the hips.
 figure, ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")
 ax.scatter(bodyfat["hipcirc"], bodyfat["DEXfat"], s=10, color="grey")
 hips = pd.DataFrame({"hipcirc": bodyfat["hipcirc"].sort_values()})
 covered = {}
 for tau in (0.9, 0.5, 0.1):
-    quantile = gb.gamboost("DEXfat ~ bmono(hipcirc)", bodyfat, gb.QuantReg(tau), nu=0.5, mstop=400)
+    quantile = gb.gamboost("DEXfat ~ bmono(hipcirc)", bodyfat, gb.QuantReg(tau))
     ax.plot(hips["hipcirc"], quantile.predict(hips), label=f"{tau:.0%} quantile")
     covered[tau] = (bodyfat["DEXfat"] <= quantile.fitted()).mean()
 ax.set(xlabel="hipcirc", ylabel="DEXfat")

@@ -48,11 +48,12 @@ folds = gb.cv(
     coordinates=("lon", "lat"), buffer=0.2, seed=1,
 )  # fmt: skip
 save(folds.plot(labels=names), options.figures / "folds.png")
-tuning = model.cvrisk(folds, extend=True)
+tuning = model.cvrisk(folds)
 show("Cross-validation", tuning)
 save(tuning.plot(), options.figures / "cvrisk.png")
 best = tuning.model
 
+# Each fold chooses its own mstop again, so that the scores owe nothing to the rows they judge.
 evaluation = best.evaluate(folds=folds)
 show("How well does it predict in blocks that it has not seen?", evaluation)
 save(evaluation.plot(), options.figures / "evaluation.png")
@@ -74,7 +75,7 @@ curves = best.plot(
     ["temp", "cover_agri", "precip"], type="response", bands=0.95, labels=names, ylim=(0, 1)
 )
 save(curves, options.figures / "probabilities.png")
-# Binomial() works on the half-logit scale, as in mboost: double an effect for log odds.
+# These effects are log odds.
 save(best.plot(center=True, labels=names), options.figures / "effects.png")
 
 # Bands assume independent rows. The correlogram says that a site's two visits, at the distance 0,

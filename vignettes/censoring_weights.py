@@ -20,8 +20,9 @@ recurred = patients.pop("status") == "R"
 weights = gb.IPCweights(patients["time"], recurred)
 show("The weights of the recurrences", weights[recurred].describe().round(2))
 
-# 46 recurrences cannot carry 32 slopes. Stopping early keeps a few.
-linear = gb.glmboost("log(time) ~ .", patients, weights=weights, mstop=500)
+# 46 recurrences cannot carry 32 slopes. Stopping early keeps a few. To get the published numbers,
+# the fit follows mboost, which centres the columns on all rows, the censored ones too.
+linear = gb.glmboost("log(time) ~ .", patients, weights=weights, mstop=500, reproduce="mboost")
 criterion = linear.aic()
 show("Stopping by the corrected AIC", criterion)
 show("Effects on the log time", criterion.model.coef(off2int=True).round(3))

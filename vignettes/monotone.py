@@ -24,14 +24,14 @@ def simulated(size: int, variance: float) -> pd.DataFrame:
     return pd.DataFrame({"x1": x1, "x2": x2, "y": truth + rng.normal(0, variance**0.5, size)})
 
 
-# mboost constrains every step, so a step can never take back an overshoot. type = "cumulative"
+# mboost constrains every step, so a step can never take back an overshoot. The default here
 # constrains only the sum of the steps.
 SHAPED = "y ~ bmono(x1, {0}) + bmono(x2, constraint = 'decreasing', {0})"
 RANGE = "boundary.knots = c(0, 1)"
 FORMULAS = {
     "free": f"y ~ bbs(x1, {RANGE}) + bbs(x2, {RANGE})",
-    "per step": SHAPED.format(RANGE),
-    "cumulative": SHAPED.format(f"{RANGE}, type = 'cumulative'"),
+    "per step": SHAPED.format(f"{RANGE}, type = 'quad.prog'"),
+    "cumulative": SHAPED.format(RANGE),
 }
 
 records = []

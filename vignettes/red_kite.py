@@ -91,9 +91,7 @@ def tuned(constrained: bool) -> gb.Model:
         change = gb.bspatial(*place, by=period, knots=6, df=6 * (kites[period].nunique() - 1))
         terms += [gb.bols(period), change]
     formula = gb.Formula(options.response, terms)
-    tuning = gb.gamboost(formula, kites, gb.Binomial(), nu=0.3, mstop=300).cvrisk(
-        folds, extend=True
-    )
+    tuning = gb.gamboost(formula, kites, gb.Binomial(), nu=0.3, mstop=300).cvrisk(folds)
     show(f"{'Constrained' if constrained else 'Free'} fit to {origin}", tuning)
     return tuning.model
 

@@ -123,7 +123,7 @@ SLOPED = ["with", "against", "a", "b", "c", "d"]
 NOISE_TERMS = {name: gb.bdecomp(name, part="linear") for name in SLOPED}
 NOISE_TERMS |= {"curve": gb.bdecomp("e", part="smooth"), "factor": gb.bdecomp("g")}
 DESCENTS = {
-    "gradient": {},
+    "gradient": {"descent": "gradient"},
     "Fisher": {"descent": "fisher"},
     "Fisher, balanced": {"descent": "fisher", "balance": True},
 }
@@ -165,7 +165,7 @@ def rare_events(rng: np.random.Generator, strong: str, mstop: int) -> dict[Any, 
 
 EXPERIMENTS = {
     "unequal exposures": (unequal_exposures,),
-    "rare events, known strong effect": (rare_events, "offset(0.75 * strong)", 1),  # half-logits
+    "rare events, known strong effect": (rare_events, "offset(1.5 * strong)", 1),
     "rare events, fitted strong effect": (rare_events, "bols(strong)", 40),
 }
 figure, axes = pyplot.subplots(1, 3, figsize=(14, 3.5), sharey=True, layout="constrained")
@@ -183,6 +183,7 @@ def pace(rng: np.random.Generator, family: gb.Family, level: float, size: int) -
     """Three of five smooth effects are real. Where does each descent stop, and how well?"""
     data = pd.DataFrame(rng.uniform(size=(3 * size, 5)), columns=COVARIATES[:5])
     truth = level + data.eval("sin(6 * x0) + 6 * (x1 - 0.5) ** 2 + 1.5 * x2 - 1.25")
+    truth *= 2 if family == gb.Binomial() else 1  # as log odds
     mean = family.response(truth.to_numpy())
     data["y"] = rng.poisson(mean) if family == gb.Poisson() else rng.binomial(1, mean)
     known, validation, test = data[:size], data[size:-size], data[-size:]

@@ -17,7 +17,7 @@ model = gb.gamboost(formula, patients, family=gb.CoxPH(), mstop=300)
 
 # Stratifying by the event indicator gives each fold its share of the events.
 folds = gb.cv(model, type="kfold", B=3 if options.small else 10, strata="cens", seed=1)
-cox = model.cvrisk(folds, extend=True).model
+cox = model.cvrisk(folds).model
 show("The Cox model", cox.summary())
 save(cox.plot(), options.figures / "effects.png")
 

@@ -20,7 +20,7 @@ known = days.drop(later.index)
 
 season = "bbs(day, cyclic = TRUE, knots = 12, boundary.knots = c(0, 366))"
 formula = f"Goosander ~ {season} + bols(year)"
-settings = {"descent": "fisher", "nu": 0.3, "mstop": 100}
+settings = {"nu": 0.3, "mstop": 100}
 models = {"Poisson": gb.gamboost(formula, known, gb.Poisson(), **settings)}
 for name, family in {
     "negative binomial": gb.NBinomialLSS(),
@@ -31,7 +31,7 @@ for name, family in {
 
 # One set of folds serves all models, and all parameters of each.
 folds = gb.cv(models["Poisson"], "kfold", 3 if options.small else 5, groups="year", seed=1)
-tuned = {name: model.cvrisk(folds, extend=True).model for name, model in models.items()}
+tuned = {name: model.cvrisk(folds).model for name, model in models.items()}
 
 counts, scores = later["Goosander"], {}
 for name, model in tuned.items():

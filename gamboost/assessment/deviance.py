@@ -46,7 +46,7 @@ def _root(falling: Callable[[Array], Array], low: Array, high: Array) -> Array:
 def explained(family: Family, y: Array, w: Array, f: Array, known: Array) -> float | None:
     """The share of the deviance of the best constant, which stands beside the offset `known`."""
     if isinstance(family, CoxPH) and isinstance(loss := family.bind(y, w), PartialLikelihood):
-        least = scipy.special.xlogy(loss.sets.events, loss.sets.events).sum()
+        least = loss.least_risk()
         own, null = (loss.at((x,), family.nuisance).risk - least for x in (f, known))
     elif has_row_deviance(family):
         ends = (
@@ -55,7 +55,7 @@ def explained(family: Family, y: Array, w: Array, f: Array, known: Array) -> flo
             else np.mean(f - known) + _REACH * np.r_[-1, 1]
         )
         best = _root(lambda x: w @ family.ngradient(y, known + x), ends.min(), ends.max())
-        own, null = (w @ excess(family, y, x) for x in (f, known + best))
+        own, null = (float(w @ excess(family, y, x)) for x in (f, known + best))
     else:
         return None
     return share_explained(own, null, w)

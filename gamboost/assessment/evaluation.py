@@ -14,7 +14,7 @@ from gamboost.effects.coefficients import Labelled
 from gamboost.families.binary import TwoClasses, as_counts
 from gamboost.families.categorical import SeveralClasses
 from gamboost.families.counts import Hurdle
-from gamboost.families.cox import EVENT, STOP, CoxPH
+from gamboost.families.cox import EVENT, STOP, CoxPH, with_strata
 from gamboost.families.family import Family, OnPairs
 from gamboost.families.laws import has_law, has_log_times, has_response_scale, is_survival, law_of
 from gamboost.families.lss import LSSFamily
@@ -54,6 +54,8 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
     """Without `folds`, the problem's rows are new. The deviance is taken at the `nuisance`."""
     structure, sample = problem.structure, problem.sample
     family, y = problem.family.with_nuisance(nuisance), problem.y[held.rows]
+    if isinstance(family, CoxPH):
+        y = with_strata(y, held.folds)
     times = np.bincount(held.rows, minlength=len(problem.y))
     w = (problem.weights / np.maximum(times, 1))[held.rows]
     known = np.zeros(len(y)) if sample.offset is None else sample.offset[held.rows]
@@ -66,10 +68,11 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
     sums = np.zeros((len(times), *held.predicted.shape[1:]))
     np.add.at(sums, held.rows, held.predicted)
     means, index = (sums.T / np.where(times, times, np.nan)).T, sample.index[sample.used]
-    if not folds:  # as `predict` does, new rows with gaps keep their places
-        placed = np.full((len(sample.index), *means.shape[1:]), np.nan)
-        placed[sample.used] = means
-        means, index = placed, sample.index
+    # Rows of weight 0 keep their places and, as in `predict`, so do new rows with gaps.
+    if (shown := sample.complete if folds else np.arange(len(sample.index))) is not None:
+        placed = np.full((len(shown), *means.shape[1:]), np.nan)
+        placed[shown.searchsorted(sample.used)] = means
+        means, index = placed, sample.index[shown]
     columns = structure.parameters if isinstance(family, LSSFamily) else list(structure.levels)
     predictions = (
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)
@@ -100,6 +103,7 @@ class _Plain(NamedTuple):
 
     levels: tuple[Level, ...] = ()
     trials: None = None
+    precisions: float = 1.0
 
     def mean_loss(self) -> float:
         return np.nan
@@ -109,15 +113,20 @@ def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: He
     names, predicted = list(map(label, structure.levels)), held.predicted
     if isinstance(family, TwoClasses):
         hits, misses = (w * as_counts(y).T)[:, None]
-        return Classes(names[1:], predicted[None], hits, misses, has_response_scale(family))
+        return Classes(
+            names[1:], predicted[None], hits, misses, held.folds, has_response_scale(family)
+        )
     if isinstance(family, SeveralClasses):
         shown = slice(len(names) == 2, None)
-        return Classes(names[shown], predicted.T[shown], w * y.T[shown], w * ~y.T[shown])
+        return Classes(
+            names[shown], predicted.T[shown], w * y.T[shown], w * ~y.T[shown], held.folds
+        )
     if isinstance(family, CoxPH):
         return Times(held.f, y, w)
     if is_survival(family):
         time = np.exp(y[:, STOP]) if has_log_times(family) else y[:, STOP]
-        return Times(-held.f.reshape(len(y), -1)[:, 0], np.column_stack([time, y[:, EVENT]]), w)
+        y = with_strata(np.column_stack([time, y[:, EVENT]]), held.folds)
+        return Times(-held.f.reshape(len(y), -1)[:, 0], y, w)
     if isinstance(family, LSSFamily | Hurdle) and has_law(family):
         predicted = law_of(family, held.f, _Plain()).mean()
     is_centre = getattr(family, "tau", 0.5) == 0.5 and has_response_scale(family)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from gamboost.assessment.ranks import auc, concordance, roc
+from gamboost.assessment.ranks import auc, concordance, mean_roc
 from gamboost.families.cox import STOP, STRATUM, RiskSets
 from gamboost.linalg.native import Array
 from gamboost.plotting import assessment as plots
@@ -27,13 +27,14 @@ class Classes:
     predicted: Array
     hits: Array
     misses: Array
+    folds: Array
     are_probabilities: bool = True
 
     def _each(self) -> Iterator[tuple[Array, Array, Array]]:
         return zip(self.predicted, self.hits, self.misses, strict=True)
 
     def scores(self) -> Scores:
-        areas = [area for one in self._each() if not np.isnan(area := auc(*one))]
+        areas = [area for one in self._each() if not np.isnan(area := auc(*one, self.folds))]
         yield "auc", float(np.mean(areas)) if areas else np.nan
         if self.are_probabilities:
             squares = self.hits * (1 - self.predicted) ** 2 + self.misses * self.predicted**2
@@ -44,7 +45,7 @@ class Classes:
     def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
         curves, bins = {}, {}
         for name, (p, hits, misses) in zip(self.names, self._each(), strict=True):
-            curves[name] = *roc(p, hits, misses), auc(p, hits, misses)
+            curves[name] = *mean_roc(p, hits, misses, self.folds), auc(p, hits, misses, self.folds)
             if self.are_probabilities:
                 bins[name] = table = binned(
                     p, hits / np.maximum(hits + misses, 1e-300), hits + misses

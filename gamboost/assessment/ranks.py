@@ -1,5 +1,7 @@
 """Measures of ranking: the ROC curve with its area, and Harrell's concordance index."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gamboost.families.cox import EVENT, START, STOP, STRATUM
@@ -15,9 +17,31 @@ def roc(score: Array, hits: Array, misses: Array) -> tuple[Array, Array]:
     return false / (false[-1] or np.nan), true / (true[-1] or np.nan)
 
 
-def auc(score: Array, hits: Array, misses: Array) -> float:
-    false, true = roc(score, hits, misses)
-    return float(np.trapezoid(true, false))
+def _by_fold(
+    score: Array, hits: Array, misses: Array, folds: Array
+) -> Iterator[tuple[float, Array, Array]]:
+    """For each fold with pairs of a hit and a miss: their weight, and its curve."""
+    for rows in np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1]):
+        if pairs := hits[rows].sum() * misses[rows].sum():
+            yield pairs, *roc(score[rows], hits[rows], misses[rows])
+
+
+def auc(score: Array, hits: Array, misses: Array, folds: Array) -> float:
+    """Over the pairs within a fold."""
+    each = [
+        (n, np.trapezoid(true, false)) for n, false, true in _by_fold(score, hits, misses, folds)
+    ]
+    pairs = sum(n for n, _ in each)
+    return float(sum(n * area for n, area in each) / pairs) if pairs else np.nan
+
+
+def mean_roc(score: Array, hits: Array, misses: Array, folds: Array) -> tuple[Array, Array]:
+    """The folds' curves, averaged at each share of the misses, so that the area is `auc`."""
+    if len(each := list(_by_fold(score, hits, misses, folds))) == 1:
+        return each[0][1:]
+    grid = np.linspace(0, 1, 501)
+    total = sum(pairs * np.interp(grid, false, true) for pairs, false, true in each)
+    return np.append(0, grid), np.append(0, total / (sum(x[0] for x in each) or np.nan) + 0 * grid)
 
 
 def concordance(hazard: Array, y: Array, w: Array) -> float:

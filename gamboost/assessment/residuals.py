@@ -1,5 +1,7 @@
 """Residuals of the usual types, for the training rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy
 
@@ -64,7 +66,8 @@ def _from_the_mean(loss: Loss, situation: Situation) -> tuple[Array, Array]:
         return np.nan_to_num(target - p), p * (1 - p) / trials
     if isinstance(family, Location) or not has_law(family):
         return y - family.response(loss.f[0]), np.ones(len(y))
-    return y - situation.law.mean(), situation.law.var() / _dispersion(family)
+    law = replace(situation, precisions=1.0).law  # the weights enter once, later
+    return y - law.mean(), law.var() / _dispersion(family)
 
 
 def _deviance(loss: Loss) -> Array:

@@ -34,7 +34,7 @@ def calibrated(problem: Problem, competing: Array) -> Array:
     problem = problem.in_bag()
     metrics = problem.metrics(problem.start())
     groups = ((k, metrics[k].weights, terms[owners == k]) for k in np.unique(owners))
-    gains = np.vstack([_noise_gains(problem, *group, draws) for group in groups])
+    gains = np.vstack([_noise_gains(problem.for_learners, *group, draws) for group in groups])
     if structure.method == "noncyclic" and problem.is_fisher:  # all terms then meet each other
         owners[:] = 0
     for k in np.unique(owners):

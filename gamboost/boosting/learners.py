@@ -1,10 +1,12 @@
 """For each predictor, what finds its best term: the engine's quickest search, in a metric."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
+from gamboost.boosting.all_classes import AgainstLast
 from gamboost.boosting.metric import Metric
 from gamboost.boosting.problem import Problem
 from gamboost.engine.banded import Banded
@@ -45,14 +47,24 @@ class Learners:
         for predictor, metric in zip(problem.structure.predictors, metrics, strict=True):
             learner, own = self._best_of(predictor.terms, metric.weights, estimate)
             learner = learner if metric.to_working is None else _Scoring(learner, metric)
+            if problem.is_symmetric:
+                learner = AgainstLast(learner, problem.structure)
+                own = own * np.c_[np.ones(len(own)), self._share_of_df]
             tried = problem.structure.method == "noncyclic"
             self._each.append(_Remembering(learner) if tried else learner)
             strengths.append(own)
         self.strengths = np.concatenate(strengths)
 
+    @cached_property
+    def _share_of_df(self) -> list[float]:
+        """Of each term's df for all classes, the share that the differences have."""
+        own, wider = self._problem.structure, self._problem.for_learners.structure
+        terms = range(len(own.labels))
+        return [own.terms[t].width / (wider.terms[t].width or 1) for t in terms]
+
     def _best_of(self, terms: range, weights: Array, at: Estimate) -> tuple[Learner, Array]:
-        problem, structure = self._problem, self._problem.structure
-        able = structure.terms.kinds != "inert"
+        problem = self._problem.for_learners
+        structure, able = problem.structure, problem.able
         if isinstance(problem.designs, ColumnDesigns) and not self._plain:
             balance = able * (1.0 if structure.balance is None else structure.balance)
             columns = Columns(problem.designs, terms, weights, balance)
@@ -78,7 +90,8 @@ class Learners:
         self, prepared: Prepared, weights: Array, at: Estimate
     ) -> tuple[dict[int, _Quick], bool]:
         """The linear terms in their quickest forms, and whether `Tracking` pays for them."""
-        problem, rows, bases = self._problem, self._problem.designs.rows, prepared.bases
+        problem, bases = self._problem.for_learners, prepared.bases
+        rows = problem.designs.rows
         found: dict[int, _Quick] = {}
         for term in bases if rows is None else ():
             bases[term].require_rows(prepared.designs[term], len(weights))

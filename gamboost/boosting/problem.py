@@ -4,19 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from gamboost.boosting.all_classes import with_last_class
 from gamboost.boosting.metric import Metric
 from gamboost.engine.losses import fastest_loss
 from gamboost.engine.prepared import Prepared
+from gamboost.families.categorical import Multinomial, PerClass
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
-from gamboost.families.lss import LSSFamily
-from gamboost.fit.designs import Designs, design_of
+from gamboost.families.lss import LSSFamily, LSSLoss
+from gamboost.fit.designs import BasisDesigns, Designs, design_of
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, last_renewal
+from gamboost.fit.terms import AdditiveTerms
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
 from gamboost.learners.btree import TreeLearner, Trees
@@ -24,6 +27,8 @@ from gamboost.learners.learner import LeastSquares, Update
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
 from gamboost.trees.features import Features
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,7 @@ class Problem:
     designs: Designs
     mstops: tuple[int, ...] = ()  # per parameter, if they take turns in a cycle
     shared: "_Shared | None" = None  # among refits
+    barred: Array | None = None  # a mask of the terms that a fold has deselected
 
     @property
     def family(self) -> Family:
@@ -66,18 +72,66 @@ class Problem:
         as_in_mboost = not self.is_fisher and len(self.structure.predictors) == 1
         return not as_in_mboost and bool(self.family.link_scale_of(parameter))
 
+    @property
+    def able(self) -> Array:
+        """Which terms may be selected."""
+        varying = self.structure.terms.kinds != "inert"
+        return varying if self.barred is None else varying & ~self.barred
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Does the last class have a predictor while the learners fit?"""
+        return self.family.per_class and self.structure.conventions.symmetric_classes
+
+    @property
+    def for_learners(self) -> "Problem":
+        """The problem whose terms suit the `metrics`."""
+        return self._with_last_class if self.is_symmetric else self
+
+    @cached_property
+    def _with_last_class(self) -> "Problem":
+        def make() -> tuple[Structure, BasisDesigns]:
+            assert isinstance(self.designs, BasisDesigns)
+            structure = with_last_class(self.structure)
+            assert isinstance(structure.terms, AdditiveTerms)
+            return structure, structure.terms.on(self.designs.frame).kept()
+
+        structure, designs = self._once((self.structure.terms, "all classes"), make)
+        return replace(self, structure=structure, designs=replace(designs, rows=self.designs.rows))
+
     def start(self) -> Estimate:
         """Before the first step."""
+        counted = self.family.rows_that_count(self.weights)
+        if not isinstance(counted, slice):
+            known = None if self.sample.offset is None else self.sample.offset[counted]
+            sample = replace(Sample.of_weights(self.weights[counted]), offset=known)
+            return replace(self, sample=sample, y=self.y[counted]).start()
         roles, family, known = self.structure.roles, self.family, self.sample.offset
         # An offset per row already holds the user's number.
         given = (roles.constant or 0.0 if known is None else 0.0) if roles.has_given_start else None
-        if isinstance(family, LSSFamily):
-            every = given, *roles.further_constants
-            offsets = family.offsets(self.y, self.weights, every, known, self.is_fisher)
-        else:
-            offsets = list(np.ravel(self.best_constant() if given is None else given))
         nuisance = family.first_nuisance(self.y)
-        return Estimate(tuple(map(float, offsets)), {}, nuisance, nuisance)
+        start = Estimate((0.0,), {}, nuisance, nuisance, class_offsets=roles.class_offsets)
+        if isinstance(family, LSSFamily):
+            return self._start_of_several(start, family, given)
+        if given is None and isinstance(family, Multinomial) and family.estimates_classes:
+            shape = len(self.y), len(self.structure.classes)
+            rows = np.broadcast_to(0.0 if known is None else known.reshape(len(known), -1), shape)
+            by_class = family.class_offsets(self.y, self.weights, rows)
+            return replace(start, class_offsets=tuple(by_class.tolist()))
+        offsets = np.ravel(self.best_constant() if given is None else given)
+        return replace(start, offsets=tuple(map(float, offsets)))
+
+    def _start_of_several(
+        self, start: Estimate, family: LSSFamily, first: float | None
+    ) -> Estimate:
+        roles, known = self.structure.roles, self.sample.offset
+        given = first, *roles.further_constants
+        offsets = family.offsets(self.y, self.weights, given, known, self.is_fisher)
+        exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
+        for k in roles.exposed:
+            assert known is not None
+            offsets[k], exposures[k] = family.beside_exposure(self.y, self.weights, known)
+        return replace(start, offsets=tuple(map(float, offsets)), exposures=tuple(exposures))
 
     def best_constant(self) -> float:
         """The family's starting value, or the one beside the offset per row if there is one."""
@@ -94,7 +148,9 @@ class Problem:
         f = tuple(self._tiled(np.full(len(self.y), offset)) for offset in estimate.offsets)
         if (known := self.sample.offset) is not None:
             f[0][:] += self._tiled(known) if known.ndim == 1 else known.ravel("F")
-        if by_class := self.structure.roles.class_offsets:
+            for k in self.structure.roles.exposed:
+                f[k][:] += estimate.exposures[k] * known
+        if by_class := estimate.class_offsets:
             f[0][:] += np.repeat(by_class, len(self.y))
         for term, total in estimate.totals.items():
             self.designs[term].add(total, f[self.structure.parameter_of(term)])
@@ -104,17 +160,25 @@ class Problem:
         """As the loop had it when it reached `estimate`."""
         bind = type(self.family).bind if plain else fastest_loss
         loss = bind(self.family, self.y, self.weights)
+        if isinstance(loss, LSSLoss) and self.is_fisher:
+            loss.narrowest = loss.family.narrowest(self.y, self.weights)
         return loss.at(self.predictors(estimate), estimate.earlier_nuisance).with_best_nuisance()
 
     def metrics(self, estimate: Estimate) -> list[Metric]:
         """For each parameter, what holds for the step that follows `estimate`."""
-        weights = self._tiled(self.weights)
+        weights = self.for_learners._tiled(self.weights)
         if not self.is_fisher and self.shares is not None:
             return [Metric.of(weights, self.shares, 1.0)]
         if not self.is_fisher:
             return [Metric(weights)] * len(self.structure.predictors)
-        loss = self.loss(estimate.renewed)
-        return [Metric.of(weights, h, self.family.gradient_per_score) for h in loss.fisher()]
+        information = self.information(self.loss(estimate.renewed))
+        return [Metric.of(weights, h, self.family.gradient_per_score) for h in information]
+
+    def information(self, loss: Loss) -> Array:
+        """A row for each parameter, as the learners need it."""
+        if self.is_symmetric and isinstance(loss, PerClass):
+            return loss.fisher_of_all_classes()[None]
+        return loss.fisher()
 
     def learner(
         self, term: int, weights: Array, total: Update | None = None
@@ -141,7 +205,10 @@ class Problem:
             linear = [term for term in terms if self.structure.terms.kinds[term] != "tree"]
             return Prepared(self.structure, linear, self.designs)
 
-        return self.shared.get((self.structure.terms, terms), make) if self.shared else make()
+        return self._once((self.structure.terms, terms), make)
+
+    def _once(self, key: object, make: Callable[[], Made]) -> Made:
+        return self.shared.get(key, make) if self.shared else make()
 
     def balance(self, term: int) -> float:
         return 1.0 if self.structure.balance is None else float(self.structure.balance[term])
@@ -149,8 +216,9 @@ class Problem:
     def _tiled(self, values: Array) -> Array:
         return np.tile(values, len(self.structure.classes)) if self.family.per_class else values
 
-    def reweighted(self, fold: Array) -> "Problem":
-        return replace(self, sample=replace(self.sample, weights=rescaled(fold)))
+    def reweighted(self, fold: Array, barred: Array | None = None) -> "Problem":
+        sample = replace(self.sample, weights=rescaled(fold), complete=None)
+        return replace(self, sample=sample, barred=self.barred if barred is None else barred)
 
     def until(self, mstops: Sequence[int]) -> "Problem":
         return replace(self, mstops=tuple(mstops))
@@ -161,7 +229,9 @@ class Problem:
 
     def in_bag(self) -> "Problem":
         """Without the rows of weight 0, where they can be left out."""
-        if self.structure.on_grid or self.family.needs_all_rows or self.weights.all():
+        if self.structure.on_grid or self.weights.all():
+            return self
+        if self.family.needs_all_rows and not self.structure.conventions.ignores_zero_weights:
             return self
         (rows,) = self.weights.nonzero()
         designs = replace(self.designs, rows=rows)
@@ -179,12 +249,12 @@ class _Shared:
     """Made by the first thread that asks, and not sent to other processes."""
 
     def __init__(self) -> None:
-        self._lock, self._made = Lock(), dict[object, Prepared]()
+        self._lock, self._made = Lock(), dict[object, Any]()
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
 
-    def get(self, key: object, make: Callable[[], Prepared]) -> Prepared:
+    def get(self, key: object, make: Callable[[], Made]) -> Made:
         with self._lock:
             if key not in self._made:
                 self._made[key] = make()

@@ -11,7 +11,7 @@ from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import LinearTerms
 from gamboost.frame.columns import label
-from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
@@ -56,7 +56,7 @@ def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str
         values = basis.reported(aggregated(fit, term, aggregate))
         result[basis.label] = _labelled(values, basis.names)
     if off2int:
-        given = fit.structure.roles.class_offsets
+        given = fit.path.start.class_offsets
         names = names_by_class([INTERCEPT], [label(x) for x in fit.structure.classes if given])
         zeros = np.zeros(len(names) if aggregate == "sum" else (len(names), len(fit.path)))
         own = result.pop(INTERCEPT, _labelled(zeros, names))

@@ -11,8 +11,8 @@ from gamboost.effects.captions import of_terms
 from gamboost.effects.which import Which, listed, resolved
 from gamboost.errors import number, one_of
 from gamboost.fit.fit import Fit
-from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.btree import Trees
+from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Caption, Captions, Labels, Look, captioned

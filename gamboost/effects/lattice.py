@@ -86,7 +86,7 @@ def lattices(
             if name in axes:
                 values[name] = spaced(support.rug(name)[0], support.rug(name)[-1], POINTS)
             elif name in numeric:
-                values[name] = np.median(support.rug(name), keepdims=True)
+                values[name] = np.array([support.median(name)])
             elif name in levels:
                 values[name] = levels[name]
             else:
@@ -110,7 +110,7 @@ def _multiplier(name: str, bases: Sequence[Basis], support: Support) -> float:
     if all(basis.by == Name(name) for basis in bases):
         return 1.0
     rug = support.rug(name)
-    return 1.0 if rug[0] <= 1 <= rug[-1] else float(np.median(rug))
+    return 1.0 if rug[0] <= 1 <= rug[-1] else support.median(name)
 
 
 def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
@@ -147,7 +147,7 @@ def _in_declared_order(
     if scope.column_names([leaf.variable]) != [name]:
         return values
     codes = Frame({name: values}, scope, len(values)).codes(leaf.variable, leaf.levels, True)
-    values = values[np.argsort(codes, kind="stable")]
+    values = values[np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]]
     if not isinstance(values, Factor):
         return values
     return Factor(

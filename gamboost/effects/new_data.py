@@ -40,7 +40,7 @@ class NewData:
             assert training is not None
             self.index = training.index[training.used]
         elif structure.from_matrix and is_array(data):
-            self._source = MatrixColumns.of(data, structure.matrix_columns)
+            self._source = MatrixColumns.of(data, structure.training_columns)
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
         else:
             data = (

@@ -20,20 +20,20 @@ Offset: TypeAlias = Array | float
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
     """`trained` is the training offset, if these are those rows. Classes come before rows."""
     roles, levels = fit.structure.roles, fit.structure.levels
+    if given is None:
+        return own_offset(fit, rows, trained)
+    estimated = fit.constant_start if roles.adds_constant else 0.0
     if fit.structure.classes and is_by_class(given, len(rows), levels):
-        return by_class(given, levels, rows.index).T
+        return estimated + by_class(given, levels, rows.index).T
     if (
         roles.class_offsets
         and np.asarray(given).ndim == 1
         and 1 < len(rows) <= len(levels) <= len(rows) + 1
     ):
         raise ValueError("This offset may go by row or by class. Give a mapping, or a table.")
-    estimated = fit.offset if roles.adds_constant else 0.0
-    if given is not None and (isinstance(given, str) or np.ndim(given)):
-        return estimated + rows.argument(given, "offset")
-    if given is not None:
-        return estimated + number("offset", given, -np.inf)
-    return own_offset(fit, rows, trained)
+    if isinstance(given, str) or np.ndim(given):
+        return estimated + _exposure(fit) * rows.argument(given, "offset")
+    return estimated + _exposure(fit) * number("offset", given, -np.inf)
 
 
 def own_offset(fit: Fit, rows: NewData | Frame, trained: Array | None) -> Offset:
@@ -41,13 +41,20 @@ def own_offset(fit: Fit, rows: NewData | Frame, trained: Array | None) -> Offset
         return fit.constant_start
     beside = fit.constant_start if roles.class_offsets or roles.adds_constant else 0.0
     if trained is not None:
-        return beside + trained.T
+        return beside + _exposure(fit) * trained.T
     if roles.given_offset:
         raise ValueError("The model's offset was given per row, so predicting needs offset= too.")
     try:
-        return sum(map(rows.numbers, roles.offsets), roles.constant or beside)
+        return beside + _exposure(fit) * sum(
+            map(rows.numbers, roles.offsets), roles.constant or 0.0
+        )
     except ValueError as error:
         raise ValueError(f"{error} It is part of the offset, which offset= can replace.") from error
+
+
+def _exposure(fit: Fit) -> float:
+    """The predictor's factor on the rows' offset."""
+    return next(iter(fit.path.start.exposures), 1.0)
 
 
 def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:

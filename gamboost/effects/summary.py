@@ -1,15 +1,25 @@
 """A model at a glance."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from gamboost.effects.importance import importance, ranked
 from gamboost.fit.fit import Fit
+from gamboost.fit.history import last_stop
 from gamboost.frame.expression import title
 from gamboost.plotting.look import Labels
 from gamboost.results import Ax, Figure, Result
 
 _ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
+_STOPS = {
+    "given": "given, and not tuned",
+    "validation": "tuned on the validation rows",
+    "cvrisk": "tuned by cvrisk()",
+    "aic": "tuned by aic()",
+    "search": "tuned by the estimator, with the terms",
+}
 
 
 class Summary(Result):
@@ -64,14 +74,29 @@ def _per_parameter(fit: Fit, texts: list[str]) -> str:
 def _offset(fit: Fit) -> str:
     roles = fit.structure.roles
     constants = ", ".join(f"{value:.5g}" for value in np.ravel(fit.constant_start))
-    offset = "given per row" if roles.has_row_offset else constants
-    return offset + f", plus {fit.offset:.5g}" * roles.adds_constant
+    factors = "".join(f" times {x:.5g}" for x in fit.path.start.exposures if x != 1)
+    offset = f"given per row{factors}" if roles.has_row_offset else constants
+    return offset + f", plus {constants}" * roles.adds_constant
+
+
+def _how_it_was_fitted(fit: Fit) -> Iterator[str]:
+    structure, stop = fit.structure, last_stop(fit.choices)
+    if stop is None:
+        return
+    deselected = ", and terms were then deselected" * (fit.choices[-1].kind == "deselect")
+    yield f"mstop was {_STOPS[stop.kind]}{deselected}."
+    if name := structure.conventions.name:
+        yield f'The conventions are those of reproduce="{name}".'
+    elif structure.recipe.options.get("descent") == "auto":
+        steps = "Fisher's" if structure.descent == "fisher" else "gradient"
+        yield f'descent="auto" chose {steps} steps.'
 
 
 def _remarks(fit: Fit) -> list[str]:
     structure, path = fit.structure, fit.path
     offset = _per_parameter(fit, [_offset(fit.of(k)) for k in range(len(structure.predictors))])
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
+    lines += _how_it_was_fitted(fit)
     if path.end.nuisance.size:
         lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))
     if len(structure.levels) == 2 and not structure.classes:
@@ -81,7 +106,8 @@ def _remarks(fit: Fit) -> list[str]:
     if count := sum(step.length < structure.predictors[step.parameter].nu for step in path.steps):
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
     if not structure.linear and structure.balance is None:
-        dfs = fit.dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree"])]
+        dfs = fit.dfs - [structure.terms[term].uncounted_df for term in range(len(fit.dfs))]
+        dfs = dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree"])]
         if len(dfs) and np.ptp(dfs) > 0.01:
             lines.append(
                 f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which "

@@ -1,4 +1,4 @@
-"""A column's typical value is one that a row holds, since a number may serve as a level."""
+"""A column's typical value: its commonest level, or its median."""
 
 import numpy as np
 
@@ -23,3 +23,19 @@ def typical_row(column: Column, weights: Array | None = None) -> int:
     if isinstance(column, Factor):
         return rows[counts.argmax()]
     return rows[counts.cumsum().searchsorted(counts.sum() / 2)]
+
+
+def rounded_median(values: Array, weights: Array | None) -> Array:
+    """As one row. It keeps two digits of the quartiles' distance, and so is no row's own value.
+
+    The columns of a matrix belong together, so they get their means.
+    """
+    if values.ndim > 1:
+        known = ~np.isnan(values).any(axis=1)
+        return np.average(
+            values[known], 0, None if weights is None else weights[known], keepdims=True
+        )
+    median, known = values[[typical_row(values, weights)]], values[~np.isnan(values)]
+    if not (known.size and (spread := np.ptp(np.quantile(known, [0.25, 0.75])))):
+        return median
+    return np.clip(median.round(2 - int(np.floor(np.log10(spread)))), known.min(), known.max())

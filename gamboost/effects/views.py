@@ -30,7 +30,8 @@ _MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plo
 
 def strengths(fit: Fit, what: str, terms: list[int]) -> pd.Series:
     """As in mboost, a df that was asked for is reported even if the data cannot attain it."""
-    asked = (fit.structure.terms[term].df or fit.dfs[term] for term in terms)
+    bases = (fit.structure.terms[term] for term in terms)
+    asked = ((x.df or fit.dfs[t]) - x.uncounted_df for t, x in zip(terms, bases, strict=True))
     values = fit.lambdas[terms] if what == "lambda" else list(asked)
     return pd.Series(values, [fit.structure.labels[term] for term in terms], float, what)
 
@@ -102,7 +103,7 @@ def _coefficient_table(part: Part, term: int, view: View) -> pd.DataFrame:
 
 def summaries(fit: Fit, sample: Sample) -> Support:
     """All that effects and plots will ask of the training rows."""
-    structure, fresh = fit.structure, Support.of(sample)
+    structure, fresh = fit.structure, Support.of(sample, fit.structure)
     count = len(structure.labels)
     terms = list(range(count) if count <= _MOST_SUMMARISED else fit.totals)
     each = ([term for term in terms if term in p.terms] for p in structure.predictors)

@@ -23,37 +23,39 @@ class Bordered:
     a: Array
     b: Array
     d: Array
+    k: Array  # the few columns' penalty. That of the levels is I.
 
     @classmethod
-    def of(cls, design: Design, weights: Array) -> "Bordered | None":
+    def of(cls, design: Design, weights: Array, penalty: Array) -> "Bordered | None":
         """None if the design has another form."""
         rows = design.storage
         if design.transform is not None or not isinstance(rows, Rows):
             return None
-        if (border := _border(rows)) is None:
+        if (border := _border(rows)) is None or (penalty[~border] != 1).any():
             return None
         x = rows.to_sparse()
         gram = sparse.csr_array(x.T @ sparse.diags_array(weights) @ x)
         top = gram[np.flatnonzero(border)].toarray()
-        return cls(design, border, top[:, border], top[:, ~border], gram.diagonal()[~border])
+        d, k = gram.diagonal()[~border], np.diag(penalty[border])
+        return cls(design, border, top[:, border], top[:, ~border], d, k)
 
     @property
     def most_df(self) -> int:
         return int(np.count_nonzero(self.d))
 
     def eliminated(self, lambda_: float) -> tuple[Array, Array, Array]:
-        """r = 1/(d + λ), E = B diag(r), and the Schur complement A + λI − EB'."""
+        """r = 1/(d + λ), E = B diag(r), and the Schur complement A + λk − EB'."""
         r = np.divide(1, self.d + lambda_, np.zeros(len(self.d)), where=self.d + lambda_ > 0)
         e = self.b * r
-        return r, e, self.a + lambda_ * np.eye(len(self.a)) - e @ self.b.T
+        return r, e, self.a + lambda_ * self.k - e @ self.b.T
 
     def df(self, lambda_: float, trace: bool) -> float:
-        """The smoother's eigenvalues are those of I − λM, for M = (X'WX + λI)⁻¹."""
+        """The smoother's eigenvalues are those of I − λMK, for M = (X'WX + λK)⁻¹."""
         if not lambda_:
             return len(self.a) + int(np.count_nonzero(self.d))
         r, e, schur = self.eliminated(lambda_)
         s, inverse = self.d * r, lambda_ * np.linalg.inv(schur)
-        low_rank = inverse + inverse @ e @ e.T
+        low_rank = inverse @ (self.k + e @ e.T)
         if trace:
             return float(s.sum() + len(schur) - low_rank.trace())
         squares = 2 * np.trace(inverse @ (e * (1 - s)) @ e.T) + np.trace(low_rank @ low_rank)
@@ -62,7 +64,7 @@ class Bordered:
     def solver(self, lambda_: float) -> Callable[[Array], tuple[Array, Array]] | None:
         """None if the system is singular."""
         (r, e, schur), border = self.eliminated(lambda_), self.border
-        sizes = np.sqrt(self.a.diagonal() + lambda_)
+        sizes = np.sqrt(self.a.diagonal() + lambda_ * self.k.diagonal())
         if not sizes.all() or np.linalg.eigvalsh(schur / np.outer(sizes, sizes))[0] < 1e-8:
             return None
 

@@ -72,6 +72,12 @@ def absolute(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
         residual = y[0, i] - f[i]
         u[i] = pull = below if residual < 0 else above if residual > 0 else at_zero
         risk += w[i] * pull * residual
+    cap, factor, spread = constants[4], constants[5], 0.0  # as `StepUnit` has them
+    if factor:
+        for i in range(w.size):
+            spread += w[i] * min(abs(y[0, i] - f[i]), cap)
+        for i in range(w.size):
+            u[i] *= factor * spread
     return risk
 
 

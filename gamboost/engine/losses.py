@@ -10,7 +10,7 @@ import scipy
 from gamboost.engine import loss_kernels as kernels
 from gamboost.engine import nuisance, nuisance_kernels
 from gamboost.errors import is_built_in
-from gamboost.families.binary import AdaExp, Binomial, as_counts
+from gamboost.families.binary import LARGEST_LOG_ODDS, AdaExp, Binomial, as_counts
 from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
@@ -20,7 +20,6 @@ from gamboost.families.lss_continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
 from gamboost.families.survival import FailureTime
 from gamboost.linalg.native import Array, called
-from gamboost.linalg.series import LOG_2
 
 # Of the response, the weights, f and some constants. It writes the gradient, and returns the risk.
 LossKernel = Callable[[Array, Array, Array, Array, Array], float]
@@ -41,9 +40,14 @@ def fastest_loss(family: Family, y: Array, w: Array) -> Loss:
         case ExpectReg(tau=tau):
             return Compiled(family, y, w, kernels.squared, [y], 0, 1 - tau, tau, 2)
         case Laplace():
-            return Compiled(family, y, w, kernels.absolute, [y], 0, -1, 0, 1)
+            return Compiled(
+                family, y, w, kernels.absolute, [y], 0, -1, 0, 1, *family.step_unit(y, w)
+            )
         case QuantReg(tau=tau):
-            return Compiled(family, y, w, kernels.absolute, [y], 0, tau - 1, tau, tau)
+            slopes, unit = (tau - 1, tau, tau), family.step_unit(y, w)
+            return Compiled(family, y, w, kernels.absolute, [y], 0, *slopes, *unit)
+        case Huber() if not isinstance(family.rows_that_count(w), slice):
+            return family.bind(y, w)  # the kernel takes its median over all rows
         case Poisson():
             constant = w @ scipy.special.gammaln(y + 1)
             return Compiled(family, y, w, kernels.exponential, [np.ones(len(y)), y], constant)
@@ -62,7 +66,9 @@ def _binomial(family: Binomial, y: Array, w: Array) -> Loss:
     constant = _log_orders(hits, misses, w)
     if family.link != "logit":
         return Compiled(family, y, w, _LINKS[family.link], [hits, misses], constant)
-    form = (2, 72, 2 / LOG_2) if family.is_half_logit else (1, -np.log(kernels.EPSILON), 1)
+    form: tuple[float, ...] = 1, -np.log(kernels.EPSILON), 1
+    if family.is_adaboost:
+        form = family.log_odds_per_unit, LARGEST_LOG_ODDS, family.steepness
     if most <= 7 and (hits + misses == 1).all() and (w == np.floor(w)).all():
         block = 1000 // max(most, 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
         return Compiled(

@@ -10,8 +10,8 @@ import scipy
 from gamboost.engine import newton
 from gamboost.families.counts import Hurdle
 from gamboost.families.family import Family, Loss
-from gamboost.families.gamma_ratios import log_gamma_gap, trigamma
-from gamboost.families.positive import ALPHA, RHO
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.positive import RCG
 from gamboost.families.scaled import Scaled
 from gamboost.families.survival import FailureTime
 from gamboost.linalg import series
@@ -103,12 +103,13 @@ class Overdispersed(_Scale):
         return size * (self.y - expected) / (mean + size)
 
     def derivatives(self, log_sigma: float) -> tuple[float, float]:
-        size, special = self._size(math.exp(log_sigma)), scipy.special
+        size = self._size(math.exp(log_sigma))
         logs, odds = self._logs, self._odds
         if log_sigma != math.log(self.nuisance[0]):
             logs, odds = self._zeros(size)
         rise, bend = size_derivatives(self.y, self.w, self._mean, logs, odds, size)
-        ranks = self._repeats @ (special.digamma(size) - special.digamma(self._counts + size))
+        gaps = digamma_gap(self._counts, np.array(size))
+        ranks = -self._repeats @ (gaps + np.log1p(self._counts / size))
         bends = self._repeats @ (trigamma(size) - trigamma(self._counts + size))
         slope = size * ranks + rise  # in the logarithm of the size
         return -slope if self._is_hurdle else slope, slope + size * size * bends + bend
@@ -154,6 +155,8 @@ class Failures(_Scale):
 class Ratios(Sharing):
     """`RCG`. The spread is 4v(1 − v), for v = logistic(logit(y) + f)."""
 
+    family: RCG
+
     def __init__(self, family: Family, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._logit, self._total = scipy.special.logit(y), float(w.sum())
@@ -178,7 +181,7 @@ class Ratios(Sharing):
 
     def best(self) -> Array | None:
         alpha, rho = self.nuisance.tolist()
-        return newton.pair(self._derivatives, alpha, rho, ALPHA, RHO)
+        return newton.pair(self._derivatives, alpha, rho, *self.family.bounds)
 
     def _derivatives(self, alpha: float, rho: float) -> tuple[float, float, float, float, float]:
         total, digamma, is_known = self._total, scipy.special.digamma, rho == self.nuisance[1]

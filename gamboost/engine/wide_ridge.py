@@ -1,4 +1,4 @@
-"""A ridge term with many levels, whose system X'WX + λI has a form that is quick to solve."""
+"""A ridge term with many levels, whose system X'WX + λK has a form that is quick to solve."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,20 +21,25 @@ class WideRidge:
     term: int
     strength: tuple[float, float]
     _weights: Array
+    _penalty: Array  # its diagonal
     _balance: float
     _solve: Callable[[Array], tuple[Array, Array]]  # from Wu to coefficients and fitted values
 
     @staticmethod
     def may_suit(basis: Basis) -> bool:
-        ridge = basis.width > LEAST_LEVELS and basis.penalty.matrix.ndim == 1
-        return ridge and not basis.constraint and bool((basis.penalty.matrix == 1).all())
+        if basis.width <= LEAST_LEVELS or basis.penalty.matrix.ndim > 1 or basis.constraint:
+            return False
+        return basis.penalty_as_fitted or bool((basis.penalty.matrix == 1).all())
 
     @classmethod
     def of(
         cls, term: int, basis: Basis, design: Design, weights: Array, trace: bool, balance: float
     ) -> "WideRidge | None":
         """None if the design has no such form, or if the system is singular."""
-        if (system := Bordered.of(design, weights) or CentredLevels.of(design, weights)) is None:
+        penalty = basis.penalty.matrix
+        if not (
+            system := Bordered.of(design, weights, penalty) or CentredLevels.of(design, weights)
+        ):
             return None
         lambda_ = basis.lambda_
         if df := basis.df:
@@ -45,12 +50,12 @@ class WideRidge:
             lambda_ = float(np.exp(root))
         if (solve := system.solver(lambda_)) is None:
             return None
-        return cls(term, (lambda_, system.df(lambda_, trace)), weights, balance, solve)
+        return cls(term, (lambda_, system.df(lambda_, trace)), weights, penalty, balance, solve)
 
     def best_fit(self, u: Array) -> BaseFit:
         weighted = self._weights * u
         coef, fitted = self._solve(weighted)
-        gain = fitted @ weighted + self.strength[0] * coef @ coef
+        gain = fitted @ weighted + self.strength[0] * (self._penalty * coef) @ coef
         return BaseFit(self.term, coef, fitted, self._balance * float(gain))
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:

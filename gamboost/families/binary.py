@@ -4,12 +4,13 @@ import numpy as np
 import scipy
 
 from gamboost.errors import one_of, some
-from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in, require
+from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in, require, user_wrote
 from gamboost.families.links import LINKS
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.linalg.native import Array
 
 _EPSILON = float(np.finfo(float).eps)
+LARGEST_LOG_ODDS = 72  # as in mboost
 
 
 class TwoClasses(Family):
@@ -31,7 +32,7 @@ class TwoClasses(Family):
 
 def _success_share(y: Array, w: Array) -> float:
     """A fold may lack a class. Half a row of it then keeps the offset finite."""
-    successes, failures = (w[y > 0].sum() or 0.5), (w[y < 0].sum() or 0.5)
+    successes, failures = (total or 0.5 for total in w @ as_counts(y))
     return float(successes / (successes + failures))
 
 
@@ -42,8 +43,8 @@ class Binomial(TwoClasses):
     Parameters
     ----------
     type
-        With "adaboost" and the logit link, as in mboost, effects are **half** the log odds.
-        "glm" gives the log odds themselves, and also takes `cbind(successes, failures)`.
+        "glm" also takes `cbind(successes, failures)`. Under the logit link both give log odds, and
+        the gradient steps of "adaboost" are 5.8 times as long.
     link
         "logit", "probit", "cloglog", "cauchit" or "log".
 
@@ -63,12 +64,24 @@ class Binomial(TwoClasses):
         one_of("link", self.link, LINKS)
 
     @property
-    def is_half_logit(self) -> bool:
+    def is_adaboost(self) -> bool:
         return (self.type, self.link) == ("adaboost", "logit")
 
     @property
+    def log_odds_per_unit(self) -> int:
+        return self.conventions.log_odds_per_unit if self.is_adaboost else 1
+
+    @property
+    def steepness(self) -> float:
+        """`ngradient` over y − p. mboost descends the loss to base 2, in half the log odds."""
+        return 4 / (np.log(2) * self.log_odds_per_unit)
+
+    def _log_odds(self, f: Array) -> Array:
+        return np.clip(self.log_odds_per_unit * f, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+
+    @property
     def link_scale(self) -> str:  # type: ignore[override]
-        return "half-logit" if self.is_half_logit else self.link
+        return "half-logit" if self.log_odds_per_unit == 2 else self.link
 
     def encode(self, column: Column, name: str) -> Encoded:
         """For type "glm", y has two columns: successes and failures."""
@@ -83,15 +96,14 @@ class Binomial(TwoClasses):
         return counts, (0, 1)
 
     def offset(self, y: Array, w: Array) -> float:
-        if self.is_half_logit:
-            return super().offset(y, w)
-        if self.type == "glm":  # as in mboost, without the weights
-            return float(LINKS[self.link].predictor(np.mean((y[:, 0] + 0.5) / (y.sum(axis=1) + 1))))
-        return float(LINKS[self.link].predictor(_success_share(y, w)))
+        share = _success_share(y, w)
+        if self.type == "glm" and not self.conventions.best_start:
+            share = np.mean((y[:, 0] + 0.5) / (y.sum(axis=1) + 1))
+        return float(LINKS[self.link].predictor(share) / self.log_odds_per_unit)
 
     def response(self, f: Array) -> Array:
-        if self.is_half_logit:
-            return scipy.special.expit(2 * f)
+        if self.is_adaboost:
+            return scipy.special.expit(self.log_odds_per_unit * f)
         return np.clip(LINKS[self.link].probability(f), _EPSILON, 1 - _EPSILON)
 
     def mean_target(self, y: Array) -> Array:
@@ -99,36 +111,36 @@ class Binomial(TwoClasses):
         return counts[:, 0] / counts.sum(axis=1)  # NaN for a row without trials
 
     def classify(self, f: Array) -> Array:
-        # Under the log link f is never positive, so mboost's rule would never say "success".
-        return super().classify(f + np.log(2) if self.link == "log" else f)
+        at_zero = self.link == "cloglog" and not self.conventions.likelier_class
+        return super().classify(f if at_zero else f - LINKS[self.link].predictor(0.5))
 
     def curvature(self, f: Array) -> Array | None:
-        return np.cosh(f) ** -2.0 if self.is_half_logit else None  # 4p(1 − p)
+        return np.cosh(self._log_odds(f) / 2) ** -2.0 if self.is_adaboost else None  # 4p(1 − p)
 
     def loss(self, y: Array, f: Array) -> Array:
-        if self.is_half_logit:  # f is clipped as in mboost
-            return np.logaddexp(0, -2 * _signs(y) * np.clip(f, -36, 36))
+        if self.is_adaboost:
+            return np.logaddexp(0, -_signs(y) * self._log_odds(f))
         (hits, misses), p = as_counts(y).T, self.response(f)
         log_choose = -np.log1p(hits + misses) - scipy.special.betaln(hits + 1, misses + 1)
         return -log_choose - hits * np.log(p) - misses * np.log1p(-p)
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        if self.is_half_logit:  # as in mboost, that of the loss to base 2
-            margin = -2 * _signs(y) * np.clip(f, -36, 36)
-            return 2 / np.log(2) * _signs(y) * scipy.special.expit(margin)
+        if self.is_adaboost:
+            return self.steepness * _signs(y) * scipy.special.expit(-_signs(y) * self._log_odds(f))
         (hits, misses), p = as_counts(y).T, self.response(f)
         slope = np.maximum(LINKS[self.link].slope(f), _EPSILON)
         return slope * (hits / p - misses / (1 - p))
 
     def fisher(self, y: Array, f: Array) -> Array:
-        if self.is_half_logit:
-            return np.cosh(np.clip(f, -36, 36)) ** -2.0
+        if self.is_adaboost:
+            return (self.log_odds_per_unit / 2 / np.cosh(self._log_odds(f) / 2)) ** 2
         p, slope = self.response(f), np.maximum(LINKS[self.link].slope(f), _EPSILON)
         return as_counts(y).sum(axis=1) * slope**2 / (p * (1 - p))
 
     @property
     def gradient_per_score(self) -> float:
-        return 1 / np.log(2) if self.is_half_logit else 1.0
+        is_ours = self.is_adaboost and not user_wrote(self, "ngradient")
+        return self.steepness / self.log_odds_per_unit if is_ours else 1.0
 
 
 def _signs(y: Array) -> Array:

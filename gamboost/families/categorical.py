@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss
+from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss, user_wrote
 from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.linalg.native import Array
@@ -36,9 +36,10 @@ class SeveralClasses(Family):
 
 @built_in
 class Multinomial(SeveralClasses):
-    """The multinomial logit, for unordered classes. The last class is the reference.
+    """The multinomial logit, for unordered classes.
 
-    Every term is fitted once per other class. mboost's `term %O% bols(class, ...)` works too.
+    Every term is fitted once per class, and reported as log odds against the last class.
+    mboost's `term %O% bols(class, ...)` works too.
 
     >>> model = gb.gamboost("continent ~ lifeExp", gapminder, gb.Multinomial(), mstop=500, nu=1)
     >>> model.predict(gapminder.head(2), type="response").shape
@@ -49,6 +50,22 @@ class Multinomial(SeveralClasses):
 
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
+
+    @property
+    def estimates_classes(self) -> bool:
+        """Or else all classes start from one number, as in mboost."""
+        return self.conventions.best_start and not user_wrote(self, "offset")
+
+    def class_offsets(self, y: Array, w: Array, known: Array) -> Array:
+        """The log odds to add to `known`, so that each class is expected as often as it occurs."""
+        observed = np.where((totals := w @ y) > 0, totals, 0.5)  # a fold may lack a class
+        constants = -np.average(known, axis=0, weights=w)
+        for _ in range(500):  # iterative proportional fitting
+            misfit = np.log(observed / (w @ self.response(known + constants)))
+            constants += misfit[:-1] - misfit[-1]
+            if np.ptp(misfit) < 1e-12:
+                break
+        return constants
 
     def response(self, f: Array) -> Array:
         """From n × (L − 1) predictors to n × L probabilities."""
@@ -91,6 +108,14 @@ class PerClass(Loss):
 
     def fisher(self) -> Array:
         return self._shaped(np.transpose(self.family.fisher(self.y, self._table)))
+
+    def fisher_of_all_classes(self) -> Array:
+        """As if the last of the L classes had a predictor too.
+
+        L steps then do the work of L − 1, so each is shortened by that ratio (Friedman 2001).
+        """
+        last, count = self.family.response(self._table)[:, -1], self.y.shape[1]
+        return np.append(self.fisher(), last * (1 - last)) * count / (count - 1)
 
 
 @built_in

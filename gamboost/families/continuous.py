@@ -1,17 +1,20 @@
 """Means, medians, quantiles and expectiles of a numeric response."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 
 from gamboost.errors import number
-from gamboost.families.family import Family, Loss, built_in
+from gamboost.families.family import Family, Loss, built_in, has_own_loss, weights_are_precisions
 from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
 
 class Location(Family):
     """The predictor is on the scale of the response."""
+
+    has_scale = True
 
     def offset(self, y: Array, w: Array) -> float:
         return float((w * y).sum() / w.sum())
@@ -46,19 +49,74 @@ class Gaussian(Location):
 
     def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
         """At the variance that maximises it. mboost reports the negative risk instead."""
-        count = w.sum()
-        return float(-count / 2 * (np.log(2 * np.pi * risk / count) + 1)) if risk else np.inf
+        count, constant = w.sum(), np.log(w[w > 0]).sum() * weights_are_precisions(self)
+        return (
+            float(constant - count * (np.log(2 * np.pi * risk / count) + 1)) / 2 if risk else np.inf
+        )
+
+
+class StepUnit(NamedTuple):
+    """The gradient is multiplied by `factor` · Σ w min(|y − f|, `cap`), unless `factor` is 0."""
+
+    cap: float
+    factor: float
+
+
+class Quantile(Location):
+    """Its gradient knows only each residual's sign, so steps take their unit from the residuals.
+
+    That unit shrinks as the fit improves. A fixed one would hop around a strong signal.
+    """
+
+    shortens = False
+
+    @property
+    def _level_and_jump(self) -> tuple[float, float]:
+        """The quantile's level, and by how much the gradient jumps at a residual of 0."""
+        raise NotImplementedError
+
+    def step_unit(self, y: Array, w: Array) -> StepUnit:
+        """Under normal errors, a step of length 1 is then Newton's. The cap disarms outliers."""
+        if not self.conventions.unit_free_quantiles or has_own_loss(self):
+            return StepUnit(0.0, 0.0)
+        level, jump = self._level_and_jump
+        distances = np.abs(y - weighted_quantile(y, w, level))
+        apart = (distances > 0) & (w > 0)
+        cap = 3 * weighted_median(distances[apart], w[apart]) if apart.any() else np.inf
+        z = scipy.special.ndtri(level)
+        density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+        mean_distance = 2 * density + z * (2 * level - 1)
+        return StepUnit(cap, float(1 / (jump * density * mean_distance * w.sum())))
+
+    def bind(self, y: Array, w: Array) -> Loss:
+        return _InUnits(self, y, w)
+
+
+class _InUnits(Loss):
+    def __init__(self, family: Quantile, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._unit = family.step_unit(y, w)
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        cap, factor = self._unit
+        spread = self.w @ np.minimum(np.abs(self.y - self.f[0]), cap)
+        return self.residuals(parameter) * (factor * spread if factor else 1)
+
+    def residuals(self, parameter: int) -> Array:
+        return super().ngradient()
 
 
 @built_in
-class Laplace(Location):
+class Laplace(Quantile):
     """Absolute error, for the median.
 
     >>> gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.Laplace()).offset
     29.63
     """
 
-    shortens = False
+    @property
+    def _level_and_jump(self) -> tuple[float, float]:
+        return 0.5, 2.0
 
     def loss(self, y: Array, f: Array) -> Array:
         return np.abs(y - f)
@@ -75,6 +133,15 @@ def weighted_median(y: Array, w: Array) -> float:
     order = np.argsort(y)
     shares = np.cumsum(w[order]) / w.sum()
     return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
+
+
+def weighted_quantile(y: Array, w: Array, level: float) -> float:
+    """R's default quantile, of the rows repeated by their weights."""
+    order = np.flatnonzero(w)[np.argsort(y[w > 0])]
+    rank, part = divmod((w.sum() - 1) * level, 1)
+    places = np.searchsorted(np.cumsum(w[order])[:-1], [rank, rank + 1], "right")
+    below, above = y[order[places]]
+    return float(below + part * (above - below))
 
 
 @built_in
@@ -117,7 +184,7 @@ class Huber(Location):
         return np.array([self.d or np.median(np.abs(y))], float)
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        return self.first_nuisance(y - f)
+        return self.first_nuisance((y - f)[self.rows_that_count(w)])
 
     def bind(self, y: Array, w: Array) -> Loss:
         return _Lagging(self, y, w)
@@ -140,21 +207,25 @@ class _Lagging(Loss):
 
 
 @built_in
-class QuantReg(Location):
-    """The check loss, for the `tau` quantile. Boosting starts from the `qoffset` quantile.
+class QuantReg(Quantile):
+    """The check loss, for the `tau` quantile. Boosting starts there, or at the level `qoffset`.
 
-    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.QuantReg(tau=0.9), mstop=2000)
+    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.QuantReg(tau=0.9))
     >>> int((bodyfat["DEXfat"] < model.fitted()).sum()), len(bodyfat)
     (63, 71)
     """
 
     tau: float = 0.5
-    qoffset: float = 0.5
-    shortens = False
+    qoffset: float | None = None
 
     def __post_init__(self) -> None:
         number("tau", self.tau, 0, 1)
-        number("qoffset", self.qoffset, 0, 1, "[]")
+        if self.qoffset is not None:
+            number("qoffset", self.qoffset, 0, 1, "[]")
+
+    @property
+    def _level_and_jump(self) -> tuple[float, float]:
+        return self.tau, 1.0
 
     def loss(self, y: Array, f: Array) -> Array:
         return (y - f) * (self.tau - (y < f))
@@ -163,11 +234,8 @@ class QuantReg(Location):
         return self.tau - (y < f)
 
     def offset(self, y: Array, w: Array) -> float:
-        order = np.flatnonzero(w)[np.argsort(y[w > 0])]
-        rank, part = divmod((w.sum() - 1) * self.qoffset, 1)
-        places = np.searchsorted(np.cumsum(w[order])[:-1], [rank, rank + 1], "right")
-        below, above = y[order[places]]
-        return float(below + part * (above - below))
+        level = self.tau if self.conventions.best_start else 0.5
+        return weighted_quantile(y, w, level if self.qoffset is None else self.qoffset)
 
 
 @built_in

@@ -5,6 +5,7 @@ import scipy
 
 from gamboost.errors import warn
 from gamboost.families.family import Encoded, built_in, require
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.scaled import LogLink, Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -55,7 +56,7 @@ class Poisson(Counts):
 class NBinomial(Scaled, Counts):
     """The negative binomial log-likelihood, with mean μ and variance μ + μ²/σ.
 
-    σ is estimated within `nuirange`, and reported by `Model.nuisance`.
+    σ is estimated, within `nuirange` if that is given. `Model.nuisance` reports it.
 
     >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.NBinomial())
     >>> round(model.nuisance(), 1)
@@ -66,17 +67,10 @@ class NBinomial(Scaled, Counts):
     def _size(self) -> float:
         return self._sigma
 
-    def nuisance_doubt(self) -> str:
-        doubt = super().nuisance_doubt()
-        return (
-            f"{doubt} The counts are hardly overdispersed." if doubt and self._size > 99 else doubt
-        )
-
     def loss(self, y: Array, f: Array) -> Array:
-        size, log_gamma = self._size, scipy.special.gammaln
-        constant = log_gamma(size) + log_gamma(y + 1) - log_gamma(y + size)
-        log_ratio = f - np.log(size)
-        return constant - y * log_ratio + (size + y) * np.logaddexp(0, log_ratio)
+        size = self._size
+        constant = scipy.special.gammaln(y + 1) - log_gamma_gap(y, np.array(size))
+        return constant - y * f + (size + y) * np.logaddexp(0, f - np.log(size))
 
     def ngradient(self, y: Array, f: Array) -> Array:
         mean = np.exp(f)
@@ -87,8 +81,8 @@ class NBinomial(Scaled, Counts):
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)
-        ranks = scipy.special.digamma(sigma) - scipy.special.digamma(y + sigma)
-        return ranks + np.log1p(mean / sigma) + (y - mean) / (mean + sigma)
+        ranks = digamma_gap(y, np.array(sigma)) + np.log1p(y / sigma)
+        return np.log1p(mean / sigma) + (y - mean) / (mean + sigma) - ranks
 
 
 @built_in

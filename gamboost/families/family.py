@@ -6,7 +6,8 @@ from typing import ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
-from gamboost.errors import is_built_in
+from gamboost.conventions import DEFAULT, Conventions
+from gamboost.errors import is_built_in, number
 from gamboost.families.minimise import Slope, minimise_scalar
 from gamboost.frame.columns import Column, Level, as_numbers
 from gamboost.linalg.native import Array, add_multiple, inner
@@ -25,7 +26,8 @@ class Family:
     """A loss to minimise. For one of your own, subclass this and define `loss` and `ngradient`.
 
     `offset`, `response` and `fisher` are optional. Set `shortens = False` if the loss has kinks,
-    where a step may raise the risk without overshooting. `nuisance` holds the scale or thresholds
+    where a step may raise the risk without overshooting. Set `dispersion = 1` if the loss is a
+    negative log-likelihood with no scale left to estimate. `nuisance` holds the scale or thresholds
     at which a built-in loss is evaluated. All other members are internal.
 
     >>> class LogCosh(gb.Family):
@@ -38,12 +40,15 @@ class Family:
     """
 
     shortens: ClassVar[bool] = True  # whether a step that raises the risk is halved
-    needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter the gradient
+    needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter mboost's gradient
+    has_scale: ClassVar[bool] = False  # whether the response's spread is free, and not set by f
     per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
     ordered_classes: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = False
     link_scale = ""  # for summaries and axes. Empty if f is on the scale of y.
     nuisance: Array = NO_NUISANCE
+    dispersion: float | None = None  # the variance of `ngradient` over `fisher`, if it is known
+    conventions: Conventions = DEFAULT
 
     def loss(self, y: Array, f: Array) -> Array:
         """Each row's loss, given its response y and its additive predictor f."""
@@ -112,18 +117,29 @@ class Family:
         """What `response` is the expectation of, if anything."""
         return None
 
+    def nuisance_is_on_bound(self) -> bool:
+        return False
+
     def nuisance_doubt(self) -> str:
-        """What to say if a nuisance parameter lies on its bound."""
+        """What to say if a bound has kept a nuisance parameter from its best value."""
         return ""
+
+    def rows_that_count(self, w: Array) -> Array | slice:
+        """For what is not weighted, such as a median or a range."""
+        return w > 0 if self.conventions.ignores_zero_weights and not w.all() else slice(None)
 
     def constant_slope(self, y: Array, w: Array) -> Slope:
         return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
 
     def with_nuisance(self, nuisance: Array) -> Self:
-        if not nuisance.size:
-            return self
+        return self._with(nuisance=nuisance) if nuisance.size else self
+
+    def with_conventions(self, conventions: Conventions) -> Self:
+        return self if conventions == self.conventions else self._with(conventions=conventions)
+
+    def _with(self, **changes: object) -> Self:
         twin = object.__new__(type(self)) if is_built_in(type(self)) else copy(self)  # for speed
-        vars(twin).update(vars(self), nuisance=nuisance)
+        vars(twin).update(vars(self), **changes)
         return twin
 
     def first_nuisance(self, y: Array) -> Array:
@@ -163,6 +179,10 @@ class Loss:
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._shaped(self.family.ngradient(self.y, self.f[0]))[0]
+
+    def residuals(self, parameter: int) -> Array:
+        """The family's own negative gradient, whatever multiple of it the steps follow."""
+        return self.ngradient(parameter)
 
     def fisher(self) -> Array:
         """The information, with a row per parameter."""
@@ -253,6 +273,19 @@ def has_information(family: Family) -> bool:
     if has_own_loss(family):
         return user_wrote(family, "fisher")
     return family.is_likelihood or type(family).fisher is not Family.fisher
+
+
+def known_dispersion(family: Family) -> float | None:
+    """None if it must be estimated. A built-in likelihood holds its own scale."""
+    if family.dispersion is not None:
+        return number("A family's dispersion", family.dispersion)
+    return 1.0 if family.is_likelihood and not has_own_loss(family) else None
+
+
+def weights_are_precisions(family: Family) -> bool:
+    """As in R's glm, where a scale is estimated. Otherwise whole weights are counts."""
+    is_free = family.has_scale or (has_own_loss(family) and family.dispersion is None)
+    return is_free and family.conventions.precision_weights
 
 
 def user_wrote(family: Family, method: str) -> bool:

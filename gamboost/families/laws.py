@@ -28,6 +28,9 @@ class Circumstances(Protocol):
     def levels(self) -> tuple[Level, ...]: ...
     @property
     def trials(self) -> Array | None: ...
+    @property
+    def precisions(self) -> Array | float: ...
+
     def mean_loss(self) -> float: ...
 
 
@@ -57,8 +60,9 @@ def law_of(family: Family, f: Array, given: Circumstances) -> Law:
     stats = scipy.stats
     match None if has_own_loss(family) else family:
         case Gaussian():
-            return stats.norm(f, np.sqrt(given.mean_loss()))
+            return stats.norm(f, np.sqrt(given.mean_loss() / given.precisions))
         case GammaReg(nuisance=shape):
+            shape = shape * given.precisions
             return stats.gamma(shape, scale=np.exp(f) / shape)
         case RCG() as shares:
             return GammaRatio(shares, f)
@@ -77,22 +81,22 @@ def law_of(family: Family, f: Array, given: Circumstances) -> Law:
         case FailureTime() | lss_survival.FailureTimeLSS() as times:
             return law_of_times(times, f)
         case LSSFamily() as several:
-            return _of_several(several, f)
+            return _of_several(several, f, given.precisions)
         case CoxPH():
             raise ValueError("CoxPH() leaves the law of the times open. Use survfit().")
     raise ValueError(f"The loss of {family!r} is not known to be a likelihood, so it has no law.")
 
 
-def _of_several(family: LSSFamily, f: Array) -> Law:
+def _of_several(family: LSSFamily, f: Array, precisions: Array | float) -> Law:
     stats, (mu, second, *rest) = scipy.stats, family.response(f).T
     not_zero = scipy.special.expit(-f[:, -1])
     match family:
         case lss_continuous.GaussianLSS():
-            return stats.norm(mu, second)
+            return stats.norm(mu, second / np.sqrt(precisions))
         case lss_continuous.StudentTLSS():
-            return stats.t(rest[0], mu, second)
+            return stats.t(rest[0], mu, second / np.sqrt(precisions))
         case lss_continuous.GammaLSS():
-            return stats.gamma(second, scale=mu / second)
+            return stats.gamma(second * precisions, scale=mu / (second * precisions))
         case lss_continuous.BetaLSS():
             return stats.beta(mu * second, scipy.special.expit(-f[:, 0]) * second)
         case lss_counts.NBinomialLSS():

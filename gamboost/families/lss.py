@@ -17,6 +17,7 @@ from gamboost.linalg.native import Array
 _WIDEST = np.log(1e10)  # how far a starting value is sought on a log or logit scale
 WELL_INSIDE = np.log(100)
 _LEAST_TOTAL_INFORMATION = 0.1
+LITTLE_NOISE = 1e-4  # as a share of the response's standard deviation
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class LSSFamily(Family, ABC):
     links: ClassVar[dict[str, str]]  # by parameter, in their order
     searched: ClassVar[tuple[str, ...]] = ()  # those that do not start from their guess
     may_vanish: ClassVar[tuple[str, ...]] = ()  # those whose limit is a simpler law
+    exposed: ClassVar[tuple[str, ...]] = ()  # further ones that an exposure enters
 
     def __post_init__(self) -> None:
         one_of("stabilization", self.stabilization, ["none", "MAD", "L2"])
@@ -94,6 +96,14 @@ class LSSFamily(Family, ABC):
                 start[k] = self._best(y, w, beside + start, k, fisher) + start[k]
         return start
 
+    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
+        """For an `exposed` parameter: its constant, and the factor on the offset `known`."""
+        raise NotImplementedError
+
+    def narrowest(self, y: Array, w: Array) -> tuple[float, int] | None:
+        """The second predictor's value for a little noise, and the sign of values with less."""
+        return None
+
     def _best(self, y: Array, w: Array, f: Array, k: int, fisher: bool) -> float:
         """The shift of predictor k with the least risk."""
         name, along = self.parameters[k], np.eye(f.shape[1])[k]
@@ -114,6 +124,11 @@ class LSSLoss(Loss):
 
     family: LSSFamily
     _gradients: list[Array]
+    # Where a group's response is constant, the likelihood grows without end as its spread shrinks.
+    # Under Fisher's weights, that group would then outweigh all others. So beyond `narrowest`, each
+    # row pays the square of the distance.
+    narrowest: tuple[float, int] | None = None
+    _excess: Array | None = None
 
     def evaluate(self) -> float:
         self._table = np.transpose(self.f)
@@ -125,12 +140,19 @@ class LSSLoss(Loss):
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
         placed = super().at(f, nuisance)
-        placed._gradients = []
+        placed._gradients, placed._excess = [], None
+        if self.narrowest:
+            limit, sign = self.narrowest
+            if (excess := np.maximum(sign * (f[1] - limit), 0)).any():
+                placed._excess = sign * excess
+                placed.risk += float(self.w @ excess**2)
         return placed
 
     def ngradient(self, parameter: int = 0) -> Array:
         if not self._gradients:
             self._gradients = list(map(self._stabilised, self.scores()))
+            if self._excess is not None:
+                self._gradients[1] = self._gradients[1] - 2 * self._excess
         return self._gradients[parameter]
 
     def _stabilised(self, u: Array) -> Array:
@@ -147,6 +169,8 @@ class LSSLoss(Loss):
         """
         family = self.family
         information = self._shaped(np.transpose(family.fisher(self.y, np.transpose(self.f))))
+        if self._excess is not None:
+            information[1] += 2 * (self._excess != 0)
         floored = np.isin(family.parameters, family.may_vanish)[:, None]
         return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.w.sum())
 

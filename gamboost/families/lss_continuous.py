@@ -9,7 +9,7 @@ import scipy
 from gamboost.families.continuous import weighted_median
 from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
-from gamboost.families.lss import LSSFamily, by_column, mean_and_variance
+from gamboost.families.lss import LITTLE_NOISE, LSSFamily, by_column, mean_and_variance
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
@@ -18,6 +18,7 @@ LOG_ROOT_2PI = np.log(2 * np.pi) / 2
 
 class _Continuous(LSSFamily):
     support: ClassVar[tuple[float, float, str]] = -np.inf, np.inf, "finite"
+    has_scale = True
 
     def encode(self, column: Column, name: str) -> Encoded:
         y, (low, high, words) = as_numbers(column, name), self.support
@@ -33,12 +34,18 @@ class _Continuous(LSSFamily):
             raise ValueError("The response is constant where the weights or a fold are not 0.")
         return super().offsets(y, w, given, known, fisher)
 
+    def narrowest(self, y: Array, w: Array) -> tuple[float, int]:
+        mean, variance = mean_and_variance(y, w)
+        least = np.log(variance) + 2 * np.log(LITTLE_NOISE)
+        # On a restricted range, the second parameter is a precision.
+        return (least / 2, -1) if self.links["mu"] == "identity" else (2 * np.log(mean) - least, 1)
+
 
 @built_in
 class GaussianLSS(_Continuous):
     """The normal law, with the mean `mu` and the standard deviation `sigma`.
 
-    >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS(), descent="fisher")
+    >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS())
     >>> model.predict(bodyfat.head(1), type="response").round(1).to_dict("records")
     [{'mu': 38.8, 'sigma': 3.5}]
     """
@@ -103,7 +110,7 @@ class GammaLSS(_Continuous):
 
     >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GammaLSS())
     >>> model.predict(bodyfat.head(2), type="response", parameter="mu").round().tolist()
-    [41.0, 42.0]
+    [39.0, 42.0]
     """
 
     links: ClassVar = {"mu": "log", "sigma": "log"}

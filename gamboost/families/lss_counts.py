@@ -9,6 +9,7 @@ import scipy
 from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss import LSSFamily, by_column, mean_and_variance
+from gamboost.families.minimise import minimise
 from gamboost.families.scaled import log_mean
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -31,7 +32,7 @@ class NBinomialLSS(_Counts):
 
     >>> model = gb.gamboostLSS("SG5 ~ GST + DBH", forest_birds, gb.NBinomialLSS())
     >>> model.predict(forest_birds.head(3), type="response", parameter="mu").round(1).tolist()
-    [1.7, 1.9, 1.8]
+    [1.8, 2.0, 1.9]
     """
 
     links: ClassVar = {"mu": "log", "sigma": "log"}
@@ -125,7 +126,7 @@ class ZIPoLSS(_ZeroInflated):
 
     >>> model = gb.gamboostLSS("SG5 ~ GST + DBH", forest_birds, gb.ZIPoLSS())
     >>> model.predict(forest_birds.head(1), type="response").round(2).to_dict("records")
-    [{'mu': 1.85, 'sigma': 0.08}]
+    [{'mu': 1.94, 'sigma': 0.06}]
     """
 
     links: ClassVar = {"mu": "log", "sigma": "logit"}
@@ -161,6 +162,7 @@ class HurdleLSS(_Counts):
     """Zero with the probability `nu`, and otherwise a negative binomial law truncated at zero.
 
     Before truncation the mean is `mu`, and the variance mu + `sigma` · mu², as in `Hurdle`.
+    An offset enters `mu` and, times a factor that is estimated at the start, the logit of `nu`.
 
     >>> model = gb.gamboostLSS("SG5 ~ GST + DBH", forest_birds, gb.HurdleLSS())
     >>> round(float(model.fitted("response", parameter="nu").mean()), 2)
@@ -170,11 +172,31 @@ class HurdleLSS(_Counts):
     links: ClassVar = {"mu": "log", "sigma": "log", "nu": "logit"}
     searched = ("mu", "sigma")
     may_vanish = ("sigma",)
+    exposed = ("nu",)
     counts: ClassVar = _DispersedCounts()
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         odds = (w @ (y == 0) or 0.5) / (w @ (y > 0) or 0.5)
         return log_mean(y, w * (y > 0)), 0.0, np.log(odds)
+
+    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
+        """By a logistic regression of the zeros, since they may follow the exposure or ignore it.
+
+        A standard normal prior around the factor −1, that of a geometric law, serves exposures
+        that hardly vary. Half a row of each kind keeps the constant finite.
+        """
+        level = float(np.average(known, weights=w))
+        x = np.column_stack([np.ones(len(y) + 1), np.append(known - level, 0)])
+        zeros, w = np.append(y == 0, 0.5), np.append(w, 1)
+
+        def risk(b: Array) -> float:
+            return float(w @ (np.logaddexp(0, x @ b) - zeros * (x @ b)) + (b[1] + 1) ** 2 / 2)
+
+        def slopes(b: Array) -> Array:
+            return (w * (scipy.special.expit(x @ b) - zeros)) @ x + [0, b[1] + 1]
+
+        constant, factor = minimise(risk, slopes, np.array([0.0, -1.0]), [(-50, 50)] * 2)
+        return float(constant - factor * level), float(factor)
 
     def _at_zero(self, f: Array) -> tuple[Array, Array]:
         """Before truncation: the odds of a zero, and its gradient with a row per parameter."""

@@ -11,17 +11,17 @@ from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
-ALPHA, RHO = (0.001, 100), (0.001, 0.99)  # the ranges of RCG's nuisance parameters
-
 
 @built_in
 class GammaReg(Scaled):
-    """The gamma log-likelihood with a log link. The shape σ is estimated within `nuirange`.
+    """The gamma log-likelihood with a log link. The shape σ is estimated.
 
     >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.GammaReg())
     >>> model.predict(bodyfat.head(2), type="response").round(1).tolist()
     [40.6, 41.9]
     """
+
+    has_scale = True
 
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
@@ -63,8 +63,14 @@ class RCG(Family):
 
     nuirange: InitVar[object] = None
     offrange: InitVar[object] = None
-    is_likelihood = True
+    is_likelihood = has_scale = True
     nuisance = np.array([1.0, 0.2])
+
+    @property
+    def bounds(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Of α and of ρ. The spread falls as α or 1/(1 − ρ) rises."""
+        largest = self.conventions.largest_nuisance
+        return (0.001, largest), (0.001, 1 - 1 / largest)
 
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
@@ -113,8 +119,8 @@ class RCG(Family):
         return y
 
     def nuisance_doubt(self) -> str:
-        alpha, rho = self.nuisance
-        if ALPHA[0] < alpha < ALPHA[1] and rho < RHO[1]:  # ρ near 0 is just the beta law
+        (alpha, rho), (alphas, rhos) = self.nuisance, self.bounds
+        if alphas[0] < alpha < alphas[1] and rho < rhos[1]:  # ρ near 0 is just the beta law
             return ""
         return (
             f"A nuisance parameter of RCG() lies on its bound: alpha = {alpha:g}, rho = {rho:g}. "
@@ -122,7 +128,7 @@ class RCG(Family):
         )
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), [ALPHA, RHO]
+        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), self.bounds
         spread, digamma, start = 4 * np.exp(log_spread), scipy.special.digamma, self.nuisance
 
         def slopes(nuisance: Array) -> Array:

@@ -1,8 +1,9 @@
 """Right-censored times, judged by their ranks. No loss here holds an n × n array."""
 
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from math import inf
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -172,6 +173,14 @@ class Cindex(OnPairs):
     @property
     def has_given_weights(self) -> bool:
         return np.size(self.ipcw) > 1
+
+    @property
+    def lacks_weights(self) -> bool:
+        """Were they given, and then left out of a file?"""
+        return np.size(self.ipcw) == 2 and bool(pd.isna(np.asarray(self.ipcw)).all())
+
+    def without_weights(self) -> Self:
+        return replace(self, ipcw=np.full(2, np.nan)) if self.has_given_weights else self
 
     def encode(self, column: Column, name: str) -> Encoded:
         return survival_response(self, column, name, takes_logarithm=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamboost.conventions import DEFAULT
 from gamboost.errors import interval, number
 from gamboost.families.family import Family, has_own_loss
 from gamboost.families.minimise import minimise_scalar
@@ -32,14 +33,19 @@ class LogLink(Family):
 
 @dataclass(frozen=True)
 class Scaled(LogLink, ABC):
-    """Before each gradient, σ minimises the risk within `nuirange`."""
+    """Before each gradient, σ minimises the risk, within `nuirange` if that is given."""
 
-    nuirange: tuple[float, float] = (0, 100)
+    nuirange: tuple[float, float] | None = None
     nuisance = np.ones(1)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "nuirange", interval("nuirange", self.nuirange))
-        number("The lower end of nuirange", self.nuirange[0], ends="[)")
+        if self.nuirange is not None:
+            object.__setattr__(self, "nuirange", interval("nuirange", self.nuirange))
+            number("The lower end of nuirange", self.nuirange[0], ends="[)")
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self.nuirange or (0, self.conventions.largest_nuisance)
 
     @property
     def _sigma(self) -> float:
@@ -52,12 +58,17 @@ class Scaled(LogLink, ABC):
     def first_nuisance(self, y: Array) -> Array:
         return Scaled.nuisance
 
+    def nuisance_is_on_bound(self) -> bool:
+        low, high = self.log_range
+        return not low + 1e-9 < math.log(self._sigma) < high - 1e-9
+
     def nuisance_doubt(self) -> str:
-        low, high = self.nuirange
-        if max(low, _SMALLEST_SIGMA) * (1 + 1e-9) < self._sigma < high * (1 - 1e-9):
+        """The widest bounds stand for a limit of the law, such as Poisson's, which is no fault."""
+        is_narrow = 2 * _SMALLEST_SIGMA < self._sigma < DEFAULT.largest_nuisance / 2
+        if not (is_narrow and self.nuisance_is_on_bound()):
             return ""
-        way = "Widen nuirange." if self._sigma > 2 * _SMALLEST_SIGMA else "It can go no lower."
-        return f"The nuisance parameter of {self!r} lies on its bound, {self._sigma:g}. {way}"
+        facts = f"The nuisance parameter of {self!r} lies on its bound, {self._sigma:g}"
+        return f"{facts}. Widen nuirange."
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
         def slope(log_sigma: float) -> float:
@@ -73,8 +84,8 @@ class Scaled(LogLink, ABC):
 
     @property
     def log_range(self) -> tuple[float, float]:
-        low, high = (math.log(max(end, _SMALLEST_SIGMA)) for end in self.nuirange)
+        low, high = (math.log(max(end, _SMALLEST_SIGMA)) for end in self._range)
         return low, high
 
     def within_range(self, log_sigma: float) -> Array:
-        return np.array([min(max(math.exp(log_sigma), self.nuirange[0]), self.nuirange[1])], float)
+        return np.array([min(max(math.exp(log_sigma), self._range[0]), self._range[1])], float)

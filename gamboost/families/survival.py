@@ -26,7 +26,15 @@ def survival_response(family: Family, column: Column, name: str, takes_logarithm
         raise ValueError(f"The response {name!r} has no events, so there is nothing to fit.")
     if takes_logarithm:
         require(time > 0, time, name, "positive in its times")
-    return np.column_stack([time, event]), ()
+    return np.column_stack([time if takes_logarithm else tied(family, time), event]), ()
+
+
+def tied(family: Family, times: Array) -> Array:
+    """Times that differ only by rounding, as 0.1 + 0.2 and 0.3 do, become the first of them."""
+    distinct, places = np.unique(times, return_inverse=True)
+    tolerance = family.conventions.time_tolerance * np.abs(distinct).mean()
+    is_new = np.diff(distinct, prepend=-np.inf) > tolerance
+    return distinct[is_new][is_new.cumsum() - 1][places].reshape(times.shape)
 
 
 def log_times(family: Family, column: Column, name: str) -> Encoded:
@@ -38,6 +46,7 @@ class FailureTime(Scaled):
     """z = (log t − f)/σ follows a standard law. y has two columns: log t, and 1 for an event."""
 
     link_scale = "log-time"
+    has_scale = True
 
     @abstractmethod
     def standard_loss(self, z: Array, event: Array) -> Array:
@@ -80,7 +89,7 @@ class FailureTime(Scaled):
 
 @built_in
 class Weibull(FailureTime):
-    """Weibull survival times. The scale σ is estimated within `nuirange`.
+    """Weibull survival times. The scale σ is estimated.
 
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Weibull())
     >>> round(model.nuisance(), 2)
@@ -99,7 +108,7 @@ class Weibull(FailureTime):
 
 @built_in
 class Loglog(FailureTime):
-    """Log-logistic survival times. The scale σ is estimated within `nuirange`.
+    """Log-logistic survival times. The scale σ is estimated.
 
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Loglog())
     >>> round(model.nuisance(), 2)
@@ -119,7 +128,7 @@ class Loglog(FailureTime):
 
 @built_in
 class Lognormal(FailureTime):
-    """Log-normal survival times. The scale σ is estimated within `nuirange`.
+    """Log-normal survival times. The scale σ is estimated.
 
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes", gbsg2, family=gb.Lognormal())
     >>> round(model.nuisance(), 2)

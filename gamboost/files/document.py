@@ -1,12 +1,16 @@
 """What a file says about a model: the layout of docs/saving.md."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from gamboost.conventions import Conventions
 from gamboost.effects.support import Support
 from gamboost.families.family import Family
 from gamboost.files import families
 from gamboost.files.values import Joined, Tree
 from gamboost.fit.fit import Fit, Predictor, Recipe, Roles, Structure
+from gamboost.fit.history import Choice
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
@@ -17,12 +21,23 @@ from gamboost.linalg.native import Array
 from gamboost.trees.forest import Forest
 from gamboost.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 _OF_COLUMNS = "means", "inert", "intercepts", "classes"
 
 
 def _picked(source: object, *names: str) -> Tree:
     return {name: getattr(source, name) for name in names}
+
+
+def _terms_of(structure: Structure) -> Tree:
+    return {
+        "predictors": tuple(
+            {"parameter": name, "nu": nu, "terms": structure.terms.parts(terms)}
+            for terms, nu, name in structure.predictors
+        ),
+        "columns": structure.linear and _picked(structure.linear, *_OF_COLUMNS),
+        "balance": structure.balance,
+    }
 
 
 def described(fit: Fit, support: Support) -> Tree:
@@ -32,18 +47,18 @@ def described(fit: Fit, support: Support) -> Tree:
     return {
         "format": FORMAT,
         "version": __version__,
+        "reproduce": structure.conventions.name,
         "family": families.described(structure.family),
-        "predictors": tuple(
-            {"parameter": name, "nu": nu, "offset": offset, "terms": structure.terms.parts(terms)}
-            for (terms, nu, name), offset in zip(structure.predictors, start.offsets, strict=True)
-        ),
-        "columns": structure.linear and _picked(structure.linear, *_OF_COLUMNS),
+        **_terms_of(structure),
         "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
-        "data": _picked(structure, "size", "levels", "on_grid", "from_matrix"),
-        "smoothing": _picked(structure, "trace", "balance") | _picked(fit, "lambdas", "dfs"),
+        "data": _picked(structure, "size", "levels", "on_grid", "from_matrix", "weight_unit"),
+        "smoothing": _picked(structure, "trace") | _picked(fit, "lambdas", "dfs"),
         "boosting": _picked(structure, "descent", "method"),
         "recipe": structure.recipe._asdict(),
+        "choices": tuple(_picked(choice, "kind", "mstops", "options") for choice in fit.choices),
+        "candidates": fit.candidates and _terms_of(fit.candidates),
+        "start": _picked(start, "offsets", "class_offsets", "exposures"),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array(list(map(len, updates)), np.int64),
             "updates": Joined(updates),
@@ -52,41 +67,51 @@ def described(fit: Fit, support: Support) -> Tree:
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
         },
         "support": _picked(
-            support, "rugs", "values", "masks", "fingerprint", "total_weight", "shares", "means",
-            "typicals",
+            support, "histograms", "values", "masks", "fingerprint", "total_weight", "shares",
+            "means", "typicals",
         ),
     }  # fmt: skip
 
 
-def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
-    entries, columns, smoothing = (document[key] for key in ("predictors", "columns", "smoothing"))
-    parts, predictors, end = tuple(part for p in entries for part in p["terms"]), [], 0
-    for entry in entries:
-        start, end = end, end + sum(part.width if columns else 1 for part in entry["terms"])
-        predictors.append(Predictor(range(start, end), entry["nu"], entry["parameter"]))
+def _terms(entry: Tree) -> Tree:
+    """The fields of a structure that `_terms_of` describes."""
+    columns, predictors, end = entry["columns"], [], 0
+    for own in entry["predictors"]:
+        start, end = end, end + sum(part.width if columns else 1 for part in own["terms"])
+        predictors.append(Predictor(range(start, end), own["nu"], own["parameter"]))
+    parts = tuple(part for own in entry["predictors"] for part in own["terms"])
     terms = LinearTerms(parts, **columns) if columns else AdditiveTerms(parts)
-    scope, roles = Scope(**document["scope"]), Roles(**document["roles"])
-    family = families.rebuilt(document["family"], family)
-    rest = document["data"] | {key: smoothing[key] for key in ("trace", "balance")}
-    rest |= document["boosting"] | {"recipe": Recipe(**document["recipe"])}
-    structure = Structure(terms, tuple(predictors), scope, roles, family, **rest)
-    path = _path(document["path"], structure, tuple(entry["offset"] for entry in entries))
-    fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"])
+    return {"terms": terms, "predictors": tuple(predictors), "balance": entry["balance"]}
+
+
+def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
+    smoothing, conventions = document["smoothing"], Conventions.of(document["reproduce"])
+    structure = Structure(
+        **_terms(document), **document["data"], **document["boosting"],
+        scope=Scope(**document["scope"]), roles=Roles(**document["roles"]),
+        family=families.rebuilt(document["family"], family).with_conventions(conventions),
+        trace=smoothing["trace"], recipe=Recipe(**document["recipe"]), conventions=conventions,
+    )  # fmt: skip
+    path = _path(document["path"], structure, document["start"])
+    choices = tuple(Choice(**choice) for choice in document["choices"])
+    candidates = document["candidates"] and replace(structure, **_terms(document["candidates"]))
+    fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"], choices, candidates)
     return fit, Support(None, **document["support"])
 
 
-def _path(arrays: Tree, structure: Structure, offsets: tuple[float, ...]) -> Path:
+def _path(arrays: Tree, structure: Structure, start: Tree) -> Path:
     terms, (earlier, nuisance, *later) = arrays["selected"].tolist(), arrays["nuisance"]
     *numbers, rest = np.split(arrays["updates"], arrays["widths"].cumsum())
-    if rest.size:
-        raise ValueError("The path has more numbers than its steps.")
+    if rest.size or len(start["offsets"]) != len(structure.predictors):
+        raise ValueError("The path does not match its steps or the predictors.")
     bases = {term: structure.terms[term] for term in set(terms) if term >= 0}
     updates = [_update(bases[term], own) for term, own in zip(terms, numbers, strict=True)]
     first, *risks = arrays["risk"].tolist()
     lengths, converged = arrays["lengths"].tolist(), arrays["converged"].tolist()
     fields = map(structure.parameter_of, terms), terms, updates, lengths, risks, later, converged
     steps = tuple(map(Step._make, zip(*fields, strict=True)))
-    return Path(Estimate(offsets, {}, nuisance, earlier), first, steps)
+    estimate = Estimate(totals={}, nuisance=nuisance, earlier_nuisance=earlier, **start)
+    return Path(estimate, first, steps)
 
 
 def _update(basis: Basis, numbers: Array) -> Update:

@@ -6,20 +6,25 @@ import numpy as np
 
 from gamboost.errors import is_built_in, some
 from gamboost.families.family import BUILT_IN, OUTSIDE, Family
+from gamboost.families.rank_survival import Cindex
 from gamboost.files.values import Refusal, Tree, attributes, is_plain, needs_code, with_attributes
 
 
 def described(family: Family) -> Tree:
     name = type(family).__name__
+    family = family.without_weights() if isinstance(family, Cindex) else family
     if is_built_in(type(family)) and dataclasses.is_dataclass(family):
         return {"name": name, "parameters": dataclasses.asdict(family)}
-    plain = {key: value for key, value in attributes(family).items() if is_plain(value)}
-    complete = len(plain) == len(attributes(family))
+    own = {key: value for key, value in attributes(family).items() if key != "conventions"}
+    plain = {key: value for key, value in own.items() if is_plain(value)}
+    complete = len(plain) == len(own)
     return {"name": name, "parameters": plain, "own": True, "complete": complete}
 
 
 def rebuilt(entry: Tree, given: Family | None) -> Family:
     name, parameters = entry["name"], entry["parameters"]
+    if "ipcw" in parameters and isinstance(given, Cindex) and given.has_given_weights:
+        parameters = parameters | {"ipcw": given.ipcw}
     if not entry.get("own"):
         return BUILT_IN[name](**parameters)
     if given is None or type(given).__name__ != name:

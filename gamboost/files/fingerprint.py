@@ -71,7 +71,7 @@ def _numbers(column: Column) -> Array:
 
 def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:
     """Those files hold only a weighted sum per column, and the order statistics of the rugs."""
-    y, fresh = np.abs(y.reshape(len(y), -1)), Support(frame)
+    y = np.abs(y.reshape(len(y), -1))
     marks = y.mean(dtype=float) + y @ np.arange(1.0, y.shape[1] + 1)
 
     def differs(name: str, saved_sum: float) -> bool:
@@ -80,7 +80,10 @@ def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Arr
         total = np.sum(marks @ sizes if len(sizes) == len(y) else sizes)
         if not np.isclose(total, saved_sum, 1e-8, 0):
             return True
-        return rug is not None and not np.allclose(fresh.rug(name), rug, 1e-14, 1e-8 * np.ptp(rug))
+        if rug is None:
+            return False
+        ranks = np.linspace(0, len(values) - 1, len(rug)).round().astype(int)
+        return not np.allclose(np.sort(values)[ranks], rug, 1e-14, 1e-8 * np.ptp(rug))
 
     pairs = zip(structure.all_columns, saved.fingerprint["sums"], strict=True)
     return [name for name, saved_sum in pairs if differs(name, saved_sum)]

@@ -66,4 +66,23 @@ def _expression(node: Tree) -> Expression:
     return Call(node["function"], tuple(map(_expression, node["args"])), keywords)
 
 
-UPGRADES = {1: from_1_to_2}
+def from_2_to_3(old: Tree) -> Tree:
+    """Format 2 knew only mboost's conventions, and kept no record of how a model was tuned."""
+    roles, smoothing = old["roles"], old["smoothing"]
+    # A single column without a constant beside it was given as `offset=`.
+    is_alone = len(roles["offsets"]) == 1 and roles["constant"] is None
+    return old | {
+        "format": 3,
+        "reproduce": "mboost",
+        "balance": smoothing["balance"],
+        "roles": roles | {"offset_is_argument": is_alone and not roles.get("adds_constant")},
+        "choices": [],
+        "candidates": None,
+        "start": {
+            "offsets": [predictor["offset"] for predictor in old["predictors"]],
+            "class_offsets": roles.get("class_offsets", []),
+        },
+    }
+
+
+UPGRADES = {1: from_1_to_2, 2: from_2_to_3}

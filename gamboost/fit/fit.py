@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.conventions import DEFAULT, Conventions
 from gamboost.families.family import Family
 from gamboost.families.lss import LSSFamily
+from gamboost.fit.history import Choice, Choices, up_to_deselection
 from gamboost.fit.path import Path, Step
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
-from gamboost.frame.expression import Expression
+from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Scope
+from gamboost.learners.encoders import Indicators
 from gamboost.learners.learner import Update
 from gamboost.linalg.native import Array
 
@@ -32,12 +35,19 @@ class Roles(NamedTuple):
     further_constants: tuple[float | None, ...] = ()
     class_offsets: tuple[float, ...] = ()  # given, where each class but the last has a predictor
     strata: Expression | None = None
+    offset_is_argument: bool = False  # whether the only one of `offsets` is a column in `offset=`
+    exposed: tuple[int, ...] = ()  # further predictors that take a multiple of the rows' offset
 
     def of(self, parameter: int) -> "Roles":
         if not parameter:
-            return self._replace(further_constants=())
+            return self._replace(further_constants=(), exposed=())
+        if parameter in self.exposed:
+            return self.of(0)._replace(adds_constant=True)
         constant = self.further_constants[parameter - 1]
         return Roles(self.response, self.weights, (), constant, self.given_weights)
+
+    def takes_offset(self, parameter: int) -> bool:
+        return not parameter or parameter in self.exposed
 
     @property
     def expressions(self) -> list[Expression]:
@@ -86,6 +96,8 @@ class Structure:
     descent: str = "gradient"
     method: str = "cyclic"  # how several predictors take turns
     recipe: Recipe = field(default_factory=Recipe)
+    weight_unit: float = 1.0  # what the user's weights were divided by
+    conventions: Conventions = DEFAULT
 
     @property
     def parameters(self) -> list[str]:
@@ -139,6 +151,18 @@ class Structure:
         return self.columns(range(len(self.labels)))
 
     @cached_property
+    def level_counts(self) -> dict[str, int]:
+        """For each column that some term reads as levels, how many it has at most."""
+        counts: dict[str, int] = {}
+        for term, variables in enumerate(self.terms.variables):
+            if self.linear and all(isinstance(variable, Name) for variable in variables):
+                continue  # a plain number is no level there, and there may be 100,000
+            for leaf in (x for x in self.terms[term].encoder.leaves() if isinstance(x, Indicators)):
+                for name in self.scope.column_names([leaf.variable]):
+                    counts[name] = max(counts.get(name, 0), len(leaf.levels))
+        return counts
+
+    @cached_property
     def single_columns(self) -> list[str]:
         """Those that a prediction may read, but for matrices."""
         read = self.all_columns + self.scope.column_names(self.roles.offsets)
@@ -148,10 +172,6 @@ class Structure:
     def training_columns(self) -> list[str]:
         """Those whose gaps decided which rows were used."""
         return list(self.recipe.columns) or self.all_columns
-
-    @property
-    def matrix_columns(self) -> list[str]:
-        return list(self.recipe.columns) or self.labels
 
     @property
     def classes(self) -> list[Level]:
@@ -168,6 +188,8 @@ class Fit:
     path: Path
     lambdas: Array
     dfs: Array  # as attained
+    choices: Choices = ()
+    candidates: Structure | None = None  # with the terms that it had before it was deselected
 
     @cached_property
     def _parts(self) -> list["Fit"]:
@@ -187,9 +209,12 @@ class Fit:
 
     @property
     def constant_start(self) -> Array | float:
-        """The offset or, where that was given by class, a column of them."""
-        by_class = self.structure.roles.class_offsets
-        return np.array(by_class)[:, None] if by_class else self.offset
+        return self.path.start.constant_start
+
+    @property
+    def mstops(self) -> tuple[int, ...]:
+        """By parameter in a cycle, and otherwise one number."""
+        return self.path.mstops if self.structure.is_cyclic else (len(self.path),)
 
     @property
     def totals(self) -> Mapping[int, Update]:
@@ -205,3 +230,11 @@ class Fit:
 
     def with_steps(self, steps: tuple[Step, ...]) -> "Fit":
         return replace(self, path=replace(self.path, steps=steps))
+
+    def without_rows(self) -> "Fit":
+        return replace(self, choices=tuple(choice._replace(rows=None) for choice in self.choices))
+
+    def stopped_by(self, choice: Choice) -> "Fit":
+        """With a record of how its mstop was found."""
+        choice = choice._replace(mstops=self.mstops)
+        return replace(self, choices=(*up_to_deselection(self.choices), choice))

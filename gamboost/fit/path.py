@@ -1,7 +1,7 @@
 """What boosting leaves behind: one step per iteration, and nothing per row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,10 @@ class Estimate:
     mstop: int = 0
     last: Step | None = None
     _renewed: "Estimate | None" = None
+    class_offsets: tuple[float, ...] = ()  # where each class but the last has a predictor
+    exposures: tuple[
+        float, ...
+    ] = ()  # each parameter's factor on the rows' offset, if several have it
 
     @property
     def renewed(self) -> "Estimate":
@@ -51,7 +55,11 @@ class Estimate:
     def of(self, parameter: int, terms: range) -> "Estimate":
         """Of one predictor, with its terms counted from 0."""
         totals = {term - terms.start: x for term, x in self.totals.items() if term in terms}
-        return Estimate((self.offsets[parameter],), totals, self.nuisance, self.earlier_nuisance)
+        own = slice(parameter, parameter + 1)
+        return Estimate(
+            self.offsets[own], totals, self.nuisance, self.earlier_nuisance,
+            class_offsets=self.class_offsets, exposures=self.exposures[own],
+        )  # fmt: skip
 
     def after(self, steps: Sequence[Step]) -> "Estimate":
         if (until := last_renewal(self.mstop + len(steps)) - self.mstop) <= 0:
@@ -67,7 +75,16 @@ class Estimate:
             earlier, nuisance = nuisance, step.nuisance
         totals, mstop = dict(sorted(totals.items())), self.mstop + len(steps)
         last = steps[-1] if steps else self.last
-        return Estimate(self.offsets, totals, nuisance, earlier, mstop, last, renewed)
+        return replace(
+            self, totals=totals, nuisance=nuisance, earlier_nuisance=earlier, mstop=mstop,
+            last=last, _renewed=renewed,
+        )  # fmt: skip
+
+    @property
+    def constant_start(self) -> Array | float:
+        """Of a single predictor: its offset or, where that goes by class, a column of them."""
+        (only,) = self.offsets
+        return only + np.array(self.class_offsets)[:, None] if self.class_offsets else only
 
 
 @dataclass(frozen=True, eq=False)

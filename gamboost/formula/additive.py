@@ -26,6 +26,14 @@ _PYTHON_KEYWORDS = {r: python for python, r in R_KEYWORDS.items()}
 Classes = Callable[[str], Factor]  # the margin of classes that a name stands for
 
 
+class Bare(NamedTuple):
+    """What a variable stands for, outside any base-learner."""
+
+    baselearner: str
+    df: float
+    penalises_factors: bool
+
+
 class Plan(NamedTuple):
     pieces: tuple[Expression | Term, ...]
     variables: tuple[Expression, ...]
@@ -81,18 +89,16 @@ def plan(
     return Plan(tuple(pieces), tuple(variables), tuple(options), lookups)
 
 
-def specify(
-    piece: Expression | Term, frame: Frame, baselearner: str, dfbase: float, classes: Classes | None
-) -> Term:
+def specify(piece: Expression | Term, frame: Frame, bare: Bare, classes: Classes | None) -> Term:
     if isinstance(piece, Term):
         return piece
     frame = frame.with_all([piece])
     if not _is_learner(piece):
-        piece = _expanded(piece, frame, baselearner, dfbase)
+        piece = _expanded(piece, frame, bare)
     assert isinstance(piece, Call)
     try:
         if piece.function in OPERATORS:
-            left, right = (specify(arg, frame, baselearner, dfbase, None) for arg in piece.args)
+            left, right = (specify(arg, frame, bare, None) for arg in piece.args)
             recipe = piece.function == "%O%" and classes
             term = by_class(left, right, recipe) if recipe else combine(piece.function, left, right)
         else:
@@ -221,16 +227,19 @@ def _called(call: Call, frame: Frame) -> Term:
     return function(*args, **keywords)
 
 
-def _expanded(variable: Expression, frame: Frame, baselearner: str, dfbase: float) -> Call:
+def _expanded(variable: Expression, frame: Frame, bare: Bare) -> Call:
     """The base-learner that a bare variable stands for."""
     column = frame.variable(variable) if len(frame) else None
+    baselearner, has_df = bare.baselearner, bare.baselearner == "bbs"
     if isinstance(column, Factor):
         warn_of_identifier(column, title(variable))
-        baselearner = "bols" if baselearner == "bbs" else baselearner
+        if baselearner in ("bbs", "bols"):  # unpenalised, many levels would outbid all else
+            baselearner = "bols"
+            has_df = bare.penalises_factors and len(column.observed().levels) > bare.df
     elif isinstance(column, Matrix) and len(column.names) > 1 and baselearner == "bbs":
         way = f"Write bols({variable}) or, for a spline, bbs()."
         raise FormulaError(f"{variable} has several columns. {way}", variable.place)
-    keywords = (("df", Literal(dfbase)),) if baselearner == "bbs" else ()
+    keywords = (("df", Literal(bare.df)),) if has_df else ()
     return Call(baselearner, (variable,), keywords, variable.place)
 
 

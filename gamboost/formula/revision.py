@@ -65,6 +65,15 @@ def revised(old: Sides, change: str | Formula, labels: Container[str] | None) ->
     return Sides(_with_dot_as(old.response, new.response), tuple(pieces), ())
 
 
+def keeps_terms(change: str | Formula | None) -> bool:
+    """Does its right side build on the old one?"""
+    if change is None:
+        return True
+    is_one_sided = isinstance(change, str) and change.lstrip().startswith("~")
+    right = _right_side(sides(f". {change}" if is_one_sided else change, ()))
+    return any(DOT in nodes(piece) for piece in right if not isinstance(piece, Term))
+
+
 def _is_special(piece: Expression) -> bool:
     return isinstance(piece, Call) and piece.function in ("offset", "strata")
 

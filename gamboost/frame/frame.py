@@ -231,9 +231,12 @@ def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
     return bool(values.isin(known).any())
 
 
-def require_finite(column: Column, name: str) -> None:
+def require_finite(column: Column, name: str, counted: Array | np.bool_ = np.True_) -> None:
+    """In the rows that are `counted`."""
     values = column.values if isinstance(column, Matrix) else column
-    if not isinstance(values, Factor) and len(rows := np.isinf(values).nonzero()[0]):
+    if not isinstance(values, Factor) and len(
+        rows := (np.isinf(values).T & counted).T.nonzero()[0]
+    ):
         found = f"{len(rows)} infinite value(s), the first at position {rows[0]}"
         raise ValueError(f"{name!r} has {found}. Remove them, or make them NaN.")
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -25,18 +26,25 @@ class Sample:
 
     frame: Frame
     index: pd.Index  # of all rows of the user's table
-    used: Array  # the positions of the complete ones
+    used: Array  # the positions of those that are fitted
     weights: Array
     # Per row, and per class if it was given so: the sum of all offsets, unless that is a constant.
     offset: Array | None
     others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
     source: Source | None = None
+    weight_unit: float = 1.0  # what the user's weights were divided by
+    complete: Array | None = None  # the positions with those of weight 0, if any are left out
 
     @classmethod
     def of_weights(cls, weights: Array, index: pd.Index | None = None) -> "Sample":
         size = len(weights)
         index = pd.RangeIndex(size) if index is None else index
         return cls(Frame({}, Scope(), size), index, np.arange(size), weights, None)
+
+    def positions_of(self, count: int) -> Array | None:
+        """Those that so many values stand for: the rows used, the complete ones, or all."""
+        each = (self.used, self.complete, np.arange(len(self.index)))
+        return next((x for x in each if x is not None and len(x) == count), None)
 
     def take(self, rows: Array) -> "Sample":
         frame, offset = self.frame.take(rows), None if self.offset is None else self.offset[rows]
@@ -86,38 +94,53 @@ def read_columns(
     return columns, scope
 
 
+class Idle(Enum):
+    """What becomes of the rows of weight 0."""
+
+    KEPT = auto()
+    LEFT_OUT = auto()  # as if they were not there, so that nothing in them is checked
+    BACK = auto()  # kept, in a table that has been read before and needs no more warnings
+
+
 def complete_rows(
     columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow,
-    optional: Container[str] = (),
+    idle: Idle, optional: Container[str] = (),
 ) -> Sample:  # fmt: skip
     """Drop the rows that miss a value that is not `optional`, from weights and offsets too."""
     size, missing, culprits = len(index), np.zeros(len(index), bool), []
+    if not size:
+        raise ValueError("The data has no rows.")
+    weights = np.ones(size) if weights is None else weights
+    given = as_numbers(per_row(weights, "weights", index), "weights")
+    counted = given != 0 if idle is Idle.LEFT_OUT and given.any() else np.True_
     for name in _doubtful(columns):
         column = columns[name]
-        require_finite(column, name)
+        require_finite(column, name, counted)
         if (gaps := is_missing(column)).any():
             if any(len(other) != size for other in columns.values()):
                 raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             if name not in optional:
                 missing |= gaps
-                culprits.append(name)
-    used = np.flatnonzero(~missing)
-    if not size:
-        raise ValueError("The data has no rows.")
+                culprits += [name] * bool((gaps & counted).any())
+    used = np.flatnonzero(~missing & counted)
     if not len(used):
         raise ValueError(f"No complete rows are left. Values are missing in {some(culprits)}.")
-    if culprits:
-        warn(f"Dropped {missing.sum()} of {size} rows with missing values in {some(culprits)}.")
+    if culprits and idle is not Idle.BACK:
+        count = f"{np.sum(missing & counted)} of {size} rows"
+        warn(f"Dropped {count} with missing values in {some(culprits)}.")
+    if len(used) < size:
         columns = {name: column[used] for name, column in columns.items()}
-    weights = np.ones(size) if weights is None else weights
-    check_weights(weights := as_numbers(per_row(weights, "weights", index), "weights")[used])
+    check_weights(given := given[used])
     if offset is None or not np.ndim(offset):
         offset = None  # a number or a column's name is no part of the sample
     else:
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
         if len(wrong := offset[~np.isfinite(offset)]):
             raise ValueError(f"offset must not be missing (NaN) or infinite, but has {wrong[0]}.")
-    return Sample(Frame(columns, scope, len(used)), index, used, rescaled(weights), offset)
+    scaled, frame = rescaled(given), Frame(columns, scope, len(used))
+    complete = np.flatnonzero(~missing) if missing.sum() + len(used) < size else None
+    unit = float(given.sum() / scaled.sum())
+    return Sample(frame, index, used, scaled, offset, weight_unit=unit, complete=complete)
 
 
 def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> ArrayLike:

@@ -40,6 +40,12 @@ def check_weights(weights: Array, name: str = "weights") -> None:
         raise ValueError(f"{name} must not all be zero.")
 
 
+def as_precisions(weights: Array) -> Array:
+    """With a mean of 1 where they are positive, so that their unit changes nothing."""
+    relative = weights / weights.max()  # equal weights become exactly 1
+    return relative * (np.count_nonzero(relative) / relative.sum())
+
+
 def rescaled(weights: Array) -> Array:
     """Whole weights count repeats. Others are scaled to a mean of 1 where they are positive."""
     weights = np.array(weights, float)

@@ -1,23 +1,26 @@
 """Information criteria along the path."""
 
-from functools import cached_property
-from typing import Generic
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.coefficients import iterations
 from gamboost.errors import one_of, warn
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
+from gamboost.fit.history import Choice
 from gamboost.inference.hat import Hat
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
-from gamboost.resampling.cvrisk import near_the_end
-from gamboost.results import At, Ax, Figure, Tabled, Tuned
+from gamboost.resampling.cvrisk import farthest, is_falling, way_on
+from gamboost.results import At, Ax, Figure, Mstop, Tabled, Tuned
 
 _TITLES = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL"}
 
@@ -57,14 +60,6 @@ class Criterion(Tabled, Generic[Tuned]):
         return pd.DataFrame()
 
 
-def _traces(fit: Fit, problem: Problem) -> Array:
-    family = problem.family
-    curvature_known = isinstance(family, Gaussian) or family.curvature(np.ones(1)) is not None
-    if not problem.is_fisher and (has_own_loss(family) or not curvature_known):
-        warn(f"As in mboost, the df ignore the curvature of {family!r}. Prefer cvrisk().")
-    return Hat(fit, problem).traces_and_diagonal(False)[0]
-
-
 def _active_sets(fit: Fit) -> Array:
     """The number of coefficients so far. An estimated offset and the intercept are one."""
     if not (columns := fit.structure.linear):
@@ -78,31 +73,61 @@ def _active_sets(fit: Fit) -> Array:
 
 
 def aic(
-    fit: Fit, problem: Problem, method: str | None, counting: str, k: float, at: At[Tuned]
-) -> Criterion[Tuned]:
-    gaussian = isinstance(problem.family, Gaussian)
+    fit: Fit, problem: Problem, method: str | None, counting: str, k: float,
+    extend: bool | int | None, at: Callable[[Choice, Mstop], Tuned],
+) -> Criterion[Tuned]:  # fmt: skip
+    family = problem.family
+    gaussian = isinstance(family, Gaussian)
     usual = "corrected" if gaussian else "classical"
     method = one_of("method", usual if method is None else method, _TITLES)
     if (method == "classical") == gaussian:
-        raise ValueError(f"method={method!r} does not suit {problem.family!r}. Use {usual!r}.")
+        raise ValueError(f"method={method!r} does not suit {family!r}. Use {usual!r}.")
     if not len(fit.path):
         raise ValueError("An information criterion needs at least one iteration.")
     if k != 2 and method != "classical":
         raise ValueError(f'k belongs to method="classical", and not to {method!r}.')
-    is_trace = one_of("df", counting, ["trace", "actset"]) == "trace"
-    df = _traces(fit, problem) if is_trace else _active_sets(fit)
+    one_of("df", counting, ["trace", "actset"])
+    if has_own_loss(family):
+        warn(f"aic() takes the loss of {family!r} for a negative log-likelihood. Prefer cvrisk().")
+    elif family.conventions.counts_curvature and not (gaussian or family.is_likelihood):
+        raise ValueError(f"aic() needs a likelihood, which {family!r} lacks. Use cvrisk().")
+    cap = farthest(extend, len(fit.path), fit.structure.conventions)
+    options: dict[str, Any] = {"method": method, "counting": counting, "k": k, "cap": cap}
+    table, best = criterion_path(fit, problem, **options)
+    if is_falling(table["value"].to_numpy(), best, len(table)):
+        place = f"near the end, at iteration {best} of {len(table)}"
+        place = f"at the last iteration, {best}" if best == len(table) else place
+        warn(f"The criterion is least {place}. {way_on(cap > len(fit.path))}")
+    choice = Choice("aic", options=options | {"start": len(fit.path)})
+    value, df = table.loc[best]
+    return Criterion(table, method, float(value), best, float(df), partial(at, choice))
+
+
+class CriterionPath(NamedTuple):
+    table: pd.DataFrame
+    mstop: int
+
+
+def criterion_path(
+    fit: Fit, problem: Problem, method: str, counting: str, k: float, cap: int
+) -> CriterionPath:
+    """The path is doubled, up to `cap` iterations, while the criterion is still falling."""
+    while True:
+        is_trace = counting == "trace"
+        df = Hat(fit, problem).traces_and_diagonal(False)[0] if is_trace else _active_sets(fit)
+        values, end = _values(fit, problem, method, df, k), len(fit.path)
+        best = int(np.where(np.isnan(values), np.inf, values).argmin()) + 1
+        if end >= cap or not is_falling(values, best, end):
+            return CriterionPath(pd.DataFrame({"value": values, "df": df}, iterations(end)), best)
+        further = boost(problem, min(max(end, 10), cap - end), fit.path.end).fit
+        fit = fit.with_steps(fit.path.steps + further.path.steps)
+
+
+def _values(fit: Fit, problem: Problem, method: str, df: Array, k: float) -> Array:
     risk, n = fit.path.risk[1:], problem.weights.sum()
     if method == "classical":
-        values = 2 * risk + k * df
-    elif method == "corrected":
-        values = np.where(df + 2 < n, np.log(risk / n) + (n + df) / (n - df - 2), np.inf)
-    else:
-        s = risk / (n - df)
-        values = np.log(s) + df / n * np.log((problem.y @ problem.y - risk) / (df * s))
-    best = int(np.where(np.isnan(values), np.inf, values).argmin())
-    if near_the_end(best + 1, len(values)):
-        place = f"near the end, at iteration {best + 1} of {len(values)}"
-        place = f"at the last iteration, {best + 1}" if best + 1 == len(values) else place
-        warn(f"The criterion is least {place}. Raise mstop.")
-    table = pd.DataFrame({"value": values, "df": df}, iterations(len(df)))
-    return Criterion(table, method, float(values[best]), best + 1, float(df[best]), at)
+        return 2 * risk + k * df
+    if method == "corrected":
+        return np.where(df + 2 < n, np.log(risk / n) + (n + df) / (n - df - 2), np.inf)
+    s, rows = risk / (n - df), problem.y[problem.family.rows_that_count(problem.weights)]
+    return np.log(s) + df / n * np.log((rows @ rows - risk) / (df * s))

@@ -25,7 +25,7 @@ from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.cvrisk import fold_risk, least, scores
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.schemes import Seed, Units, generator
-from gamboost.resampling.splits import Split, fold_shares
+from gamboost.resampling.splits import Deselect, Split, fold_shares
 from gamboost.results import Ax, Figure, Result, Tabled
 
 _CAVEAT = "Boosted estimates are shrunken and selected: these are not classical intervals."
@@ -38,13 +38,22 @@ class Bootstrap(NamedTuple):
     inner: int
 
     def estimates(
-        self, problem: Problem, parameter: int, mstop: int,
+        self, fit: Fit, problem: Problem, deselect: Deselect, parameter: int,
         groups: Array | None, seed: Seed, workers: Workers,
     ) -> list[Estimate]:  # fmt: skip
-        task = partial(_refit, problem.for_refits(), mstop, self.inner, groups)
+        """`problem` has the fit's terms, among the others that a sample may keep in their place."""
+        mstop, labels, places = len(fit.path), problem.structure.labels, fit.structure.positions
+        task = partial(_refit, problem.for_refits(), deselect, mstop, self.inner, groups)
         seeds = generator(seed).integers(2**63, size=self.samples).tolist()
         refits = workers.map(task, seeds, mstop * (1 + self.inner), "confint")
-        return [x.of(parameter, problem.structure.predictors[parameter].terms) for x in refits]
+
+        def own(estimate: Estimate) -> Estimate:
+            each = ((labels[term], total) for term, total in estimate.totals.items())
+            totals = {places[label]: total for label, total in each if label in places}
+            terms = fit.structure.predictors[parameter].terms
+            return replace(estimate, totals=totals).of(parameter, terms)
+
+        return list(map(own, refits))
 
     def ends(self, draws: Array) -> dict[str, Array]:
         lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
@@ -55,10 +64,13 @@ class Bootstrap(NamedTuple):
         return [first, _CAVEAT]
 
 
-def _refit(problem: Problem, mstop: int, inner: int, groups: Array | None, seed: int) -> Estimate:
-    rng = generator(seed)
-    problem = problem.reweighted(Units.of(problem.weights, groups=groups).bootstrap(rng))
-    units = Units.of(problem.weights, groups=groups)
+def _refit(
+    problem: Problem, deselect: Deselect, mstop: int, inner: int, groups: Array | None, seed: int
+) -> Estimate:
+    rng, conventions = generator(seed), problem.structure.conventions
+    weights = Units.of(problem.weights, None, groups, conventions).bootstrap(rng)
+    problem = problem.reweighted(weights, deselect(weights))
+    units = Units.of(problem.weights, None, groups, conventions)
     if inner and units.too_heavy_to_bootstrap and len(units) > 1:
         folds = units.kfold(rng, min(max(inner, 2), len(units)))
     else:
@@ -147,8 +159,7 @@ def intervals(
 
     def reported(estimate: Estimate) -> Array:
         values = {term: np.asarray(total) for term, total in estimate.totals.items()}
-        offset = fit.structure.roles.class_offsets or estimate.offsets[0]
-        start = np.full(len(columns.classes) or 1, offset)
+        start = np.full(len(columns.classes) or 1, np.ravel(estimate.constant_start))
         return np.ravel(coefficients.uncentred(columns, values, terms, start)[1])
 
     draws = np.array(list(map(reported, refit())))

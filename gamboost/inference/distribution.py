@@ -139,7 +139,7 @@ class Distribution(Result):
         curves, observed = pd.DataFrame(values.T, along.rows.index, levels), None
         variables = [v for term in situation.fit.totals for v in structure.terms.variables[term]]
         log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
-        if structure.all_columns != [name] or np.ndim(situation.offset):
+        if structure.all_columns != [name] or np.ndim(situation.offsets[0]):
             return centile_plot.Centiles(curves, "all else typical", log, None)
         with suppress(ValueError):  # the rows need not hold the response, nor it be one number
             column = situation.rows.column(name)

@@ -2,7 +2,7 @@
 
 A term's smoother is S = ZZ'W, where Z = XF (see `linalg.smoother`). With the selected terms' Z
 side by side, B = LZ'W for some L. Only M = Z'WL is carried, unless there are fewer rows.
-Under Fisher's descent V is the information, and a renewal turns F into FT, and S into ZTT'Z'W.
+V is the gradient's slope in f. A renewal of Fisher's weights turns F into FT, and S into ZTT'Z'W.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from gamboost.boosting.problem import Problem
+from gamboost.families.continuous import Gaussian
+from gamboost.families.family import Family, has_information, has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array, DenseOrSparse
@@ -19,6 +21,13 @@ from gamboost.linalg.penalties import apply, full
 _LARGEST = 8000  # side of the matrix that is carried, 512 MB
 _BLOCK = 4096  # rows of Z held at a time
 _HatStep = tuple[int, Array, Array | None]  # the term; νTT', or its diagonal; and V
+
+
+def takes_information(family: Family) -> bool:
+    """Under gradient descent, as V. mboost has a V of its own for two families, and otherwise 1."""
+    has_own = type(family) is Gaussian or family.curvature(np.ones(1)) is not None
+    is_needed = has_own_loss(family) or not has_own
+    return family.conventions.counts_curvature and has_information(family) and is_needed
 
 
 class Hat:
@@ -31,7 +40,11 @@ class Hat:
                 cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"
                 raise ValueError(f"{cause}, so there is no hat matrix. Use cvrisk().")
         self._learners = self._learners_at(0)
-        self._weights = np.tile(problem.weights, len(fit.structure.classes) or 1)
+        self.structure = problem.for_learners.structure
+        self._weights = np.tile(problem.weights, len(self.structure.classes) or 1)
+        # Where the last class has a predictor too, one of them all is spare.
+        own = (sum(x.terms[t].width for t in fit.totals) for x in (fit.structure, self.structure))
+        self._counted = next(own) / (next(own) or 1)
         ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
         self._size = ends[-1]
         self._spans = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
@@ -45,18 +58,20 @@ class Hat:
 
     def traces_and_diagonal(self, with_diagonal: bool) -> tuple[Array, Array]:
         """tr Bₘ for m = 1…mstop and, if wanted, the diagonal of the last."""
-        if self._size > len(self._weights):
-            return self._on_rows()
-        return self._on_coefficients(with_diagonal)
+        is_wide = self._size > len(self._weights)
+        traces, diagonal = self._on_rows() if is_wide else self._on_coefficients(with_diagonal)
+        return self._counted * traces, self._counted * diagonal
 
     def _learners_at(self, m: int) -> dict[int, LeastSquares]:
         (metric,) = self._problem.metrics(self._fit.path.at(m))
-        return {
-            term: self._problem.least_squares(term, metric.weights) for term in self._fit.totals
-        }
+        problem = self._problem.for_learners
+        return {term: problem.least_squares(term, metric.weights) for term in self._fit.totals}
 
     def _steps(self) -> Iterator[_HatStep]:
-        return self._fisher_steps() if self._problem.is_fisher else self._gradient_steps()
+        problem = self._problem
+        if problem.is_fisher or takes_information(problem.family):
+            return self._informed_steps()
+        return self._gradient_steps()
 
     def _gradient_steps(self) -> Iterator[_HatStep]:
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
@@ -67,14 +82,16 @@ class Hat:
                 designs[step.term].add(step.update, f)
             yield step.term, np.array([step.length]), family.curvature(f) if varies else shares
 
-    def _fisher_steps(self) -> Iterator[_HatStep]:
+    def _informed_steps(self) -> Iterator[_HatStep]:
         problem, path, first = self._problem, self._fit.path, self._learners
+        changes = dict.fromkeys(first, np.ones(1))
+        steepness = 1.0 if problem.is_fisher else problem.family.gradient_per_score
         loss, designs = problem.loss(path.start), problem.designs.kept()
         for m, step in enumerate(path.steps):
             if problem.renews(m):
                 now = self._learners_at(m)
                 changes = {term: _change(first[term], now[term]) for term in first}
-            information = np.where(self._weights > 0, loss.fisher()[0], 0)
+            information = steepness * np.where(self._weights > 0, problem.information(loss)[0], 0)
             yield step.term, step.length * changes[step.term], information
             loss = loss.at((loss.f[0] + designs[step.term].dot(step.update),), step.nuisance)
 

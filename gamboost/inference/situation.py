@@ -1,5 +1,6 @@
 """Some rows, with all that the response's law in each depends on."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from gamboost.effects.prediction import Offset, offset_for, summed
 from gamboost.errors import whole_number
 from gamboost.families.binary import Binomial
 from gamboost.families.derived_laws import Law
+from gamboost.families.family import weights_are_precisions
 from gamboost.families.laws import law_of
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Column, Level, Matrix
@@ -24,10 +26,11 @@ from gamboost.linalg.native import Array
 class Situation:
     fit: Fit
     rows: NewData
-    offset: Offset  # of the first predictor
-    reads_offset: bool  # whether that comes from the rows' columns
+    offsets: tuple[Offset, ...]  # of each predictor
+    reads_offset: bool  # whether they come from the rows' columns
     trials: Array | None
     total_weight: float | None  # of the training rows
+    precisions: Array | float  # 1 for a row of average weight
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -44,9 +47,10 @@ class Situation:
     def _predictors(self) -> Array:
         """A row per predictor."""
         each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
-        starts = [self.offset, *(fit.offset for fit in each[1:])]
         effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
-        return np.vstack([effect + start for effect, start in zip(effects, starts, strict=True)])
+        return np.vstack(
+            [effect + start for effect, start in zip(effects, self.offsets, strict=True)]
+        )
 
     @cached_property
     def gaps(self) -> Array:
@@ -73,15 +77,30 @@ class Situation:
     def along(self, name: str) -> "Situation":
         """One column moves, and all else is typical of these rows."""
         rows = Along(self.rows, name, self._typical)
-        offset = offset_for(self.fit.of(0), rows, None, None) if self.reads_offset else None
+        offsets = tuple(
+            offset_for(self.fit.of(k), rows, None, None)
+            if self.reads_offset
+            else _typical_offset(x)
+            for k, x in enumerate(self.offsets)
+        )
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
-        offset = _typical_offset(self.offset) if offset is None else offset
-        return replace(self, rows=rows, offset=offset, trials=trials)
+        return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0)
 
 
 def _typical_offset(offset: Offset) -> Offset:
     by_class = np.ndim(offset) == 2
     return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
+
+
+def precisions_in(fit: Fit, rows: NewData, trained: Array | None) -> Array | float:
+    """The `trained` weights, or those in the model's column. Other rows are of average weight."""
+    structure, weights = fit.structure, trained
+    if not weights_are_precisions(structure.family):
+        return 1.0
+    if weights is None and structure.roles.weights is not None:
+        with suppress(ValueError):  # new rows need not have that column
+            weights = rows.argument(structure.roles.weights, "weights") / structure.weight_unit
+    return 1.0 if weights is None else np.where(weights > 0, weights, 1)
 
 
 def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Array | None:

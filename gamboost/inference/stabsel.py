@@ -10,12 +10,13 @@ from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.captions import of_terms
 from gamboost.errors import one_of, warn
-from gamboost.fit.fit import Fit
 from gamboost.inference.error_bounds import ErrorBound, StabselParameters
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
+from gamboost.resampling.cvrisk import farthest
 from gamboost.resampling.parallel import Workers
+from gamboost.resampling.splits import Deselect
 from gamboost.results import Ax, Figure, Result
 
 
@@ -73,17 +74,20 @@ class Stability(Result):
 
 
 def stabsel(
-    fit: Fit, problem: Problem, folds: Sequence[Array], paired: bool, assumption: str,
-    given: tuple[int | None, float | None, float | None], parameter: int | None, workers: Workers,
+    problem: Problem, mstop: int, deselect: Deselect, folds: Sequence[Array], paired: bool,
+    assumption: str, given: tuple[int | None, float | None, float | None], parameter: int | None,
+    workers: Workers,
 ) -> Stability:  # fmt: skip
     """`given` holds q, the cutoff and the PFER, one of them None.
 
     With a `parameter`, all predictors are fitted, but only its terms count.
     """
-    structure = (fit if parameter is None else fit.of(parameter)).structure
+    whole = problem.structure
+    structure = whole if parameter is None or len(whole.predictors) == 1 else whole.of(parameter)
     labels = structure.labels
-    among = range(len(labels)) if parameter is None else fit.structure.predictors[parameter].terms
-    mstop = len(fit.path)
+    among = range(len(labels)) if parameter is None else whole.predictors[parameter].terms
+    # A fit goes on until it has its q terms, but a cycle ends with its mstops.
+    last = mstop if whole.is_cyclic else farthest(None, mstop, whole.conventions)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
     share = np.mean([np.mean(fold[problem.weights > 0] > 0) for fold in folds])
     if share > 0.55:
@@ -93,10 +97,11 @@ def stabsel(
         folds = [*folds, *(problem.weights * (fold == 0) for fold in folds)]
         if not all(fold.any() for fold in folds):
             raise ValueError('Each fold must be half of the rows: see cv(type="subsampling").')
-    task = partial(_first_terms, problem.for_refits(), mstop, q, among)
+    task = partial(_first_terms, problem.for_refits(), last, deselect, q, among)
     chosen = workers.map(task, folds, mstop, "stabsel")
     if short := sum(len(terms) < q for terms in chosen):
-        warn(f"{short} of {len(folds)} fits selected fewer than q = {q} terms. Raise mstop.")
+        facts = f"{short} of {len(folds)} fits selected fewer than q = {q} terms in {last} steps"
+        warn(f"{facts}. Lower q, or raise mstop.")
     entries = np.array([entry for terms in chosen for entry in terms], int).reshape(-1, 2)
     counts = np.bincount(entries[:, 0], minlength=len(labels))
     shares = pd.Series(counts / len(folds), pd.Index(labels, name="term"), name="max")
@@ -104,8 +109,10 @@ def stabsel(
 
 
 def _first_terms(
-    problem: Problem, mstop: int, q: int, among: range, fold: Array
+    problem: Problem, mstop: int, deselect: Deselect, q: int, among: range, fold: Array
 ) -> list[tuple[int, int]]:
-    path = boost(problem.reweighted(fold), mstop, most_terms=q, among=among).fit.path
+    path = boost(
+        problem.reweighted(fold, deselect(fold)), mstop, most_terms=q, among=among
+    ).fit.path
     terms, firsts = (x.tolist() for x in np.unique(path.selected, return_index=True))
     return [(t - among.start, m + 1) for t, m in zip(terms, firsts, strict=True) if t in among]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gamboost.boosting.all_classes import against_last, differences, gradient_of_all
 from gamboost.boosting.problem import Problem
 from gamboost.effects.lattice import for_display, is_logarithmic
 from gamboost.errors import whole_number
@@ -64,10 +65,13 @@ def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     before = fit.path.at(m - 1)
     k = fit.path.steps[m - 1].parameter
     metric, terms = problem.metrics(before)[k], fit.structure.predictors[k].terms
-    u, updates, rss = metric.working(problem.loss(before).ngradient(k)), [], []
+    u, count, updates, rss = problem.loss(before).ngradient(k), len(fit.structure.classes), [], []
+    u = metric.working(gradient_of_all(u, count) if problem.is_symmetric else u)
     for term in terms:
-        learner = problem.learner(term, metric.weights, before.totals.get(term))
-        candidate = learner.best_fit(u)
-        updates.append(candidate.update)
-        rss.append(learner.weights @ (u - candidate.fitted) ** 2)
+        learner = problem.for_learners.learner(term, metric.weights, before.totals.get(term))
+        own = learner.best_fit(u)
+        updates.append((against_last(own, fit.structure) if problem.is_symmetric else own).update)
+        rss.append(learner.weights @ (u - own.fitted) ** 2)
+    if problem.is_symmetric:
+        u = differences(u, count + 1)
     return StepView(m, fit, problem, terms, u, updates, np.array(rss))

@@ -1,4 +1,4 @@
-"""Survival curves: from Breslow's estimate of a Cox model's baseline hazard, or from a law."""
+"""Survival curves: from a Cox model's baseline hazard, or from a law."""
 
 from typing import NamedTuple
 
@@ -148,6 +148,7 @@ def cox_curves(
 ) -> SurvivalCurves:
     """Without predictions, a curve for each stratum at its mean of the fitted values."""
     y, w, strata = problem.y, problem.weights, problem.structure.roles.strata
+    assert isinstance(problem.family, CoxPH)
     likelihood = PartialLikelihood(problem.family, y, w).at((fitted,), NO_NUISANCE)
     sets, jumps, names = likelihood.sets, likelihood.jumps(), rows.index
     labels = ["average"] if strata is None else problem.sample.frame.sorted_labels(strata)

@@ -14,7 +14,7 @@ from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import Penalty
+from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import Smoother, completed, with_df, with_lambda
 from gamboost.linalg.storage import Rows
 
@@ -39,6 +39,8 @@ class Basis:
     by: Expression | None = None
     label: str = ""
     group: str | None = None  # terms of one group are plotted as their sum
+    penalty_as_fitted: bool = False  # or else it is on the coefficients in the user's units
+    uncounted_df: float = 0.0  # those among `df` that a free constant adds to what was asked for
 
     @classmethod
     def inert(cls, variables: tuple[Expression, ...]) -> "Basis":
@@ -72,6 +74,13 @@ class Basis:
 
     def with_strength(self, df: float | None, lambda_: float | None) -> "Basis":
         return replace(self, df=df, lambda_=lambda_ or 0.0)
+
+    def with_room_beside_constant(self) -> "Basis":
+        """The df count a free constant, as a spline's do, but leave at least one to the rest."""
+        if not (self.penalty_as_fitted and self.df):
+            return self
+        df = max(self.df, self.penalty.nullity + min(self.df, 1))
+        return replace(self, df=df, uncounted_df=df - self.df)
 
     def reparametrised(self, transform: Array) -> "Basis":
         """With new coefficients γ, where β = transform · γ, under a ridge penalty."""
@@ -140,11 +149,16 @@ class Basis:
     def working_penalty(self) -> Penalty:
         """On the coefficients as they are fitted."""
         penalty, units = self.penalty, self.to_user_units
-        return (
-            penalty
-            if units is None
-            else replace(penalty, matrix=transformed(penalty.matrix, units))
-        )
+        if units is None or self.penalty_as_fitted:
+            return penalty
+        return replace(penalty, matrix=transformed(penalty.matrix, units))
+
+    @property
+    def reported_penalty(self) -> Array:
+        """On the coefficients as they are reported."""
+        if self.to_user_units is None or not self.penalty_as_fitted:
+            return full(self.penalty.matrix).copy()
+        return transformed(self.penalty.matrix, np.linalg.inv(self.to_user_units))
 
     def _smoother(self, gram: Array, trace: bool) -> Smoother:
         penalty = self.working_penalty

@@ -24,7 +24,7 @@ def bbs(
     lambda_: PerMargin = None,
     center: bool | str = False,
     cyclic: PerMargin = False,
-    by_levels: str = "contrasts",
+    by_levels: str | None = None,
 ) -> Term:
     """A P-spline in one or two variables. Beyond the training range it goes on linearly.
 
@@ -33,7 +33,8 @@ def bbs(
     *x
         One or two numeric variables.
     by
-        A number that multiplies the curve, or a factor: a curve for each level but the first.
+        A number that multiplies the curve, or a factor: a curve for each level. If another
+        term is a curve in `x`, that serves the first level, and these are the others' differences.
     index
         The variables are short vectors, and each row takes this entry of them, counted from 1.
     knots
@@ -44,14 +45,15 @@ def bbs(
     degree, differences
         The degree of the B-splines, and the order of the differences that are penalised.
     df, lambda_
-        The strength of the penalty; `lambda_` overrides `df`, which is 4 by default. For a
+        The strength of the penalty; `lambda_` overrides `df`, by default 4 for each curve. For a
         surface, a pair or a mapping gives one to each variable. Its df are then their product.
     center
         True, "differenceMatrix" or "spectralDecomp": leave out the unpenalised polynomial.
     cyclic
-        Join the two ends of the range.
+        Join the two ends of the range. For evenly spaced values, such as months, the period is the
+        range plus one step.
     by_levels
-        "all" gives the first level of `by` a curve too.
+        "all" or "contrasts": whether the first level of `by` has a curve, whatever else there is.
 
     Examples
     --------
@@ -75,7 +77,7 @@ def bspatial(
     lambda_: PerMargin = None,
     center: bool | str = False,
     cyclic: PerMargin = False,
-    by_levels: str = "contrasts",
+    by_levels: str | None = None,
 ) -> Term:
     """A smooth surface over two coordinates: `bbs`, with 6 df by default.
 

@@ -7,10 +7,10 @@ import numpy as np
 from gamboost.errors import one_of
 from gamboost.frame.expression import Call, Expression, Literal
 from gamboost.learners.basis import Basis, check_width
-from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import encode_factor
 from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
+from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.native import Array
@@ -84,8 +84,10 @@ def _parts_by(
     if context.is_constant(by.variable):
         return [("constant", context.inert(by.variable, (by.variable,)))]
     is_factor = context.is_factor(by.variable)
+    by = by.decided(context, tuple(margin.variable for margin in wanted), bends)
+    assert by.variable is not None
     size = (
-        context.frame.factor(by.variable).codes > 0
+        (context.frame.factor(by.variable).codes > 0) | (by.levels == "all")
         if is_factor
         else context.frame.numbers(by.variable) ** 2
     )

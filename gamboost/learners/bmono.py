@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.frame.expression import Expression, title
-from gamboost.learners.basis import Basis
-from gamboost.learners.bols import contrast_choices, linear_basis
+from gamboost.learners.basis import Basis, or_identity
+from gamboost.learners.bols import contrast_choices, level_columns, linear_basis
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import coding
-from gamboost.learners.psplines import KNOTS, PerMargin, margins, spline_basis, splines_of
+from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
 from gamboost.learners.shapes import Shape, boundary_penalty, shapes
 from gamboost.learners.smoothness import Smoothness
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner
@@ -25,7 +25,7 @@ from gamboost.linalg.splines import Spline
 def bmono(
     *x: Variable,
     constraint: PerMargin = "increasing",
-    type: str = "quad.prog",
+    type: str | None = None,
     by: Variable | None = None,
     index: Variable | ArrayLike | None = None,
     knots: PerMargin = KNOTS,
@@ -41,7 +41,7 @@ def bmono(
     boundary_constraints: bool = False,
     cons_arg: Mapping[str, ArrayLike] | None = None,
     within: PerMargin = None,
-    by_levels: str = "contrasts",
+    by_levels: str | None = None,
 ) -> Term:
     """A spline, a surface or an ordered factor's effect, held to a shape.
 
@@ -53,7 +53,7 @@ def bmono(
         "increasing", "decreasing", "convex", "concave", "positive", "negative" or "none", or a
         list of these. For two variables, one entry for each, which may itself be a list.
     type
-        "quad.prog" constrains each step, and "cumulative" the sum of all steps, both exactly.
+        "cumulative", the default, constrains the sum of all steps, and "quad.prog" each step.
         "iterative" penalises violations, with the weight `lambda2`, in at most `niter` rounds.
     boundary_constraints, cons_arg
         Make the curve flat or straight at its ends. `cons_arg` may set `n`, the number of
@@ -63,17 +63,18 @@ def bmono(
 
     Examples
     --------
-    >>> gb.bmono("forest", constraint=["decreasing", "convex"], type="cumulative")
-    bmono(forest, constraint = c("decreasing", "convex"), type = "cumulative")
+    >>> gb.bmono("forest", constraint=["decreasing", "convex"])
+    bmono(forest, constraint = c("decreasing", "convex"))
     """
     variables, modifier = as_variables(x, 2), By.of(by, by_levels)
     wanted = margins(variables, knots, boundary_knots, degree)
     asked = shapes(constraint, within, variables)
     order, intercept = whole_number("differences", differences, 0, 6), flag("intercept", intercept)
     smoothness = Smoothness.of(df, lambda_, variables)
-    (contrast, *_) = contrast_choices(contrasts_arg, variables)
-    method = one_of("type", type, ["quad.prog", "iterative", "cumulative"])
-    solver = method, number("lambda2", lambda2), whole_number("niter", niter, 1)
+    chosen = contrast_choices(contrasts_arg, variables)
+    if type is not None:
+        one_of("type", type, ["quad.prog", "iterative", "cumulative"])
+    iterative = number("lambda2", lambda2), whole_number("niter", niter, 1)
     flat = flag("boundary.constraints", boundary_constraints)
 
     def build(context: Context) -> Basis:
@@ -83,20 +84,37 @@ def bmono(
         if is_factor and context.is_constant(variables[0]):
             return context.inert(variables[0], modifier.after(variables))
         if is_factor:
-            matrix = _on_levels(context, variables[0], asked[0], contrast, intercept)
-            basis = linear_basis(context, variables, intercept, [contrast], True, by is None)
+            contrasts = level_columns(context, variables, intercept, chosen)
+            matrix = _on_levels(context, variables[0], asked[0], contrasts[0], intercept)
+            basis = linear_basis(context, variables, intercept, contrasts, "df", modifier)
+            matrix = matrix @ or_identity(basis.to_user_units, basis.width)
         else:
-            basis = smoothness.by_margin(spline_basis(context, wanted, order), context, order)
+            own = _held_beyond(wanted, asked) if context.conventions.shape_beyond_range else wanted
+            basis = smoothness.by_margin(spline_basis(context, own, order), context, order)
             if basis.kind == "inert":
                 return basis
             matrix = _on_splines(splines_of(basis), asked)
         ends = boundary_penalty(splines_of(basis)[0], asked[0], cons_arg or {}) if flat else None
         if len(matrix) or flat:
             held = tuple(v for v, shape in zip(variables, asked, strict=True) if shape.rules)
-            basis = replace(basis, constraint=Constraint(matrix, *solver, ends), constrained=held)
+            method = type or context.conventions.constraint_type
+            basis = replace(
+                basis, constraint=Constraint(matrix, method, *iterative, ends), constrained=held
+            )
         return smoothness.finish(basis, modifier, context, default=4)
 
     return Term(modifier.after(variables), build).indexed(index)
+
+
+def _held_beyond(wanted: list[Margin], asked: list[Shape]) -> list[Margin]:
+    """A straight continuation keeps a variable's own slope or curvature, but could break a sign,
+    or the other variable's shape. Such a margin keeps its last values instead."""
+
+    def is_flat(own: Shape) -> bool:
+        orders = ((shape, order) for shape in asked for order, _ in shape.rules)
+        return any(shape is not own or not (order or shape.within) for shape, order in orders)
+
+    return [x._replace(flat=is_flat(shape)) for x, shape in zip(wanted, asked, strict=True)]
 
 
 def _on_splines(splines: list[Spline], asked: list[Shape]) -> Array:

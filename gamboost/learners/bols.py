@@ -1,26 +1,21 @@
 """Linear and categorical effects, unpenalised or with a ridge or difference penalty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import block_diag
 
 from gamboost.errors import flag, one_of
-from gamboost.frame.columns import Factor, Matrix
-from gamboost.frame.expression import Expression, Variables, title
-from gamboost.learners.basis import Basis, check_width, or_identity
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Variables, title
+from gamboost.learners.basis import Basis, check_width
 from gamboost.learners.by import By
 from gamboost.learners.contrasts import CONTRASTS, encode_factor
-from gamboost.learners.encoders import Beside, Centred, Encoder, Indicators, Intercept, Numbers
+from gamboost.learners.linear_parts import factor_part, intercept_part, joined, numeric_part
 from gamboost.learners.psplines import per_margin
+from gamboost.learners.ridge import ridge_basis
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
-
-INTERCEPT = "(Intercept)"
-_Part = tuple[Encoder, Array | None, Sequence[str]]  # with its coding, and its columns' names
 
 
 @learner
@@ -41,14 +36,14 @@ def bols(
     *x
         One or more variables, which are selected together.
     by
-        A number that multiplies the effect, or a factor: one effect for each level but the first.
+        A number that multiplies the effect, or a factor: an effect for each level, as in `bbs`.
     index
         As in `bbs`.
     intercept
-        Without it nothing is centred, and a factor's first level has the effect 0.
+        Without it nothing is centred, and a factor has a column for each level.
     df, lambda_
-        The strength of a ridge penalty; `df` overrides `lambda_`. A single ordered factor is
-        penalised on the differences between neighbouring levels.
+        The strength of a ridge penalty, which leaves the constant free; `df` overrides `lambda_`.
+        An ordered factor is penalised on the differences between neighbouring levels.
     contrasts_arg
         "contr.treatment", "contr.dummy", "contr.sum", "contr.helmert", "contr.poly" or
         "contr.SAS", or a mapping from variables to these.
@@ -63,17 +58,19 @@ def bols(
     variables, modifier = as_variables(x), By.of(by)
     intercept, cyclic = flag("intercept", intercept), flag("cyclic", cyclic)
     df, penalty = strength(df, lambda_)
-    contrasts, penalised = contrast_choices(contrasts_arg, variables), bool(df or penalty)
+    chosen = contrast_choices(contrasts_arg, variables)
+    set_by = "df" if df else "lambda" if penalty else None
 
     def build(context: Context) -> Basis:
         constant = [variable for variable in variables if context.is_constant(variable)]
         is_factor = context.is_factor(variables[0])
         if len(constant) == len(variables) and by is None and (intercept or is_factor):
             return context.inert(constant[0], variables)
+        contrasts = level_columns(context, variables, intercept, chosen)
         if cyclic:
-            basis = _cyclic(context, variables, intercept, penalised)
+            basis = _cyclic(context, variables, intercept or contrasts != chosen, bool(set_by))
         else:
-            basis = linear_basis(context, variables, intercept, contrasts, penalised, by is None)
+            basis = linear_basis(context, variables, intercept, contrasts, set_by, modifier)
         if not basis.width:
             return context.inert(constant[0], modifier.after(variables))
         if len(constant) == len(variables) and by is None:
@@ -93,76 +90,47 @@ def contrast_choices(given: str | Mapping[str, str], variables: Variables) -> li
     return [one_of("contrasts.arg", choice, CONTRASTS) for choice in choices]
 
 
+def level_columns(
+    context: Context, variables: Variables, intercept: bool, contrasts: list[str]
+) -> list[str]:
+    """The contrasts, such that without an intercept the first factor has a column per level."""
+    first = next((j for j, x in enumerate(variables) if context.is_factor(x)), None)
+    if intercept or first is None or not context.conventions.column_per_level:
+        return contrasts
+    own = "contr.dummy" if contrasts[first] == "contr.treatment" else contrasts[first]
+    return [*contrasts[:first], own, *contrasts[first + 1 :]]
+
+
 def linear_basis(
     context: Context, variables: Variables, intercept: bool, contrasts: list[str],
-    penalised: bool, ordinal_penalty: bool,
+    strength: str | None, by: By,
 ) -> Basis:  # fmt: skip
+    """`strength` names what sets the penalty: "df", "lambda", or nothing."""
     intercept = intercept and "contr.dummy" not in contrasts
-    # Centring changes no unpenalised fit, and keeps it exact for coordinates and time stamps.
-    centre = intercept and not penalised
-    parts: list[_Part] = [(Intercept(), None, [INTERCEPT])] if intercept else []
-    factors, dummy_used = [], False
-    for variable, contrast in zip(variables, contrasts, strict=True):
-        if not context.is_factor(variable):
-            parts.append(_numeric_part(context, variable, centre))
-            continue
-        factors.append(context.frame.factor(variable))
-        if contrast == "contr.dummy":
-            contrast, dummy_used = "contr.treatment" if dummy_used else contrast, True
-        parts.append(encode_factor(variable, factors[-1], contrast))
-
-    encoders, codings, labels = zip(*parts, strict=True)
-    names = tuple(name for part in labels for name in part)
-    ordinal = ordinal_penalty and len(variables) == len(factors) == 1 and factors[0].ordered
-    if len(parts) > 1 or ordinal or not isinstance(encoders[0], Indicators):
-        check_width(len(names))
-    transform = None
-    if any(coding is not None for coding in codings):
-        transform = block_diag(*(or_identity(coding, len(part)) for _, coding, part in parts))
-    penalty = Penalty.ridge(len(names))
-    if ordinal:
-        penalty = Penalty(Penalty.of_differences(len(names) + 1, 1).matrix[1:, 1:].copy(), 0)
-    encoder = encoders[0] if len(parts) == 1 else Beside(encoders)
-    kind, units = "levels" if len(factors) == len(variables) else "linear", _uncentring(parts)
-    return Basis(encoder, names, penalty, kind, transform=transform, to_user_units=units)
-
-
-def _numeric_part(context: Context, variable: Expression, centre: bool) -> _Part:
-    column = context.frame.variable(variable)
-    suffixes = column.names if isinstance(column, Matrix) else ("",)
-    names = [f"{variable}{suffix}" for suffix in suffixes]
-    encoder = Numbers(variable, len(names))
-    values = encoder.matrix(context.frame)
-    if centre:
-        return Centred((encoder,), column_means(values)), None, names
-    if far_from_zero(values).any():
-        context.warn(
-            f"The mean of {title(variable)!r} exceeds 100 standard deviations. A penalised or "
-            "intercept-free term uses it as given, and can hardly fit its slope. Centre it."
+    dummies = [
+        j for j, x in enumerate(variables) if context.is_factor(x) and contrasts[j] == "contr.dummy"
+    ]
+    contrasts = ["contr.treatment" if j in dummies[1:] else x for j, x in enumerate(contrasts)]
+    if context.conventions.free_constant and (strength or context.in_product):
+        return ridge_basis(
+            context, variables, intercept, contrasts, strength, by.is_factor(context)
         )
-    return encoder, None, names
+    # Centring changes no unpenalised fit, and keeps it exact for coordinates and time stamps.
+    parts = [intercept_part()] * intercept + [
+        factor_part(variable, context.frame.factor(variable), contrast)
+        if context.is_factor(variable)
+        else numeric_part(context, variable, centred=intercept and not strength)
+        for variable, contrast in zip(variables, contrasts, strict=True)
+    ]
+    width = sum(len(part.names) for part in parts)
+    is_one_factor = by.variable is None and len(variables) == 1 and context.is_factor(variables[0])
+    if not (is_one_factor and context.frame.factor(variables[0]).ordered):
+        return joined(parts, Penalty.ridge(width))
+    check_width(width)
+    return joined(parts, Penalty(Penalty.of_differences(width + 1, 1).matrix[1:, 1:].copy(), 0))
 
 
-def column_means(values: Array) -> Array:
-    """Exact for a constant column, which centring then makes zero and not rounding noise."""
-    return values[0] + (values - values[0]).mean(axis=0)
-
-
-def far_from_zero(values: Array) -> Array:
-    spread = (values - values[0]).std(axis=0)
-    return (spread > 0) & (np.abs(values.mean(axis=0)) > 100 * spread)
-
-
-def _uncentring(parts: list[_Part]) -> Array | None:
-    if not any(isinstance(encoder, Centred) for encoder, _, _ in parts):
-        return None
-    means = [e.means if isinstance(e, Centred) else np.zeros(len(names)) for e, _, names in parts]
-    matrix = np.eye(sum(map(len, means)))
-    matrix[0] -= np.concatenate(means)
-    return matrix
-
-
-def _cyclic(context: Context, variables: Variables, intercept: bool, penalised: bool) -> Basis:
+def _cyclic(context: Context, variables: Variables, all_levels: bool, penalised: bool) -> Basis:
     factor = context.frame.variable(variables[0])
     if len(variables) > 1 or not (isinstance(factor, Factor) and factor.ordered):
         raise ValueError("cyclic = TRUE needs one ordered factor. For numbers, use bbs().")
@@ -171,8 +139,10 @@ def _cyclic(context: Context, variables: Variables, intercept: bool, penalised: 
     # Levels without rows stay: they keep their neighbours apart.
     check_width(len(factor.levels))
     penalty = Penalty.of_differences(len(factor.levels), 1, cyclic=True)
-    if not intercept:
+    if not all_levels:
         penalty = Penalty(penalty.matrix[1:, 1:], 0)
-    contrast = "contr.dummy" if intercept else "contr.treatment"
+    contrast = "contr.dummy" if all_levels else "contr.treatment"
     encoder, _, names = encode_factor(variables[0], factor, contrast)
-    return Basis(encoder, names, penalty, "levels")
+    return Basis(
+        encoder, names, penalty, "levels", penalty_as_fitted=context.conventions.free_constant
+    )

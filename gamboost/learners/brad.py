@@ -18,6 +18,7 @@ from gamboost.learners.encoders import Composite, Numbers
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
+from gamboost.linalg.rounding import grid_cells
 from gamboost.linalg.storage import Rows
 
 _FARTHEST = 0.001  # by default, the correlation between the two most distant rows
@@ -44,8 +45,8 @@ def brad(
     by, index, df, lambda_
         As in `bbs`.
     knots
-        A matrix with a column per variable, a vector for one variable, or how many rows to pick.
-        Each pick is then the row that lies farthest from those before it.
+        A matrix with a column per variable, a vector for one variable, or the most to pick. They
+        are then centres of a grid's cells that hold rows, each the farthest from those before it.
     args
         A mapping that may set the `smoothness` (1.5) and the range `theta`. By default, the two
         most distant rows have the correlation 0.001.
@@ -120,12 +121,14 @@ def _diameter(points: Array) -> float:
 
 
 def _spread_out(points: Array, count: int) -> Array:
-    picked = [int(((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin())]
-    gaps = np.full(len(points), np.inf)
-    while len(picked) < min(count, len(points)):
-        gaps = np.minimum(gaps, ((points - points[picked[-1]]) ** 2).sum(axis=1))
+    """Rows as knots would put their exact places into every saved file."""
+    cells, centres = grid_cells(points, round(3 * count ** (1 / points.shape[1])))
+    picked = [int(((cells - cells.mean(axis=0)) ** 2).sum(axis=1).argmin())]
+    gaps = np.full(len(cells), np.inf)
+    while len(picked) < min(count, len(cells)):
+        gaps = np.minimum(gaps, ((cells - cells[picked[-1]]) ** 2).sum(axis=1))
         picked.append(int(gaps.argmax()))
-    return points[np.sort(picked)]
+    return centres[np.sort(picked)]
 
 
 def _checked_knots(knots: ArrayLike | Matrix, variables: Variables) -> int | Array:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from gamboost.conventions import MBOOST
 from gamboost.errors import one_of
 from gamboost.frame.expression import title
 from gamboost.learners.basis import Basis
@@ -47,12 +48,12 @@ def brandom(
     contrast = one_of("contrasts.arg", contrasts_arg, CONTRASTS)
 
     def build(context: Context) -> Basis:
-        group = variables[0]
+        group, context = variables[0], context._replace(conventions=MBOOST)  # a plain ridge
         if all(map(context.is_constant, variables)):
             return context.inert(group, modifier.after(variables))
         if context.is_factor(group) or len(variables) > 1:
             contrasts = [contrast] * len(variables)
-            basis = linear_basis(context, variables, True, contrasts, True, by is None)
+            basis = linear_basis(context, variables, True, contrasts, "df", modifier)
             if isinstance(basis.encoder, Indicators):
                 basis = replace(basis, encoder=replace(basis.encoder, lenient=True))
         elif len(broken := (labels := context.frame.numbers(group))[labels % 1 > 0]):

@@ -14,6 +14,7 @@ from gamboost.learners.term import Context, Term, Variable, as_variables, learne
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, differences
+from gamboost.linalg.rounding import rounded_breaks
 from gamboost.linalg.splines import Spline
 
 _SIGNS = {"increasing": 1, "decreasing": -1, "none": 0}
@@ -31,7 +32,7 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
     *x
         A number or, for an interaction, two variables, which may be factors.
     knots
-        The most inner knots of each number. All lie on values that rows have.
+        The most inner knots of each number. They lie near its quantiles.
     df
         The strength of the penalty.
     constraint
@@ -82,9 +83,9 @@ def _breaks(x: Array, weights: Array, count: int) -> Array:
     """Quantiles, half by rows and half by distinct values. No heap of ties takes up several."""
     values, places = np.unique(x, return_inverse=True)
     if len(values) <= count:
-        return values
+        return rounded_breaks(values, values)
     shares = np.bincount(places, weights) / (weights.sum() or 1)
     shares = np.minimum((shares + 1 / len(values)) / 2, 1 / count)
     middles = shares.cumsum() - shares / 2
     wanted = np.linspace(middles[0], middles[-1], count) - 1e-12  # so that rounding breaks no tie
-    return values[np.unique(middles.searchsorted(wanted))]
+    return rounded_breaks(values[np.unique(middles.searchsorted(wanted))], values)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gamboost.errors import one_of
-from gamboost.frame.expression import Expression, Variables, title
+from gamboost.frame.expression import Expression, Variables
 from gamboost.learners.basis import Basis, Names, check_width
 from gamboost.learners.contrasts import encode_factor
 from gamboost.learners.encoders import Encoder, Numbers, Product
@@ -14,43 +14,51 @@ from gamboost.linalg.native import Array
 
 class By(NamedTuple):
     variable: Expression | None
-    all_levels: bool = False
+    levels: str | None = None  # "all" or "contrasts". By default the other terms decide.
 
     @classmethod
-    def of(cls, by: Variable | None, by_levels: str = "contrasts") -> "By":
-        all_levels = one_of("by_levels", by_levels, ["contrasts", "all"]) == "all"
-        if all_levels and by is None:
+    def of(cls, by: Variable | None, by_levels: str | None = None) -> "By":
+        if by_levels is not None:
+            one_of("by_levels", by_levels, ["contrasts", "all"])
+        if by_levels == "all" and by is None:
             raise ValueError('by_levels = "all" needs a factor in by.')
-        return cls(None if by is None else as_variable(by), all_levels)
+        return cls(None if by is None else as_variable(by), by_levels)
 
     def after(self, variables: Variables) -> Variables:
         return variables if self.variable is None else (*variables, self.variable)
 
+    def is_factor(self, context: Context) -> bool:
+        return self.levels == "all" or bool(self.variable and context.is_factor(self.variable))
+
+    def decided(self, context: Context, variables: Variables, is_smooth: bool) -> "By":
+        """The first level gets an effect of its own, unless another term gives it one."""
+        if self.levels or not self.is_factor(context):
+            return self
+        is_left = context.conventions.curve_per_level and not _served(context, variables, is_smooth)
+        return self._replace(levels="all" if is_left else "contrasts")
+
     def apply(self, basis: Basis, context: Context) -> Basis:
         if self.variable is None:
             return basis
-        if not (self.all_levels or context.is_factor(self.variable)):
+        if not self.is_factor(context):
             context.frame.numbers(self.variable)
             return self._blocks(basis, Numbers(self.variable), None, (str(self.variable),))
         factor = context.frame.factor(self.variable)
-        if len(factor.levels) == 1 and not self.all_levels:
+        if self.decided(context, basis.variables, basis.kind == "smooth").levels == "all":
+            return self._blocks(basis, *encode_factor(self.variable, factor, "contr.dummy"))
+        if len(factor.levels) == 1:
             return context.inert(self.variable, self.after(basis.variables))
-        contrast = "contr.dummy" if self.all_levels else "contr.treatment"
         # A constraint on the curve of a polynomial contrast would mean nothing.
         constrained = basis.constraint and len(factor.levels) > 2
-        if factor.ordered and not (self.all_levels or constrained):
-            contrast = "contr.poly"
+        contrast = "contr.poly" if factor.ordered and not constrained else "contr.treatment"
         return self._blocks(basis, *encode_factor(self.variable, factor, contrast))
 
-    def _with_default_df(self, basis: Basis, blocks: int, df: float, context: Context) -> Basis:
-        """mboost's default is the total for all curves. Where it has none, each curve gets `df`."""
+    def _default_df(self, basis: Basis, blocks: int, df: float, context: Context) -> float:
+        """Each curve gets `df`. In mboost they share it, wherever that is possible."""
         free = basis.penalty.nullity
-        if blocks > 1 and (self.all_levels or basis.constraint or df < free):
-            df *= blocks
-        if df == free and basis.kind == "smooth":
-            hint = "" if self.variable is None else f" for all levels of {title(self.variable)}"
-            context.warn(f"The default df = {df:g}{hint} leaves no room for curvature. Raise df.")
-        return basis.with_strength(df, None)
+        if context.conventions.room_to_bend:
+            return df * blocks if df * blocks > free else free + 2 * blocks
+        return df * blocks if self.levels == "all" or basis.constraint or df < free else df
 
     def _blocks(self, basis: Basis, by: Encoder, coding: Array | None, names: Names) -> Basis:
         if coding is not None or basis.transform is not None:
@@ -65,6 +73,22 @@ class By(NamedTuple):
         result = basis if basis.kind == "inert" else self.apply(basis, context)
         if result.kind == "inert":
             return result
-        if lambda_ is not None or df is not None:
-            return result.with_strength(df if lambda_ is None else None, lambda_)
-        return self._with_default_df(result, result.width // basis.width, default, context)
+        blocks = result.width // basis.width
+        if lambda_ is not None:
+            return result.with_strength(None, lambda_)
+        if df is None:
+            return result.with_strength(self._default_df(result, blocks, default, context), None)
+        decided = self.decided(context, basis.variables, basis.kind == "smooth")
+        if (self.levels, decided.levels) == (None, "all") and df <= result.penalty.nullity:
+            df *= blocks / max(blocks - 1, 1)  # the first level's curve must not straighten all
+        return result.with_strength(df, None)
+
+
+def _served(context: Context, variables: Variables, is_smooth: bool) -> bool:
+    """Does a term without `by` give these variables an effect, and if need be a curved one?"""
+    columns = context.frame.scope.column_names
+    others = [x for x in context.others if x.by is None and x.kind != "inert"]
+    if not is_smooth:
+        return set(columns(variables)) <= set(columns(v for x in others for v in x.variables))
+    curved = (x for x in others if x.kind in ("smooth", "tree") or x.group)
+    return any(set(columns(variables)) <= set(columns(x.variables)) for x in curved)

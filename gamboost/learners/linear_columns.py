@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.learners.bols import INTERCEPT, column_means
 from gamboost.learners.encoders import (
     Combination,
     Encoder,
@@ -24,6 +24,7 @@ from gamboost.learners.encoders import (
     Zero,
 )
 from gamboost.learners.gaps import MISSING
+from gamboost.learners.linear_parts import INTERCEPT, column_means
 from gamboost.linalg.native import Array, DenseOrSparse
 
 _MOST_ENTRIES = 10**9  # of a dense design, 8 GB
@@ -210,7 +211,13 @@ def with_gap_columns(block: Crossed, frame: Frame) -> list[Block]:
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:
     if isinstance(frame.columns, MatrixColumns):
-        return frame.columns.some([name for block in blocks for name in block.names()])
+        names = [name for block in blocks if isinstance(block, Slopes) for name in block.names()]
+        columns, ones = frame.columns.some(names), np.ones((1, len(frame)))
+        if isinstance(blocks[-1], Slopes):
+            return columns
+        if isinstance(columns, np.ndarray):  # followed by the intercept
+            return np.vstack([columns, ones])
+        return sparse.csr_array(sparse.vstack([columns, sparse.csr_array(ones)]))
     if (width := sum(block.width for block in blocks)) * len(frame) > _MOST_ENTRIES:
         raise ValueError(
             f"The design would have {len(frame)} rows and {width} columns, which is too large. "

@@ -26,13 +26,14 @@ def combine(operator: str, *terms: Term) -> Term:
     left, right = terms
 
     def build(context: Context) -> Basis:
+        context = context._replace(in_product=context.in_product or operator != "%+%")
         if operator == "%O%":
-            a, b = (context._replace(frame=context.frame.on_margin(x.variables)) for x in terms)
-            return _on_grid(_operand(left, a), _operand(right, b), a.frame, b.frame)
+            a, b = (context.on(context.frame.on_margin(x.variables)) for x in terms)
+            return _on_grid(_operand(left, a), _operand(right, b), a, b)
         first, second = _operand(left, context), _operand(right, context)
         if operator == "%+%":
             return _beside(first, second)
-        return _product(first, second, context.frame, context.frame)
+        return _product(first, second, context, context)
 
     return Term(left.variables + right.variables, build)
 
@@ -45,11 +46,11 @@ def by_class(left: Term, right: Term, classes: Callable[[str], Factor]) -> Term:
     def build(context: Context) -> Basis:
         factor = classes(name.name)
         frame = Frame({name.name: factor}, Scope(context.frame.scope.objects), len(factor))
-        second = _operand(right, Context(frame, np.ones(len(frame)), context.call))
+        context = context._replace(in_product=True)
+        second = _operand(right, context.on(frame))
         fixed = Fixed(second.encoder.rows(frame).to_sparse().toarray())
-        return _on_grid(
-            _operand(left, context), replace(second, encoder=fixed), context.frame, frame
-        )
+        first, second = _operand(left, context), replace(second, encoder=fixed)
+        return _on_grid(first, second, context, context.on(frame))
 
     return Term(left.variables, build)
 
@@ -61,7 +62,8 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
     if isinstance(basis, Trees):
         return replace(basis, outputs=len(classes))
     copies = basis.repeated(OnGrid((basis.encoder, Identity(len(classes)))), tuple(classes))
-    return replace(copies, df=basis.df and basis.df * len(classes))
+    df, uncounted = basis.df and basis.df * len(classes), basis.uncounted_df * len(classes)
+    return replace(copies, df=df, uncounted_df=uncounted)
 
 
 def _operand(term: Term, context: Context) -> Basis:
@@ -90,23 +92,25 @@ def _beside(first: Basis, second: Basis) -> Basis:
     return _joined(basis, first, second, block_diag)
 
 
-def _product(slow: Basis, fast: Basis, slow_rows: Frame, fast_rows: Frame) -> Basis:
+def _product(slow: Basis, fast: Basis, slow_rows: Context, fast_rows: Context) -> Basis:
     check_width(slow.width * fast.width)
     names = tuple(f"{a}:{b}" for a in slow.names for b in fast.names)
     penalty: Penalty = slow.penalty.times(fast.penalty)
     constraint = Constraint.of_all([
-        slow.constraint and slow.constraint.across(corners(fast, fast_rows), is_slow=True),
-        fast.constraint and fast.constraint.across(corners(slow, slow_rows), is_slow=False),
+        slow.constraint and slow.constraint.across(corners(fast, fast_rows.frame), is_slow=True),
+        fast.constraint and fast.constraint.across(corners(slow, slow_rows.frame), is_slow=False),
     ])  # fmt: skip
-    # As with `by`, each level or slope of an unpenalised term gets a constrained curve's df.
-    df = math.prod(x.df or (x.width if constraint and not x.lambda_ else 1) for x in (slow, fast))
+    df = math.prod(x.df or 1 for x in (slow, fast))
+    if constraint or (slow_rows.conventions.room_to_bend and df <= penalty.nullity):
+        # As with `by`, each level or slope of an unpenalised term gets the curve's df.
+        df *= math.prod(x.width for x in (slow, fast) if not (x.df or x.lambda_))
     encoder, kind = Product((slow.encoder, fast.encoder)), _kind([slow, fast])
     return _joined(
         Basis(encoder, names, penalty, kind, df, constraint=constraint), slow, fast, np.kron
     )
 
 
-def _on_grid(first: Basis, second: Basis, first_rows: Frame, second_rows: Frame) -> Basis:
+def _on_grid(first: Basis, second: Basis, first_rows: Context, second_rows: Context) -> Basis:
     names = tuple(f"{a}:{b}" for b in second.names for a in first.names)
     grid = OnGrid((first.encoder, second.encoder))
     return replace(_product(second, first, second_rows, first_rows), encoder=grid, names=names)
@@ -125,5 +129,6 @@ def _joined(basis: Basis, a: Basis, b: Basis, join: Callable[[Array, Array], Arr
 
     units = both(a.to_user_units, b.to_user_units)
     basis = replace(basis, transform=both(a.transform, b.transform), to_user_units=units)
-    basis = replace(basis, constrained=a.constrained + b.constrained)
+    as_fitted = a.penalty_as_fitted or b.penalty_as_fitted
+    basis = replace(basis, constrained=a.constrained + b.constrained, penalty_as_fitted=as_fitted)
     return basis.with_strength(None, 1.0) if a.df is None and b.df is None else basis

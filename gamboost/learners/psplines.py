@@ -15,6 +15,7 @@ from gamboost.learners.encoders import BSplines, Product
 from gamboost.learners.term import Context
 from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
+from gamboost.linalg.rounding import common_step, rounded_breaks
 from gamboost.linalg.splines import Spline
 
 # An option for all variables, or a list or mapping with an entry for each.
@@ -30,6 +31,7 @@ class Margin(NamedTuple):
     boundary: tuple[float, float] | None
     degree: int
     cyclic: bool
+    flat: bool = False  # beyond the range
 
     def spline(self, context: Context) -> Spline:
         x, name = context.frame.numbers(self.variable), title(self.variable)
@@ -38,11 +40,13 @@ class Margin(NamedTuple):
             if low < self.boundary[0] or high > self.boundary[1]:
                 raise ValueError(f"{name!r} runs from {low:g} to {high:g}, beyond boundary.knots.")
             low, high = self.boundary
+        elif self.cyclic and context.conventions.period_adds_step:
+            high += _step(np.unique(x))
         if isinstance(self.knots, int):
             breaks = np.linspace(low, high, self.knots + 2)
         elif isinstance(self.knots, str):
-            inner = np.quantile(np.unique(x), np.linspace(0, 1, KNOTS + 2)[1:-1])
-            breaks = np.unique([low, *inner, high])
+            inner = np.quantile(distinct := np.unique(x), np.linspace(0, 1, KNOTS + 2)[1:-1])
+            breaks = rounded_breaks(np.unique([low, *inner, high]), distinct)
         elif low < self.knots[0] and self.knots[-1] < high:
             breaks = np.array([low, *self.knots, high])
         else:
@@ -52,13 +56,20 @@ class Margin(NamedTuple):
             )
         if not (breaks[1:] > breaks[:-1]).all():
             raise ValueError(f"{name!r} varies by no more than rounding, or its knots repeat.")
-        spline = Spline(breaks, self.degree, self.cyclic)
+        spline = Spline(breaks, self.degree, self.cyclic, self.flat)
         if isinstance(self.knots, int) and self.boundary is None and _mostly_empty(spline, x):
             context.warn(
                 f"Most knot intervals hold no value of {name!r}, as with a far outlier. "
                 'Transform it, or set knots = "quantile".'
             )
         return spline
+
+
+def _step(distinct: Array) -> float:
+    """From the last weekday, month or hour back to the first. A continuous variable has none."""
+    if not (distinct % 1).any() and np.ptp(distinct) < 2**53:
+        return float(np.gcd.reduce(np.diff(distinct).astype(np.int64)))
+    return common_step(distinct, 1000) or 0.0
 
 
 def margins(

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from inspect import Parameter, signature
 from numbers import Real
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, ParamSpec, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.conventions import Conventions
 from gamboost.errors import FormulaError, is_built_in, number, warn
 from gamboost.frame.columns import Factor, Matrix
-from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, title
+from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, nodes, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis import Basis
 from gamboost.learners.gaps import of_constants, with_gaps
@@ -37,7 +38,15 @@ class Context(NamedTuple):
 
     frame: Frame
     weights: Array
-    call: Expression
+    conventions: Conventions
+    others: Sequence[Basis] = ()  # of its predictor. A term with `by` meets all those without.
+    call: Expression = Literal(None)
+    in_product: bool = False
+
+    def on(self, frame: Frame, weights: Array | None = None) -> "Context":
+        return self._replace(
+            frame=frame, weights=np.ones(len(frame)) if weights is None else weights
+        )
 
     def warn(self, message: str) -> None:
         warn(f"{self.call}: {message}")
@@ -47,7 +56,7 @@ class Context(NamedTuple):
         if not self.frame.scope.saw_gaps(variables):
             return self
         rows = self.frame.known(variables)
-        return Context(self.frame.take(rows), self.weights[rows], self.call)
+        return self.on(self.frame.take(rows), self.weights[rows])
 
     def is_factor(self, variable: Expression) -> bool:
         return isinstance(self.frame.variable(variable), Factor)
@@ -84,17 +93,22 @@ class Term:
             return self
 
         def build(context: Context) -> Basis | list[Basis]:
-            short = context.frame.before_lookup(self.variables)
-            return self.build(Context(short, np.ones(len(short)), context.call))
+            return self.build(context.on(context.frame.before_lookup(self.variables)))
 
         name = _spelled(index, is_variable=True)
         given = {} if isinstance(index, str | Expression) else {str(name): index}
         return replace(self, build=build, objects={**self.objects, **given}, index=name)
 
-    def bases(self, frame: Frame, weights: Array) -> list[Basis]:
+    @property
+    def has_by(self) -> bool:
+        return any(isinstance(x, Call) and "by" in dict(x.keywords) for x in nodes(self.call))
+
+    def bases(self, context: Context) -> list[Basis]:
+        frame, weights = context.frame, context.weights
         try:
-            built = self._built(Context(frame, weights, self.call))
+            built = self._built(context._replace(call=self.call))
             bases = built if isinstance(built, list) else [replace(built, label=str(self.call))]
+            bases = [basis.with_room_beside_constant() for basis in bases]
             return [x if x.kind == "tree" else with_gaps(x, frame, weights) for x in bases]
         except FormulaError:
             raise

@@ -10,32 +10,32 @@ from gamboost.errors import number, one_of, warn
 from gamboost.families.family import Family
 from gamboost.fit.fit import Recipe, Structure
 from gamboost.fit.terms import AdditiveTerms
-from gamboost.formula.additive import Plan, plan, specify
+from gamboost.formula.additive import Bare, Plan, plan, specify
 from gamboost.formula.formula import Formula, Sides, sides
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import Call, Expression, Literal, Name, nodes
-from gamboost.frame.frame import Frame, Objects, Scope
+from gamboost.frame.frame import Objects, Scope
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow
 from gamboost.learners.basis import Basis
-from gamboost.learners.bols import INTERCEPT
+from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.learners.operators import for_each_class
-from gamboost.learners.term import Term
-from gamboost.linalg.native import Array
+from gamboost.learners.term import Context, Term
 from gamboost.linalg.threads import numerics
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.recipes import entry
-from gamboost.model.responses import class_margin, first_response
+from gamboost.model.responses import class_margin, family_for, first_response
 from gamboost.model.samples import (
     first_sample,
     roles_of,
     taken,
     with_class_offsets,
     with_own_objects,
+    with_precisions,
 )
-from gamboost.model.settings import Settings, boost_control, merged
+from gamboost.model.settings import Settings, boost_control, is_given, merged
 from gamboost.model.training import trained
 
 
@@ -46,7 +46,7 @@ def gamboost(
     data: Data,
     family: Family | None = None,
     *,
-    mstop: int = 100,
+    mstop: int | None = None,
     nu: float = 0.1,
     weights: PerRow = None,
     offset: PerRow = None,
@@ -59,8 +59,9 @@ def gamboost(
     df_method: str = "rss",
     validation: Data | None = None,
     patience: int = 50,
-    descent: str = "gradient",
+    descent: str = "auto",
     missing: str = "drop",
+    reproduce: str | None = None,
 ) -> Model:
     """Fit a structured additive model by component-wise gradient boosting. Also named `mboost`.
 
@@ -71,17 +72,19 @@ def gamboost(
     data
         A pandas, polars or pyarrow table, or a mapping of columns.
     family
-        The loss. By default `Gaussian()`.
+        The loss. By default `Binomial()` for two classes, and otherwise `Gaussian()`.
     mstop, nu, control
-        The number of iterations and the step length, directly or in a `boost_control`.
+        The number of iterations (100) and the step length, directly or in a `boost_control`.
     weights
-        A column's name, or an array. Whole weights count as repeated rows.
+        A column's name, or an array. Where the family estimates a scale, they are precisions.
+        Otherwise whole weights count as repeated rows. A weight of 0 removes its row.
     offset
-        A column's name, an array or a number. It replaces the family's starting value. For an
-        exposure, write `offset()` in the formula, which gets an estimated constant beside it.
+        A column's name or an array, which gets an estimated constant beside it, as `offset()` in
+        the formula does. Or a number, which replaces the family's starting value.
         Under `Multinomial`, also a mapping or vector by class, or a table of rows by classes.
     baselearner, dfbase
         What a bare variable stands for: "bbs" with `dfbase` df, "bols", "bdecomp" or "btree".
+        A factor with more levels than `dfbase` gets that many df.
     objects
         Vectors, matrices and functions that the formula names, beside the data's columns.
     progress
@@ -92,24 +95,28 @@ def gamboost(
         "rss" defines df as trace(2S − S'S), and "trace" as trace(S).
     validation, patience
         A second table. Boosting stops when `patience` steps have not lowered its risk, or at
-        `mstop`, and the model at the best iteration is returned.
+        an `mstop` that was given, and the model at the best iteration is returned.
     descent
-        "fisher" takes Fisher-scoring steps, which weigh each row by its information. Selection is
-        then fair where that differs, as with exposures or rare events. It needs a likelihood.
+        "gradient", or "fisher" for steps that weigh each row by its information. "auto" takes
+        those for unequal exposures, and where gradient steps would be short, as for rare events.
     missing
         "keep" keeps the rows with gaps in covariates. Each term learns a value for its gaps or,
         if it saw none, gives its average effect there.
+    reproduce
+        "mboost" follows that package's conventions, also where they give poor results, so that
+        a published analysis can be repeated.
 
     Examples
     --------
     >>> model = gb.gamboost("DEXfat ~ bmono(hipcirc) + bbs(waistcirc) + bols(age)", bodyfat)
     >>> model.predict(bodyfat.head(2)).round(1).tolist()
-    [39.5, 41.9]
+    [39.4, 42.1]
     """
+    has_mstop = is_given(mstop, control)
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience, descent,
-        missing=missing,
+        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
     )  # fmt: skip
     with numerics():
         table = Table(data)
@@ -140,15 +147,18 @@ def additive_problem(
         table, roles, wanted.variables, wanted.options, settings, on_grid, wanted.lookups
     )
     covariates = sample.frame.scope.column_names(set(wanted.variables) - wanted.indices)
-    y, levels = first_response(sample, roles, settings.given_family, covariates)
+    family, conventions = family_for(sample.frame, roles.response, settings), settings.conventions
+    sample = with_precisions(sample, family)
+    y, levels = first_response(sample, roles, family, bool(settings.given_family), covariates)
     sample, roles = with_class_offsets(sample, roles, settings.offset, family, levels)
 
     classes = levels[:-1] if family.per_class else ()
     margin = partial(class_margin, table, classes) if classes else None
     shares = family.shares(y, sample.weights)
     weights = sample.weights if shares is None else sample.weights * shares
-    terms = ([specify(x, sample.frame, bare, dfbase, margin) for x in own.pieces] for own in plans)
-    each = [bases_of(own, sample.frame, weights, classes) for own in terms]
+    meaning = Bare(bare, dfbase, conventions.penalises_bare_factors)
+    terms = ([specify(x, sample.frame, meaning, margin) for x in own.pieces] for own in plans)
+    each = [bases_of(own, Context(sample.frame, weights, conventions), classes) for own in terms]
     arrays = {k: x for p in wanted.pieces if isinstance(p, Term) for k, x in p.arrays.items()}
     sample = with_own_objects(sample, [*roles.expressions, *wanted.variables], arrays)
     scope = sample.frame.scope
@@ -156,9 +166,12 @@ def additive_problem(
         _warn_of_freed_variables(own, scope)
     check_covariates(sample.frame, roles.response, wanted.variables)
     bases, predictors = AdditiveTerms(chain(*each)), settings.predictors(list(map(len, each)))
-    structure = Structure(bases, predictors, scope, roles, family, levels, len(y), trace, on_grid)
     written = tuple(tuple(map(_as_written, own.pieces)) for own in plans)
-    structure = replace(structure, recipe=Recipe(written, {"baselearner": bare, "dfbase": dfbase}))
+    structure = Structure(
+        bases, predictors, scope, roles, family, levels, len(y), trace, on_grid,
+        recipe=Recipe(written, {"baselearner": bare, "dfbase": dfbase}),
+        weight_unit=sample.weight_unit, conventions=conventions,
+    )  # fmt: skip
     return Problem(structure, sample, y, bases.on(sample.frame))
 
 
@@ -169,11 +182,14 @@ def _as_written(piece: Expression | Term) -> Expression:
 
 
 def bases_of(
-    terms: Sequence[Term], frame: Frame, weights: Array, classes: Sequence[Level]
+    terms: Sequence[Term], context: Context, classes: Sequence[Level]
 ) -> tuple[Basis, ...]:
+    distinct = {str(term): term for term in terms}  # a repeated term counts once
+    built = {name: term.bases(context) for name, term in distinct.items() if not term.has_by}
+    context = context._replace(others=list(chain(*built.values())))
     bases: dict[str, Basis] = {}
-    for term in {str(term): term for term in terms}.values():  # a repeated term counts once
-        for basis in term.bases(frame, weights):
+    for name, term in distinct.items():
+        for basis in built.get(name) or term.bases(context):
             bases.setdefault(basis.label, basis)  # decompositions share parts
     if classes:
         return tuple(for_each_class(b, list(map(label, classes))) for b in bases.values())

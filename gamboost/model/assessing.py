@@ -24,7 +24,7 @@ from gamboost.inference.hat import Hat
 from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
-from gamboost.model.doubts import check_independence
+from gamboost.model.procedure import Procedure, steps_of_refit
 from gamboost.model.samples import scored_problem
 from gamboost.resampling.folds import cv
 from gamboost.resampling.row_values import Coordinates, read_places
@@ -46,7 +46,9 @@ class Assessing(Core):
         seed: Seed = None,
         progress: bool | None = None,
     ) -> Evaluation:
-        """Score the model out of sample: on `newdata`, or by refits to the same mstop.
+        """Score the model out of sample: on `newdata`, or by refits in folds.
+
+        Each fold repeats the model's tuning and deselection on its own rows.
 
         Parameters
         ----------
@@ -76,10 +78,10 @@ class Assessing(Core):
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
         if folds is None:
-            check_independence(problem)
             folds = cv(self, "kfold", min(10, int(np.count_nonzero(problem.weights))), seed=seed)
         splits, workers = read_splits(folds, problem), self._workers(n_jobs, progress)
-        held = out_of_fold(problem, len(self._fit.path), splits, workers)
+        refit = Procedure.of(self._fit, problem, splits).refit
+        held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, workers)
         return evaluation(problem, end.nuisance, held, len(splits))
 
     @numerics()
@@ -94,7 +96,7 @@ class Assessing(Core):
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        problem, index, end = self._trained(), self._rows(None).index, self._fit.path.end
+        problem, index, end = self._every_row, self._rows(None).index, self._fit.path.end
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
@@ -105,10 +107,10 @@ class Assessing(Core):
                 if values.ndim == 1
                 else pd.DataFrame(values, index, levels)
             )
-        loss = problem.loss(end)
+        loss = problem.loss(end, plain=True)
 
         def read(part: Part) -> Labelled:
-            return prediction.per_row_values(self._structure, loss.ngradient(part.position), index)
+            return prediction.per_row_values(self._structure, loss.residuals(part.position), index)
 
         return tabled(self._fit, parameter, None, read)
 
@@ -122,7 +124,7 @@ class Assessing(Core):
         >>> checked.correlogram.columns.tolist()
         ['distance', 'pairs', 'moran', 'lower', 'upper']
         """
-        problem, rng = self._trained(), generator(seed)
+        problem, rng = self._every_row, generator(seed)
         loss, used = problem.loss(self._fit.path.end, plain=True), problem.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
         residual = pd.DataFrame(self.residuals(type, seed=rng)).iloc[:, 0]
@@ -148,16 +150,24 @@ class Assessing(Core):
         return interactions(self._fit, self._trained(), position, whole_number("top", top, 1))
 
     @numerics()
-    def aic(self, method: str | None = None, *, df: str = "trace", k: float = 2) -> Criterion[Self]:
+    def aic(
+        self,
+        method: str | None = None,
+        *,
+        df: str = "trace",
+        k: float = 2,
+        extend: bool | int | None = None,
+    ) -> Criterion[Self]:
         """Choose mstop by "corrected" (the default for Gaussian), "gMDL" or "classical" AIC.
 
         `df` is the "trace" of the hat matrix or, for glmboost, "actset": the number of
-        coefficients so far. The classical AIC charges `k` for each.
+        coefficients so far. The classical AIC charges `k` for each. As in `cvrisk`, the path goes
+        on until the criterion turns, unless `extend` is False.
 
         >>> model.aic().mstop
         45
         """
-        return aic(self._fit, self._trained(), method, df, number("k", k), self.__getitem__)
+        return aic(self._fit, self._trained(), method, df, number("k", k), extend, self._at)
 
     @numerics()
     def hatvalues(self) -> Labelled:
@@ -166,8 +176,12 @@ class Assessing(Core):
         >>> round(float(model.hatvalues().sum()), 1)
         7.4
         """
-        _, diagonal = Hat(self._fit, self._trained()).traces_and_diagonal(True)
-        return prediction.per_row_values(self._structure, diagonal, self._rows(None).index)
+        hat = Hat(self._fit, self._trained())
+        _, diagonal = hat.traces_and_diagonal(True)
+        used, every = self._sample().used, self._every_row.sample.used
+        placed = np.zeros((len(diagonal) // len(used), len(every)))
+        placed[:, every.searchsorted(used)] = diagonal.reshape(-1, len(used))
+        return prediction.per_row_values(hat.structure, placed, self._rows(None).index)
 
     def loglik(self) -> float:
         """The log-likelihood at mstop, for a family that has one.

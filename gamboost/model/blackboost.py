@@ -19,7 +19,7 @@ from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.recipes import entry
 from gamboost.model.samples import roles_of, taken
-from gamboost.model.settings import Settings, boost_control, merged
+from gamboost.model.settings import Settings, boost_control, is_given, merged
 from gamboost.model.training import trained
 from gamboost.trees.controls import Controls
 
@@ -32,7 +32,7 @@ def blackboost(
     family: Family | None = None,
     *,
     tree_controls: Mapping[str, object] | None = None,
-    mstop: int = 100,
+    mstop: int | None = None,
     nu: float = 0.1,
     weights: PerRow = None,
     offset: PerRow = None,
@@ -41,8 +41,9 @@ def blackboost(
     progress: bool | None = None,
     validation: Data | None = None,
     patience: int = 50,
-    descent: str = "gradient",
+    descent: str = "auto",
     missing: str = "drop",
+    reproduce: str | None = None,
 ) -> Model:
     """Boost conditional inference trees: a model with one `btree` on all the variables.
 
@@ -53,10 +54,11 @@ def blackboost(
     >>> model.varimp("variable").to_frame()["share"].idxmax()
     'hipcirc'
     """
+    has_mstop = is_given(mstop, control)
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
         family, control, weights, offset, objects, progress, False, validation, patience, descent,
-        missing=missing,
+        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
     )  # fmt: skip
     controls = Controls(maxdepth=2).changed(tree_controls)._asdict()
     with numerics():

@@ -19,11 +19,14 @@ from gamboost.effects.support import Support
 from gamboost.errors import number, one_of, whole_number
 from gamboost.families.family import Family
 from gamboost.fit.fit import Fit
+from gamboost.fit.history import Choice
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow
 from gamboost.inference.bands.band import RefitBand, Refits
-from gamboost.inference.situation import Situation, trials_in
+from gamboost.inference.situation import Situation, precisions_in, trials_in
 from gamboost.linalg.native import Array
+from gamboost.linalg.threads import numerics
+from gamboost.model.every_row import with_idle_rows
 from gamboost.model.training import continued
 from gamboost.resampling.parallel import Workers
 from gamboost.results import Mstop, as_html, as_text
@@ -36,14 +39,17 @@ class Core:
         self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
     ) -> None:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
-        self._support = support or Support.of(self._sample())
+        self._support = support or Support.of(self._sample(), fit.structure)
 
     def __getitem__(self, mstop: Mstop) -> Self:
+        return self._at(Choice("given"), mstop)
+
+    def _at(self, choice: Choice, mstop: Mstop) -> Self:
         shared, count, mstops = self._way_to(mstop)
         fit = self._fit.with_steps(self._fit.path.steps[:shared])
         if shared < count:
             fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
-        return type(self)(fit, self._problem, self._pool, self._support)
+        return type(self)(fit.stopped_by(choice), self._problem, self._pool, self._support)
 
     def _way_to(self, mstop: object) -> tuple[int, int, Sequence[int]]:
         """The steps that another mstop shares with this model, all its steps, and its cycle."""
@@ -51,7 +57,8 @@ class Core:
         return min(count, len(self._fit.path)), count, ()
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: x for name, x in vars(self).items() if name != "_refits"}  # a large cache
+        caches = "_refits", "_every_row"
+        return {name: x for name, x in vars(self).items() if name not in caches}
 
     def __repr__(self) -> str:
         return as_text(*glance(self._fit))
@@ -97,6 +104,11 @@ class Core:
         return self._structure.family.with_nuisance(self._fit.path.end.nuisance.copy())
 
     @property
+    def reproduce(self) -> str | None:
+        """It is "mboost" if the model follows that package's conventions, as older files do."""
+        return self._structure.conventions.name
+
+    @property
     def offset(self) -> float | Labelled:
         """Where boosting started: a number, or the sum of all offsets by row or by class."""
         return self._start(self._fit)
@@ -132,6 +144,12 @@ class Core:
         return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
 
     @cached_property
+    @numerics()
+    def _every_row(self) -> Problem:
+        """For the calls that give a value per training row."""
+        return with_idle_rows(self._trained(), self._fit.path.end, self._stand_ins("average"))
+
+    @cached_property
     def _refits(self) -> Refits:
         return Refits(self._fit, self._trained())
 
@@ -151,7 +169,9 @@ class Core:
         return self._trained().sample
 
     def _rows(self, newdata: object, unseen: str = "error") -> NewData:
-        problem = self._trained() if newdata is None else self._problem
+        problem = self._every_row if newdata is None else self._problem
+        if newdata is None and self._sample().complete is not None:
+            unseen = "average"  # a level may occur only in rows of weight 0
         training = problem.sample if problem else None
         return NewData(self._structure, newdata, training, self._stand_ins(unseen))
 
@@ -161,23 +181,29 @@ class Core:
     def _start(self, fit: Fit) -> float | Labelled:
         roles, classes = fit.structure.roles, fit.structure.classes
         if not roles.has_row_offset:
-            return pd.Series(roles.class_offsets, classes) if roles.class_offsets else fit.offset
+            by_class = fit.path.start.class_offsets
+            return pd.Series(by_class, classes) if by_class else fit.offset
         start, index = np.array(self._offset(fit, rows := self._rows(None), None, True)), rows.index
         return pd.Series(start, index) if start.ndim == 1 else pd.DataFrame(start.T, index, classes)
 
     def _offset(self, fit: Fit, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
         repeats_own = given is not None and self._problem and fit.structure.roles.adds_constant
         if repeats_own and np.array_equal(np.asarray(given), self._start(fit)):
-            given = self._sample().offset  # `Model.offset` already holds the constant
-        trained = self._sample().offset if in_training else None
+            given = self._every_row.sample.offset  # `Model.offset` already holds the constant
+        trained = self._every_row.sample.offset if in_training else None
         return prediction.offset_for(fit, rows, given, trained)
 
     def _situation(self, newdata: object, offset: PerRow, trials: PerRow) -> Situation:
         fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
-        start = self._offset(fit.of(0), rows, offset, in_training)
-        counts = trials_in(fit, rows, trials, self._trained().y if in_training else None)
+        takes_offset = self._structure.roles.takes_offset
+        starts = tuple(
+            self._offset(fit.of(k), rows, offset if takes_offset(k) else None, in_training)
+            for k in range(len(self.parameters))
+        )
+        counts = trials_in(fit, rows, trials, self._every_row.y if in_training else None)
         reads_offset = offset is None and not self._structure.roles.given_offset
-        return Situation(fit, rows, start, reads_offset, counts, self._total_weight())
+        precisions = precisions_in(fit, rows, self._every_row.weights if in_training else None)
+        return Situation(fit, rows, starts, reads_offset, counts, self._total_weight(), precisions)
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool

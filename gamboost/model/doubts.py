@@ -1,13 +1,10 @@
-"""Covariates and folds that can be used, but are unlikely to be what was meant."""
+"""Covariates that can be used, but are unlikely to be what was meant."""
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from gamboost.boosting.problem import Problem
 from gamboost.errors import some, warn
-from gamboost.families.cox import EVENT, START, STOP, CoxPH
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Name
 from gamboost.frame.frame import Frame
@@ -25,20 +22,6 @@ def check_covariates(frame: Frame, response: Expression, variables: Sequence[Exp
         read = {*plain, *frame.scope.column_names(x for x in variables if isinstance(x, Call))}
         if leaks := [name for name in own if name in read]:
             warn(f"{some(leaks)} is in the response {response}, and among the covariates.")
-
-
-def check_independence(problem: Problem) -> None:
-    """Before single rows are drawn by default."""
-    y = problem.y
-    if (
-        isinstance(problem.family, CoxPH)
-        and y.shape[1] > START
-        and np.isin(y[:, START], y[y[:, EVENT] == 0, STOP]).any()
-    ):
-        warn(
-            "Rows are drawn one by one, but some seem to be episodes of one subject. Keep those "
-            "together with groups=, in gb.cv() or confint()."
-        )
 
 
 def _warn_of_stray_text(factor: Factor, name: str) -> None:

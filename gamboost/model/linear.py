@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
-from gamboost.families.family import Family
+from gamboost.families.continuous import Gaussian
+from gamboost.families.family import Family, OnPairs
 from gamboost.fit.fit import Recipe, Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Formula, Sides, sides
@@ -21,8 +22,8 @@ from gamboost.frame.matrix import Covariates, MatrixColumns, Observations
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Data, Table, unique_positions
 from gamboost.frame.weights import PerRow
-from gamboost.learners.bols import far_from_zero
-from gamboost.learners.linear_columns import Block, Slopes, transposed_design
+from gamboost.learners.linear_columns import Block, Crossed, Slopes, transposed_design
+from gamboost.learners.linear_parts import far_from_zero
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
@@ -30,8 +31,8 @@ from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.recipes import entry
-from gamboost.model.responses import first_response
-from gamboost.model.settings import Settings, boost_control, merged
+from gamboost.model.responses import family_for, first_response
+from gamboost.model.settings import Settings, boost_control, is_given, merged
 from gamboost.model.training import trained
 
 
@@ -44,7 +45,7 @@ def glmboost(
     *,
     center: bool = True,
     contrasts_arg: str | Mapping[str, str] | None = None,
-    mstop: int = 100,
+    mstop: int | None = None,
     nu: float = 0.1,
     weights: PerRow = None,
     offset: PerRow = None,
@@ -54,21 +55,23 @@ def glmboost(
     balance: bool = False,
     validation: Observations | None = None,
     patience: int = 50,
-    descent: str = "gradient",
+    descent: str = "auto",
     missing: str = "drop",
+    reproduce: str | None = None,
     x: Covariates | None = None,
     y: ArrayLike | None = None,
 ) -> Model:
     """Fit a linear model by boosting, with one term per column of its design.
 
     Call it as `glmboost(formula, data)`, with R's `*`, `:`, `^`, `.` and `- 1`, or as
-    `glmboost(X, y)`, with a dense or sparse matrix. The matrix form adds no intercept, and takes
-    `validation` as (X, y). Other arguments are those of `gamboost`.
+    `glmboost(X, y)`, with a dense or sparse matrix. Where its constant needs fitting, the matrix
+    form has an intercept as its last term. It takes `validation` as (X, y).
+    Other arguments are those of `gamboost`.
 
     Parameters
     ----------
     center
-        Subtract each column's mean, which speeds up convergence. Coefficients refer to the
+        Subtract each column's weighted mean, which speeds up convergence. Coefficients refer to the
         columns as given.
     contrasts_arg
         A mapping from factors to the codings of `bols`, or one coding for all. By default
@@ -82,6 +85,7 @@ def glmboost(
     >>> model.coef(off2int=True).round(2).to_dict()
     {'(Intercept)': -53.67, 'age': 0.05, 'waistcirc': 0.35, 'hipcirc': 0.49}
     """
+    has_mstop = is_given(mstop, control)
     control, objects = merged(mstop, nu, control), {} if objects is None else objects
     if (x is None) == (formula is None) or (y is not None and data is not None):
         raise TypeError("glmboost() takes a formula and data, or a matrix x and a response y.")
@@ -89,7 +93,7 @@ def glmboost(
     center = flag("center", center) and control.center
     settings = Settings(
         family, control, weights, offset, objects, progress, balance, validation, patience, descent,
-        missing=missing,
+        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
     )  # fmt: skip
     with numerics():
         if isinstance(formula, str | Formula):
@@ -120,7 +124,8 @@ def linear_problem(
     check_covariates(sample.frame, roles.response, variables)
     chosen = chosen_contrasts(contrasts, variables, sample.frame)
     blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
-    return _problem(roles, sample, blocks, settings, center, chosen)
+    family = family_for(sample.frame, roles.response, settings)
+    return _problem(roles, sample, blocks, settings, family, center, chosen)
 
 
 def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
@@ -128,20 +133,40 @@ def _of_matrix(matrix: Covariates, y: object, settings: Settings, center: bool) 
     response = samples.MATRIX_RESPONSE
     roles = samples.roles_of(Sides(response, (), ()), Table({response.name: y}), settings)
     names = tuple(sample.frame.columns)
-    return _problem(roles, sample, [(Slopes(names, names),)], settings, center, {})
+    family, blocks = (
+        family_for(sample.frame, response, settings),
+        list[Block]([Slopes(names, names)]),
+    )
+    if _needs_intercept(sample.frame, family, center and not roles.has_given_start):
+        blocks.append(Crossed(()))
+    return _problem(roles, sample, [tuple(blocks)], settings, family, center, {})
+
+
+def _needs_intercept(frame: Frame, family: Family, starts_centred: bool) -> bool:
+    """Not if the matrix has one, if no constant changes the loss, or if the start stays best."""
+    if isinstance(family, OnPairs) or (type(family) is Gaussian and starts_centred):
+        return False
+    columns = frame.columns
+    assert isinstance(columns, MatrixColumns)
+    sums = np.ravel(columns.transposed.sum(axis=1))
+    likely = (name for name, total in zip(columns, sums, strict=True) if total == len(frame))
+    has_ones = any((np.asarray(columns[name]) == 1).all() for name in likely)
+    return family.conventions.matrix_intercept and not has_ones
 
 
 def _problem(
-    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings, center: bool,
-    contrasts: Mapping[str, str],
+    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings,
+    family: Family, center: bool, contrasts: Mapping[str, str],
 ) -> Problem:  # fmt: skip
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
-    family = settings.family
-    y, levels = first_response(sample, roles, settings.given_family, _covariates(blocks, frame))
+    sample, is_given = samples.with_precisions(sample, family), bool(settings.given_family)
+    y, levels = first_response(sample, roles, family, is_given, _covariates(blocks, frame))
     sample, roles = samples.with_class_offsets(sample, roles, settings.offset, family, levels)
-    shares = family.shares(y, np.ones(len(y)))
+    weights = sample.weights if settings.conventions.weighted_centring else np.ones(len(y))
+    shares = family.shares(y, weights)
+    sizes = weights if shares is None else weights * shares
     designs = [transposed_design(own, frame) for own in blocks]
-    each = [_columns(*own, center, shares) for own in zip(blocks, designs, strict=True)]
+    each = [_columns(*own, center, sizes) for own in zip(blocks, designs, strict=True)]
     if center and not from_matrix and any(own.intercept is None for own in each):
         warn("Columns are centred, but there is no intercept. Keep it, or set center=False.")
     columns = reduce(LinearTerms.followed_by, each)
@@ -152,6 +177,7 @@ def _problem(
     structure = Structure(
         columns, predictors, frame.scope, roles, family, levels, len(y),
         from_matrix=from_matrix, recipe=Recipe(options=options),
+        weight_unit=sample.weight_unit, conventions=settings.conventions,
     )  # fmt: skip
     transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
     return Problem(structure, sample, y, columns.on(frame, transposed))
@@ -164,7 +190,7 @@ def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
 
 
 def _columns(
-    blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool, shares: Array | None
+    blocks: tuple[Block, ...], transposed: DenseOrSparse, center: bool, sizes: Array
 ) -> LinearTerms:
     low, high = transposed.min(axis=1), transposed.max(axis=1)
     if isinstance(transposed, np.ndarray):
@@ -173,8 +199,8 @@ def _columns(
     else:
         low, high = low.toarray().ravel(), high.toarray().ravel()
         means, far = center * np.ravel(transposed.mean(axis=1)), np.zeros(0)
-    if center and shares is not None:
-        means = np.where(low == high, means, transposed @ shares / shares.sum())
+    if center and np.ptp(sizes):
+        means = np.where(low == high, means, transposed @ sizes / sizes.sum())
     inert = low == high
     intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
     if intercept is not None:

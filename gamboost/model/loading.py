@@ -7,6 +7,7 @@ import numpy as np
 from gamboost.boosting.problem import Problem
 from gamboost.errors import some
 from gamboost.families.family import Family
+from gamboost.families.lss import LSSLoss
 from gamboost.files import archive
 from gamboost.files.fingerprint import differences
 from gamboost.fit.fit import Fit
@@ -41,7 +42,8 @@ def load(
         With `data`: the arrays, if the model was fitted with arrays and not with columns.
     objects, family
         Your own functions and family, if the model uses them, and objects with a value per row.
-        A family supplies only its code: its parameters come from the file.
+        A family supplies only its code: its parameters come from the file. The exception is the
+        `ipcw` of `Cindex`, which has a value per row.
 
     Examples
     --------
@@ -69,5 +71,9 @@ def _reproduces(fit: Fit, problem: Problem) -> bool:
     if len(problem.y) != fit.structure.size:
         return False
     end, risk = fit.path.end, fit.path.risk
-    loss = problem.family.bind(problem.y, problem.weights).at(problem.predictors(end), end.nuisance)
-    return bool(abs(loss.risk - risk[-1]) <= 1e-8 * np.abs(risk).max())
+    plain = problem.family.bind(problem.y, problem.weights).at(
+        problem.predictors(end), end.nuisance
+    )
+    # The loop's own loss may add to that, where a scale has all but vanished.
+    losses = [plain, problem.loss(end)] if isinstance(plain, LSSLoss) else [plain]
+    return any(abs(loss.risk - risk[-1]) <= 1e-8 * np.abs(risk).max() for loss in losses)

@@ -22,7 +22,7 @@ from gamboost.model.linear import linear_problem
 from gamboost.model.lss_model import LSSModel
 from gamboost.model.recipes import entry
 from gamboost.model.samples import check_strata
-from gamboost.model.settings import PerParameter, Settings, boost_control, merged
+from gamboost.model.settings import PerParameter, Settings, boost_control, is_given, merged
 from gamboost.model.training import trained
 
 Value = TypeVar("Value")
@@ -38,8 +38,8 @@ def gamboostLSS(
     families: LSSFamily | None = None,
     *,
     method: str = "cyclic",
-    descent: str = "gradient",
-    mstop: Each[int] = 100,
+    descent: str = "auto",
+    mstop: Each[int] | None = None,
     nu: Each[float] = 0.1,
     weights: PerRow = None,
     offset: Mapping[str, PerRow] | None = None,
@@ -53,6 +53,7 @@ def gamboostLSS(
     validation: Data | None = None,
     patience: int = 50,
     missing: str = "drop",
+    reproduce: str | None = None,
 ) -> LSSModel:
     """Fit an additive predictor to each parameter of a law: location, scale and shape.
 
@@ -62,13 +63,14 @@ def gamboostLSS(
     ----------
     formula
         One for all parameters, or a mapping with one for each. "y ~ 1" fits a constant.
-        An `offset()` belongs to `mu`.
+        An `offset()` belongs to `mu`, and under `HurdleLSS` enters the zeros too.
     families
         By default `GaussianLSS()`.
     method
         "cyclic" updates each parameter in turn. "noncyclic" updates the one that gains most.
     descent
-        With "fisher", the steps of all parameters are on one scale, whatever the response's unit.
+        "auto" takes Fisher's steps, which are on one scale for all parameters, whatever the
+        response's unit. It takes gradient steps if the family has a `stabilization`.
     mstop, nu
         One number, or a mapping with one for each parameter. A noncyclic mstop is the total.
     offset
@@ -78,14 +80,14 @@ def gamboostLSS(
     Examples
     --------
     >>> formula = {"mu": "DEXfat ~ hipcirc + waistcirc", "sigma": "DEXfat ~ bols(hipcirc)"}
-    >>> model = gb.gamboostLSS(formula, bodyfat, method="noncyclic", descent="fisher")
+    >>> model = gb.gamboostLSS(formula, bodyfat, method="noncyclic")
     >>> bool(model.coef(parameter="sigma")["bols(hipcirc)"]["hipcirc"] > 0)
     True
     """
     family = _family(families, descent)
     settings = _settings(
         family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
-        validation, patience, missing,
+        validation, patience, missing, reproduce,
     )  # fmt: skip
     with numerics():
         table = Table(data)
@@ -105,9 +107,9 @@ def glmboostLSS(
     families: LSSFamily | None = None,
     *,
     method: str = "cyclic",
-    descent: str = "gradient",
+    descent: str = "auto",
     center: bool = True,
-    mstop: Each[int] = 100,
+    mstop: Each[int] | None = None,
     nu: Each[float] = 0.1,
     weights: PerRow = None,
     offset: Mapping[str, PerRow] | None = None,
@@ -118,17 +120,18 @@ def glmboostLSS(
     validation: Data | None = None,
     patience: int = 50,
     missing: str = "drop",
+    reproduce: str | None = None,
 ) -> LSSModel:
     """As `gamboostLSS`, with a linear model for each parameter, as in `glmboost`.
 
-    >>> model = gb.glmboostLSS("DEXfat ~ hipcirc", bodyfat, descent="fisher", mstop=500)
+    >>> model = gb.glmboostLSS("DEXfat ~ hipcirc", bodyfat, mstop=500)
     >>> model.coef(parameter="mu", off2int=True).round(1).to_dict()
     {'(Intercept)': -67.8, 'hipcirc': 0.9}
     """
     family = _family(families, descent)
     settings = _settings(
         family, method, descent, mstop, nu, weights, offset, objects, control, progress, balance,
-        validation, patience, missing,
+        validation, patience, missing, reproduce,
     )  # fmt: skip
     with numerics():
         table, center = Table(data), flag("center", center) and settings.control.center
@@ -164,16 +167,17 @@ def _each(
 
 
 def _settings(
-    family: LSSFamily, method: str, descent: str, mstop: Each[int], nu: Each[float],
+    family: LSSFamily, method: str, descent: str, mstop: Each[int] | None, nu: Each[float],
     weights: PerRow, offset: Mapping[str, PerRow] | None, objects: Objects | None,
     control: boost_control | None, progress: bool | None, balance: bool,
-    validation: Data | None, patience: int, missing: str,
+    validation: Data | None, patience: int, missing: str, reproduce: str | None,
 ) -> Settings:  # fmt: skip
     """Only the first predictor's offset may differ between rows."""
     cyclic = one_of("method", method, ["cyclic", "noncyclic"]) == "cyclic"
     if isinstance(mstop, Mapping) and not cyclic:
         raise ValueError('With method="noncyclic", mstop is one number: the total of the updates.')
-    mstops, nus = _each("mstop", mstop, family), _each("nu", nu, family)
+    mstops = _each("mstop", boost_control.mstop if mstop is None else mstop, family)
+    nus = _each("nu", nu, family)
     each = [merged(whole_number("mstop", mstops[k]), nus[k], control) for k in family.parameters]
     if not isinstance(offset, Mapping | None):
         raise ValueError('offset must say which parameter it is for, as in {"mu": ...}.')
@@ -186,7 +190,7 @@ def _settings(
     several = PerParameter(method, rounds, tuple(own.nu for own in each), tuple(constants))
     return Settings(
         family, each[0], weights, first[1], {} if objects is None else objects, progress, balance,
-        validation, patience, descent, several, missing,
+        validation, patience, descent, several, missing, reproduce, is_given(mstop, control),
     )  # fmt: skip
 
 

@@ -21,7 +21,7 @@ class LSSModel(Model):
     mapping. The `grid` of `cvrisk` is a list of such entries, or a mapping to the values to
     combine. By default it has up to ten values for each of two parameters, or six for three.
 
-    >>> both = gb.gamboostLSS("DEXfat ~ hipcirc + age", bodyfat, descent="fisher")
+    >>> both = gb.gamboostLSS("DEXfat ~ hipcirc + age", bodyfat)
     >>> both[{"sigma": 20}].mstop
     {'mu': 100, 'sigma': 20}
     """

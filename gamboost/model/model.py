@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from typing import Self
 
 from gamboost.effects import views
 from gamboost.files import archive
@@ -11,6 +12,7 @@ from gamboost.model.predicting import Predicting
 from gamboost.model.reading import Reading
 from gamboost.model.resampled import Resampled
 from gamboost.model.revising import Revising
+from gamboost.resampling.parallel import Workers
 
 
 class Model(Predicting, Reading, Assessing, Resampled, Revising):
@@ -30,9 +32,14 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
 
         >>> model.save(folder / "bodyfat.gamboost")
         """
+        bare = self._without_rows()
+        archive.write(path, bare._fit, bare._support)
+
+    def _without_rows(self) -> Self:
+        """What a file holds."""
         support, problem = self._support, self._problem
         if problem:
             marks = fingerprint(self._structure, problem.sample.frame, problem.y)
             summaries = views.summaries(self._fit, problem.sample)
             support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
-        archive.write(path, self._fit, support)
+        return type(self)(self._fit.without_rows(), None, Workers(), support.without_rows())

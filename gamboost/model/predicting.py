@@ -32,7 +32,7 @@ class Predicting(Core):
     def fitted(
         self, type: str = "link", *, which: Which | None = None, parameter: str | None = None
     ) -> Labelled:
-        """`predict` for the rows used, on their index. By default, the additive predictor.
+        """`predict` for the training rows, on their index. By default, the additive predictor.
 
         >>> model.fitted().shape
         (71,)
@@ -111,7 +111,7 @@ class Predicting(Core):
                 if part.terms is not None:
                     return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
                 given = offset if layer is None else layer
-                given = given if parameter or not part.position else None
+                given = given if parameter or structure.roles.takes_offset(part.position) else None
                 start = self._offset(part.fit, rows, given, newdata is None)
                 if band:
                     return predicted_with_band(band, part, rows, type == "response", start)
@@ -181,8 +181,11 @@ class Predicting(Core):
         require_curves(self._structure.family)
         if isinstance(self._structure.family, CoxPH):
             f = None if newdata is None else np.asarray(self.predict(newdata, offset=offset))
-            fitted = np.asarray(self.fitted())
+            (fitted,) = self._trained().predictors(self._fit.path.end)
             return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
         predicted = self.predict(newdata, offset=offset)
         names = None if newdata is None else predicted.index
-        return parametric_curves(self._fit, self._problem, np.asarray(predicted), names, times)
+        f = np.asarray(predicted)
+        if newdata is None:
+            f = f[self._every_row.sample.used.searchsorted(self._sample().used)]
+        return parametric_curves(self._fit, self._problem, f, names, times)

@@ -19,7 +19,6 @@ from gamboost.errors import flag, one_of, whole_number
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.native import Array
-from gamboost.linalg.penalties import full
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 from gamboost.plotting.look import Labels, Limits, Look
@@ -82,8 +81,8 @@ class Reading(Core):
         coefficients.refuse_trees(what, [(fit, terms)])
         terms = fit.structure.without_trees(terms)
         if what == "penalty":
-            return {labels[term]: full(bases[term].penalty.matrix).copy() for term in terms}
-        designs = self._trained().designs if fit is self._fit else bases.on(self._sample().frame)
+            return {labels[term]: bases[term].reported_penalty for term in terms}
+        designs = bases.on(self._every_row.sample.frame)
         return {labels[term]: views.design(fit, designs, term) for term in terms}
 
     @numerics()

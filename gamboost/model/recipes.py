@@ -1,6 +1,6 @@
 """The call that would fit a model again: its formulas, its data and its settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import TypeVar
 
@@ -10,13 +10,13 @@ import pandas as pd
 from gamboost.fit.fit import Fit, Structure
 from gamboost.formula.formula import Sides
 from gamboost.formula.parser import parse
-from gamboost.frame.expression import Call, Expression, Literal, Name
+from gamboost.frame.expression import Call, Expression, Literal, Name, negation
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample
 from gamboost.frame.source import as_given
 from gamboost.frame.table import Table
-from gamboost.learners.bols import INTERCEPT
 from gamboost.learners.btree import Trees
+from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.model.samples import MATRIX_RESPONSE
 
 Entry = TypeVar("Entry", bound=Callable[..., object])
@@ -48,7 +48,19 @@ def formulas(structure: Structure) -> dict[str, Sides]:
     return found
 
 
-def _summands(structure: Structure, span: range) -> tuple[Expression, ...]:
+def with_deselected(fit: Fit, each: Mapping[str, Sides]) -> dict[str, Sides]:
+    """With the terms that deselection has removed from a fit."""
+    candidates = fit.candidates
+    assert candidates is not None
+    found, kept = dict(each), fit.structure.positions
+    for terms, _, name in candidates.predictors:
+        removed = _summands(candidates, [t for t in terms if candidates.labels[t] not in kept])
+        added = (x for x in removed if not isinstance(negation(x) or x, Literal))
+        found[name] = each[name]._replace(summands=(*each[name].summands, *added))
+    return found
+
+
+def _summands(structure: Structure, span: Sequence[int]) -> tuple[Expression, ...]:
     """From the terms themselves."""
     terms = structure.terms
     if structure.linear:
@@ -64,10 +76,9 @@ def _summands(structure: Structure, span: range) -> tuple[Expression, ...]:
 
 
 def _offset_column(structure: Structure) -> str | None:
-    """The one that was given as `offset=`, and so has no constant beside it."""
+    """The one that was given as `offset=`."""
     roles = structure.roles
-    alone = len(roles.offsets) == 1 and not roles.adds_constant and roles.constant is None
-    return x.name if alone and isinstance(x := roles.offsets[0], Name) else None
+    return x.name if roles.offset_is_argument and isinstance(x := roles.offsets[0], Name) else None
 
 
 def settings(fit: Fit, sample: Sample) -> Arguments:
@@ -81,7 +92,8 @@ def settings(fit: Fit, sample: Sample) -> Arguments:
     found: Arguments = {
         "family": structure.family, "mstop": len(fit.path), "nu": structure.predictors[0].nu,
         "weights": source.weights if roles.given_weights else roles.weights, "offset": offset,
-        "descent": structure.descent, "objects": source.objects, **structure.recipe.options,
+        "descent": structure.descent, "objects": source.objects,
+        "reproduce": structure.conventions.name, **structure.recipe.options,
     }  # fmt: skip
     if structure.balance is not None:
         found["balance"] = True

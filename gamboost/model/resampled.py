@@ -11,30 +11,32 @@ from gamboost.effects import views
 from gamboost.effects.partial import View
 from gamboost.effects.parts import one_part, position_of
 from gamboost.effects.which import Which
-from gamboost.errors import flag, number, whole_number
+from gamboost.errors import flag, number, warn, whole_number
+from gamboost.fit.history import Choice
 from gamboost.frame.weights import PerRow
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.linalg.native import Array
 from gamboost.model.core import Core
-from gamboost.model.doubts import check_independence
 from gamboost.model.keywords import names_our_way
-from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk
+from gamboost.model.procedure import Procedure, steps_of_refit, with_candidates
+from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk, farthest, scoring
 from gamboost.resampling.cyclic import Grid
+from gamboost.resampling.episodes import require_independent_rows
 from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds
-from gamboost.resampling.parallel import Done
+from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed
-from gamboost.resampling.splits import GivenFolds, read_splits
+from gamboost.resampling.splits import GivenFolds, Split, read_splits
 
 
 class Resampled(Core):
     @overload
     def cvrisk(
         self, folds: GivenFolds | None = ..., *, grid: Grid | None = ...,
-        extend: bool | int = ..., fun: None = ..., n_jobs: int | None = ..., seed: Seed = ...,
-        progress: bool | None = ...,
+        extend: bool | int | None = ..., fun: None = ..., n_jobs: int | None = ...,
+        seed: Seed = ..., progress: bool | None = ...,
     ) -> CVRisk[Self]: ...  # fmt: skip
 
     @overload
@@ -50,7 +52,7 @@ class Resampled(Core):
         folds: GivenFolds | None = None,
         *,
         grid: Grid | None = None,
-        extend: bool | int = False,
+        extend: bool | int | None = None,
         fun: Callable[[Self], Done] | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
@@ -64,9 +66,10 @@ class Resampled(Core):
             From `cv`, an n × B matrix of weights, (train, test) pairs of positions, or a splitter
             of scikit-learn. By default 25 bootstrap draws, from `seed`.
         grid
-            The iterations to compare. By default 0 to mstop. For a cyclic model, see `LSSModel`.
+            The iterations to compare. By default all, from 0. For a cyclic model, see `LSSModel`.
         extend
-            Go on until the risk turns: up to 10,000 iterations, or up to this number.
+            Go on past mstop until the risk turns: up to 10,000 iterations, or up to this number.
+            This is the default, unless `grid` is given.
         fun
             Return instead a list of `fun(refit)`, for each fold's model at the end of the grid.
         n_jobs
@@ -79,23 +82,47 @@ class Resampled(Core):
         True
         """
         problem, workers = self._trained(), self._workers(n_jobs, progress)
-        if folds is None:
-            check_independence(problem)
-            folds = default_folds(self, seed)
-        splits, (entries, tune) = read_splits(folds, problem), self._tuning(grid)
+        folds = default_folds(self, seed) if folds is None else folds
+        splits = read_splits(folds, problem)
         if fun is None:
             grouped = isinstance(folds, Folds) and folds._grouped
-            result = tune(problem, splits, grouped, entries, extend, self.__getitem__, workers)
+            result = self._cross_validated(splits, grouped, grid, extend, workers)
             if isinstance(folds, Folds):
                 check_coverage(folds, problem.weights)
             return result
-        vectors = [split.weights for split in splits]
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
+        entries, _ = self._tuning(grid)
         last, mstops = int(entries[-1].sum()), entries[-1].tolist() if entries.ndim > 1 else ()
-        task = partial(self._on_refit, fun, problem.until(mstops), last)
+        task = partial(self._on_refit, fun, with_candidates(self._fit, problem).until(mstops), last)
+        own = self._deselected_in(splits, Procedure.of(self._fit, problem, splits), workers)
         # The user's function may hold the GIL, or not be safe in threads.
-        return replace(workers, threads=False).map(task, vectors, last, "cvrisk")
+        return replace(workers, threads=False).map(task, own, last, "cvrisk")
+
+    def _cross_validated(
+        self, splits: list[Split], grouped: bool, grid: Grid | None, extend: bool | int | None,
+        workers: Workers,
+    ) -> CVRisk[Self]:  # fmt: skip
+        entries, tune = self._tuning(grid)
+        extend = False if extend is None and grid is not None else extend
+        cap = farthest(extend, int(entries.max()), self._structure.conventions)
+        options = {"grouped": grouped, "grid": entries, "cap": cap}
+        at = partial(self._at, Choice("cvrisk", options=options, rows=splits))
+        procedure = Procedure.of(self._fit, self._trained(), splits)
+        own = self._deselected_in(splits, procedure, workers)
+        result = tune(procedure.problem, own, **options, at=at, workers=workers, able=scoring)
+        if result._doubt:
+            warn(result._doubt)
+        return result
+
+    def _deselected_in(
+        self, splits: list[Split], procedure: Procedure, workers: Workers
+    ) -> list[Split]:
+        if not self._fit.candidates:
+            return splits
+        vectors = [split.weights for split in splits]
+        each = workers.map(procedure.barred, vectors, steps_of_refit(self._fit), "deselect")
+        return [split._replace(barred=own) for split, own in zip(splits, each, strict=True)]
 
     def _tuning(self, grid: Grid | None) -> tuple[Array, Callable[..., CVRisk[Self]]]:
         return checked_grid(grid, len(self._fit.path)), cvrisk
@@ -142,15 +169,24 @@ class Resampled(Core):
         problem = self._trained()
         paired, assumption, B = sampling(sampling_type, assumption, B)
         if folds is None:
-            if groups is None:
-                check_independence(problem)
             folds = cv(self, "subsampling", B, groups=groups, seed=seed)
         elif groups is not None:
             raise ValueError("Give folds or groups, not both. cv() takes groups too.")
-        vectors = [split.weights for split in read_splits(folds, problem)]
+        splits = read_splits(folds, problem)
+        vectors, procedure = [x.weights for x in splits], Procedure.of(self._fit, problem, splits)
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
-        return stabsel(self._fit, problem, vectors, paired, assumption, given, k, workers)
+        return stabsel(
+            procedure.problem,
+            len(self._fit.path),
+            procedure.barred,
+            vectors,
+            paired,
+            assumption,
+            given,
+            k,
+            workers,
+        )
 
     @names_our_way
     def confint(
@@ -180,10 +216,20 @@ class Resampled(Core):
         problem, level = self._trained(), number("level", level, 0, 1)
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
         if (codes := label_codes(problem.sample, groups, "groups")) is None:
-            check_independence(problem)
+            require_independent_rows(problem)
         workers = self._workers(n_jobs, progress)
         _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
-        draw = partial(bootstrap.estimates, problem, k, len(self._fit.path), codes, seed, workers)
+        procedure = Procedure.of(self._fit, problem)
+        draw = partial(
+            bootstrap.estimates,
+            self._fit,
+            procedure.problem,
+            procedure.barred,
+            k,
+            codes,
+            seed,
+            workers,
+        )
         view = View(center=flag("center", center))
         if columns := fit.structure.linear:
             if center:
@@ -194,7 +240,7 @@ class Resampled(Core):
         return bands(views.evaluated(part, self._support, view), view, draw, bootstrap)
 
     def _on_refit(
-        self, fun: Callable[[Self], Done], problem: Problem, mstop: int, fold: Array
+        self, fun: Callable[[Self], Done], problem: Problem, mstop: int, split: Split
     ) -> Done:
-        problem = problem.reweighted(fold)
+        problem = problem.reweighted(split.weights, split.barred)
         return fun(type(self)(boost(problem, mstop).fit, problem, self._pool, self._support))

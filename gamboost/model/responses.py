@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gamboost.errors import warn
+from gamboost.families.binary import Binomial
 from gamboost.families.categorical import MOST_CLASSES, PropOdds
 from gamboost.families.continuous import Gaussian
-from gamboost.families.cox import START, STOP, CoxPH
+from gamboost.families.cox import START, CoxPH, with_strata
 from gamboost.families.family import Encoded, Family
 from gamboost.families.lss import LSSFamily
 from gamboost.families.rank_survival import Cindex
@@ -19,12 +20,31 @@ from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
 from gamboost.frame.weights import check_weights, per_row
 from gamboost.linalg.native import Array
+from gamboost.model.settings import Settings
+
+_CODES_OF_CLASSES = [0, 1], [1, 2], [-1, 1]
+
+
+def family_for(frame: Frame, response: Expression, settings: Settings) -> Family:
+    """The one that was given, or else that which suits the response."""
+    if settings.given_family or not _is_two_valued(column := frame.variable(response)):
+        return settings.family
+    are_classes = (
+        isinstance(column, Factor) or np.unique(np.asarray(column)).tolist() in _CODES_OF_CLASSES
+    )
+    if are_classes and settings.conventions.binomial_by_default:
+        return Binomial()
+    warn(
+        f"The response {title(response)!r} has two values, but no family is given, so Gaussian() "
+        "is used. For a binary response, give family=gb.Binomial()."
+    )
+    return settings.family
 
 
 def first_response(
-    sample: Sample, roles: Roles, family: Family | None, covariates: Iterable[str]
+    sample: Sample, roles: Roles, family: Family, is_given: bool, covariates: Iterable[str]
 ) -> Encoded:
-    y, levels = _first_encoded(sample.frame, roles.response, family)
+    y, levels = _first_encoded(sample.frame, roles.response, family, is_given)
     return _extended(y, sample, roles, family, covariates), levels
 
 
@@ -34,10 +54,12 @@ def later_response(sample: Sample, structure: Structure, covariates: Iterable[st
 
 
 def _extended(
-    y: Array, sample: Sample, roles: Roles, family: Family | None, covariates: Iterable[str]
+    y: Array, sample: Sample, roles: Roles, family: Family, covariates: Iterable[str]
 ) -> Array:
     """As columns of y, these values follow their rows into every fold."""
     if isinstance(family, Cindex) and family.has_given_weights:
+        if family.lacks_weights:
+            raise ValueError("A file holds no ipcw. Load it with family=gb.Cindex(ipcw=...).")
         ipcw = as_numbers(per_row(family.ipcw, "ipcw", sample.index), "ipcw")[sample.used]
         check_weights(ipcw, "ipcw")
         return np.column_stack([y, ipcw])
@@ -46,8 +68,8 @@ def _extended(
     frame, strata = sample.frame, np.zeros(len(y))
     if roles.strata is not None:
         strata = frame.codes(roles.strata, frame.sorted_labels(roles.strata))
-    if y.shape[1] <= START:  # all enter before the first time
-        return np.column_stack([y, np.full(len(y), -1 - 2 * np.abs(y[:, STOP]).max()), strata])
+    if y.shape[1] <= START:
+        return with_strata(y, strata)
     profiles: Array = strata
     for values in _per_row_values(sample, covariates):
         if profiles.max() < len(y) - 1:
@@ -67,16 +89,11 @@ def _per_row_values(sample: Sample, covariates: Iterable[str]) -> Iterator[Array
             yield from column.values.T if isinstance(column, Matrix) else [column]
 
 
-def _first_encoded(frame: Frame, response: Expression, family: Family | None) -> Encoded:
+def _first_encoded(frame: Frame, response: Expression, family: Family, is_given: bool) -> Encoded:
     column, name = frame.variable(response), title(response)
-    if family is None and _is_two_valued(column):
-        warn(
-            f"The response {name!r} has two values, but no family is given, so Gaussian() is "
-            "used. For a binary response, give family=gb.Binomial()."
-        )
-        if isinstance(column, Factor):
-            return column.observed().codes.astype(float), column.observed().levels
-    family = family or Gaussian()
+    is_squared = isinstance(family, Gaussian) and not is_given
+    if is_squared and isinstance(column, Factor) and _is_two_valued(column):
+        return column.observed().codes.astype(float), column.observed().levels
     try:
         return family.encode(column, name)
     except ValueError as error:

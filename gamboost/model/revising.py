@@ -5,15 +5,14 @@ from typing import Self, cast
 
 import pandas as pd
 
-from gamboost.errors import FormulaError, number, one_of, warn
+from gamboost.errors import FormulaError, number, one_of
 from gamboost.families.lss import LSSFamily
 from gamboost.formula import revision
-from gamboost.formula.formula import Formula
+from gamboost.formula.formula import Formula, Sides
 from gamboost.linalg.threads import numerics
 from gamboost.model import recipes
 from gamboost.model.core import Core
-from gamboost.model.deselection import deselected
-from gamboost.model.training import trained
+from gamboost.model.deselection import as_deselected, deselected
 
 Change = str | Formula
 
@@ -34,8 +33,8 @@ class Revising(Core):
 
     @property
     def weights(self) -> pd.Series:
-        """Those of the rows used. Unless they are whole numbers, they have a mean of 1."""
-        return pd.Series(self._trained().weights, self._rows(None).index, name="weights", copy=True)
+        """Those of the training rows. Unless they are counts, they have a mean of 1."""
+        return pd.Series(self._every_row.weights, self._rows(None).index, name="weights", copy=True)
 
     def update(
         self, formula: Change | Mapping[str, Change] | None = None, **settings: object
@@ -48,6 +47,25 @@ class Revising(Core):
         >>> model.update(". ~ . - age + bols(kneebreadth)", nu=0.3).formula
         'DEXfat ~ hipcirc + waistcirc + bols(kneebreadth)'
         """
+        structure = self._structure
+        formulas = None if structure.from_matrix else self._revised(formula)
+        if structure.from_matrix and formula is not None:
+            raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")
+        model = self._fitted_again(formulas, settings)
+        changes = formula.values() if isinstance(formula, Mapping) else [formula]
+        has_new_rows = not {"data", "x"}.isdisjoint(settings)
+        if not self._fit.candidates or has_new_rows or not any(map(revision.keeps_terms, changes)):
+            return model
+        # The terms are still those that deselection chose on these rows, so folds must know of it.
+        is_same = formula is None and set(self.terms) <= set(model.terms)
+        kept = self.terms if is_same else model.terms
+        if formulas:
+            model = self._fitted_again(recipes.with_deselected(self._fit, formulas), settings)
+        return type(self)(
+            *as_deselected(model._fit, model._trained(), kept, self._fit, model._pool)
+        )
+
+    def _fitted_again(self, formulas: dict[str, Sides] | None, settings: recipes.Arguments) -> Self:
         structure, sample = self._structure, self._sample()
         arguments = recipes.settings(self._fit, sample) | {"progress": self._pool.progress}
         if "control" in settings:
@@ -59,24 +77,19 @@ class Revising(Core):
             per_row["offset"] = structure.roles.given_offset
             for name in (name for name, was in per_row.items() if was and name not in settings):
                 raise ValueError(f"{name}= was an array for the old rows. Give it again, or None.")
-        if not structure.from_matrix:
-            arguments["formula"] = self._revised(formula)
+        if formulas:
+            each = {name: revision.as_formula(parts) for name, parts in formulas.items()}
+            arguments["formula"] = each if len(each) > 1 else each["mu"]
             arguments["data"] = settings["data"] if "data" in settings else recipes.table(sample)
-        elif formula is not None:
-            raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")
-        elif structure.recipe.columns:
+        elif structure.recipe.columns and not self._fit.candidates:  # as in a file of format 2
             raise ValueError("Update the model of the whole matrix, and then deselect again.")
         else:
             arguments |= recipes.matrix(sample)
         if isinstance(other := settings.get("families"), LSSFamily):
             _for_other_parameters(arguments, other.parameters)
-        model = cast(Self, recipes.entry_of(structure)(**arguments | settings))
-        is_same = (model.terms, model._structure.size) == (self.terms, structure.size)
-        if structure.recipe.columns and formula is None and "data" not in settings and not is_same:
-            warn("Updating brings back rows or columns that deselect() had left out.")
-        return model
+        return cast(Self, recipes.entry_of(structure)(**arguments | settings))
 
-    def _revised(self, given: Change | Mapping[str, Change] | None) -> Formula | dict[str, Formula]:
+    def _revised(self, given: Change | Mapping[str, Change] | None) -> dict[str, Sides]:
         structure, each = self._structure, recipes.formulas(self._structure)
         labels = None if structure.linear else structure.terms.labels
         changes = given if isinstance(given, Mapping) else dict.fromkeys(each, given)
@@ -89,21 +102,20 @@ class Revising(Core):
                     if len(each) > 1:
                         error.add_note(f"This is in {name}. Give a mapping to change only some.")
                     raise
-        formulas = {name: revision.as_formula(parts) for name, parts in each.items()}
-        return formulas if len(formulas) > 1 else formulas["mu"]
+        return each
 
     @numerics()
     def deselect(self, threshold: float = 0.01) -> Self:
         """Fit again, to the same mstop, with only the terms that have this share of `varimp`.
 
         It removes the false terms that tuning for prediction lets in (Strömer et al. 2022).
+        Resampling the result starts from all terms, and deselects in each fold.
 
         >>> model.deselect(0.05).terms
         ['bbs(hipcirc, df = 4)', 'bbs(waistcirc, df = 4)']
         """
         threshold = number("threshold", threshold, 0, 1, "[]")
-        problem, settings = deselected(self._fit, self._trained(), threshold, self._pool.progress)
-        return type(self)(*trained(problem, settings))
+        return type(self)(*deselected(self._fit, self._trained(), threshold, self._pool.progress))
 
 
 def _for_other_parameters(arguments: recipes.Arguments, parameters: Sequence[str]) -> None:

@@ -12,7 +12,8 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects.stand_ins import StandIns
 from gamboost.errors import FormulaError, number
 from gamboost.families.cox import CoxPH
-from gamboost.families.family import Family
+from gamboost.families.family import Family, weights_are_precisions
+from gamboost.families.lss import LSSFamily
 from gamboost.fit.designs import BasisDesigns
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
@@ -24,10 +25,10 @@ from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.frame.reading import Sample
+from gamboost.frame.reading import Idle, Sample
 from gamboost.frame.source import Source
 from gamboost.frame.table import Table
-from gamboost.frame.weights import PerRow, per_row
+from gamboost.frame.weights import PerRow, as_precisions, per_row
 from gamboost.model.responses import later_response
 from gamboost.model.settings import Settings
 
@@ -37,10 +38,12 @@ MATRIX_RESPONSE = Name("(response)")
 def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
     check_strata(sides, settings.family)
+    beside = settings.conventions.constant_beside_offset
     if settings.family.per_class and is_by_class(
         offset, reading.length_of(table, sides.response, settings.objects)
     ):
-        constant, offset = 0.0, offset if is_table(offset) else None
+        offset = offset if is_table(offset) else None
+        constant = None if offset is not None and beside else 0.0
     elif isinstance(offset, str):
         reading.named_column(table, offset, "offset")
         offsets = (*offsets, Name(offset))
@@ -49,10 +52,19 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     column = weights if isinstance(weights, str) else None
     given_weights = weights is not None and column is None
     given_offset = offset is not None and (is_table(offset) or np.ndim(offset) > 0)
-    adds = bool(sides.offsets) and constant is None
+    adds = bool(sides.offsets or (beside and (offsets or given_offset))) and constant is None
     roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
-    roles, several = roles._replace(strata=sides.strata), settings.several
-    return roles._replace(further_constants=several.further_constants) if several else roles
+    is_argument = isinstance(offset, str) and not sides.offsets
+    roles, family = (
+        roles._replace(strata=sides.strata, offset_is_argument=is_argument),
+        settings.family,
+    )
+    if not (settings.several and isinstance(family, LSSFamily)):
+        return roles
+    constants = settings.several.further_constants
+    free = [k for k, x in enumerate(constants, 1) if x is None and roles.has_row_offset]
+    exposed = tuple(k for k in free if family.parameters[k] in family.exposed)
+    return roles._replace(further_constants=constants, exposed=exposed)
 
 
 def check_strata(sides: Sides, family: Family) -> None:
@@ -82,7 +94,17 @@ def first_sample(
         columns |= looked_up(short, Frame(columns, scope, size))
     offset = row_offset(settings.offset, settings.family, size)
     scope = replace(scope, gaps=() if settings.missing == "keep" else None)
-    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, on_grid)
+    sample = _sample(
+        table,
+        roles,
+        columns,
+        scope,
+        size,
+        settings.weights,
+        offset,
+        _idle(settings.family, on_grid),
+        on_grid,
+    )
     source = _source(table, columns, settings.weights, settings.offset)
     if scope.gaps is not None:
         read = sample.frame.columns.items()
@@ -131,10 +153,12 @@ def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
 
 def later_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
-    stand_ins: StandIns | None,
+    stand_ins: StandIns | None, idle: Idle | None = None,
 ) -> Problem:  # fmt: skip
     """New rows or, without `stand_ins`, the training rows again. Nothing is learnt from them."""
     roles, scope, is_training = structure.roles, structure.scope, stand_ins is None
+    is_training |= idle is Idle.BACK
+    idle = idle or _idle(structure.family, structure.on_grid)
     covariates = structure.training_columns if is_training else structure.all_columns
     if not structure.from_matrix:
         table = Table(data)
@@ -146,14 +170,17 @@ def later_problem(
             rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
             columns |= looked_up(short, rows)
         own = row_offset(offset, structure.family, size)
-        sample = _sample(table, roles, columns, scope, size, weights, own, structure.on_grid)
+        sample = _sample(table, roles, columns, scope, size, weights, own, idle, structure.on_grid)
         values = {name: x for name, x in objects.items() if not callable(x)}
         source = _source(table, columns, weights, offset)._replace(objects=values | scope.objects)
         sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
     elif isinstance(data, tuple) and len(data) == 2:
-        sample = matrix_sample(*data, weights, offset, structure.family, structure.matrix_columns)
+        sample = matrix_sample(
+            *data, weights, offset, structure.family, structure.training_columns, idle
+        )
     else:
         raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
+    sample = with_precisions(sample, structure.family)
     y = later_response(sample, structure, covariates)
     if roles.given_offset:
         sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
@@ -186,7 +213,7 @@ def _later_columns(
 
 def matrix_sample(
     matrix: object, y: object, weights: PerRow, offset: PerRow, family: Family,
-    labels: Sequence[str] | None = None,
+    labels: Sequence[str] | None = None, idle: Idle | None = None,
 ) -> Sample:  # fmt: skip
     if y is None or isinstance(y, str) or isinstance(weights, str):
         raise ValueError("With a matrix, give the response and the weights as arrays.")
@@ -202,7 +229,9 @@ def matrix_sample(
     columns.beside |= response
     source = _source(Table({}), columns, weights, offset)
     offset = row_offset(offset, family, size)
-    sample = reading.complete_rows(doubtful | response, scope, index, weights, offset)
+    sample = reading.complete_rows(
+        doubtful | response, scope, index, weights, offset, idle or _idle(family, False)
+    )
     if len(sample.used) < size:
         columns = columns.take(sample.used)
     columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
@@ -211,7 +240,7 @@ def matrix_sample(
 
 def _sample(
     table: Table, roles: Roles, columns: dict[str, Column], scope: Scope, size: int,
-    weights: PerRow, offset: PerRow, on_grid: bool,
+    weights: PerRow, offset: PerRow, idle: Idle, on_grid: bool,
 ) -> Sample:  # fmt: skip
     for name, column in columns.items():
         if len(column) != size and not on_grid:
@@ -219,12 +248,27 @@ def _sample(
     if roles.weights is not None:
         weights = reading.named_column(table, roles.weights, "weights")
     optional = () if scope.gaps is None else columns.keys() - scope.column_names(roles.expressions)
-    sample = reading.complete_rows(columns, scope, table.index(size), weights, offset, optional)
+    sample = reading.complete_rows(
+        columns, scope, table.index(size), weights, offset, idle, optional
+    )
     if roles.offsets:
         given = roles.constant or 0.0 if sample.offset is None else sample.offset
         total = sum(map(sample.frame.numbers, roles.offsets), given)
         sample = replace(sample, offset=np.asarray(total))
     return replace(sample, others=table.without(columns))
+
+
+def _idle(family: Family, on_grid: bool) -> Idle:
+    """A grid must stay complete."""
+    return Idle.LEFT_OUT if family.conventions.ignores_zero_weights and not on_grid else Idle.KEPT
+
+
+def with_precisions(sample: Sample, family: Family) -> Sample:
+    if not weights_are_precisions(family):
+        return sample
+    weights = as_precisions(sample.weights)
+    unit = sample.weight_unit * float(sample.weights.sum() / weights.sum())
+    return replace(sample, weights=weights, weight_unit=unit)
 
 
 def row_offset(offset: PerRow, family: Family, size: int) -> PerRow:

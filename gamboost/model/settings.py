@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
+from gamboost.conventions import Conventions
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, has_information, has_own_loss
@@ -70,6 +72,8 @@ class Settings:
     descent: str
     several: PerParameter | None = None
     missing: str = "drop"
+    reproduce: str | None = None
+    has_mstop: bool = True  # or else validation rows alone decide when to stop
 
     def __post_init__(self) -> None:
         if not isinstance(given := self.given_family, Family | None):
@@ -81,9 +85,10 @@ class Settings:
         if self.progress is None and self.control.trace:
             object.__setattr__(self, "progress", True)
         one_of("missing", self.missing, ["drop", "keep"])
+        Conventions.of(self.reproduce)
         flag("balance", self.balance)
         whole_number("patience", self.patience, 1)
-        is_fisher = one_of("descent", self.descent, ["gradient", "fisher"]) == "fisher"
+        is_fisher = one_of("descent", self.descent, ["auto", "gradient", "fisher"]) == "fisher"
         if is_fisher and not has_information(family := self.family):
             way = ", or define its fisher(y, f)" * has_own_loss(family)
             raise ValueError(
@@ -92,8 +97,12 @@ class Settings:
             )
 
     @property
+    def conventions(self) -> Conventions:
+        return Conventions.of(self.reproduce)
+
+    @cached_property
     def family(self) -> Family:
-        return self.given_family or Gaussian()
+        return (self.given_family or Gaussian()).with_conventions(self.conventions)
 
     def predictors(self, sizes: Sequence[int]) -> tuple[Predictor, ...]:
         """From each one's number of terms."""
@@ -103,8 +112,13 @@ class Settings:
         return (Predictor(next(spans), self.control.nu),)
 
 
-def merged(mstop: int, nu: float, control: boost_control | None) -> boost_control:
-    direct, default = boost_control(mstop, nu), boost_control()
+def is_given(mstop: object, control: boost_control | None) -> bool:
+    return mstop is not None or control is not None
+
+
+def merged(mstop: int | None, nu: float, control: boost_control | None) -> boost_control:
+    default = boost_control()
+    direct = boost_control(default.mstop if mstop is None else mstop, nu)
     if control is None:
         return direct
     if not isinstance(control, boost_control):

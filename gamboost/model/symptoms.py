@@ -7,7 +7,7 @@ import numpy as np
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import is_built_in, warn
-from gamboost.families.continuous import Gaussian, Huber, Location
+from gamboost.families.continuous import Gaussian, Huber
 from gamboost.families.family import Family, OnPairs
 from gamboost.families.lss import LSSFamily
 from gamboost.fit.fit import Fit
@@ -21,7 +21,7 @@ _RECENT = 10  # steps that show how a fit ends
 
 @numerics()
 def check_start(fit: Fit, problem: Problem) -> None:
-    """`offset=` leaves the constant to the terms, which overshoot or take the credit for it."""
+    """A given start leaves the constant to the terms, which overshoot or take the credit for it."""
     family, start = problem.family, fit.path.start
     if problem.structure.roles.class_offsets or np.ndim(np.asarray(problem.sample.offset)) > 1:
         return
@@ -44,7 +44,7 @@ def check_start(fit: Fit, problem: Problem) -> None:
         warn(
             f"offset= starts the fit {abs(gap):.3g} {'above' if gap > 0 else 'below'} the best "
             "constant, which distorts effects and importance. Leave it out, or write an exposure "
-            "as offset() in the formula, which gets an estimated constant beside it."
+            "as offset() in the formula."
         )
 
 
@@ -88,21 +88,19 @@ def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
 
 
 def _unsuited_unit(fit: Fit, problem: Problem) -> str:
-    """A bounded gradient moves f by about nu a step, whatever the response's unit."""
+    """Huber's gradient is at most d, so f moves by at most about nu · d a step."""
     family, nu = problem.family, fit.structure.predictors[0].nu
-    if not isinstance(family, Location) or family.shortens:
+    if not (isinstance(family, Huber) and family.d):
         return ""
     loss, used = problem.loss(fit.path.start), problem.weights > 0
     residuals = np.abs(problem.y - loss.f[0])[used]
     if not residuals.any():
         return ""
     spread, step = np.median(residuals[residuals > 0]), nu * np.abs(loss.ngradient()[used]).mean()
+    if step >= nu * spread / 10 or len(fit.path) * step >= spread:
+        return ""
     facts = f"Steps of {family!r} are about {step:.2g}, and the response's spread is {spread:.2g}"
-    if step > 2 * spread:
-        return f"{facts}: far too large. Rescale the response to a spread near 1, or lower nu."
-    if step < nu * spread / 10 and len(fit.path) * step < spread:
-        return f"{facts}: far too small. Rescale the response to a spread near 1, or raise mstop."
-    return ""
+    return f"{facts}: far too small. Give d in the response's unit, or leave it out."
 
 
 def _rising_risk(fit: Fit) -> str:
@@ -112,7 +110,7 @@ def _rising_risk(fit: Fit) -> str:
         return ""
     return (
         f"The risk ends at {last:.6g}, above its start at {first:.6g}, because the steps "
-        "overshoot. Lower nu, or rescale the response."
+        "overshoot. Lower nu."
     )
 
 
@@ -148,15 +146,9 @@ def _distant_mean(fit: Fit, problem: Problem) -> str:
     if not (means := _means(problem, path.end, target)):
         return ""
     facts = "The mean prediction is {:.3g}, but the mean response {:.3g}".format(*means)
-    if problem.sample.offset is not None:
-        return f"{facts}. Raise mstop, or refit with the exposure as offset() in the formula."
-    if family.per_class:
-        cause = "By default, all classes start equally likely"
-        return f"{facts}, in one class. {cause}. Raise mstop or nu, or give offset= by class."
-    best = _best(problem)
-    if abs(best - fit.offset) < 0.1:
-        return f"{facts}, because steps overshot. Lower nu, and check the response for outliers."
-    return f"{facts}. Boosting started at {fit.offset:.3g}: give offset={best:.3g}, or raise mstop."
+    if _means(problem, path.start, target):
+        return f"{facts}. Boosting started far from it, and has not got there. Raise mstop."
+    return f"{facts}, because steps overshot. Lower nu, and check the response for outliers."
 
 
 def _means(problem: Problem, estimate: Estimate, target: Array) -> tuple[float, float] | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gamboost.boosting.balance import calibrated
 from gamboost.boosting.boost import boost
+from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
 from gamboost.effects.stand_ins import StandIns
 from gamboost.effects.support import Support
@@ -14,18 +15,17 @@ from gamboost.errors import warn
 from gamboost.families.family import has_own_loss
 from gamboost.families.gradient_check import check_gradient
 from gamboost.families.rank_survival import Cindex
-from gamboost.fit.fit import Fit
+from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.history import Choice
 from gamboost.model.samples import later_problem
 from gamboost.model.settings import Settings
 from gamboost.model.symptoms import check_end, check_start
-from gamboost.resampling.cvrisk import least, near_the_end, scores, why_not
+from gamboost.resampling.cvrisk import farthest, least, near_the_end, scores, why_not
 from gamboost.resampling.parallel import Workers
 
 
 def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
-    structure = replace(problem.structure, descent=settings.descent)
-    if several := settings.several:
-        structure = replace(structure, method=several.method)
+    structure, several = _with_settings(problem, settings), settings.several
     problem = replace(problem, structure=structure, mstops=several.mstops if several else ())
     mstop = sum(problem.mstops) if structure.is_cyclic else settings.control.mstop
     kinds = structure.terms.kinds
@@ -38,14 +38,27 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
         problem = replace(problem, structure=replace(structure, balance=balance))
     started = time.perf_counter()
     if settings.validation is None:
-        fit = boost(problem, mstop, progress=settings.progress).fit
+        fit = boost(problem, mstop, progress=settings.progress).fit.stopped_by(Choice("given"))
     else:
-        fit = _stopped_early(problem, mstop, settings)
+        fit = _stopped_early(problem, mstop, settings).stopped_by(Choice("validation"))
     pace = (time.perf_counter() - started) / max(len(fit.path), 1)
     if not has_own_loss(problem.family) or _gradient_is_sound(fit, problem):
         check_start(fit, problem)
         check_end(fit, problem)
     return fit, problem, Workers(None, settings.progress, pace)
+
+
+def _with_settings(problem: Problem, settings: Settings) -> Structure:
+    """What was left open is decided now, and stays open in the recipe, for `update`."""
+    structure, descent = problem.structure, settings.descent
+    options = dict(structure.recipe.options)
+    if settings.given_family is None:
+        options["family"] = None
+    if descent == "auto":
+        options["descent"], descent = descent, chosen_descent(problem)
+    method = settings.several.method if settings.several else structure.method
+    recipe = structure.recipe._replace(options=options)
+    return replace(structure, descent=descent, method=method, recipe=recipe)
 
 
 def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
@@ -61,8 +74,12 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
         raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
     if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
         raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
-    stand_ins = StandIns(Support.of(problem.sample))
+    stand_ins = StandIns(Support.of(problem.sample, problem.structure))
     rows = later_problem(problem.structure, settings.validation, None, None, {}, stand_ins)
+    if not settings.has_mstop:
+        last = farthest(None, settings.control.mstop, settings.conventions)
+        problem = problem.until([last] * len(problem.mstops))
+        mstop = sum(problem.mstops) or last
     patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
     fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
     if not scores(risk[None], problem.family):

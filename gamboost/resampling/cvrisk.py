@@ -1,6 +1,6 @@
 """The out-of-bag risk after each iteration, and the iteration at which it is least."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Generic
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from gamboost.boosting.boost import boost, held_out_risk
 from gamboost.boosting.problem import Problem
+from gamboost.conventions import Conventions
 from gamboost.errors import some, warn, whole_number
 from gamboost.families.family import Family, OnPairs
 from gamboost.fit.path import Estimate
@@ -20,7 +21,8 @@ from gamboost.resampling.splits import Split, fold_shares
 from gamboost.results import At, Ax, Figure, Result, Tuned
 
 Starts = Sequence[Estimate | None]  # where each fold stands
-_LONGEST = 10_000  # iterations that extend=True goes to, or ten times the grid if that is more
+Able = Callable[[Array, Family], Array]  # which folds' risks count
+LONGEST = 10_000  # iterations that tuning goes on to, or ten times the grid if that is more
 
 
 class CVRisk(Result, Generic[Tuned]):
@@ -30,6 +32,7 @@ class CVRisk(Result, Generic[Tuned]):
     grid: Array
     _shares: Array  # how much each fold counts
     _at: At[Tuned]
+    _doubt: str  # what to warn of
 
     @property
     def mstop(self) -> int:
@@ -103,6 +106,18 @@ def near_the_end(best: int, end: int, first: int = 0) -> bool:
     return best - first >= 0.9 * (end - first)
 
 
+def is_falling(values: Array, best: int, end: int, first: int = 0) -> bool:
+    """Is a criterion least near the end? One that has come to rest there need not turn."""
+    with np.errstate(invalid="ignore"):
+        falls = values[[0, (len(values) - 1) // 2]] - np.nanmin(values)
+    at_rest = len(values) > 10 and np.isfinite(falls[0]) and falls[1] < 1e-8 * falls[0]
+    return near_the_end(best, end, first) and not at_rest
+
+
+def way_on(was_extended: bool) -> str:
+    return f"{'Give extend a higher limit' if was_extended else 'Use extend=True'}, or raise nu."
+
+
 def scores(risk: Array, family: Family) -> Array:
     """Which folds' risks say anything. A loss on pairs stays flat on rows that form no pair."""
     with np.errstate(invalid="ignore"):
@@ -114,8 +129,11 @@ def fold_risk(
     problem: Problem, count: int, resumable: bool, job: tuple[Split, Estimate | None]
 ) -> tuple[Array, Estimate | None]:
     """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
-    (weights, scored), start = job
-    fold, held_out = problem.reweighted(weights), problem.restricted(scored)
+    split, start = job
+    fold, held_out = (
+        problem.reweighted(split.weights, split.barred),
+        problem.restricted(split.scored),
+    )
     if not resumable:
         return held_out_risk(fold, count, held_out), None
     fit, risk = boost(fold, count, start, held_out=held_out)
@@ -123,37 +141,42 @@ def fold_risk(
 
 
 def cvrisk(
-    problem: Problem, splits: list[Split], grouped: bool, grid: Array, extend: int | None,
-    at: At[Tuned], workers: Workers,
+    problem: Problem, splits: list[Split], grouped: bool, grid: Array, cap: int,
+    at: At[Tuned], workers: Workers, able: Able,
 ) -> CVRisk[Tuned]:  # fmt: skip
-    """`extend` is None for a caller that does not offer it."""
+    """The grid is doubled, up to `cap` iterations, while the risk is still falling."""
     require_held_out_rows(problem, splits)
     problem, end = problem.for_refits(), int(grid[-1])
-    cap = farthest(extend, end)
+    may_extend = cap > end
 
     def run(count: int, starts: Starts) -> tuple[Array, Starts]:
-        task = partial(fold_risk, problem, count, cap > end)
+        task = partial(fold_risk, problem, count, may_extend)
         jobs = list(zip(splits, starts, strict=True))
         risks, starts = zip(*workers.map(task, jobs, count, "cvrisk"), strict=True)
         return np.array(risks), starts
 
+    def falls() -> bool:
+        own = risk[:, grid]
+        return is_falling(_mean(own, shares), grid[least(own, shares)], end, grid[0])
+
     risk, starts = run(end, [None] * len(splits))
-    shares = fold_shares(splits, problem.weights, grouped) * scoring(risk, problem.family)
+    shares = fold_shares(splits, problem.weights, grouped) * able(risk, problem.family)
+    if not shares.any():
+        raise ValueError(f"No fold can score the model. {why_not(problem.family)}")
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
-    while near_the_end(grid[least(risk[:, grid], shares)], end, grid[0]) and end + spacing <= cap:
+    while end + spacing <= cap and falls():
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
         further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
         grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
-    result = CVRisk(risk[:, grid], grid, shares, at)
+    doubt, best = "", grid[least(risk[:, grid], shares)]
     if end and (risk == risk[:, :1]).all():
-        warn("The out-of-bag risk is the same at every iteration, and says nothing about mstop.")
-    elif near_the_end(result.mstop, end, grid[0]):
-        way = "Give extend a higher limit" if extend else "Use extend=True"
-        place = f"near the end of the grid, at iteration {result.mstop} of {end}"
-        place = f"at the end of the grid, iteration {end}" if result.mstop == end else place
-        warn(f"The risk is least {place}. {'Raise mstop' if extend is None else way}, or raise nu.")
-    return result
+        doubt = "The out-of-bag risk is the same at every iteration, and says nothing about mstop."
+    elif falls():
+        place = f"near the end of the grid, at iteration {best} of {end}"
+        place = f"at the end of the grid, iteration {end}" if best == end else place
+        doubt = f"The risk is least {place}. {way_on(may_extend)}"
+    return CVRisk(risk[:, grid], grid, shares, at, doubt)
 
 
 def require_held_out_rows(problem: Problem, splits: list[Split]) -> None:
@@ -165,9 +188,12 @@ def require_held_out_rows(problem: Problem, splits: list[Split]) -> None:
             )
 
 
-def farthest(extend: int | None, end: int) -> int:
-    if isinstance(extend, bool | np.bool_ | None):
-        return max(_LONGEST, 10 * end) if extend else end
+def farthest(extend: int | None, end: int, conventions: Conventions) -> int:
+    """The last iteration that tuning may go on to."""
+    if extend is None:
+        extend = conventions.extends_path
+    if isinstance(extend, bool | np.bool_):
+        return max(LONGEST, 10 * end) if extend else end
     return whole_number("extend", extend, end)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.errors import one_of, warn, whole_number
+from gamboost.errors import one_of, whole_number
 from gamboost.fit.path import Path, cycle
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
@@ -106,27 +106,26 @@ def _check_size(size: float) -> None:
 
 
 def cyclic_risk(
-    problem: Problem, splits: list[Split], grouped: bool, grid: Array, extend: int,
-    at: At[Tuned], workers: Workers,
+    problem: Problem, splits: list[Split], grouped: bool, grid: Array, cap: int,
+    at: At[Tuned], workers: Workers, able: cvrisk.Able,
 ) -> CyclicRisk[Tuned]:  # fmt: skip
     cvrisk.require_held_out_rows(problem, splits)
-    problem, cap = problem.for_refits(), cvrisk.farthest(extend, int(grid.max()))
+    problem, may_extend, doubt = problem.for_refits(), cap > grid.max(), ""
 
     def run(entries: Array) -> Array:
         steps = int(entries.sum() / len(entries) ** 0.5)
         return np.array(workers.map(partial(_fold_risk, problem, entries), splits, steps, "cvrisk"))
 
     risk, names = run(grid), problem.structure.parameters
-    shares = fold_shares(splits, problem.weights, grouped) * cvrisk.scoring(risk, problem.family)
+    shares = fold_shares(splits, problem.weights, grouped) * able(risk, problem.family)
     while open_ends := _open_ends(grid, cvrisk.least(risk, shares)):
-        if not extend or not (room := [k for k in open_ends if grid[:, k].max() < cap]):
+        if not may_extend or not (room := [k for k in open_ends if grid[:, k].max() < cap]):
             ends = " and ".join(f"{names[k]} = {grid[:, k].max()}" for k in open_ends)
-            way = "Give extend a higher limit" if extend else "Use extend=True"
-            warn(f"The risk is least at the end of the grid, {ends}. {way}, or raise nu.")
+            doubt = f"The risk is least at the end of the grid, {ends}. {cvrisk.way_on(may_extend)}"
             break
         further = _beyond(grid, room[0], cap)
         grid, risk = np.vstack([grid, further]), np.hstack([risk, run(further)])
-    return CyclicRisk(risk, grid, shares, at, names)
+    return CyclicRisk(risk, grid, shares, at, doubt, names)
 
 
 def _open_ends(grid: Array, best: int) -> list[int]:
@@ -146,7 +145,10 @@ def _beyond(grid: Array, k: int, cap: int) -> Array:
 
 def _fold_risk(problem: Problem, grid: Array, split: Split) -> Array:
     """Entries share their first steps. In this order, each shares the most with the one before."""
-    fold, held_out = problem.reweighted(split.weights), problem.restricted(split.scored)
+    fold, held_out = (
+        problem.reweighted(split.weights, split.barred),
+        problem.restricted(split.scored),
+    )
     order = sorted(range(len(grid)), key=lambda j: bytes(cycle(grid[j].tolist())), reverse=True)
     path, along, risks = Path(fold.start(), np.nan, ()), np.zeros(0), np.empty(len(grid))
     for j in order:

@@ -8,6 +8,8 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike, DTypeLike
 
+from gamboost.boosting.problem import Problem
+from gamboost.conventions import DEFAULT
 from gamboost.errors import number, one_of, warn, whole_number
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.reading import Sample
@@ -16,6 +18,7 @@ from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Look
 from gamboost.plotting.maps import fold_map
+from gamboost.resampling.episodes import require_independent_rows
 from gamboost.resampling.row_values import Coordinates, label_codes, read_places
 from gamboost.resampling.schemes import Seed, Units, generator
 from gamboost.results import Ax, Figure, Result
@@ -25,7 +28,10 @@ _MOST_MAPS = 25
 
 @runtime_checkable
 class HasSample(Protocol):
-    def _sample(self) -> Sample: ...
+    def _trained(self) -> Problem: ...
+
+    @property
+    def _every_row(self) -> Problem: ...
 
 
 class Folds(Result):
@@ -95,7 +101,7 @@ def cv(
     strata
         A column's name, or a label per row. Each stratum is spread evenly over the folds.
     groups
-        Likewise. A group's rows are kept or held out together.
+        Likewise. A group's rows are kept or held out together, as a subject's episodes must be.
     coordinates, buffer
         Two columns, by name or as arrays, and a distance in their unit. Rows within `buffer` of a
         held-out row are neither fitted nor scored. For spatial folds, see `spatial_blocks` too.
@@ -112,7 +118,11 @@ def cv(
     count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
     sample, rng = _sample_of(model), generator(seed)
     labels = label_codes(sample, strata, "strata"), label_codes(sample, groups, "groups")
-    units, share = Units.of(sample.weights, *labels), number("prob", prob, 0, 1)
+    problem = model._trained() if isinstance(model, HasSample) else None
+    if problem and groups is None:
+        require_independent_rows(problem)
+    units = Units.of(sample.weights, *labels, problem.structure.conventions if problem else DEFAULT)
+    share = number("prob", prob, 0, 1)
     draws: Iterable[Array]
     if type == "kfold":
         draws = units.kfold(rng, count)
@@ -133,7 +143,7 @@ def cv(
 
 
 def default_folds(model: HasSample, seed: Seed) -> Folds:
-    units = Units.of(model._sample().weights)
+    units = Units.of(model._trained().weights)
     if units.too_heavy_to_bootstrap:
         return cv(model, "kfold", min(10, len(units)), seed=seed)
     return cv(model, seed=seed)
@@ -163,7 +173,7 @@ def _buffered(weights: Array, held: Array, places: pd.DataFrame, reach: float) -
 
 def _sample_of(model: HasSample | ArrayLike) -> Sample:
     if isinstance(model, HasSample):
-        return model._sample()
+        return model._every_row.sample
     if not np.ndim(model):
         return Sample.of_weights(np.ones(whole_number("The number of rows", model, 2)))
     weights = as_numbers(read_column(model, "weights")[0], "weights")

@@ -44,7 +44,6 @@ def read_places(sample: Sample, coordinates: Coordinates) -> pd.DataFrame:
 
 
 def _column(sample: Sample, given: PerRow, argument: str) -> Column:
-    size, everywhere = len(sample.used), len(sample.index)
     if isinstance(given, str) and given in sample.frame.columns:
         column = sample.frame.column(given)
     elif isinstance(given, str):
@@ -52,13 +51,12 @@ def _column(sample: Sample, given: PerRow, argument: str) -> Column:
         values = named_column(table, given, argument, sample.frame.columns)
         column = per_row(values, argument, sample.index)
     else:
-        is_short = isinstance(given, Sized) and len(given) == size
-        column = per_row(given, argument, sample.index[sample.used] if is_short else sample.index)
-    if len(column) not in (size, everywhere):
-        raise ValueError(
-            f"{argument} has {len(column)} values, but the data has {everywhere} rows."
-        )
-    column = column if len(column) == size else column[sample.used]
+        rows = sample.positions_of(len(given)) if isinstance(given, Sized) else None
+        column = per_row(given, argument, sample.index if rows is None else sample.index[rows])
+    if (rows := sample.positions_of(len(column))) is None:
+        facts = f"{argument} has {len(column)} values"
+        raise ValueError(f"{facts}, but the data has {len(sample.index)} rows.")
+    column = column[rows.searchsorted(sample.used)]
     if missing := np.count_nonzero(is_missing(column)):
         raise ValueError(f"{argument} is missing in {missing} of the rows used.")
     return column

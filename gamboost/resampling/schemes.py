@@ -5,6 +5,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from gamboost.conventions import DEFAULT, Conventions
 from gamboost.linalg.native import Array
 
 Seed: TypeAlias = int | np.integer | np.random.Generator | np.random.SeedSequence | None
@@ -23,9 +24,13 @@ class Units:
     members: Array  # per row: its unit, or -1 if its weight is 0
     strata: Array  # per unit
     grouped: bool
+    by_weight: bool  # whether a bootstrap draws in proportion to the weights, or units alike
 
     @classmethod
-    def of(cls, weights: Array, strata: Array | None = None, groups: Array | None = None) -> Self:
+    def of(
+        cls, weights: Array, strata: Array | None = None, groups: Array | None = None,
+        conventions: Conventions = DEFAULT,
+    ) -> Self:  # fmt: skip
         rows = np.flatnonzero(weights)
         members = np.full(len(weights), -1)
         labels = rows if groups is None else groups[rows]
@@ -35,13 +40,14 @@ class Units:
             # A group goes with its rarest stratum, so that rare presences are spread.
             rarity = np.argsort(np.argsort(-np.bincount(strata[rows]), kind="stable"))
             np.maximum.at(unit_strata, members[rows], rarity[strata[rows]])
-        return cls(weights, members, unit_strata, groups is not None)
+        by_weight = groups is None and (conventions.draws_by_weight or not (weights % 1).any())
+        return cls(weights, members, unit_strata, groups is not None, by_weight)
 
     def __len__(self) -> int:
         return len(self.strata)
 
     def bootstrap(self, rng: np.random.Generator) -> Array:
-        """As many rows as the weights sum to, in proportion to them. Groups are drawn alike."""
+        """As many rows as whole weights sum to. Other units are drawn alike, with their weights."""
         chances = self._chances()
         whole = not (chances % 1).any()  # other weights count as scaled to a mean of 1
         counts, order = np.zeros(len(self)), np.argsort(self.strata, kind="stable")
@@ -49,7 +55,7 @@ class Units:
             total = chances[units].sum()
             size = round(total) if whole else len(units)
             counts[units] = rng.multinomial(size, chances[units] / total)
-        return self._per_row(counts) * (self.weights if self.grouped else 1)
+        return self._per_row(counts) * (1 if self.by_weight else self.weights)
 
     @property
     def too_heavy_to_bootstrap(self) -> bool:
@@ -58,7 +64,7 @@ class Units:
         return not (chances % 1).any() and chances[chances >= 4].sum() > chances.sum() / 3
 
     def _chances(self) -> Array:
-        return np.ones(len(self)) if self.grouped else self.weights[self.members >= 0]
+        return self.weights[self.members >= 0] if self.by_weight else np.ones(len(self))
 
     def subsample(self, rng: np.random.Generator, share: float) -> Array:
         size = int(len(self) * share + 1e-9)

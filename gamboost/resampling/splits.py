@@ -1,6 +1,6 @@
 """Folds in any form that users give them, as the rows to fit and the rows to score."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -28,11 +28,13 @@ class Splitter(Protocol):
 
 
 GivenFolds: TypeAlias = ArrayLike | Pairs | Splitter
+Deselect: TypeAlias = Callable[[Array], Array | None]  # from a fold's weights to `Split.barred`
 
 
 class Split(NamedTuple):
     weights: Array  # for fitting
     scored: Array  # a mask
+    barred: Array | None = None  # a mask of the terms that the fold has deselected
 
     @classmethod
     def out_of_bag(cls, weights: Array) -> "Split":
@@ -101,15 +103,15 @@ def _of_pair(pair: Sequence[ArrayLike], sample: Sample, position: int) -> Split:
 
 
 def _matrix(folds: ArrayLike, sample: Sample) -> Array:
-    """From a matrix with a row for each row used, or for each row given."""
+    """From a matrix with a row for each row used, each complete row, or each row given."""
     if isinstance(folds, Folds) and folds._index is not None:
         folds = pd.DataFrame(folds._weights, folds._index, copy=False)
-    given = np.shape(folds)[:1] == sample.index.shape
-    index = sample.index if given else sample.index[sample.used]
+    rows = sample.positions_of(np.shape(folds)[0]) if np.ndim(folds) else None
+    index = sample.index[sample.used if rows is None else rows]
     matrix = np.asarray(in_order_of(index, folds, "folds"))
     if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
         forms = "come from cv(), or be an n × B matrix of weights or (train, test) pairs"
         raise ValueError(f"folds must {forms}, not {matrix.dtype} of the shape {matrix.shape}.")
-    if len(matrix) not in (len(sample.used), len(sample.index)):
+    if rows is None:
         raise ValueError(f"folds has {len(matrix)} rows, but the model has {len(sample.used)}.")
-    return matrix if len(matrix) == len(sample.used) else matrix[sample.used]
+    return matrix if len(matrix) == len(sample.used) else matrix[rows.searchsorted(sample.used)]

@@ -48,6 +48,11 @@ class Boosted(BaseEstimator, ABC):
     @abstractmethod
     def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self: ...
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle travels, so it holds of the model only what a saved file holds."""
+        state = dict(super().__getstate__())
+        return state | {"model_": state["model_"]._without_rows()} if "model_" in state else state
+
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
@@ -81,7 +86,6 @@ class Boosted(BaseEstimator, ABC):
         if weights.shape != y.shape:
             raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
         check_weights(weights, "sample_weight")
-        # Here a weight of 0 removes its row, so that it does not even shape the knots.
         kept, folds = weights > 0, None
         if not isinstance(self.cv, Integral | str | None):
             places = np.where(kept, kept.cumsum() - 1, -1)

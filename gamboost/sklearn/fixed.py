@@ -9,7 +9,6 @@ from gamboost.families.family import Family
 from gamboost.formula.formula import Formula
 from gamboost.linalg.native import Array
 from gamboost.model.additive import gamboost
-from gamboost.resampling.cvrisk import cvrisk
 from gamboost.resampling.folds import cv
 from gamboost.resampling.splits import GivenFolds, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
@@ -28,7 +27,8 @@ class _GAMBoost(Boosted):
     baselearner: str = "bbs"
     dfbase: float = 4
     balance: bool = False
-    descent: str = "gradient"
+    descent: str = "auto"
+    reproduce: str | None = None
     cv: int | str | Splits | None = None
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
@@ -39,6 +39,7 @@ class _GAMBoost(Boosted):
             Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
             mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
+            reproduce=self.reproduce,
         )  # fmt: skip
         folds: GivenFolds | None = rows.folds
         if folds is None and self.cv is not None:
@@ -47,10 +48,13 @@ class _GAMBoost(Boosted):
             strata = y if stratified else None
             folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=self._seed())
         if folds is not None:
-            problem, workers = model._trained(), model._workers(self.n_jobs or 1, None)
-            splits, grid = read_splits(folds, problem), np.arange(model.mstop + 1)
-            grouped = rows.groups is not None
-            model = cvrisk(problem, splits, grouped, grid, None, model.__getitem__, workers).model
+            splits, workers = (
+                read_splits(folds, model._trained()),
+                model._workers(self.n_jobs or 1, None),
+            )
+            model = model._cross_validated(
+                splits, rows.groups is not None, None, None, workers
+            ).model
         else:
             check_stop(model._fit, model._trained())
         self.model_, self.mstop_ = model, model.mstop
@@ -64,10 +68,10 @@ class GAMBoostRegressor(_GAMBoost, Regressor):
     ----------
     formula
         The right side of a formula. By default ".". An array's columns are x0, x1, …
-    family, mstop, nu, baselearner, dfbase, balance, descent
+    family, mstop, nu, baselearner, dfbase, balance, descent, reproduce
         As in `gamboost`. Predictions are on the scale of the response.
     cv
-        Choose the iteration, up to `mstop`, by resampling: a number of folds, a `type` of
+        Choose the iteration as `Model.cvrisk` does: a number of folds, a `type` of
         `gamboost.cv`, or a splitter, whose test rows are scored. `fit` takes `groups` for it.
     n_jobs, random_state
         For that resampling.

@@ -17,7 +17,7 @@ from gamboost.fit.terms import AdditiveTerms
 from gamboost.inference.interactions import pair_term, screenable
 from gamboost.inference.pairs import Screen, standardised
 from gamboost.learners.basis import Basis
-from gamboost.learners.term import Term
+from gamboost.learners.term import Context, Term
 from gamboost.linalg.native import Array
 from gamboost.model.additive import bases_of
 from gamboost.resampling.parallel import Workers
@@ -29,6 +29,7 @@ _PATIENCE = 40
 _GAIN, _GAIN_OF_CLASSES = 1e-5, 3e-4
 _LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
 _MOST_SCREENED = 50  # variables
+_EXACT = 1e-6  # the share of the first risk below which no pair has anything left to explain
 _NEGLIGIBLE = 1e-9  # a relative difference of risks that is rounding
 
 
@@ -63,7 +64,9 @@ class Search(NamedTuple):
         chosen = int(np.argmax(risks <= risks.min() + _NEGLIGIBLE * abs(risks.min())))
         problem, stage = problems[chosen], stages[chosen]
         fit = boost(problem, stage.mstop).fit
-        pairs = Pairs(problem, _free_variables(fit) if most_pairs else [], most_pairs)
+        is_exact = abs(fit.path.risk[-1]) < _EXACT * abs(fit.path.risk[0])
+        variables = _free_variables(fit) if most_pairs and not is_exact else []
+        pairs = Pairs(problem, variables, most_pairs)
         found = pairs.best(fit.path.end, problem.weights, _LEVEL)
         if not (found and (second := self.with_pairs(pairs, stage)).is_a_clear_gain):
             return chosen, fit, []
@@ -96,8 +99,18 @@ class Search(NamedTuple):
         return Stage(mstop, risks, held / held.sum(), [run.fit.path.at(mstop) for run in runs])
 
 
+def search_again(
+    problems: Sequence[Problem], most_pairs: int, weights: Array, splits: list[Split]
+) -> tuple[Problem, Estimate]:
+    """On the rows of one fold, so that `evaluate` scores rows that had no say in the terms."""
+    own = [problem.reweighted(weights) for problem in problems]
+    chosen, fit, _ = Search(splits, Workers(1, False)).best(own, most_pairs)
+    designs = fit.structure.terms.on(own[chosen].sample.frame)
+    return replace(own[chosen], structure=fit.structure, designs=designs), fit.path.end
+
+
 def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:
-    problem, (weights, scored), start = job
+    problem, (weights, scored, _), start = job
     held_out = problem.restricted(scored)
     return boost(
         problem.reweighted(weights),
@@ -156,6 +169,7 @@ class Pairs:
 
     def _built(self, term: Term) -> tuple[Basis, ...]:
         if str(term) not in self._bases:
-            sample, classes = self._problem.sample, self._problem.structure.classes
-            self._bases[str(term)] = bases_of([term], sample.frame, sample.weights, classes)
+            sample, structure = self._problem.sample, self._problem.structure
+            context = Context(sample.frame, sample.weights, structure.conventions)
+            self._bases[str(term)] = bases_of([term], context, structure.classes)
         return self._bases[str(term)]

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 from gamboost.boosting.problem import Problem
-from gamboost.families.continuous import Laplace, QuantReg, weighted_median
 from gamboost.families.family import Family, has_information
 from gamboost.fit.fit import Fit
+from gamboost.fit.history import Choice
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides
@@ -33,37 +31,31 @@ class Task(NamedTuple):
     table: Table
     response: str
     settings: Settings
-    nu: float
 
     @classmethod
     def of(cls, rows: Rows, y: Array, family: Family) -> "Task":
         response = "(response)" if "y" in rows.columns else "y"
-        weights, nu = None if (rows.weights == 1).all() else rows.weights, _NU
+        weights = None if (rows.weights == 1).all() else rows.weights
         descent = "fisher" if has_information(family) else "gradient"
         settings = Settings(
-            family, boost_control(), weights, None, {}, False, False, None, 1, descent,
+            family, boost_control(nu=_NU), weights, None, {}, False, False, None, 1, descent,
             missing="keep",
         )  # fmt: skip
-        if isinstance(family, Laplace | QuantReg):  # whose gradients know nothing of the unit
-            spread = np.abs(y - weighted_median(y, rows.weights))
-            nu *= float(np.average(spread, weights=rows.weights)) / 2 or 1
-        return cls(Table(rows.columns | {response: y}), response, settings, nu)
+        return cls(Table(rows.columns | {response: y}), response, settings)
 
     def problem(self, terms: Terms) -> Problem:
         parts = sides(Formula(self.response, terms), self.table)
         problem = additive_problem([parts], self.table, self.settings)
-        predictors = (problem.structure.predictors[0]._replace(nu=self.nu),)
-        structure = replace(problem.structure, descent=self.settings.descent, predictors=predictors)
-        return replace(problem, structure=structure)
+        return replace(problem, structure=replace(problem.structure, descent=self.settings.descent))
 
-    def model(self, terms: Terms, fit: Fit) -> Model:
+    def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
         """Without the automatic terms that the fit never selected."""
         used = {fit.structure.labels[term] for term in fit.totals}
         kept = [term for term in terms if isinstance(term, str) or str(term) in used]
         problem = _grouped(self.problem(kept or terms[:1]))
         fit = _moved_to(problem, fit)
         check_end(fit, problem)
-        return Model(fit, problem, Workers())
+        return Model(fit.stopped_by(search), problem, Workers())
 
 
 def as_written(problem: Problem) -> str:

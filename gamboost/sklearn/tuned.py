@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from gamboost.errors import GamboostWarning, suggestion, whole_number
 from gamboost.families.family import Family
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
+from gamboost.fit.history import Choice
 from gamboost.frame.columns import Factor
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
@@ -27,7 +29,7 @@ from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
 from gamboost.sklearn.menus import Covariate, menus
-from gamboost.sklearn.search import Search
+from gamboost.sklearn.search import Search, search_again
 from gamboost.sklearn.task import Task, Terms, as_written
 
 _PAIRS = 20
@@ -61,7 +63,9 @@ class _Tuned(Boosted):
             splits = self._splits(rows, problems[0], y if stratified else None)
             chosen, fit, pairs = Search(splits, Workers(self.n_jobs or 1)).best(problems, count)
         terms = candidates[chosen] if self.formula is None else [as_written(problems[chosen])]
-        self.model_ = task.model([*terms, *pairs], fit)
+        self.model_ = task.model(
+            [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problems, count))
+        )
         self.mstop_, read = self.model_.mstop, self.model_._structure.all_columns
         shares = self.model_.varimp({name: name for name in read}).to_frame()["share"]
         self.feature_importances_ = shares.reindex(list(rows.columns), fill_value=0).to_numpy()

@@ -25,7 +25,8 @@ def shares(forest: Forest, variable: int, rows: Features, weights: Array) -> Arr
 
 def dependence(forest: Forest, variable: int, points: Features, shares: Array) -> Array:
     """Only that variable of the `points` is read. `shares` may be those of a longer forest."""
-    out, own = np.zeros((points.outputs, points.x.shape[1])), np.arange(len(points.x)) == variable
+    out = np.zeros((points.outputs + 1, points.x.shape[1]))  # with a row for the last class
+    own = np.arange(len(points.x)) == variable
     for tree, used in zip(forest, forest.variables, strict=True):
         leaves = tree.nodes[tree.leaves]
         if variable in used:
@@ -34,4 +35,4 @@ def dependence(forest: Forest, variable: int, points: Features, shares: Array) -
                 out[tree.output, reached] += weights[leaf]
         else:
             out[tree.output] += leaves[:, SHARE] @ leaves[:, VALUE]
-    return out.ravel()
+    return (out[:-1] - out[-1]).ravel()

@@ -42,7 +42,11 @@ class Features:
     def add(self, forest: Forest, out: Array) -> None:
         each = out.reshape(self.outputs, self.x.shape[1])
         for tree in forest:
-            add_tree(tree.nodes, tree.sides, self.x, self.levels, self.rows, each[tree.output])
+            is_last = tree.output == self.outputs
+            own = np.zeros(each.shape[1]) if is_last else each[tree.output]
+            add_tree(tree.nodes, tree.sides, self.x, self.levels, self.rows, own)
+            if is_last:
+                each -= own
 
     def dot(self, forest: Forest) -> Array:
         out = np.zeros(len(self))

@@ -19,7 +19,7 @@ class Tree(NamedTuple):
 
     nodes: Array
     sides: Array
-    output: int = 0  # the class, where each has a predictor
+    output: int = 0  # the class, where each has a predictor. The last class's counts against all.
 
     @property
     def splits(self) -> Array:
@@ -57,7 +57,7 @@ class Tree(NamedTuple):
         """Would a descent stay inside the arrays? The kernel trusts that."""
         own, (j, left, cut) = np.flatnonzero(~self.leaves), self.nodes[~self.leaves, :VALUE].T
         known = (left >= own + 1) & (left < len(self.nodes) - 1) & (j >= 0) & (j < len(levels))
-        if not (len(self.nodes) and known.all() and 0 <= self.output < outputs):
+        if not (len(self.nodes) and known.all() and 0 <= self.output <= outputs):
             return False
         count = levels[j.astype(int)]
         return bool(((count == 0) | ((cut >= 0) & (cut + count <= len(self.sides)))).all())

@@ -19,7 +19,12 @@ folder.mkdir()
 data.to_json(folder / "simulated.json", orient="table", index=False)
 
 expected = {}
-for kinds in sys.argv[2:] or ["of_every_kind", "of_rarer_kinds", "since_format_2"]:
+for kinds in sys.argv[2:] or [
+    "of_every_kind",
+    "of_rarer_kinds",
+    "since_format_2",
+    "since_format_3",
+]:
     for name, model in getattr(saved_models, kinds)(data).items():
         model.save(folder / f"{name}.gamboost")
         expected[name] = {

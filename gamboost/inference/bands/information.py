@@ -64,7 +64,7 @@ def _leans_on_nuisance(loss: Loss) -> bool:
     """Other families' nuisance parameters are orthogonal to the predictor."""
     family = loss.family
     is_coupled = family.ordered_classes or isinstance(family, FailureTime | Hurdle)
-    return is_coupled and not family.nuisance_doubt()
+    return is_coupled and not family.nuisance_is_on_bound()
 
 
 def _hessians(loss: Loss) -> Array:
@@ -103,8 +103,8 @@ def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
 
 def _between_risk_sets(loss: PartialLikelihood, columns: Columns) -> Array:
     """What the unknown baseline hazard takes from the information."""
-    means, rows = np.zeros((columns.width, len(loss.sets.events))), np.arange(columns.size)
+    rows = np.arange(columns.size)
+    means = np.zeros((columns.width, len(loss.set_means(np.zeros(columns.size)))))
     for j, span in enumerate(columns.spans):
         means[span] = [loss.set_means(column) for column in columns.of_block(j, rows)[0].T]
-    means *= np.sqrt(loss.sets.events)
     return means @ means.T

@@ -14,7 +14,7 @@ from gamboost.errors import warn
 from gamboost.families.binary import Binomial
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Poisson
-from gamboost.families.family import Loss
+from gamboost.families.family import Loss, has_own_loss, known_dispersion
 from gamboost.fit.fit import Fit
 from gamboost.inference.bands.columns import Columns
 from gamboost.inference.bands.information import expected, moved, score_and_information, scores
@@ -61,7 +61,7 @@ def refit(fit: Fit, problem: Problem, terms: Sequence[int]) -> Refit:
     else:
         warn("The refit behind the bands did not converge. Compare them with confint().")
     covariance = found.variance * (found.root.T @ found.root)
-    residual_df = found.residual_df if model.is_exact else np.inf
+    residual_df = np.inf if known_dispersion(loss.family) else found.residual_df
     return Refit(columns, shift, covariance, model.information, loss, residual_df)
 
 
@@ -70,7 +70,7 @@ class _Quadratic:
 
     def __init__(self, loss: Loss, columns: Columns, shift: Array, observed: bool) -> None:
         self.score, self.information = score_and_information(loss, columns, observed)
-        self.is_exact = isinstance(loss.family, Gaussian)
+        self.is_exact = isinstance(loss.family, Gaussian) and not has_own_loss(loss.family)
         self._loss, self._columns, self._shift = loss, columns, shift
 
     def weights(self, lambdas: Array) -> Array:
@@ -113,8 +113,12 @@ class _Quadratic:
                 f"The selected terms take {df:.0f} df of {rows:.0f} rows, which leaves none for "
                 "bands. Stop earlier, use deselect(), or use confint()."
             )
-        if not self.is_exact:
-            return 1.0, rows - df
+        if dispersion := known_dispersion(loss.family):
+            return dispersion, rows - df
+        if not self.is_exact:  # Pearson's estimate
+            u, h = scores(loss), expected(loss)
+            squares = np.divide(u**2 * loss.w, h, np.zeros(u.shape), where=h > 0).sum()
+            return float(squares) / (rows * self._columns.layers - df), rows - df
         squares = loss.risk - step @ (2 * self.score - self.information @ step)
         return max(squares, 1e-14 * loss.risk) / (rows - df), rows - df
 

@@ -1,0 +1,94 @@
+"""Under `Multinomial`, learners give every class a predictor, so that none is a special case.
+
+The model keeps only the differences from the last class.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamboost.fit.fit import Structure
+from gamboost.fit.terms import AdditiveTerms
+from gamboost.learners.basis import Basis
+from gamboost.learners.btree import Trees
+from gamboost.learners.encoders import Fixed, Identity, OnGrid
+from gamboost.learners.learner import BaseFit, Learner, Position
+from gamboost.linalg.native import Array
+from gamboost.linalg.penalties import Penalty
+
+
+def with_last_class(structure: Structure) -> Structure:
+    count = len(structure.classes)
+    terms = (_for_all(structure.terms[term], count) for term in range(len(structure.labels)))
+    # All levels but the last count as classes with a predictor.
+    return replace(structure, terms=AdditiveTerms(terms), levels=(*structure.levels, ""))
+
+
+def _for_all(basis: Basis, count: int) -> Basis:
+    """A term that is the same for `count` classes gets one more copy. Any other keeps its
+    coefficients, and spreads each difference over all classes."""
+    if isinstance(basis, Trees):
+        return replace(basis, outputs=count + 1)
+    assert isinstance(basis.encoder, OnGrid)
+    rows, classes = basis.encoder.parts
+    margin = classes.matrix if isinstance(classes, Fixed) else np.eye(count)
+    if not np.array_equal(margin, np.eye(count)) or (one := _one_copy(basis, count)) is None:
+        padded = np.pad(margin, [(0, 1), (0, 0)])
+        return replace(basis, encoder=OnGrid((rows, Fixed(padded - padded.mean(axis=0)))))
+    copies = one.repeated(OnGrid((rows, Identity(count + 1))), ("",) * (count + 1))
+    return replace(copies, df=basis.df and basis.df * (count + 1) / count)
+
+
+def _one_copy(basis: Basis, count: int) -> Basis | None:
+    """None if the copies differ, or are constrained against the last class."""
+    width, penalty = basis.width // count, basis.penalty
+
+    def first(matrix: Array | None) -> Array | None:
+        return None if matrix is None else matrix[: len(matrix) // count, :width]
+
+    own = Penalty(penalty.matrix[(slice(width),) * penalty.matrix.ndim], penalty.nullity // count)
+    transform, units = first(basis.transform), first(basis.to_user_units)
+    pairs = (transform, basis.transform), (units, basis.to_user_units)
+    are_alike = np.array_equal(own.repeated(count).matrix, penalty.matrix) and all(
+        np.array_equal(np.kron(np.eye(count), x), whole)
+        for x, whole in pairs
+        if x is not None and whole is not None
+    )
+    if basis.constraint or not are_alike:
+        return None
+    return replace(
+        basis, names=basis.names[:width], penalty=own, transform=transform, to_user_units=units
+    )
+
+
+def gradient_of_all(u: Array, count: int) -> Array:
+    """From that of `count` classes. Moving all classes alike changes no loss, so they sum to 0."""
+    return np.append(u, -u.reshape(count, -1).sum(axis=0))
+
+
+def differences(values: Array, classes: int) -> Array:
+    """Each class's values less the last one's."""
+    each = values.reshape(classes, -1)
+    return (each[:-1] - each[-1]).ravel()
+
+
+def against_last(fit: BaseFit, structure: Structure) -> BaseFit:
+    update, classes = fit.update, len(structure.levels)
+    if isinstance(update, np.ndarray) and len(update) > structure.terms[fit.term].width:
+        update = differences(update, classes)
+    return fit._replace(update=update, fitted=differences(fit.fitted, classes))
+
+
+@dataclass(eq=False)
+class AgainstLast:
+    """A learner for all classes, as one for the model's predictors."""
+
+    learner: Learner
+    structure: Structure
+
+    def best_fit(self, u: Array) -> BaseFit:
+        self._last = self.learner.best_fit(gradient_of_all(u, len(self.structure.classes)))
+        return against_last(self._last, self.structure)
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        self.learner.taken(self._last, length, there)

@@ -1,0 +1,36 @@
+"""What descent="auto" means: Fisher's steps where the gradient's would be too short, or unfair."""
+
+import numpy as np
+
+from gamboost.boosting.problem import Problem
+from gamboost.families.continuous import Gaussian
+from gamboost.families.family import has_information
+from gamboost.families.lss import LSSFamily
+from gamboost.linalg.native import Array
+
+_LEAST_REACH = 0.1  # of a gradient step, as a share of Fisher's
+
+
+def chosen_descent(problem: Problem) -> str:
+    return "fisher" if _needs_fisher(problem) else "gradient"
+
+
+def _needs_fisher(problem: Problem) -> bool:
+    family = problem.family
+    if not (problem.structure.conventions.chooses_descent and has_information(family)):
+        return False
+    if isinstance(family, LSSFamily):  # whose gradients differ in their units
+        return family.stabilization == "none"
+    if type(family) is Gaussian:
+        return False
+    information = problem.information(problem.loss(problem.start()))
+    information = information.reshape(-1, len(problem.y))
+    reach = family.gradient_per_score * (information @ problem.weights) / problem.sizes.sum()
+    return bool(reach.min() < _LEAST_REACH or _has_unequal_exposures(problem, information))
+
+
+def _has_unequal_exposures(problem: Problem, information: Array) -> bool:
+    """Does an offset make some rows tell more than others?"""
+    if (known := problem.sample.offset) is None:
+        return False
+    return bool(np.ptp(known, axis=0).any() and np.ptp(information[0]) > 1e-9 * information.max())
