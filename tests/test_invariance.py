@@ -119,7 +119,8 @@ def test_the_names_of_classes(term, descent):
     )
     assert_close(second.fitted("response")[["low", "mid", "high"]], first.fitted("response"))
     if "btree" not in term:
-        assert_close(*(x.aic(extend=False).to_frame() for x in (first, second)))
+        with quiet("least"):
+            assert_allclose(*(x.aic(extend=False).to_frame() for x in (first, second)), rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -138,8 +138,9 @@ def weighted_median(y: Array, w: Array) -> float:
 def weighted_quantile(y: Array, w: Array, level: float) -> float:
     """R's default quantile, of the rows repeated by their weights."""
     order = np.flatnonzero(w)[np.argsort(y[w > 0])]
-    rank, part = divmod((w.sum() - 1) * level, 1)
-    places = np.searchsorted(np.cumsum(w[order])[:-1], [rank, rank + 1], "right")
+    ends = np.cumsum(w[order]).round(7)  # so that rounding in the weights breaks no tie
+    rank, part = divmod((ends[-1] - 1) * level, 1)
+    places = np.searchsorted(ends[:-1], [rank, rank + 1], "right")
     below, above = y[order[places]]
     return float(below + part * (above - below))
 

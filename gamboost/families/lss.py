@@ -17,7 +17,6 @@ from gamboost.linalg.native import Array
 _WIDEST = np.log(1e10)  # how far a starting value is sought on a log or logit scale
 WELL_INSIDE = np.log(100)
 _LEAST_TOTAL_INFORMATION = 0.1
-LITTLE_NOISE = 1e-4  # as a share of the response's standard deviation
 
 
 @dataclass(frozen=True)
@@ -100,8 +99,8 @@ class LSSFamily(Family, ABC):
         """For an `exposed` parameter: its constant, and the factor on the offset `known`."""
         raise NotImplementedError
 
-    def narrowest(self, y: Array, w: Array) -> tuple[float, int] | None:
-        """The second predictor's value for a little noise, and the sign of values with less."""
+    def narrowest(self, y: Array, w: Array) -> tuple[Array, int] | None:
+        """Each row's second predictor at `little_noise`, and the sign of values with less."""
         return None
 
     def _best(self, y: Array, w: Array, f: Array, k: int, fisher: bool) -> float:
@@ -127,7 +126,7 @@ class LSSLoss(Loss):
     # Where a group's response is constant, the likelihood grows without end as its spread shrinks.
     # Under Fisher's weights, that group would then outweigh all others. So beyond `narrowest`, each
     # row pays the square of the distance.
-    narrowest: tuple[float, int] | None = None
+    narrowest: tuple[Array, int] | None = None
     _excess: Array | None = None
 
     def evaluate(self) -> float:
@@ -182,3 +181,15 @@ def by_column(*columns: Array | float) -> Array:
 def mean_and_variance(y: Array, w: Array) -> tuple[float, float]:
     mean = float(np.average(y, weights=w))
     return mean, float(w @ (y - mean) ** 2 / max(w.sum() - 1, 1))
+
+
+def little_noise(y: Array, w: Array) -> Array:
+    """The least standard deviation for each row, from a millionth to a thousandth of y's own.
+
+    A value that rows share may be rounded, and is known only to a part of the way to the next one.
+    """
+    spread = np.sqrt(mean_and_variance(y, w)[1]) or 1.0
+    values, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    rounding = np.where(counts > 1, np.minimum(gaps[:-1], gaps[1:]) / 10, 0)
+    return np.clip(rounding, 1e-6 * spread, 1e-3 * spread)[places]

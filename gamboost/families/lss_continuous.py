@@ -9,7 +9,7 @@ import scipy
 from gamboost.families.continuous import weighted_median
 from gamboost.families.family import Encoded, built_in, require
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
-from gamboost.families.lss import LITTLE_NOISE, LSSFamily, by_column, mean_and_variance
+from gamboost.families.lss import LSSFamily, by_column, little_noise, mean_and_variance
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
@@ -34,11 +34,11 @@ class _Continuous(LSSFamily):
             raise ValueError("The response is constant where the weights or a fold are not 0.")
         return super().offsets(y, w, given, known, fisher)
 
-    def narrowest(self, y: Array, w: Array) -> tuple[float, int]:
-        mean, variance = mean_and_variance(y, w)
-        least = np.log(variance) + 2 * np.log(LITTLE_NOISE)
-        # On a restricted range, the second parameter is a precision.
-        return (least / 2, -1) if self.links["mu"] == "identity" else (2 * np.log(mean) - least, 1)
+    def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
+        least = np.log(little_noise(y, w))
+        if self.links["mu"] == "identity":
+            return least, -1
+        return 2 * (np.log(np.average(y, weights=w)) - least), 1  # a precision, not a scale
 
 
 @built_in

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gamboost.families.family import Encoded, built_in
-from gamboost.families.lss import LITTLE_NOISE, LSSFamily, by_column, mean_and_variance
+from gamboost.families.lss import LSSFamily, by_column, little_noise
 from gamboost.families.survival import FailureTime, Loglog, Lognormal, Weibull, log_times
 from gamboost.frame.columns import Column
 from gamboost.linalg.native import Array
@@ -26,9 +26,8 @@ class FailureTimeLSS(LSSFamily):
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return np.average(y[:, 0], weights=w), 0.0
 
-    def narrowest(self, y: Array, w: Array) -> tuple[float, int]:
-        _, variance = mean_and_variance(y[:, 0], w)
-        return np.log(LITTLE_NOISE * (np.sqrt(variance) or 1)), -1
+    def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
+        return np.log(little_noise(y[:, 0], w)), -1
 
     def _standardised(self, y: Array, f: Array) -> tuple[Array, Array, Array]:
         mu, sigma = self.response(f).T

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
 from gamboost.errors import flag, some, warn
 from gamboost.families.continuous import Gaussian
@@ -180,7 +181,29 @@ def _problem(
         weight_unit=sample.weight_unit, conventions=settings.conventions,
     )  # fmt: skip
     transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
-    return Problem(structure, sample, y, columns.on(frame, transposed))
+    problem = Problem(structure, sample, y, columns.on(frame, transposed))
+    if center and sample.offset is not None and settings.conventions.weighted_centring:
+        return _centred_by_exposure(problem, columns, designs, transposed, settings.descent)
+    return problem
+
+
+def _centred_by_exposure(
+    problem: Problem, columns: LinearTerms, designs: list[DenseOrSparse],
+    transposed: DenseOrSparse, descent: str,
+) -> Problem:  # fmt: skip
+    """Fisher's steps weigh the rows by their information. Under other means, a slope and the
+    intercept would undo each other's work for thousands of steps."""
+    if (descent := chosen_descent(problem) if descent == "auto" else descent) != "fisher":
+        return problem
+    informed = replace(problem, structure=replace(problem.structure, descent=descent))
+    each = (
+        x.weights.reshape(-1, len(problem.y)).sum(0) for x in informed.metrics(informed.start())
+    )
+    means = np.hstack([own @ h / h.sum() for own, h in zip(designs, each, strict=True)])
+    varies = ~np.isin(columns.kinds, ["constant", "inert"])
+    columns = replace(columns, means=np.where(varies, means, columns.means))
+    structure, frame = replace(problem.structure, terms=columns), problem.sample.frame
+    return replace(problem, structure=structure, designs=columns.on(frame, transposed))
 
 
 def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
