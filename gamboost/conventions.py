@@ -18,6 +18,7 @@ class Conventions:
     best_start: bool  # the constants with the least weighted risk, and a quantile from itself
     constant_beside_offset: bool  # also where `offset=` gives a value per row
     matrix_intercept: bool
+    honours_origin: bool  # a linear model with `- 1` has no constant, neither centring nor start
 
     # Families
     binomial_by_default: bool  # for two classes
@@ -44,6 +45,7 @@ class Conventions:
     constraint_type: str
     shape_beyond_range: bool
     period_adds_step: bool
+    knots_follow_values: bool  # where even ones would leave most intervals empty
 
     @staticmethod
     def of(reproduce: str | None) -> "Conventions":
@@ -61,6 +63,7 @@ DEFAULT = Conventions(
     best_start=True,
     constant_beside_offset=True,
     matrix_intercept=True,
+    honours_origin=True,
     binomial_by_default=True,
     log_odds_per_unit=1,
     likelier_class=True,
@@ -81,6 +84,7 @@ DEFAULT = Conventions(
     constraint_type="cumulative",
     shape_beyond_range=True,
     period_adds_step=True,
+    knots_follow_values=True,
 )
 
 MBOOST = Conventions(
@@ -91,6 +95,7 @@ MBOOST = Conventions(
     best_start=False,
     constant_beside_offset=False,
     matrix_intercept=False,
+    honours_origin=False,
     binomial_by_default=False,
     log_odds_per_unit=2,
     likelier_class=False,
@@ -111,4 +116,5 @@ MBOOST = Conventions(
     constraint_type="quad.prog",
     shape_beyond_range=False,
     period_adds_step=False,
+    knots_follow_values=False,
 )

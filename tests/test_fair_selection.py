@@ -129,4 +129,4 @@ def test_a_linear_part_alone_says_nothing_of_knots():
     data = simulated().assign(x=[*np.linspace(0, 1, 89), 1000])
     assert len(gb.gamboost('y ~ bdecomp(x, part = "linear")', data).terms) == 2
     with pytest.warns(gb.GamboostWarning, match="knot intervals"):
-        gb.gamboost("y ~ bdecomp(x)", data)
+        gb.gamboost("y ~ bdecomp(x)", data, reproduce="mboost")

@@ -86,7 +86,7 @@ def test_constant_columns_warn_and_are_never_selected():
 
 def test_centring_without_an_intercept_warns():
     with pytest.warns(gb.GamboostWarning, match="no intercept"):
-        gb.glmboost("y ~ x - 1", D)
+        gb.glmboost("y ~ x - 1", D, reproduce="mboost")
 
 
 def test_importance_groups_a_factors_columns():

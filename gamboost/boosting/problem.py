@@ -125,7 +125,7 @@ class Problem:
         self, start: Estimate, family: LSSFamily, first: float | None
     ) -> Estimate:
         roles, known = self.structure.roles, self.sample.offset
-        given = first, *roles.further_constants
+        given = first, *map(roles.start_of, range(1, len(family.parameters)))
         offsets = family.offsets(self.y, self.weights, given, known, self.is_fisher)
         exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
         for k in roles.exposed:

@@ -77,6 +77,14 @@ class Bordered:
 
         return solve
 
+    def root(self, lambda_: float) -> sparse.csr_array:
+        """A sparse F', with FF' = (X'WX + λK)⁻¹."""
+        (r, e, schur), border = self.eliminated(lambda_), self.border
+        few = np.linalg.solve(np.linalg.cholesky(schur), np.hstack([np.eye(len(e)), -e]))
+        levels = sparse.diags_array(np.sqrt(r), offsets=len(e), shape=(len(r), len(border)))
+        places = np.argsort(np.argsort(~border, kind="stable"))  # with the few columns first
+        return sparse.csr_array(sparse.vstack([sparse.csr_array(few), levels]))[:, places]
+
 
 def _border(rows: Rows) -> Array | None:
     """The columns of all entries of a row but one, if they are few and that one avoids them."""

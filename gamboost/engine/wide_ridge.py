@@ -20,6 +20,7 @@ LEAST_LEVELS = 200
 class WideRidge:
     term: int
     strength: tuple[float, float]
+    system: Bordered | CentredLevels
     _weights: Array
     _penalty: Array  # its diagonal
     _balance: float
@@ -50,7 +51,8 @@ class WideRidge:
             lambda_ = float(np.exp(root))
         if (solve := system.solver(lambda_)) is None:
             return None
-        return cls(term, (lambda_, system.df(lambda_, trace)), weights, penalty, balance, solve)
+        strength = lambda_, system.df(lambda_, trace)
+        return cls(term, strength, system, weights, penalty, balance, solve)
 
     def best_fit(self, u: Array) -> BaseFit:
         weighted = self._weights * u

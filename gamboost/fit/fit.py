@@ -37,14 +37,20 @@ class Roles(NamedTuple):
     strata: Expression | None = None
     offset_is_argument: bool = False  # whether the only one of `offsets` is a column in `offset=`
     exposed: tuple[int, ...] = ()  # further predictors that take a multiple of the rows' offset
+    through_origin: tuple[int, ...] = ()  # linear predictors whose formula removes the constant
 
     def of(self, parameter: int) -> "Roles":
         if not parameter:
-            return self._replace(further_constants=(), exposed=())
+            origin = (0,) * (0 in self.through_origin)
+            return self._replace(further_constants=(), exposed=(), through_origin=origin)
         if parameter in self.exposed:
-            return self.of(0)._replace(adds_constant=True)
-        constant = self.further_constants[parameter - 1]
-        return Roles(self.response, self.weights, (), constant, self.given_weights)
+            return self.of(0)._replace(adds_constant=True, through_origin=())
+        return Roles(self.response, self.weights, (), self.start_of(parameter), self.given_weights)
+
+    def start_of(self, further: int) -> float | None:
+        """A further predictor's, unless it is estimated."""
+        given = self.further_constants[further - 1]
+        return 0.0 if given is None and further in self.through_origin else given
 
     def takes_offset(self, parameter: int) -> bool:
         return not parameter or parameter in self.exposed
@@ -59,7 +65,8 @@ class Roles(NamedTuple):
 
     @property
     def has_given_start(self) -> bool:
-        return not self.adds_constant and (self.has_row_offset or self.constant is not None)
+        is_given = self.has_row_offset or self.constant is not None or 0 in self.through_origin
+        return is_given and not self.adds_constant
 
 
 class Predictor(NamedTuple):

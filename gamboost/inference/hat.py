@@ -6,15 +6,19 @@ V is the gradient's slope in f. A renewal of Fisher's weights turns F into FT, a
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator, spsolve
 
 from gamboost.boosting.problem import Problem
+from gamboost.engine.bordered import Bordered
+from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, has_information, has_own_loss
+from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
-from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import apply, full
 
@@ -30,6 +34,11 @@ def takes_information(family: Family) -> bool:
     return family.conventions.counts_curvature and has_information(family) and is_needed
 
 
+class _Root(NamedTuple):
+    factor: DenseOrSparse  # F, or only its diagonal
+    to_scores: DenseOrSparse  # F' for the stored columns
+
+
 class Hat:
     def __init__(self, fit: Fit, problem: Problem) -> None:
         self._fit, self._problem = fit, problem
@@ -39,18 +48,19 @@ class Hat:
             if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":
                 cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"
                 raise ValueError(f"{cause}, so there is no hat matrix. Use cvrisk().")
-        self._learners = self._learners_at(0)
+        self._roots = self._roots_at(0)
         self.structure = problem.for_learners.structure
         self._weights = np.tile(problem.weights, len(self.structure.classes) or 1)
         # Where the last class has a predictor too, one of them all is spare.
         own = (sum(x.terms[t].width for t in fit.totals) for x in (fit.structure, self.structure))
         self._counted = next(own) / (next(own) or 1)
-        ends = np.cumsum([0, *(len(x.to_scores) for x in self._learners.values())])
+        ends = np.cumsum([0, *(x.to_scores.shape[0] for x in self._roots.values())])
         self._size = ends[-1]
         self._spans = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
         if min(self._size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
-        self._stored = {term: x.design.storage.to_sparse() for term, x in self._learners.items()}
+        designs = problem.for_learners.designs
+        self._stored = {term: design_of(designs, term).storage.to_sparse() for term in fit.totals}
         nothing = sparse.csr_array((len(self._weights), 0))
         self._all_stored = sparse.hstack([nothing, *self._stored.values()], format="csr")
         ends = np.cumsum([0, *(stored.shape[1] for stored in self._stored.values())])
@@ -62,10 +72,10 @@ class Hat:
         traces, diagonal = self._on_rows() if is_wide else self._on_coefficients(with_diagonal)
         return self._counted * traces, self._counted * diagonal
 
-    def _learners_at(self, m: int) -> dict[int, LeastSquares]:
+    def _roots_at(self, m: int) -> dict[int, _Root]:
         (metric,) = self._problem.metrics(self._fit.path.at(m))
         problem = self._problem.for_learners
-        return {term: problem.least_squares(term, metric.weights) for term in self._fit.totals}
+        return {term: _root(problem, term, metric.weights) for term in self._fit.totals}
 
     def _steps(self) -> Iterator[_HatStep]:
         problem = self._problem
@@ -76,29 +86,27 @@ class Hat:
     def _gradient_steps(self) -> Iterator[_HatStep]:
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
         varies, shares = family.curvature(f) is not None, self._problem.shares
-        designs = {term: self._problem.designs[term] for term in self._learners if varies}
+        designs = {term: self._problem.designs[term] for term in self._roots if varies}
         for step in self._fit.path.steps:
             if varies:
                 designs[step.term].add(step.update, f)
             yield step.term, np.array([step.length]), family.curvature(f) if varies else shares
 
     def _informed_steps(self) -> Iterator[_HatStep]:
-        problem, path, first = self._problem, self._fit.path, self._learners
+        problem, path, first = self._problem, self._fit.path, self._roots
         changes = dict.fromkeys(first, np.ones(1))
         steepness = 1.0 if problem.is_fisher else problem.family.gradient_per_score
         loss, designs = problem.loss(path.start), problem.designs.kept()
         for m, step in enumerate(path.steps):
             if problem.renews(m):
-                now = self._learners_at(m)
-                changes = {term: _change(first[term], now[term]) for term in first}
+                now = self._roots_at(m)
+                changes = {term: _change(first[term].factor, now[term].factor) for term in first}
             information = steepness * np.where(self._weights > 0, problem.information(loss)[0], 0)
             yield step.term, step.length * changes[step.term], information
             loss = loss.at((loss.f[0] + designs[step.term].dot(step.update),), step.nuisance)
 
     def _to_scores(self, term: int) -> DenseOrSparse:
-        """Sparse for a factor, so that no product below is cubic in its levels."""
-        matrix = self._learners[term].to_scores
-        return sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else matrix
+        return self._roots[term].to_scores
 
     def _z(self, term: int, rows: slice = slice(None)) -> DenseOrSparse:
         return self._stored[term][rows] @ self._to_scores(term).T
@@ -149,9 +157,26 @@ class Hat:
         return np.hstack([part.sum(axis=1) for part in parts])
 
 
-def _change(first: LeastSquares, now: LeastSquares) -> Array:
+def _root(problem: Problem, term: int, weights: Array) -> _Root:
+    """Sparse for a factor, so that no product is cubic in its levels."""
+    basis, design = problem.structure.terms[term], design_of(problem.designs, term)
+    if WideRidge.may_suit(basis) and not problem.family.per_class:
+        ridge = WideRidge.of(term, basis, design, weights, problem.structure.trace, 1.0)
+        if ridge and isinstance(ridge.system, Bordered) and ridge.strength[0]:
+            to_scores = ridge.system.root(ridge.strength[0])
+            return _Root(to_scores.T, to_scores)
+    learner = problem.least_squares(term, weights)
+    if (matrix := learner.to_scores).ndim == 1:
+        return _Root(learner.smoother.factor, sparse.diags_array(matrix, format="csr"))
+    return _Root(learner.smoother.factor, matrix)
+
+
+def _change(old: DenseOrSparse, new: DenseOrSparse) -> Array:
     """TT', or only its diagonal."""
-    old, new = first.smoother.factor, now.smoother.factor
+    if sparse.issparse(old) and sparse.issparse(new):
+        change = aslinearoperator(spsolve(old, new))
+        return change @ change.T
+    old, new = (x if isinstance(x, np.ndarray) else x.toarray() for x in (old, new))
     if old.ndim == new.ndim == 1:
         return np.divide(new, old, np.zeros(len(old)), where=old > 0) ** 2
     # Rows and columns of one size, so that the variables' units cannot decide the rank.

@@ -45,8 +45,7 @@ class Margin(NamedTuple):
         if isinstance(self.knots, int):
             breaks = np.linspace(low, high, self.knots + 2)
         elif isinstance(self.knots, str):
-            inner = np.quantile(distinct := np.unique(x), np.linspace(0, 1, KNOTS + 2)[1:-1])
-            breaks = rounded_breaks(np.unique([low, *inner, high]), distinct)
+            breaks = _quantile_breaks(x, low, high, KNOTS)
         elif low < self.knots[0] and self.knots[-1] < high:
             breaks = np.array([low, *self.knots, high])
         else:
@@ -58,11 +57,19 @@ class Margin(NamedTuple):
             raise ValueError(f"{name!r} varies by no more than rounding, or its knots repeat.")
         spline = Spline(breaks, self.degree, self.cyclic, self.flat)
         if isinstance(self.knots, int) and self.boundary is None and _mostly_empty(spline, x):
+            if context.conventions.knots_follow_values:
+                breaks = _quantile_breaks(x, low, high, self.knots)
+                return Spline(breaks, self.degree, self.cyclic, self.flat)
             context.warn(
                 f"Most knot intervals hold no value of {name!r}, as with a far outlier. "
                 'Transform it, or set knots = "quantile".'
             )
         return spline
+
+
+def _quantile_breaks(x: Array, low: float, high: float, count: int) -> Array:
+    inner = np.quantile(distinct := np.unique(x), np.linspace(0, 1, count + 2)[1:-1])
+    return rounded_breaks(np.unique([low, *inner, high]), distinct)
 
 
 def _step(distinct: Array) -> float:

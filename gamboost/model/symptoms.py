@@ -31,6 +31,8 @@ def check_start(fit: Fit, problem: Problem) -> None:
         return
     if isinstance(family, OnPairs) or family.ordered_classes:  # they need no constant
         return
+    if problem.structure.roles.through_origin:
+        return
     try:
         best = _best(problem)
     except ValueError:  # a user's family has none, which is why there is an offset
