@@ -48,7 +48,7 @@ def response(rng, family, f):
 
 
 def tuned(fit, data, family):
-    model = fit("y ~ .", data, FAMILIES[family], descent="fisher")
+    model = fit("y ~ .", data, FAMILIES[family])
     return model.cvrisk(gb.cv(model, "kfold", 5, seed=0), n_jobs=1).model
 
 

@@ -37,13 +37,15 @@ def main() -> None:
     pairs = parser.parse_args().pairs
 
     work = atlas(1, mstop=500)
-    plain = partial(gb.gamboost, work.formula, work.data, gb.Binomial(), mstop=500)
+    plain = partial(
+        gb.gamboost, work.formula, work.data, gb.Binomial(), mstop=500, descent="gradient"
+    )
     report("atlas: Fisher / gradient", partial(plain, descent="fisher"), plain, pairs)
 
     work, rng = splines(1, 5000, 10, "Gaussian", 500), np.random.default_rng(1)
     counts = work.data.assign(y=rng.poisson(np.exp(work.data["y"] / 2)))
     spreading = work.data.assign(y=work.data["y"] + 2 * work.data["x2"] * rng.normal(size=5000))
-    plain = partial(gb.gamboost, work.formula, counts, gb.Poisson(), mstop=500)
+    plain = partial(gb.gamboost, work.formula, counts, gb.Poisson(), mstop=500, descent="gradient")
     both = partial(gb.gamboostLSS, work.formula, spreading, method="noncyclic", mstop=500)
     for descent in "gradient", "fisher":
         fit = partial(both, descent=descent)
