@@ -173,6 +173,7 @@ def since_format_3(data):
         "by-aic": gb.glmboost("y ~ x + v", data, mstop=8).aic().model,
         "exposed-zeros": gb.gamboostLSS(hurdle, data, gb.HurdleLSS(), mstop=4),
         "matrix-of-counts": gb.glmboost(data[["x", "v"]], data["count"], gb.Poisson(), mstop=30),
+        "through-origin": gb.glmboost("y ~ x + v - 1", data, mstop=8),
         "as-in-mboost": gb.gamboost("yes ~ x", data, gb.Binomial(), mstop=4, reproduce="mboost"),
     }
 

@@ -4,8 +4,10 @@ import io
 import pickle
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
@@ -92,3 +94,12 @@ def test_a_pickled_estimator_holds_no_rows(estimator):
         assert value.tobytes()[::-1] not in pickled  # as pickle writes a lone number
     again = pickle.loads(pickled)  # noqa: S301
     np.testing.assert_array_equal(again.predict(X), estimator.predict(X))
+
+
+def test_saving_an_older_file_again_replaces_its_rugs(tmp_path):
+    old = Path(__file__).parent / "saved" / "format-2" / "learner-7.gamboost"
+    data = pd.read_json(old.with_name("simulated.json"), orient="table", precise_float=True)
+    gb.load(old).save(tmp_path / "model")
+    held = [count_held(numbers_in_file(x), inner_values(data)) for x in (old, tmp_path / "model")]
+    assert held[0] >= len(data) - 2
+    assert held[1] <= 1  # the typical value, on which its effects depend

@@ -177,16 +177,9 @@ class Resampled(Core):
         k = None if parameter is None else position_of(self._structure, parameter)
         given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
         return stabsel(
-            procedure.problem,
-            len(self._fit.path),
-            procedure.barred,
-            vectors,
-            paired,
-            assumption,
-            given,
-            k,
-            workers,
-        )
+            procedure.problem, len(self._fit.path), procedure.barred, vectors, paired, assumption,
+            given, k, workers,
+        )  # fmt: skip
 
     @names_our_way
     def confint(
@@ -221,15 +214,9 @@ class Resampled(Core):
         _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
         procedure = Procedure.of(self._fit, problem)
         draw = partial(
-            bootstrap.estimates,
-            self._fit,
-            procedure.problem,
-            procedure.barred,
-            k,
-            codes,
-            seed,
+            bootstrap.estimates, self._fit, procedure.problem, procedure.barred, k, codes, seed,
             workers,
-        )
+        )  # fmt: skip
         view = View(center=flag("center", center))
         if columns := fit.structure.linear:
             if center:

@@ -94,17 +94,8 @@ def first_sample(
         columns |= looked_up(short, Frame(columns, scope, size))
     offset = row_offset(settings.offset, settings.family, size)
     scope = replace(scope, gaps=() if settings.missing == "keep" else None)
-    sample = _sample(
-        table,
-        roles,
-        columns,
-        scope,
-        size,
-        settings.weights,
-        offset,
-        _idle(settings.family, on_grid),
-        on_grid,
-    )
+    idle = _idle(settings.family, on_grid)
+    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, idle, on_grid)
     source = _source(table, columns, settings.weights, settings.offset)
     if scope.gaps is not None:
         read = sample.frame.columns.items()
