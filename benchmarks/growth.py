@@ -20,7 +20,7 @@ start = time.perf_counter()
 import gamboost as gb
 birds = gb.datasets.load("breeding_birds")
 terms = 'bmono(temp, constraint="decreasing") + bbs(cover_agri) + bspatial(lon, lat, knots=8)'
-model = gb.gamboost(f"Emberiza.citrinella > 0 ~ {terms}", birds, gb.Binomial(), nu=0.5, mstop=800)
+model = gb.gamboost(f"Emberiza.citrinella > 0 ~ {terms}", birds, gb.Binomial(), nu=0.5)
 print(f"import and the README's fit {time.perf_counter() - start:.1f} s", end="; ", flush=True)
 model.cvrisk(gb.cv(model, type="kfold", groups="site", seed=1))"""
 
