@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from tables import quiet
 
 import gamboost as gb
-from gamboost.sklearn import GAMBoostRegressor
+from gamboost.sklearn import GAMBoostRegressor, GAMBoostRegressorCV
 
 MBOOST = {"reproduce": "mboost"}
 
@@ -59,6 +59,13 @@ def test_a_grid_that_was_asked_for_ends_the_search(fitting, tuning):
     model = gb.gamboost("y ~ x", wave(), **fitting)
     with pytest.warns(gb.GamboostWarning, match="end of the grid"):
         assert model.cvrisk(gb.cv(model, "kfold", 3, seed=1), **tuning).mstop == 100
+
+
+def test_the_aic_does_not_go_on_into_the_noise_of_many_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 200))
+    with pytest.warns(gb.GamboostWarning, match="Use cvrisk"):
+        assert gb.glmboost(X, X[:, 0] + rng.normal(size=100)).aic().mstop == 100
 
 
 def test_stability_selection_goes_on_until_it_has_its_terms():
@@ -143,6 +150,12 @@ def test_an_offset_per_row_gets_a_constant(as_column):
     model = gb.glmboost("y ~ x", data, gb.Poisson(), offset=offset, mstop=200)
     exact = poisson_glm(np.column_stack([np.ones(len(data)), data.x]), data.y, data.known)
     np.testing.assert_allclose(model.coef(off2int=True), exact, rtol=1e-3)
+
+
+def test_huber_resists_outliers_far_from_0():
+    data, _ = table()
+    data["y"] = 1000 + data.noise + 60 * (data.z > 0.8)
+    assert gb.glmboost("y ~ x", data, gb.Huber(), mstop=0).offset == pytest.approx(1000, abs=0.3)
 
 
 def test_a_matrix_gets_an_intercept_after_its_columns():
@@ -284,6 +297,15 @@ def test_whole_weights_are_counts_where_the_dispersion_is_fixed():
     np.testing.assert_allclose(*(model.predict(data, bands=0.95) for model in models))
 
 
+def test_an_estimators_terms_do_not_depend_on_the_unit_of_precisions():
+    data, _ = table(100)
+    X, y = data[["x"]].assign(id=data.index.astype(str)), data.x + data.noise
+    once, thrice = (
+        GAMBoostRegressorCV(random_state=0).fit(X, y, np.full(100, unit)) for unit in (1, 3)
+    )
+    np.testing.assert_allclose(once.predict(X), thrice.predict(X))
+
+
 def test_a_row_of_weight_0_is_still_predicted():
     data, _ = table(60)
     data = data.assign(y=data.x + data.noise, w=(data.index % 3 > 0) * 1)
@@ -304,7 +326,32 @@ def test_a_bare_factor_of_noise_does_not_outbid_a_real_slope():
     assert model.varimp("variable").to_frame().share["x"] > 0.8
 
 
-@pytest.mark.parametrize("terms", ["bbs(x, by = g)", "bbs(x) + bbs(x, by = g)"])
+@pytest.mark.parametrize(
+    ("other", "serves"),
+    [
+        *((x, True) for x in ["bbs(x)", "bbs(exp(x))", "bdecomp(x)", "btree(x, z)", "brad(x)"]),
+        *((x, True) for x in ["bspatial(x, z, knots = 2)", "bols(z) %+% bbs(x)"]),
+        *((x, False) for x in ["bols(x)", "bbs(I(x * z))", 'bdecomp(x, part = "linear")']),
+        *((f"bols(x) {x} bbs(z)", False) for x in ["%+%", "%X%"]),
+        ("bbs(x) %X% bols(z, intercept = FALSE)", False),
+    ],
+)
+def test_only_a_curve_in_the_same_variable_serves_the_first_level(other, serves):
+    model = gb.gamboost(f"noise ~ bbs(x, by = g) + {other}", table()[0], mstop=0)
+    assert model.extract("df")["bbs(x, by = g)"] == pytest.approx(8 if serves else 12)
+
+
+@pytest.mark.parametrize(
+    ("other", "count"), [("bols(x, z)", 4), ("bbs(x)", 4), ("bols(I(x^2))", 6), ("bols(z)", 6)]
+)
+def test_only_a_line_in_the_same_variable_serves_the_first_level(other, count):
+    model = gb.gamboost(f"noise ~ bols(x, by = g) + {other}", table()[0], mstop=0)
+    assert len(model.coef(which=0)["bols(x, by = g)"]) == count
+
+
+@pytest.mark.parametrize(
+    "terms", ["bbs(x, by = g)", "bbs(x) + bbs(x, by = g)", "bbs(x, by = g, df = 4)"]
+)
 def test_every_level_gets_its_curve(terms):
     data, _ = table(900)
     truth = np.sin(3 * data.x + 2 * data.g.map({"a": 0, "b": 1, "c": 2}))

@@ -60,6 +60,19 @@ def test_terms_that_were_chosen_from_noise_explain_nothing():
     assert model.stabsel(q=3, cutoff=0.9, B=10, seed=1).selected == []
 
 
+def test_the_same_rows_in_another_table_are_still_deselected_in_folds():
+    model = gb.glmboost("y ~ .", noise()).deselect(0.03)
+    again = model.update(". ~ . + age", data=noise().assign(age=np.arange(80)))
+    assert again.evaluate(folds=gb.cv(again, "kfold", 5, seed=1)).scores["explained"] < 0
+    assert model.update(data=noise()[["y", *model.terms[1:]]]).terms == model.terms
+
+
+def test_folds_of_one_row_give_no_partial_likelihood():
+    data = noise(12, 1).assign(event=1)
+    model = gb.glmboost("Surv(exp(y), event) ~ x0", data, gb.CoxPH(), mstop=5)
+    assert model.evaluate(folds=1 - np.eye(12)).scores.isna().all()
+
+
 def test_folds_repeat_an_estimators_search(tmp_path):
     data = noise(120, 4)
     X, y = data.drop(columns="y"), data.y + 2 * data.x0

@@ -88,7 +88,9 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
 
 def _of_loss(family: Family, y: Array, w: Array, held: HeldOut, known: Array) -> Scores:
     if isinstance(family, CoxPH):
-        yield "loss", family.bind(y, w).at((held.f,), family.nuisance).risk / w.sum()
+        risk = family.bind(y, w).at((held.f,), family.nuisance).risk
+        has_pairs = np.bincount(held.folds).max() > 1 and y[:, EVENT].any()
+        yield "loss", risk / w.sum() if has_pairs else np.nan
     elif not isinstance(family, OnPairs):
         yield "loss", float(np.average(held.losses, weights=w))
     if isinstance(family, SeveralClasses):  # whose best constants are the classes' shares

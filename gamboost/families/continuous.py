@@ -6,7 +6,13 @@ import numpy as np
 import scipy
 
 from gamboost.errors import number
-from gamboost.families.family import Family, Loss, built_in, has_own_loss, weights_are_precisions
+from gamboost.families.family import (
+    Family,
+    Loss,
+    built_in,
+    user_wrote,
+    weights_are_precisions,
+)
 from gamboost.families.minimise import minimise_scalar
 from gamboost.linalg.native import Array
 
@@ -77,7 +83,7 @@ class Quantile(Location):
 
     def step_unit(self, y: Array, w: Array) -> StepUnit:
         """Under normal errors, a step of length 1 is then Newton's. The cap disarms outliers."""
-        if not self.conventions.unit_free_quantiles or has_own_loss(self):
+        if not self.conventions.unit_free_quantiles or user_wrote(self, "ngradient"):
             return StepUnit(0.0, 0.0)
         level, jump = self._level_and_jump
         distances = np.abs(y - weighted_quantile(y, w, level))
@@ -179,13 +185,18 @@ class Huber(Location):
         return np.clip(y - f, -self._threshold(y, f), self._threshold(y, f))
 
     def _threshold(self, y: Array, f: Array) -> Array:
-        return self.nuisance if self.nuisance.size else self.first_nuisance(y - f)
+        return self.nuisance if self.nuisance.size else self._of_residuals(y - f)
+
+    def _of_residuals(self, residuals: Array) -> Array:
+        return np.array([self.d or np.median(np.abs(residuals))], float)
 
     def first_nuisance(self, y: Array) -> Array:
-        return np.array([self.d or np.median(np.abs(y))], float)
+        """mboost measures from 0. Far from there, the start would follow the outliers."""
+        from_zero, most = self._of_residuals(y), 2 * self._of_residuals(y - np.median(y))
+        return np.minimum(from_zero, most) if self.conventions.best_start and most else from_zero
 
     def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        return self.first_nuisance((y - f)[self.rows_that_count(w)])
+        return self._of_residuals((y - f)[self.rows_that_count(w)])
 
     def bind(self, y: Array, w: Array) -> Loss:
         return _Lagging(self, y, w)

@@ -22,6 +22,7 @@ from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.cvrisk import farthest, is_falling, way_on
 from gamboost.results import At, Ax, Figure, Mstop, Tabled, Tuned
 
+_FEW_TERMS, _ROWS_PER_TERM = 25, 10
 _TITLES = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL"}
 
 
@@ -91,13 +92,19 @@ def aic(
         warn(f"aic() takes the loss of {family!r} for a negative log-likelihood. Prefer cvrisk().")
     elif family.conventions.counts_curvature and not (gaussian or family.is_likelihood):
         raise ValueError(f"aic() needs a likelihood, which {family!r} lacks. Use cvrisk().")
-    cap = farthest(extend, len(fit.path), fit.structure.conventions)
+    # The trace ignores the search, so among many terms the minimum lies deep in the noise.
+    terms = len(fit.structure.labels)
+    is_crowded = extend is None and terms > max(_FEW_TERMS, problem.weights.sum() / _ROWS_PER_TERM)
+    cap = farthest(False if is_crowded else extend, len(fit.path), fit.structure.conventions)
     options: dict[str, Any] = {"method": method, "counting": counting, "k": k, "cap": cap}
     table, best = criterion_path(fit, problem, **options)
     if is_falling(table["value"].to_numpy(), best, len(table)):
         place = f"near the end, at iteration {best} of {len(table)}"
         place = f"at the last iteration, {best}" if best == len(table) else place
-        warn(f"The criterion is least {place}. {way_on(cap > len(fit.path))}")
+        way = "Among so many terms it overfits. Use cvrisk()."
+        warn(
+            f"The criterion is least {place}. {way if is_crowded else way_on(cap > len(fit.path))}"
+        )
     choice = Choice("aic", options=options | {"start": len(fit.path)})
     value, df = table.loc[best]
     return Criterion(table, method, float(value), best, float(df), partial(at, choice))

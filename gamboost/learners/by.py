@@ -7,7 +7,17 @@ from gamboost.errors import one_of
 from gamboost.frame.expression import Expression, Variables
 from gamboost.learners.basis import Basis, Names, check_width
 from gamboost.learners.contrasts import encode_factor
-from gamboost.learners.encoders import Encoder, Numbers, Product
+from gamboost.learners.encoders import (
+    Beside,
+    BSplines,
+    Centred,
+    Encoder,
+    Indicators,
+    Leaf,
+    Numbers,
+    Product,
+    WithGaps,
+)
 from gamboost.learners.term import Context, Variable, as_variable
 from gamboost.linalg.native import Array
 
@@ -78,17 +88,44 @@ class By(NamedTuple):
             return result.with_strength(None, lambda_)
         if df is None:
             return result.with_strength(self._default_df(result, blocks, default, context), None)
-        decided = self.decided(context, basis.variables, basis.kind == "smooth")
-        if (self.levels, decided.levels) == (None, "all") and df <= result.penalty.nullity:
-            df *= blocks / max(blocks - 1, 1)  # the first level's curve must not straighten all
+        if (
+            context.conventions.room_to_bend
+            and basis.penalty.nullity < df <= result.penalty.nullity
+        ):
+            df *= blocks  # as a total it would leave only lines, so it is meant for each curve
         return result.with_strength(df, None)
 
 
 def _served(context: Context, variables: Variables, is_smooth: bool) -> bool:
-    """Does a term without `by` give these variables an effect, and if need be a curved one?"""
-    columns = context.frame.scope.column_names
-    others = [x for x in context.others if x.by is None and x.kind != "inert"]
-    if not is_smooth:
-        return set(columns(variables)) <= set(columns(v for x in others for v in x.variables))
-    curved = (x for x in others if x.kind in ("smooth", "tree") or x.group)
-    return any(set(columns(variables)) <= set(columns(x.variables)) for x in curved)
+    """Do terms without `by` give these variables an effect, and if need be a curved one?
+
+    In doubt they do not, since a spare curve costs little and a missing one much.
+    """
+    columns, curves, lines = context.frame.scope.column_names, [], set()
+    for other in (x for x in context.others if x.by is None):
+        for part in [other.encoder] if other.kind == "tree" else _summands(other.encoder):
+            read = [leaf.variable for leaf in part.leaves()]
+            if _bends(part, other.kind) and len(columns(read)) == len(read):
+                curves.append(set(columns(read)))
+            elif isinstance(part, Numbers | Indicators):
+                lines.add(part.variable)
+
+    def has_curve(*own: Expression) -> bool:
+        return any(set(columns(own)) <= curve for curve in curves)
+
+    return has_curve(*variables) or (
+        not is_smooth and all(x in lines or has_curve(x) for x in variables)
+    )
+
+
+def _summands(encoder: Encoder) -> list[Encoder]:
+    if isinstance(encoder, Beside | Centred | WithGaps):
+        return [summand for part in encoder.parts for summand in _summands(part)]
+    return [encoder]
+
+
+def _bends(encoder: Encoder, kind: str) -> bool:
+    """Freely, in each of its variables."""
+    if isinstance(encoder, Leaf | Product):
+        return all(isinstance(leaf, BSplines) for leaf in encoder.leaves())
+    return kind in ("smooth", "tree")

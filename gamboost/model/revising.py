@@ -53,14 +53,18 @@ class Revising(Core):
             raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")
         model = self._fitted_again(formulas, settings)
         changes = formula.values() if isinstance(formula, Mapping) else [formula]
-        has_new_rows = not {"data", "x"}.isdisjoint(settings)
-        if not self._fit.candidates or has_new_rows or not any(map(revision.keeps_terms, changes)):
+        if not self._fit.candidates or not any(map(revision.keeps_terms, changes)):
             return model
-        # The terms are still those that deselection chose on these rows, so folds must know of it.
+        # Deselection chose these terms, perhaps on some of these rows, so folds must know of it.
         is_same = formula is None and set(self.terms) <= set(model.terms)
         kept = self.terms if is_same else model.terms
-        if formulas:
-            model = self._fitted_again(recipes.with_deselected(self._fit, formulas), settings)
+        try:
+            whole = formulas and recipes.with_deselected(self._fit, formulas)
+            model = self._fitted_again(whole, settings) if whole else model
+        except ValueError:
+            if "data" not in settings:
+                raise
+            return model  # other data need not hold what was deselected
         return type(self)(
             *as_deselected(model._fit, model._trained(), kept, self._fit, model._pool)
         )

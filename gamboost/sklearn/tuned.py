@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from gamboost.boosting.problem import Problem
 from gamboost.errors import GamboostWarning, suggestion, whole_number
-from gamboost.families.family import Family
+from gamboost.families.family import Family, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
 from gamboost.fit.history import Choice
@@ -21,6 +21,7 @@ from gamboost.frame.columns import Factor
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
+from gamboost.frame.weights import as_precisions
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.resampling.cvrisk import require_held_out_rows
@@ -83,7 +84,8 @@ class _Tuned(Boosted):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
             direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
             covariates.append(Covariate(name, columns[name], name in clocks, direction))
-        if not (found := list[Terms](menus(covariates, rows.weights))):
+        weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
+        if not (found := list[Terms](menus(covariates, weights))):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 
