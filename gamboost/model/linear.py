@@ -8,9 +8,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
-from gamboost.errors import flag, some, warn
+from gamboost.errors import flag
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, OnPairs
 from gamboost.fit.fit import Recipe, Roles, Structure
@@ -21,13 +20,17 @@ from gamboost.frame.columns import label
 from gamboost.frame.frame import Frame, Objects
 from gamboost.frame.matrix import Covariates, MatrixColumns, Observations
 from gamboost.frame.reading import Sample
-from gamboost.frame.table import Data, Table, unique_positions
+from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow
 from gamboost.learners.linear_columns import Block, Crossed, Slopes, transposed_design
-from gamboost.learners.linear_parts import far_from_zero
-from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.threads import numerics
 from gamboost.model import samples
+from gamboost.model.centring import (
+    centred_by_exposure,
+    centred_columns,
+    has_constant,
+    without_intercepts,
+)
 from gamboost.model.doubts import check_covariates
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
@@ -168,9 +171,9 @@ def _problem(
     sizes = weights if shares is None else weights * shares
     designs = [transposed_design(own, frame) for own in blocks]
     centred = [np.full(own.shape[0], center) for own in designs]
-    if not from_matrix and _has_constant(family):
-        roles, centred = _without_intercepts(roles, blocks, designs, centred, family)
-    each = [_columns(*own, sizes) for own in zip(blocks, designs, centred, strict=True)]
+    if not from_matrix and has_constant(family):
+        roles, centred = without_intercepts(roles, blocks, designs, centred, family)
+    each = [centred_columns(*own, sizes) for own in zip(blocks, designs, centred, strict=True)]
     columns = reduce(LinearTerms.followed_by, each)
     if family.per_class:
         columns = replace(columns, classes=tuple(map(label, levels[:-1])))
@@ -185,99 +188,11 @@ def _problem(
     problem = Problem(structure, sample, y, columns.on(frame, transposed))
     if center and sample.offset is not None and settings.conventions.weighted_centring:
         descent, which = settings.descent, np.hstack(centred)
-        return _centred_by_exposure(problem, columns, designs, transposed, which, descent)
+        return centred_by_exposure(problem, columns, designs, transposed, which, descent)
     return problem
-
-
-def _has_constant(family: Family) -> bool:
-    """Does a constant in f change the fit?"""
-    return not (isinstance(family, OnPairs) or family.ordered_classes)
-
-
-def _without_intercepts(
-    roles: Roles, blocks: list[tuple[Block, ...]], designs: list[DenseOrSparse],
-    centred: list[Array], family: Family,
-) -> tuple[Roles, list[Array]]:  # fmt: skip
-    """After `- 1`, a factor's levels hold the constant. Without one, there is none at all."""
-    for k, (own, design) in enumerate(zip(blocks, designs, strict=True)):
-        if (constant := _constant_columns(own, design)).sum() == 1:
-            continue
-        if not family.conventions.honours_origin:
-            if centred[k].any():
-                warn(
-                    "Columns are centred, but there is no intercept. Keep it, or set center=False."
-                )
-            continue
-        centred[k] &= constant.any() & ~constant
-        if not constant.any():
-            adds = roles.adds_constant and k > 0
-            roles = roles._replace(through_origin=(*roles.through_origin, k), adds_constant=adds)
-    return roles, centred
-
-
-def _constant_columns(blocks: tuple[Block, ...], transposed: DenseOrSparse) -> Array:
-    """A mask of the first block whose columns sum to 1 in every row."""
-    found, start = np.zeros(transposed.shape[0], bool), 0
-    for block in blocks:
-        own, start = slice(start, start + block.width), start + block.width
-        if isinstance(block, Slopes):
-            ones = np.flatnonzero((transposed[own] == 1).all(axis=1))
-            found[own.start + ones[:1]] = True
-        else:
-            found[own] = (transposed[own].sum(axis=0) == 1).all()
-        if found.any():
-            break
-    return found
-
-
-def _centred_by_exposure(
-    problem: Problem, columns: LinearTerms, designs: list[DenseOrSparse],
-    transposed: DenseOrSparse, centred: Array, descent: str,
-) -> Problem:  # fmt: skip
-    """Fisher's steps weigh the rows by their information. Under other means, a slope and the
-    intercept would undo each other's work for thousands of steps."""
-    if (descent := chosen_descent(problem) if descent == "auto" else descent) != "fisher":
-        return problem
-    informed = replace(problem, structure=replace(problem.structure, descent=descent))
-    each = (
-        x.weights.reshape(-1, len(problem.y)).sum(0) for x in informed.metrics(informed.start())
-    )
-    means = np.hstack([own @ h / h.sum() for own, h in zip(designs, each, strict=True)])
-    varies = centred & ~np.isin(columns.kinds, ["constant", "inert"])
-    columns = replace(columns, means=np.where(varies, means, columns.means))
-    structure, frame = replace(problem.structure, terms=columns), problem.sample.frame
-    return replace(problem, structure=structure, designs=columns.on(frame, transposed))
 
 
 def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
     """Only on demand, since there may be 100,000."""
     each = (own for block in blocks[0] for own in block.variables())
     yield from frame.scope.column_names(chain.from_iterable(each))
-
-
-def _columns(
-    blocks: tuple[Block, ...], transposed: DenseOrSparse, centred: Array, sizes: Array
-) -> LinearTerms:
-    low, high = transposed.min(axis=1), transposed.max(axis=1)
-    if isinstance(transposed, np.ndarray):
-        means = np.where(low == high, low, transposed.mean(axis=1))
-        far = np.zeros(0) if centred.any() else far_from_zero(transposed.T)
-    else:
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-        means, far = np.ravel(transposed.mean(axis=1)), np.zeros(0)
-    if centred.any() and np.ptp(sizes):
-        means = np.where(low == high, means, transposed @ sizes / sizes.sum())
-    means, inert = centred * means, low == high
-    intercept = next(iter(np.flatnonzero(inert & (low == 1)).tolist()), None)
-    if intercept is not None:
-        inert[intercept], means[intercept] = False, 0
-    columns = LinearTerms(blocks, means, inert, () if intercept is None else (intercept,))
-    unique_positions(columns.labels)
-    if constant := [columns.labels[j] for j in np.flatnonzero(inert)]:
-        warn(f"Constant columns are never selected: {some(constant)}.")
-    if distant := [columns.labels[j] for j in np.flatnonzero(far)]:
-        warn(
-            f"The mean of {some(distant)} exceeds 100 standard deviations. Without centring its "
-            "slope can hardly be fitted. Keep the intercept, and center=True."
-        )
-    return columns
