@@ -10,7 +10,7 @@ import scipy
 from gamboost.engine import newton
 from gamboost.families.counts import Hurdle
 from gamboost.families.family import Family, Loss
-from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.gamma_ratios import digamma_rise, log_gamma_gap, trigamma
 from gamboost.families.positive import RCG
 from gamboost.families.scaled import Scaled
 from gamboost.families.survival import FailureTime
@@ -108,8 +108,7 @@ class Overdispersed(_Scale):
         if log_sigma != math.log(self.nuisance[0]):
             logs, odds = self._zeros(size)
         rise, bend = size_derivatives(self.y, self.w, self._mean, logs, odds, size)
-        gaps = digamma_gap(self._counts, np.array(size))
-        ranks = -self._repeats @ (gaps + np.log1p(self._counts / size))
+        ranks = -float(self._repeats @ digamma_rise(self._counts, size))
         bends = self._repeats @ (trigamma(size) - trigamma(self._counts + size))
         slope = size * ranks + rise  # in the logarithm of the size
         return -slope if self._is_hurdle else slope, slope + size * size * bends + bend

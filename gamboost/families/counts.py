@@ -5,7 +5,7 @@ import scipy
 
 from gamboost.errors import warn
 from gamboost.families.family import Encoded, built_in, require
-from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
+from gamboost.families.gamma_ratios import digamma_rise, log_gamma_gap
 from gamboost.families.scaled import LogLink, Scaled
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
@@ -81,8 +81,7 @@ class NBinomial(Scaled, Counts):
 
     def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
         mean = np.exp(f)
-        ranks = digamma_gap(y, np.array(sigma)) + np.log1p(y / sigma)
-        return np.log1p(mean / sigma) + (y - mean) / (mean + sigma) - ranks
+        return np.log1p(mean / sigma) + (y - mean) / (mean + sigma) - digamma_rise(y, sigma)
 
 
 @built_in

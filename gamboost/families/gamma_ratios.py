@@ -24,5 +24,12 @@ def digamma_gap(y: Array | float, s: Array) -> Array:
     return np.where(large, y / (2 * s * (s + y)) * (1 + (1 / s + 1 / (s + y)) / 6), exact)
 
 
+def digamma_rise(y: Array, s: float) -> Array:
+    """ψ(s + y) − ψ(s)."""
+    if s <= _LARGE:
+        return scipy.special.digamma(s + y) - scipy.special.digamma(s)
+    return digamma_gap(y, np.array(s)) + np.log1p(y / s)
+
+
 def trigamma(s: Array | float) -> Array:
     return scipy.special.zeta(2, s)
