@@ -48,7 +48,7 @@ def test_the_unit_of_an_exposure_changes_nothing(family, response, shift, seed):
         table = data.assign(known=known)
         with quiet():
             model = gb.gamboost(f"{response} ~ x + g + offset(known)", table, family, mstop=6)
-            risk = model.cvrisk(gb.cv(model, "kfold", 2, seed=1), n_jobs=1).risk
+            risk = model.cvrisk(gb.cv(model, "kfold", 2, seed=1), grid=range(20), n_jobs=1).risk
         results.append([model.predict(table), model.risk(), risk])
     for first, second in zip(*results, strict=True):
         assert_allclose(first, second, rtol=1e-5, atol=1e-6)

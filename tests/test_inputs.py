@@ -195,7 +195,7 @@ def test_a_far_outlier_suggests_quantile_knots():
     data = simulated()
     data.loc[0, "x"] = 1e3
     with warns('knots = "quantile"'):
-        even = gb.gamboost("y ~ bbs(x)", data)
+        even = gb.gamboost("y ~ bbs(x)", data, reproduce="mboost")
     assert gb.gamboost('y ~ bbs(x, knots = "quantile")', data).risk()[-1] < even.risk()[-1]
 
 

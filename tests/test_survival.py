@@ -199,7 +199,7 @@ def test_given_censoring_weights_follow_their_rows():
         given = gb.glmboost(formula, data, gb.Cindex(0.5, ipcw), mstop=5)
     assert_allclose(given.risk(), gb.glmboost(formula, kept, gb.Cindex(0.5), mstop=5).risk())
     with quiet("least"):
-        assert np.isfinite(given.cvrisk(seed=1).risk).all()
+        assert np.isfinite(given.cvrisk(seed=1, extend=False).risk).all()
     with pytest.raises(ValueError, match="ipcw has 90 values"):
         gb.glmboost(formula, kept, given.family)
     with pytest.raises(ValueError, match="validation"):

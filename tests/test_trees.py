@@ -107,7 +107,7 @@ def test_trees_compete_under_every_family_and_descent(family, response, tmp_path
         with quiet():
             model = gb.gamboost(formula, data, family, mstop=14, descent=descent)
             assert_allclose(model[6][14].fitted(), model.fitted(), atol=1e-6)
-            tuned = model.cvrisk(gb.cv(model, B=2, seed=1), n_jobs=1)
+            tuned = model.cvrisk(gb.cv(model, B=2, seed=1), extend=False, n_jobs=1)
         assert 0 in model.selected() and np.isfinite(tuned.risk).all()
         model.save(tmp_path / "model")
         assert_array_equal(gb.load(tmp_path / "model").predict(data), model.fitted())

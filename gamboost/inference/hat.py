@@ -19,6 +19,7 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, has_information, has_own_loss
 from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
+from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import apply, full
 
@@ -37,6 +38,7 @@ def takes_information(family: Family) -> bool:
 class _Root(NamedTuple):
     factor: DenseOrSparse  # F, or only its diagonal
     to_scores: DenseOrSparse  # F' for the stored columns
+    design: Design
 
 
 class Hat:
@@ -59,8 +61,7 @@ class Hat:
         self._spans = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
         if min(self._size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
-        designs = problem.for_learners.designs
-        self._stored = {term: design_of(designs, term).storage.to_sparse() for term in fit.totals}
+        self._stored = {term: x.design.storage.to_sparse() for term, x in self._roots.items()}
         nothing = sparse.csr_array((len(self._weights), 0))
         self._all_stored = sparse.hstack([nothing, *self._stored.values()], format="csr")
         ends = np.cumsum([0, *(stored.shape[1] for stored in self._stored.values())])
@@ -164,11 +165,11 @@ def _root(problem: Problem, term: int, weights: Array) -> _Root:
         ridge = WideRidge.of(term, basis, design, weights, problem.structure.trace, 1.0)
         if ridge and isinstance(ridge.system, Bordered) and ridge.strength[0]:
             to_scores = ridge.system.root(ridge.strength[0])
-            return _Root(to_scores.T, to_scores)
+            return _Root(to_scores.T, to_scores, design)
     learner = problem.least_squares(term, weights)
-    if (matrix := learner.to_scores).ndim == 1:
-        return _Root(learner.smoother.factor, sparse.diags_array(matrix, format="csr"))
-    return _Root(learner.smoother.factor, matrix)
+    matrix = learner.to_scores
+    to_scores = sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else matrix
+    return _Root(learner.smoother.factor, to_scores, learner.design)
 
 
 def _change(old: DenseOrSparse, new: DenseOrSparse) -> Array:
