@@ -1,6 +1,7 @@
 """Run before and after an upgrade in place, from outside the project. The numbers must stay."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,13 @@ models = [
 ]
 risks = [model.risk().tolist() for model in models]
 if not recorded.exists():
-    recorded.write_text(json.dumps({"version": gb.__version__, "risks": risks}))
+    kernels = [str(file) for file in Path(gb.__file__).parent.rglob("*.nbz")]
+    recorded.write_text(json.dumps({"version": gb.__version__, "risks": risks, "kernels": kernels}))
     models[1].save("before.gamboost")
 else:
     before = json.loads(recorded.read_text())
     assert before["version"] != gb.__version__, "Nothing was upgraded."
-    assert any(Path(gb.__file__).parent.rglob("*.nbi")), "The old kernels are gone: no test."
+    assert any(map(os.path.exists, before["kernels"])), "The old kernels are gone: no test."
     np.testing.assert_allclose(risks, before["risks"], rtol=1e-9)
     np.testing.assert_allclose(gb.load("before.gamboost").predict(bodyfat), models[1].fitted())
     further = gb.load("before.gamboost", bodyfat)[150]
