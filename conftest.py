@@ -8,6 +8,9 @@ from hypothesis import settings
 from matplotlib import pyplot
 
 import gamboost as gb
+from gamboost.families.family import OUTSIDE
+from gamboost.learners.own import COLUMNS
+from gamboost.learners.term import LEARNERS
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,6 +21,16 @@ settings.load_profile("seeded")
 def _close_figures():
     yield
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def _forget_extensions():
+    """What one test or example registers must not reach the next."""
+    before = [(registry, registry.copy()) for registry in (OUTSIDE, LEARNERS, COLUMNS)]
+    yield
+    for registry, entries in before:
+        registry.clear()
+        registry.update(entries)
 
 
 @pytest.fixture(scope="session", autouse=True)

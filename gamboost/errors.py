@@ -5,7 +5,8 @@ import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from math import inf, isfinite
 from numbers import Real
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 
 _INSIDE = (f"{Path(__file__).parent}{os.sep}", contextlib.__file__)  # the latter for decorators
 _EXCERPT = 60  # characters of a formula shown on either side of a fault
+HELD_BACK = ContextVar[list[str] | None]("warnings held back", default=None)
 
 
 class GamboostWarning(UserWarning):
@@ -51,11 +53,24 @@ class FormulaError(ValueError):
 
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the doubt arose."""
+    if (held := HELD_BACK.get()) is not None:
+        return held.append(message)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_INSIDE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, GamboostWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def warnings_held_back() -> Iterator[list[str]]:
+    """Collect what `warn` is given in this thread. Python's filters are shared by all threads."""
+    held: list[str] = []
+    token = HELD_BACK.set(held)
+    try:
+        yield held
+    finally:
+        HELD_BACK.reset(token)
 
 
 def is_built_in(code: object) -> bool:

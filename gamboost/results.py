@@ -54,6 +54,11 @@ class Tabled(Result):
         return self._table.copy()
 
 
+def ends(count: int) -> list[int]:
+    """Enough of a table's rows, by position, for it to print as the whole would."""
+    return [*range(min(count, _MOST_ROWS)), *range(max(_MOST_ROWS, count - _MOST_ROWS), count)]
+
+
 def as_text(lines: list[str], table: pd.DataFrame) -> str:
     if table.empty:
         return "\n".join(lines)

@@ -8,6 +8,7 @@ import pandas as pd
 from tables import FAMILIES, LEARNERS, LSS_FAMILIES, OBJECTS, simulated, squares
 
 import gamboost as gb
+from gamboost.sklearn import GAMBoostRegressorCV
 
 
 class Tweedie(gb.Family):
@@ -174,6 +175,7 @@ def since_format_3(data):
         "exposed-zeros": gb.gamboostLSS(hurdle, data, gb.HurdleLSS(), mstop=4),
         "matrix-of-counts": gb.glmboost(data[["x", "v"]], data["count"], gb.Poisson(), mstop=30),
         "through-origin": gb.glmboost("y ~ x + v - 1", data, mstop=8),
+        "self-tuned": GAMBoostRegressorCV(random_state=0).fit(data[["x", "g"]], data["y"]).model_,
         "as-in-mboost": gb.gamboost("yes ~ x", data, gb.Binomial(), mstop=4, reproduce="mboost"),
     }
 
@@ -250,3 +252,15 @@ def going_on(model, data):
         with suppress(ValueError):
             found[type] = model.predict(data.assign(x=2 * data["x"] - 0.5).head(12), type)
     return {key: np.ravel(values).tolist() for key, values in found.items()}
+
+
+SPELT = (
+    "y ~ brandom(name, df = 2) + brandom(factor(dose), df = 2) + bols(v, by = dose > 0.3) + kind"
+)
+
+
+def with_spellings(data):
+    """For saved/format-2-spellings, which holds the model `SPELT` and its fitted values."""
+    dose = np.float32([0.1, 0.3, 2.7, 0.7, 1.1])[data["o"].cat.codes]
+    names = [name.encode() for name in data["g"]]
+    return data.assign(name=names, dose=dose, kind=pd.Categorical(dose[::-1]))

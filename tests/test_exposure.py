@@ -10,6 +10,7 @@ from sklearn.linear_model import PoissonRegressor
 from tables import FAMILIES, quiet, simulated
 
 import gamboost as gb
+from gamboost.sklearn import GAMBoostRegressorCV
 
 
 def cases(size=500):
@@ -117,3 +118,21 @@ def test_an_exposure_without_its_logarithm_warns(exposure):
         pytest.warns(gb.GamboostWarning, match=r"log\(exposure"),
     ):
         gb.glmboost(f"y ~ x + offset({exposure})", cases(), gb.Poisson())
+
+
+@pytest.mark.parametrize("unit", [1, 365])
+def test_rates_with_their_exposures_as_weights_are_counts_with_an_offset(unit):
+    rng = np.random.default_rng(0)
+    x, exposure = rng.uniform(size=400), unit * rng.uniform(0.1, 1, 400)
+    data = pd.DataFrame({"x": x, "w": exposure, "n": rng.poisson(exposure / unit * np.exp(x))})
+    settings = {"family": gb.Poisson(), "descent": "fisher", "nu": 1, "mstop": 100}
+    rates = gb.gamboost("I(n / w) ~ bols(x)", data, weights="w", **settings)
+    counts = gb.gamboost("n ~ bols(x) + offset(log(w))", data, **settings)
+    expected = counts.predict(data, offset=0, bands=0.9)
+    assert_allclose(rates.predict(data, bands=0.9), expected, atol=1e-5)
+    assert_allclose(rates.residuals("pearson"), counts.residuals("pearson"), atol=1e-5)
+    tuned = GAMBoostRegressorCV(family=gb.Poisson(), random_state=0)
+    tuned.fit(data[["x"]], data["n"] / exposure, exposure)
+    assert tuned.predict(data[["x"]]) @ exposure == pytest.approx(data["n"].sum(), rel=0.02)
+    with pytest.warns(gb.GamboostWarning, match="should hold counts"):
+        gb.gamboost("I(n / w) ~ bols(x)", data, weights="x", **settings)

@@ -229,7 +229,7 @@ def test_the_datasets_have_proper_types(name):
 
 
 def test_identifiers_too_long_for_a_float_are_not_merged():
-    with pytest.raises(ValueError, match=r"'s'.*convert them to text"):
+    with pytest.raises(ValueError, match=r"'s'.*read them as text"):
         gb.gamboost("y ~ brandom(s)", D.assign(s=10**18 + np.arange(12) % 6))
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta, timezone
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tables import quiet, simulated
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import gamboost as gb
+from gamboost.linalg import cache
 from gamboost.linalg.threads import numerics
 from gamboost.sklearn import GAMBoostClassifier, GAMBoostRegressor
 
@@ -151,6 +153,34 @@ def test_the_cache_follows_other_files_and_survives_damage(tmp_path):
     assert run() == ["2", "0"]
     (package / "inner.py").write_text("FACTOR = 30")
     assert run() == ["30", "0"]
+
+
+def test_without_source_files_the_cache_follows_the_version(monkeypatch):
+    monkeypatch.setattr(Path, "rglob", lambda *_: [])
+    key = cache._sources.__wrapped__()
+    monkeypatch.setattr(cache, "__version__", "99")
+    assert cache._sources.__wrapped__() != key
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes")
+def test_saving_writes_into_a_pipe(tmp_path):
+    model = gb.gamboost("y ~ x", simulated())
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(model.save, pipe)
+        loaded = gb.load(pipe)
+        saving.result()
+    assert pipe.is_fifo() and loaded.risk()[-1] == model.risk()[-1]
+
+
+def test_a_file_is_whole_on_the_disk_before_it_replaces_the_old_one(tmp_path, monkeypatch):
+    model, path, seen = gb.gamboost("y ~ x", simulated()), tmp_path / "model", []
+    path.write_bytes(b"old")
+    monkeypatch.setattr(
+        os, "fsync", lambda x: seen.append((os.fstat(x).st_size, path.read_bytes()))
+    )
+    model.save(path)
+    assert seen == [(path.stat().st_size, b"old")]
 
 
 def test_plain_python_gives_the_same_numbers():

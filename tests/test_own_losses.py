@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import Tweedie
-from tables import FAMILIES, SURVIVAL, simulated
+from tables import FAMILIES, SURVIVAL, quiet, simulated
 
 import gamboost as gb
 
@@ -139,3 +139,13 @@ def test_a_right_gradient_is_no_cause_for_a_warning(family, mstop, unit, recwarn
 def test_a_gradient_of_the_wrong_length_is_refused():
     with pytest.raises(ValueError, match=r"gradient of Counts.*a value for each row"):
         gb.gamboost("count ~ x", simulated(), counts_with(lambda y, f: np.tile(y - f, 2)), offset=0)
+
+
+@pytest.mark.parametrize("power", [1.1, 1.5, 1.9, 3])
+@pytest.mark.parametrize("unit", [1e-30, 1e-4, 1, 1e4, 1e12, 1e30])
+def test_a_starting_value_is_found_in_any_unit(power, unit):
+    data = simulated()
+    y = unit * data["time"] * (data["x"] > 0.7 * (power < 2))
+    with quiet():
+        model = gb.gamboost("y ~ x", data.assign(y=y), Tweedie(power), mstop=0)
+    assert model.offset == pytest.approx(np.log(y.mean()), abs=1e-9)

@@ -6,20 +6,24 @@ import multiprocessing
 import os
 import signal
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
+import dask.array
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from tables import quiet, simulated
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info
 
 import gamboost as gb
 from gamboost.boosting.problem import Problem
 from gamboost.engine import tracking
+from gamboost.linalg import threads
+from gamboost.sklearn import GAMBoostRegressor, GAMBoostRegressorCV
 
 
 def fit(size=150):
@@ -121,10 +125,89 @@ def test_joblibs_threads_share_the_task():
 
 
 def test_blas_has_one_thread_during_a_fit():
-    def threads(_):
+    def counts(_):
         return {x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"}
 
-    assert fit()[1].cvrisk(gb.cv(150, B=1), fun=threads, n_jobs=1) == [{1}]
+    with joblib.parallel_config(backend="threading"):
+        for n_jobs in 1, 2:
+            assert fit()[1].cvrisk(gb.cv(150, B=2), fun=counts, n_jobs=n_jobs) == [{1}, {1}]
+
+
+class ThreadLocalBlas(threading.local):
+    """As MKL is, and OpenBLAS on OpenMP."""
+
+    user_api, internal_api, prefix, filepath, num_threads = "blas", "mkl", "mkl", "mkl", 4
+
+    def info(self, **_):
+        return {
+            key: getattr(self, key)
+            for key in ("user_api", "internal_api", "prefix", "filepath", "num_threads")
+        }
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+def test_each_thread_sets_and_restores_a_limit_that_is_its_own(monkeypatch, request):
+    blas = ThreadLocalBlas()
+    controller = ThreadpoolController._from_controllers([blas])
+    monkeypatch.setattr(threads, "ThreadpoolController", lambda: controller)
+    threads._libraries.cache_clear()
+    request.addfinalizer(threads._libraries.cache_clear)
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        assert fit()[1].cvrisk(gb.cv(150, B=2), fun=lambda _: blas.num_threads) == [1, 1]
+    assert blas.num_threads == 4
+
+
+def extrapolate(model):
+    return model.predict(simulated().assign(x=9, z=9, v=9))
+
+
+@pytest.mark.parametrize(("backend", "n_jobs"), [("loky", 1), ("loky", 2), ("threading", 2)])
+def test_a_workers_warnings_meet_the_callers_filters(backend, n_jobs, capfd):
+    model = fit()[50]
+    folds = gb.cv(model, B=2, seed=1)
+    with joblib.parallel_config(backend=backend, n_jobs=n_jobs):
+        with pytest.raises(gb.GamboostWarning, match="beyond"):  # the tests' filter is "error"
+            model.cvrisk(folds, fun=extrapolate)
+        with quiet("beyond"):
+            model.cvrisk(folds, fun=extrapolate)
+        with pytest.warns(FutureWarning, match="mine"):
+            model.cvrisk(folds, fun=lambda _: warnings.warn("mine", FutureWarning, stacklevel=1))
+    assert "Warning" not in capfd.readouterr().err
+
+
+def test_tuning_an_estimator_silences_no_other_thread():
+    data = simulated()
+
+    def splits():
+        with ThreadPoolExecutor(1) as pool, pytest.raises(gb.GamboostWarning, match="Dropped"):
+            pool.submit(gb.gamboost, "y ~ x", data.assign(x=data["x"].shift())).result()
+
+    class Watching(gb.Gaussian):
+        def offset(self, y, w):
+            watched.append(watched or splits())  # once, in the midst of the search
+            return super().offset(y, w)
+
+    watched = []
+    GAMBoostRegressorCV(family=Watching(), random_state=0).fit(data[["x"]], data["y"])
+    assert watched
+
+
+@pytest.mark.parametrize("kind", [GAMBoostRegressor, GAMBoostRegressorCV])
+def test_an_estimator_takes_its_workers_from_joblibs_context(kind):
+    class Located(gb.Gaussian):
+        def offset(self, y, w):
+            names.add(threading.current_thread().name)
+            return super().offset(y, w)
+
+    data, names = simulated(), set()
+    estimator = kind(family=Located(), cv=3, random_state=0)
+    estimator.fit(data[["x"]], data["y"])
+    assert len(names) == 1
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        estimator.fit(data[["x"]], data["y"])
+    assert len(names) > 1
 
 
 def risk_of_a_fit():
@@ -188,6 +271,12 @@ def test_a_dask_cluster():
         workers = set(client.run(os.getpid).values())
         assert set(model[1].cvrisk(fun=lambda _: os.getpid())) <= workers
         risk = counted.cvrisk(gb.cv(counted, B=40, seed=1)).risk
+        with pytest.warns(gb.GamboostWarning, match="beyond the training range"):
+            model[50].cvrisk(gb.cv(model, B=2, seed=1), fun=extrapolate)
+        layer = dask.array.full((4, 4), 0.5, chunks=2).persist()
+        cells = {"z": 0.5, "v": 0.5, "g": "a", "h": True}
+        on_cluster = model.predict(cells | {"x": layer}, bands=0.9)["upper"]
+    assert_allclose(on_cluster, model.predict(cells | {"x": 0.5}, bands=0.9)["upper"].item())
     assert Counted.sent == 1
     assert np.isfinite(risk).all()
     for there, here in zip(remote, resampled(model, n_jobs=1), strict=True):

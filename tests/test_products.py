@@ -141,3 +141,27 @@ def test_radial_knots_are_spread_whatever_the_order_of_the_rows():
     assert pdist(encoder.knots).min() > 0.25
     assert encoder.theta == pytest.approx(pdist(data[["x", "z", "v"]]).max() / 9.2334, rel=1e-5)
     assert len(gb.gamboost("y ~ brad(round(x, 1))", data).coef()["brad(round(x, 1))"]) == 11
+
+
+@pytest.mark.parametrize("hours", [7, 12])
+def test_a_margin_gives_its_value_to_each_cell_of_a_grid(hours):
+    rng = np.random.default_rng(1)
+    data = {
+        "dose": rng.uniform(size=12),
+        "hour": np.linspace(0, 1, hours),
+        "id": np.arange(12) // 2,
+    }
+    data["y"] = rng.normal(size=12 * hours)
+    model = gb.gamboost("y ~ bols(dose) %O% bbs(hour, knots = 3)", data, mstop=2)
+
+    def folds(**keywords):
+        return np.asarray(gb.cv(model, "kfold", 3, seed=1, **keywords))
+
+    dose, hour = np.tile(data["dose"], hours), data["hour"].repeat(12)
+    assert_allclose(folds(groups="dose"), folds(groups=dose))
+    assert_allclose(folds(strata="hour"), folds(strata=hour))
+    if hours == 12:
+        with pytest.raises(ValueError, match="length of 2 of the grid's margins"):
+            folds(groups="id")
+    else:
+        assert_allclose(folds(groups="id"), folds(groups=np.tile(data["id"], hours)))

@@ -22,6 +22,7 @@ from saved_models import (
     since_format_3,
     table,
     training_rows,
+    with_spellings,
 )
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
 
@@ -333,3 +334,29 @@ def test_a_long_arrays_header_is_not_believed_before_its_checksum(tmp_path):
     path.write_bytes(content.replace(b"(2400,)", b"(2400,("))
     with pytest.raises(ValueError, match="damaged"):
         gb.load(path)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_knows_its_rows_although_rounding_breaks_their_ties(path, seed):
+    data = simulated(300, seed)
+    model = gb.gamboost('yes ~ bstick(z, constraint = "increasing")', data, gb.AUC(), mstop=30)
+    model.save(path)
+    assert_allclose(gb.load(path, data)[40].fitted(), model[40].fitted(), atol=1e-9)
+    with pytest.raises(ValueError, match="not the data"):
+        gb.load(path, data.assign(yes=~data["yes"]))
+
+
+@pytest.mark.parametrize("reproduce", [None, "mboost"])
+def test_a_model_knows_its_rows_with_a_wild_one_of_weight_0(path, reproduce):
+    data = simulated().assign(w=np.arange(90) > 0)
+    data.loc[0, "x"] = 1e6
+    with quiet():
+        model = gb.gamboost("count ~ bols(x)", data, gb.Poisson(), weights="w", reproduce=reproduce)
+        model.save(path)
+        assert_allclose(gb.load(path, data)[120].risk(), model[120].risk())
+
+
+def test_format_2_knows_byte_strings_and_float32_as_it_read_them():
+    folder, data = SAVED / "format-2-spellings", with_spellings(table())
+    model = gb.load(folder / "spellings.zip", data)
+    assert_allclose(model.predict(data), np.loadtxt(folder / "fitted.txt"), rtol=1e-9)

@@ -14,9 +14,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.linalg import lapack
+from sklearn.model_selection import LeaveOneOut
 from tables import SURVIVAL, quiet, simulated
 
 import gamboost as gb
+from gamboost.boosting.problem import Problem
+from gamboost.results import as_text
+from gamboost.sklearn import GAMBoostRegressor
 
 
 @contextmanager
@@ -244,3 +248,50 @@ def test_a_long_path_over_many_levels_is_held_once(tmp_path):
     with at_most(1.5 * 8e-6 * 4000 * 400):
         gb.gamboost("y ~ brandom(factor(site))", data, mstop=400).save(path)
         assert gb.load(path).mstop == 400
+
+
+def test_the_curves_of_many_rows_take_no_table_of_rows_by_times():
+    data = simulated(6000)
+    model = gb.gamboost("Surv(time, event) ~ bols(x)", data, gb.CoxPH())
+    curves, few = model.survfit(data), model.survfit(data.head(20))
+    few.plot()
+    tracemalloc.start()
+    text, areas, figure = repr(curves), curves.restricted_mean(2), curves.plot()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100e6 < 8 * len(data) * data["event"].sum() / 2
+    assert_allclose(areas[:20], few.restricted_mean(2), rtol=1e-10)
+    assert repr(few) == as_text(few._lines(), few.to_frame()) and "6000 survival" in text
+    middle = [line.get_ydata()[2000] for line in figure.axes[0].lines if len(line.get_ydata()) > 2]
+    heights = model.survfit(data, few.to_frame().index[1999]).to_frame().iloc[0]
+    assert_allclose([min(middle), max(middle)], [heights.min(), heights.max()])
+
+
+def test_a_fold_for_each_of_many_rows_is_refused_at_once():
+    data = simulated(20_000)
+    model = gb.glmboost("y ~ x", data, mstop=1)
+    for call in (
+        lambda: gb.cv(model, "kfold", len(data)),
+        lambda: gb.cv(len(data), B=10**9),
+        lambda: model.cvrisk(LeaveOneOut()),
+        lambda: model.cvrisk(LeaveOneOut().split(data)),
+        lambda: GAMBoostRegressor(cv=LeaveOneOut()).fit(data[["x"]], data["y"]),
+    ):
+        with pytest.raises(ValueError, match="With 20000 rows, there can be at most 5000 folds"):
+            call()
+
+
+def test_a_step_and_the_balance_of_a_large_factor_need_no_eigenvectors(monkeypatch):
+    data = simulated(2000).assign(k=pd.Categorical(np.arange(2000) % 500))
+    model = gb.gamboost("y ~ x + k", data, mstop=3, balance=True)
+    monkeypatch.setattr(Problem, "wide_ridge", lambda *_: None)
+    plain = gb.gamboost("y ~ x + k", data, mstop=3, balance=True)
+    expected = plain.step(2).to_frame()
+    monkeypatch.undo()
+    assert_allclose(model._structure.balance, plain._structure.balance)
+    tracemalloc.start()
+    found = model.step(2).to_frame()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    pd.testing.assert_frame_equal(found, expected)
+    assert peak < 8 * 500**2

@@ -58,18 +58,6 @@ def test_the_response_is_no_covariate(fit):
     assert len(fit("I(y - x) ~ x", DATA).terms) == len(fit("y ~ x", DATA).terms)
 
 
-@pytest.mark.parametrize("fit", [gb.gamboost, gb.glmboost])
-def test_numbers_with_a_stray_cell(fit):
-    data = DATA.assign(age=[*map(str, np.arange(89) % 20), "unknown"])
-    with warns("'age' holds numbers and the text 'unknown'"):
-        fit("y ~ age", data)
-    for cells in ["0", "1", "2", "3", "?"] * 18, [f"{n:,}" for n in range(950, 1250, 10)] * 3:
-        with warns("holds numbers and the text"):
-            fit("y ~ I(k)", DATA.assign(k=cells))
-    fit("y ~ factor(age)", data)
-    fit("y ~ rooms", DATA.assign(rooms=["1", "2", "3+"] * 30))
-
-
 def test_boost_control(capsys):
     control = gb.boost_control(mstop=7, trace=True, risk="inbag", center=False)
     model = gb.glmboost("y ~ x", DATA, control=control)

@@ -198,3 +198,13 @@ def test_trees_have_no_coefficients_and_no_hat_matrix():
     for call in (lambda: model.coef("x"), model.aic, lambda: model.effect("x", derivative=1)):
         with pytest.raises(ValueError, match=r"[Tt]ree"):
             call()
+
+
+@pytest.mark.parametrize(("y", "family"), [("y", gb.Gaussian()), ("grade", gb.Multinomial())])
+def test_trees_without_a_split(y, family):
+    controls = gb.ctree_control(mincriterion=1 - 1e-9)
+    model = gb.blackboost(f"{y} ~ z", simulated(), family, tree_controls=controls, mstop=3)
+    assert model.varimp("variable").to_frame()["selfreq"].to_dict() == {"z": 0, "(Intercept)": 1}
+    assert_allclose(np.ptp(model.fitted().to_numpy(), axis=0), 0)
+    with quiet():
+        assert np.isfinite(model.cvrisk(seed=1, n_jobs=1, extend=False).risk).all()

@@ -148,3 +148,27 @@ def test_overfitting_is_not_called_stopping_early():
         assert (
             GAMBoostRegressor().fit(noise[:, 1:], noise[:, 0]).mstop_ == 100
         )  # a warning would fail
+
+
+def test_three_classes_with_gaps_in_any_column():
+    X = DATA[COLUMNS].mask(np.arange(2500).reshape(500, 5) % 13 == 0)
+    fitted = GAMBoostClassifierCV(random_state=0).fit(X, DATA["grade"])
+    clean = GAMBoostClassifierCV(random_state=0).fit(DATA[COLUMNS], DATA["grade"])
+    found, best = (log_loss(NEW["grade"], x.predict_proba(NEW[COLUMNS])) for x in (fitted, clean))
+    assert found < 1.05 * best < np.log(3)
+    assert_allclose(fitted.predict_proba(X).sum(axis=1), 1)
+
+
+def test_a_new_level_is_predicted_alike_by_the_estimator_its_model_and_the_file(tmp_path):
+    y = DATA["y"] + 4 * DATA["x"] * (DATA["g"] == "a")
+    tuned = GAMBoostRegressorCV(random_state=0).fit(DATA[["x", "g"]], y)
+    row = pd.DataFrame({"x": [0.9], "g": "new"})
+    tuned.model_.save(tmp_path / "model")
+    assert has_pairs(tuned)
+    for model in tuned.model_, gb.load(tmp_path / "model"):
+        explained = model.explain(row).to_frame().sum()
+        for found in model.predict(row), explained, model.distribution(row).mean():
+            assert_allclose(found, tuned.predict(row))
+        with pytest.raises(ValueError, match="level 'new'"):
+            model.predict(row, unseen="error")
+    assert tuned.model_.update(nu=0.1).predict(row).notna().all()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gamboost.boosting.problem import Problem
+from gamboost.engine.bordered import Bordered
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
@@ -46,22 +47,43 @@ def calibrated(problem: Problem, competing: Array) -> Array:
 def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draws: int) -> Array:
     """Each term's gain on each of many centred, normal gradients."""
     rng = np.random.default_rng(seed)
-    learners = [problem.learner(term, weights) for term in terms.tolist()]
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)
     # The weighted gradient is spread · noise, less its weighted mean.
     spread = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
     to_mean = spread.sum(axis=0) / weights.sum()
-    each = [
-        _of_least_squares(x, spread) if isinstance(x, LeastSquares) else _of_trees(x, spread)
-        for x in learners
-    ]
+    each = [_of_term(problem, term, weights, spread) for term in terms.tolist()]
     gains = np.empty((len(terms), draws // _BATCH, _BATCH))
     for batch in range(gains.shape[1]):
         noise = rng.standard_normal((buckets, _BATCH))
         means = to_mean @ noise
         gains[:, batch] = [gains_on(noise, means) for gains_on in each]
     return gains.reshape(len(terms), -1)
+
+
+def _of_term(problem: Problem, term: int, weights: Array, spread: sparse.csr_array) -> _Gains:
+    ridge = problem.wide_ridge(term, weights)
+    if ridge and isinstance(ridge.system, Bordered) and ridge.strength[0]:
+        return _of_bordered(ridge.system, ridge.strength[0], weights, spread)
+    if isinstance(learner := problem.learner(term, weights), LeastSquares):
+        return _of_least_squares(learner, spread)
+    return _of_trees(learner, spread)
+
+
+def _of_bordered(
+    system: Bordered, lambda_: float, weights: Array, spread: sparse.csr_array
+) -> _Gains:
+    """With a sparse root F, the gain of β = Fz is z'z + λβ'Kβ, and needs no eigenvectors."""
+    root, stored = system.root(lambda_), system.design.storage.to_sparse().T
+    of_noise, of_constant = root @ (stored @ spread), root @ (stored @ weights)
+    penalty = np.ones(len(system.border))
+    penalty[system.border] = system.k.diagonal()
+
+    def gains(noise: Array, means: Array) -> Array:
+        scores = of_noise @ noise - np.outer(of_constant, means)
+        return (scores**2).sum(axis=0) + lambda_ * penalty @ (root.T @ scores) ** 2
+
+    return gains
 
 
 def _of_least_squares(learner: LeastSquares, spread: sparse.csr_array) -> _Gains:

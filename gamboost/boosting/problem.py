@@ -12,6 +12,7 @@ from gamboost.boosting.all_classes import with_last_class
 from gamboost.boosting.metric import Metric
 from gamboost.engine.losses import fastest_loss
 from gamboost.engine.prepared import Prepared
+from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.categorical import Multinomial, PerClass
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, Loss, has_own_loss
@@ -197,6 +198,14 @@ class Problem:
         structure, design = self.structure, design or design_of(self.designs, term)
         basis, nu = structure.terms[term], structure.predictors[structure.parameter_of(term)].nu
         return basis.learner(term, design, weights, structure.trace, self.balance(term), total, nu)
+
+    def wide_ridge(self, term: int, weights: Array) -> WideRidge | None:
+        """If the term has that form. Its plain learner may be cubic in the levels."""
+        basis, trace = self.structure.terms[term], self.structure.trace
+        if isinstance(basis, Trees) or self.family.per_class or not WideRidge.may_suit(basis):
+            return None
+        design = design_of(self.designs, term)
+        return WideRidge.of(term, basis, design, weights, trace, self.balance(term))
 
     def prepared(self, terms: range) -> Prepared:
         """Of those that are no trees."""

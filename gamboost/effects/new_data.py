@@ -16,6 +16,7 @@ from gamboost.frame.frame import Frame, require_finite
 from gamboost.frame.layers import with_scalars_repeated
 from gamboost.frame.matrix import MatrixColumns, is_array
 from gamboost.frame.reading import Sample, read_new_column
+from gamboost.frame.series import length
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, per_row
 from gamboost.learners.basis import Basis
@@ -34,6 +35,7 @@ class NewData:
     ) -> None:
         self._structure, self._training = structure, training
         self.stand_ins = stand_ins if stand_ins.may_serve(structure) else None
+        self.are_training = data is None
         self.beyond: dict[str, int] = {}
         self._source: Table | MatrixColumns | None = None
         if data is None:
@@ -56,8 +58,8 @@ class NewData:
         """A mapping may hold columns of other lengths, which the model does not read."""
         structure = self._structure
         per_term = (structure.columns([term]) for term in range(len(structure.labels)))
-        present = (table[name] for names in per_term for name in names if name in table)
-        return table.index(next((np.shape(x)[0] for x in present if np.ndim(x)), None))
+        sizes = (length(table.as_given(x)) for names in per_term for x in names if x in table)
+        return table.index(next((size for size in sizes if size is not None), None))
 
     def _grid_index(self, table: Table) -> pd.Index:
         encoders = (self._structure.terms[term].encoder for term in itertools.count())

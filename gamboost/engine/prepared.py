@@ -65,4 +65,4 @@ class Prepared:
         """With a predictor per class, the designs hold each row once for each."""
         if self._classes == 1:
             return rows
-        return np.add.outer(np.arange(0, self._size, self._size // self._classes), rows).ravel()
+        return np.add.outer(np.arange(self._classes) * (self._size // self._classes), rows).ravel()

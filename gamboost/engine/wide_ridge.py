@@ -21,7 +21,7 @@ class WideRidge:
     term: int
     strength: tuple[float, float]
     system: Bordered | CentredLevels
-    _weights: Array
+    weights: Array
     _penalty: Array  # its diagonal
     _balance: float
     _solve: Callable[[Array], tuple[Array, Array]]  # from Wu to coefficients and fitted values
@@ -55,7 +55,7 @@ class WideRidge:
         return cls(term, strength, system, weights, penalty, balance, solve)
 
     def best_fit(self, u: Array) -> BaseFit:
-        weighted = self._weights * u
+        weighted = self.weights * u
         coef, fitted = self._solve(weighted)
         gain = fitted @ weighted + self.strength[0] * (self._penalty * coef) @ coef
         return BaseFit(self.term, coef, fitted, self._balance * float(gain))

@@ -11,15 +11,26 @@ from gamboost.frame.columns import Column, as_numbers
 from gamboost.linalg.native import Array
 
 
+def warn_of_fractions(y: Array, name: str) -> None:
+    if len(fractions := y[y % 1 > 0]):
+        found = f"{len(fractions)} value(s) are not whole, such as {float(fractions[0])}"
+        warn(f"The response {name!r} should hold counts, but {found}.")
+
+
+def are_rates(y: Array, exposures: Array) -> bool:
+    """Are they counts per exposure, as far as a file's digits show?"""
+    counts = y * exposures
+    return bool((y % 1).any() and np.allclose(counts, np.rint(counts), 1e-5, 0.01))
+
+
 class Counts(LogLink):
     def encode(self, column: Column, name: str) -> Encoded:
         y = as_numbers(column, name)
         require(y >= 0, y, name, f"counts for {type(self).__name__}(), never negative")
         if not y.any():
             raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
-        if count := np.count_nonzero(y % 1):
-            found = f"{count} value(s) are not whole, such as {y[y % 1 > 0][0]:.15g}"
-            warn(f"The response {name!r} should hold counts, but {found}.")
+        if not self.takes_rates:  # whose check needs the weights
+            warn_of_fractions(y, name)
         return y, ()
 
     def offset_beside(self, y: Array, w: Array, known: Array) -> float:
@@ -34,10 +45,14 @@ class Counts(LogLink):
 class Poisson(Counts):
     """The Poisson log-likelihood. Write an exposure into the formula, as `offset(log(exposure))`.
 
+    Or give rates as the response, and their exposures as weights.
+
     >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.Poisson())
     >>> model.predict(forest_birds.head(3), type="response").round(1).tolist()
     [1.7, 1.9, 1.8]
     """
+
+    takes_rates = True
 
     def curvature(self, f: Array) -> Array:
         return np.exp(f)

@@ -213,7 +213,7 @@ class CoxPH(OnPairs):
         y, levels = survival_response(self, ends, name, takes_logarithm=False)
         start, y[:, STOP] = tied(self, np.array([start, y[:, STOP]]))
         if len(wrong := np.flatnonzero(start >= y[:, STOP])):
-            example = f"{start[wrong[0]]:g} and {y[wrong[0], STOP]:g}"
+            example = f"{start[wrong[0]]:.16g} and {y[wrong[0], STOP]:.16g}"
             raise ValueError(
                 f"The response {name!r} needs each start before its stop, unlike {len(wrong)} "
                 f"row(s), such as {example}."

@@ -43,6 +43,7 @@ class Family:
     needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter mboost's gradient
     has_scale: ClassVar[bool] = False  # whether the response's spread is free, and not set by f
     per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
+    takes_rates: ClassVar[bool] = False  # whether y may be counts per exposure, which weighs it
     ordered_classes: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = False
     link_scale = ""  # for summaries and axes. Empty if f is on the scale of y.
@@ -68,10 +69,14 @@ class Family:
         def risk(f: float) -> float:
             return float(w @ self.loss(y, np.full(len(y), f)))
 
-        start, step = float(np.median(y)), float(np.std(y)) or 1.0
+        spread = float(np.std(y)) or 1.0
         with np.errstate(all="ignore"):
-            if not risk(start) <= risk(0.0):  # on a log scale the response's size may overflow
-                start, step = 0.0, min(step, 1.0)
+            # Where to look, and in what steps: on the scale of y, of a logit, or of a logarithm.
+            guesses = [(float(np.median(y)), spread), (0.0, min(spread, 1.0))]
+            guesses += [(float(np.log(np.mean(y))), 1.0)] if np.mean(y) > 0 else []
+            start, step = min(
+                guesses, key=lambda x: np.nan_to_num(risk(x[0]), nan=np.inf, posinf=np.inf)
+            )
             try:
                 return minimise_scalar(self.constant_slope(y, w), start, step)
             except ValueError:  # the gradient is at fault if this works, and the fit will say so
@@ -294,5 +299,5 @@ def user_wrote(family: Family, method: str) -> bool:
 
 def require(holds: Array, y: Array, name: str, what: str) -> None:
     if not holds.all():
-        wrong = f"{np.sum(~holds)} value(s) are not, such as {y[~holds][0]:g}"
+        wrong = f"{np.sum(~holds)} value(s) are not, such as {y[~holds][0]:.16g}"
         raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")

@@ -26,16 +26,18 @@ def minimise_scalar(
     direction = -np.sign(bounded(start))
     if not direction:
         return start
-    for _ in range(100):
+    for _ in range(200):
         end = float(min(max(start + direction * step, low), high))
         there = direction * bounded(end)
         if there >= 0:
             return float(brentq(bounded, start, end, xtol=precision, maxiter=500))
-        if np.isnan(there):
-            break
-        if end in (low, high):
+        if np.isnan(there):  # past the minimum, so far that the loss overflows
+            step /= 16
+            precision = min(precision, 1e-13 * step)
+        elif end in (low, high):
             return end
-        start, step = end, 4 * step
+        else:
+            start, step = end, 4 * step
     raise ValueError("The risk has no minimum over constants. Check the family, or give an offset.")
 
 

@@ -5,6 +5,7 @@ from abc import abstractmethod
 import numpy as np
 import scipy
 
+from gamboost.errors import some
 from gamboost.families.family import Encoded, Family, built_in, require
 from gamboost.families.minimise import minimise_scalar
 from gamboost.families.scaled import Scaled
@@ -21,7 +22,12 @@ def survival_response(family: Family, column: Column, name: str, takes_logarithm
     time, event = column.values.T
     if np.array_equal(np.unique(event), [1, 2]):
         event = event - 1
-    require((event == 0) | (event == 1), event, name, "0 (censored) or 1 (event) in its status")
+    if not np.isin(event, [0, 1]).all():  # which of the codes is at fault cannot be told
+        codes = some([int(x) if x.is_integer() else x for x in np.unique(event).tolist()])
+        raise ValueError(
+            f"The response {name!r} must be 0 (censored) or 1 (event) in its status, but has "
+            f"{codes}. Say which is the event, as in Surv(time, status == ...)."
+        )
     if not event.any():
         raise ValueError(f"The response {name!r} has no events, so there is nothing to fit.")
     if takes_logarithm:

@@ -52,7 +52,9 @@ def described(fit: Fit, support: Support) -> Tree:
         **_terms_of(structure),
         "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
-        "data": _picked(structure, "size", "levels", "on_grid", "from_matrix", "weight_unit"),
+        "data": _picked(
+            structure, "size", "levels", "on_grid", "from_matrix", "weight_unit", "unseen"
+        ),
         "smoothing": _picked(structure, "trace") | _picked(fit, "lambdas", "dfs"),
         "boosting": _picked(structure, "descent", "method"),
         "recipe": structure.recipe._asdict(),

@@ -10,7 +10,7 @@ import numpy as np
 
 from gamboost.effects.support import Support
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Column, Factor, Matrix
+from gamboost.frame.columns import Column, Factor, Matrix, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
 from gamboost.linalg.native import Array
@@ -60,7 +60,9 @@ def _columns(structure: Structure, frame: Frame, y: Array) -> Iterator[tuple[str
 
 def _numbers(column: Column) -> Array:
     if isinstance(column, Factor):
-        marks = [zlib.crc32(text.encode()) for text in column.labels]
+        # A fraction counts with all its digits, as it did in format 2.
+        texts = (str(x) if isinstance(x, float) and x % 1 else label(x) for x in column.levels)
+        marks = [zlib.crc32(text.encode()) for text in texts]
         return np.array([*marks, -1], float)[column.codes]
     values = column.values if isinstance(column, Matrix) else column
     if not (gaps := np.isnan(values)).any():

@@ -105,6 +105,7 @@ class Structure:
     recipe: Recipe = field(default_factory=Recipe)
     weight_unit: float = 1.0  # what the user's weights were divided by
     conventions: Conventions = DEFAULT
+    unseen: str = "error"  # what `predict` does by default with a new level
 
     @property
     def parameters(self) -> list[str]:

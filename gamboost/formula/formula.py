@@ -65,6 +65,8 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
         if not (isinstance(tree, Call) and tree.function == "~" and len(tree.args) == 2):
             raise FormulaError("A formula reads: response ~ term + term.", (formula, 0))
         response, pieces = tree.args[0], [tree.args[1]]
+    if "." in columns and any(map(_has_dot, pieces)):
+        raise ValueError("A column is named '.', which a formula takes for all columns. Rename it.")
     summands, offsets = [], []
     strata: list[Expression] = []
     for summand in (summand for piece in pieces for summand in _summands(piece)):
@@ -88,6 +90,13 @@ def reveals(response: Expression, variables: Iterable[Expression], term: object)
     if found := any(part == response for variable in variables for part in nodes(variable)):
         warn(f"The response {title(response)!r} is no covariate, so {term} is left out.")
     return found
+
+
+def _has_dot(piece: Expression | Term) -> bool:
+    """As a term, and not as the argument of a function."""
+    if isinstance(piece, Call) and not piece.function[0].isalpha():
+        return any(map(_has_dot, piece.args))
+    return piece == DOT
 
 
 def _summands(piece: Expression | Term) -> Iterator[Expression | Term]:

@@ -44,7 +44,7 @@ def revised(old: Sides, change: str | Formula, labels: Container[str] | None) ->
     """`.` stands for the old side. Without `labels`, R's algebra of terms will do the removals."""
     is_one_sided = isinstance(change, str) and change.lstrip().startswith("~")
     columns = {name.name for x in _right_side(old) if not isinstance(x, Term) for name in names(x)}
-    new = sides(f". {change}" if is_one_sided else change, columns)
+    new = sides(f". {change}" if is_one_sided else change, columns - {"."})
     plain = [x for x in old.summands if not isinstance(x, Term)]
     intercepts = [x for x in plain if isinstance(negation(x) or x, Literal)]  # such as − 1
     whole = Call("+", tuple(x for x in plain if x not in intercepts))

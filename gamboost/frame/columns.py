@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timezone
+from datetime import timezone, tzinfo
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,10 +16,13 @@ from pandas.api import types
 from scipy import sparse
 
 from gamboost.errors import some
+from gamboost.frame.series import EXACT, ordinary
 from gamboost.linalg.native import Array
+from gamboost.linalg.rounding import as_typed
 
 Level: TypeAlias = str | int | float | bool
 DATE = re.compile(r"\d{4}-\d\d?-\d")
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DAY = np.timedelta64(1, "D")
 _TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
@@ -27,7 +32,13 @@ def label(level: object) -> str:
     """The text by which a level is matched, so that 1, 1.0 and "1" are one level."""
     if isinstance(level, bool | np.bool_):
         return str(level).upper()
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+    if isinstance(level, bytes):
+        return level.decode(errors="backslashreplace")
+    if not isinstance(level, float):
+        return str(level)
+    if level.is_integer():
+        return str(int(level))
+    return text if len(text := str(level)) < 12 else str(float(as_typed(np.array(level))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +52,8 @@ class Factor:
     @classmethod
     def of(cls, values: Array | pd.Series) -> "Factor":
         """Numbers sort by value, and text by code point."""
-        codes, levels = pd.factorize(values, sort=True)
+        typed = as_typed(np.asarray(values)) if values.dtype == np.float64 else values
+        codes, levels = pd.factorize(typed, sort=True)
         return cls(codes, _plain(levels.tolist()))
 
     def __len__(self) -> int:
@@ -63,12 +75,6 @@ class Factor:
         present = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
         return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
-
-    def example(self) -> str:
-        """A label to show in a message: if possible, one that does not read as a number."""
-        labels = pd.Series(self.observed().labels, dtype=object)
-        unreadable = labels[pd.to_numeric(labels, errors="coerce").isna()]
-        return str((unreadable if len(unreadable) else labels).iloc[0])
 
     def codes_in(self, levels: Sequence[Level]) -> Array:
         """The codes among other levels, matched by label: -1 where there is no match."""
@@ -139,8 +145,14 @@ def as_numbers(column: Column, name: str) -> Array:
         return column
     if column.is_logical or not (column.codes >= 0).any():
         return np.array([*(level is True for level in column.levels), np.nan])[column.codes]
+    # The cell that made it text may lie in a row that has been dropped.
+    labels = [*column.observed().labels, *column.labels]
+    stray = next((text for text in labels if not NUMBER.fullmatch(text.strip())), None)
+    found = f"text or categories, such as {stray!r}"
+    if stray is None:
+        found = "its numbers as text or categories"
     raise ValueError(
-        f"{name!r} must be numeric, but holds text or categories, such as {column.example()!r}. "
+        f"{name!r} must be numeric, but holds {found}. "
         "Convert it to numbers, or use a term for factors, such as bols()."
     )
 
@@ -162,73 +174,123 @@ def as_factor(column: Column, name: str) -> Factor:
 
 def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     """A copy of the user's values, so that later edits do not reach a model."""
-    dtype = getattr(values, "dtype", None)
-    if sparse.issparse(values):
-        values = values.toarray()
-    elif type(values) in (pd.Series, np.ndarray) and dtype == np.float64 and values.ndim == 1:
+    if type(values) in (pd.Series, np.ndarray) and values.dtype == np.float64 and values.ndim == 1:
         return np.array(values), None  # the usual case, without pandas' overhead
+    values = values.toarray() if sparse.issparse(values) else ordinary(values)
+    if isinstance(values, np.ndarray) and values.dtype.names:
+        return _survival_times(values, name), None
     if np.ndim(values) == 2:
-        table = pd.DataFrame(values)
-        headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
-        parts = [as_numbers(read_column(part, name)[0], name) for _, part in table.items()]
-        return Matrix(np.column_stack(parts), tuple(map(str, headers))), None
+        return _matrix(values, name), None
     if np.ndim(values) != 1:
         raise ValueError(f"{name!r} must be a column, with a value for each row.")
-    series = _ordinary(pd.Series(values))
+    series = pd.Series(values)
+    if series.dtype == object and isinstance(_first_known(series), list | np.ndarray | dict):
+        return _matrix(_stacked(series, name), name), None
+    series = _plainly_typed(series, name)
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = _plain(series.cat.categories.tolist())
         if len(set(map(label, levels))) < len(levels):
             raise ValueError(f"{name!r} has categories that read alike: {some(levels)}.")
         return Factor(series.cat.codes.to_numpy(np.int64), levels, bool(series.cat.ordered)), None
     if series.dtype.kind == "M":
-        zone = series.dt.tz  # only plots use it, and show UTC for one without a standard name
-        known = getattr(zone, "key", None) or getattr(zone, "zone", None)
-        fixed = isinstance(zone, timezone) and str(
-            timezone(zone.utcoffset(None))
-        )  # without its name
+        zone = series.dt.tz
         dates = (series.dt.tz_convert(None) if zone else series).to_numpy()
-        clock = Clock(True, zone and (known or fixed or "UTC"))
-        return (dates - np.datetime64(0, "s")) / _DAY, clock
+        return (dates - np.datetime64(0, "s")) / _DAY, Clock(True, zone and _zone_name(zone))
     if series.dtype.kind == "m":
         return series.to_numpy() / _DAY, Clock(False)
     if series.dtype.kind == "c":
         raise ValueError(f"{name!r} holds complex numbers, which cannot be modelled.")
-    if series.dtype.kind in "iuf":
-        values = series.to_numpy(float, copy=True, na_value=np.nan)
-        large = series.dtype.kind != "f" and (np.abs(values) >= 2**53).any()
-        if large and pd.Series(values).nunique() < series.nunique():
-            raise ValueError(
-                f"{name!r} holds integers that are too long to tell apart as numbers. "
-                "If they are identifiers, convert them to text."
-            )
-        return values, None
-    return Factor.of(series), None
+    return _floats(series, name) if series.dtype.kind in "iuf" else Factor.of(series), None
 
 
-def _ordinary(series: pd.Series) -> pd.Series:
-    """Arrow-backed, sparse and object columns, in the plain type of what they hold."""
-    if isinstance(series.dtype, pd.ArrowDtype):
-        series = series.array.__arrow_array__().to_pandas()
-    elif isinstance(series.dtype, pd.SparseDtype):
+def _matrix(values: Any, name: str) -> Matrix:
+    table = pd.DataFrame(values)
+    headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
+    parts = [as_numbers(read_column(part, name)[0], name) for _, part in table.items()]
+    return Matrix(np.column_stack(parts), tuple(map(str, headers)))
+
+
+def _survival_times(records: Array, name: str) -> Matrix:
+    """scikit-survival's response: a boolean field and a numeric one, under any names."""
+    fields = {records.dtype[field].kind == "b": field for field in records.dtype.names or ()}
+    if len(records.dtype.names or ()) != 2 or len(fields) != 2:
+        raise ValueError(
+            f"{name!r} has the fields {some(records.dtype.names or ())}. A structured array must "
+            "have two: a boolean for the event, and a number for the time."
+        )
+    parts = {"time": ordinary(records[fields[False]]), "event": ordinary(records[fields[True]])}
+    return _matrix(pd.DataFrame(parts), name)
+
+
+def _first_known(series: pd.Series) -> object:
+    known = series.notna().to_numpy()
+    return series.iloc[known.argmax()] if known.any() else None
+
+
+def _stacked(series: pd.Series, name: str) -> Array:
+    """From a list in each row. A missing one is a row of gaps."""
+    known = series.notna().to_numpy()
+    rows = np.array(series[known].tolist(), object)
+    if rows.ndim != 2 or not rows.size:
+        raise ValueError(f"{name!r} holds records, or lists that are not all of one length.")
+    values = np.full((len(series), rows.shape[1]), np.nan, object)
+    values[known] = rows
+    return values
+
+
+def _zone_name(zone: tzinfo) -> str:
+    """One without a standard name is plotted in UTC, but must not pass for it."""
+    if isinstance(zone, timezone):
+        return str(timezone(zone.utcoffset(None)))
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC+00:00"
+
+
+def _floats(series: pd.Series, name: str) -> Array:
+    values = series.to_numpy(float, copy=True, na_value=np.nan)
+    may_round = series.dtype.kind != "f" and (np.abs(values) >= EXACT).any()
+    if may_round and pd.Series(values).nunique() < series.nunique():
+        raise too_long(name)
+    return values
+
+
+def too_long(name: str) -> ValueError:
+    return ValueError(
+        f"{name!r} holds integers that are too long to tell apart as numbers. "
+        "If they are identifiers, read them as text."
+    )
+
+
+def _plainly_typed(series: pd.Series, name: str) -> pd.Series:
+    """Sparse and object columns, in the plain type of what they hold."""
+    if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     elif isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
+    elif series.dtype.kind == "S":
+        series = series.astype(object)
     if series.dtype != object:
         return series
     known = series.notna()
     content = types.infer_dtype(series[known])
-    if content in _NUMBERS:
-        return series.where(known, np.nan).astype(float)
-    if content in ("date", "datetime", "datetime64"):
-        return pd.to_datetime(series)
-    if content in ("timedelta", "timedelta64"):
-        return pd.to_timedelta(series)
     if content in ("string", "boolean"):
         return series
+    if content in ("date", "datetime", "datetime64"):
+        zones = {getattr(time, "tzinfo", None) for time in series[known]}
+        if None in zones and len(zones) > 1:
+            raise ValueError(f"{name!r} mixes times that have a zone with times that have none.")
+        return pd.to_datetime(series, utc=len(zones) > 1)
+    if content in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(series)
+    if content in _NUMBERS or (known.any() and all(map(_is_number, series[known]))):
+        return pd.Series(_floats(series.where(known, np.nan), name))
     return series.map(label, na_action="ignore").astype(object)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
 
 
 def _plain(levels: Iterable[object]) -> tuple[Level, ...]:
     """Levels that JSON can hold. Others, such as intervals, go by their text."""
     plain = (level.item() if isinstance(level, np.generic) else level for level in levels)
-    return tuple(x if isinstance(x, str | int | float) else str(x) for x in plain)
+    return tuple(x if isinstance(x, str | int | float) else label(x) for x in plain)

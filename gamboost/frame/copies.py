@@ -20,6 +20,7 @@ def owned(value: Kept) -> Kept:
     if isinstance(value, pd.Series):
         gathered = value.array.take(np.arange(len(value)))
         return cast(Kept, pd.Series(gathered, value.index.copy(deep=True), name=value.name))
-    if type(value).__module__.startswith(("polars", "pyarrow")):
+    holds_objects = str(getattr(value, "dtype", "")) == "Object"  # which polars cannot pickle
+    if type(value).__module__.startswith(("polars", "pyarrow")) and not holds_objects:
         return cast(Kept, pickle.loads(pickle.dumps(value)))  # noqa: S301 (written just now)
     return copy(value)

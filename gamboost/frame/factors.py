@@ -12,6 +12,7 @@ from gamboost.errors import flag, some, whole_number
 from gamboost.frame.arithmetic import refuse_keywords
 from gamboost.frame.columns import Column, Factor, Level, Matrix, Value, as_factor, label, numbers
 from gamboost.linalg.native import Array
+from gamboost.linalg.rounding import as_typed
 
 Memory = dict[str, Any]  # what a function has learnt from the training rows
 _TRUTHS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0)
@@ -51,7 +52,7 @@ def as_printed(x: Any) -> Any:
     """To 15 digits, as R labels numbers, so that 0.1 + 0.2 and 0.3 are one level."""
     if isinstance(x, Factor | Matrix) or np.asarray(x).dtype.kind != "f":
         return x
-    distinct, places = np.unique(x, return_inverse=True)
+    distinct, places = np.unique(as_typed(np.asarray(x, float)), return_inverse=True)
     printed = [float(f"{value:.15g}") if value % 1 else value for value in distinct.tolist()]
     return np.array(printed)[places].reshape(np.shape(x))
 

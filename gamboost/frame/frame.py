@@ -19,14 +19,17 @@ from gamboost.frame.columns import (
     as_numbers,
     is_missing,
     read_column,
+    too_long,
 )
 from gamboost.frame.copies import owned
 from gamboost.frame.dialect_1 import DIALECT_1
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.factors import Memory
-from gamboost.frame.functions import FUNCTIONS, INSTEAD, REMEMBERING
+from gamboost.frame.functions import COMPARISONS, FUNCTIONS, INSTEAD, REMEMBERING
+from gamboost.frame.series import EXACT
 from gamboost.frame.statistics import SUMMARIES
 from gamboost.linalg.native import Array
+from gamboost.linalg.rounding import as_typed
 
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
 BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False, "Inf": np.inf}
@@ -42,7 +45,7 @@ class Scope:
     memory: dict[str, Memory] = field(default_factory=dict)
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
-    dialect: int = 2  # 1 for a model from a file of format 1
+    dialect: int = 3  # the format under whose rules the model was fitted
     # The index and the length of each short vector that was looked up.
     indices: dict[str, tuple[Expression, int]] = field(default_factory=dict)
     gaps: tuple[str, ...] | None = None  # under missing="keep", the covariates that had any
@@ -87,7 +90,7 @@ class Frame:
 
     def on_margin(self, variables: Iterable[Expression]) -> "Frame":
         """With the length of some variables of a grid, which an intercept needs to know."""
-        lengths = {title(variable): len(self.variable(variable)) for variable in variables}
+        lengths = {name: len(self.column(name)) for name in self.scope.column_names(variables)}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"{some(list(lengths))} share a grid's margin, but differ in length.")
         return replace(self, size=max(lengths.values(), default=self.size))
@@ -152,7 +155,12 @@ class Frame:
 
     def factor(self, expression: Expression) -> Factor:
         """With only the levels that occur."""
-        return as_factor(self.variable(expression), title(expression)).observed()
+        factor = as_factor(self.variable(expression), name := title(expression)).observed()
+        long = np.sort([abs(x) for x in factor.levels if isinstance(x, float) and abs(x) >= EXACT])
+        # Levels this close have taken in their neighbours, perhaps before they reached us.
+        if long.size and (len(factor.levels) == 1 or (np.diff(long) < 1e-13 * long[1:]).any()):
+            raise too_long(name)
+        return factor
 
     def sorted_labels(self, expression: Expression) -> list[str]:
         """Of the levels that occur, in an order that does not depend on how they were declared."""
@@ -189,6 +197,8 @@ class Frame:
             way = "A subscript picks from a vector in `objects`, or columns as in X[, 2]."
             raise FormulaError(f"{call} would pick among the data's rows. {way}", call.place)
         args = [self.evaluate(arg) for arg in call.args]
+        if name in (*COMPARISONS, "cut") and self.scope.dialect >= 3:  # so that 0.1 equals 0.1
+            args = list(map(_as_typed, args))
         keywords = {key: self.evaluate(value) for key, value in call.keywords}
         try:
             with np.errstate(all="ignore"):
@@ -222,9 +232,15 @@ class Frame:
         return isinstance(expression, Name) and expression.name in self.columns
 
 
+def _as_typed(value: object) -> object:
+    return as_typed(value) if isinstance(value, np.ndarray) and value.dtype == float else value
+
+
 def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
-    """Is a level such as 1 a known one, such as "001", that has lost its spelling?"""
+    """Is a level such as 1 or "a " a known one, such as "001" or "a", in another spelling?"""
     new = unknown.observed().levels
+    if isinstance(new[0], str) and isinstance(levels[0], str):
+        return not {str(x).strip() for x in new}.isdisjoint(str(x).strip() for x in levels)
     if isinstance(new[0], str) == isinstance(levels[0], str):
         return False
     values, known = (pd.to_numeric(pd.Series(x), errors="coerce").dropna() for x in (new, levels))

@@ -7,6 +7,7 @@ from gamboost.frame.arithmetic import ARITHMETIC, Function, numeric
 from gamboost.trees.controls import ctree_control
 
 ORDERINGS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}
+COMPARISONS = "==", "!=", "%in%", *ORDERINGS
 
 FUNCTIONS: dict[str, Function] = {
     **ARITHMETIC,

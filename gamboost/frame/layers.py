@@ -1,14 +1,16 @@
-"""Raster layers: arrays that broadcast against each other, read a block of cells at a time."""
+"""Raster layers: arrays that broadcast against each other, by position or by name."""
 
 import math
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NewType, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from gamboost.frame.series import decoded, length, ordinary
+from gamboost.frame.tiles import Layer, is_dask
 from gamboost.linalg.native import Array
 
 if TYPE_CHECKING:
@@ -17,53 +19,64 @@ else:  # xarray is optional
     DataArray, Dataset = NewType("DataArray", object), NewType("Dataset", object)
 
 Raster: TypeAlias = Array | dict[str, Array] | DataArray | Dataset
-Block: TypeAlias = tuple[int | slice, ...]
-_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Layers:
-    arrays: Mapping[str, Array]  # with all dimensions, some perhaps of length 1
-    shape: tuple[int, ...]
-    template: Dataset | None = None  # with the layers' coordinates
-    dims: tuple[str, ...] = ()
+class Cells:
+    """The shape of a raster, and the names and coordinates that xarray gave it."""
 
-    def blocks(self) -> Iterator[tuple[Block, dict[str, Array]]]:
-        """Where some cells lie, and their values as columns. A masked cell is missing."""
-        shape = self.shape
-        axis = next(k for k in range(len(shape)) if math.prod(shape[k + 1 :]) <= _CELLS)
-        step = _CELLS // math.prod(shape[axis + 1 :])
-        for before in np.ndindex(shape[:axis]):
-            for start in range(0, shape[axis], step):
-                own = min(step, shape[axis] - start), *shape[axis + 1 :]
-                block: Block = (*before, slice(start, start + step))
-                yield block, {name: _flat(x, block, own) for name, x in self.arrays.items()}
+    shape: tuple[int, ...]
+    template: Dataset | None = None
+    dims: tuple[str, ...] = ()
 
     def labelled(self, values: Array, columns: pd.Index) -> Array | DataArray:
         """`values` has a last axis for the `columns`, which goes if there is but one."""
-        values = values[..., 0] if len(columns) == 1 else values
-        if self.template is None:
-            return values
-        extra = {} if len(columns) == 1 else {columns.name or "column": columns.to_flat_index()}
+        if len(columns) == 1 or self.template is None:
+            return self.named(values[..., 0] if len(columns) == 1 else values)
+        extra = {columns.name or "column": columns.to_flat_index()}
         coords = self.template.coords
         result = sys.modules["xarray"].DataArray(values, coords, [*self.dims, *extra], "prediction")
         return result.assign_coords(extra)
+
+    def named(self, values: Array) -> Array | DataArray:
+        """`values` may have further axes before the raster's."""
+        if self.template is None:
+            return values
+        dims = [*(f"dim_{k}" for k in range(values.ndim - len(self.dims))), *self.dims]
+        return sys.modules["xarray"].DataArray(values, self.template.coords, dims, "prediction")
 
     def together(self, each: dict[str, Array | DataArray]) -> Raster:
         if self.template is None:
             return {name: np.asarray(x) for name, x in each.items()}
         return sys.modules["xarray"].Dataset(each)
 
+    def index(self) -> pd.MultiIndex:
+        """A label for each cell."""
+        if self.template is None:
+            return pd.MultiIndex.from_product([range(size) for size in self.shape])
+        known = self.template.indexes
+        axes = [known.get(dim, range(n)) for dim, n in zip(self.dims, self.shape, strict=True)]
+        return pd.MultiIndex.from_product(axes, names=self.dims)
 
-def _flat(layer: Array, block: Block, shape: tuple[int, ...]) -> Array:
-    everywhere = (0,) * (len(block) - 1) + (slice(None),)
-    own = tuple(x if n > 1 else y for x, y, n in zip(block, everywhere, layer.shape, strict=False))
-    values = layer[own]
-    if np.ma.is_masked(values):
-        kind = values.dtype.kind
-        plain = values.astype(values.dtype if kind in "mM" else float if kind in "iuf" else object)
-        values = np.ma.filled(plain, plain.dtype.type("NaT") if kind in "mM" else np.nan)
-    return np.broadcast_to(np.asarray(values), shape).ravel()
+    def flattened(self, given: Any, name: str) -> Array:
+        """A value for each cell along the last axis, or one for all."""
+        if self.template is not None and hasattr(given, "dims") and {*given.dims} <= {*self.dims}:
+            sys.modules["xarray"].align(given, self.template, join="exact", copy=False)
+            given = decoded(given.variable).set_dims(self.dims)
+        values, count = np.asarray(ordinary(given)), len(self.shape)
+        leading, own = values.shape[:-count], values.shape[-count:]
+        if math.prod(own) == 1:
+            return values.reshape(*leading, 1)
+        try:
+            return np.broadcast_to(values, (*leading, *self.shape)).reshape(*leading, -1)
+        except ValueError:
+            found = f"{name} has the shape {values.shape}"
+            raise ValueError(f"{found}, which does not suit the raster's, {self.shape}.") from None
+
+
+class Layers(NamedTuple):
+    each: Mapping[str, Layer]
+    cells: Cells
 
 
 def layers_of(
@@ -75,18 +88,31 @@ def layers_of(
     is_dataset = xarray is not None and isinstance(data, xarray.Dataset)
     if not is_dataset and _are_columns(given.values()):
         return None
-    given |= {name: x for name, x in beside.items() if np.iterable(x) and not isinstance(x, str)}
+    given |= {name: x for name, x in beside.items() if length(x) is not None}
     if xarray and any(isinstance(x, xarray.DataArray) for x in given.values()):
         return _of_xarray(given)
-    arrays = {name: np.asanyarray(x) for name, x in given.items()}
+    arrays = {name: _sliceable(x) for name, x in given.items()}
     try:
         shape = np.broadcast_shapes(*(x.shape for x in arrays.values()))
     except ValueError:
-        shapes = ", ".join(f"{name!r} {x.shape}" for name, x in arrays.items() if x.ndim)
+        shapes = ", ".join(f"{name!r} {x.shape}" for name, x in arrays.items() if x.shape)
         raise ValueError(f"The layers' shapes do not broadcast: {shapes}.") from None
-    return _checked(
-        Layers({k: x[(None,) * (len(shape) - x.ndim)] for k, x in arrays.items()}, shape)
-    )
+    each = {
+        name: Layer(x, tuple(range(len(shape) - len(x.shape), len(shape))), _chunks(x))
+        for name, x in arrays.items()
+    }
+    return _checked(Layers(each, Cells(shape)))
+
+
+def _sliceable(values: Any) -> Any:
+    """An array of dask, zarr or netCDF stays as it is, since NumPy would read all of it."""
+    is_array = hasattr(values, "dtype") and len(getattr(values, "shape", ())) > 1
+    return values if is_array else np.asarray(ordinary(values))
+
+
+def _chunks(values: Any) -> tuple[int, ...]:
+    stored = values.chunksize if is_dask(values) else getattr(values, "chunks", None)
+    return tuple(stored or [1] * len(values.shape))
 
 
 def _are_columns(given: Collection[object]) -> bool:
@@ -103,24 +129,29 @@ def _of_xarray(given: Mapping[str, object]) -> Layers:
     import xarray
 
     for name, x in given.items():
-        if not isinstance(x, xarray.DataArray) and not np.isscalar(x) and np.iterable(x):
+        if not isinstance(x, xarray.DataArray) and length(x) is not None:
             raise ValueError(f"Beside DataArrays, {name!r} must be one too, or a single value.")
     each = (x if isinstance(x, xarray.DataArray) else xarray.DataArray(x) for x in given.values())
     layers = xarray.align(*each, join="exact", copy=False)
     widest = sorted(layers, key=lambda layer: -layer.ndim)
     sizes = {str(dim): size for layer in widest for dim, size in layer.sizes.items()}
-    arrays = (layer.variable.set_dims(list(sizes)).data for layer in layers)
-    template = xarray.Dataset(
-        coords={k: x.variable for layer in layers for k, x in layer.coords.items()}
-    )
-    return _checked(
-        Layers(dict(zip(given, arrays, strict=True)), tuple(sizes.values()), template, tuple(sizes))
-    )
+    coords = {key: x.variable for layer in layers for key, x in layer.coords.items()}
+    cells = Cells(tuple(sizes.values()), xarray.Dataset(coords=coords), tuple(sizes))
+    found = {name: _of_variable(x.variable, cells) for name, x in zip(given, layers, strict=True)}
+    return _checked(Layers(found, cells))
+
+
+def _of_variable(variable: Any, cells: Cells) -> Layer:
+    axes = tuple(cells.dims.index(str(dim)) for dim in variable.dims)
+    if variable.chunks is not None:
+        return Layer(source := decoded(variable).data, axes, _chunks(source))
+    stored = variable.encoding.get("preferred_chunks", {})
+    return Layer(variable, axes, tuple(int(np.max(stored.get(dim, 1))) for dim in variable.dims))
 
 
 def _checked(layers: Layers) -> Layers:
-    if not layers.shape or not all(layers.shape):
-        raise ValueError(f"The layers need an axis with cells, unlike the shape {layers.shape}.")
+    if not (shape := layers.cells.shape) or not all(shape):
+        raise ValueError(f"The layers need an axis with cells, unlike the shape {shape}.")
     return layers
 
 
@@ -131,6 +162,8 @@ def with_scalars_repeated(data: object, names: Collection[str]) -> object:
     shapes = {name: np.shape(data[name]) for name in names if name in data}
     size = next((shape[0] for shape in shapes.values() if shape), 1)
     single = {
-        name: np.broadcast_to(data[name], size) for name, shape in shapes.items() if not shape
+        name: np.broadcast_to(ordinary(data[name]), size)
+        for name, shape in shapes.items()
+        if not shape
     }
     return {**data, **single} if single else data

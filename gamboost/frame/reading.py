@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -11,9 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.errors import FormulaError, some, suggestion, warn
-from gamboost.frame.columns import Column, Matrix, as_numbers, is_missing, read_column
+from gamboost.frame.columns import (
+    Clock,
+    Column,
+    Factor,
+    Matrix,
+    as_numbers,
+    is_missing,
+    read_column,
+)
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
 from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
+from gamboost.frame.series import length
 from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
@@ -54,9 +63,9 @@ class Sample:
 def length_of(table: Table, expression: Expression, objects: Mapping[str, Any]) -> int:
     """That of the first vector in it."""
     for name in names(expression):
-        values = table[name.name] if name.name in table else objects.get(name.name, 0)
-        if np.ndim(values):
-            return int(np.shape(values)[0])
+        values = table.as_given(name.name) if name.name in table else objects.get(name.name)
+        if (size := length(values)) is not None:
+            return size
     for name in names(expression):
         raise unknown_name(name, table.positions)
     raise FormulaError(f"{expression} must come from the data.", expression.place)
@@ -82,7 +91,7 @@ def read_columns(
                 wanted[node.name] = None
             elif node.name not in objects and node.name not in BUILT_IN:
                 raise unknown_name(node, [*table.positions, *objects])
-            elif position < len(variables) and np.shape(objects.get(node.name, 0))[:1] == (size,):
+            elif position < len(variables) and length(objects.get(node.name)) == size:
                 joined[node.name] = in_order_of(table.index(size), objects[node.name], node.name)
             else:
                 scope.objects[node.name] = objects.get(node.name, BUILT_IN.get(node.name))
@@ -155,6 +164,8 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     parts = scope.matrices.get(name)
     if name in table:
         column, clock = read_column(table[name], name)
+        if scope.dialect < 3 and isinstance(column, Factor):
+            column = _with_quoted_bytes(column, table[name])
     elif parts and all(part in table for part in parts):
         numbers = [as_numbers(read_column(table[part], part)[0], part) for part in parts]
         column, clock = Matrix(np.column_stack(numbers), parts), None
@@ -164,11 +175,32 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     if parts and isinstance(column, Matrix) and sorted(column.names) == sorted(set(parts)):
         column = Matrix(column.values[:, [column.names.index(part) for part in parts]], parts)
     require_finite(column, name)
-    clocks = scope.clocks.get(name), clock
-    kinds = ["other values" if c is None else "dates" if c.is_date else "durations" for c in clocks]
-    if kinds[0] != kinds[1] and not is_missing(column).all():
-        raise ValueError(f"{name!r} held {kinds[0]} in training, but now holds {kinds[1]}.")
+    if (trained := scope.clocks.get(name)) != clock and not is_missing(column).all():
+        _require_same_clock(name, trained, clock)
     return column
+
+
+def _require_same_clock(name: str, trained: Clock | None, given: Clock | None) -> None:
+    old, new = (
+        "other values" if x is None else "dates" if x.is_date else "durations"
+        for x in (trained, given)
+    )
+    if old != new or not (trained and given):
+        raise ValueError(f"{name!r} held {old} in training, but now holds {new}.")
+    if trained.zone not in (None, "UTC") and not given.zone:  # which would count in UTC
+        way = f"Say which, as with .dt.tz_localize({trained.zone!r})."
+        raise ValueError(f"{name!r} had a time zone in training, but now has none. {way}")
+    if given.zone and not trained.zone:
+        way = "Convert to the training times' zone, and then use .dt.tz_localize(None)."
+        raise ValueError(f"{name!r} had no time zone in training, but now has one. {way}")
+
+
+def _with_quoted_bytes(factor: Factor, values: ArrayLike) -> Factor:
+    """Files before format 3 know a byte string by its repr, as in b'north'."""
+    cells = np.asarray(values)
+    if not len(cells) or not isinstance(cells[factor.codes.argmax()], bytes):
+        return factor
+    return replace(factor, levels=tuple(repr(text.encode()) for text in factor.labels))
 
 
 @np.errstate(all="ignore")

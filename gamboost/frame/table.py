@@ -1,16 +1,17 @@
 """The user's table, whichever library made it."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_column
 from gamboost.frame.copies import owned
+from gamboost.frame.series import columns_of, length, ordinary
 from gamboost.linalg.native import Array
 
 
@@ -20,52 +21,86 @@ class _Columnar(Protocol):
 
 
 Data: TypeAlias = pd.DataFrame | _Columnar | Mapping[str, object]
+# What pandas, polars and Arrow call a column that has no header.
+_NO_HEADER = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+")
+_ARROW_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Table:
-    """Named columns, from a pandas, polars or pyarrow table, or from a mapping."""
+    """Named columns, from a pandas, polars or pyarrow table, or from a mapping.
+
+    Nothing is asked of a column until it is read.
+    """
 
     def __init__(self, data: object) -> None:
-        self._data = data if isinstance(data, pd.DataFrame | Mapping) else _from_narwhals(data)
-        keys = self._data.columns if hasattr(self._data, "columns") else self._data
-        self._keys = keys.tolist() if isinstance(keys, pd.Index) else list(keys)
-        self.positions = unique_positions([str(key) for key in self._keys])
-        if isinstance(data, Mapping):
+        self._data: pd.DataFrame | Mapping[str, object]
+        self._stored_index: list[object] = []
+        if isinstance(data, pd.DataFrame):
+            self._data, self._keys = data, data.columns.tolist()
+        elif isinstance(data, Mapping):
+            self._data, self._keys = data, list(data)
             _require_one_order(data)
+        else:
+            pairs = columns_of(data)
+            self._data, self._keys = dict(pairs), [name for name, _ in pairs]
+            metadata = getattr(getattr(data, "schema", None), "pandas_metadata", None)
+            self._stored_index = (metadata or {}).get("index_columns", [])
+        names = [str(key) for key in self._keys]
+        self.positions = {name: position for position, name in enumerate(names)}
+        self._repeated = _repeated(names)
+        self._converted: dict[str, Any] = {}
 
     def __contains__(self, name: object) -> bool:
         return name in self.positions
 
     def __getitem__(self, name: str) -> Any:
-        """The column as pandas or numpy holds it."""
-        key = self._keys[self.positions[name]]
-        if isinstance(self._data, pd.DataFrame | Mapping):
-            return self._data[key]
-        return _to_pandas(self._data.get_column(key))
+        """The column as pandas or NumPy holds it."""
+        if name not in self._converted:
+            self._converted[name] = ordinary(self.as_given(name))
+        return self._converted[name]
 
-    def index(self, length: int | None = None) -> pd.Index:
-        """The row labels. In a mapping, those of the first Series with the given length."""
+    def as_given(self, name: str) -> Any:
+        if name in self._repeated:
+            raise _duplicates([name])
+        return self._data[self._keys[self.positions[name]]]
+
+    def has_categories(self, name: str) -> bool:
+        """Has the user declared the column's levels?"""
+        return name in self and isinstance(getattr(self[name], "dtype", None), pd.CategoricalDtype)
+
+    def artefacts(self) -> set[str]:
+        """The columns that only saving has added: row labels, and empty ones without a header."""
+
+        def is_added(name: str, position: int) -> bool:
+            if name in self._stored_index or _ARROW_INDEX.fullmatch(name):
+                return True
+            if not _NO_HEADER.fullmatch(name):
+                return False
+            return position == 0 or bool(pd.isna(self._data[self._keys[position]]).all(axis=None))
+
+        return {name for name, position in self.positions.items() if is_added(name, position)}
+
+    def index(self, size: int | None = None) -> pd.Index:
+        """The row labels. In a mapping, those of the first Series of the given size."""
         if isinstance(self._data, pd.DataFrame):
             return self._data.index.copy(deep=True)
-        if not isinstance(self._data, Mapping):
-            return pd.RangeIndex(len(self._data))
-        columns = [column for column in self._data.values() if np.ndim(column)]
-        if length is None:
-            length = np.shape(columns[0])[0] if columns else 0
-        labelled = [c.index for c in columns if isinstance(c, pd.Series) and len(c) == length]
-        return labelled[0].copy(deep=True) if labelled else pd.RangeIndex(length)
+        columns = self._data.values()
+        if size is None:
+            size = next((n for n in map(length, columns) if n is not None), 0)
+        labelled = (x.index for x in columns if isinstance(x, pd.Series) and len(x) == size)
+        return next(labelled, pd.RangeIndex(size)).copy(deep=True)
 
     def without(self, names: Container[str]) -> Data:
         """A copy of the other columns. It shares no memory with arrays that the user may edit."""
-        keys = [key for key in self._keys if str(key) not in names]
-        if isinstance(self._data, Mapping):
-            return {key: owned(self._data[key]) for key in keys}
+        keys = [k for k in self._keys if str(k) not in names and str(k) not in self._repeated]
         if isinstance(self._data, pd.DataFrame):
             return owned(self._data.loc[:, self._data.columns.isin(keys)])
-        return owned(self._data[:, keys].to_native())
+        return {key: owned(x) for key in keys if length(x := self._data[key]) is not None}
 
     def read(self, names: Sequence[str]) -> tuple[dict[str, Column], dict[str, Clock]]:
         """Copies of some columns, and which of them count time."""
+        if repeated := [name for name in self._repeated if name in names]:
+            raise _duplicates(repeated)
         columns: dict[str, Column] = dict(self._plain_numbers(names))
         clocks = {}
         for name in names:
@@ -87,11 +122,19 @@ class Table:
 
 
 def unique_positions(names: Sequence[str]) -> dict[str, int]:
-    positions = {name: position for position, name in enumerate(names)}
-    if len(positions) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise ValueError(f"Duplicate column names: {some(repeated)}. Rename or drop the copies.")
-    return positions
+    if repeated := _repeated(names):
+        raise _duplicates(repeated)
+    return {name: position for position, name in enumerate(names)}
+
+
+def _repeated(names: Sequence[str]) -> list[str]:
+    if len(set(names)) == len(names):
+        return []
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _duplicates(names: Sequence[str]) -> ValueError:
+    return ValueError(f"Duplicate column names: {some(names)}. Rename or drop the copies.")
 
 
 def _require_one_order(columns: Mapping[str, object]) -> None:
@@ -102,30 +145,3 @@ def _require_one_order(columns: Mapping[str, object]) -> None:
             other, index = first.setdefault(len(column), (key, column.index))
             if not index.equals(column.index) and column.index.isin(index).all():
                 raise ValueError(f"{key!r} and {other!r} have their rows in different orders.")
-
-
-def _from_narwhals(data: object) -> Any:
-    import narwhals
-
-    unique_positions(getattr(data, "column_names", []))  # pyarrow allows duplicates
-    table = narwhals.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(table, narwhals.DataFrame):
-        kinds = "a data frame (pandas, polars or pyarrow) or a mapping of columns"
-        raise ValueError(f"The data must be {kinds}, not {type(data).__name__}.")
-    return table
-
-
-def _to_pandas(column: Any) -> ArrayLike:
-    """By way of numpy and lists, since polars' own conversion needs pyarrow."""
-    import narwhals
-
-    if column.implementation.is_pyarrow():
-        return column.to_native().to_pandas()
-    if (dtype := column.dtype) == narwhals.Enum:
-        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
-    if dtype == narwhals.Datetime and dtype.time_zone:
-        utc = pd.DatetimeIndex(column.dt.convert_time_zone("UTC").to_numpy(), tz="UTC")
-        return utc.tz_convert(dtype.time_zone)
-    if (dtype.is_numeric() or dtype.is_temporal()) and dtype != narwhals.Int128:
-        return column.to_numpy()
-    return pd.Series(column.to_list(), dtype=object)

@@ -32,8 +32,10 @@ def surv(
         raise ValueError("Only Surv(time, event) and Surv(start, stop, event) are available.")
     refuse_keywords(keywords)
     if isinstance(event, Factor) and not event.is_logical:
-        example = f'Surv(time, status == "{event.labels[-1]}")'
-        raise ValueError(f"Say which level is the event, as in {example}.")
+        raise ValueError(
+            f"The status holds {some(event.labels)}. Say which is the event, such as death or "
+            'relapse, as in Surv(time, status == "...").'
+        )
     names = ("time", "event") if len(times) == 1 else ("start", "stop", "event")
     return Matrix(cbind(*times, event).values, names)
 

@@ -72,7 +72,7 @@ def _refit(
     problem = problem.reweighted(weights, deselect(weights))
     units = Units.of(problem.weights, None, groups, conventions)
     if inner and units.too_heavy_to_bootstrap and len(units) > 1:
-        folds = units.kfold(rng, min(max(inner, 2), len(units)))
+        folds = list(units.kfold(rng, min(max(inner, 2), len(units))))
     else:
         folds = [units.bootstrap(rng) for _ in range(inner)]
     # With few groups a draw may hold nothing out, and then says nothing about mstop.

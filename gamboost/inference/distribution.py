@@ -14,6 +14,7 @@ from gamboost.errors import number, some, whole_number
 from gamboost.families.laws import class_values
 from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
 from gamboost.frame.expression import title
+from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
 from gamboost.inference.situation import Situation
 from gamboost.linalg.native import Array
@@ -65,7 +66,8 @@ class Distribution(Result):
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
         """The ends of a central prediction interval. One for counts covers at least this share."""
         tail = (1 - self._probabilities("confidence", confidence)) / 2
-        return self.ppf(tail), self.ppf(1 - tail)
+        quantiles = partial(self._at, self._situation.law.ppf)
+        return quantiles(tail), quantiles(1 - tail)
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
         """A draw for each row or, with `size=(k, rows)`, k of them."""
@@ -102,7 +104,7 @@ class Distribution(Result):
         table |= {f"{percent}%": self.ppf(percent / 100) for percent in (5, 50, 95)}
         if self._is_discrete and not self._situation.levels:
             table["P(0)"] = self.pmf(0)
-        return pd.DataFrame(table, self._situation.rows.index)
+        return pd.DataFrame({name: np.ravel(x) for name, x in table.items()}, self._index())
 
     def plot(
         self,
@@ -127,6 +129,9 @@ class Distribution(Result):
         named = [level for level in classes if isinstance(level, str)]
         response = centile_plot.Response(title(structure.roles.response), self._is_discrete, named)
         return centile_plot.draw(panels, response, ax)
+
+    def _index(self) -> pd.Index:
+        return self._situation.rows.index
 
     def _variables(self) -> list[str]:
         fit, rows = self._situation.fit, self._situation.rows
@@ -177,7 +182,7 @@ class Distribution(Result):
     def _probabilities(self, name: str, given: ArrayLike) -> Array:
         values = self._numbers(name, given, ())
         if len(wrong := values[(values < 0) | (values > 1)]):
-            raise ValueError(f"{name} must lie between 0 and 1, unlike {wrong[0]:g}.")
+            raise ValueError(f"{name} must lie between 0 and 1, unlike {wrong[0]:.17g}.")
         return values
 
     def _numbers(self, name: str, given: ArrayLike, classes: tuple[Level, ...]) -> Array:
@@ -187,7 +192,7 @@ class Distribution(Result):
             raise ValueError(
                 f"{name} has the shape {shape}, but there are {len(index)} rows. {way}"
             )
-        flat = in_order_of(index, given, name) if len(shape) == 1 else np.ravel(given)
+        flat = in_order_of(index, given, name) if len(shape) == 1 else np.ravel(ordinary(given))
         column, _ = read_column(flat, name)
         if isinstance(column, Factor) and classes and not column.is_logical:
             codes = column.codes_in(classes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from gamboost.effects.along import Along
 from gamboost.effects.new_data import NewData
@@ -14,7 +15,7 @@ from gamboost.families.binary import Binomial
 from gamboost.families.derived_laws import Law
 from gamboost.families.family import weights_are_precisions
 from gamboost.families.laws import law_of
-from gamboost.fit.fit import Fit
+from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name
 from gamboost.frame.frame import Frame
@@ -31,6 +32,7 @@ class Situation:
     trials: Array | None
     total_weight: float | None  # of the training rows
     precisions: Array | float  # 1 for a row of average weight
+    known: Array | None = None  # the predictors, where the rows no longer hold their columns
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -46,6 +48,8 @@ class Situation:
     @cached_property
     def _predictors(self) -> Array:
         """A row per predictor."""
+        if self.known is not None:
+            return self.known
         each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
         effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
         return np.vstack(
@@ -64,6 +68,13 @@ class Situation:
         trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
         f = f.T if len(f) > 1 or family.per_class else f[0]
         return law_of(family, f, replace(self, trials=trials))
+
+    def to_frame(self) -> pd.DataFrame:
+        """All that is particular to each row: its predictors, and any trials and precisions."""
+        table = pd.DataFrame(self._predictors.T)
+        if self.trials is not None:
+            table["trials"] = np.broadcast_to(self.trials, len(table)).astype(float)
+        return table.assign(precisions=self.precisions) if np.ndim(self.precisions) else table
 
     def settle(self) -> None:
         """Read the rows now, so that faults show at once and later changes to them do not."""
@@ -92,6 +103,18 @@ def _typical_offset(offset: Offset) -> Offset:
     return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
 
 
+def law_columns(structure: Structure) -> list[str]:
+    """Those that give a row's precision or trials, and that a prediction does not read."""
+    roles = structure.roles
+    if weights_are_precisions(structure.family):
+        return [] if roles.weights is None else [roles.weights]
+    return structure.scope.column_names([roles.response] * _is_bound(roles.response))
+
+
+def _is_bound(response: Expression) -> bool:
+    return isinstance(response, Call) and response.function == "cbind"
+
+
 def precisions_in(fit: Fit, rows: NewData, trained: Array | None) -> Array | float:
     """The `trained` weights, or those in the model's column. Other rows are of average weight."""
     structure, weights = fit.structure, trained
@@ -114,10 +137,9 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
         if isinstance(given, str) or np.ndim(given):
             return _checked(rows.argument(given, "trials"))
         return np.array([whole_number("trials", given)])
-    is_bound = isinstance(response, Call) and response.function == "cbind"
     is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
     is_counted = trained is not None and trained.ndim == 2 and (trained.sum(axis=1) != 1).any()
-    if family.type != "glm" or not (is_bound or is_matrix or is_counted):
+    if family.type != "glm" or not (_is_bound(response) or is_matrix or is_counted):
         return None
     try:
         return _checked(rows.numbers(response, _row_sums)) if trained is None else trained.sum(1)

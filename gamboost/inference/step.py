@@ -68,7 +68,8 @@ def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     u, count, updates, rss = problem.loss(before).ngradient(k), len(fit.structure.classes), [], []
     u = metric.working(gradient_of_all(u, count) if problem.is_symmetric else u)
     for term in terms:
-        learner = problem.for_learners.learner(term, metric.weights, before.totals.get(term))
+        wide, total = problem.for_learners.wide_ridge(term, metric.weights), before.totals.get(term)
+        learner = wide or problem.for_learners.learner(term, metric.weights, total)
         own = learner.best_fit(u)
         updates.append((against_last(own, fit.structure) if problem.is_symmetric else own).update)
         rss.append(learner.weights @ (u - own.fitted) ** 2)

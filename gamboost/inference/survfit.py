@@ -21,7 +21,10 @@ from gamboost.frame.columns import as_numbers, read_column
 from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
-from gamboost.results import Ax, Figure, Result
+from gamboost.results import Ax, Figure, Result, ends
+
+_MOST_DRAWN = 200
+_LOG_HAZARD_STEP = 0.05  # which keeps an area's error below 1e-10 of the time span
 
 
 class _Baseline(NamedTuple):
@@ -35,7 +38,19 @@ class _Baseline(NamedTuple):
 
     def at(self, times: Array) -> Array:
         hazard = self.hazard[np.searchsorted(self.times, times, "right")]
-        return np.exp(-np.outer(hazard, self.relative))
+        values = np.outer(-hazard, self.relative)
+        return np.exp(values, out=values)
+
+    def area(self, until: float) -> Array:
+        """It is smooth in the log hazard, so a spline through a fine grid serves many curves."""
+        starts = np.append(0, self.times[(self.times > 0) & (self.times < until)])
+        widths, logs = np.diff(starts, append=until), np.log(self.relative)
+        count = 8 + np.ptp(logs) / _LOG_HAZARD_STEP
+        if not count < len(logs):
+            return widths @ self.at(starts)
+        grid = logs.min() + _LOG_HAZARD_STEP * np.arange(count)
+        areas = widths @ self._replace(relative=np.exp(grid)).at(starts)
+        return scipy.interpolate.make_interp_spline(grid, areas, 7)(logs)
 
 
 class _Steps(NamedTuple):
@@ -55,12 +70,23 @@ class _Steps(NamedTuple):
             values[own.curves] = np.append(own.times, np.nan)[reached]
         return values
 
+    @np.errstate(all="ignore")
     def area(self, until: float) -> Array:
         values = np.full(self.size, np.nan)
         for own in self.baselines:
-            starts = np.append(0, own.times[(own.times > 0) & (own.times < until)])
-            values[own.curves] = np.diff(starts, append=until) @ own.at(starts)
+            values[own.curves] = own.area(until)
         return values
+
+    def some_at(self, times: Array, curves: Array) -> Array:
+        """The columns of `at` for some curves, in rising order, without computing the others."""
+        places = np.full(self.size, -1)
+        places[curves] = np.arange(len(curves))
+        baselines = [
+            own._replace(curves=places[own.curves][kept], relative=own.relative[kept])
+            for own in self.baselines
+            if (kept := places[own.curves] >= 0).any()
+        ]
+        return _Steps(baselines, len(curves)).at(times)
 
     def check(self, time: float) -> None:
         if time > (last := min((own.last for own in self.baselines), default=np.inf)):
@@ -75,6 +101,9 @@ class _Smooth(NamedTuple):
     def at(self, times: Array) -> Array:
         return np.where(self.gaps, np.nan, self.law.sf(times[:, None]))
 
+    def some_at(self, times: Array, curves: Array) -> Array:
+        return self.at(times)[:, curves]
+
     def median(self) -> Array:
         return np.where(self.gaps, np.nan, self.law.ppf(np.array(0.5)))
 
@@ -84,13 +113,13 @@ class _Smooth(NamedTuple):
         if not len(self.gaps):
             return np.zeros(0)
         units = np.minimum(self.law.ppf(np.array(0.5)), until)
-        ends = np.log(units.min()) - 30, np.log(until)
+        limits = np.log(units.min()) - 30, np.log(until)
 
         def height(log_time: float) -> Array:
             return self.law.sf(np.exp(log_time)) * np.exp(log_time) / units
 
         # The limit is met only in the far tail of the log-logistic law, which is rounding noise.
-        areas = scipy.integrate.quad_vec(height, *ends, epsrel=1e-9, norm="max", limit=200)[0]
+        areas = scipy.integrate.quad_vec(height, *limits, epsrel=1e-9, norm="max", limit=200)[0]
         return np.where(self.gaps, np.nan, areas * units)
 
     def check(self, time: float) -> None:
@@ -106,8 +135,7 @@ class SurvivalCurves(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per time, and a column per curve."""
-        times = pd.Index(self._times, name="time", copy=True)
-        return pd.DataFrame(self._curves.at(self._times), times, self._names)
+        return self._table(self._times)
 
     def median(self) -> pd.Series:
         """The time at which each curve first reaches ½, or NaN if a Cox curve never does."""
@@ -121,17 +149,28 @@ class SurvivalCurves(Result):
     def plot(
         self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
     ) -> Figure | Ax:
-        table = self.to_frame().sort_index()
-        times = pd.Index([min([0, *self._times]), *table.index], name="time")
-        values = np.pad(table.to_numpy(), [(1, 0), (0, 0)], constant_values=1)
+        """Each curve or, of more than 200, that many from the lowest to the highest."""
+        times, curves = np.sort(self._times), np.arange(len(self._names))
+        if len(curves) > _MOST_DRAWN:
+            order = np.argsort(self._curves.at(times[[len(times) // 2]])[0], kind="stable")
+            curves = np.sort(order[np.linspace(0, len(order) - 1, _MOST_DRAWN).astype(int)])
+        values = np.pad(self._curves.some_at(times, curves), [(1, 0), (0, 0)], constant_values=1)
+        index = pd.Index(np.append(times.min(initial=0), times), name="time")
         steps = isinstance(self._curves, _Steps)
         return charts.paths(
-            pd.DataFrame(values, times, table.columns),
+            pd.DataFrame(values, index, self._names[curves]),
             "survival",
             ax,
             Look.of(labels, ylim, style),
             steps,
         )
+
+    def _table(self, times: Array) -> pd.DataFrame:
+        index = pd.Index(times, name="time", copy=True)
+        return pd.DataFrame(self._curves.at(times), index, self._names, copy=False)
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self._table(self._times[ends(len(self._times))])
 
     def _lines(self) -> list[str]:
         return [f"{len(self._names)} survival curve(s) at {len(self._times)} times"]
@@ -160,13 +199,16 @@ def cox_curves(
         codes = np.zeros(len(predicted))
     else:
         codes = rows.numbers(strata, lambda frame, variable: frame.codes(variable, labels))
-    baselines = []
+    # Sorted by stratum, since a search through all rows for each is quadratic for matched pairs.
+    baselines, order, lasts = [], np.argsort(codes, kind="stable"), np.zeros(len(labels))
+    np.maximum.at(lasts, sets.of_row[w > 0], y[w > 0, STOP])
+    edges = np.arange(len(labels) + 1)
+    of_sets, of_curves = sets.strata.searchsorted(edges), codes[order].searchsorted(edges)
     for code in np.unique(codes[~np.isnan(codes + predicted)]).astype(int):
-        own, curves = sets.strata == code, np.flatnonzero(codes == code)
-        last = y[(sets.of_row == code) & (w > 0), STOP].max(initial=0)
+        own, curves = slice(*of_sets[code : code + 2]), order[slice(*of_curves[code : code + 2])]
         relative = np.exp(predicted[curves] - likelihood.centres[code])
         hazard = np.append(0, jumps[own].cumsum())
-        baselines.append(_Baseline(sets.times[own], hazard, last, curves, relative))
+        baselines.append(_Baseline(sets.times[own], hazard, lasts.item(code), curves, relative))
     steps = _Steps(baselines, len(names))
     if times is None:
         return SurvivalCurves(steps, np.unique(sets.times), names)
@@ -185,8 +227,8 @@ def parametric_curves(
     assert isinstance(family, FailureTime | FailureTimeLSS)
     law, gaps = law_of_times(family, np.nan_to_num(f)), np.isnan(f if f.ndim == 1 else f.sum(1))
     if times is None:
-        ends = np.exp(problem.y[:, 0]) if problem else law.ppf(np.array(0.9))
-        times = np.linspace(0, ends.max(initial=0), 101)
+        last = np.exp(problem.y[:, 0]) if problem else law.ppf(np.array(0.9))
+        times = np.linspace(0, last.max(initial=0), 101)
     return SurvivalCurves(_Smooth(law, gaps), _checked(times), names)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamboost.errors import flag, number, one_of, whole_number
+from gamboost.errors import flag, number, one_of, some, whole_number
 from gamboost.frame.expression import Expression, title
 from gamboost.learners.basis import Basis, or_identity
 from gamboost.learners.bols import contrast_choices, level_columns, linear_basis
@@ -130,10 +130,8 @@ def _on_levels(
 ) -> Array:
     factor = context.frame.factor(variable)
     if not (factor.ordered or factor.is_logical):
-        raise ValueError(
-            f"{title(variable)!r} must be numeric or an ordered factor, but holds unordered "
-            f"categories, such as {factor.example()!r}."
-        )
+        found = f"the unordered categories {some(factor.labels)}"
+        raise ValueError(f"{title(variable)!r} must be numeric or an ordered factor, not {found}.")
     # The constraint is on the level effects, so the step from the first level counts too.
     matrix = shape.on_levels(len(factor.levels)) @ coding(contrast, len(factor.levels))
     has_intercept = intercept and contrast != "contr.dummy"

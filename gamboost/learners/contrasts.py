@@ -1,6 +1,7 @@
 """How a factor's levels become columns."""
 
 import numpy as np
+import scipy
 
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Expression
@@ -16,15 +17,29 @@ def coding(contrast: str, count: int) -> Array:
     check_width(count)
     if contrast in ("contr.dummy", "contr.treatment") or count == 1:
         return np.eye(count)[:, int(contrast != "contr.dummy") :]
+    if contrast == "contr.poly":
+        return _orthogonal_polynomials(count)
     from formulaic.transforms import contrasts
 
     kinds = {
         "contr.SAS": contrasts.SASContrasts,
         "contr.sum": contrasts.SumContrasts,
         "contr.helmert": contrasts.HelmertContrasts,
-        "contr.poly": contrasts.PolyContrasts,
     }
     return np.array(kinds[contrast]().get_coding_matrix(list(range(count))), float)
+
+
+def _orthogonal_polynomials(count: int) -> Array:
+    """The values at equally spaced points are the eigenvectors of their recurrence's matrix.
+
+    Running the recurrence, or orthogonalising powers, loses all accuracy at high degrees.
+    """
+    k = np.arange(1.0, count)
+    _, vectors = scipy.linalg.eigh_tridiagonal(
+        np.zeros(count), k / 2 * np.sqrt((count**2 - k**2) / (4 * k**2 - 1))
+    )
+    values = (vectors[1:] * np.sign(vectors[0])).T
+    return (values + values[::-1] * (-1) ** k) / 2  # exactly odd or even
 
 
 def suffixes(contrast: str, labels: list[str]) -> list[str]:

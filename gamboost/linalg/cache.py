@@ -18,11 +18,14 @@ from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.serialize import dumps
 
+from gamboost.version import __version__
+
 
 @cache
 def _sources() -> str:
+    """With the version, since a frozen application has no source files."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    return __version__ + hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 class KernelCache(FunctionCache):

@@ -42,3 +42,18 @@ def grid_cells(points: Array, count: int) -> tuple[Array, Array]:
     low, side = points.min(axis=0), np.ptp(points, axis=0).max() / count
     cells = np.unique(np.minimum(np.floor((points - low) / side + _NUDGE), count - 1), axis=0)
     return cells, low + side * (cells + 0.5)
+
+
+@np.errstate(all="ignore")
+def as_typed(values: Array) -> Array:
+    """The decimals that numbers were before float32 held them: 0.1 for 0.10000000149011612.
+
+    Other numbers stay as they are. The test goes by value, since a join or a row loses the type.
+    """
+    single = values.astype(np.float32)
+    was_single = np.abs(single - values) <= 1e-14 * np.abs(values)  # files hold 15 digits
+    if not (was_single := was_single & (values != np.rint(values))).any():
+        return values
+    scale = 10.0 ** np.clip(np.floor(-np.log10(np.spacing(np.abs(single)).astype(float))), 0, 22)
+    decimal = np.rint(values * scale) / scale
+    return np.where(was_single & (decimal.astype(np.float32) == single), decimal, values)

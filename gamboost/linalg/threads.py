@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from types import SimpleNamespace
@@ -13,8 +13,7 @@ import numpy as np
 from numba import config
 from threadpoolctl import ThreadpoolController
 
-_libraries = cache(ThreadpoolController)
-# The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+# Where the limit is process-wide, the first thread in sets it and the last one out lifts it.
 _blas = SimpleNamespace(lock=threading.Lock(), holders=0, limit=None)
 if hasattr(os, "register_at_fork"):  # a fork may copy the lock while another thread holds it
     os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
@@ -27,7 +26,7 @@ def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -
     """Do jobs that release the GIL, and do not depend on each other."""
 
     def work() -> None:
-        with np.errstate(all="ignore"):
+        with numerics():
             for item in waiting:
                 job(item)
 
@@ -44,6 +43,18 @@ def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -
         helper.result()
 
 
+@cache
+def _libraries() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """Those of BLAS whose limit holds for the process, and those where it holds for one thread."""
+    blas = ThreadpoolController().select(user_api="blas")
+    paths: tuple[list[str], list[str]] = [], []
+    for library in blas.info():
+        # Windows' OpenMP has one limit for the process.
+        has_openmp = library.get("threading_layer") == "openmp" and os.name != "nt"
+        paths[has_openmp or library["internal_api"] == "mkl"].append(library["filepath"])
+    return blas.select(filepath=paths[0]), blas.select(filepath=paths[1])
+
+
 @contextmanager
 def numerics() -> Iterator[None]:
     """One BLAS thread, and no warnings from numpy.
@@ -51,15 +62,17 @@ def numerics() -> Iterator[None]:
     Our matrices are too small to gain from threads, and rounding depends on their number.
     A trial step may overflow, which the loop sees in its risk.
     """
+    shared, per_thread = _libraries()
     with _blas.lock:
         if not _blas.holders:
-            _blas.limit = _libraries().limit(limits=1, user_api="blas")
+            _blas.limit = shared.limit(limits=1)
             # threadpoolctl lets only this thread change the limit, until it has left a `with`.
-            with _libraries().limit():
+            with shared.limit():
                 pass
         _blas.holders += 1
     try:
-        with np.errstate(all="ignore"):
+        own_limit = per_thread.limit(limits=1) if len(per_thread) else nullcontext()
+        with own_limit, np.errstate(all="ignore"):
             yield
     finally:
         with _blas.lock:

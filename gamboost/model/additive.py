@@ -22,7 +22,7 @@ from gamboost.learners.linear_parts import INTERCEPT
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Context, Term
 from gamboost.linalg.threads import numerics
-from gamboost.model.doubts import check_covariates
+from gamboost.model.doubts import check_text, warn_of_leaks
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.recipes import entry
@@ -31,9 +31,9 @@ from gamboost.model.samples import (
     first_sample,
     roles_of,
     taken,
+    weighted_for,
     with_class_offsets,
     with_own_objects,
-    with_precisions,
 )
 from gamboost.model.settings import Settings, boost_control, is_given, merged
 from gamboost.model.training import trained
@@ -136,8 +136,8 @@ def additive_problem(
     family, roles = settings.family, roles_of(formulas[0], table, settings)
     dfbase = number("dfbase", dfbase)
     functions = [name for name, value in settings.objects.items() if callable(value)]
-    columns = list(table.positions)
-    plans = [plan(parts, columns, taken(roles), functions, family.per_class) for parts in formulas]
+    columns, others = list(table.positions), taken(roles, table)
+    plans = [plan(parts, columns, others, functions, family.per_class) for parts in formulas]
     wanted = reduce(Plan.followed_by, plans)
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
     has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
@@ -146,9 +146,10 @@ def additive_problem(
     sample = first_sample(
         table, roles, wanted.variables, wanted.options, settings, on_grid, wanted.lookups
     )
+    check_text(table, sample, [roles.response, *wanted.variables], map(_as_written, wanted.pieces))
     covariates = sample.frame.scope.column_names(set(wanted.variables) - wanted.indices)
     family, conventions = family_for(sample.frame, roles.response, settings), settings.conventions
-    sample = with_precisions(sample, family)
+    sample = weighted_for(family, sample, roles.response)
     y, levels = first_response(sample, roles, family, bool(settings.given_family), covariates)
     sample, roles = with_class_offsets(sample, roles, settings.offset, family, levels)
 
@@ -164,7 +165,7 @@ def additive_problem(
     scope = sample.frame.scope
     for own in each:
         _warn_of_freed_variables(own, scope)
-    check_covariates(sample.frame, roles.response, wanted.variables)
+    warn_of_leaks(sample.frame, roles.response, wanted.variables)
     bases, predictors = AdditiveTerms(chain(*each)), settings.predictors(list(map(len, each)))
     written = tuple(tuple(map(_as_written, own.pieces)) for own in plans)
     structure = Structure(

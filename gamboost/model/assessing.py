@@ -41,7 +41,7 @@ class Assessing(Core):
         folds: GivenFolds | None = None,
         weights: PerRow = None,
         offset: PerRow = None,
-        unseen: str = "error",
+        unseen: str | None = None,
         n_jobs: int | None = None,
         seed: Seed = None,
         progress: bool | None = None,
@@ -100,7 +100,8 @@ class Assessing(Core):
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
-            loss, situation = problem.loss(end, plain=True), self._situation(None, None, None)
+            loss = problem.loss(end, plain=True)
+            situation = self._situation(self._rows(None), None, None)
             values, levels = residuals(type, loss, situation, generator(seed)), situation.levels
             return (
                 pd.Series(values, index)
@@ -131,7 +132,7 @@ class Assessing(Core):
         table = pd.DataFrame({"predictor": loss.f[0][: len(used)], "residual": residual})[used]
         places = moran = None
         if coordinates is not None:
-            places = read_places(problem.sample, coordinates)[used]
+            places = read_places(problem.sample, problem.structure, coordinates)[used]
             moran = correlogram(table["residual"].to_numpy(), places.to_numpy(), rng)
         return Diagnostics(table, type, moran, places, self._fit.of(0).structure.scale("predictor"))
 

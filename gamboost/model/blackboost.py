@@ -64,7 +64,7 @@ def blackboost(
     with numerics():
         table = Table(data)
         parts = sides(formula, table)
-        others = taken(roles_of(parts, table, settings))
+        others = taken(roles_of(parts, table, settings), table)
         if not (variables := linear_plan(parts, list(table.positions), others).used):
             raise FormulaError("The formula has no variables.")
         term = btree(*variables, tree_controls=controls)

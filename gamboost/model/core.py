@@ -168,14 +168,15 @@ class Core:
     def _sample(self) -> Sample:
         return self._trained().sample
 
-    def _rows(self, newdata: object, unseen: str = "error") -> NewData:
+    def _rows(self, newdata: object, unseen: str | None = None) -> NewData:
         problem = self._every_row if newdata is None else self._problem
         if newdata is None and self._sample().complete is not None:
             unseen = "average"  # a level may occur only in rows of weight 0
         training = problem.sample if problem else None
         return NewData(self._structure, newdata, training, self._stand_ins(unseen))
 
-    def _stand_ins(self, unseen: str) -> StandIns:
+    def _stand_ins(self, unseen: str | None) -> StandIns:
+        unseen = self._structure.unseen if unseen is None else unseen
         return StandIns(self._support, one_of("unseen", unseen, ["error", "average"]) == "average")
 
     def _start(self, fit: Fit) -> float | Labelled:
@@ -193,8 +194,8 @@ class Core:
         trained = self._every_row.sample.offset if in_training else None
         return prediction.offset_for(fit, rows, given, trained)
 
-    def _situation(self, newdata: object, offset: PerRow, trials: PerRow) -> Situation:
-        fit, rows, in_training = self._fit, self._rows(newdata), newdata is None
+    def _situation(self, rows: NewData, offset: PerRow, trials: PerRow) -> Situation:
+        fit, in_training = self._fit, rows.are_training
         takes_offset = self._structure.roles.takes_offset
         starts = tuple(
             self._offset(fit.of(k), rows, offset if takes_offset(k) else None, in_training)

@@ -31,7 +31,7 @@ from gamboost.model.centring import (
     has_constant,
     without_intercepts,
 )
-from gamboost.model.doubts import check_covariates
+from gamboost.model.doubts import check_text, warn_of_leaks
 from gamboost.model.keywords import names_our_way
 from gamboost.model.model import Model
 from gamboost.model.recipes import entry
@@ -120,12 +120,14 @@ def linear_problem(
 ) -> Problem:  # fmt: skip
     """With a formula for each predictor."""
     roles = samples.roles_of(formulas[0], table, settings)
-    plans = [linear_plan(parts, list(table.positions), samples.taken(roles)) for parts in formulas]
+    taken = samples.taken(roles, table)
+    plans = [linear_plan(parts, list(table.positions), taken) for parts in formulas]
     variables = [variable for plan in plans for variable in plan.used]
     sample = samples.first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
         sample = samples.with_own_objects(sample, [*roles.expressions, *variables], {})
-    check_covariates(sample.frame, roles.response, variables)
+    check_text(table, sample, [roles.response, *variables])
+    warn_of_leaks(sample.frame, roles.response, variables)
     chosen = chosen_contrasts(contrasts, variables, sample.frame)
     blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
     family = family_for(sample.frame, roles.response, settings)
@@ -163,7 +165,10 @@ def _problem(
     family: Family, center: bool, contrasts: Mapping[str, str],
 ) -> Problem:  # fmt: skip
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
-    sample, is_given = samples.with_precisions(sample, family), bool(settings.given_family)
+    sample, is_given = (
+        samples.weighted_for(family, sample, roles.response),
+        bool(settings.given_family),
+    )
     y, levels = first_response(sample, roles, family, is_given, _covariates(blocks, frame))
     sample, roles = samples.with_class_offsets(sample, roles, settings.offset, family, levels)
     weights = sample.weights if settings.conventions.weighted_centring else np.ones(len(y))

@@ -70,10 +70,16 @@ def load(
 def _reproduces(fit: Fit, problem: Problem) -> bool:
     if len(problem.y) != fit.structure.size:
         return False
-    end, risk = fit.path.end, fit.path.risk
+    end, risk, problem = fit.path.end, fit.path.risk, problem.in_bag()
     plain = problem.family.bind(problem.y, problem.weights).at(
         problem.predictors(end), end.nuisance
     )
     # The loop's own loss may add to that, where a scale has all but vanished.
     losses = [plain, problem.loss(end)] if isinstance(plain, LSSLoss) else [plain]
-    return any(abs(loss.risk - risk[-1]) <= 1e-8 * np.abs(risk).max() for loss in losses)
+    tolerance = 1e-8 * np.abs(risk).max()
+    if any(abs(loss.risk - risk[-1]) <= tolerance for loss in losses):
+        return True
+    # A loss such as AUC's jumps at a tie, which rounding may have broken either way.
+    rounding, downhill = 1e-12 * np.abs(plain.f[0]).max(), np.sign(plain.ngradient()).ravel()
+    best, worst = (plain.moved(0, x, downhill).risk for x in (rounding, -rounding))
+    return bool(best - tolerance <= risk[-1] <= worst + tolerance)

@@ -1,6 +1,6 @@
 """A model's calls about rows: predictions, and the response's law."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import overload
 
@@ -14,14 +14,16 @@ from gamboost.effects.coefficients import Labelled
 from gamboost.effects.contributions import Contributions, as_table, contributions
 from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import Part, one_part, tabled
-from gamboost.effects.rasters import OFFSET, on_layers
+from gamboost.effects.rasters import OFFSET, TRIALS, on_cells, on_layers
 from gamboost.effects.which import Which
 from gamboost.errors import one_of
 from gamboost.families.cox import CoxPH
-from gamboost.frame.layers import Raster, layers_of
+from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution
+from gamboost.inference.raster_distribution import RasterDistribution
+from gamboost.inference.situation import law_columns
 from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
@@ -43,14 +45,14 @@ class Predicting(Core):
     def predict(
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        unseen: str = ..., parameter: str | None = ...,
+        unseen: str | None = ..., parameter: str | None = ...,
     ) -> Labelled | Raster: ...  # fmt: skip
 
     @overload
     def predict(
         self, newdata: Covariates | None = ..., type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        unseen: str = ..., parameter: str | None = ...,
+        unseen: str | None = ..., parameter: str | None = ...,
     ) -> Labelled: ...  # fmt: skip
 
     @numerics()
@@ -63,7 +65,7 @@ class Predicting(Core):
         offset: PerRow = None,
         aggregate: str = "sum",
         bands: float | None = None,
-        unseen: str = "error",
+        unseen: str | None = None,
         parameter: str | None = None,
     ) -> Labelled | Raster:
         """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN,
@@ -88,6 +90,7 @@ class Predicting(Core):
             predictor or the mean. For a single response, see `distribution`.
         unseen
             "average" gives a level that training lacked the average effect of each of its terms.
+            The default is "error", but "average" for the model of a self-tuning estimator.
 
         Examples
         --------
@@ -106,11 +109,11 @@ class Predicting(Core):
             )
         band, structure = self._band(bands, widely=False), self._structure
 
-        def predict(rows: NewData, layer: Array | None = None) -> Labelled:
+        def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
             def read(part: Part) -> Labelled:
                 if part.terms is not None:
                     return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
-                given = offset if layer is None else layer
+                given = cells.get(OFFSET, offset)
                 given = given if parameter or structure.roles.takes_offset(part.position) else None
                 start = self._offset(part.fit, rows, given, newdata is None)
                 if band:
@@ -119,43 +122,72 @@ class Predicting(Core):
 
             return tabled(self._fit, parameter, which, read)
 
-        if isinstance(newdata, Mapping) and not structure.on_grid:
-            names = structure.single_columns + ([offset] if isinstance(offset, str) else [])
-            if (layers := layers_of(newdata, names, {OFFSET: offset})) is not None:
-                return on_layers(
-                    layers, partial(self._rows, unseen=unseen), predict, band is not None
-                )
-        result = predict(rows := self._rows(newdata, unseen))
+        if layers := self._layers(newdata, {OFFSET: offset}):
+            return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
+        result = predict(rows := self._rows(newdata, unseen), {})
         rows.warn_of_extrapolation()
         return result
 
+    def _layers(
+        self, newdata: object, arguments: Mapping[str, PerRow], further: Sequence[str] = ()
+    ) -> Layers | None:
+        """None unless the data is a raster. The `arguments` may be layers, or name them."""
+        if not isinstance(newdata, Mapping) or self._structure.on_grid:
+            return None
+        named = [x for x in arguments.values() if isinstance(x, str)]
+        return layers_of(newdata, [*self._structure.single_columns, *named, *further], arguments)
+
     @numerics()
     def distribution(
-        self, newdata: Covariates | None = None, *, offset: PerRow = None, trials: PerRow = None
+        self,
+        newdata: Covariates | None = None,
+        *,
+        offset: PerRow = None,
+        trials: PerRow = None,
+        unseen: str | None = None,
     ) -> Distribution:
         """The response's law in each row: true means, P(0), quantiles and prediction intervals.
 
-        It takes the fitted parameters as known. `offset` is that of `predict`. `trials`, for
-        `Binomial`, are by default those of the response's `cbind`, or else one.
+        It takes the fitted parameters as known. `newdata`, `offset` and `unseen` are those of
+        `predict`, so a raster gives rasters. `trials`, for `Binomial`, are by default those of the
+        response's `cbind`, or else one.
 
         >>> lower, upper = model.distribution(bodyfat.head(1)).interval(0.9)
         >>> lower.round().tolist(), upper.round().tolist()
         ([33.0], [46.0])
         """
-        situation = self._situation(newdata, offset, trials)
-        situation.settle()
-        return Distribution(situation)
+        further = law_columns(self._structure)
+        if not (layers := self._layers(newdata, {OFFSET: offset, TRIALS: trials}, further)):
+            situation = self._situation(self._rows(newdata, unseen), offset, trials)
+            situation.settle()
+            return Distribution(situation)
+
+        def parameters(rows: NewData, cells: Mapping[str, Array]) -> pd.DataFrame:
+            own = cells.get(OFFSET, offset), cells.get(TRIALS, trials)
+            return self._situation(rows, *own).to_frame()
+
+        values, columns = on_cells(layers, partial(self._rows, unseen=unseen), parameters)
+        table = pd.DataFrame(values.reshape(-1, len(columns)), columns=columns, copy=False)
+        rows = self._rows(table[[]])
+        return RasterDistribution.of(self._fit, rows, table, self._total_weight(), layers.cells)
 
     def explain(
-        self, row: Covariates | pd.Series, *, offset: PerRow = None, parameter: str | None = None
+        self,
+        row: Covariates | pd.Series,
+        *,
+        offset: PerRow = None,
+        unseen: str | None = None,
+        parameter: str | None = None,
     ) -> Contributions:
         """Split the link prediction of one row, a Series or a table, into its contributions.
+
+        `offset` and `unseen` are those of `predict`.
 
         >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
         >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
         True
         """
-        rows, fit = self._rows(as_table(row)), one_part(self._fit, parameter, None).fit
+        rows, fit = self._rows(as_table(row), unseen), one_part(self._fit, parameter, None).fit
         result = contributions(fit, rows, self._offset(fit, rows, offset, False))
         rows.warn_of_extrapolation()
         return result
@@ -167,6 +199,7 @@ class Predicting(Core):
         times: ArrayLike | None = None,
         *,
         offset: PerRow = None,
+        unseen: str | None = None,
     ) -> SurvivalCurves:
         """Each row's survival curve or, without rows, that of the average predictor.
 
@@ -179,12 +212,15 @@ class Predicting(Core):
         ((2, 3), [1977.0, 1525.0, 1225.0])
         """
         require_curves(self._structure.family)
+        if self._layers(newdata, {}):
+            raise ValueError("survfit() takes a table. Give a raster's cells as its rows.")
+        predict = partial(self.predict, newdata, offset=offset, unseen=unseen)
         if isinstance(self._structure.family, CoxPH):
-            f = None if newdata is None else np.asarray(self.predict(newdata, offset=offset))
+            f = None if newdata is None else np.asarray(predict())
             (fitted,) = self._trained().predictors(self._fit.path.end)
             return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
-        predicted = self.predict(newdata, offset=offset)
-        names = None if newdata is None else predicted.index
+        predicted = predict()
+        names = None if newdata is None else pd.DataFrame(predicted).index
         f = np.asarray(predicted)
         if newdata is None:
             f = f[self._every_row.sample.used.searchsorted(self._sample().used)]

@@ -122,8 +122,9 @@ def table(sample: Sample) -> Mapping[str, object]:
     return {
         name: as_given(read[name], name, frame.scope, sample.index)
         if name in read
-        else others[name]
+        else others.as_given(name)
         for name in dict.fromkeys([*source.order, *read])
+        if name in read or name in others
     }
 
 

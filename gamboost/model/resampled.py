@@ -208,7 +208,7 @@ class Resampled(Core):
         """
         problem, level = self._trained(), number("level", level, 0, 1)
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
-        if (codes := label_codes(problem.sample, groups, "groups")) is None:
+        if (codes := label_codes(problem.sample, problem.structure, groups, "groups")) is None:
             require_independent_rows(problem)
         workers = self._workers(n_jobs, progress)
         _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)

@@ -1,6 +1,7 @@
 """A model's calls that give another model of the same data."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self, cast
 
 import pandas as pd
@@ -91,7 +92,12 @@ class Revising(Core):
             arguments |= recipes.matrix(sample)
         if isinstance(other := settings.get("families"), LSSFamily):
             _for_other_parameters(arguments, other.parameters)
-        return cast(Self, recipes.entry_of(structure)(**arguments | settings))
+        model = cast(Self, recipes.entry_of(structure)(**arguments | settings))
+        if model._structure.unseen == structure.unseen:
+            return model
+        own = replace(model._structure, unseen=structure.unseen)
+        problem = replace(model._trained(), structure=own)
+        return type(self)(replace(model._fit, structure=own), problem, model._pool)
 
     def _revised(self, given: Change | Mapping[str, Change] | None) -> dict[str, Sides]:
         structure, each = self._structure, recipes.formulas(self._structure)

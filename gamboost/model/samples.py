@@ -11,6 +11,7 @@ import pandas as pd
 from gamboost.boosting.problem import Problem
 from gamboost.effects.stand_ins import StandIns
 from gamboost.errors import FormulaError, number
+from gamboost.families.counts import are_rates, warn_of_fractions
 from gamboost.families.cox import CoxPH
 from gamboost.families.family import Family, weights_are_precisions
 from gamboost.families.lss import LSSFamily
@@ -21,7 +22,7 @@ from gamboost.frame import reading
 from gamboost.frame.class_offsets import by_class, is_by_class, is_table
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.copies import owned
-from gamboost.frame.expression import Call, Expression, Name, names, nodes
+from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
 from gamboost.frame.matrix import MatrixColumns
@@ -72,9 +73,9 @@ def check_strata(sides: Sides, family: Family) -> None:
         raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
 
 
-def taken(roles: Roles) -> set[str]:
+def taken(roles: Roles, table: Table) -> set[str]:
     """The columns that `.` leaves out."""
-    found = {name.name for x in roles.expressions for name in names(x)}
+    found = {name.name for x in roles.expressions for name in names(x)} | table.artefacts()
     return found if roles.weights is None else found | {roles.weights}
 
 
@@ -171,7 +172,7 @@ def later_problem(
         )
     else:
         raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
-    sample = with_precisions(sample, structure.family)
+    sample = weighted_for(structure.family, sample, roles.response)
     y = later_response(sample, structure, covariates)
     if roles.given_offset:
         sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
@@ -254,12 +255,25 @@ def _idle(family: Family, on_grid: bool) -> Idle:
     return Idle.LEFT_OUT if family.conventions.ignores_zero_weights and not on_grid else Idle.KEPT
 
 
-def with_precisions(sample: Sample, family: Family) -> Sample:
+def weighted_for(family: Family, sample: Sample, response: Expression) -> Sample:
+    """With the weights on the scale that the family gives them."""
     if not weights_are_precisions(family):
-        return sample
+        return _with_exposures(family, sample, response) if family.takes_rates else sample
     weights = as_precisions(sample.weights)
     unit = sample.weight_unit * float(sample.weights.sum() / weights.sum())
     return replace(sample, weights=weights, weight_unit=unit)
+
+
+def _with_exposures(family: Family, sample: Sample, response: Expression) -> Sample:
+    """They keep their unit, since that says how many events stand behind a rate."""
+    y, given = sample.frame.variable(response), sample.weights * sample.weight_unit
+    if not isinstance(y, np.ndarray) or (y < 0).any():
+        return sample  # which the family will refuse
+    if (given == 1).all() or not are_rates(y, given):
+        warn_of_fractions(y, title(response))
+    elif family.conventions.precision_weights:
+        return replace(sample, weights=given, weight_unit=1.0)
+    return sample
 
 
 def row_offset(offset: PerRow, family: Family, size: int) -> PerRow:

@@ -17,6 +17,7 @@ from gamboost.plotting.canvas import (
     plottable,
     tidy_dates,
 )
+from gamboost.plotting.effects import MOST_NAMED
 from gamboost.results import Ax, Axes, Figure
 
 
@@ -41,7 +42,7 @@ class Centiles(NamedTuple):
         steps = "steps-mid" if response.is_discrete else "default"
         for position, (_, values) in enumerate(self.curves.items()):
             handles += ax.plot(x, values, "o" if by_level else "-", c=colour(position), ds=steps)
-        if by_level:
+        if by_level and len(x) <= MOST_NAMED:  # more names cannot be read, and are slow to draw
             ax.set_xticks(x, list(map(str, index)), parse_math=False, rotation=90 * (len(x) > 6))
             ax.margins(x=0.5 / len(x))
         if self.logarithmic:
@@ -49,7 +50,8 @@ class Centiles(NamedTuple):
         tidy_dates(ax, x)
         if response.classes:
             ax.set_yticks(range(len(response.classes)), response.classes, parse_math=False)
-        label(ax, axis_name(index), response.name, self.title)
+        count = f": {len(x)} levels" * (by_level and len(x) > MOST_NAMED)
+        label(ax, axis_name(index) + count, response.name, self.title)
         return list(handles)
 
 

@@ -25,7 +25,7 @@ from gamboost.plotting.look import Look, Style
 from gamboost.plotting.maps import Map, RegionMap
 from gamboost.results import Ax, Axes, Figure
 
-_MOST_NAMED = 30  # levels on an axis
+MOST_NAMED = 30  # levels on an axis
 _MOST_IN_LEGEND = 8
 _FEW_LEVELS = 4
 _LINES_IN_A_PANEL = 12
@@ -115,7 +115,7 @@ class Levels(NamedTuple):
     legend_title: str = ""
 
     def draw(self, ax: Axes, look: Look) -> None:
-        count, named, handles = len(self.x), len(self.x) <= _MOST_NAMED, []
+        count, named, handles = len(self.x), len(self.x) <= MOST_NAMED, []
         order = np.arange(count) if named else np.argsort(self.lines[0].values)
         before = _drawn_before(ax)
         for position, line in enumerate(self.lines):

@@ -114,7 +114,7 @@ def points(
         "linewidths": 0,
         "rasterized": True,
     }
-    scale.draw(ax.scatter(x, y, c=values, **style), ax)
+    scale.draw(ax.scatter(plottable(x), plottable(y), c=values, **style), ax)
     as_map(ax, x, y, "", look)
 
 

@@ -1,14 +1,17 @@
 """`plot_map`: any values in space, such as predictions."""
 
-import sys
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.errors import some
+from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.series import ordinary
 from gamboost.linalg.native import Array
-from gamboost.plotting.canvas import panels
+from gamboost.plotting.canvas import panels, plottable
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.plotting.maps import Scale, as_map, points
 from gamboost.results import Ax, Figure
@@ -16,8 +19,8 @@ from gamboost.results import Ax, Figure
 
 def plot_map(
     values: ArrayLike,
-    x: ArrayLike | None = None,
-    y: ArrayLike | None = None,
+    x: ArrayLike | str | None = None,
+    y: ArrayLike | str | None = None,
     *,
     title: str = "",
     labels: Labels = None,
@@ -27,18 +30,19 @@ def plot_map(
 ) -> Figure | Ax:
     """Draw a raster with a row for each y, a DataArray of two dimensions, or values at points.
 
-    `x` and `y` place the columns and rows, or each cell or point. Without them a raster's first row
-    is on top. `labels` renames "value", "x" and "y", and `ylim` is the range of the colours.
+    `x` and `y` place the columns and rows, or each cell or point, by numbers or dates. For a
+    DataArray they may name its coordinates. Without them a raster's first row is on top.
+    `labels` renames "value", "x" and "y", and `ylim` is the range of the colours.
 
     >>> hip, waist = np.linspace(90, 130, 50), np.linspace(65, 115, 40)
     >>> fat = model.predict({"hipcirc": hip, "waistcirc": waist[:, None], "age": 50})
     >>> figure = gb.plot_map(fat, hip, waist, labels={"value": "body fat", "x": "hip"})
     """
     look = Look.of(labels, ylim, style)
-    if x is None and y is None:
-        values, x, y = _with_own_coordinates(values)
-    cells: Array = np.ma.filled(np.ma.asarray(values, float), np.nan)
-    across, up = _places(cells, x, y)
+    if hasattr(values, "dims"):
+        values, x, y = _by_dimensions(values, x, y)
+    given = np.asarray(ordinary(values))
+    cells = as_numbers(read_column(given.ravel(), "values")[0], "values").reshape(given.shape)
     names = {
         key: getattr(z, "name", None) or key for key, z in [("x", x), ("y", y), ("value", values)]
     }
@@ -47,41 +51,76 @@ def plot_map(
         labels={name: look.labels.get(key, name) for key, name in names.items()}
         | dict(look.labels),
     )
-    axes = pd.Index(across.ravel(), name=names["x"]), pd.Index(up.ravel(), name=names["y"])
+    across, up = (
+        axis.rename(names[key]) for key, axis in zip("xy", _places(cells, x, y), strict=True)
+    )
     result, (one,) = panels(1, ax, (5.4, 4.4))
     scale = Scale.of(look.text(names["value"]), cells, False)
     if cells.ndim == 1:
-        points(one, *axes, cells, scale, look, 2)
+        points(one, across, up, cells, scale, look, 2)
     else:
-        scale.draw(one.pcolormesh(across, up, cells, rasterized=True, **scale.style(look)), one)
+        mesh = (plottable(axis).reshape(cells.shape) for axis in (across, up))
+        scale.draw(one.pcolormesh(*mesh, cells, rasterized=True, **scale.style(look)), one)
         one.yaxis.set_inverted(x is None)
-    as_map(one, *axes, title, look)
+    as_map(one, across, up, title, look)
     return result
 
 
-def _with_own_coordinates(
-    values: ArrayLike,
-) -> tuple[ArrayLike, ArrayLike | None, ArrayLike | None]:
-    xarray = sys.modules.get("xarray")
-    if (
-        not (xarray and isinstance(values, xarray.DataArray))
-        or (layer := values.squeeze()).ndim != 2
-    ):
-        return values, None, None
-    layer = layer.T if str(layer.dims[0]).lower().startswith(("x", "lon", "east")) else layer
-    return layer, layer[layer.dims[1]], layer[layer.dims[0]]
+def _by_dimensions(values: Any, x: Any, y: Any) -> tuple[Any, Any, Any]:
+    """A DataArray with a row for each y, and its places in the same order."""
+    x, y = (_coordinate(values, z) if isinstance(z, str) else z for z in (x, y))
+    layer = values.squeeze() if values.ndim > 2 else values
+    if layer.ndim != 2 or (x is None) != (y is None):
+        return layer, x, y
+    first, second = layer.dims
+    says_first = (first,) == getattr(x, "dims", ()) or (second,) == getattr(y, "dims", ())
+    says_second = (second,) == getattr(x, "dims", ()) or (first,) == getattr(y, "dims", ())
+    if says_first or (not says_second and _runs_across(layer[first], layer[second])):
+        layer = layer.T
+    if x is None:
+        return layer, layer[layer.dims[1]], layer[layer.dims[0]]
+    return layer, _arranged(x, layer, values), _arranged(y, layer, values)
 
 
-def _places(cells: Array, x: ArrayLike | None, y: ArrayLike | None) -> tuple[Array, Array]:
+def _coordinate(values: Any, name: str) -> Any:
+    if name not in (known := [*dict.fromkeys([*values.dims, *values.coords])]):
+        raise ValueError(f"{name!r} is not among the coordinates, {some(known)}.")
+    return values[name]
+
+
+def _runs_across(first: Any, second: Any) -> bool:
+    """Does the first dimension belong on the horizontal axis?"""
+    if str(second.name).lower().startswith(("x", "lon", "east")):
+        return False
+    return str(first.name).lower().startswith(("x", "lon", "east")) or first.dtype.kind == "M"
+
+
+def _arranged(place: Any, layer: Any, given: Any) -> Any:
+    """A place for each cell follows the layer's dimensions, by name or as they were given."""
+    if np.ndim(place) != 2:
+        return place
+    if set(getattr(place, "dims", ())) == set(layer.dims):
+        return place.transpose(*layer.dims)
+    return np.transpose(place) if layer.dims == given.squeeze().dims[::-1] else place
+
+
+def _places(cells: Array, x: Any, y: Any) -> tuple[pd.Index, pd.Index]:
     """Of each cell."""
     if (x is None) != (y is None) or cells.ndim not in (2, 1 + (x is None)):
         needs = "a raster of two dimensions, or values with both x and y"
         raise ValueError(f"plot_map needs {needs}. The values have the shape {cells.shape}.")
     given = (np.arange(cells.shape[1]), np.arange(len(cells))) if x is None else (x, y)
-    across, up = (np.asarray(place, float) for place in given)
+    across, up = (np.asarray(ordinary(place)) for place in given)
     column = up[:, None] if cells.ndim == 2 and up.ndim == 1 else up
     try:
-        return np.broadcast_to(across, cells.shape), np.broadcast_to(column, cells.shape)
+        across, up = np.broadcast_to(across, cells.shape), np.broadcast_to(column, cells.shape)
     except ValueError:
         shapes = f"x has the shape {across.shape}, y {up.shape}, and the values {cells.shape}"
         raise ValueError(f"{shapes}. A raster has a row per y, and a column per x.") from None
+    return _axis(across, "x"), _axis(up, "y")
+
+
+def _axis(places: Array, name: str) -> pd.Index:
+    column, clock = read_column(places.ravel(), name)
+    numbers = as_numbers(column, name)
+    return pd.Index(numbers) if clock is None else clock.to_pandas(numbers)

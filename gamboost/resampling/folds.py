@@ -24,6 +24,7 @@ from gamboost.resampling.schemes import Seed, Units, generator
 from gamboost.results import Ax, Figure, Result
 
 _MOST_MAPS = 25
+_MOST_WEIGHTS, _USUAL_FOLDS = 10**8, 100
 
 
 @runtime_checkable
@@ -117,11 +118,15 @@ def cv(
     one_of("type", type, ["bootstrap", "kfold", "subsampling"])
     count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
     sample, rng = _sample_of(model), generator(seed)
-    labels = label_codes(sample, strata, "strata"), label_codes(sample, groups, "groups")
+    check_size(len(sample.weights), count)
     problem = model._trained() if isinstance(model, HasSample) else None
+    structure = problem.structure if problem else None
+    labels = [label_codes(sample, structure, *x) for x in [(strata, "strata"), (groups, "groups")]]
     if problem and groups is None:
         require_independent_rows(problem)
-    units = Units.of(sample.weights, *labels, problem.structure.conventions if problem else DEFAULT)
+    units = Units.of(
+        sample.weights, labels[0], labels[1], structure.conventions if structure else DEFAULT
+    )
     share = number("prob", prob, 0, 1)
     draws: Iterable[Array]
     if type == "kfold":
@@ -131,7 +136,7 @@ def cv(
         draws = (draw(rng) for _ in range(count))
     weights = np.fromiter(draws, (float, (len(sample.weights),)), count).T
     held = weights == 0
-    places = None if coordinates is None else read_places(sample, coordinates)
+    places = None if coordinates is None else read_places(sample, structure, coordinates)
     if buffer is not None:
         if places is None:
             raise ValueError('buffer needs coordinates, such as ("lon", "lat").')
@@ -140,6 +145,12 @@ def cv(
     weights.flags.writeable = False
     index = sample.index[sample.used] if isinstance(model, HasSample | pd.Series) else None
     return Folds(weights, index, type, units.grouped, held, places)
+
+
+def check_size(rows: int, folds: int) -> None:
+    """Each fold holds a weight for every row."""
+    if folds > (most := max(_USUAL_FOLDS, _MOST_WEIGHTS // rows)):
+        raise ValueError(f"With {rows} rows, there can be at most {most} folds, not {folds}.")
 
 
 def default_folds(model: HasSample, seed: Seed) -> Folds:

@@ -8,12 +8,11 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
-from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Lock
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from gamboost.boosting.progress import shown
 from gamboost.boosting.team import TEAM, Team
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import SPARE_CORES, numerics
+from gamboost.resampling.relay import Caller, Raised
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -56,19 +56,35 @@ class Workers:
         threads = self.threads and local and isinstance(preferred, parallel.ThreadingBackend)
         least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
         n_jobs = self.n_jobs or configured or (-1 if each * len(jobs) >= least else 1)
+        caller = Caller.here()
         if n_jobs == 1:
-            return [_run(task, [job])[0] for job in shown(jobs, len(jobs), title, self.progress)]
+            waiting = shown(jobs, len(jobs), title, self.progress)
+            return [_received(_run(task, [job], caller))[0] for job in waiting]
         if threads:
             count = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
-            with _in_threads(task, jobs, count, each < _BRIEF) as results:
+            with _in_threads(task, jobs, count, each < _BRIEF, caller) as results:
                 return list(shown(results, len(jobs), title, self.progress))
         batches = _batches(jobs, max(effective_n_jobs(n_jobs), 1), _BATCH / each)
         form = "generator" if backend.supports_return_generator else "list"
         pool = Parallel(n_jobs, return_as=form, batch_size=1, max_nbytes=None)
         shares_memory = getattr(backend, "supports_sharedmem", False)
         with nullcontext(task) if shares_memory else _sendable(task, local) as sent:
-            results = pool(delayed(_run)(sent, batch) for batch in batches)
-            return list(shown(chain.from_iterable(results), len(jobs), title, self.progress))
+            # Warnings come last, since joblib objects to results that nobody takes.
+            outcomes = pool(delayed(_run)(sent, batch, caller) for batch in batches)
+            marked = ((x, own.raised * (not k)) for own in outcomes for k, x in enumerate(own.done))
+            pairs = list(shown(marked, len(jobs), title, self.progress))
+        return _received(_Outcome([x for x, _ in pairs], [x for _, own in pairs for x in own]))
+
+
+class _Outcome(NamedTuple, Generic[Done]):
+    done: list[Done]
+    raised: list[Raised]
+
+
+def _received(outcome: _Outcome[Done]) -> list[Done]:
+    for warning in dict.fromkeys(outcome.raised):
+        warning.again()
+    return outcome.done
 
 
 @cache
@@ -80,22 +96,22 @@ def _cores() -> int:
 
 @contextmanager
 def _in_threads(
-    task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool
+    task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool, caller: Caller
 ) -> Iterator[Iterator[Done]]:
     """joblib's threads could not be called off, and it looks for results only every 10 ms."""
     team = Team(Event(), Lock() if brief else nullcontext())
     pool = ThreadPoolExecutor(count, "gamboost", TEAM.set, (team,))
     try:
-        yield map(_awaited, [pool.submit(_run, task, [job]) for job in jobs])
+        yield map(_awaited, [pool.submit(_run, task, [job], caller) for job in jobs])
     finally:
         team.called_off.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _awaited(future: Future[list[Done]]) -> Done:
+def _awaited(future: Future[_Outcome[Done]]) -> Done:
     while not wait([future], 0.1).done:  # on some systems an endless wait is deaf to Ctrl-C
         pass
-    return future.result()[0]
+    return _received(future.result())[0]
 
 
 def _batches(jobs: Sequence[Job], workers: int, most: float) -> Iterator[Sequence[Job]]:
@@ -122,12 +138,15 @@ def _sendable(task: object, local: bool) -> Iterator[Path | Array]:
 
 
 @numerics()
-def _run(task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job]) -> list[Done]:
+def _run(
+    task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job], caller: Caller
+) -> _Outcome[Done]:
     if not callable(task):
         with task.open("rb") if isinstance(task, Path) else BytesIO(task.tobytes()) as file:
-            return _run(pickle.load(file), jobs)  # noqa: S301 (written by the caller just now)
+            return _run(pickle.load(file), jobs, caller)  # noqa: S301 (the caller wrote it)
     token = SPARE_CORES.set(False)
     try:
-        return [task(job) for job in jobs]
+        with caller.listening() as raised:
+            return _Outcome([task(job) for job in jobs], raised)
     finally:
         SPARE_CORES.reset(token)

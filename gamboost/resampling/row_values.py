@@ -1,28 +1,37 @@
 """Values that the user gives for a model's rows, by a column's name or one by one."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing
+from gamboost.fit.fit import Structure
+from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing, read_column
 from gamboost.frame.frame import require_finite
 from gamboost.frame.reading import Sample, named_column
+from gamboost.frame.series import length
 from gamboost.frame.table import Table
-from gamboost.frame.weights import PerRow, per_row
+from gamboost.frame.weights import PerRow, in_order_of
+from gamboost.learners.encoders import OnGrid
 from gamboost.linalg.native import Array
 
 Coordinates: TypeAlias = Sequence[str] | Sequence[ArrayLike] | ArrayLike
 
 
-def label_codes(sample: Sample, labels: PerRow, argument: str) -> Array | None:
+def label_codes(
+    sample: Sample, structure: Structure | None, labels: PerRow, argument: str
+) -> Array | None:
     """A number for each row's label."""
-    return None if labels is None else as_factor(_column(sample, labels, argument), argument).codes
+    if labels is None:
+        return None
+    return as_factor(_column(sample, structure, labels, argument), argument).codes
 
 
-def read_places(sample: Sample, coordinates: Coordinates) -> pd.DataFrame:
+def read_places(
+    sample: Sample, structure: Structure | None, coordinates: Coordinates
+) -> pd.DataFrame:
     """From two names, two columns, or a table of two columns."""
     each: list[PerRow] = []
     if isinstance(coordinates, pd.DataFrame):
@@ -37,22 +46,26 @@ def read_places(sample: Sample, coordinates: Coordinates) -> pd.DataFrame:
         x if isinstance(x, str) else getattr(x, "name", None) or axis
         for x, axis in zip(each, "xy", strict=True)
     ]
-    columns = (_column(sample, x, "coordinates") for x in each)
+    columns = (_column(sample, structure, x, "coordinates") for x in each)
     places = np.column_stack([as_numbers(x, name) for x, name in zip(columns, names, strict=True)])
     require_finite(places, "coordinates")
     return pd.DataFrame(places, columns=names)
 
 
-def _column(sample: Sample, given: PerRow, argument: str) -> Column:
-    if isinstance(given, str) and given in sample.frame.columns:
-        column = sample.frame.column(given)
-    elif isinstance(given, str):
-        table = Table({} if sample.others is None else sample.others)
-        values = named_column(table, given, argument, sample.frame.columns)
-        column = per_row(values, argument, sample.index)
+def _column(sample: Sample, structure: Structure | None, given: PerRow, argument: str) -> Column:
+    name = given if isinstance(given, str) else None
+    if name is not None and name in sample.frame.columns:
+        column = sample.frame.column(name)
     else:
-        rows = sample.positions_of(len(given)) if isinstance(given, Sized) else None
-        column = per_row(given, argument, sample.index if rows is None else sample.index[rows])
+        table = Table({} if sample.others is None else sample.others)
+        values = (
+            given if name is None else named_column(table, name, argument, sample.frame.columns)
+        )
+        rows = sample.positions_of(length(values) or 0)
+        values = values if rows is None else in_order_of(sample.index[rows], values, argument)
+        column, _ = read_column(values, argument)
+    if structure and structure.on_grid and len(column) != len(sample.used):
+        column = column[_entries_of_margin(sample, structure, name, len(column), argument)]
     if (rows := sample.positions_of(len(column))) is None:
         facts = f"{argument} has {len(column)} values"
         raise ValueError(f"{facts}, but the data has {len(sample.index)} rows.")
@@ -60,3 +73,23 @@ def _column(sample: Sample, given: PerRow, argument: str) -> Column:
     if missing := np.count_nonzero(is_missing(column)):
         raise ValueError(f"{argument} is missing in {missing} of the rows used.")
     return column
+
+
+def _entries_of_margin(
+    sample: Sample, structure: Structure, name: str | None, count: int, argument: str
+) -> Array:
+    """For each cell of a grid, its entry in a margin that is known by name, or else by length."""
+    encoders = (structure.terms[term].encoder for term in range(len(structure.labels)))
+    named, sized = set[int](), set[int]()  # 0 for the margin that runs fastest
+    for grid in (encoder for encoder in encoders if isinstance(encoder, OnGrid)):
+        for side, part in enumerate(grid.parts):
+            own = structure.scope.column_names(leaf.variable for leaf in part.leaves())
+            if own and len(sample.frame.column(own[0])) == count:
+                (named if name in own else sized).add(side)
+    size, sides = len(sample.used), named or sized
+    if len(sides) != 1:
+        raise ValueError(
+            f"{argument} has {count} values, which is the length of {len(sides)} of the grid's "
+            f"margins. Name a margin, or give a value for each of the {size} cells."
+        )
+    return np.arange(size) // (size // count) if sides.pop() else np.arange(size) % count

@@ -1,5 +1,6 @@
 """Random weight vectors. A scheme draws *units*: rows, or whole groups of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -75,12 +76,12 @@ class Units:
         chosen[self._shuffled(rng)[evenly]] = 1
         return self._per_row(chosen) * self.weights
 
-    def kfold(self, rng: np.random.Generator, count: int) -> list[Array]:
+    def kfold(self, rng: np.random.Generator, count: int) -> Iterator[Array]:
         if not 2 <= count <= len(self):
             raise ValueError(f"k-fold needs B from 2 to {len(self)} rows or groups, not {count}.")
         homes = np.empty(len(self), int)
         homes[self._shuffled(rng)] = np.arange(len(self)) % count  # dealt like cards
-        return [self._per_row(homes != fold) * self.weights for fold in range(count)]
+        return (self._per_row(homes != fold) * self.weights for fold in range(count))
 
     def _shuffled(self, rng: np.random.Generator) -> Array:
         """At random within each stratum."""

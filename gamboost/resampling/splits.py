@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from gamboost.families.laws import is_survival
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import check_weights, in_order_of
 from gamboost.linalg.native import Array
-from gamboost.resampling.folds import Folds
+from gamboost.resampling.folds import Folds, check_size
 
+Item = TypeVar("Item")
 Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
 
 
@@ -23,7 +24,7 @@ Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
 class Splitter(Protocol):
     """As in scikit-learn."""
 
-    def get_n_splits(self) -> int: ...
+    def get_n_splits(self, X: Array, y: Array) -> int: ...
     def split(self, X: Array, y: Array) -> Pairs: ...
 
 
@@ -44,7 +45,7 @@ class Split(NamedTuple):
 def read_splits(folds: Any, problem: Problem) -> list[Split]:
     sample = problem.sample
     folds = _drawn_by(folds, problem) if isinstance(folds, Splitter) else folds
-    folds = list(folds) if isinstance(folds, Iterator) else folds
+    folds = listed(folds, len(sample.index)) if isinstance(folds, Iterator | list) else folds
     if isinstance(folds, Sequence) and folds and all(map(_is_pair, folds)):
         splits = [_of_pair(pair, sample, position) for position, pair in enumerate(folds)]
     elif isinstance(folds, Folds):
@@ -57,6 +58,16 @@ def read_splits(folds: Any, problem: Problem) -> list[Split]:
     return splits
 
 
+def listed(folds: Iterable[Item], rows: int) -> list[Item]:
+    """It stops at the limit, since a splitter may have as many pairs as there are rows."""
+    found = []
+    for fold in folds:
+        found.append(fold)
+        if _is_pair(fold):
+            check_size(rows, len(found))
+    return found
+
+
 def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
     """It splits the user's table. For strata it gets the classes, or the events."""
     sample, y = problem.sample, problem.y
@@ -64,8 +75,10 @@ def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
         y = y[:, EVENT] if is_survival(problem.family) else y.argmax(axis=1)
     labels = np.full(len(sample.index), y[0])
     labels[sample.used] = y
+    blank = np.zeros((len(labels), 1))
     try:
-        return list(splitter.split(np.zeros((len(labels), 1)), labels))
+        check_size(len(labels), splitter.get_n_splits(blank, labels))
+        return list(splitter.split(blank, labels))
     except ValueError as error:
         way = "If it needs more, give its pairs: folds=list(splitter.split(X, y, groups))."
         raise ValueError(f"{splitter!r} failed: {error} {way}") from error

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import BaseCrossValidator, check_cv
@@ -21,11 +22,14 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
 from gamboost.families.laws import has_response_scale
 from gamboost.families.links import LINKS
+from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.matrix import Covariates
+from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
 from gamboost.model.model import Model
+from gamboost.resampling.folds import check_size
 
 Splits: TypeAlias = BaseCrossValidator | Iterable[tuple[Array, Array]]
 
@@ -39,11 +43,13 @@ class Rows(NamedTuple):
 
 
 class Boosted(BaseEstimator, ABC):
+    formula: str | None
     family: Family | None
     cv: int | str | Splits | None
+    n_jobs: int | None
     random_state: int | np.random.RandomState | None
     model_: Model
-    _is_lenient: ClassVar[bool] = False  # with gaps and unseen levels
+    _is_lenient: ClassVar[bool] = False  # with gaps, and with text in an array
 
     @abstractmethod
     def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self: ...
@@ -53,6 +59,10 @@ class Boosted(BaseEstimator, ABC):
         state = dict(super().__getstate__())
         return state | {"model_": state["model_"]._without_rows()} if "model_" in state else state
 
+    def _jobs(self) -> int:
+        """As in scikit-learn, None is one, unless a joblib context says otherwise."""
+        return self.n_jobs or int(effective_n_jobs(None))
+
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
@@ -60,10 +70,12 @@ class Boosted(BaseEstimator, ABC):
         """A frame's columns keep their types. An array's are named x0, x1, …"""
         if self._is_lenient and isinstance(X, np.ndarray) and _holds_text(X):
             X = pd.DataFrame(X)
+        added: set[str] = set()
         if hasattr(X, "columns"):
-            validate_data(self, X, reset=reset, skip_check_array=True)
             table = Table(X)
             columns = [table[name] for name in table.positions]
+            added = table.artefacts() if self.formula is None else added
+            validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             least = 2 if reset else 1
             finite = "allow-nan" if self._is_lenient else True
@@ -71,13 +83,17 @@ class Boosted(BaseEstimator, ABC):
             columns = list(validate_data(self, X, reset=reset, **checks).T)
         if not columns:
             raise ValueError("X has no columns.")
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
-        return dict(zip(names, columns, strict=True))
+        return {k: x for k, x in zip(self._names(), columns, strict=True) if k not in added}
+
+    def _names(self) -> list[str]:
+        numbered = [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
 
     def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> Rows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        y = ordinary(y) if hasattr(y, "shape") or hasattr(y, "type") else y
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(next(iter(columns.values())), y)
         weights = np.ones(len(y))
@@ -89,7 +105,9 @@ class Boosted(BaseEstimator, ABC):
         kept, folds = weights > 0, None
         if not isinstance(self.cv, Integral | str | None):
             places = np.where(kept, kept.cumsum() - 1, -1)
-            pairs = ((places[a], places[b]) for a, b in check_cv(self.cv).split(X, y, groups))
+            splitter = check_cv(self.cv)
+            check_size(len(y), splitter.get_n_splits(X, y, groups))
+            pairs = ((places[a], places[b]) for a, b in splitter.split(X, y, groups))
             folds = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
         columns = {name: x[kept] for name, x in columns.items()}
         groups = groups if groups is None else np.asarray(groups)[kept]
@@ -97,8 +115,7 @@ class Boosted(BaseEstimator, ABC):
 
     def _predicted(self, X: Covariates, type: str) -> Array:
         check_is_fitted(self)
-        unseen = "average" if self._is_lenient else "error"
-        result = self.model_.predict(self._columns(X, reset=False), type, unseen=unseen)
+        result = self.model_.predict(self._columns(X, reset=False), type)
         assert isinstance(result, pd.Series | pd.DataFrame)
         if result.isna().any(axis=None):
             raise ValueError("Input X contains NaN in a column that the model uses.")
@@ -118,7 +135,8 @@ class Regressor(RegressorMixin, Boosted):
         self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         rows = self._rows(X, y, sample_weight, groups)
-        return self._boost(rows, rows.y.astype(float), self.family or Gaussian(), False)
+        values = as_numbers(read_column(rows.y, "y")[0], "y")
+        return self._boost(rows, values, self.family or Gaussian(), False)
 
     @available_if(_has_response)
     def predict(self, X: Covariates) -> Array:
@@ -141,7 +159,7 @@ class Classifier(ClassifierMixin, Boosted):
         family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
         self._ranks = np.arange(len(self.classes_))
         # classes_ is sorted, but ordered classes must reach the model in their own order.
-        dtype = getattr(y, "dtype", None)
+        dtype = getattr(ordinary(y), "dtype", None)
         if family.ordered_classes and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
             self._ranks = dtype.categories.get_indexer(self.classes_).argsort().argsort()
         elif family.ordered_classes and self.classes_.dtype.kind not in "biuf":

@@ -50,7 +50,7 @@ class _GAMBoost(Boosted):
         if folds is not None:
             splits, workers = (
                 read_splits(folds, model._trained()),
-                model._workers(self.n_jobs or 1, None),
+                model._workers(self._jobs(), None),
             )
             model = model._cross_validated(
                 splits, rows.groups is not None, None, None, workers

@@ -46,7 +46,8 @@ class Task(NamedTuple):
     def problem(self, terms: Terms) -> Problem:
         parts = sides(Formula(self.response, terms), self.table)
         problem = additive_problem([parts], self.table, self.settings)
-        return replace(problem, structure=replace(problem.structure, descent=self.settings.descent))
+        structure = replace(problem.structure, descent=self.settings.descent, unseen="average")
+        return replace(problem, structure=structure)
 
     def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
         """Without the automatic terms that the fit never selected."""

@@ -1,8 +1,6 @@
 """The estimators that choose their own terms, steps and pairs."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -12,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from gamboost.boosting.problem import Problem
-from gamboost.errors import GamboostWarning, suggestion, whole_number
+from gamboost.errors import suggestion, warnings_held_back, whole_number
 from gamboost.families.family import Family, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
@@ -21,6 +19,7 @@ from gamboost.frame.columns import Factor
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
+from gamboost.frame.typed_text import require_levels
 from gamboost.frame.weights import as_precisions
 from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
@@ -59,17 +58,17 @@ class _Tuned(Boosted):
         candidates = self._candidates(rows, task.table, family)
         is_auto = self.interactions == "auto"
         count = _PAIRS if is_auto else whole_number("interactions", self.interactions)
-        with _quietly():  # the chosen terms warn when they are built again
+        with warnings_held_back():  # the chosen terms warn when they are built again
             problems = list(map(task.problem, candidates))
             splits = self._splits(rows, problems[0], y if stratified else None)
-            chosen, fit, pairs = Search(splits, Workers(self.n_jobs or 1)).best(problems, count)
+            chosen, fit, pairs = Search(splits, Workers(self._jobs())).best(problems, count)
         terms = candidates[chosen] if self.formula is None else [as_written(problems[chosen])]
         self.model_ = task.model(
             [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problems, count))
         )
         self.mstop_, read = self.model_.mstop, self.model_._structure.all_columns
         shares = self.model_.varimp({name: name for name in read}).to_frame()["share"]
-        self.feature_importances_ = shares.reindex(list(rows.columns), fill_value=0).to_numpy()
+        self.feature_importances_ = shares.reindex(self._names(), fill_value=0).to_numpy()
         return self
 
     def _candidates(self, rows: Rows, table: Table, family: Family) -> list[Terms]:
@@ -77,13 +76,18 @@ class _Tuned(Boosted):
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
             return [[self.formula.strip().removeprefix("~")]]
-        (columns, clocks), covariates = table.read(list(rows.columns)), []
-        for name, direction in _directions(self.monotonic_cst, list(rows.columns)).items():
-            require_finite(columns[name], name)
-            if direction and (isinstance(columns[name], Factor) or family.per_class):
+        (read, clocks), covariates = table.read(list(rows.columns)), []
+        columns = {name: read[name] for name in rows.columns}
+        directions = _directions(self.monotonic_cst, self._names())
+        for name, column in columns.items():
+            require_finite(column, name)
+            direction = directions[name]
+            if isinstance(column, Factor):
+                require_levels(column, name, table.has_categories(name))
+            if direction and (isinstance(column, Factor) or family.per_class):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
             direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
-            covariates.append(Covariate(name, columns[name], name in clocks, direction))
+            covariates.append(Covariate(name, column, name in clocks, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
         if not (found := list[Terms](menus(covariates, weights))):
             raise ValueError("No column of X varies, apart from identifiers.")
@@ -105,13 +109,6 @@ class _Tuned(Boosted):
         splits = read_splits(folds, problem)
         require_held_out_rows(problem, splits)
         return splits
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", GamboostWarning)
-        yield
 
 
 def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -> dict[str, int]:

@@ -85,7 +85,7 @@ class Forest:
     def gains(self, count: int) -> Array:
         """What the splits on each of `count` variables took from the sum of squares."""
         splits = np.vstack([np.zeros((0, 6)), *(tree.splits for tree in self)])
-        return np.bincount(splits[:, VARIABLE].astype(int), splits[:, GAIN], count)
+        return np.bincount(splits[:, VARIABLE].astype(int), splits[:, GAIN], count).astype(float)
 
     def flat(self) -> Array:
         """For each tree: its output, its numbers of nodes and of sides, and then those."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Self
 
 import numpy as np
 import scipy
@@ -37,6 +38,9 @@ class Refits:
                 "selection follows the noise, and they cover less often than their level says."
             )
         self._refit = lru_cache(3)(partial(refit, fit, problem))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Fit, Problem]]:
+        return type(self), (self.fit, self._problem)  # for dask's workers, without the cache
 
     def with_terms(self, asked: set[int], widely: bool) -> Refit:
         """The selected terms and those asked for, or `widely` all, if the rows can bear them.
@@ -165,4 +169,10 @@ class _Linear:
             yield points, x
 
     def error(self, x: Array) -> Array:
-        return np.sqrt(np.maximum(np.einsum("cij,cij->ci", x @ self._covariance, x), 0))
+        variances = np.empty(x.shape[:2])
+        for k, own in enumerate(x):
+            live, covariance = own.any(axis=0), self._covariance  # a class has few of the columns
+            if not live.all():
+                own, covariance = own[:, live], covariance[np.ix_(live, live)]
+            variances[k] = np.einsum("ij,ij->i", own @ covariance, own)
+        return np.sqrt(np.maximum(variances, 0))

@@ -53,11 +53,23 @@ def score_and_information(loss: Loss, columns: Columns, observed: bool) -> tuple
             flat *= np.sqrt(np.maximum(h[0, 0, rows], 0))[:, None]
             information += flat.T @ flat
         else:
-            information += flat.T @ np.einsum("kli,lij->kij", h[:, :, rows], x).reshape(flat.shape)
+            information += _across_layers(x, h[:, :, rows])
     if isinstance(loss, PartialLikelihood):
         information -= _between_risk_sets(loss, columns)
     whole = np.block([[information, border.T], [border, corner]]) if coupled else information
     return np.append(score, np.zeros(len(corner))), whole
+
+
+def _across_layers(x: Array, h: Array) -> Array:
+    """X'HX. Most columns are 0 in all layers but one, and with them it would be cubic in those."""
+    live = [np.flatnonzero(layer.any(axis=0)) for layer in x]
+    parts = [layer[:, own] for layer, own in zip(x, live, strict=True)]
+    weighted, information = np.zeros((x.shape[2], *x.shape[:2])), np.zeros((x.shape[2],) * 2)
+    for k, own in enumerate(live):
+        weighted[own] += parts[k].T[:, None] * h[:, k]
+    for k, own in enumerate(live):
+        information[own] += parts[k].T @ weighted[:, k].T
+    return information
 
 
 def _leans_on_nuisance(loss: Loss) -> bool:

@@ -1,0 +1,108 @@
+"""The one way in for values: from any library's column to one that pandas or NumPy holds."""
+
+import sys
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamboost.linalg.native import Array
+
+EXACT = 2**53  # float64 holds every whole number up to here
+
+
+def ordinary(values: Any) -> Any:
+    """The same values, levels and gaps. Only what pandas has labelled comes with row labels."""
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype):
+        return pd.Series(ordinary(values.array), values.index)
+    if isinstance(values, pd.arrays.ArrowExtensionArray) and values.dtype.name != "str":
+        return _of_columnar(values.__arrow_array__())
+    if isinstance(values, np.ma.MaskedArray):
+        return _unmasked(values)
+    if isinstance(values, list | tuple):
+        return np.array(values, object)  # NumPy would turn numbers beside text into text
+    library = type(values).__module__.partition(".")[0]
+    if library == "xarray" and hasattr(values, "ndim"):
+        return ordinary(decoded(getattr(values, "variable", values)).data)
+    if library == "dask" and hasattr(values, "compute"):
+        return ordinary(values.compute())
+    if library not in ("polars", "pyarrow", "narwhals") or not isinstance(values, Sized):
+        return values
+    if hasattr(values, "columns"):
+        return pd.DataFrame({name: ordinary(column) for name, column in columns_of(values)})
+    return _of_columnar(values)
+
+
+def length(values: Any) -> int | None:
+    """The number of rows, without reading them. None for a single value."""
+    if isinstance(shape := getattr(values, "shape", None), tuple):
+        return int(shape[0]) if shape else None
+    return (
+        len(values) if isinstance(values, Sized) and not isinstance(values, str | bytes) else None
+    )
+
+
+def columns_of(table: Any) -> list[tuple[str, Any]]:
+    """The names and columns of a table that is not pandas'."""
+    import narwhals
+
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return [(name, table[name]) for name in table.dtype.names]
+    if hasattr(table, "column_names"):  # Arrow allows duplicate names, and narwhals does not
+        return list(zip(table.column_names, table.columns, strict=True))
+    frame = narwhals.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        kinds = "a data frame (pandas, polars or pyarrow) or a mapping of columns"
+        raise ValueError(f"The data must be {kinds}, not {type(table).__name__}.")
+    return [(column.name, column.to_native()) for column in frame.iter_columns()]
+
+
+def decoded(variable: Any) -> Any:
+    """An xarray Variable with its fill value as NaN, and its packed numbers unpacked, lazily."""
+    xarray = sys.modules["xarray"]
+    packing = "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"
+    declared = {key: x for key in packing if (x := variable.attrs.get(key)) is not None}
+    if (nodata := variable.attrs.get("nodata")) is not None:  # GDAL's name for it
+        declared.setdefault("_FillValue", nodata)
+    if not declared or variable.dtype.kind not in "iuf":
+        return variable
+    packed = variable.copy(deep=False)
+    packed.attrs, packed.encoding = declared, {}
+    return xarray.decode_cf(xarray.Dataset({"(layer)": packed})).variables["(layer)"]
+
+
+def _unmasked(values: np.ma.MaskedArray) -> Array:
+    if values.dtype.names or not np.ma.is_masked(values):
+        return values if values.dtype.names else values.data
+    kind = values.dtype.kind
+    if kind in "mM":
+        return np.where(values.mask, np.array("NaT", values.dtype), values.data)
+    are_numbers = kind == "f" or (kind in "iu" and (np.abs(values.filled(0)) < EXACT).all())
+    return np.where(values.mask, np.nan, values.data.astype(float if are_numbers else object))
+
+
+def _of_columnar(values: Any) -> Any:
+    """By way of NumPy and lists, since polars' own conversion needs pyarrow."""
+    import narwhals
+
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow and isinstance(values, pyarrow.Array):
+        values = pyarrow.chunked_array([values])
+    column = narwhals.from_native(values, series_only=True)
+    dtype = column.dtype
+    if dtype in (narwhals.Int64, narwhals.UInt64) and column.null_count():  # floats would round
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if column.implementation.is_pyarrow():
+        return column.to_native().to_pandas().array
+    if isinstance(dtype, narwhals.Enum):
+        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
+    if dtype == narwhals.Categorical:
+        return pd.Categorical(column.to_list())
+    if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
+        utc = pd.DatetimeIndex(column.dt.convert_time_zone("UTC").to_numpy(), tz="UTC")
+        return utc.tz_convert(dtype.time_zone)
+    is_wide = dtype in (narwhals.Int128, narwhals.UInt128)
+    if (dtype.is_numeric() and not is_wide) or dtype.is_temporal() or dtype == narwhals.Array:
+        return column.to_numpy()
+    return np.fromiter(column.to_list(), object, len(column))
