@@ -80,7 +80,9 @@ def is_built_in(code: object) -> bool:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the near matches of a name, if there are any."""
-    near = difflib.get_close_matches(name, list(known), n=3)
+    known = list(known)
+    alike = [other for other in known if other.strip().casefold() == name.casefold()]
+    near = alike or difflib.get_close_matches(name, known, n=3)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
 
 

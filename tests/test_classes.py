@@ -16,6 +16,7 @@ TABLE = pd.DataFrame({"mid": DATA["z"], "low": -DATA["v"]})
 
 
 @pytest.mark.parametrize("form", ["formula", "sparse"])
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # its successor needs scikit-learn 1.10
 def test_glmboost_ends_at_the_multinomial_logit(form):
     x = DATA[["x", "v"]].assign(one=1.0).to_numpy()[:, [2, 0, 1]]
     given = ("grade ~ x + v", DATA) if form == "formula" else (sparse.csr_array(x), DATA["grade"])

@@ -18,6 +18,7 @@ from gamboost.assessment.ranks import concordance
 DATA, NEW = simulated(150), simulated(120, seed=1)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # its successor needs scikit-learn 1.10
 def test_binary_scores_are_scikit_learns():
     model, w = gb.gamboost("yes ~ x + g", DATA, gb.Binomial()), np.arange(120) % 3 + 1
     found, p, y = model.evaluate(NEW, weights=w), model.predict(NEW, "response"), NEW["yes"]

@@ -8,11 +8,11 @@ import sys
 import typing
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import gamboost as gb
 from gamboost import sklearn
+from gamboost.linalg.native import Array
 from gamboost.results import Result, Tabled
 
 PROJECT = Path(__file__).parents[1]
@@ -83,5 +83,5 @@ def test_public_calls_have_real_types_and_their_results_are_exported():
         hints = typing.get_type_hints(call)
         assert "return" in hints, call
         for name, hint in hints.items():
-            parts = () if typing.get_origin(hint) is np.ndarray else typing.get_args(hint)
+            parts = () if hint == Array else typing.get_args(hint)
             assert typing.Any not in (hint, *parts), (call, name)

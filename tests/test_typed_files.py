@@ -61,10 +61,11 @@ def test_numbers_and_dates_as_text_are_refused_with_a_cell(call):
         ["0", "1", "2"] * 29 + ["3+"] * 3,
         ["5 mg", "10 mg", "placebo"] * 30,
         ["2020-03-01", "2020-06-01", "2020-09-01"] * 30,
+        ["AA", "Aa", "aa"] * 30,
         ["18-24", "25-34", "65+"] * 30,
         [f"{n:05}" for n in range(30)] * 3,
         [str(n) for n in range(30)] * 3,
-        [f"site {n}" for n in range(30)] * 3,
+        [f"market {n}" for n in range(30)] * 3,
         [f"{n}{letter}" for n in range(10) for letter in "ABC"] * 3,
         pd.Categorical(TYPED["?"]),
     ],
@@ -114,9 +115,36 @@ def test_no_error_guesses_which_status_is_the_event(codes):
     assert re.search(r'status == "?\.\.\.', str(raised.value))
 
 
-def test_a_stray_blank_makes_no_level():
-    padded = DATA.assign(g=[*DATA["g"][:-1], "a "])
-    with pytest.raises(ValueError, match="'a' and 'a ', which differ only in blanks"):
-        gb.gamboost("y ~ brandom(g, df = 2)", padded)
-    with pytest.raises(ValueError, match="has the level 'a '"):
-        gb.gamboost("y ~ brandom(g, df = 2)", DATA).predict(padded)
+@pytest.mark.parametrize("spelling", [" Süd", "Süd\xa0", "Su\u0308d", "Ｓüd"])
+@pytest.mark.parametrize("kind", [object, "category"])
+def test_spellings_that_look_alike_are_one_level(spelling, kind, tmp_path):
+    clean = DATA.assign(k=["Süd", "Nord", "West"] * 30)
+    typed = clean.assign(k=[spelling, *clean["k"][1:]]).astype({"k": kind})
+    expected, model = (gb.gamboost("y ~ brandom(k, df = 2)", x) for x in (clean, typed))
+    assert_allclose(model.fitted(), expected.fitted())
+    assert_allclose(expected.predict(typed[:1]), expected.fitted()[:1])
+    model.save(tmp_path / "model")
+    assert_allclose(gb.load(tmp_path / "model", typed).fitted(), expected.fitted())
+
+
+@pytest.mark.parametrize(("usual", "slip"), [("West", "west"), ("West", "West."), ("M", "m")])
+def test_a_slip_among_few_levels_is_refused(usual, slip):
+    data = DATA.assign(k=[slip, *[usual, "F"] * 44, usual])
+    for call in "bare", "tuned":
+        with pytest.raises(ValueError, match=re.escape(f"the levels {usual!r} and {slip!r}")):
+            CALLS[call](data)
+        CALLS[call](data.astype({"k": "category"}))
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("x;y\n1;2", "separator ';'"),
+        ("x\ty\n1\t2", r"separator '\\t'"),
+        ("X,Y\n1,2", "Did you mean 'Y'"),
+        ("Survey of 2020,\nx,y\n1,2", "The names are 'Survey of 2020'"),
+    ],
+)
+def test_a_misread_header_is_named(text, hint):
+    with pytest.raises(ValueError, match=hint):
+        gb.gamboost("y ~ x", pd.read_csv(io.StringIO(text)))

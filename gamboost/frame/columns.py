@@ -1,6 +1,7 @@
 """The three kinds of column: numbers, factors and matrices, and how pandas' types become them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
@@ -41,6 +42,11 @@ def label(level: object) -> str:
     return text if len(text := str(level)) < 12 else str(float(as_typed(np.array(level))))
 
 
+def tidy(text: str) -> str:
+    """Without the differences that cannot be seen: outer blanks, and Unicode's twin letters."""
+    return unicodedata.normalize("NFKC", text).strip()
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     """Codes into `levels`, with -1 for a missing value."""
@@ -76,6 +82,16 @@ class Factor:
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
         return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
 
+    def merged(self) -> "Factor":
+        """With one level for labels that are the same when tidy. It keeps the tidy one, if any."""
+        keys = [tidy(level) if isinstance(level, str) else level for level in self.levels]
+        if len(kept := dict(zip(keys, self.levels, strict=True))) == len(keys):
+            return self
+        kept |= {key: key for key, level in zip(keys, self.levels, strict=True) if key == level}
+        places = {level: code for code, level in enumerate(self.levels)}
+        codes = np.array([*(places[kept[key]] for key in keys), -1])[self.codes]
+        return Factor(codes, self.levels, self.ordered).observed()
+
     def codes_in(self, levels: Sequence[Level]) -> Array:
         """The codes among other levels, matched by label: -1 where there is no match."""
         if levels == self.levels and self.is_logical == all(isinstance(x, bool) for x in levels):
@@ -85,7 +101,10 @@ class Factor:
             for spellings in _TRUTH:
                 for code in [position[text] for text in spellings if text in position]:
                     position = dict.fromkeys(spellings, code) | position
-        return np.array([position.get(text, -1) for text in self.labels] + [-1])[self.codes]
+        if not position.keys() >= set(self.labels):
+            tidied = {tidy(text): code for text, code in position.items()}
+            position = {text: tidied.get(tidy(text), -1) for text in self.labels} | position
+        return np.array([*map(position.get, self.labels), -1])[self.codes]
 
     def to_pandas(self) -> pd.Categorical:
         return pd.Categorical.from_codes(self.codes, list(self.levels), self.ordered)

@@ -237,10 +237,8 @@ def _as_typed(value: object) -> object:
 
 
 def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
-    """Is a level such as 1 or "a " a known one, such as "001" or "a", in another spelling?"""
+    """Is a level such as 1 a known one, such as "001", that has lost its spelling?"""
     new = unknown.observed().levels
-    if isinstance(new[0], str) and isinstance(levels[0], str):
-        return not {str(x).strip() for x in new}.isdisjoint(str(x).strip() for x in levels)
     if isinstance(new[0], str) == isinstance(levels[0], str):
         return False
     values, known = (pd.to_numeric(pd.Series(x), errors="coerce").dropna() for x in (new, levels))
@@ -265,7 +263,20 @@ def shown_value(row: Column) -> str:
 
 def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
     message = f"{name.name!r} is not a column of the data, nor in `objects`."
-    return FormulaError(message + suggestion(name.name, known), name.place)
+    return FormulaError(message + column_hint(name.name, list(known)), name.place)
+
+
+def column_hint(name: str, columns: Sequence[str]) -> str:
+    """The near matches of a column's name, or else how the file may have been misread."""
+    for column in columns:
+        for separator in ";\t,|":
+            if separator in column and name in column.split(separator):
+                return f" It is part of {column!r}. Read the file with the separator {separator!r}."
+    if near := suggestion(name, columns):
+        return near
+    return f" The names are {some(columns)}. Is the header in the file's first line?" * bool(
+        columns
+    )
 
 
 def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:

@@ -21,7 +21,7 @@ from gamboost.frame.columns import (
     read_column,
 )
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
-from gamboost.frame.frame import BUILT_IN, Frame, Scope, require_finite, unknown_name
+from gamboost.frame.frame import BUILT_IN, Frame, Scope, column_hint, require_finite, unknown_name
 from gamboost.frame.series import length
 from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
@@ -164,13 +164,15 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     parts = scope.matrices.get(name)
     if name in table:
         column, clock = read_column(table[name], name)
-        if scope.dialect < 3 and isinstance(column, Factor):
-            column = _with_quoted_bytes(column, table[name])
+        if isinstance(column, Factor):
+            column = (
+                column.merged() if scope.dialect >= 3 else _with_quoted_bytes(column, table[name])
+            )
     elif parts and all(part in table for part in parts):
         numbers = [as_numbers(read_column(table[part], part)[0], part) for part in parts]
         column, clock = Matrix(np.column_stack(numbers), parts), None
     else:
-        hint = suggestion(name, table.positions)
+        hint = column_hint(name, list(table.positions))
         raise ValueError(f"The new data has no column {name!r}, which the model needs.{hint}")
     if parts and isinstance(column, Matrix) and sorted(column.names) == sorted(set(parts)):
         column = Matrix(column.values[:, [column.names.index(part) for part in parts]], parts)

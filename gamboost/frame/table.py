@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import some
-from gamboost.frame.columns import Clock, Column, read_column
+from gamboost.frame.columns import Clock, Column, Factor, read_column
 from gamboost.frame.copies import owned
 from gamboost.frame.series import columns_of, length, ordinary
 from gamboost.linalg.native import Array
@@ -105,7 +105,8 @@ class Table:
         clocks = {}
         for name in names:
             if name not in columns:
-                columns[name], clock = read_column(self[name], name)
+                column, clock = read_column(self[name], name)
+                columns[name] = column.merged() if isinstance(column, Factor) else column
                 if clock is not None:
                     clocks[name] = clock
         return columns, clocks

@@ -1,4 +1,4 @@
-"""Text columns that were not meant as levels: numbers with stray cells, dates, padded labels."""
+"""Text columns that were not meant as levels: numbers with stray cells, dates, and slips."""
 
 import re
 from collections.abc import Sequence
@@ -7,14 +7,18 @@ from itertools import compress
 import numpy as np
 
 from gamboost.errors import some
-from gamboost.frame.columns import NUMBER, Factor
+from gamboost.frame.columns import NUMBER, Factor, tidy
 from gamboost.frame.expression import Name
 from gamboost.linalg.native import Array
 
 _FEW = 20  # levels, up to which dates and amounts such as "5 mg" are a plausible factor
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
 _DATE = re.compile(
-    r"(\d{4}[-/]\d\d?(?!\d)|\d{1,4}([-/.])\d\d?\2\d{1,4}(?!\d)|\d\d?:\d\d"
-    r"|(\d\d?\W{0,2})?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W{0,2}\d).*",
+    r"(\d{4}([-/]\d\d?(?!\d)|\W?[QW]\d)|\d{1,4}([-/.])\d\d?\3\d{1,4}(?!\d)|\d\d?:\d\d"
+    rf"|(\d\d?\W{{0,2}})?{_MONTH}\W{{0,2}}\d|\d{{4}}\W{_MONTH}).*",
     re.IGNORECASE,
 )
 # A number with separators, a bound, a currency or a unit, as in "1,500", "<0.5", "$3" or "12 kg".
@@ -51,14 +55,20 @@ def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
         raise ValueError(f"{name!r} holds {fault} {other_way}")
 
 
-def require_distinct_labels(factor: Factor, name: str) -> None:
-    """A stray blank would split one level in two."""
-    known: dict[str, str] = {}
-    for text in factor.labels:
-        if (twin := known.setdefault(text.strip(), text)) != text:
+def require_one_spelling(factor: Factor, name: str) -> None:
+    """Among a few levels, "west" beside "West" is a slip. Short codes, as of genotypes, are not."""
+    if len(factor.levels) > _FEW:
+        return
+    rows, known = (
+        np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:],
+        dict[str, tuple[str, int]](),
+    )
+    for text, count in zip(factor.labels, rows, strict=True):
+        twin, other = known.setdefault(key := tidy(text).casefold().rstrip("."), (text, count))
+        if twin != text and (len(key) > 2 or min(count, other) < max(count, other) / 20):
             raise ValueError(
-                f"{name!r} has the levels {twin!r} and {text!r}, which differ only in blanks. "
-                "Remove those, as with .str.strip()."
+                f"{name!r} has the levels {twin!r} and {text!r}. If they are the same, spell them "
+                "alike. If not, make the column a category."
             )
 
 
@@ -97,7 +107,7 @@ def _are_measured(labels: list[str], rows: Array) -> bool:
         return True
     are_codes = any(text.startswith("0") and len(text) > 1 for text in labels)
     is_count = np.ptp(values) < 2 * len(values)  # as of numbered rows
-    has_one_width = len(set(map(len, labels))) == 1 and len(labels[0]) >= 5
+    has_one_width = len(set(map(len, labels))) == 1 and len(labels[0]) >= 7
     return len(labels) > rows.sum() / 2 and not (are_codes or is_count or has_one_width)
 
 

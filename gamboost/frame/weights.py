@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.frame.columns import Column, read_column
+from gamboost.frame.columns import Column, Factor, read_column
 from gamboost.linalg.native import Array
 
 PerRow: TypeAlias = str | ArrayLike | None  # a column's name, or the values
@@ -28,7 +28,7 @@ def per_row(values: object, name: str, index: pd.Index) -> Column:
     column, _ = read_column(in_order_of(index, values, name), name)
     if len(column) != len(index):
         raise ValueError(f"{name} has {len(column)} values, but the data has {len(index)} rows.")
-    return column
+    return column.merged() if isinstance(column, Factor) else column
 
 
 def check_weights(weights: Array, name: str = "weights") -> None:

@@ -9,7 +9,7 @@ from gamboost.frame.frame import Frame
 from gamboost.frame.functions import COMPARISONS
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table
-from gamboost.frame.typed_text import require_distinct_labels, require_levels
+from gamboost.frame.typed_text import require_levels, require_one_spelling
 
 
 def check_text(
@@ -24,9 +24,11 @@ def check_text(
     groups = {arg for x in calls if x.function in ("brandom", "bmrf") for arg in x.args}
     undecided = {x.name for whole in variables for x in _of_any_type(whole) if x not in groups}
     for name, factor in factors.items():
+        is_declared = table.has_categories(name)
         if name in undecided:
-            require_levels(factor, name, table.has_categories(name))
-        require_distinct_labels(factor, name)
+            require_levels(factor, name, is_declared)
+        if not is_declared:
+            require_one_spelling(factor, name)
 
 
 def _of_any_type(variable: Expression) -> Iterator[Name]:

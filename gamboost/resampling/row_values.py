@@ -26,7 +26,7 @@ def label_codes(
     """A number for each row's label."""
     if labels is None:
         return None
-    return as_factor(_column(sample, structure, labels, argument), argument).codes
+    return as_factor(_column(sample, structure, labels, argument), argument).merged().codes
 
 
 def read_places(
