@@ -265,3 +265,37 @@ def test_polynomial_contrasts_against_exact_fractions(count):
         squares = (polynomial**2 / (polynomial @ polynomial)).astype(float)
         columns.append(np.sign(polynomial).astype(float) * np.sqrt(squares))
     assert_allclose(coding("contr.poly", count), np.transpose(columns), atol=1e-12)
+
+
+def test_masks_hold_in_the_estimators_and_in_coordinates():
+    gappy = X.to_numpy(copy=True)
+    gappy[::9, 0] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(gappy, nan=-9999), -9999)
+    fitted = GAMBoostRegressorCV(random_state=0).fit(X.to_numpy(), DATA["y"])
+    packed = xarray.DataArray(masked.data, attrs={"_FillValue": -9999})
+    for given in masked, packed:
+        assert_allclose(fitted.predict(given), fitted.predict(gappy))
+    with pytest.raises(ValueError, match="sample_weight contains NaN"):
+        GAMBoostRegressor().fit(X, DATA["y"], masked[:, 0])
+    with pytest.raises(ValueError, match="coordinates is missing in 10"):
+        gb.cv(90, coordinates=masked)
+
+
+def test_a_wide_table_is_read_like_a_narrow_one():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 110))).add_prefix("v")
+    wide = wide.assign(y=DATA["y"], id=2**60 + np.arange(90) % 5 + DATA["yes"] * 2**40)
+    with pytest.raises(ValueError, match="too long to tell apart"):
+        gb.gamboost("y ~ . + brandom(id)", wide, baselearner="bols")
+
+
+def test_only_row_labels_are_left_out_of_a_matrix():
+    assert gb.glmboost(pa.table(X.sort_values("x")), DATA["y"]).variables == ["x", "z"]
+    assert gb.glmboost(X.set_axis(["", "z"], axis=1), DATA["y"]).variables == ["", "z"]
+
+
+@pytest.mark.parametrize("kind", [np.array, xarray.DataArray, np.float32])
+def test_a_single_value_may_be_an_array(kind):
+    model, row = gb.gamboost("y ~ x + z", DATA), {"x": 0.5, "z": kind(0.25)}
+    assert_allclose(model.explain(row).to_frame().sum(), model.predict({"x": 0.5, "z": 0.25}))
+    found, expected = (model.effect("x", type="response", at={"z": z}) for z in (row["z"], 0.25))
+    pd.testing.assert_frame_equal(found, expected)

@@ -131,8 +131,29 @@ def test_rates_with_their_exposures_as_weights_are_counts_with_an_offset(unit):
     expected = counts.predict(data, offset=0, bands=0.9)
     assert_allclose(rates.predict(data, bands=0.9), expected, atol=1e-5)
     assert_allclose(rates.residuals("pearson"), counts.residuals("pearson"), atol=1e-5)
+    found, right = (x.residuals("quantile", seed=1) for x in (rates, counts))
+    assert_allclose(found, right, atol=1e-4)
     tuned = GAMBoostRegressorCV(family=gb.Poisson(), random_state=0)
     tuned.fit(data[["x"]], data["n"] / exposure, exposure)
     assert tuned.predict(data[["x"]]) @ exposure == pytest.approx(data["n"].sum(), rel=0.02)
     with pytest.warns(gb.GamboostWarning, match="should hold counts"):
         gb.gamboost("I(n / w) ~ bols(x)", data, weights="x", **settings)
+
+
+def test_which_weights_are_exposures():
+    rng = np.random.default_rng(0)
+    x, days, quarters = (
+        rng.uniform(size=300),
+        rng.uniform(1, 50, 300),
+        2.0 ** -rng.integers(3, size=300),
+    )
+
+    def mean_weight(y, weights):
+        return gb.glmboost("y ~ x", {"x": x, "y": y}, gb.Poisson(), weights=weights).weights.mean()
+
+    assert_allclose(mean_weight((rng.poisson(days) / days).round(3), days), days.mean())
+    assert_allclose(mean_weight(rng.poisson(quarters) / quarters, quarters), quarters.mean())
+    assert_allclose(mean_weight(rng.poisson(3, 300), quarters), 1)
+    for unit in 1e-5, 1e6:
+        with pytest.warns(gb.GamboostWarning, match="should hold counts"):
+            assert_allclose(mean_weight(1 + x, unit * days), 1)

@@ -278,3 +278,22 @@ def test_a_map_shows_dates():
     for figure in gb.plot_map(layer), gb.plot_map(layer.T), gb.plot_map(V[0], days, X):
         figure.canvas.draw()
         assert "Mar" in [text.get_text() for text in figure.axes[0].get_xticklabels()]
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"_FillValue": -3.4e38},
+        {"_FillValue": np.nan, "nodata": -3.4e38},
+        {"nodatavals": (-3.4e38,)},
+        {"missing_value": "-3.4e38"},
+    ],
+)
+def test_a_fill_value_counts_in_the_layers_own_precision(line, attributes):
+    cells, others = np.float32([[0.5, -3.4e38]]), {"z": 0.5, "v": 0.5}
+    found = line.predict({"x": xarray.DataArray(cells, attrs=attributes)} | others)
+    assert_allclose(found, line.predict({"x": [[0.5, np.nan]]} | others))
+    stored = Stored(cells, (1, 1))
+    stored.attrs = attributes  # as in h5py and zarr
+    with pytest.raises(ValueError, match="Open it with xarray"):
+        line.predict({"x": stored} | others)

@@ -187,3 +187,17 @@ def test_folds_keep_the_index():
     model = gb.gamboost("y ~ x", simulated().set_axis(range(100, 190)))
     pd.testing.assert_index_equal(gb.cv(model).to_frame().index, model.fitted().index)
     assert_array_equal(gb.cv(model, seed=3), gb.cv(90, seed=3))
+
+
+def test_a_splitter_of_ones_own():
+    class Halves:
+        def get_n_splits(self):
+            return 2
+
+        def split(self, X, y):
+            first, second = np.array_split(np.arange(len(y)), 2)
+            return [(first, second), (second, first)]
+
+    model = gb.gamboost("y ~ x", simulated())
+    found, expected = (model.cvrisk(x).risk for x in (Halves(), Halves().split(None, range(90))))
+    np.testing.assert_array_equal(found, expected)

@@ -44,6 +44,16 @@ TYPED = {
     "2020-01-13": DAYS.strftime("%Y-%m-%d"),
     "2020-01-13T00:00:00Z": DAYS.strftime("%Y-%m-%dT%H:%M:%SZ"),
     "01.02.2020": DAYS.strftime("%d.%m.%Y"),
+    "2020-01-14": np.where(np.arange(90) % 3, DAYS.strftime("%Y-%m-%d"), "-"),
+    "20200113": DAYS.strftime("%Y%m%d"),
+    "Fri, 03 Apr 2020": DAYS.strftime("%a, %d %b %Y"),
+    "01/2020": pd.date_range("2020", periods=90, freq="MS").strftime("%m/%Y"),
+    "0 days 00:00:00": pd.to_timedelta(np.arange(90), "h").astype(str),
+    "EUR 0.99": [f"EUR {n}.99" for n in range(90)],
+    "0kg": [f"{n}kg" for n in range(90)],
+    "#DIV/0!": [*map(str, np.arange(89) % 5), "#DIV/0!"],
+    "3,5": [*map(str, np.arange(89) % 5), "3,5"],
+    "N/A": ["0", "1", "N/A"] * 30,
     "01-Apr-20": DAYS.strftime("%d-%b-%y"),
 }
 
@@ -76,6 +86,12 @@ def test_true_factors_stay_factors(cells):
         CALLS[call](DATA.assign(k=cells))
     (coef,) = CALLS["bare"](DATA.assign(k=cells)).coef().values()
     assert len(coef) >= len(set(cells)) - 1
+
+
+def test_text_that_the_estimator_cannot_use_is_not_dropped_in_silence():
+    with pytest.warns(gb.GamboostWarning, match="'k' is left out.*'0 ft 0 in'"):
+        CALLS["tuned"](DATA.assign(k=[f"{n // 12} ft {n % 12} in" for n in range(90)]))
+    assert CALLS["tuned"](DATA.assign(k=[f"P-{n}" for n in range(90)])).model_.variables == ["x"]
 
 
 def test_the_ways_out_work():
@@ -115,19 +131,23 @@ def test_no_error_guesses_which_status_is_the_event(codes):
     assert re.search(r'status == "?\.\.\.', str(raised.value))
 
 
-@pytest.mark.parametrize("spelling", [" Süd", "Süd\xa0", "Su\u0308d", "Ｓüd"])
+@pytest.mark.parametrize("spelling", [" Süd", "Süd\xa0", "Su\u0308d"])
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_spellings_that_look_alike_are_one_level(spelling, kind, tmp_path):
     clean = DATA.assign(k=["Süd", "Nord", "West"] * 30)
     typed = clean.assign(k=[spelling, *clean["k"][1:]]).astype({"k": kind})
     expected, model = (gb.gamboost("y ~ brandom(k, df = 2)", x) for x in (clean, typed))
     assert_allclose(model.fitted(), expected.fitted())
+    compared = gb.gamboost('y ~ bols(k == "Süd") + bols(k %in% c("Süd ", "West"))', clean)
+    assert_allclose(compared.predict(typed[:1]), compared.fitted()[:1])
     assert_allclose(expected.predict(typed[:1]), expected.fitted()[:1])
     model.save(tmp_path / "model")
     assert_allclose(gb.load(tmp_path / "model", typed).fitted(), expected.fitted())
 
 
-@pytest.mark.parametrize(("usual", "slip"), [("West", "west"), ("West", "West."), ("M", "m")])
+@pytest.mark.parametrize(
+    ("usual", "slip"), [("West", "west"), ("West", "West."), ("M", "m"), ("Ost", "Ｏst")]
+)
 def test_a_slip_among_few_levels_is_refused(usual, slip):
     data = DATA.assign(k=[slip, *[usual, "F"] * 44, usual])
     for call in "bare", "tuned":

@@ -8,6 +8,7 @@ import scipy
 from gamboost.assessment.deviance import excess, has_row_deviance
 from gamboost.families.binary import Binomial, as_counts
 from gamboost.families.continuous import Gaussian, Location
+from gamboost.families.counts import are_rates
 from gamboost.families.cox import EVENT, STOP, PartialLikelihood
 from gamboost.families.family import Family, Loss
 from gamboost.families.laws import class_values, has_law, has_log_times, has_response_scale
@@ -41,6 +42,10 @@ def residuals(type: str, loss: Loss, situation: Situation, rng: np.random.Genera
         raise ValueError(f"{loss.family!r} has no {type} residuals, but these: {', '.join(types)}.")
     if isinstance(loss, PartialLikelihood):
         return _of_cox(type, loss, rng)
+    if type == "quantile" and loss.family.takes_rates and are_rates(loss.y, loss.w):
+        exposures = np.where(loss.w > 0, loss.w, 1)  # the law is that of the counts
+        counted = replace(situation, known=loss.f[0][None] + np.log(exposures))
+        return _quantile(np.rint(loss.y * exposures), counted, rng)
     if type == "quantile":
         return _quantile(loss.y, situation, rng)
     if type == "deviance":

@@ -9,6 +9,7 @@ from gamboost.effects.captions import of_terms
 from gamboost.effects.new_data import NewData
 from gamboost.effects.prediction import Offset, summed
 from gamboost.fit.fit import Fit
+from gamboost.frame.series import single
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
@@ -37,7 +38,7 @@ class Contributions(Tabled):
 def as_table(row: object) -> object:
     """A row that is given by its single values, as a table of one row."""
     if isinstance(row, pd.Series | Mapping):
-        return {name: value if np.ndim(value) else [value] for name, value in row.items()}
+        return {name: value if np.ndim(value) else single(value) for name, value in row.items()}
     return row[None] if isinstance(row, np.ndarray) and row.ndim == 1 else row
 
 

@@ -19,6 +19,7 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.expression import Name
 from gamboost.frame.reading import read_new_column
+from gamboost.frame.series import ordinary, single
 from gamboost.frame.table import Table
 from gamboost.plotting.canvas import MOST_PANELS
 
@@ -92,7 +93,7 @@ def read_at(structure: Structure, at: object, support: Support) -> dict[str, Col
             raise ValueError(
                 f"at has {name!r}, which the model does not read.{suggestion(name, known)}"
             )
-        values = [given] if not np.ndim(given) else given
+        values = ordinary(given) if np.ndim(given) else single(given)
         values = np.atleast_2d(values) if name in structure.scope.matrices else pd.Series(values)
         found[name] = column = read_new_column(Table({name: values}), name, structure.scope)
         if not len(column) or is_missing(column).any():

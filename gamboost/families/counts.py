@@ -19,8 +19,12 @@ def warn_of_fractions(y: Array, name: str) -> None:
 
 def are_rates(y: Array, exposures: Array) -> bool:
     """Are they counts per exposure, as far as a file's digits show?"""
-    counts = y * exposures
-    return bool((y % 1).any() and np.allclose(counts, np.rint(counts), 1e-5, 0.01))
+    counts = (y * exposures)[y > 0]
+    if not (len(counts) and ((y % 1).any() or (exposures % 1).any())):
+        return False
+    # By chance a number lies 0.25 from a whole one. A few could come closer, but not exactly.
+    distance = np.abs(counts - np.maximum(np.rint(counts), 1)).mean()
+    return bool(distance < (0.05 if len(counts) >= 10 else 1e-4))
 
 
 class Counts(LogLink):

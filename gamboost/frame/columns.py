@@ -43,8 +43,8 @@ def label(level: object) -> str:
 
 
 def tidy(text: str) -> str:
-    """Without the differences that cannot be seen: outer blanks, and Unicode's twin letters."""
-    return unicodedata.normalize("NFKC", text).strip()
+    """Without the differences that cannot be seen: outer blanks, and how an accent is encoded."""
+    return unicodedata.normalize("NFC", text).strip()
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +203,7 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     if np.ndim(values) != 1:
         raise ValueError(f"{name!r} must be a column, with a value for each row.")
     series = pd.Series(values)
-    if series.dtype == object and isinstance(_first_known(series), list | np.ndarray | dict):
+    if series.dtype == object and isinstance(first_known(series), list | np.ndarray | dict):
         return _matrix(_stacked(series, name), name), None
     series = _plainly_typed(series, name)
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -241,7 +241,7 @@ def _survival_times(records: Array, name: str) -> Matrix:
     return _matrix(pd.DataFrame(parts), name)
 
 
-def _first_known(series: pd.Series) -> object:
+def first_known(series: pd.Series) -> object:
     known = series.notna().to_numpy()
     return series.iloc[known.argmax()] if known.any() else None
 
@@ -249,7 +249,8 @@ def _first_known(series: pd.Series) -> object:
 def _stacked(series: pd.Series, name: str) -> Array:
     """From a list in each row. A missing one is a row of gaps."""
     known = series.notna().to_numpy()
-    rows = np.array(series[known].tolist(), object)
+    cells = series[known].tolist()
+    rows = np.array(cells if len({np.shape(x) for x in cells}) == 1 else [], object)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"{name!r} holds records, or lists that are not all of one length.")
     values = np.full((len(series), rows.shape[1]), np.nan, object)

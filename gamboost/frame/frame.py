@@ -19,6 +19,7 @@ from gamboost.frame.columns import (
     as_numbers,
     is_missing,
     read_column,
+    tidy,
     too_long,
 )
 from gamboost.frame.copies import owned
@@ -197,7 +198,7 @@ class Frame:
             way = "A subscript picks from a vector in `objects`, or columns as in X[, 2]."
             raise FormulaError(f"{call} would pick among the data's rows. {way}", call.place)
         args = [self.evaluate(arg) for arg in call.args]
-        if name in (*COMPARISONS, "cut") and self.scope.dialect >= 3:  # so that 0.1 equals 0.1
+        if name in (*COMPARISONS, "cut", "interaction", ":") and self.scope.dialect >= 3:
             args = list(map(_as_typed, args))
         keywords = {key: self.evaluate(value) for key, value in call.keywords}
         try:
@@ -233,6 +234,14 @@ class Frame:
 
 
 def _as_typed(value: object) -> object:
+    """So that 0.1 equals 0.1 in float32, and "a " equals "a"."""
+    if isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, list):
+        return list(map(_as_typed, value))
+    if isinstance(value, Factor):
+        levels = tuple(tidy(x) if isinstance(x, str) else x for x in value.levels)
+        return Factor(value.codes, levels, value.ordered)
     return as_typed(value) if isinstance(value, np.ndarray) and value.dtype == float else value
 
 
@@ -274,9 +283,9 @@ def column_hint(name: str, columns: Sequence[str]) -> str:
                 return f" It is part of {column!r}. Read the file with the separator {separator!r}."
     if near := suggestion(name, columns):
         return near
-    return f" The names are {some(columns)}. Is the header in the file's first line?" * bool(
-        columns
-    )
+    lacks_header = len(columns) == 1 or any(x.startswith("Unnamed: 1") for x in columns)
+    question = " Is the header in the file's first line?" * lacks_header
+    return f" The names are {some(columns)}.{question}" if columns else ""
 
 
 def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:

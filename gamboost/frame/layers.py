@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias
 import numpy as np
 import pandas as pd
 
-from gamboost.frame.series import decoded, length, ordinary
+from gamboost.errors import some
+from gamboost.frame.series import PACKING, decoded, length, ordinary
 from gamboost.frame.tiles import Layer, is_dask
 from gamboost.linalg.native import Array
 
@@ -60,9 +61,10 @@ class Cells:
 
     def flattened(self, given: Any, name: str) -> Array:
         """A value for each cell along the last axis, or one for all."""
-        if self.template is not None and hasattr(given, "dims") and {*given.dims} <= {*self.dims}:
+        if self.template is not None and hasattr(given, "dims"):
             sys.modules["xarray"].align(given, self.template, join="exact", copy=False)
-            given = decoded(given.variable).set_dims(self.dims)
+            others = [dim for dim in given.dims if dim not in self.dims]
+            given = decoded(given.variable).set_dims([*others, *self.dims])
         values, count = np.asarray(ordinary(given)), len(self.shape)
         leading, own = values.shape[:-count], values.shape[-count:]
         if math.prod(own) == 1:
@@ -91,7 +93,7 @@ def layers_of(
     given |= {name: x for name, x in beside.items() if length(x) is not None}
     if xarray and any(isinstance(x, xarray.DataArray) for x in given.values()):
         return _of_xarray(given)
-    arrays = {name: _sliceable(x) for name, x in given.items()}
+    arrays = {name: _sliceable(x, name) for name, x in given.items()}
     try:
         shape = np.broadcast_shapes(*(x.shape for x in arrays.values()))
     except ValueError:
@@ -104,8 +106,10 @@ def layers_of(
     return _checked(Layers(each, Cells(shape)))
 
 
-def _sliceable(values: Any) -> Any:
+def _sliceable(values: Any, name: str) -> Any:
     """An array of dask, zarr or netCDF stays as it is, since NumPy would read all of it."""
+    if declared := [key for key in PACKING if key in getattr(values, "attrs", ())]:
+        raise ValueError(f"{name!r} declares {some(declared)}. Open it with xarray, to decode it.")
     is_array = hasattr(values, "dtype") and len(getattr(values, "shape", ())) > 1
     return values if is_array else np.asarray(ordinary(values))
 
@@ -159,11 +163,7 @@ def with_scalars_repeated(data: object, names: Collection[str]) -> object:
     """In a mapping of columns, a single value of one of some names stands for all rows."""
     if not isinstance(data, Mapping):
         return data
-    shapes = {name: np.shape(data[name]) for name in names if name in data}
-    size = next((shape[0] for shape in shapes.values() if shape), 1)
-    single = {
-        name: np.broadcast_to(ordinary(data[name]), size)
-        for name, shape in shapes.items()
-        if not shape
-    }
+    sizes = {name: length(data[name]) for name in names if name in data}
+    size = next((n for n in sizes.values() if n is not None), 1)
+    single = {x: np.broadcast_to(ordinary(data[x]), size) for x, n in sizes.items() if n is None}
     return {**data, **single} if single else data

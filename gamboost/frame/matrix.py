@@ -40,7 +40,9 @@ class MatrixColumns(Mapping[str, Column]):
             transposed = np.array(values.astype(float, copy=False).filled(np.nan).T, order="C")
         else:
             table = Table(matrix)
-            names = list(table.positions) if names is None else names
+            if names is None:
+                added = table.artefacts()
+                names = [name for name in table.positions if name not in added]
             if absent := [name for name in names if name not in table]:
                 raise ValueError(f"The data has no column {some(absent)}, which the model needs.")
             columns, clocks = table.read(names)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
@@ -17,6 +17,7 @@ from gamboost.frame.columns import (
     Factor,
     Matrix,
     as_numbers,
+    first_known,
     is_missing,
     read_column,
 )
@@ -163,11 +164,12 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     """A column of new data, which must count time if and only if the training column did."""
     parts = scope.matrices.get(name)
     if name in table:
-        column, clock = read_column(table[name], name)
-        if isinstance(column, Factor):
-            column = (
-                column.merged() if scope.dialect >= 3 else _with_quoted_bytes(column, table[name])
-            )
+        is_old = scope.dialect < 3
+        column, clock = read_column(
+            _quoted(table[name]) if is_old and not parts else table[name], name
+        )
+        if isinstance(column, Factor) and not is_old:
+            column = column.merged()
     elif parts and all(part in table for part in parts):
         numbers = [as_numbers(read_column(table[part], part)[0], part) for part in parts]
         column, clock = Matrix(np.column_stack(numbers), parts), None
@@ -197,12 +199,14 @@ def _require_same_clock(name: str, trained: Clock | None, given: Clock | None) -
         raise ValueError(f"{name!r} had no time zone in training, but now has one. {way}")
 
 
-def _with_quoted_bytes(factor: Factor, values: ArrayLike) -> Factor:
-    """Files before format 3 know a byte string by its repr, as in b'north'."""
-    cells = np.asarray(values)
-    if not len(cells) or not isinstance(cells[factor.codes.argmax()], bytes):
-        return factor
-    return replace(factor, levels=tuple(repr(text.encode()) for text in factor.labels))
+def _quoted(values: Any) -> Any:
+    """Files before format 3 know byte strings and lists by their repr, as in b'north'."""
+    if np.ndim(values) != 1 or getattr(values, "dtype", np.dtype(float)).kind not in "OS":
+        return values
+    is_quoted = isinstance(
+        first_known(cells := pd.Series(values)), bytes | list | dict | np.ndarray
+    )
+    return cells.astype(object).map(str, na_action="ignore") if is_quoted else values
 
 
 @np.errstate(all="ignore")

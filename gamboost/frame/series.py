@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sized
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from gamboost.linalg.native import Array
 
 EXACT = 2**53  # float64 holds every whole number up to here
+_FILLS = "_FillValue", "missing_value", "nodata", "nodatavals"
+PACKING = *_FILLS, "scale_factor", "add_offset", "_Unsigned"  # the attributes that `decoded` heeds
 
 
 def ordinary(values: Any) -> Any:
@@ -20,6 +23,8 @@ def ordinary(values: Any) -> Any:
         return _of_columnar(values.__arrow_array__())
     if isinstance(values, np.ma.MaskedArray):
         return _unmasked(values)
+    if isinstance(values, list | tuple) and values and np.ma.isMaskedArray(values[0]):
+        return _unmasked(np.ma.stack(values))
     if isinstance(values, list | tuple):
         return np.array(values, object)  # NumPy would turn numbers beside text into text
     library = type(values).__module__.partition(".")[0]
@@ -37,6 +42,8 @@ def ordinary(values: Any) -> Any:
 def length(values: Any) -> int | None:
     """The number of rows, without reading them. None for a single value."""
     if isinstance(shape := getattr(values, "shape", None), tuple):
+        if shape and not isinstance(shape[0], Integral):
+            raise ValueError("A lazy column of unknown length must be computed first.")
         return int(shape[0]) if shape else None
     return (
         len(values) if isinstance(values, Sized) and not isinstance(values, str | bytes) else None
@@ -58,18 +65,32 @@ def columns_of(table: Any) -> list[tuple[str, Any]]:
     return [(column.name, column.to_native()) for column in frame.iter_columns()]
 
 
+def single(value: Any) -> Any:
+    """A column of one row."""
+    return np.asarray(ordinary(value)).reshape(1) if getattr(value, "ndim", 1) == 0 else [value]
+
+
 def decoded(variable: Any) -> Any:
     """An xarray Variable with its fill value as NaN, and its packed numbers unpacked, lazily."""
-    xarray = sys.modules["xarray"]
-    packing = "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"
-    declared = {key: x for key in packing if (x := variable.attrs.get(key)) is not None}
-    if (nodata := variable.attrs.get("nodata")) is not None:  # GDAL's name for it
-        declared.setdefault("_FillValue", nodata)
+    xarray, attributes = sys.modules["xarray"], variable.attrs
+    declared = {key: x for key in PACKING if (x := attributes.get(key)) is not None}
     if not declared or variable.dtype.kind not in "iuf":
         return variable
+    fills = {}
+    for key in declared.keys() & _FILLS:
+        values = np.ravel(declared.pop(key))
+        # In the layer's own precision, since -3.4e38 is another number in float32.
+        kind = variable.dtype if variable.dtype.kind == "f" else float
+        values = values if values.dtype.kind in "iu" else values.astype(float).astype(kind)
+        if not np.isnan(values).all():
+            fills[key] = values.squeeze()[()]
+    if fills and fills.keys().isdisjoint(_FILLS[:2]):  # xarray does not know GDAL's names
+        fills = {"missing_value": fills[min(fills)]}
     packed = variable.copy(deep=False)
-    packed.attrs, packed.encoding = declared, {}
-    return xarray.decode_cf(xarray.Dataset({"(layer)": packed})).variables["(layer)"]
+    packed.attrs, packed.encoding = declared | fills, {}
+    unpacked = xarray.decode_cf(xarray.Dataset({"(layer)": packed})).variables["(layer)"]
+    unpacked.attrs = {}
+    return unpacked
 
 
 def _unmasked(values: np.ma.MaskedArray) -> Array:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, Factor, read_column
 from gamboost.frame.copies import owned
-from gamboost.frame.series import columns_of, length, ordinary
+from gamboost.frame.series import EXACT, columns_of, length, ordinary
 from gamboost.linalg.native import Array
 
 
@@ -76,7 +77,11 @@ class Table:
                 return True
             if not _NO_HEADER.fullmatch(name):
                 return False
-            return position == 0 or bool(pd.isna(self._data[self._keys[position]]).all(axis=None))
+            if name in self._repeated or np.ndim(self[name]) != 1:
+                return name in self._repeated
+            values = pd.Series(self[name])
+            could_label = position == 0 and values.dtype.kind != "f" and values.is_unique
+            return bool(could_label or values.isna().all())
 
         return {name for name, position in self.positions.items() if is_added(name, position)}
 
@@ -114,12 +119,16 @@ class Table:
     def _plain_numbers(self, names: Sequence[str]) -> Iterator[tuple[str, Array]]:
         """Thousands of numeric columns are read far faster as one block than one by one."""
         if isinstance(self._data, pd.DataFrame) and len(names) > 100:
-            plain = [
-                isinstance(t, np.dtype) and t.kind in "iuf" for t in self._data.dtypes.tolist()
-            ]
+            types = self._data.dtypes.tolist()
+            plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in types]
             names = [name for name in names if plain[self.positions[name]]]
             block = self._data.iloc[:, [self.positions[name] for name in names]]
-            yield from zip(names, np.array(block.to_numpy(float).T, order="C"), strict=True)
+            values = np.array(block.to_numpy(float).T, order="C")
+            # Long integers are left to `read_column`, which sees if they have merged.
+            are_long = np.zeros(len(names), bool)
+            if any(t.kind != "f" for t in set(types) if isinstance(t, np.dtype)):
+                are_long = np.maximum(values.max(1, initial=0), -values.min(1, initial=0)) >= EXACT
+            yield from compress(zip(names, values, strict=True), ~are_long)
 
 
 def unique_positions(names: Sequence[str]) -> dict[str, int]:

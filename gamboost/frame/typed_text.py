@@ -1,13 +1,14 @@
 """Text columns that were not meant as levels: numbers with stray cells, dates, and slips."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
-from gamboost.errors import some
-from gamboost.frame.columns import NUMBER, Factor, tidy
+from gamboost.errors import some, warn
+from gamboost.frame.columns import NUMBER, Factor
 from gamboost.frame.expression import Name
 from gamboost.linalg.native import Array
 
@@ -16,18 +17,27 @@ _MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?)"
 )
-_DATE = re.compile(
-    r"(\d{4}([-/]\d\d?(?!\d)|\W?[QW]\d)|\d{1,4}([-/.])\d\d?\3\d{1,4}(?!\d)|\d\d?:\d\d"
-    rf"|(\d\d?\W{{0,2}})?{_MONTH}\W{{0,2}}\d|\d{{4}}\W{_MONTH}).*",
-    re.IGNORECASE,
+_DATE_FORMS = (
+    r"\d{4}[-/]\d\d?(?!\d)",  # 2020-01
+    r"\d\d?[-/.](19|20)\d\d(?!\d)",  # 01/2020
+    r"\d{4}\W?[QW]\d",  # 2020 Q1
+    r"(19|20)\d\d(0\d|1[0-2])[0-3]\d(?!\d)",  # 20200131
+    r"\d{1,4}(?P<sep>[-/.])\d\d?(?P=sep)\d{1,4}(?!\d)",  # 31.01.20
+    r"(-?\d+ days?,? )?\+?\d\d?:\d\d",  # 2 days 12:30
+    rf"([a-z]+,? )?(\d\d?\W{{0,2}})?{_MONTH}\W{{0,2}}\d",  # Fri, 31 Jan 2020
+    rf"\d{{4}}\W{_MONTH}",
 )
-# A number with separators, a bound, a currency or a unit, as in "1,500", "<0.5", "$3" or "12 kg".
-# The escapes are a typeset minus, and the signs for "at most" and "at least".
-_AMOUNT = re.compile(
-    r"[-+\u2212<>\u2264\u2265~(']?\s*[$€£¥]?\s*[-\u2212]?(\d[\d,.'’\s]*|[.,]\d+)([eE][-+]?\d+)?"
-    r"([-%‰$€£*)]|(?<=\s)[^\d\s]{1,6})?"
-    r"|[-\u2212]?\d+[.,]\d+\D{1,6}"
+_DATE = re.compile("|".join(_DATE_FORMS), re.IGNORECASE)
+_SIGN = r"[-+\u2212]?"  # with the typeset minus
+_BOUND = r"[<>\u2264\u2265~(']?"
+_CURRENCY = r"([A-Z]{0,2}[$£¥\u20a0-\u20bf]|(EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?)?"
+_UNIT = r"([-%‰$€£*)]|(?<=\s)[^\d\s]{1,6}|[a-z]{2,3})?"
+_AMOUNT = re.compile(  # such as "1,500", "<0.5", "$3", "12 kg" or "1.5x"
+    rf"{_BOUND}{_SIGN}\s*{_CURRENCY}\s*{_SIGN}(\d[\d,.'’\s]*|[.,]\d+)([eE][-+]?\d+)?{_UNIT}"
+    rf"|{_SIGN}\d+[.,]\d+\D{{1,6}}"
 )
+_GAP = re.compile(r"\W*(n\W?a|nan|null|none|missing|unknown)?\W*|#.*", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"\D*|[\w#-]+( [\w.-]+)?")
 
 
 def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
@@ -45,10 +55,11 @@ def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
     labels = [text.strip() for text in factor.labels]
     other_way = f"If these are levels, write factor({Name(name)}), or make the column a category."
     if is_scattered:
-        other_way = "If it is an identifier, leave it out."
-    if len(rows) > _FEW and rows @ (are_dates := _match(_DATE, labels)) >= 0.9 * rows.sum():
+        other_way = "Identifiers are best left out."
+    dates = list(filter(_DATE.match, labels)) if len(labels) > _FEW else []
+    if len(dates) > max(_FEW, 0.8 * len(labels)):
         raise ValueError(
-            f"{name!r} holds dates or times as text, such as {labels[are_dates.argmax()]!r}. "
+            f"{name!r} holds dates or times as text, such as {dates[0]!r}. "
             f"Convert them with pd.to_datetime(..., format=...). {other_way}"
         )
     if fault := _numbers_as_text(labels, rows):
@@ -64,12 +75,25 @@ def require_one_spelling(factor: Factor, name: str) -> None:
         dict[str, tuple[str, int]](),
     )
     for text, count in zip(factor.labels, rows, strict=True):
-        twin, other = known.setdefault(key := tidy(text).casefold().rstrip("."), (text, count))
+        twin, other = known.setdefault(key := _loosely(text), (text, count))
         if twin != text and (len(key) > 2 or min(count, other) < max(count, other) / 20):
             raise ValueError(
                 f"{name!r} has the levels {twin!r} and {text!r}. If they are the same, spell them "
                 "alike. If not, make the column a category."
             )
+
+
+def warn_unless_identifier(factor: Factor, name: str) -> None:
+    """For text that is left out since it differs in every row."""
+    if (plain := _match(_IDENTIFIER, factor.labels)).mean() < 0.5:
+        warn(
+            f"{name!r} is left out, since nearly every row has a text of its own, such as "
+            f"{factor.labels[plain.argmin()]!r}. If it holds numbers or dates, convert it."
+        )
+
+
+def _loosely(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold().rstrip(".")
 
 
 def _numbers_as_text(labels: list[str], rows: Array) -> str:
@@ -81,9 +105,11 @@ def _numbers_as_text(labels: list[str], rows: Array) -> str:
         return fault if _are_measured(labels, rows) else ""
     stray, share = list(compress(labels, ~amounts)), rows @ amounts / rows.sum()
     # "1", "2" and "3+" are a true factor, unlike "1", "2", "3" and "?".
-    marks_gaps = len(stray) <= 5 and not any(re.search(r"\d", text) for text in stray)
-    is_gappy = marks_gaps and (amounts == plain).all()
-    is_gappy &= plain.sum() >= 2 and share >= (0.5 if plain.sum() >= 3 else 0.9)
+    are_gaps = bool(stray) and all(map(_GAP.fullmatch, stray))
+    marks_gaps = are_gaps or (len(stray) <= 5 and not any(re.search(r"\d", x) for x in stray))
+    least = 0 if are_gaps else 0.5 if plain.sum() >= 3 else 0.9
+    only_slips = all(re.fullmatch(r"\d+,\d+", text) for text in compress(labels, amounts & ~plain))
+    is_gappy = marks_gaps and only_slips and plain.sum() >= 2 and share >= least
     is_long = plain.sum() >= 10 or amounts.sum() > _FEW
     if not (is_gappy or (is_long and (marks_gaps or len(stray) <= 5 or share >= 0.9))):
         return ""

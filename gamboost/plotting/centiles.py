@@ -45,6 +45,8 @@ class Centiles(NamedTuple):
         if by_level and len(x) <= MOST_NAMED:  # more names cannot be read, and are slow to draw
             ax.set_xticks(x, list(map(str, index)), parse_math=False, rotation=90 * (len(x) > 6))
             ax.margins(x=0.5 / len(x))
+        elif by_level:
+            ax.set_xticks([])
         if self.logarithmic:
             ax.set_xscale("log")
         tidy_dates(ax, x)

@@ -1,5 +1,6 @@
 """`plot_map`: any values in space, such as predictions."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.errors import some
-from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.columns import NUMBER, Column, Factor, as_numbers, read_column
 from gamboost.frame.series import ordinary
 from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import panels, plottable
@@ -39,10 +40,12 @@ def plot_map(
     >>> figure = gb.plot_map(fat, hip, waist, labels={"value": "body fat", "x": "hip"})
     """
     look = Look.of(labels, ylim, style)
+    if isinstance(values, Mapping):
+        raise ValueError(f"plot_map draws one layer. Choose among {some(list(values))}.")
     if hasattr(values, "dims"):
         values, x, y = _by_dimensions(values, x, y)
     given = np.asarray(ordinary(values))
-    cells = as_numbers(read_column(given.ravel(), "values")[0], "values").reshape(given.shape)
+    cells = _numbers(read_column(given.ravel(), "values")[0], "values").reshape(given.shape)
     names = {
         key: getattr(z, "name", None) or key for key, z in [("x", x), ("y", y), ("value", values)]
     }
@@ -122,5 +125,13 @@ def _places(cells: Array, x: Any, y: Any) -> tuple[pd.Index, pd.Index]:
 
 def _axis(places: Array, name: str) -> pd.Index:
     column, clock = read_column(places.ravel(), name)
-    numbers = as_numbers(column, name)
+    numbers = _numbers(column, name)
     return pd.Index(numbers) if clock is None else clock.to_pandas(numbers)
+
+
+def _numbers(column: Column, name: str) -> Array:
+    if not isinstance(column, Factor) or column.is_logical:
+        return as_numbers(column, name)
+    if stray := [text for text in column.labels if not NUMBER.fullmatch(text)]:
+        raise ValueError(f"plot_map needs numbers or dates as {name}, unlike {stray[0]!r}.")
+    return np.array([*column.labels, np.nan], float)[column.codes]

@@ -147,10 +147,14 @@ def cv(
     return Folds(weights, index, type, units.grouped, held, places)
 
 
+class TooManyFolds(ValueError):
+    pass
+
+
 def check_size(rows: int, folds: int) -> None:
     """Each fold holds a weight for every row."""
     if folds > (most := max(_USUAL_FOLDS, _MOST_WEIGHTS // rows)):
-        raise ValueError(f"With {rows} rows, there can be at most {most} folds, not {folds}.")
+        raise TooManyFolds(f"With {rows} rows, there can be at most {most} folds. Use fewer.")
 
 
 def default_folds(model: HasSample, seed: Seed) -> Folds:

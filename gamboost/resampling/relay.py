@@ -1,11 +1,13 @@
 """Warnings that arise in a worker, on their way to the caller's filters."""
 
 import os
+import sys
 import threading
 import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import NamedTuple, Self
 
 from gamboost.errors import HELD_BACK, GamboostWarning, warn, warnings_held_back
@@ -23,7 +25,13 @@ class Raised(NamedTuple):
         if self.category is GamboostWarning:
             warn(self.message)
         else:
-            warnings.warn_explicit(*self)
+            files = (
+                (name, vars(x).get("__file__"))
+                for name, x in sys.modules.copy().items()
+                if isinstance(x, ModuleType)
+            )
+            module = next((name for name, file in files if file == self.filename), "__main__")
+            warnings.warn_explicit(*self, module)
 
 
 class Caller(NamedTuple):

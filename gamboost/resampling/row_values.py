@@ -11,7 +11,7 @@ from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing, read_column
 from gamboost.frame.frame import require_finite
 from gamboost.frame.reading import Sample, named_column
-from gamboost.frame.series import length
+from gamboost.frame.series import length, ordinary
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, in_order_of
 from gamboost.learners.encoders import OnGrid
@@ -38,7 +38,7 @@ def read_places(
         each = [column for _, column in coordinates.items()]
     elif isinstance(coordinates, tuple | list) and len(coordinates) == 2:
         each = list(coordinates)
-    elif (table := np.asarray(coordinates)).ndim == 2:
+    elif (table := np.asarray(ordinary(coordinates))).ndim == 2:
         each = list(table.T)
     if len(each) != 2:
         raise ValueError('coordinates must be two columns, as in ("lon", "lat").')

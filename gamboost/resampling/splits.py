@@ -14,7 +14,7 @@ from gamboost.families.laws import is_survival
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import check_weights, in_order_of
 from gamboost.linalg.native import Array
-from gamboost.resampling.folds import Folds, check_size
+from gamboost.resampling.folds import Folds, TooManyFolds, check_size
 
 Item = TypeVar("Item")
 Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
@@ -24,7 +24,7 @@ Pairs: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
 class Splitter(Protocol):
     """As in scikit-learn."""
 
-    def get_n_splits(self, X: Array, y: Array) -> int: ...
+    def get_n_splits(self) -> int: ...
     def split(self, X: Array, y: Array) -> Pairs: ...
 
 
@@ -45,7 +45,7 @@ class Split(NamedTuple):
 def read_splits(folds: Any, problem: Problem) -> list[Split]:
     sample = problem.sample
     folds = _drawn_by(folds, problem) if isinstance(folds, Splitter) else folds
-    folds = listed(folds, len(sample.index)) if isinstance(folds, Iterator | list) else folds
+    folds = _listed(folds, len(sample.index)) if isinstance(folds, Iterator | list) else folds
     if isinstance(folds, Sequence) and folds and all(map(_is_pair, folds)):
         splits = [_of_pair(pair, sample, position) for position, pair in enumerate(folds)]
     elif isinstance(folds, Folds):
@@ -58,14 +58,20 @@ def read_splits(folds: Any, problem: Problem) -> list[Split]:
     return splits
 
 
-def listed(folds: Iterable[Item], rows: int) -> list[Item]:
-    """It stops at the limit, since a splitter may have as many pairs as there are rows."""
+def _listed(folds: Iterable[Item], rows: int) -> list[Item]:
+    """It stops at the limit, since there may be as many pairs as rows."""
     found = []
     for fold in folds:
         found.append(fold)
         if _is_pair(fold):
             check_size(rows, len(found))
     return found
+
+
+def pairs_of(splitter: Any, rows: int, *data: object) -> list[tuple[Array, Array]]:
+    if type(splitter).__module__.startswith("sklearn."):  # which can tell without drawing them
+        check_size(rows, splitter.get_n_splits(*data))
+    return _listed(splitter.split(*data), rows)
 
 
 def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
@@ -75,10 +81,10 @@ def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
         y = y[:, EVENT] if is_survival(problem.family) else y.argmax(axis=1)
     labels = np.full(len(sample.index), y[0])
     labels[sample.used] = y
-    blank = np.zeros((len(labels), 1))
     try:
-        check_size(len(labels), splitter.get_n_splits(blank, labels))
-        return list(splitter.split(blank, labels))
+        return pairs_of(splitter, len(labels), np.zeros((len(labels), 1)), labels)
+    except TooManyFolds:
+        raise
     except ValueError as error:
         way = "If it needs more, give its pairs: folds=list(splitter.split(X, y, groups))."
         raise ValueError(f"{splitter!r} failed: {error} {way}") from error

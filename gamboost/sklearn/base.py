@@ -22,14 +22,13 @@ from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family
 from gamboost.families.laws import has_response_scale
 from gamboost.families.links import LINKS
-from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.linalg.native import Array
 from gamboost.model.model import Model
-from gamboost.resampling.folds import check_size
+from gamboost.resampling.splits import pairs_of
 
 Splits: TypeAlias = BaseCrossValidator | Iterable[tuple[Array, Array]]
 
@@ -68,20 +67,21 @@ class Boosted(BaseEstimator, ABC):
 
     def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
         """A frame's columns keep their types. An array's are named x0, x1, …"""
+        X = ordinary(X) if np.ma.isMaskedArray(X) or hasattr(X, "dims") else X
         if self._is_lenient and isinstance(X, np.ndarray) and _holds_text(X):
             X = pd.DataFrame(X)
         added: set[str] = set()
         if hasattr(X, "columns"):
             table = Table(X)
             columns = [table[name] for name in table.positions]
-            added = table.artefacts() if self.formula is None else added
+            added = table.artefacts() if reset and self.formula is None else added
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             least = 2 if reset else 1
             finite = "allow-nan" if self._is_lenient else True
             checks = {"ensure_min_samples": least, "ensure_all_finite": finite}
             columns = list(validate_data(self, X, reset=reset, **checks).T)
-        if not columns:
+        if len(columns) == len(added):
             raise ValueError("X has no columns.")
         return {k: x for k, x in zip(self._names(), columns, strict=True) if k not in added}
 
@@ -93,7 +93,9 @@ class Boosted(BaseEstimator, ABC):
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        y = ordinary(y) if hasattr(y, "shape") or hasattr(y, "type") else y
+        y, sample_weight, groups = (
+            x if isinstance(x, list | tuple) else ordinary(x) for x in (y, sample_weight, groups)
+        )
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(next(iter(columns.values())), y)
         weights = np.ones(len(y))
@@ -105,9 +107,8 @@ class Boosted(BaseEstimator, ABC):
         kept, folds = weights > 0, None
         if not isinstance(self.cv, Integral | str | None):
             places = np.where(kept, kept.cumsum() - 1, -1)
-            splitter = check_cv(self.cv)
-            check_size(len(y), splitter.get_n_splits(X, y, groups))
-            pairs = ((places[a], places[b]) for a, b in splitter.split(X, y, groups))
+            drawn = pairs_of(check_cv(self.cv), len(y), X, y, groups)
+            pairs = ((places[a], places[b]) for a, b in drawn)
             folds = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
         columns = {name: x[kept] for name, x in columns.items()}
         groups = groups if groups is None else np.asarray(groups)[kept]
@@ -135,7 +136,10 @@ class Regressor(RegressorMixin, Boosted):
         self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         rows = self._rows(X, y, sample_weight, groups)
-        values = as_numbers(read_column(rows.y, "y")[0], "y")
+        try:
+            values = rows.y.astype(float)
+        except ValueError as error:
+            raise ValueError(f"'y' must be numeric: {error}.") from None
         return self._boost(rows, values, self.family or Gaussian(), False)
 
     @available_if(_has_response)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gamboost.frame.columns import Column, Factor, as_factor, is_missing
 from gamboost.frame.expression import Call, Literal, Name
+from gamboost.frame.typed_text import warn_unless_identifier
 from gamboost.frame.weights import rescaled
 from gamboost.learners.bols import bols
 from gamboost.learners.brandom import brandom
@@ -40,7 +41,10 @@ def _terms(covariate: Covariate, weights: Array) -> list[list[Term]]:
         return []
     if isinstance(column, Factor):
         is_identifier = count > max(0.9 * known.sum(), 0.9 * rescaled(weights)[known].sum(), 20)
-        return [] if is_identifier else [[brandom(name, df=_df(6, count + (not known.all())))]] * 3
+        if is_identifier:
+            warn_unless_identifier(column, name)
+            return []
+        return [[brandom(name, df=_df(6, count + (not known.all())))]] * 3
     values, weights = np.asarray(column)[known], weights[known]
     held: Mapping[str, str] = {"constraint": _DIRECTIONS[direction]} if direction else {}
 

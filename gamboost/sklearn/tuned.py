@@ -15,7 +15,7 @@ from gamboost.families.family import Family, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
 from gamboost.fit.history import Choice
-from gamboost.frame.columns import Factor
+from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
@@ -82,6 +82,8 @@ class _Tuned(Boosted):
         for name, column in columns.items():
             require_finite(column, name)
             direction = directions[name]
+            if isinstance(column, Matrix) and len(column.names) > 1:
+                raise ValueError(f"{name!r} holds a list in each row. Give each entry a column.")
             if isinstance(column, Factor):
                 require_levels(column, name, table.has_categories(name))
             if direction and (isinstance(column, Factor) or family.per_class):
