@@ -36,7 +36,15 @@ def ordinary(values: Any) -> Any:
         return values
     if hasattr(values, "columns"):
         return pd.DataFrame({name: ordinary(column) for name, column in columns_of(values)})
-    return _of_columnar(values)
+    return np.asarray(values) if is_polars_numbers(values) else _of_columnar(values)
+
+
+def is_polars_numbers(values: Any) -> bool:
+    """Is it a Series that NumPy holds exactly? Thousands of those are too slow in narwhals."""
+    if "polars" not in sys.modules or not isinstance(values, sys.modules["polars"].Series):
+        return False
+    is_whole = values.dtype.is_integer() and "128" not in str(values.dtype)
+    return bool(values.dtype.is_float() or (is_whole and not values.null_count()))
 
 
 def length(values: Any) -> int | None:
@@ -58,6 +66,8 @@ def columns_of(table: Any) -> list[tuple[str, Any]]:
         return [(name, table[name]) for name in table.dtype.names]
     if hasattr(table, "column_names"):  # Arrow allows duplicate names, and narwhals does not
         return list(zip(table.column_names, table.columns, strict=True))
+    if type(table).__module__ == "polars.dataframe.frame":  # without a wrapper for each column
+        return list(zip(table.columns, table.get_columns(), strict=True))
     frame = narwhals.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame):
         kinds = "a data frame (pandas, polars or pyarrow) or a mapping of columns"

@@ -12,7 +12,7 @@ import pandas as pd
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, Factor, read_column
 from gamboost.frame.copies import owned
-from gamboost.frame.series import EXACT, columns_of, length, ordinary
+from gamboost.frame.series import EXACT, columns_of, is_polars_numbers, length, ordinary
 from gamboost.linalg.native import Array
 
 
@@ -72,18 +72,20 @@ class Table:
     def artefacts(self) -> set[str]:
         """The columns that only saving has added: row labels, and empty ones without a header."""
 
-        def is_added(name: str, position: int) -> bool:
-            if name in self._stored_index or _ARROW_INDEX.fullmatch(name):
-                return True
-            if not _NO_HEADER.fullmatch(name):
-                return False
+        def is_added(name: str) -> bool:
             if name in self._repeated or np.ndim(self[name]) != 1:
                 return name in self._repeated
             values = pd.Series(self[name])
-            could_label = position == 0 and values.dtype.kind != "f" and values.is_unique
+            could_label = not self.positions[name] and values.dtype.kind != "f" and values.is_unique
             return bool(could_label or values.isna().all())
 
-        return {name for name, position in self.positions.items() if is_added(name, position)}
+        stored = (name for name in self._stored_index if isinstance(name, str) and name in self)
+        unnamed = filter(_NO_HEADER.fullmatch, self.positions)
+        return {
+            *stored,
+            *filter(_ARROW_INDEX.fullmatch, self.positions),
+            *filter(is_added, unnamed),
+        }
 
     def index(self, size: int | None = None) -> pd.Index:
         """The row labels. In a mapping, those of the first Series of the given size."""
@@ -100,7 +102,8 @@ class Table:
         keys = [k for k in self._keys if str(k) not in names and str(k) not in self._repeated]
         if isinstance(self._data, pd.DataFrame):
             return owned(self._data.loc[:, self._data.columns.isin(keys)])
-        return {key: owned(x) for key in keys if length(x := self._data[key]) is not None}
+        columns = ((key, x) for key in keys if length(x := self._data[key]) is not None)
+        return {key: owned(ordinary(x) if is_polars_numbers(x) else x) for key, x in columns}
 
     def read(self, names: Sequence[str]) -> tuple[dict[str, Column], dict[str, Clock]]:
         """Copies of some columns, and which of them count time."""

@@ -135,6 +135,8 @@ class Regressor(RegressorMixin, Boosted):
     def fit(
         self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
+        if getattr(getattr(y, "dtype", None), "names", None):
+            raise ValueError("For a survival response, use gamboost() or glmboost(X, y).")
         rows = self._rows(X, y, sample_weight, groups)
         try:
             values = rows.y.astype(float)
