@@ -1,5 +1,7 @@
 """What all tests share, and the names that docstrings' examples may use."""
 
+import gc
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from gamboost.learners.own import COLUMNS
 from gamboost.learners.term import LEARNERS
 
 matplotlib.use("Agg")
+gc.set_threshold(50_000, 20)  # each full collection walks through all that numba has compiled
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

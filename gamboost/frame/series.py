@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sized
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def ordinary(values: Any) -> Any:
         return values
     if hasattr(values, "columns"):
         return pd.DataFrame({name: ordinary(column) for name, column in columns_of(values)})
-    return np.asarray(values) if is_polars_numbers(values) else _of_columnar(values)
+    return cast(Any, values).to_numpy() if is_polars_numbers(values) else _of_columnar(values)
 
 
 def is_polars_numbers(values: Any) -> bool:
