@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gamboost.boosting.problem import Problem
-from gamboost.engine.bordered import Bordered
+from gamboost.engine.wide_ridge import WideRidge
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.native import Array
@@ -63,25 +63,21 @@ def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draw
 
 def _of_term(problem: Problem, term: int, weights: Array, spread: sparse.csr_array) -> _Gains:
     ridge = problem.wide_ridge(term, weights)
-    if ridge and isinstance(ridge.system, Bordered) and ridge.strength[0]:
-        return _of_bordered(ridge.system, ridge.strength[0], weights, spread)
+    if ridge and (root := ridge.root()) is not None:
+        return _of_wide_ridge(ridge, root, spread)
     if isinstance(learner := problem.learner(term, weights), LeastSquares):
         return _of_least_squares(learner, spread)
     return _of_trees(learner, spread)
 
 
-def _of_bordered(
-    system: Bordered, lambda_: float, weights: Array, spread: sparse.csr_array
-) -> _Gains:
+def _of_wide_ridge(ridge: WideRidge, root: sparse.csr_array, spread: sparse.csr_array) -> _Gains:
     """With a sparse root F, the gain of β = Fz is z'z + λβ'Kβ, and needs no eigenvectors."""
-    root, stored = system.root(lambda_), system.design.storage.to_sparse().T
-    of_noise, of_constant = root @ (stored @ spread), root @ (stored @ weights)
-    penalty = np.ones(len(system.border))
-    penalty[system.border] = system.k.diagonal()
+    stored, penalty = ridge.design.storage.to_sparse().T, ridge.strength[0] * ridge.penalty
+    of_noise, of_constant = root @ (stored @ spread), root @ (stored @ ridge.weights)
 
     def gains(noise: Array, means: Array) -> Array:
         scores = of_noise @ noise - np.outer(of_constant, means)
-        return (scores**2).sum(axis=0) + lambda_ * penalty @ (root.T @ scores) ** 2
+        return (scores**2).sum(axis=0) + penalty @ (root.T @ scores) ** 2
 
     return gains
 

@@ -35,7 +35,6 @@ class NewData:
     ) -> None:
         self._structure, self._training = structure, training
         self.stand_ins = stand_ins if stand_ins.may_serve(structure) else None
-        self.are_training = data is None
         self.beyond: dict[str, int] = {}
         self._source: Table | MatrixColumns | None = None
         if data is None:
@@ -53,6 +52,10 @@ class NewData:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def are_training(self) -> bool:
+        return self._source is None
 
     def _index(self, table: Table) -> pd.Index:
         """A mapping may hold columns of other lengths, which the model does not read."""
@@ -150,7 +153,7 @@ class NewData:
                 layer[:, place] += design.dot(update).reshape(len(layer), -1)
 
     def count_beyond(self, basis: Basis, frame: Frame) -> None:
-        for leaf in () if self._source is None else basis.encoder.leaves():
+        for leaf in () if self.are_training else basis.encoder.leaves():
             if isinstance(leaf, BSplines) and not (leaf.spline.cyclic or leaf.spline.flat):
                 known = frame.take(frame.known([leaf.variable])) if self.stand_ins else frame
                 x = known.numbers(leaf.variable) if len(known) else np.zeros(0)

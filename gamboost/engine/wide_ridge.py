@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from gamboost.engine.bordered import Bordered
 from gamboost.engine.centred_levels import CentredLevels
@@ -20,9 +21,10 @@ LEAST_LEVELS = 200
 class WideRidge:
     term: int
     strength: tuple[float, float]
-    system: Bordered | CentredLevels
+    design: Design
     weights: Array
-    _penalty: Array  # its diagonal
+    penalty: Array  # its diagonal
+    _system: Bordered | CentredLevels
     _balance: float
     _solve: Callable[[Array], tuple[Array, Array]]  # from Wu to coefficients and fitted values
 
@@ -52,12 +54,19 @@ class WideRidge:
         if (solve := system.solver(lambda_)) is None:
             return None
         strength = lambda_, system.df(lambda_, trace)
-        return cls(term, strength, system, weights, penalty, balance, solve)
+        return cls(term, strength, design, weights, penalty, system, balance, solve)
+
+    def root(self) -> sparse.csr_array | None:
+        """A sparse F', with FF' = (X'WX + λK)⁻¹. None if the system has no such root."""
+        lambda_, _ = self.strength
+        if isinstance(self._system, Bordered) and lambda_:
+            return self._system.root(lambda_)
+        return None
 
     def best_fit(self, u: Array) -> BaseFit:
         weighted = self.weights * u
         coef, fitted = self._solve(weighted)
-        gain = fitted @ weighted + self.strength[0] * (self._penalty * coef) @ coef
+        gain = fitted @ weighted + self.strength[0] * (self.penalty * coef) @ coef
         return BaseFit(self.term, coef, fitted, self._balance * float(gain))
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:

@@ -19,7 +19,7 @@ class TwoClasses(Family):
     def encode(self, column: Column, name: str) -> Encoded:
         factor = as_factor(column, name).observed()
         if len(factor.levels) != 2:
-            order = np.argsort(np.bincount(factor.codes), kind="stable")  # a slip is rare
+            order = np.argsort(factor.counts(), kind="stable")  # a slip is rare
             found = f"{len(factor.levels)}: {some([factor.levels[k] for k in order])}"
             raise ValueError(f"{self!r} needs two classes, but the response {name!r} has {found}.")
         return 2.0 * factor.codes - 1, factor.levels

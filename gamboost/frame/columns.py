@@ -76,15 +76,22 @@ class Factor:
     def is_logical(self) -> bool:
         return all(isinstance(level, bool) for level in self.levels)
 
+    def counts(self) -> Array:
+        """How many rows each level has."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def tidy_levels(self) -> tuple[Level, ...]:
+        return tuple(tidy(level) if isinstance(level, str) else level for level in self.levels)
+
     def observed(self) -> "Factor":
         """Without the levels that no row has."""
-        present = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        present = self.counts() > 0
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
         return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
 
     def merged(self) -> "Factor":
         """With one level for labels that are the same when tidy. It keeps the tidy one, if any."""
-        keys = [tidy(level) if isinstance(level, str) else level for level in self.levels]
+        keys = self.tidy_levels()
         if len(kept := dict(zip(keys, self.levels, strict=True))) == len(keys):
             return self
         kept |= {key: key for key, level in zip(keys, self.levels, strict=True) if key == level}

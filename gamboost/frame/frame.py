@@ -240,8 +240,7 @@ def _as_typed(value: object) -> object:
     if isinstance(value, list):
         return list(map(_as_typed, value))
     if isinstance(value, Factor):
-        levels = tuple(tidy(x) if isinstance(x, str) else x for x in value.levels)
-        return Factor(value.codes, levels, value.ordered)
+        return Factor(value.codes, value.tidy_levels(), value.ordered)
     return as_typed(value) if isinstance(value, np.ndarray) and value.dtype == float else value
 
 

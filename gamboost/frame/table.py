@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
@@ -22,9 +22,8 @@ class _Columnar(Protocol):
 
 
 Data: TypeAlias = pd.DataFrame | _Columnar | Mapping[str, object]
-# What pandas, polars and Arrow call a column that has no header.
-_NO_HEADER = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+")
-_ARROW_INDEX = re.compile(r"__index_level_\d+__")
+# What pandas, polars and Arrow call a column that has no header, and Arrow an unnamed index.
+_NO_HEADER = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+|__index_level_\d+__")
 
 
 class Table:
@@ -48,7 +47,7 @@ class Table:
             self._stored_index = (metadata or {}).get("index_columns", [])
         names = [str(key) for key in self._keys]
         self.positions = {name: position for position, name in enumerate(names)}
-        self._repeated = _repeated(names)
+        self._repeated = _repeated(names, self.positions)
         self._converted: dict[str, Any] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -73,19 +72,16 @@ class Table:
         """The columns that only saving has added: row labels, and empty ones without a header."""
 
         def is_added(name: str) -> bool:
-            if name in self._repeated or np.ndim(self[name]) != 1:
-                return name in self._repeated
+            if name.startswith("__index") or name in self._repeated:
+                return True
+            if np.ndim(self[name]) != 1:
+                return False
             values = pd.Series(self[name])
             could_label = not self.positions[name] and values.dtype.kind != "f" and values.is_unique
             return bool(could_label or values.isna().all())
 
         stored = (name for name in self._stored_index if isinstance(name, str) and name in self)
-        unnamed = filter(_NO_HEADER.fullmatch, self.positions)
-        return {
-            *stored,
-            *filter(_ARROW_INDEX.fullmatch, self.positions),
-            *filter(is_added, unnamed),
-        }
+        return {*stored, *filter(is_added, filter(_NO_HEADER.fullmatch, self.positions))}
 
     def index(self, size: int | None = None) -> pd.Index:
         """The row labels. In a mapping, those of the first Series of the given size."""
@@ -135,13 +131,14 @@ class Table:
 
 
 def unique_positions(names: Sequence[str]) -> dict[str, int]:
-    if repeated := _repeated(names):
+    positions = {name: position for position, name in enumerate(names)}
+    if repeated := _repeated(names, positions):
         raise _duplicates(repeated)
-    return {name: position for position, name in enumerate(names)}
+    return positions
 
 
-def _repeated(names: Sequence[str]) -> list[str]:
-    if len(set(names)) == len(names):
+def _repeated(names: Sequence[str], distinct: Sized) -> list[str]:
+    if len(distinct) == len(names):
         return []
     return [name for name, count in Counter(names).items() if count > 1]
 

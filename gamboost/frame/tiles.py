@@ -1,4 +1,4 @@
-"""Work on raster layers, a block of cells at a time. Each chunk of a lazy layer is read once."""
+"""Work on raster layers, a block of cells at a time. Lazy layers are read by their chunks."""
 
 import itertools
 import math

@@ -46,7 +46,7 @@ def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
     Declared categories stand, unless most rows have one of their own.
     """
     factor = factor.observed()
-    rows = np.bincount(factor.codes + 1)[1:]
+    rows = factor.counts()
     if factor.ordered or not len(rows) or not all(isinstance(x, str) for x in factor.levels):
         return
     is_scattered = len(rows) > max(rows.sum() / 2, _FEW)
@@ -70,11 +70,8 @@ def require_one_spelling(factor: Factor, name: str) -> None:
     """Among a few levels, "west" beside "West" is a slip. Short codes, as of genotypes, are not."""
     if len(factor.levels) > _FEW:
         return
-    rows, known = (
-        np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:],
-        dict[str, tuple[str, int]](),
-    )
-    for text, count in zip(factor.labels, rows, strict=True):
+    known: dict[str, tuple[str, int]] = {}
+    for text, count in zip(factor.labels, factor.counts(), strict=True):
         twin, other = known.setdefault(key := _loosely(text), (text, count))
         if twin != text and (len(key) > 2 or min(count, other) < max(count, other) / 20):
             raise ValueError(

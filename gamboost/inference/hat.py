@@ -13,11 +13,8 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator, spsolve
 
 from gamboost.boosting.problem import Problem
-from gamboost.engine.bordered import Bordered
-from gamboost.engine.wide_ridge import WideRidge
 from gamboost.families.continuous import Gaussian
 from gamboost.families.family import Family, has_information, has_own_loss
-from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
 from gamboost.linalg.design import Design
 from gamboost.linalg.native import Array, DenseOrSparse
@@ -160,12 +157,9 @@ class Hat:
 
 def _root(problem: Problem, term: int, weights: Array) -> _Root:
     """Sparse for a factor, so that no product is cubic in its levels."""
-    basis, design = problem.structure.terms[term], design_of(problem.designs, term)
-    if WideRidge.may_suit(basis) and not problem.family.per_class:
-        ridge = WideRidge.of(term, basis, design, weights, problem.structure.trace, 1.0)
-        if ridge and isinstance(ridge.system, Bordered) and ridge.strength[0]:
-            to_scores = ridge.system.root(ridge.strength[0])
-            return _Root(to_scores.T, to_scores, design)
+    ridge = problem.wide_ridge(term, weights)
+    if ridge and (root := ridge.root()) is not None:
+        return _Root(root.T, root, ridge.design)
     learner = problem.least_squares(term, weights)
     matrix = learner.to_scores
     to_scores = sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else matrix

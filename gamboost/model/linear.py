@@ -165,10 +165,8 @@ def _problem(
     family: Family, center: bool, contrasts: Mapping[str, str],
 ) -> Problem:  # fmt: skip
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
-    sample, is_given = (
-        samples.weighted_for(family, sample, roles.response),
-        bool(settings.given_family),
-    )
+    sample = samples.weighted_for(family, sample, roles.response)
+    is_given = bool(settings.given_family)
     y, levels = first_response(sample, roles, family, is_given, _covariates(blocks, frame))
     sample, roles = samples.with_class_offsets(sample, roles, settings.offset, family, levels)
     weights = sample.weights if settings.conventions.weighted_centring else np.ones(len(y))

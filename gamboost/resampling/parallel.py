@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,22 +70,21 @@ class Workers:
         pool = Parallel(n_jobs, return_as=form, batch_size=1, max_nbytes=None)
         shares_memory = getattr(backend, "supports_sharedmem", False)
         with nullcontext(task) if shares_memory else _sendable(task, local) as sent:
-            # Warnings come last, since joblib objects to results that nobody takes.
-            outcomes = pool(delayed(_run)(sent, batch, caller) for batch in batches)
-            marked = ((x, own.raised * (not k)) for own in outcomes for k, x in enumerate(own.done))
-            pairs = list(shown(marked, len(jobs), title, self.progress))
-        return _received(_Outcome([x for x, _ in pairs], [x for _, own in pairs for x in own]))
+            batched = pool(delayed(_run)(sent, batch, caller) for batch in batches)
+            outcomes = list(shown(chain.from_iterable(batched), len(jobs), title, self.progress))
+        return _received(outcomes)  # only now, since joblib objects to results that nobody takes
 
 
 class _Outcome(NamedTuple, Generic[Done]):
-    done: list[Done]
+    done: Done
     raised: list[Raised]
 
 
-def _received(outcome: _Outcome[Done]) -> list[Done]:
-    for warning in dict.fromkeys(outcome.raised):
+def _received(outcomes: list[_Outcome[Done]]) -> list[Done]:
+    """The jobs' results, after each of their warnings has been raised once."""
+    for warning in dict.fromkeys(x for outcome in outcomes for x in outcome.raised):
         warning.again()
-    return outcome.done
+    return [outcome.done for outcome in outcomes]
 
 
 @cache
@@ -108,7 +108,7 @@ def _in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def _awaited(future: Future[_Outcome[Done]]) -> Done:
+def _awaited(future: Future[list[_Outcome[Done]]]) -> Done:
     while not wait([future], 0.1).done:  # on some systems an endless wait is deaf to Ctrl-C
         pass
     return _received(future.result())[0]
@@ -140,13 +140,16 @@ def _sendable(task: object, local: bool) -> Iterator[Path | Array]:
 @numerics()
 def _run(
     task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job], caller: Caller
-) -> _Outcome[Done]:
+) -> list[_Outcome[Done]]:
     if not callable(task):
         with task.open("rb") if isinstance(task, Path) else BytesIO(task.tobytes()) as file:
             return _run(pickle.load(file), jobs, caller)  # noqa: S301 (the caller wrote it)
     token = SPARE_CORES.set(False)
     try:
-        with caller.listening() as raised:
-            return _Outcome([task(job) for job in jobs], raised)
+        outcomes = []
+        for job in jobs:
+            with caller.listening() as raised:
+                outcomes.append(_Outcome(task(job), raised))
+        return outcomes
     finally:
         SPARE_CORES.reset(token)

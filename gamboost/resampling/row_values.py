@@ -57,10 +57,10 @@ def _column(sample: Sample, structure: Structure | None, given: PerRow, argument
     if name is not None and name in sample.frame.columns:
         column = sample.frame.column(name)
     else:
-        table = Table({} if sample.others is None else sample.others)
-        values = (
-            given if name is None else named_column(table, name, argument, sample.frame.columns)
-        )
+        values = given
+        if name is not None:
+            table = Table({} if sample.others is None else sample.others)
+            values = named_column(table, name, argument, sample.frame.columns)
         rows = sample.positions_of(length(values) or 0)
         values = values if rows is None else in_order_of(sample.index[rows], values, argument)
         column, _ = read_column(values, argument)

@@ -76,11 +76,10 @@ class _Tuned(Boosted):
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
             return [[self.formula.strip().removeprefix("~")]]
-        (read, clocks), covariates = table.read(list(rows.columns)), []
-        columns = {name: read[name] for name in rows.columns}
+        (columns, clocks), covariates = table.read(list(rows.columns)), []
         directions = _directions(self.monotonic_cst, self._names())
-        for name, column in columns.items():
-            require_finite(column, name)
+        for name in rows.columns:
+            require_finite(column := columns[name], name)
             direction = directions[name]
             if isinstance(column, Matrix) and len(column.names) > 1:
                 raise ValueError(f"{name!r} holds a list in each row. Give each entry a column.")
