@@ -10,7 +10,7 @@ from hypothesis import settings
 from matplotlib import pyplot
 
 import gamboost as gb
-from gamboost.families.family import OUTSIDE
+from gamboost.families.base import OUTSIDE
 from gamboost.learners.own import COLUMNS
 from gamboost.learners.term import LEARNERS
 

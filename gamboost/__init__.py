@@ -5,25 +5,30 @@ call each table of `datasets` by its name, and `model` is a fit to `bodyfat`.
 """
 
 from gamboost import datasets, extend
+from gamboost.api.blackboost import blackboost
+from gamboost.api.gamboost import gamboost
+from gamboost.api.glmboost import glmboost
+from gamboost.api.load import load
+from gamboost.api.lss import gamboostLSS, glmboostLSS
 from gamboost.assessment.diagnostics import Diagnostics
 from gamboost.assessment.evaluation import Evaluation
-from gamboost.effects.coefficients import Paths
-from gamboost.effects.contributions import Contributions
-from gamboost.effects.importance import Importance
-from gamboost.effects.summary import Summary
+from gamboost.effects.prediction.contributions import Contributions
+from gamboost.effects.summaries.coefficients import Paths
+from gamboost.effects.summaries.importance import Importance
+from gamboost.effects.summaries.summary import Summary
 from gamboost.errors import FormulaError, GamboostWarning
+from gamboost.families.base import Family
 from gamboost.families.binary import AUC, AdaExp, Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
-from gamboost.families.cox import CoxPH
-from gamboost.families.family import Family
-from gamboost.families.lss_continuous import BetaLSS, GammaLSS, GaussianLSS, StudentTLSS
-from gamboost.families.lss_counts import ZINBLSS, HurdleLSS, NBinomialLSS, ZIPoLSS
-from gamboost.families.lss_survival import LogLogLSS, LogNormalLSS, WeibullLSS
+from gamboost.families.lss.continuous import BetaLSS, GammaLSS, GaussianLSS, StudentTLSS
+from gamboost.families.lss.counts import ZINBLSS, HurdleLSS, NBinomialLSS, ZIPoLSS
+from gamboost.families.lss.survival import LogLogLSS, LogNormalLSS, WeibullLSS
 from gamboost.families.positive import RCG, GammaReg
-from gamboost.families.rank_survival import Cindex, Gehan, IPCweights
-from gamboost.families.survival import Loglog, Lognormal, Weibull
+from gamboost.families.survival.cox import CoxPH
+from gamboost.families.survival.parametric import Loglog, Lognormal, Weibull
+from gamboost.families.survival.ranks import Cindex, Gehan, IPCweights
 from gamboost.formula.formula import Formula
 from gamboost.inference.aic import Criterion
 from gamboost.inference.confint import Bands, Intervals
@@ -43,19 +48,14 @@ from gamboost.learners.brandom import brandom
 from gamboost.learners.bstick import bstick
 from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
-from gamboost.model.additive import gamboost
-from gamboost.model.blackboost import blackboost
-from gamboost.model.linear import glmboost
-from gamboost.model.loading import load
-from gamboost.model.lss import gamboostLSS, glmboostLSS
 from gamboost.model.lss_model import LSSModel
 from gamboost.model.model import Model
-from gamboost.model.settings import boost_control
 from gamboost.plotting.raster import plot_map
 from gamboost.resampling.blocks import spatial_blocks
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import CyclicRisk
 from gamboost.resampling.folds import Folds, cv
+from gamboost.training.settings import boost_control
 from gamboost.trees.controls import ctree_control
 from gamboost.version import __version__ as __version__
 

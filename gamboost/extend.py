@@ -1,6 +1,6 @@
 """For base-learners and families of your own."""
 
-from gamboost.families.family import family
+from gamboost.families.base import family
 from gamboost.learners.own import Columns
 from gamboost.learners.term import Term, learner
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 MOST_ROWS = 5000  # of more, a sample is taken
 _CLASSES = 12

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
+from gamboost.families.base import Family, OnPairs, has_own_loss
 from gamboost.families.binary import Binomial, as_counts
 from gamboost.families.categorical import SeveralClasses
 from gamboost.families.continuous import Location
-from gamboost.families.cox import CoxPH, PartialLikelihood
-from gamboost.families.family import Family, OnPairs, has_own_loss
-from gamboost.families.lss import LSSFamily
-from gamboost.linalg.native import Array
+from gamboost.families.lss.base import LSSFamily
+from gamboost.families.survival.cox import CoxPH, PartialLikelihood
 
 _REACH = 60.0  # on a log or logit scale, as good as infinite
 

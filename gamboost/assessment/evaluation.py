@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.assessment.deviance import explained, share_explained
 from gamboost.assessment.held_out import HeldOut
 from gamboost.assessment.outcomes import Amounts, Classes, Outcomes, Scores, Times
 from gamboost.boosting.problem import Problem
-from gamboost.effects.coefficients import Labelled
+from gamboost.effects.summaries.coefficients import Labelled
+from gamboost.families.base import Family, OnPairs
 from gamboost.families.binary import TwoClasses, as_counts
 from gamboost.families.categorical import SeveralClasses
 from gamboost.families.counts import Hurdle
-from gamboost.families.cox import EVENT, STOP, CoxPH, with_strata
-from gamboost.families.family import Family, OnPairs
 from gamboost.families.laws import has_law, has_log_times, has_response_scale, is_survival, law_of
-from gamboost.families.lss import LSSFamily
+from gamboost.families.lss.base import LSSFamily
+from gamboost.families.survival.cox import EVENT, STOP, CoxPH, with_strata
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import title
-from gamboost.linalg.native import Array
 from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Result
 

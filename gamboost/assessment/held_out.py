@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.family import OnPairs
+from gamboost.families.base import OnPairs
 from gamboost.families.laws import has_response_scale
 from gamboost.fit.path import Estimate
-from gamboost.linalg.native import Array
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split

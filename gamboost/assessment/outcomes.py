@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.assessment.ranks import auc, concordance, mean_roc
-from gamboost.families.cox import STOP, STRATUM, RiskSets
-from gamboost.linalg.native import Array
+from gamboost.families.survival.cox import STOP, STRATUM, RiskSets
 from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Look
 from gamboost.results import Ax, Figure

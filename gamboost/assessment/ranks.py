@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gamboost.families.cox import EVENT, START, STOP, STRATUM
-from gamboost.linalg.native import Array, kernel
+from gamboost.arrays import Array
+from gamboost.families.survival.cox import EVENT, START, STOP, STRATUM
+from gamboost.jit.compile import kernel
 
 _LEAVES, _ENTERS, _COMPARED = range(3)
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.assessment.deviance import excess, has_row_deviance
+from gamboost.families.base import Family, Loss
 from gamboost.families.binary import Binomial, as_counts
 from gamboost.families.continuous import Gaussian, Location
 from gamboost.families.counts import are_rates
-from gamboost.families.cox import EVENT, STOP, PartialLikelihood
-from gamboost.families.family import Family, Loss
 from gamboost.families.laws import class_values, has_law, has_log_times, has_response_scale
-from gamboost.families.lss import LSSFamily
+from gamboost.families.lss.base import LSSFamily
 from gamboost.families.positive import GammaReg
-from gamboost.inference.situation import Situation
-from gamboost.linalg.native import Array
+from gamboost.families.survival.cox import EVENT, STOP, PartialLikelihood
+from gamboost.inference.distribution_inputs import DistributionInputs
 
 TYPES = ["gradient", "response", "pearson", "deviance", "quantile"]
 
@@ -36,7 +36,9 @@ def available(loss: Loss) -> list[str]:
     return [name for name, exists in each.items() if exists]
 
 
-def residuals(type: str, loss: Loss, situation: Situation, rng: np.random.Generator) -> Array:
+def residuals(
+    type: str, loss: Loss, situation: DistributionInputs, rng: np.random.Generator
+) -> Array:
     """A value for each row. For several classes, "response" and "pearson" have a column each."""
     if type not in (types := available(loss)):
         raise ValueError(f"{loss.family!r} has no {type} residuals, but these: {', '.join(types)}.")
@@ -63,7 +65,7 @@ def _dispersion(family: Family) -> float:
     return 1 / family.nuisance[0] if isinstance(family, GammaReg) else 1.0
 
 
-def _from_the_mean(loss: Loss, situation: Situation) -> tuple[Array, Array]:
+def _from_the_mean(loss: Loss, situation: DistributionInputs) -> tuple[Array, Array]:
     family, y = loss.family, loss.y
     if situation.levels:
         p, target = family.response(_predictor(loss)), family.mean_target(y)
@@ -82,7 +84,7 @@ def _deviance(loss: Loss) -> Array:
     return signs * np.sqrt(loss.w * deviance * _dispersion(family))
 
 
-def _quantile(y: Array, situation: Situation, rng: np.random.Generator) -> Array:
+def _quantile(y: Array, situation: DistributionInputs, rng: np.random.Generator) -> Array:
     """Dunn and Smyth's (1996): random within the step of a discrete law, or past a censoring."""
     family, law, chance = situation.fit.structure.family, situation.law, rng.random(len(y))
     if has_log_times(family):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.fit.fit import Structure
 from gamboost.fit.terms import AdditiveTerms
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import Fixed, Identity, OnGrid
 from gamboost.learners.btree import Trees
-from gamboost.learners.encoders import Fixed, Identity, OnGrid
 from gamboost.learners.learner import BaseFit, Learner, Position
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.engine.wide_ridge import WideRidge
+from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares
-from gamboost.linalg.native import Array
 
 MOST_TERMS = 200
 _BUCKETS = 4096  # more rows than this share their noise, with random signs

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.arrays import Array
+from gamboost.boosting.cancellation import THREAD_GROUP
 from gamboost.boosting.descent import Descent
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
-from gamboost.boosting.team import TEAM
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate, Path
-from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 
 
@@ -37,7 +37,7 @@ def boost(
     `held_out` rows by `least_gain`, or until `most_terms` terms are selected `among` some or all.
     `plain` takes no shortcut."""
     expected, may_stop = min(count, 10 * (most_terms or count)), bool(patience or most_terms)
-    with TEAM.get().setting_up:
+    with THREAD_GROUP.get().setting_up:
         descent = Descent(problem, start, held_out, count, expected, may_stop, plain)
     taken, terms, best, risks = [], set(), 0, [descent.first_held_out_risk]
     for step, risk in shown(descent.steps(), count, "boosting", progress):
@@ -55,7 +55,7 @@ def boost(
 
 def held_out_risk(problem: Problem, count: int, held_out: Problem) -> Array:
     """That of `boost`, which is sooner found if no fit is wanted. It is for `Workers` to call."""
-    with TEAM.get().setting_up:
+    with THREAD_GROUP.get().setting_up:
         descent = Descent(problem, None, held_out, count, count, False, False)
         risks = descent.held_out_risks()
     return np.concatenate([[descent.first_held_out_risk], *risks])

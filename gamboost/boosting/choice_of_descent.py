@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
+from gamboost.families.base import has_information
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import has_information
-from gamboost.families.lss import LSSFamily
-from gamboost.linalg.native import Array
+from gamboost.families.lss.base import LSSFamily
 
 _LEAST_REACH = 0.1  # of a gradient step, as a share of Fisher's
 

@@ -7,22 +7,22 @@ from itertools import islice
 
 import numpy as np
 
+from gamboost.arrays import Array
+from gamboost.boosting.cancellation import interruptible
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
-from gamboost.boosting.team import interruptible
-from gamboost.engine.blockwise import blockwise_stretches
-from gamboost.engine.candidates import is_packed
+from gamboost.engine.drivers.blockwise import blockwise_stretches
+from gamboost.engine.drivers.compiled_steps import HeldOutRisk, StepBatch, stretches
+from gamboost.engine.drivers.squared_error import tracked_stretches
 from gamboost.engine.losses import Compiled, SquaredError, fastest_loss
-from gamboost.engine.search import Search
-from gamboost.engine.squared_error import tracked_stretches
-from gamboost.engine.stretches import Follower, Stretch, stretches
-from gamboost.engine.tracking import Tracking
+from gamboost.engine.search.candidates import is_packed
+from gamboost.engine.search.gram_updates import GramUpdates
+from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.errors import is_built_in
 from gamboost.fit.designs import Designs
 from gamboost.fit.path import Estimate, Step
-from gamboost.learners.basis import FEW_LEVELS, Basis
-from gamboost.linalg.native import Array
+from gamboost.learners.basis.basis import FEW_LEVELS, Basis
 
 _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
 _LONG_STEPS = 50_000  # rows from which even the plain loop spends little time in Python
@@ -72,29 +72,29 @@ class Descent:
             return map(follow, compiled[1])
         return (np.array([risk]) for _, risk in self.steps())
 
-    def _compiled(self) -> tuple[Search | Tracking, Iterator[Stretch]] | None:
+    def _compiled(self) -> tuple[PrunedSearch | GramUpdates, Iterator[StepBatch]] | None:
         """If no step needs Python."""
         problem, loss, learner = self._problem, self.loss, self._learners[0]
         if not isinstance(loss, Compiled) or problem.is_fisher:
             return None
         nu, count = float(problem.structure.predictors[0].nu), self._count
-        if isinstance(learner, Tracking) and isinstance(loss, SquaredError):
+        if isinstance(learner, GramUpdates) and isinstance(loss, SquaredError):
             return learner, interruptible(tracked_stretches(learner, loss.ngradient(), nu, count))
-        if isinstance(learner, Tracking) and not loss.nuisance.size:
+        if isinstance(learner, GramUpdates) and not loss.nuisance.size:
             return learner, interruptible(blockwise_stretches(learner, loss, nu, count))
-        if isinstance(learner, Search) and not learner.deferred:
+        if isinstance(learner, PrunedSearch) and not learner.deferred:
             first = _FIRST_STRETCH if self._may_stop else count
             return learner, interruptible(stretches(learner, loss, nu, count, first))
         return None
 
-    def _follower(self, learner: Search | Tracking) -> Callable[[Stretch], Array] | None:
+    def _follower(self, learner: PrunedSearch | GramUpdates) -> Callable[[StepBatch], Array] | None:
         """Another table may need stand-ins, and a plain factor has its own rule for new levels."""
         rows, candidates = self._held_out, learner.candidates
         if not (rows and self._same_table and isinstance(rows.loss, Compiled)):
             return None
         if not all(map(is_packed, candidates.each)):
             return None
-        follower = Follower(candidates, rows.designs, rows.loss, rows.fixed is not None)
+        follower = HeldOutRisk(candidates, rows.designs, rows.loss, rows.fixed is not None)
         return lambda stretch: follower.risks(stretch) / rows.total
 
     def _followed(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:

@@ -6,19 +6,19 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.boosting.all_classes import AgainstLast
 from gamboost.boosting.metric import Metric
 from gamboost.boosting.problem import Problem
-from gamboost.engine.banded import Banded
-from gamboost.engine.candidates import Columns, Smoothers
-from gamboost.engine.prepared import Prepared
-from gamboost.engine.search import Search
-from gamboost.engine.tracking import Tracking
-from gamboost.engine.wide_ridge import WideRidge
+from gamboost.engine.search.candidates import BareColumns, Smoothers
+from gamboost.engine.search.gram_updates import GramUpdates
+from gamboost.engine.search.prepared import Prepared
+from gamboost.engine.search.pruned import PrunedSearch
+from gamboost.engine.solvers.banded import Banded
+from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.path import Estimate
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, Position
-from gamboost.linalg.native import Array
 
 _Quick: TypeAlias = LeastSquares | Banded | WideRidge
 
@@ -67,8 +67,8 @@ class Learners:
         structure, able = problem.structure, problem.able
         if isinstance(problem.designs, ColumnDesigns) and not self._plain:
             balance = able * (1.0 if structure.balance is None else structure.balance)
-            columns = Columns(problem.designs, terms, weights, balance)
-            return Search(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
+            columns = BareColumns(problem.designs, terms, weights, balance)
+            return PrunedSearch(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
         quick: dict[int, _Quick] = {}
         prepared, tracks = None, False
         if not self._plain:
@@ -82,14 +82,18 @@ class Learners:
             return Best([x for x in each if not isinstance(x, Banded)]), strengths
         smoothers = Smoothers(linear, weights, structure.balance, prepared)
         designs = problem.designs
-        fast = Tracking(smoothers) if tracks else Search(smoothers, smoothers.pack_on(designs))
+        fast = (
+            GramUpdates(smoothers)
+            if tracks
+            else PrunedSearch(smoothers, smoothers.pack_on(designs))
+        )
         others = [x for x in each if not isinstance(x, LeastSquares | Banded)]
         return Best([fast, *others]) if others else fast, strengths
 
     def _quick(
         self, prepared: Prepared, weights: Array, at: Estimate
     ) -> tuple[dict[int, _Quick], bool]:
-        """The linear terms in their quickest forms, and whether `Tracking` pays for them."""
+        """The linear terms in their quickest forms, and whether `GramUpdates` pays for them."""
         problem, bases = self._problem.for_learners, prepared.bases
         rows = problem.designs.rows
         found: dict[int, _Quick] = {}
@@ -103,7 +107,7 @@ class Learners:
             if ridge := WideRidge.of(term, bases[term], prepared.design(term, rows), *options):
                 found[term] = ridge
         rest = [(prepared.designs[t].storage, bases[t].width) for t in bases if t not in found]
-        tracks = Tracking.pays(rest, len(weights), self._lifetime(at.mstop), self._squared)
+        tracks = GramUpdates.pays(rest, len(weights), self._lifetime(at.mstop), self._squared)
         if not tracks:  # which needs the eigendecompositions
             total = float(weights.sum())
             guesses = {term: rate * total for term, rate in self._rates.items()}

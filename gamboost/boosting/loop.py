@@ -5,13 +5,13 @@ from itertools import count
 
 from scipy.linalg.blas import idamax
 
+from gamboost.arrays import Array
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
-from gamboost.boosting.turns import turns
-from gamboost.families.family import Loss, highest_after
+from gamboost.boosting.schedule import turns
+from gamboost.families.base import Loss, highest_after
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
-from gamboost.linalg.native import Array
 
 _LEAP = 3.0  # on a log or logit scale
 

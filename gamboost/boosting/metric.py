@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 _LEAST_INFORMATION = 1e-12  # relative to the mean. It keeps u/h finite.
 

@@ -8,15 +8,16 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.boosting.all_classes import with_last_class
 from gamboost.boosting.metric import Metric
 from gamboost.engine.losses import fastest_loss
-from gamboost.engine.prepared import Prepared
-from gamboost.engine.wide_ridge import WideRidge
+from gamboost.engine.search.prepared import Prepared
+from gamboost.engine.solvers.wide_ridge import WideRidge
+from gamboost.families.base import Family, Loss, has_own_loss
 from gamboost.families.categorical import Multinomial, PerClass
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Family, Loss, has_own_loss
-from gamboost.families.lss import LSSFamily, LSSLoss
+from gamboost.families.lss.base import LSSFamily, LSSLoss
 from gamboost.fit.designs import BasisDesigns, Designs, design_of
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, last_renewal
@@ -26,7 +27,6 @@ from gamboost.frame.weights import rescaled
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares, Update
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
 from gamboost.trees.features import Features
 
 Made = TypeVar("Made")

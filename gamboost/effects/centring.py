@@ -6,23 +6,23 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gamboost.effects.support import Support
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import TrainingSummary
 from gamboost.fit.fit import Fit, Structure
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
 from gamboost.trees.forest import Forest
 
 Mean: TypeAlias = Callable[[Update], Array]  # from the term's total
 
 
-def mean_of(structure: Structure, term: int, support: Support) -> Mean:
+def mean_of(structure: Structure, term: int, support: TrainingSummary) -> Mean:
     if support.frame is None:
         return partial(_from_summary, _key(structure, term), support, len(structure.classes) or 1)
     return partial(_over_rows, *_training_rows(structure, term, support))
 
 
-def all_means(fit: Fit, support: Support) -> Iterator[tuple[str, Array]]:
+def all_means(fit: Fit, support: TrainingSummary) -> Iterator[tuple[str, Array]]:
     """What a file keeps in place of the rows: the mean of each column, or of each tree."""
     for term, total in fit.totals.items():
         design, shares = _training_rows(fit.structure, term, support)
@@ -40,7 +40,9 @@ def column_means(design: Design, shares: Array) -> Array:
     return np.column_stack([design.crossprod(own) for own in each])
 
 
-def _training_rows(structure: Structure, term: int, support: Support) -> tuple[OnRows, Array]:
+def _training_rows(
+    structure: Structure, term: int, support: TrainingSummary
+) -> tuple[OnRows, Array]:
     assert support.frame is not None and support.weights is not None
     return structure.terms[term].on(support.frame), support.weights / support.weights.sum()
 
@@ -49,7 +51,7 @@ def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
     return design.dot(total).reshape(-1, len(shares)) @ shares
 
 
-def _from_summary(key: str, support: Support, classes: int, total: Update) -> Array:
+def _from_summary(key: str, support: TrainingSummary, classes: int, total: Update) -> Array:
     if not (total.trees if isinstance(total, Forest) else total.any()):
         return np.zeros(classes)
     if key not in support.means:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.linalg.rounding import SHORT_GRID, common_step, rounded_breaks
 
 _EVEN_BINS = 32

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.frame.columns import Column, Factor, Matrix, is_missing
-from gamboost.linalg.native import Array
 
 
 def ranked(column: Column, weights: Array | None = None) -> tuple[Array, Array, Array]:

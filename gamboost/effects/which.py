@@ -12,7 +12,7 @@ from gamboost.errors import FormulaError, suggestion, whole_number
 from gamboost.fit.fit import Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
-from gamboost.learners.gaps import MISSING
+from gamboost.learners.basis.missing_values import MISSING
 from gamboost.learners.term import LEARNERS
 
 Which: TypeAlias = int | str | Iterable[int | str]

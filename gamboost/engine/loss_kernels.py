@@ -6,9 +6,10 @@ first is the part of the risk that f does not change. They write u, and return t
 
 import numpy as np
 
-from gamboost.families.lss_continuous import LOG_ROOT_2PI
-from gamboost.linalg.native import Array, inner, kernel, view
-from gamboost.linalg.series import (
+from gamboost.arrays import Array
+from gamboost.families.lss.continuous import LOG_ROOT_2PI
+from gamboost.jit.compile import inner, kernel, view
+from gamboost.jit.math import (
     LOG_2,
     ROOT_2,
     ROOT_2PI,

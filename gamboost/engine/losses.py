@@ -7,19 +7,20 @@ from typing import Self
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.engine import loss_kernels as kernels
 from gamboost.engine import nuisance, nuisance_kernels
 from gamboost.errors import is_built_in
+from gamboost.families.base import Family, Loss, highest_after, user_wrote
 from gamboost.families.binary import LARGEST_LOG_ODDS, AdaExp, Binomial, as_counts
 from gamboost.families.categorical import Multinomial, PerClass, PropOdds
 from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
 from gamboost.families.counts import NBinomial, Poisson
-from gamboost.families.family import Family, Loss, highest_after, user_wrote
-from gamboost.families.lss import LSSLoss
-from gamboost.families.lss_continuous import GaussianLSS
+from gamboost.families.lss.base import LSSLoss
+from gamboost.families.lss.continuous import GaussianLSS
 from gamboost.families.positive import RCG, GammaReg
-from gamboost.families.survival import FailureTime
-from gamboost.linalg.native import Array, called
+from gamboost.families.survival.parametric import FailureTime
+from gamboost.jit.compile import called
 
 # Of the response, the weights, f and some constants. It writes the gradient, and returns the risk.
 LossKernel = Callable[[Array, Array, Array, Array, Array], float]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 _MOST_ROUNDS = 8
 _FAR = 0.5  # a step that is not to be trusted

@@ -7,16 +7,17 @@ from typing import Self
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.engine import newton
+from gamboost.families.base import Family, Loss
 from gamboost.families.counts import Hurdle
-from gamboost.families.family import Family, Loss
 from gamboost.families.gamma_ratios import digamma_rise, log_gamma_gap, trigamma
 from gamboost.families.positive import RCG
 from gamboost.families.scaled import Scaled
-from gamboost.families.survival import FailureTime
-from gamboost.linalg import series
-from gamboost.linalg.elementwise import exp, expm1, log, log1p
-from gamboost.linalg.native import Array, kernel
+from gamboost.families.survival.parametric import FailureTime
+from gamboost.jit import math as series
+from gamboost.jit.compile import kernel
+from gamboost.jit.elementwise import exp, expm1, log, log1p
 
 
 class Sharing(Loss, ABC):

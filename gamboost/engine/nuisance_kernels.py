@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from gamboost.families.family import highest_after
-from gamboost.linalg.native import Array, inner
-from gamboost.linalg.series import exp, polynomial
+from gamboost.arrays import Array
+from gamboost.families.base import highest_after
+from gamboost.jit.compile import inner
+from gamboost.jit.math import exp, polynomial
 
 _STIRLING = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 

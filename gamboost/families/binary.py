@@ -3,11 +3,11 @@
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.errors import one_of, some
-from gamboost.families.family import Encoded, Family, Loss, OnPairs, built_in, require, user_wrote
+from gamboost.families.base import Encoded, Family, Loss, OnPairs, built_in, require, user_wrote
 from gamboost.families.links import LINKS
 from gamboost.frame.columns import Column, Matrix, as_factor
-from gamboost.linalg.native import Array
 
 _EPSILON = float(np.finfo(float).eps)
 LARGEST_LOG_ODDS = 72  # as in mboost

@@ -3,11 +3,11 @@
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.errors import interval, number, some
-from gamboost.families.family import Encoded, Family, Loss, built_in, has_own_loss, user_wrote
+from gamboost.families.base import Encoded, Family, Loss, built_in, has_own_loss, user_wrote
 from gamboost.families.minimise import minimise, minimise_scalar
 from gamboost.frame.columns import Column, Factor, as_factor
-from gamboost.linalg.native import Array
 
 MOST_CLASSES = 100
 

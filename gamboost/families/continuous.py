@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.errors import number
-from gamboost.families.family import (
+from gamboost.families.base import (
     Family,
     Loss,
     built_in,
@@ -14,7 +15,6 @@ from gamboost.families.family import (
     weights_are_precisions,
 )
 from gamboost.families.minimise import minimise_scalar
-from gamboost.linalg.native import Array
 
 
 class Location(Family):

@@ -3,12 +3,12 @@
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.errors import warn
-from gamboost.families.family import Encoded, built_in, require
+from gamboost.families.base import Encoded, built_in, require
 from gamboost.families.gamma_ratios import digamma_rise, log_gamma_gap
 from gamboost.families.scaled import LogLink, Scaled
 from gamboost.frame.columns import Column, as_numbers
-from gamboost.linalg.native import Array
 
 
 def warn_of_fractions(y: Array, name: str) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 _LARGE = 1000  # from which two terms of Stirling's series are exact to rounding
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.errors import warn
-from gamboost.families.family import Loss
-from gamboost.linalg.native import Array
+from gamboost.families.base import Loss
 
 _STEP = 1e-6
 _TOLERANCE = 1e-3

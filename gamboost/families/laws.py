@@ -5,20 +5,20 @@ from typing import Protocol
 import numpy as np
 import scipy
 
-from gamboost.families import lss_continuous, lss_counts, lss_survival
+from gamboost.arrays import Array
+from gamboost.families.base import Family, has_own_loss
 from gamboost.families.binary import Binomial
 from gamboost.families.categorical import SeveralClasses
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
-from gamboost.families.cox import CoxPH
-from gamboost.families.derived_laws import Classes, CountLaw, GammaRatio, Law, ZeroAltered
-from gamboost.families.family import Family, has_own_loss
-from gamboost.families.lss import LSSFamily
+from gamboost.families.distributions import Categorical, CountLaw, GammaRatio, Law, ZeroAltered
+from gamboost.families.lss import continuous, counts, survival
+from gamboost.families.lss.base import LSSFamily
 from gamboost.families.positive import RCG, GammaReg
-from gamboost.families.rank_survival import Cindex, Gehan
-from gamboost.families.survival import FailureTime, Loglog, Weibull
+from gamboost.families.survival.cox import CoxPH
+from gamboost.families.survival.parametric import FailureTime, Loglog, Weibull
+from gamboost.families.survival.ranks import Cindex, Gehan
 from gamboost.frame.columns import Level
-from gamboost.linalg.native import Array
 
 
 class Circumstances(Protocol):
@@ -53,7 +53,7 @@ def is_survival(family: Family) -> bool:
 
 
 def has_log_times(family: Family) -> bool:
-    return isinstance(family, FailureTime | lss_survival.FailureTimeLSS)
+    return isinstance(family, FailureTime | survival.FailureTimeLSS)
 
 
 def law_of(family: Family, f: Array, given: Circumstances) -> Law:
@@ -78,7 +78,7 @@ def law_of(family: Family, f: Array, given: Circumstances) -> Law:
             return _classes(given.levels, np.c_[1 - family.response(f), family.response(f)])
         case SeveralClasses():
             return _classes(given.levels, family.response(f))
-        case FailureTime() | lss_survival.FailureTimeLSS() as times:
+        case FailureTime() | survival.FailureTimeLSS() as times:
             return law_of_times(times, f)
         case LSSFamily() as several:
             return _of_several(several, f, given.precisions)
@@ -91,21 +91,21 @@ def _of_several(family: LSSFamily, f: Array, precisions: Array | float) -> Law:
     stats, (mu, second, *rest) = scipy.stats, family.response(f).T
     not_zero = scipy.special.expit(-f[:, -1])
     match family:
-        case lss_continuous.GaussianLSS():
+        case continuous.GaussianLSS():
             return stats.norm(mu, second / np.sqrt(precisions))
-        case lss_continuous.StudentTLSS():
+        case continuous.StudentTLSS():
             return stats.t(rest[0], mu, second / np.sqrt(precisions))
-        case lss_continuous.GammaLSS():
+        case continuous.GammaLSS():
             return stats.gamma(second * precisions, scale=mu / (second * precisions))
-        case lss_continuous.BetaLSS():
+        case continuous.BetaLSS():
             return stats.beta(mu * second, scipy.special.expit(-f[:, 0]) * second)
-        case lss_counts.NBinomialLSS():
+        case counts.NBinomialLSS():
             return _negative_binomial(mu, second)
-        case lss_counts.ZIPoLSS():
+        case counts.ZIPoLSS():
             return _inflated(stats.poisson(mu), not_zero)
-        case lss_counts.ZINBLSS():
+        case counts.ZINBLSS():
             return _inflated(_negative_binomial(mu, 1 / second), not_zero)
-    assert isinstance(family, lss_counts.HurdleLSS)
+    assert isinstance(family, counts.HurdleLSS)
     return ZeroAltered(_negative_binomial(mu, 1 / second), not_zero)
 
 
@@ -119,7 +119,7 @@ def _inflated(counts: CountLaw, counted: Array) -> Law:
     return ZeroAltered(counts, counted * counts.sf(np.zeros(1)))
 
 
-def law_of_times(family: FailureTime | lss_survival.FailureTimeLSS, f: Array) -> Law:
+def law_of_times(family: FailureTime | survival.FailureTimeLSS, f: Array) -> Law:
     if isinstance(family, FailureTime):
         standard, mu, sigma = family, f, family.nuisance
     else:
@@ -139,4 +139,4 @@ def class_values(levels: tuple[Level, ...]) -> Array:
 
 def _classes(levels: tuple[Level, ...], probabilities: Array) -> Law:
     order = np.argsort(values := class_values(levels))
-    return Classes(values[order], probabilities[:, order])
+    return Categorical(values[order], probabilities[:, order])

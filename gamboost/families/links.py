@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 
 class Link(NamedTuple):

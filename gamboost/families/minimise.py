@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 Slope = Callable[[float], float | Array]
 OfVector = Callable[[Array], float | Array]

@@ -5,11 +5,11 @@ from dataclasses import InitVar
 import numpy as np
 import scipy
 
-from gamboost.families.family import Encoded, Family, built_in, has_own_loss, require
+from gamboost.arrays import Array
+from gamboost.families.base import Encoded, Family, built_in, has_own_loss, require
 from gamboost.families.minimise import minimise
 from gamboost.families.scaled import Scaled
 from gamboost.frame.columns import Column, as_numbers
-from gamboost.linalg.native import Array
 
 
 @built_in

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT
 from gamboost.errors import interval, number
-from gamboost.families.family import Family, has_own_loss
+from gamboost.families.base import Family, has_own_loss
 from gamboost.families.minimise import minimise_scalar
-from gamboost.linalg.native import Array
 
 _SMALLEST_SIGMA = 1e-6
 

@@ -16,13 +16,13 @@ from zipfile import ZIP_DEFLATED
 
 import numpy as np
 
-from gamboost.effects.support import Support
-from gamboost.families.family import Family
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.families.base import Family
 from gamboost.files.document import FORMAT, described, rebuilt
 from gamboost.files.upgrades import UPGRADES
 from gamboost.files.values import Joined, Refusal, Writer, decoded
 from gamboost.fit.fit import Fit
-from gamboost.linalg.native import Array
 
 _FAULTS = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, AttributeError, TypeError,
@@ -30,7 +30,7 @@ _FAULTS = (
 )  # fmt: skip
 
 
-def write(path: str | os.PathLike[str], fit: Fit, support: Support) -> None:
+def write(path: str | os.PathLike[str], fit: Fit, support: TrainingSummary) -> None:
     writer = Writer()
     content = json.dumps(writer.tree(described(fit, support)))
     try:
@@ -78,7 +78,7 @@ def _save(member: IO[bytes], array: Array | Joined) -> None:
 
 def read(
     path: str | os.PathLike[str], family: Family | None, objects: Mapping[str, object]
-) -> tuple[Fit, Support]:
+) -> tuple[Fit, TrainingSummary]:
     @cache
     def array(name: str) -> Array:
         with archive.open(f"arrays/{name}.npy") as member:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.conventions import Conventions
-from gamboost.effects.support import Support
-from gamboost.families.family import Family
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.families.base import Family
 from gamboost.files import families
 from gamboost.files.values import Joined, Tree
 from gamboost.fit.fit import Fit, Predictor, Recipe, Roles, Structure
@@ -14,10 +15,9 @@ from gamboost.fit.history import Choice
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.btree import Trees
 from gamboost.learners.learner import Update
-from gamboost.linalg.native import Array
 from gamboost.trees.forest import Forest
 from gamboost.version import __version__
 
@@ -40,7 +40,7 @@ def _terms_of(structure: Structure) -> Tree:
     }
 
 
-def described(fit: Fit, support: Support) -> Tree:
+def described(fit: Fit, support: TrainingSummary) -> Tree:
     structure, start, steps = fit.structure, fit.path.start, fit.path.steps
     later = (step.nuisance for step in steps)
     updates = [x.flat() if isinstance(x := step.update, Forest) else x for step in steps]
@@ -86,7 +86,7 @@ def _terms(entry: Tree) -> Tree:
     return {"terms": terms, "predictors": tuple(predictors), "balance": entry["balance"]}
 
 
-def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
+def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary]:
     smoothing, conventions = document["smoothing"], Conventions.of(document["reproduce"])
     structure = Structure(
         **_terms(document), **document["data"], **document["boosting"],
@@ -98,7 +98,7 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, Support]:
     choices = tuple(Choice(**choice) for choice in document["choices"])
     candidates = document["candidates"] and replace(structure, **_terms(document["candidates"]))
     fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"], choices, candidates)
-    return fit, Support(None, **document["support"])
+    return fit, TrainingSummary(None, **document["support"])
 
 
 def _path(arrays: Tree, structure: Structure, start: Tree) -> Path:

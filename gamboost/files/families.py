@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from gamboost.errors import is_built_in, some
-from gamboost.families.family import BUILT_IN, OUTSIDE, Family
-from gamboost.families.rank_survival import Cindex
+from gamboost.families.base import BUILT_IN, OUTSIDE, Family
+from gamboost.families.survival.ranks import Cindex
 from gamboost.files.values import Refusal, Tree, attributes, is_plain, needs_code, with_attributes
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gamboost.effects.support import Support
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import TrainingSummary
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, Factor, Matrix, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
-from gamboost.linalg.native import Array
 
 
 def fingerprint(structure: Structure, frame: Frame, y: Array) -> dict[str, Array]:
@@ -33,7 +33,7 @@ def fingerprint(structure: Structure, frame: Frame, y: Array) -> dict[str, Array
     return {"moments": np.array(moments), "pairing": np.array([np.sin(1 + mixture).mean()])}
 
 
-def differences(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:
+def differences(saved: TrainingSummary, structure: Structure, frame: Frame, y: Array) -> list[str]:
     """The columns that differ by more than rounding."""
     if "sums" in saved.fingerprint:
         return _against_format_1(saved, structure, frame, y)
@@ -71,7 +71,9 @@ def _numbers(column: Column) -> Array:
     return np.where(gaps, known.max() + (np.ptp(known) or 1) if known.size else 0, values)
 
 
-def _against_format_1(saved: Support, structure: Structure, frame: Frame, y: Array) -> list[str]:
+def _against_format_1(
+    saved: TrainingSummary, structure: Structure, frame: Frame, y: Array
+) -> list[str]:
     """Those files hold only a weighted sum per column, and the order statistics of the rugs."""
     y = np.abs(y.reshape(len(y), -1))
     marks = y.mean(dtype=float) + y @ np.arange(1.0, y.shape[1] + 1)

@@ -7,17 +7,17 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.formula.parser import parse
 from gamboost.frame.columns import Clock, Factor, Matrix
 from gamboost.frame.expression import Expression, source
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import ENCODERS
+from gamboost.learners.basis.linear_columns import Coded, Completed, Crossed, Gaps, Slopes
 from gamboost.learners.btree import Trees
-from gamboost.learners.encoders import ENCODERS
-from gamboost.learners.linear_columns import Coded, Completed, Crossed, Gaps, Slopes
 from gamboost.learners.own import COLUMNS, Columns
 from gamboost.linalg.constraints import Constraint
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 from gamboost.linalg.splines import Spline
 

@@ -8,13 +8,13 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import Basis
+from gamboost.jit.simd import aligned
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.learner import OnRows
 from gamboost.linalg.design import Design
-from gamboost.linalg.lanes import aligned
-from gamboost.linalg.native import Array, DenseOrSparse
-from gamboost.linalg.storage import Rows
+from gamboost.linalg.storage import SparseRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class ColumnDesigns:
         every = self.transposed
         column = every[term] if isinstance(every, np.ndarray) else every[[term]].toarray()[0]
         column = column if self.rows is None else column[self.rows]
-        return Design(Rows.dense(column[:, None] - self.means[term]))
+        return Design(SparseRows.dense(column[:, None] - self.means[term]))
 
     def kept(self) -> Self:
         return self

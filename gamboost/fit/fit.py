@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
-from gamboost.families.family import Family
-from gamboost.families.lss import LSSFamily
+from gamboost.families.base import Family
+from gamboost.families.lss.base import LSSFamily
 from gamboost.fit.history import Choice, Choices, up_to_deselection
 from gamboost.fit.path import Path, Step
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Scope
-from gamboost.learners.encoders import Indicators
+from gamboost.learners.basis.encoders import Indicators
 from gamboost.learners.learner import Update
-from gamboost.linalg.native import Array
 
 
 class Roles(NamedTuple):

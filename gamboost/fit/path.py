@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.learners.learner import Update
-from gamboost.linalg.native import Array
 
 
 def last_renewal(m: int) -> int:

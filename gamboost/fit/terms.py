@@ -9,14 +9,14 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.fit.designs import BasisDesigns, ColumnDesigns, Designs
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import Basis
-from gamboost.learners.encoders import Centred
-from gamboost.learners.linear_columns import Block, transposed_design
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import Centred
+from gamboost.learners.basis.linear_columns import Block, transposed_design
 from gamboost.learners.operators import for_each_class
-from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
 

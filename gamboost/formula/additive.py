@@ -14,7 +14,7 @@ from gamboost.formula.formula import DOT, Sides, reveals
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
-from gamboost.frame.functions import FUNCTIONS, REMEMBERING
+from gamboost.frame.functions.registry import FUNCTIONS, REMEMBERING
 from gamboost.frame.lookups import Lookup
 from gamboost.learners.operators import OPERATORS, by_class, combine
 from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable

@@ -13,9 +13,9 @@ from gamboost.formula.formula import DOT, Sides, reveals
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation, title
 from gamboost.frame.frame import Frame, unknown_name
-from gamboost.learners.contrasts import CONTRASTS, coding, suffixes
-from gamboost.learners.encoders import Indicators, Numbers
-from gamboost.learners.linear_columns import Block, Coded, Crossed, Slopes, with_gap_columns
+from gamboost.learners.basis.contrasts import CONTRASTS, coding, suffixes
+from gamboost.learners.basis.encoders import Indicators, Numbers
+from gamboost.learners.basis.linear_columns import Block, Coded, Crossed, Slopes, with_gap_columns
 from gamboost.learners.operators import OPERATORS
 from gamboost.learners.term import LEARNERS, Term
 

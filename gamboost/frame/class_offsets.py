@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import Level, label
 from gamboost.frame.table import Table
 from gamboost.frame.weights import in_order_of
-from gamboost.linalg.native import Array
 
 
 def is_by_class(offset: object, rows: int, levels: Sequence[Level] = ()) -> bool:

@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 from scipy import sparse
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.series import EXACT, ordinary
-from gamboost.linalg.native import Array
 from gamboost.linalg.rounding import as_typed
 
 Level: TypeAlias = str | int | float | bool

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import FormulaError, some, suggestion
 from gamboost.frame.columns import (
     Clock,
@@ -23,13 +24,12 @@ from gamboost.frame.columns import (
     too_long,
 )
 from gamboost.frame.copies import owned
-from gamboost.frame.dialect_1 import DIALECT_1
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
-from gamboost.frame.factors import Memory
-from gamboost.frame.functions import COMPARISONS, FUNCTIONS, INSTEAD, REMEMBERING
+from gamboost.frame.functions.dialect_1 import DIALECT_1
+from gamboost.frame.functions.factors import Memory
+from gamboost.frame.functions.registry import COMPARISONS, FUNCTIONS, INSTEAD, REMEMBERING
+from gamboost.frame.functions.statistics import SUMMARIES
 from gamboost.frame.series import EXACT
-from gamboost.frame.statistics import SUMMARIES
-from gamboost.linalg.native import Array
 from gamboost.linalg.rounding import as_typed
 
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.series import PACKING, decoded, length, ordinary
 from gamboost.frame.tiles import Layer, is_dask
-from gamboost.linalg.native import Array
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.errors import some
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.frame.table import Data, Table, unique_positions
-from gamboost.linalg.native import Array, DenseOrSparse
 
 Covariates: TypeAlias = Data | ArrayLike | sparse.sparray | sparse.spmatrix
 Observations: TypeAlias = Data | tuple[Covariates, ArrayLike]  # a table, or (X, y)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.errors import FormulaError, some, suggestion, warn
 from gamboost.frame.columns import (
     Clock,
@@ -27,7 +28,6 @@ from gamboost.frame.series import length
 from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
-from gamboost.linalg.native import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 EXACT = 2**53  # float64 holds every whole number up to here
 _FILLS = "_FillValue", "missing_value", "nodata", "nodatavals"

@@ -9,11 +9,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, Factor, read_column
 from gamboost.frame.copies import owned
 from gamboost.frame.series import EXACT, columns_of, is_polars_numbers, length, ordinary
-from gamboost.linalg.native import Array
 
 
 class _Columnar(Protocol):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.frame.series import ordinary
-from gamboost.linalg.native import Array
 
 Block: TypeAlias = tuple[slice, ...]
 Done = TypeVar("Done")

@@ -7,10 +7,10 @@ from itertools import compress
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.errors import some, warn
 from gamboost.frame.columns import NUMBER, Factor
 from gamboost.frame.expression import Name
-from gamboost.linalg.native import Array
 
 _FEW = 20  # levels, up to which dates and amounts such as "5 mg" are a plausible factor
 _MONTH = (

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.frame.columns import Column, Factor, read_column
-from gamboost.linalg.native import Array
 
 PerRow: TypeAlias = str | ArrayLike | None  # a column's name, or the values
 

@@ -7,16 +7,16 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects.coefficients import iterations
+from gamboost.effects.summaries.coefficients import iterations
 from gamboost.errors import one_of, warn
+from gamboost.families.base import has_own_loss
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.fit.history import Choice
 from gamboost.inference.hat import Hat
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.cvrisk import farthest, is_falling, way_on

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects import coefficients
 from gamboost.effects.captions import captions
-from gamboost.effects.panels import panels
-from gamboost.effects.partial import Effect, View
+from gamboost.effects.partial.curves import Effect, View
+from gamboost.effects.partial.panels import panels
+from gamboost.effects.summaries import coefficients
 from gamboost.effects.which import Chosen
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import LinearTerms
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
 from gamboost.plotting.look import Labels, Limits, Look

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.effects.lattice import for_display, is_logarithmic
+from gamboost.arrays import Array
+from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
 from gamboost.errors import number, some, whole_number
 from gamboost.families.laws import class_values
 from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
 from gamboost.frame.expression import title
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
-from gamboost.inference.situation import Situation
-from gamboost.linalg.native import Array
+from gamboost.inference.distribution_inputs import DistributionInputs
 from gamboost.plotting import centiles as centile_plot
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.resampling.schemes import Seed, generator
@@ -33,7 +33,7 @@ class Distribution(Result):
     Classes that are not numbers count as their positions, and may be given by name.
     """
 
-    _situation: Situation
+    _situation: DistributionInputs
 
     def mean(self) -> Array:
         """The expected response. Where tails are too heavy for one, NaN or ∞, as in SciPy."""

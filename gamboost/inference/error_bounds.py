@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import number, one_of, warn, whole_number
-from gamboost.linalg.native import Array
 from gamboost.results import Result
 
 

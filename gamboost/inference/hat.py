@@ -12,12 +12,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator, spsolve
 
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.problem import Problem
+from gamboost.families.base import Family, has_information, has_own_loss
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Family, has_information, has_own_loss
 from gamboost.fit.fit import Fit
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import apply, full
 
 _LARGEST = 8000  # side of the matrix that is carried, 512 MB

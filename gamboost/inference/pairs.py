@@ -10,10 +10,11 @@ from itertools import combinations
 import numpy as np
 import scipy
 
-from gamboost.families.family import Loss, has_information
+from gamboost.arrays import Array
+from gamboost.families.base import Loss, has_information
 from gamboost.frame.columns import Column, Factor, is_missing
 from gamboost.inference.bands.information import expected, scores
-from gamboost.linalg.native import Array, kernel
+from gamboost.jit.compile import kernel
 
 _BINS = 8  # of a number. They are also joined to 4 and 2, which see a smooth interaction sooner.
 _MOST_LEVELS = 16  # the rarer ones share a bin

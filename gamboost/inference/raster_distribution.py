@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.effects.new_data import NewData
+from gamboost.arrays import Array
+from gamboost.effects.prediction.new_data import NewData
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Level
 from gamboost.frame.layers import Cells
 from gamboost.inference.distribution import Distribution
-from gamboost.inference.situation import Situation
-from gamboost.linalg.native import Array
+from gamboost.inference.distribution_inputs import DistributionInputs
 from gamboost.resampling.schemes import Seed
 
 
@@ -27,11 +27,13 @@ class RasterDistribution(Distribution):
     def of(
         cls, fit: Fit, rows: NewData, table: pd.DataFrame, total_weight: float | None, cells: Cells
     ) -> Self:
-        """`table` is `Situation.to_frame` of all the cells, and `rows` only counts them."""
+        """`table` holds the inputs of all cells, and `rows` only counts them."""
         trials = table.pop("trials").to_numpy() if "trials" in table else None
         precisions = table.pop("precisions").to_numpy() if "precisions" in table else 1.0
         known = table.to_numpy().T
-        situation = Situation(fit, rows, (), False, trials, total_weight, precisions, known)
+        situation = DistributionInputs(
+            fit, rows, (), False, trials, total_weight, precisions, known
+        )
         situation.settle()
         return cls(situation, cells)
 

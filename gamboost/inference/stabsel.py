@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.captions import of_terms
 from gamboost.errors import one_of, warn
 from gamboost.inference.error_bounds import ErrorBound, StabselParameters
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.resampling.cvrisk import farthest

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.all_classes import against_last, differences, gradient_of_all
 from gamboost.boosting.problem import Problem
-from gamboost.effects.lattice import for_display, is_logarithmic
+from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
 from gamboost.errors import whole_number
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
 from gamboost.learners.learner import Update
-from gamboost.linalg.native import Array
 from gamboost.plotting import steps
 from gamboost.results import Ax, Figure, Result
 

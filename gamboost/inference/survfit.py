@@ -7,18 +7,18 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.effects.new_data import NewData
+from gamboost.effects.prediction.new_data import NewData
 from gamboost.errors import number, warn
-from gamboost.families.cox import STOP, CoxPH, PartialLikelihood
-from gamboost.families.derived_laws import Law
-from gamboost.families.family import NO_NUISANCE, Family, has_own_loss
+from gamboost.families.base import NO_NUISANCE, Family, has_own_loss
+from gamboost.families.distributions import Law
 from gamboost.families.laws import law_of_times
-from gamboost.families.lss_survival import FailureTimeLSS
-from gamboost.families.survival import FailureTime
+from gamboost.families.lss.survival import FailureTimeLSS
+from gamboost.families.survival.cox import STOP, CoxPH, PartialLikelihood
+from gamboost.families.survival.parametric import FailureTime
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import as_numbers, read_column
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure, Result, ends

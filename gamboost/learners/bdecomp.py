@@ -4,16 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.errors import one_of
 from gamboost.frame.expression import Call, Expression, Literal
-from gamboost.learners.basis import Basis, check_width
-from gamboost.learners.by import By
-from gamboost.learners.contrasts import encode_factor
-from gamboost.learners.encoders import Centred, Encoder, Intercept, Numbers, Product
-from gamboost.learners.linear_parts import INTERCEPT
-from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
+from gamboost.learners.basis.basis import Basis, check_width
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.contrasts import encode_factor
+from gamboost.learners.basis.encoders import Centred, Encoder, Intercept, Numbers, Product
+from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.learners.basis.psplines import (
+    KNOTS,
+    Margin,
+    PerMargin,
+    margins,
+    spline_basis,
+    splines_of,
+)
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, difference_centring
 
 CONSTANT = Basis(Intercept(), (INTERCEPT,), Penalty.ridge(1), "constant", 1.0, label=INTERCEPT)

@@ -6,18 +6,25 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.errors import flag, number, one_of, some, whole_number
 from gamboost.frame.expression import Expression, title
-from gamboost.learners.basis import Basis, or_identity
+from gamboost.learners.basis.basis import Basis, or_identity
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.contrasts import coding
+from gamboost.learners.basis.psplines import (
+    KNOTS,
+    Margin,
+    PerMargin,
+    margins,
+    spline_basis,
+    splines_of,
+)
+from gamboost.learners.basis.shapes import Shape, boundary_penalty, shapes
+from gamboost.learners.basis.smoothness import Smoothness
 from gamboost.learners.bols import contrast_choices, level_columns, linear_basis
-from gamboost.learners.by import By
-from gamboost.learners.contrasts import coding
-from gamboost.learners.psplines import KNOTS, Margin, PerMargin, margins, spline_basis, splines_of
-from gamboost.learners.shapes import Shape, boundary_penalty, shapes
-from gamboost.learners.smoothness import Smoothness
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.constraints import Constraint
-from gamboost.linalg.native import Array
 from gamboost.linalg.splines import Spline
 
 

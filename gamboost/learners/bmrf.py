@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.errors import flag, some
 from gamboost.frame.columns import Factor, Level, as_factor, label
 from gamboost.frame.expression import title
-from gamboost.learners.basis import Basis, check_width
-from gamboost.learners.by import By
-from gamboost.learners.contrasts import encode_factor
+from gamboost.learners.basis.basis import Basis, check_width
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.contrasts import encode_factor
 from gamboost.learners.regions import Atlas
 from gamboost.learners.term import Context, Term, Variable, as_variables, is_map, learner, strength
-from gamboost.linalg.native import Array, DenseOrSparse
 from gamboost.linalg.penalties import Penalty
 
 

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from gamboost.errors import flag, one_of
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Variables, title
-from gamboost.learners.basis import Basis, check_width
-from gamboost.learners.by import By
-from gamboost.learners.contrasts import CONTRASTS, encode_factor
-from gamboost.learners.linear_parts import factor_part, intercept_part, joined, numeric_part
-from gamboost.learners.psplines import per_margin
-from gamboost.learners.ridge import ridge_basis
+from gamboost.learners.basis.basis import Basis, check_width
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.contrasts import CONTRASTS, encode_factor
+from gamboost.learners.basis.linear_parts import factor_part, intercept_part, joined, numeric_part
+from gamboost.learners.basis.psplines import per_margin
+from gamboost.learners.basis.ridge import ridge_basis
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.penalties import Penalty
 

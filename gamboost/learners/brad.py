@@ -8,18 +8,18 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.errors import number, one_of, some, whole_number
 from gamboost.frame.columns import Matrix
 from gamboost.frame.expression import Variables, title
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import MOST_COLUMNS, Basis, check_width, numbered
-from gamboost.learners.by import By
-from gamboost.learners.encoders import Composite, Numbers
+from gamboost.learners.basis.basis import MOST_COLUMNS, Basis, check_width, numbered
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.encoders import Composite, Numbers
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 from gamboost.linalg.rounding import grid_cells
-from gamboost.linalg.storage import Rows
+from gamboost.linalg.storage import SparseRows
 
 _FARTHEST = 0.001  # by default, the correlation between the two most distant rows
 
@@ -91,9 +91,9 @@ class Radial(Composite, concept="radial"):
         kept = values > 1e-12 * values[-1]  # knots may repeat, or nearly
         return vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
 
-    def rows(self, frame: Frame) -> Rows:
+    def rows(self, frame: Frame) -> SparseRows:
         points = np.hstack([part.rows(frame).values for part in self.parts])
-        return Rows.dense(self._with_knots(points) @ self._inverse_root)
+        return SparseRows.dense(self._with_knots(points) @ self._inverse_root)
 
 
 def matern(r: Array, smoothness: float) -> Array:

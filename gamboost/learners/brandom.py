@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from gamboost.conventions import MBOOST
 from gamboost.errors import one_of
 from gamboost.frame.expression import title
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.contrasts import CONTRASTS, encode_factor
+from gamboost.learners.basis.encoders import Indicators
 from gamboost.learners.bols import linear_basis
-from gamboost.learners.by import By
-from gamboost.learners.contrasts import CONTRASTS, encode_factor
-from gamboost.learners.encoders import Indicators
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.penalties import Penalty
 

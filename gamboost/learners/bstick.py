@@ -5,14 +5,14 @@ from functools import reduce
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.errors import one_of, whole_number
 from gamboost.frame.expression import Expression
-from gamboost.learners.basis import MOST_COLUMNS, Basis, check_width, numbered
-from gamboost.learners.contrasts import encode_factor
-from gamboost.learners.encoders import BSplines, Encoder, Product
+from gamboost.learners.basis.basis import MOST_COLUMNS, Basis, check_width, numbered
+from gamboost.learners.basis.contrasts import encode_factor
+from gamboost.learners.basis.encoders import BSplines, Encoder, Product
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.constraints import Constraint
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty, differences
 from gamboost.linalg.rounding import rounded_breaks
 from gamboost.linalg.splines import Spline

@@ -7,13 +7,13 @@ from math import inf
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.frame.expression import Expression, Variables, title
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import Basis
-from gamboost.learners.encoders import Beside, Indicators, Numbers
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import Beside, Indicators, Numbers
 from gamboost.learners.learner import BaseFit, Position
 from gamboost.learners.term import Context, Term, Variable, as_variable, as_variables, learner
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 from gamboost.trees.controls import Controls
 from gamboost.trees.features import Features

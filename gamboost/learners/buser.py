@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from gamboost.frame.columns import Matrix, read_column
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.matrix import Covariates
-from gamboost.learners.basis import Basis, check_width
-from gamboost.learners.by import By
-from gamboost.learners.encoders import Numbers
+from gamboost.learners.basis.basis import Basis, check_width
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.encoders import Numbers
 from gamboost.learners.term import Context, Term, Variable, array_name, learner, strength
 from gamboost.linalg.penalties import Penalty
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from gamboost.arrays import Array
 from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import apply
 from gamboost.linalg.smoother import Smoother, gain
 from gamboost.trees.forest import Forest

@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
+from gamboost.arrays import Array
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Name
 from gamboost.frame.frame import Frame, Scope
-from gamboost.learners.basis import Basis, check_width, or_identity
+from gamboost.learners.basis.basis import Basis, check_width, or_identity
+from gamboost.learners.basis.encoders import Beside, Fixed, Identity, OnGrid, Product
+from gamboost.learners.basis.extreme_rows import corners
 from gamboost.learners.btree import Trees
-from gamboost.learners.corners import corners
-from gamboost.learners.encoders import Beside, Fixed, Identity, OnGrid, Product
 from gamboost.learners.term import Context, Term
 from gamboost.linalg.constraints import Constraint
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
 
 OPERATORS = ("%+%", "%X%", "%O%")

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.frame.columns import Factor
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import Basis, check_width, numbered
-from gamboost.learners.by import By
-from gamboost.learners.encoders import Composite, Encoder, Indicators, Numbers
+from gamboost.learners.basis.basis import Basis, check_width, numbered
+from gamboost.learners.basis.by import By
+from gamboost.learners.basis.encoders import Composite, Encoder, Indicators, Numbers
 from gamboost.learners.term import Context, Term, Variable, as_variables, strength
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import Penalty
-from gamboost.linalg.storage import Rows
+from gamboost.linalg.storage import SparseRows
 
 COLUMNS: dict[str, type["Columns"]] = {}  # by name, for `load`
 
@@ -84,13 +84,13 @@ class Columns(ABC):
 class Own(Composite, concept="own columns"):
     columns: Columns
 
-    def rows(self, frame: Frame) -> Rows:
+    def rows(self, frame: Frame) -> SparseRows:
         values = [_values(part, frame) for part in self.parts]
         matrix = np.array(self.columns.design(*values), float)
         if matrix.ndim != 2 or len(matrix) != len(values[0]) or not np.isfinite(matrix).all():
             name = type(self.columns).__name__
             raise ValueError(f"{name}.design() must give a finite matrix, with a row for each row.")
-        return Rows.dense(matrix)
+        return SparseRows.dense(matrix)
 
 
 def _values(part: Encoder, frame: Frame) -> Array | pd.Categorical:

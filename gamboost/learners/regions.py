@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import label
-from gamboost.learners.basis import check_width
-from gamboost.learners.encoders import Indicators
-from gamboost.linalg.native import Array
+from gamboost.learners.basis.basis import check_width
+from gamboost.learners.basis.encoders import Indicators
 
 # As shares of the map's extent:
 _GAP = 1e-8  # between two borders that are meant to be one

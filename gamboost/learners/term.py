@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, ParamSpec, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.conventions import Conventions
 from gamboost.errors import FormulaError, is_built_in, number, warn
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, nodes, title
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis import Basis
-from gamboost.learners.gaps import of_constants, with_gaps
-from gamboost.linalg.native import Array
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.missing_values import of_constants, with_gaps
 
 Arguments = ParamSpec("Arguments")
 Variable: TypeAlias = str | Expression  # a column's name, or what a formula has in its place

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gamboost.linalg.lanes import alike, four, load, store, total
-from gamboost.linalg.native import Array, address, call, inner, kernel, view
+from gamboost.arrays import Array
+from gamboost.jit.compile import address, call, inner, kernel, view
+from gamboost.jit.simd import alike, four, load, store, total
 from gamboost.linalg.penalties import Penalty
 
 _UNITS = np.eye(4)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 LEAST_COLUMNS = 200  # below which a dense decomposition is quicker than many small ones
 

@@ -6,7 +6,8 @@ differ little, so the active rows of E and their QR factorisation are kept betwe
 
 import numpy as np
 
-from gamboost.linalg.native import Array, called, dot, inner, view
+from gamboost.arrays import Array
+from gamboost.jit.compile import called, dot, inner, view
 
 _ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.linalg.cone import Cone
-from gamboost.linalg.native import Array
 
 _MOST_ENTRIES = 2 * 10**8  # of C, 1.6 GB
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.linalg.blocks import product, transformed
-from gamboost.linalg.native import Array
 from gamboost.linalg.storage import Cubics, Grid, Storage, spline_grams
 
 

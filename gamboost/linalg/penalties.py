@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from gamboost.arrays import Array
 from gamboost.linalg.blocks import product
-from gamboost.linalg.native import Array
 
 
 def full(matrix: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 
 SHORT_GRID = 100  # steps. Values on such a grid, as ages are, tell no more than a histogram.
 _NUDGE = 1e-9  # so that rounding errors break no tie

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 from gamboost.linalg.blocks import block_of, independent_blocks, joined
-from gamboost.linalg.native import Array, kernel
 from gamboost.linalg.penalties import Penalty, full
 
 _NEGLIGIBLE = 1e-11  # an eigenvalue, on a scale of 1, that is rounding and not data

@@ -5,9 +5,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array, kernel
-from gamboost.linalg.storage import Cubics, Rows
+from gamboost.linalg.storage import Cubics, SparseRows
 
 _MOST_CUBIC_CELLS = 64  # beyond this, four stored columns per cell cost more than they save
 
@@ -64,12 +65,12 @@ class Spline:
         locate(x, breaks, cells, t := np.empty(len(x)))
         return cells, t
 
-    def rows(self, x: Array) -> Rows:
+    def rows(self, x: Array) -> SparseRows:
         cells, t = self.locate(x)
         values = self._polynomials[cells, :, -1]
         for power in reversed(range(self._polynomials.shape[2] - 1)):
             values = values * t[:, None] + self._polynomials[cells, :, power]
-        return Rows(self._columns[cells], values, self.width)
+        return SparseRows(self._columns[cells], values, self.width)
 
     def design(self, x: Array) -> Design:
         if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:

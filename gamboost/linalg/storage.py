@@ -10,14 +10,15 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gamboost.linalg.lanes import aligned, alike, four, load, store, transposed
-from gamboost.linalg.native import Array, kernel, view
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel, view
+from gamboost.jit.simd import aligned, alike, four, load, store, transposed
 
 _POWERS = np.add.outer(range(4), range(4))
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SparseRows:
     """Equally many entries in every row: `values[i, a]` stands in column `columns[i, a]`."""
 
     columns: Array
@@ -30,35 +31,37 @@ class Rows:
         object.__setattr__(self, "values", np.require(self.values, float, ["C", "W"]))
 
     @classmethod
-    def dense(cls, matrix: Array) -> "Rows":
+    def dense(cls, matrix: Array) -> "SparseRows":
         columns = np.empty(matrix.shape, np.uint32)
         columns[:] = np.arange(matrix.shape[1])
         return cls(columns, matrix, matrix.shape[1])
 
     @classmethod
-    def indicators(cls, codes: Array, width: int) -> "Rows":
+    def indicators(cls, codes: Array, width: int) -> "SparseRows":
         """A negative code gives a row of zeros."""
         return cls(np.maximum(codes, 0)[:, None], (codes >= 0)[:, None], width)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def rows(self) -> "Rows":
+    def rows(self) -> "SparseRows":
         return self
 
-    def take(self, rows: Array) -> "Rows":
-        return Rows(self.columns.take(rows, axis=0), self.values.take(rows, axis=0), self.width)
+    def take(self, rows: Array) -> "SparseRows":
+        return SparseRows(
+            self.columns.take(rows, axis=0), self.values.take(rows, axis=0), self.width
+        )
 
-    def times(self, other: "Rows") -> "Rows":
+    def times(self, other: "SparseRows") -> "SparseRows":
         """The row-wise Kronecker product, in which the other's columns run fastest."""
         shape = len(self), self.values.shape[1] * other.values.shape[1]
         columns = self.columns[:, :, None] * np.uint32(other.width) + other.columns[:, None, :]
         values = np.einsum("ia,ib->iab", self.values, other.values)
-        return Rows(columns.reshape(shape), values.reshape(shape), self.width * other.width)
+        return SparseRows(columns.reshape(shape), values.reshape(shape), self.width * other.width)
 
-    def beside(self, other: "Rows") -> "Rows":
+    def beside(self, other: "SparseRows") -> "SparseRows":
         columns = np.hstack([self.columns, other.columns + np.uint32(self.width)])
-        return Rows(columns, np.hstack([self.values, other.values]), self.width + other.width)
+        return SparseRows(columns, np.hstack([self.values, other.values]), self.width + other.width)
 
     def add(self, coef: Array, out: Array) -> None:
         add_rows(self.columns, self.values, coef, out)
@@ -97,9 +100,9 @@ class Cubics:
     def __len__(self) -> int:
         return len(self.t)
 
-    def rows(self) -> Rows:
+    def rows(self) -> SparseRows:
         columns = 4 * self.cells.astype(np.uint32)[:, None] + np.arange(4, dtype=np.uint32)
-        return Rows(columns, np.vander(self.t, 4, increasing=True), self.width)
+        return SparseRows(columns, np.vander(self.t, 4, increasing=True), self.width)
 
     def take(self, rows: Array) -> "Cubics":
         return Cubics(self.cells[rows], self.t[rows], self.width)
@@ -123,8 +126,8 @@ class Cubics:
 class Grid:
     """The Kronecker product X₂ ⊗ X₁, worked on through its margins. The first runs fastest."""
 
-    first: Rows
-    second: Rows
+    first: SparseRows
+    second: SparseRows
 
     def __len__(self) -> int:
         return len(self.first) * len(self.second)
@@ -137,7 +140,7 @@ class Grid:
         """Of the first margin: the observations, where the second holds the classes."""
         return Grid(self.first.take(rows), self.second)
 
-    def rows(self) -> Rows:
+    def rows(self) -> SparseRows:
         second, first = divmod(np.arange(len(self)), len(self.first))
         return self.second.take(second).times(self.first.take(first))
 
@@ -160,7 +163,9 @@ class Grid:
     def gram(self, weights: Array) -> Array:
         table = weights.reshape(len(self.second), -1)
         if self.first.values.shape[1] == self.second.values.shape[1] == 1:
-            squares = [Rows(x.columns, x.values**2, x.width) for x in (self.first, self.second)]
+            squares = [
+                SparseRows(x.columns, x.values**2, x.width) for x in (self.first, self.second)
+            ]
             return Grid(*squares).crossprod(weights)
         first, second = (x.times(x).to_sparse().T for x in (self.first, self.second))
         p1, p2 = self.first.width, self.second.width
@@ -171,8 +176,8 @@ class Grid:
         return sparse.csr_array(sparse.kron(self._margins[1], self._margins[0]))
 
 
-RowWise: TypeAlias = Rows | Cubics
-Storage: TypeAlias = Rows | Cubics | Grid
+RowWise: TypeAlias = SparseRows | Cubics
+Storage: TypeAlias = SparseRows | Cubics | Grid
 
 
 def cross(left: RowWise, right: RowWise, weights: Array) -> Array:

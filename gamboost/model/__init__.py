@@ -1,1 +1,1 @@
-"""`gamboost()`, `glmboost()`, `load()`, and the model that they return."""
+"""`Model`, with a mixin for each kind of call."""

@@ -11,11 +11,11 @@ from gamboost.assessment.diagnostics import Diagnostics
 from gamboost.assessment.evaluation import Evaluation, evaluation
 from gamboost.assessment.held_out import HeldOut, out_of_fold
 from gamboost.assessment.residuals import TYPES, available, residuals
-from gamboost.effects import prediction
-from gamboost.effects.coefficients import Labelled
 from gamboost.effects.parts import Part, one_part, tabled
+from gamboost.effects.prediction import tables
+from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.errors import number, one_of, whole_number
-from gamboost.families.family import has_own_loss
+from gamboost.families.base import has_own_loss
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Data
 from gamboost.frame.weights import PerRow
@@ -24,12 +24,12 @@ from gamboost.inference.hat import Hat
 from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
-from gamboost.model.procedure import Procedure, steps_of_refit
-from gamboost.model.samples import scored_problem
 from gamboost.resampling.folds import cv
 from gamboost.resampling.row_values import Coordinates, read_places
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.resampling.splits import GivenFolds, read_splits
+from gamboost.training.procedure import Procedure, steps_of_refit
+from gamboost.training.sample import scored_problem
 
 
 class Assessing(Core):
@@ -111,7 +111,7 @@ class Assessing(Core):
         loss = problem.loss(end, plain=True)
 
         def read(part: Part) -> Labelled:
-            return prediction.per_row_values(self._structure, loss.residuals(part.position), index)
+            return tables.per_row_values(self._structure, loss.residuals(part.position), index)
 
         return tabled(self._fit, parameter, None, read)
 
@@ -182,7 +182,7 @@ class Assessing(Core):
         used, every = self._sample().used, self._every_row.sample.used
         placed = np.zeros((len(diagonal) // len(used), len(every)))
         placed[:, every.searchsorted(used)] = diagonal.reshape(-1, len(used))
-        return prediction.per_row_values(hat.structure, placed, self._rows(None).index)
+        return tables.per_row_values(hat.structure, placed, self._rows(None).index)
 
     def loglik(self) -> float:
         """The log-likelihood at mstop, for a family that has one.

@@ -7,39 +7,45 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.descent import frees_the_gil
 from gamboost.boosting.problem import Problem
-from gamboost.effects import prediction
-from gamboost.effects.coefficients import Labelled
-from gamboost.effects.new_data import NewData
 from gamboost.effects.parts import narrowed
-from gamboost.effects.stand_ins import StandIns
-from gamboost.effects.summary import glance
-from gamboost.effects.support import Support
+from gamboost.effects.prediction import tables
+from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.summaries.coefficients import Labelled
+from gamboost.effects.summaries.summary import glance
+from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import number, one_of, whole_number
-from gamboost.families.family import Family
+from gamboost.families.base import Family
 from gamboost.fit.fit import Fit
 from gamboost.fit.history import Choice
-from gamboost.frame.reading import Sample
+from gamboost.fit.path import Estimate
+from gamboost.frame.reading import Idle, Sample
 from gamboost.frame.weights import PerRow
 from gamboost.inference.bands.band import RefitBand, Refits
-from gamboost.inference.situation import Situation, precisions_in, trials_in
-from gamboost.linalg.native import Array
+from gamboost.inference.distribution_inputs import DistributionInputs, precisions_in, trials_in
 from gamboost.linalg.threads import numerics
-from gamboost.model.every_row import with_idle_rows
-from gamboost.model.training import continued
 from gamboost.resampling.parallel import Workers
 from gamboost.results import Mstop, as_html, as_text
+from gamboost.training import call
+from gamboost.training.sample import later_problem
+from gamboost.training.whole_fit import continued
 
 
 class Core:
     __iter__ = None  # indexing alone would make it iterable, without end
 
     def __init__(
-        self, fit: Fit, problem: Problem | None, workers: Workers, support: Support | None = None
+        self,
+        fit: Fit,
+        problem: Problem | None,
+        workers: Workers,
+        support: TrainingSummary | None = None,
     ) -> None:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
-        self._support = support or Support.of(self._sample(), fit.structure)
+        self._support = support or TrainingSummary.of(self._sample(), fit.structure)
 
     def __getitem__(self, mstop: Mstop) -> Self:
         return self._at(Choice("given"), mstop)
@@ -192,9 +198,9 @@ class Core:
         if repeats_own and np.array_equal(np.asarray(given), self._start(fit)):
             given = self._every_row.sample.offset  # `Model.offset` already holds the constant
         trained = self._every_row.sample.offset if in_training else None
-        return prediction.offset_for(fit, rows, given, trained)
+        return tables.offset_for(fit, rows, given, trained)
 
-    def _situation(self, rows: NewData, offset: PerRow, trials: PerRow) -> Situation:
+    def _situation(self, rows: NewData, offset: PerRow, trials: PerRow) -> DistributionInputs:
         fit, in_training = self._fit, rows.are_training
         takes_offset = self._structure.roles.takes_offset
         starts = tuple(
@@ -204,9 +210,26 @@ class Core:
         counts = trials_in(fit, rows, trials, self._every_row.y if in_training else None)
         reads_offset = offset is None and not self._structure.roles.given_offset
         precisions = precisions_in(fit, rows, self._every_row.weights if in_training else None)
-        return Situation(fit, rows, starts, reads_offset, counts, self._total_weight(), precisions)
+        return DistributionInputs(
+            fit, rows, starts, reads_offset, counts, self._total_weight(), precisions
+        )
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         pool = self._pool
         progress = pool.progress if progress is None else progress
         return Workers(n_jobs, progress, pool.pace, frees_the_gil(self._trained()))
+
+
+def with_idle_rows(problem: Problem, estimate: Estimate, stand_ins: StandIns) -> Problem:
+    """They stay out if the model cannot read them, as where they hold codes such as −999."""
+    structure, sample, source = problem.structure, problem.sample, problem.sample.source
+    if sample.complete is None or source is None:
+        return problem
+    data = tuple(call.matrix(sample).values()) if structure.from_matrix else call.table(sample)
+    given = source.weights, source.offset, source.objects
+    try:
+        whole = later_problem(structure, data, *given, stand_ins, Idle.BACK)
+        whole.predictors(estimate)
+    except ValueError:
+        return problem
+    return whole

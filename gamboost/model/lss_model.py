@@ -5,7 +5,7 @@ from typing import Self
 
 import pandas as pd
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.model.model import Model
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import Grid, checked_grid, checked_mstops, cyclic_risk

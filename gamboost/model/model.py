@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Self
 
-from gamboost.effects import views
+from gamboost.effects.partial import views
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
 from gamboost.model.assessing import Assessing

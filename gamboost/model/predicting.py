@@ -8,24 +8,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.effects import coefficients, prediction
-from gamboost.effects.band import predicted_with_band
-from gamboost.effects.coefficients import Labelled
-from gamboost.effects.contributions import Contributions, as_table, contributions
-from gamboost.effects.new_data import NewData
+from gamboost.arrays import Array
+from gamboost.effects.partial.band import predicted_with_band
 from gamboost.effects.parts import Part, one_part, tabled
-from gamboost.effects.rasters import OFFSET, TRIALS, on_cells, on_layers
+from gamboost.effects.prediction import tables
+from gamboost.effects.prediction.contributions import Contributions, as_table, contributions
+from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.prediction.rasters import OFFSET, TRIALS, on_cells, on_layers
+from gamboost.effects.summaries import coefficients
+from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.which import Which
 from gamboost.errors import one_of
-from gamboost.families.cox import CoxPH
+from gamboost.families.survival.cox import CoxPH
 from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution
+from gamboost.inference.distribution_inputs import law_columns
 from gamboost.inference.raster_distribution import RasterDistribution
-from gamboost.inference.situation import law_columns
 from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
-from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 
@@ -112,13 +113,13 @@ class Predicting(Core):
         def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
             def read(part: Part) -> Labelled:
                 if part.terms is not None:
-                    return prediction.partial_effects(part.fit, rows, part.terms, aggregate)
+                    return tables.partial_effects(part.fit, rows, part.terms, aggregate)
                 given = cells.get(OFFSET, offset)
                 given = given if parameter or structure.roles.takes_offset(part.position) else None
                 start = self._offset(part.fit, rows, given, newdata is None)
                 if band:
                     return predicted_with_band(band, part, rows, type == "response", start)
-                return prediction.predicted(part.fit, rows, type, start, aggregate)
+                return tables.predicted(part.fit, rows, type, start, aggregate)
 
             return tabled(self._fit, parameter, which, read)
 

@@ -5,20 +5,21 @@ from typing import Literal, overload
 
 import pandas as pd
 
-from gamboost.effects import coefficients, views
-from gamboost.effects.coefficients import Coefficients, Paths
-from gamboost.effects.figure import figure
-from gamboost.effects.importance import Groups, Importance, importance, model_choice
-from gamboost.effects.partial import View
+from gamboost.arrays import Array
+from gamboost.effects.partial import views
+from gamboost.effects.partial.curves import View
+from gamboost.effects.partial.figure import figure
+from gamboost.effects.partial.response import read_at
 from gamboost.effects.parts import is_joint, narrowed, one_part, parts
-from gamboost.effects.response import read_at
-from gamboost.effects.summary import Summary
-from gamboost.effects.term_table import term_table
+from gamboost.effects.summaries import coefficients
+from gamboost.effects.summaries.coefficients import Coefficients, Paths
+from gamboost.effects.summaries.importance import Groups, Importance, importance, model_choice
+from gamboost.effects.summaries.summary import Summary
+from gamboost.effects.summaries.term_table import term_table
 from gamboost.effects.which import Which, resolved
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
-from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 from gamboost.plotting.look import Labels, Limits, Look

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, overload
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects import views
-from gamboost.effects.partial import View
+from gamboost.effects.partial import views
+from gamboost.effects.partial.curves import View
 from gamboost.effects.parts import one_part, position_of
 from gamboost.effects.which import Which
 from gamboost.errors import flag, number, warn, whole_number
@@ -17,10 +18,7 @@ from gamboost.frame.weights import PerRow
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
 from gamboost.inference.stabsel import Stability, stabsel
-from gamboost.linalg.native import Array
 from gamboost.model.core import Core
-from gamboost.model.keywords import names_our_way
-from gamboost.model.procedure import Procedure, steps_of_refit, with_candidates
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk, farthest, scoring
 from gamboost.resampling.cyclic import Grid
 from gamboost.resampling.episodes import require_independent_rows
@@ -29,6 +27,8 @@ from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import GivenFolds, Split, read_splits
+from gamboost.training.keywords import names_our_way
+from gamboost.training.procedure import Procedure, steps_of_refit, with_candidates
 
 
 class Resampled(Core):

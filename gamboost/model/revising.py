@@ -7,13 +7,13 @@ from typing import Self, cast
 import pandas as pd
 
 from gamboost.errors import FormulaError, number, one_of
-from gamboost.families.lss import LSSFamily
+from gamboost.families.lss.base import LSSFamily
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, Sides
 from gamboost.linalg.threads import numerics
-from gamboost.model import recipes
 from gamboost.model.core import Core
-from gamboost.model.deselection import as_deselected, deselected
+from gamboost.training import call
+from gamboost.training.deselection import as_deselected, deselected
 
 Change = str | Formula
 
@@ -24,7 +24,7 @@ class Revising(Core):
         """As text, with `.` written out. One for each of several parameters; None for a matrix."""
         if self._structure.from_matrix:
             return None
-        texts = {name: revision.text(x) for name, x in recipes.formulas(self._structure).items()}
+        texts = {name: revision.text(x) for name, x in call.formulas(self._structure).items()}
         return texts if len(texts) > 1 else texts["mu"]
 
     @property
@@ -60,7 +60,7 @@ class Revising(Core):
         is_same = formula is None and set(self.terms) <= set(model.terms)
         kept = self.terms if is_same else model.terms
         try:
-            whole = formulas and recipes.with_deselected(self._fit, formulas)
+            whole = formulas and call.with_deselected(self._fit, formulas)
             model = self._fitted_again(whole, settings) if whole else model
         except ValueError:
             if "data" not in settings:
@@ -70,9 +70,9 @@ class Revising(Core):
             *as_deselected(model._fit, model._trained(), kept, self._fit, model._pool)
         )
 
-    def _fitted_again(self, formulas: dict[str, Sides] | None, settings: recipes.Arguments) -> Self:
+    def _fitted_again(self, formulas: dict[str, Sides] | None, settings: call.Arguments) -> Self:
         structure, sample = self._structure, self._sample()
-        arguments = recipes.settings(self._fit, sample) | {"progress": self._pool.progress}
+        arguments = call.settings(self._fit, sample) | {"progress": self._pool.progress}
         if "control" in settings:
             del arguments["mstop"], arguments["nu"]
         if isinstance(more := settings.get("objects"), Mapping) and sample.source:
@@ -85,14 +85,14 @@ class Revising(Core):
         if formulas:
             each = {name: revision.as_formula(parts) for name, parts in formulas.items()}
             arguments["formula"] = each if len(each) > 1 else each["mu"]
-            arguments["data"] = settings["data"] if "data" in settings else recipes.table(sample)
+            arguments["data"] = settings["data"] if "data" in settings else call.table(sample)
         elif structure.recipe.columns and not self._fit.candidates:  # as in a file of format 2
             raise ValueError("Update the model of the whole matrix, and then deselect again.")
         else:
-            arguments |= recipes.matrix(sample)
+            arguments |= call.matrix(sample)
         if isinstance(other := settings.get("families"), LSSFamily):
             _for_other_parameters(arguments, other.parameters)
-        model = cast(Self, recipes.entry_of(structure)(**arguments | settings))
+        model = cast(Self, call.entry_of(structure)(**arguments | settings))
         if model._structure.unseen == structure.unseen:
             return model
         own = replace(model._structure, unseen=structure.unseen)
@@ -100,7 +100,7 @@ class Revising(Core):
         return type(self)(replace(model._fit, structure=own), problem, model._pool)
 
     def _revised(self, given: Change | Mapping[str, Change] | None) -> dict[str, Sides]:
-        structure, each = self._structure, recipes.formulas(self._structure)
+        structure, each = self._structure, call.formulas(self._structure)
         labels = None if structure.linear else structure.terms.labels
         changes = given if isinstance(given, Mapping) else dict.fromkeys(each, given)
         for name, change in changes.items():
@@ -128,7 +128,7 @@ class Revising(Core):
         return type(self)(*deselected(self._fit, self._trained(), threshold, self._pool.progress))
 
 
-def _for_other_parameters(arguments: recipes.Arguments, parameters: Sequence[str]) -> None:
+def _for_other_parameters(arguments: call.Arguments, parameters: Sequence[str]) -> None:
     """A parameter that the old family lacked is treated as its last, but for the offset."""
     for name, each in arguments.items():
         if name in ("formula", "mstop", "nu", "offset") and isinstance(each, dict):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, zero_line
 from gamboost.plotting.look import Look
 from gamboost.plotting.maps import Scale, points

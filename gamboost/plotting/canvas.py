@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.plotting.look import PLAIN, Look
 from gamboost.results import Ax, Axes, Figure
 

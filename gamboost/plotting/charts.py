@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, wrapped, zero_line
 from gamboost.plotting.look import Look
 from gamboost.results import Ax, Axes, Figure

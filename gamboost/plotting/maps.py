@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.plotting.canvas import (
     GREY,
     PALE,

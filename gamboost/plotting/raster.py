@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import NUMBER, Column, Factor, as_numbers, read_column
 from gamboost.frame.series import ordinary
-from gamboost.linalg.native import Array
 from gamboost.plotting.canvas import panels, plottable
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.plotting.maps import Scale, as_map, points

@@ -7,13 +7,13 @@ from typing import Generic
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import boost, held_out_risk
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import Conventions
 from gamboost.errors import some, warn, whole_number
-from gamboost.families.family import Family, OnPairs
+from gamboost.families.base import Family, OnPairs
 from gamboost.fit.path import Estimate
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.parallel import Workers

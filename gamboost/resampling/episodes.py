@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamboost.boosting.problem import Problem
-from gamboost.families.cox import START, STOP, CoxPH
+from gamboost.families.survival.cox import START, STOP, CoxPH
 
 
 def require_independent_rows(problem: Problem) -> None:

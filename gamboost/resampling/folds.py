@@ -8,13 +8,13 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike, DTypeLike
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import DEFAULT
 from gamboost.errors import number, one_of, warn, whole_number
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow, check_weights
-from gamboost.linalg.native import Array
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Look
 from gamboost.plotting.maps import fold_map

@@ -17,9 +17,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from gamboost.arrays import Array
+from gamboost.boosting.cancellation import THREAD_GROUP, ThreadGroup
 from gamboost.boosting.progress import shown
-from gamboost.boosting.team import TEAM, Team
-from gamboost.linalg.native import Array
 from gamboost.linalg.threads import SPARE_CORES, numerics
 from gamboost.resampling.relay import Caller, Raised
 
@@ -99,12 +99,12 @@ def _in_threads(
     task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool, caller: Caller
 ) -> Iterator[Iterator[Done]]:
     """joblib's threads could not be called off, and it looks for results only every 10 ms."""
-    team = Team(Event(), Lock() if brief else nullcontext())
-    pool = ThreadPoolExecutor(count, "gamboost", TEAM.set, (team,))
+    team = ThreadGroup(Event(), Lock() if brief else nullcontext())
+    pool = ThreadPoolExecutor(count, "gamboost", THREAD_GROUP.set, (team,))
     try:
         yield map(_awaited, [pool.submit(_run, task, [job], caller) for job in jobs])
     finally:
-        team.called_off.set()
+        team.cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing, read_column
 from gamboost.frame.frame import require_finite
@@ -14,8 +15,7 @@ from gamboost.frame.reading import Sample, named_column
 from gamboost.frame.series import length, ordinary
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, in_order_of
-from gamboost.learners.encoders import OnGrid
-from gamboost.linalg.native import Array
+from gamboost.learners.basis.encoders import OnGrid
 
 Coordinates: TypeAlias = Sequence[str] | Sequence[ArrayLike] | ArrayLike
 

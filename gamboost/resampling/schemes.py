@@ -6,8 +6,8 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
-from gamboost.linalg.native import Array
 
 Seed: TypeAlias = int | np.integer | np.random.Generator | np.random.SeedSequence | None
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.cox import EVENT
 from gamboost.families.laws import is_survival
+from gamboost.families.survival.cox import EVENT
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import check_weights, in_order_of
-from gamboost.linalg.native import Array
 from gamboost.resampling.folds import Folds, TooManyFolds, check_size
 
 Item = TypeVar("Item")

@@ -16,24 +16,24 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gamboost.arrays import Array
+from gamboost.families.base import Family
 from gamboost.families.binary import Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
 from gamboost.families.continuous import Gaussian
-from gamboost.families.family import Family
 from gamboost.families.laws import has_response_scale
 from gamboost.families.links import LINKS
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, check_weights
-from gamboost.linalg.native import Array
 from gamboost.model.model import Model
 from gamboost.resampling.splits import pairs_of
 
 Splits: TypeAlias = BaseCrossValidator | Iterable[tuple[Array, Array]]
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     columns: dict[str, pd.Series | Array]
     y: Array
     weights: Array
@@ -51,7 +51,7 @@ class Boosted(BaseEstimator, ABC):
     _is_lenient: ClassVar[bool] = False  # with gaps, and with text in an array
 
     @abstractmethod
-    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self: ...
+    def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self: ...
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle travels, so it holds of the model only what a saved file holds."""
@@ -89,7 +89,7 @@ class Boosted(BaseEstimator, ABC):
         numbered = [f"x{j}" for j in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> Rows:
+    def _rows(self, X: Covariates, y: Any, sample_weight: PerRow, groups: PerRow) -> TrainingRows:
         columns = self._columns(X, reset=True)
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -112,7 +112,7 @@ class Boosted(BaseEstimator, ABC):
             folds = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
         columns = {name: x[kept] for name, x in columns.items()}
         groups = groups if groups is None else np.asarray(groups)[kept]
-        return Rows(columns, y[kept], weights[kept], folds, groups)
+        return TrainingRows(columns, y[kept], weights[kept], folds, groups)
 
     def _predicted(self, X: Covariates, type: str) -> Array:
         check_is_fitted(self)

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gamboost.families.family import Family
+from gamboost.api.gamboost import gamboost
+from gamboost.arrays import Array
+from gamboost.families.base import Family
 from gamboost.formula.formula import Formula
-from gamboost.linalg.native import Array
-from gamboost.model.additive import gamboost
 from gamboost.resampling.folds import cv
 from gamboost.resampling.splits import GivenFolds, read_splits
-from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
+from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
 from gamboost.sklearn.stopping import check_stop
 
 _RESPONSE = "(response)"
@@ -33,7 +33,7 @@ class _GAMBoost(Boosted):
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
 
-    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self:
+    def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
         model = gamboost(
             Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,

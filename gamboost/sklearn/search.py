@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.boosting.boost import Run, boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects.importance import importance
+from gamboost.effects.summaries.importance import importance
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.inference.interactions import pair_term, screenable
 from gamboost.inference.pairs import Screen, standardised
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.term import Context, Term
-from gamboost.linalg.native import Array
-from gamboost.model.additive import bases_of
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
+from gamboost.training.additive import bases_of
 
 MOST_STEPS = 3000  # in each stage
 _PATIENCE = 40
@@ -53,7 +53,7 @@ class Stage(NamedTuple):
         return bool(mean > np.sqrt(self.shares @ (gains - mean) ** 2 / max(len(gains) - 1, 1)))
 
 
-class Search(NamedTuple):
+class TwoStageSearch(NamedTuple):
     splits: list[Split]
     workers: Workers
 
@@ -104,7 +104,7 @@ def search_again(
 ) -> tuple[Problem, Estimate]:
     """On the rows of one fold, so that `evaluate` scores rows that had no say in the terms."""
     own = [problem.reweighted(weights) for problem in problems]
-    chosen, fit, _ = Search(splits, Workers(1, False)).best(own, most_pairs)
+    chosen, fit, _ = TwoStageSearch(splits, Workers(1, False)).best(own, most_pairs)
     designs = fit.structure.terms.on(own[chosen].sample.frame)
     return replace(own[chosen], structure=fit.structure, designs=designs), fit.path.end
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.family import Family, has_information
+from gamboost.families.base import Family, has_information
 from gamboost.fit.fit import Fit
 from gamboost.fit.history import Choice
 from gamboost.fit.terms import AdditiveTerms
@@ -14,14 +15,13 @@ from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.table import Table
 from gamboost.learners.term import Term
-from gamboost.linalg.native import Array
-from gamboost.model import recipes
-from gamboost.model.additive import additive_problem
 from gamboost.model.model import Model
-from gamboost.model.settings import Settings, boost_control
-from gamboost.model.symptoms import check_end
 from gamboost.resampling.parallel import Workers
-from gamboost.sklearn.base import Rows
+from gamboost.sklearn.base import TrainingRows
+from gamboost.training import call
+from gamboost.training.additive import additive_problem
+from gamboost.training.checks.convergence import check_end
+from gamboost.training.settings import Settings, boost_control
 
 Terms: TypeAlias = Sequence[Term | str]
 _NU = 0.5
@@ -33,7 +33,7 @@ class Task(NamedTuple):
     settings: Settings
 
     @classmethod
-    def of(cls, rows: Rows, y: Array, family: Family) -> "Task":
+    def of(cls, rows: TrainingRows, y: Array, family: Family) -> "Task":
         response = "(response)" if "y" in rows.columns else "y"
         weights = None if (rows.weights == 1).all() else rows.weights
         descent = "fisher" if has_information(family) else "gradient"
@@ -61,7 +61,7 @@ class Task(NamedTuple):
 
 def as_written(problem: Problem) -> str:
     """The right side, with `.` spelt out, since further terms would change what it stands for."""
-    return revision.text(recipes.formulas(problem.structure)["mu"]).partition("~")[2]
+    return revision.text(call.formulas(problem.structure)["mu"]).partition("~")[2]
 
 
 def _grouped(problem: Problem) -> Problem:

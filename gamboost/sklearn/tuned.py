@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import suggestion, warnings_held_back, whole_number
-from gamboost.families.family import Family, weights_are_precisions
+from gamboost.families.base import Family, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
 from gamboost.fit.history import Choice
@@ -21,15 +22,14 @@ from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
 from gamboost.frame.typed_text import require_levels
 from gamboost.frame.weights import as_precisions
-from gamboost.linalg.native import Array
 from gamboost.linalg.threads import numerics
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
-from gamboost.sklearn.base import Boosted, Classifier, Regressor, Rows, Splits
-from gamboost.sklearn.menus import Covariate, menus
-from gamboost.sklearn.search import Search, search_again
+from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
+from gamboost.sklearn.candidate_formulas import Covariate, menus
+from gamboost.sklearn.search import TwoStageSearch, search_again
 from gamboost.sklearn.task import Task, Terms, as_written
 
 _PAIRS = 20
@@ -53,7 +53,7 @@ class _Tuned(Boosted):
         return tags
 
     @numerics()
-    def _boost(self, rows: Rows, y: Array, family: Family, stratified: bool) -> Self:
+    def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
         task = Task.of(rows, y, family)
         candidates = self._candidates(rows, task.table, family)
         is_auto = self.interactions == "auto"
@@ -61,7 +61,7 @@ class _Tuned(Boosted):
         with warnings_held_back():  # the chosen terms warn when they are built again
             problems = list(map(task.problem, candidates))
             splits = self._splits(rows, problems[0], y if stratified else None)
-            chosen, fit, pairs = Search(splits, Workers(self._jobs())).best(problems, count)
+            chosen, fit, pairs = TwoStageSearch(splits, Workers(self._jobs())).best(problems, count)
         terms = candidates[chosen] if self.formula is None else [as_written(problems[chosen])]
         self.model_ = task.model(
             [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problems, count))
@@ -71,7 +71,7 @@ class _Tuned(Boosted):
         self.feature_importances_ = shares.reindex(self._names(), fill_value=0).to_numpy()
         return self
 
-    def _candidates(self, rows: Rows, table: Table, family: Family) -> list[Terms]:
+    def _candidates(self, rows: TrainingRows, table: Table, family: Family) -> list[Terms]:
         if self.formula is not None:
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
@@ -94,7 +94,7 @@ class _Tuned(Boosted):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 
-    def _splits(self, rows: Rows, problem: Problem, strata: Array | None) -> list[Split]:
+    def _splits(self, rows: TrainingRows, problem: Problem, strata: Array | None) -> list[Split]:
         folds: object = rows.folds
         if folds is None:
             units = len(problem.y if rows.groups is None else np.unique(rows.groups))

@@ -5,7 +5,8 @@ The test does not look at cut points, so a variable gains nothing from having ma
 
 import math
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 from gamboost.trees.node import SCORE, TIE, WEIGHT, Node, sum_by_level
 
 

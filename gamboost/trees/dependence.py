@@ -6,7 +6,7 @@ let reach it. That is Friedman's (2001) mean exactly, and those shares are all t
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.trees.features import Features
 from gamboost.trees.forest import SHARE, VALUE, Forest
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gamboost.linalg.native import Array
+from gamboost.arrays import Array
 from gamboost.trees.forest import Forest, add_tree
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 
 # A node is a row of these. Its children are the rows LEFT and LEFT + 1; a leaf has LEFT = 0.
 # SHARE is its part of the root's weight, and GAIN the sum of squares between its children.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.linalg.native import Array, direct, kernel
+from gamboost.arrays import Array
+from gamboost.jit.compile import direct, kernel
 from gamboost.trees.association import (
     explained_by_levels,
     explained_by_number,

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 
 TIE = 1e-10  # statistics and gains this close are equal, so that rounding decides nothing
 SIZE, WEIGHT, SCORE, ROWS = range(4)  # the sums that are kept for each level

@@ -1,6 +1,7 @@
 """Where to split: the admissible cut of a number, or division of levels, that explains most."""
 
-from gamboost.linalg.native import Array, kernel
+from gamboost.arrays import Array
+from gamboost.jit.compile import kernel
 from gamboost.trees.node import ROWS, SCORE, SIZE, TIE, WEIGHT, Node, between, sum_by_level
 
 MOST_SEARCHED = 30  # levels in a node, up to which the best of all divisions is found

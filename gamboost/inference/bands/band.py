@@ -8,18 +8,18 @@ from typing import Self
 import numpy as np
 import scipy
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.effects.form import Form
+from gamboost.effects.linear_predictor import Form
 from gamboost.effects.parts import Part
 from gamboost.errors import some, warn
-from gamboost.families.family import has_information
+from gamboost.families.base import has_information
 from gamboost.fit.fit import Fit
 from gamboost.inference.bands.columns import by_class, in_chunks, least_df
 from gamboost.inference.bands.information import nuisance_steps
 from gamboost.inference.bands.refit import Refit, refit
-from gamboost.learners.basis import MOST_COLUMNS
+from gamboost.learners.basis.basis import MOST_COLUMNS
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
 
 _AFFORDABLE = 2000  # columns
 _INSTEAD = "Use confint(), which draws bootstrap samples."

@@ -6,14 +6,14 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.effects.centring import column_means
-from gamboost.families.cox import CoxPH
+from gamboost.families.survival.cox import CoxPH
 from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
-from gamboost.learners.basis import Basis
+from gamboost.learners.basis.basis import Basis
 from gamboost.linalg.design import Design
-from gamboost.linalg.native import Array
 from gamboost.linalg.penalties import full
 from gamboost.linalg.smoother import balanced_spectrum, solve_ratio
 
@@ -50,7 +50,7 @@ def least_df(basis: Basis, classes: int) -> int:
     return max(free + max(free, 2 * classes), _LEAST_DF * classes * (basis.kind != "smooth"))
 
 
-class Columns:
+class RefitColumns:
     """The terms' columns, then a constant for each *layer*: a predictor, or a class's."""
 
     def __init__(self, fit: Fit, problem: Problem, terms: Sequence[int], h: Array) -> None:

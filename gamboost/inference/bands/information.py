@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from gamboost.arrays import Array
+from gamboost.families.base import Loss
 from gamboost.families.counts import Hurdle
-from gamboost.families.cox import PartialLikelihood
-from gamboost.families.family import Loss
-from gamboost.families.lss import LSSLoss
-from gamboost.families.survival import FailureTime
-from gamboost.inference.bands.columns import Columns
-from gamboost.linalg.native import Array
+from gamboost.families.lss.base import LSSLoss
+from gamboost.families.survival.cox import PartialLikelihood
+from gamboost.families.survival.parametric import FailureTime
+from gamboost.inference.bands.columns import RefitColumns
 
 _STEP = 1e-4  # of central differences
 
@@ -28,7 +28,7 @@ def moved(loss: Loss, change: Array) -> Loss:
     return loss.at(tuple(np.array(loss.f) + change.reshape(len(loss.f), -1)), loss.nuisance)
 
 
-def score_and_information(loss: Loss, columns: Columns, observed: bool) -> tuple[Array, Array]:
+def score_and_information(loss: Loss, columns: RefitColumns, observed: bool) -> tuple[Array, Array]:
     """Only the `observed` information knows how layers, and the nuisance, depend on each other.
 
     Away from the optimum it may be indefinite. The nuisance comes last, if it is counted.
@@ -113,7 +113,7 @@ def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
     return cross / (2 * sizes[:, None]), corner
 
 
-def _between_risk_sets(loss: PartialLikelihood, columns: Columns) -> Array:
+def _between_risk_sets(loss: PartialLikelihood, columns: RefitColumns) -> Array:
     """What the unknown baseline hazard takes from the information."""
     rows = np.arange(columns.size)
     means = np.zeros((columns.width, len(loss.set_means(np.zeros(columns.size)))))

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
+from gamboost.families.base import Loss, has_own_loss, known_dispersion
 from gamboost.families.binary import Binomial
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Poisson
-from gamboost.families.family import Loss, has_own_loss, known_dispersion
 from gamboost.fit.fit import Fit
-from gamboost.inference.bands.columns import Columns
+from gamboost.inference.bands.columns import RefitColumns
 from gamboost.inference.bands.information import expected, moved, score_and_information, scores
-from gamboost.linalg.native import Array
 
 _MOST_STEPS = 100
 _SETTLED = 0.02  # the change of a log λ that no longer moves a band
@@ -26,7 +26,7 @@ _CONVERGED = 1e-2  # the squared length of a step, in standard errors
 
 
 class Refit(NamedTuple):
-    columns: Columns
+    columns: RefitColumns
     shift: Array  # from the boosted fit
     covariance: Array  # of the shift, and then of the nuisance if that is counted
     information: Array
@@ -48,7 +48,7 @@ class _Solution(NamedTuple):
 def refit(fit: Fit, problem: Problem, terms: Sequence[int]) -> Refit:
     problem = problem.in_bag()
     loss = problem.loss(fit.path.end, plain=True)
-    columns = Columns(fit, problem, terms, expected(loss))
+    columns = RefitColumns(fit, problem, terms, expected(loss))
     shift, lambdas = np.zeros(columns.width), np.array([x.largest for x in columns.blocks])
     for _ in range(_MOST_STEPS):
         model, found, lambdas = _quadratic_fit(loss, columns, shift, lambdas)
@@ -68,7 +68,7 @@ def refit(fit: Fit, problem: Problem, terms: Sequence[int]) -> Refit:
 class _Quadratic:
     """The log-likelihood to second order, where the refit stands."""
 
-    def __init__(self, loss: Loss, columns: Columns, shift: Array, observed: bool) -> None:
+    def __init__(self, loss: Loss, columns: RefitColumns, shift: Array, observed: bool) -> None:
         self.score, self.information = score_and_information(loss, columns, observed)
         self.is_exact = isinstance(loss.family, Gaussian) and not has_own_loss(loss.family)
         self._loss, self._columns, self._shift = loss, columns, shift
@@ -123,13 +123,13 @@ class _Quadratic:
         return max(squares, 1e-14 * loss.risk) / (rows - df), rows - df
 
 
-def _penalised(columns: Columns, shift: Array) -> Array:
+def _penalised(columns: RefitColumns, shift: Array) -> Array:
     """A penalty draws to 0, and the weak prior of a free column to the boosted fit."""
     return shift + columns.boosted * (columns.penalty > 0)
 
 
 def _quadratic_fit(
-    loss: Loss, columns: Columns, shift: Array, lambdas: Array
+    loss: Loss, columns: RefitColumns, shift: Array, lambdas: Array
 ) -> tuple[_Quadratic, _Solution, Array]:
     """With the λ that the solution has. Updating those costs less than a new information."""
     for observed in True, False:
@@ -147,7 +147,7 @@ def _quadratic_fit(
 
 
 def _stepped(
-    loss: Loss, columns: Columns, step: Array, length: float, weights: Array, shift: Array
+    loss: Loss, columns: RefitColumns, step: Array, length: float, weights: Array, shift: Array
 ) -> tuple[Loss, float]:
     """Halved while the penalised likelihood falls steeply at its end. `length` is its first slope.
 

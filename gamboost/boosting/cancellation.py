@@ -1,0 +1,27 @@
+"""What the threads that refit one problem tell each other."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from threading import Event
+from typing import NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+
+
+class ThreadGroup(NamedTuple):
+    cancelled: Event  # only the main thread hears Ctrl-C
+    # Threads that set up small fits at once would pass the GIL back and forth at every array.
+    setting_up: AbstractContextManager[object] = nullcontext()
+
+
+THREAD_GROUP = ContextVar("team", default=ThreadGroup(Event()))  # noqa: B039 (that event is never set)
+
+
+def interruptible(items: Iterator[Item]) -> Iterator[Item]:
+    cancelled = THREAD_GROUP.get().cancelled
+    for item in items:
+        if cancelled.is_set():
+            raise CancelledError
+        yield item

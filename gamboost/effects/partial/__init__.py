@@ -1,0 +1,1 @@
+"""Partial effects: where they are evaluated, their bands, and their figures."""

@@ -1,0 +1,155 @@
+"""The points at which a partial effect is shown, in terms of the data's own columns."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import POINTS, TrainingSummary
+from gamboost.frame.columns import Factor
+from gamboost.frame.expression import Call, Expression, Name, names
+from gamboost.frame.frame import Frame, Scope
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import Indicators
+from gamboost.learners.regions import Regions
+
+_MOST_POINTS = 2_000_000
+_RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "as.character")
+
+
+class Lattice(NamedTuple):
+    """Every combination of the columns' values. Factors run slowest, and the last axis fastest."""
+
+    values: dict[str, Array | Factor]
+    factors: list[str]
+    axes: list[str]  # the numeric columns that vary: at most two
+    scope: Scope
+    logarithmic: bool  # whether the only axis is evenly spaced in its logarithm
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(self.values[name]) for name in [*self.factors, *self.axes]]
+
+    def frame(self) -> Frame:
+        size = math.prod(self.shape)
+        positions = np.indices(self.shape).reshape(-1, size)
+        varying = dict(zip([*self.factors, *self.axes], positions, strict=True))
+        fixed = np.zeros(size, int)
+        columns = {name: values[varying.get(name, fixed)] for name, values in self.values.items()}
+        return Frame(columns, self.scope, size)
+
+    def at_gap(self) -> "Lattice | None":
+        """With the only axis, or else the first factor, missing. None if it had no gaps."""
+        names = self.axes or self.factors[:1]
+        if len(names) != 1 or names[0] not in (self.scope.gaps or ()):
+            return None
+        own = self.values[names[0]]
+        gap = replace(own, codes=np.array([-1])) if isinstance(own, Factor) else np.array([np.nan])
+        return self._replace(values=self.values | {names[0]: gap})
+
+    def axis(self, name: str) -> pd.Index:
+        return for_display(self.values[name], name, self.scope)
+
+
+def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
+    if isinstance(values, Factor):
+        return pd.CategoricalIndex(values.to_pandas(), name=name)
+    clock = scope.clocks.get(name)
+    return pd.Index(values if clock is None else clock.to_pandas(values), name=name)
+
+
+def lattices(
+    bases: Sequence[Basis], scope: Scope, support: TrainingSummary, only: Sequence[str] = ()
+) -> Iterator[Lattice]:
+    """One lattice or, beyond two numeric columns, one for each with the others at their medians.
+
+    It has the terms' columns, or `only` some.
+    """
+    variables = [variable for basis in bases for variable in basis.variables]
+    columns = only or scope.column_names(variables)
+    levels = {
+        name: x for name in columns if (x := _levels(name, bases, scope, support)) is not None
+    }
+    multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
+    others = (v for b in bases for v in b.variables if v != b.by or _is_own_multiplier(b))
+    multipliers -= {*scope.clocks, *scope.column_names(others), *only}
+    numeric = [name for name in columns if name not in levels and name not in multipliers]
+    for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
+        values: dict[str, Array | Factor] = {}
+        logarithmic = len(axes) == 1 and is_logarithmic(axes[0], variables)
+        spaced = np.geomspace if logarithmic else np.linspace
+        for name in columns:
+            if name in axes:
+                values[name] = spaced(support.rug(name)[0], support.rug(name)[-1], POINTS)
+            elif name in numeric:
+                values[name] = np.array([support.median(name)])
+            elif name in levels:
+                values[name] = levels[name]
+            else:
+                values[name] = np.array([_multiplier(name, bases, support)])
+        yield checked(Lattice(values, list(levels), axes, scope, logarithmic), bases[0].label)
+
+
+def checked(lattice: Lattice, subject: str) -> Lattice:
+    if math.prod(lattice.shape) > _MOST_POINTS:
+        raise ValueError(f"{subject} has too many combinations to show. Use predict().")
+    return lattice
+
+
+def _is_own_multiplier(basis: Basis) -> bool:
+    """As in bbs(x, by = x), and unlike the constant part of a decomposition."""
+    return len(basis.variables) == 1 and not basis.group
+
+
+def _multiplier(name: str, bases: Sequence[Basis], support: TrainingSummary) -> float:
+    """1 gives the coefficient of `by`. A sum with other terms needs a value that rows can have."""
+    if all(basis.by == Name(name) for basis in bases):
+        return 1.0
+    rug = support.rug(name)
+    return 1.0 if rug[0] <= 1 <= rug[-1] else support.median(name)
+
+
+def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
+    """Does a column enter only by its logarithm?"""
+    logarithms = [Call(function, (Name(name),)) for function in ("log", "log2", "log10")]
+    return all(variable in logarithms for variable in variables if Name(name) in names(variable))
+
+
+def _levels(
+    name: str, bases: Sequence[Basis], scope: Scope, support: TrainingSummary
+) -> Array | Factor | None:
+    """A column's values, if it is a factor or serves as one."""
+    is_factor = support.is_factor(name)
+    for leaf in (leaf for basis in bases for leaf in basis.encoder.leaves()):
+        variable = leaf.variable
+        if not isinstance(leaf, Indicators) or Name(name) not in names(variable):
+            continue
+        if isinstance(leaf, Regions) and isinstance(variable, Name):
+            return Factor(np.arange(len(leaf.levels)), leaf.levels)
+        if is_factor and isinstance(variable, Name):  # it may know levels that no row has
+            known = support.distinct(name)
+            assert isinstance(known, Factor)
+            return Factor(np.arange(len(leaf.levels)), leaf.levels, known.ordered)
+        if not isinstance(variable, Call):
+            return support.distinct(name)
+        if variable.function in _RELABELLING:
+            return _in_declared_order(name, support.distinct(name), leaf, scope)
+    return support.distinct(name) if is_factor else None
+
+
+def _in_declared_order(
+    name: str, values: Array | Factor, leaf: Indicators, scope: Scope
+) -> Array | Factor:
+    if scope.column_names([leaf.variable]) != [name]:
+        return values
+    codes = Frame({name: values}, scope, len(values)).codes(leaf.variable, leaf.levels, True)
+    values = values[np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]]
+    if not isinstance(values, Factor):
+        return values
+    return Factor(
+        np.arange(len(values)), tuple(values.levels[j] for j in values.codes), values.ordered
+    )

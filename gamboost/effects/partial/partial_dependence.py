@@ -1,0 +1,90 @@
+"""Trees on more than two variables are shown by their partial dependence on each."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeGuard
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.errors import some
+from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.expression import Expression, title
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.btree import Trees
+from gamboost.learners.learner import Update
+from gamboost.trees.dependence import dependence, shares
+from gamboost.trees.features import Features
+from gamboost.trees.forest import Forest
+
+
+def is_averaged(basis: Basis) -> TypeGuard[Trees]:
+    return isinstance(basis, Trees) and len(basis.levels) > 2
+
+
+def moving_variables(
+    structure: Structure, terms: Sequence[int], named: Collection[str]
+) -> list[Expression]:
+    """Those that all the terms have and, if any of them is `named`, only such."""
+    bases, columns = [structure.terms[term] for term in terms], structure.scope.column_names
+    first, *others = (basis.split_on for basis in bases if is_averaged(basis))
+    read = [set(columns(basis.variables)) for basis in bases]
+    shared = [v for v in first if all(v in x for x in others)]
+    if not (shared := [v for v in shared if all(x.intersection(columns([v])) for x in read)]):
+        raise ValueError(f"{some([basis.label for basis in bases])} have no variable in common.")
+    return [v for v in shared if any(x in named for x in (title(v), *columns([v])))] or shared
+
+
+def leading_variables(fit: Fit, term: int, most: int) -> list[Expression]:
+    """Those that the term's trees have gained most from."""
+    basis, forest = fit.structure.terms[term], fit.total(term)
+    if not (is_averaged(basis) and isinstance(forest, Forest)):
+        return []
+    gains = forest.gains(len(basis.levels))
+    best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains) or most, most)]
+    return [basis.split_on[j] for j in best]
+
+
+@dataclass(frozen=True, eq=False)
+class Averaged:
+    """A term on some values of one variable, averaged over the training rows for the others."""
+
+    structure: Structure
+    term: int
+    variable: int
+    points: Features
+    support: TrainingSummary
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def dot(self, forest: Update) -> Array:
+        assert isinstance(forest, Forest)
+        support, j = self.support, self.variable
+        if support.frame is None:  # whose model can only go back, to the first of its trees
+            found = support.shares.get(_key(self.structure, self.term, j), np.zeros(0))
+        else:
+            found = shares(forest, j, *_training_rows(self.structure, self.term, support))
+        return dependence(forest, j, self.points, found)
+
+
+def all_shares(fit: Fit, support: TrainingSummary) -> Iterator[tuple[str, Array]]:
+    """What a file keeps in place of the rows, for one predictor."""
+    for term, forest in fit.totals.items():
+        if isinstance(forest, Forest) and is_averaged(fit.structure.terms[term]):
+            rows = _training_rows(fit.structure, term, support)
+            for j in sorted(set().union(*forest.variables)):
+                yield _key(fit.structure, term, j), shares(forest, j, *rows)
+
+
+def _training_rows(
+    structure: Structure, term: int, support: TrainingSummary
+) -> tuple[Features, Array]:
+    basis = structure.terms[term]
+    assert isinstance(basis, Trees) and support.frame is not None and support.weights is not None
+    return basis.on(support.frame), support.weights
+
+
+def _key(structure: Structure, term: int, variable: int) -> str:
+    return f"{structure.parameters[0]} {term} {variable}"

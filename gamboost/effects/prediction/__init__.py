@@ -1,0 +1,1 @@
+"""Predictions for rows, as tables and as rasters."""

@@ -1,0 +1,51 @@
+"""Predictions on raster layers, in memory that grows only with the result."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
+from gamboost.effects.summaries.coefficients import Labelled
+from gamboost.frame.layers import Layers, Raster
+from gamboost.frame.tiles import on_blocks
+from gamboost.linalg.threads import numerics
+
+OFFSET, TRIALS = "(offset)", "(trials)"  # the names of their layers
+Read: TypeAlias = Callable[[object], NewData]
+# From a block's rows, and its values in each layer, to a table with a row for each.
+Predict: TypeAlias = Callable[[NewData, Mapping[str, Array]], Labelled]
+
+
+def on_cells(layers: Layers, read: Read, predict: Predict) -> tuple[Array, pd.Index]:
+    """The predictions, with their table's columns along a last axis, and those columns."""
+
+    def job(cells: dict[str, Array]) -> tuple[pd.DataFrame, dict[str, int]]:
+        with numerics():  # perhaps in a thread of dask's
+            return pd.DataFrame(predict(rows := read(cells), cells)), rows.beyond
+
+    values, beyond, shape = None, Counter[str](), layers.cells.shape
+    for block, (table, counts) in on_blocks(job, layers.each, shape):
+        if values is None:
+            kind = float if (table.dtypes == "float64").all() else object
+            values = np.empty((*shape, table.shape[1]), kind)
+        values[block] = table.to_numpy(values.dtype).reshape(values[block].shape)
+        beyond.update(counts)
+    assert values is not None
+    warn_of_extrapolation(beyond)
+    return values, table.columns
+
+
+def on_layers(layers: Layers, read: Read, predict: Predict, has_bands: bool) -> Raster:
+    values, columns = on_cells(layers, read, predict)
+    if not has_bands:
+        return layers.cells.labelled(values, columns)
+    level = int(columns.names[0] == "parameter")
+    others = columns.droplevel(level) if columns.nlevels > 1 else columns
+    each = {end: columns.get_level_values(level) == end for end in ("fit", "lower", "upper")}
+    return layers.cells.together(
+        {end: layers.cells.labelled(values[..., x], others[x]) for end, x in each.items()}
+    )

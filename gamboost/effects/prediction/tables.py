@@ -1,0 +1,135 @@
+"""Predictions, partial effects and contributions, as labelled tables."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.summaries.coefficients import Labelled, iterations
+from gamboost.errors import number
+from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.class_offsets import by_class, is_by_class
+from gamboost.frame.frame import Frame
+from gamboost.frame.weights import PerRow
+
+Offset: TypeAlias = Array | float
+
+
+def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
+    """`trained` is the training offset, if these are those rows. Classes come before rows."""
+    roles, levels = fit.structure.roles, fit.structure.levels
+    if given is None:
+        return own_offset(fit, rows, trained)
+    estimated = fit.constant_start if roles.adds_constant else 0.0
+    if fit.structure.classes and is_by_class(given, len(rows), levels):
+        return estimated + by_class(given, levels, rows.index).T
+    if (
+        roles.class_offsets
+        and np.asarray(given).ndim == 1
+        and 1 < len(rows) <= len(levels) <= len(rows) + 1
+    ):
+        raise ValueError("This offset may go by row or by class. Give a mapping, or a table.")
+    if isinstance(given, str) or np.ndim(given):
+        return estimated + _exposure(fit) * rows.argument(given, "offset")
+    return estimated + _exposure(fit) * number("offset", given, -np.inf)
+
+
+def own_offset(fit: Fit, rows: NewData | Frame, trained: Array | None) -> Offset:
+    if not (roles := fit.structure.roles).has_row_offset:
+        return fit.constant_start
+    beside = fit.constant_start if roles.class_offsets or roles.adds_constant else 0.0
+    if trained is not None:
+        return beside + _exposure(fit) * trained.T
+    if roles.given_offset:
+        raise ValueError("The model's offset was given per row, so predicting needs offset= too.")
+    try:
+        return beside + _exposure(fit) * sum(
+            map(rows.numbers, roles.offsets), roles.constant or 0.0
+        )
+    except ValueError as error:
+        raise ValueError(f"{error} It is part of the offset, which offset= can replace.") from error
+
+
+def _exposure(fit: Fit) -> float:
+    """The predictor's factor on the rows' offset."""
+    return next(iter(fit.path.start.exposures), 1.0)
+
+
+def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
+    """The effect of some terms, as layers × predictors × rows. "sum" gives one layer."""
+    structure, path = fit.structure, fit.path
+    layers = 1 if aggregate == "sum" else len(path)
+    out = np.zeros((layers, len(structure.classes) or 1, len(rows)))
+    for term in terms:
+        if aggregate == "sum":
+            rows.add_effects(structure, term, [fit.total(term)], out)
+        else:
+            own, steps = path.updates(term)
+            effects = np.zeros((len(own), *out.shape[1:]))
+            rows.add_effects(structure, term, steps, effects)
+            out[own] = effects
+    return np.cumsum(out, axis=0, out=out) if aggregate == "cumsum" else out
+
+
+def predicted(fit: Fit, rows: NewData, type: str, offset: Offset, aggregate: str) -> Labelled:
+    f, index = summed(fit, rows, list(fit.totals), aggregate), rows.index
+    if aggregate != "none":
+        f += offset
+    if aggregate == "sum":
+        return _on_scale(fit, f[0], fit.path.end.nuisance, type, index)
+    if type != "link" and aggregate == "none":
+        raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
+    if type == "link":
+        return _table(fit, f, index, iterations(len(f)))
+    steps = enumerate(fit.path.steps)
+    tables = {m + 1: _on_scale(fit, f[m], step.nuisance, type, index) for m, step in steps}
+    return pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(None, index)
+
+
+def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> pd.DataFrame:
+    structure = fit.structure
+    labels = pd.Index([structure.labels[term] for term in terms])
+    effects = [summed(fit, rows, [term], aggregate) for term in terms]
+    if not terms:
+        return pd.DataFrame(index=rows.index)
+    if aggregate == "sum" and not structure.classes:
+        return _table(fit, np.concatenate(effects), rows.index, labels)
+    layers = None if aggregate == "sum" else iterations(len(fit.path))
+    tables = [_table(fit, effect, rows.index, layers) for effect in effects]
+    return tables[0] if len(tables) == 1 else pd.concat(tables, axis=1, keys=labels)
+
+
+def per_row_values(structure: Structure, values: Array, index: pd.Index) -> Labelled:
+    """From all predictors, end to end: a Series, or a column per class."""
+    if structure.classes:
+        return pd.DataFrame(values.reshape(len(structure.classes), -1).T, index, structure.classes)
+    return pd.Series(values.ravel(), index, copy=False)
+
+
+def _table(fit: Fit, values: Array, index: pd.Index, layers: pd.Index | None) -> pd.DataFrame:
+    columns = layers if layers is not None else pd.Index(fit.structure.classes)
+    if fit.structure.classes and layers is not None:
+        columns = pd.MultiIndex.from_product([layers, fit.structure.classes])
+    return pd.DataFrame(values.reshape(len(columns), len(index)).T, index, columns, copy=False)
+
+
+def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -> Labelled:
+    structure = fit.structure
+    if type == "link":
+        return per_row_values(structure, f, index)
+    family, levels = structure.family.with_nuisance(nuisance), list(structure.levels)
+    missing, f = np.isnan(f[0]), f.T if structure.classes else f[0]
+    if type == "class":
+        codes = np.where(missing, -1, family.classify(f))
+        return pd.Series(pd.Categorical.from_codes(codes, levels, family.ordered_classes), index)
+    values = np.array(family.response(f), float)
+    values[missing] = np.nan
+    return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, levels)
+
+
+def response_of(fit: Fit, f: Array) -> Array:
+    """From a row for each predictor, to a value for each point or a column for each class."""
+    family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
+    return np.asarray(family.response(f.T if fit.structure.classes else f[0]), float)

@@ -1,0 +1,1 @@
+"""Coefficients, importance, and tables of the terms."""

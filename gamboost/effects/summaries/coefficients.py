@@ -1,0 +1,162 @@
+"""Coefficients in the user's units: their sums, and their paths over the iterations."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.parts import Part
+from gamboost.effects.which import Chosen
+from gamboost.fit.fit import Fit
+from gamboost.fit.terms import LinearTerms
+from gamboost.frame.columns import label
+from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.plotting import charts
+from gamboost.plotting.look import Labels, Limits, Look
+from gamboost.results import Ax, Figure, Tabled
+
+Labelled: TypeAlias = pd.Series | pd.DataFrame
+Coefficients: TypeAlias = dict[str, Labelled] | Labelled
+AGGREGATES = ("sum", "cumsum", "none")
+
+
+def refuse_trees(what: str, parts: Iterable[tuple[Fit, Chosen]]) -> None:
+    """Trees are passed over, unless nothing else is asked for."""
+    asked = (fit.structure.terms.kinds[slice(None) if x is None else x] for fit, x in parts)
+    if len(kinds := np.concatenate(list(asked))) and (kinds == "tree").all():
+        raise ValueError(f"Trees have no {what}. Use effect(), plot() or varimp().")
+
+
+def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
+    """A vector for "sum". Otherwise a row per coefficient, and a column per iteration."""
+    if aggregate == "sum":
+        return fit.coefficients(term).copy()
+    steps = np.zeros((fit.structure.terms[term].width, len(fit.path)), order="F")
+    for m, update in zip(*fit.path.updates(term), strict=True):
+        steps[:, m] = np.asarray(update)
+    return steps.cumsum(axis=1, out=steps) if aggregate == "cumsum" else steps
+
+
+def iterations(count: int, first: int = 1) -> pd.Index:
+    return pd.RangeIndex(first, count + 1, name="iteration")
+
+
+def _labelled(values: Array, names: Sequence[str]) -> Labelled:
+    if values.ndim == 1:
+        return pd.Series(values, list(names), dtype=float)
+    return pd.DataFrame(values, list(names), iterations(values.shape[1]), copy=False)
+
+
+def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str, Labelled]:
+    result = {}
+    for term in fit.structure.without_trees(fit.totals if terms is None else terms):
+        basis = fit.structure.terms[term]
+        values = basis.reported(aggregated(fit, term, aggregate))
+        result[basis.label] = _labelled(values, basis.names)
+    if off2int:
+        given = fit.path.start.class_offsets
+        names = names_by_class([INTERCEPT], [label(x) for x in fit.structure.classes if given])
+        zeros = np.zeros(len(names) if aggregate == "sum" else (len(names), len(fit.path)))
+        own = result.pop(INTERCEPT, _labelled(zeros, names))
+        result = {INTERCEPT: own.add(list(given) or fit.offset, axis=0)} | result
+    return result
+
+
+def linear(fit: Fit, columns: LinearTerms, terms: Chosen, how: str, off2int: bool) -> Labelled:
+    values = {term: aggregated(fit, term, how) for term in fit.totals}
+    chosen = default_columns(columns, values, off2int) if terms is None else terms
+    width = len(columns.classes) or 1
+    if how == "sum":
+        zero, start = np.zeros(width), np.ravel(fit.constant_start)
+    else:
+        zero, start = np.zeros((width, len(fit.path))), np.asarray(fit.constant_start)
+    intercept, rows = uncentred(columns, values, chosen, zero + off2int * start)
+    names = [columns.labels[term] for term in chosen]
+    if off2int and columns.intercept is None:
+        rows, names = [intercept, *rows], [INTERCEPT, *names]
+    if columns.classes and how == "sum":
+        return pd.DataFrame(np.reshape(rows, (-1, width)), names, fit.structure.classes)
+    names = names_by_class(names, columns.classes)
+    return _labelled(np.reshape(rows, (len(names), *zero.shape[1:])), names)
+
+
+def names_by_class(names: list[str], classes: Sequence[str]) -> list[str]:
+    return [f"{name}:{each}" for name in names for each in classes] or names
+
+
+def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bool) -> list[int]:
+    shifted = off2int or columns.means[list(selected)].any()
+    intercept = [columns.intercept] if shifted and columns.intercept is not None else []
+    return sorted({*selected, *intercept})
+
+
+def uncentred(
+    columns: LinearTerms, values: Mapping[int, Array], chosen: Sequence[int], start: Array
+) -> tuple[Array, list[Array]]:
+    """The intercept, which takes back the centring of all columns, and the `chosen` coefficients.
+
+    `start` is added to the intercept, and has the shape of each value.
+    """
+    shifts = (b * (1 if j == columns.intercept else -columns.means[j]) for j, b in values.items())
+    intercept, zero = sum(shifts) + start, np.zeros_like(start)
+    return intercept, [intercept if j == columns.intercept else values.get(j, zero) for j in chosen]
+
+
+class Paths(Tabled):
+    """From `coef_path` and `selection_path`: a column per coefficient or term."""
+
+    _quantity: str
+
+    def plot(
+        self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
+    ) -> Figure | Ax:
+        return charts.paths(self._table, self._quantity, ax, Look.of(labels, ylim, style))
+
+    def _lines(self) -> list[str]:
+        return [f"Paths of {self._quantity} over {self._table.index[-1]} iterations"]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self._table.iloc[np.unique(np.linspace(0, len(self._table) - 1, 5).astype(int))].T
+
+
+def of_terms(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> Coefficients:
+    if columns := fit.structure.linear:
+        return linear(fit, columns, terms, aggregate, off2int)
+    return additive(fit, terms, aggregate, off2int)
+
+
+def joint_paths(whole: Fit, parts: Sequence[Part], off2int: bool) -> Paths:
+    """Of several predictors, over the steps of all."""
+    turns, tables = np.append(-1, whole.path.turns), []
+    for part in parts:
+        own = coefficient_paths(part.fit, part.terms, off2int).to_frame()
+        own, steps = own.add_prefix(f"{part.name}: "), (turns == part.position).cumsum()
+        tables.append(own.iloc[steps].set_axis(iterations(len(whole.path), first=0)))
+    return Paths(pd.concat(tables, axis=1), "coefficients")
+
+
+def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
+    columns = fit.structure.linear
+    if columns and terms is None and not off2int:
+        # The intercept is on another scale, and would flatten all other lines.
+        terms = [term for term in fit.totals if term != columns.intercept]
+    if columns:
+        table = linear(fit, columns, terms, "cumsum", off2int)
+    else:
+        tables = additive(fit, terms, "cumsum", off2int)
+        parts = [part.add_prefix(f"{label}: ", axis=0) for label, part in tables.items()]
+        table = pd.concat(parts) if parts else pd.DataFrame()
+    table = table.T.reindex(iterations(len(fit.path), first=0), fill_value=0.0)
+    if off2int and (own := [name.startswith(INTERCEPT) for name in table.columns]).count(True):
+        table.loc[0, own] = np.resize(fit.constant_start, sum(own))
+    return Paths(table, fit.structure.scale("coefficients"))
+
+
+def selection_paths(fit: Fit) -> Paths:
+    terms = list(fit.totals)
+    chosen = np.append(-1, fit.path.selected)[:, None] == terms
+    labels = [fit.structure.labels[term] for term in terms]
+    table = pd.DataFrame(chosen.cumsum(axis=0), iterations(len(fit.path), first=0), labels)
+    return Paths(table, "times selected")

@@ -1,0 +1,146 @@
+"""How much of the fall in risk each term, or each variable, brought about."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.captions import of_terms
+from gamboost.effects.which import Which, listed, resolved
+from gamboost.errors import number, one_of
+from gamboost.fit.fit import Fit
+from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.learners.btree import Trees
+from gamboost.plotting import charts
+from gamboost.plotting.look import Caption, Captions, Labels, Look, captioned
+from gamboost.results import Ax, Figure, Tabled
+from gamboost.trees.forest import Forest
+
+Groups: TypeAlias = Mapping[str, Which]
+_OTHER = "(other)"
+
+
+class Importance(Tabled):
+    """From `varimp`. `reduction` is the fall in risk per row, `selfreq` the share of the steps."""
+
+    _captions: Callable[[], Captions]
+
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
+        """The selected terms or variables, by their share."""
+        shares, look = 100 * self._excerpt()["share"], Look.of(labels, None, style)
+        shares.index = captioned(list(shares.index), self._captions(), look)
+        return charts.bars(shares, "share of the risk reduction (%)", ax, look)
+
+    def _lines(self) -> list[str]:
+        table = self._table
+        return [f"Importance: {len(ranked(table))} of {len(table)} {table.index.name}s selected"]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return ranked(self._table)
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["selfreq"] > 0].sort_values("share", ascending=False, kind="stable")
+
+
+def importance(fit: Fit, by: str | Groups = "term") -> Importance:
+    if isinstance(by, Mapping):
+        return Importance(_by_group(fit, by), dict)
+    if one_of("by", by, ["term", "variable"]) == "term":
+        labels = pd.Index(fit.structure.labels, name="term")
+        return Importance(
+            _table(fit, *_falls_and_steps(fit), labels), partial(of_terms, fit.structure)
+        )
+    table = _by_source(fit).groupby("variable", sort=False).sum()
+    return Importance(table, partial(_of_variables, ranked(table).index))
+
+
+def _by_group(fit: Fit, groups: Groups) -> pd.DataFrame:
+    """A term goes to the group that names it, or else in equal parts to those of its variables."""
+    structure, owners = fit.structure, dict[int | str, str]()
+    for group, members in groups.items():
+        for member in listed(members):
+            is_column = member in structure.all_columns
+            for key in [member] if is_column else resolved(structure, member):
+                if owners.setdefault(key, group) != group:
+                    raise ValueError(f"{member!r} is in two groups: {owners[key]!r} and {group!r}.")
+    sums = {group: np.zeros(2) for group in groups}
+    for term, columns, _, fall, steps in _sources(fit):
+        keys: Sequence[int | str] = [term] if term in owners else columns
+        own = {owners[key] for key in keys if key in owners} or {_OTHER}
+        for group in own if steps else ():
+            sums[group] = sums.get(group, 0) + np.array([fall, steps]) / len(own)
+    falls, counts = np.reshape(list(sums.values()), (-1, 2)).T
+    return _table(fit, falls, counts, pd.Index(sums, name="group"))
+
+
+def _of_variables(names: pd.Index) -> Captions:
+    return {name: Caption(name, tuple(name.split(", "))) for name in names}
+
+
+def _falls_and_steps(fit: Fit) -> tuple[Array, Array]:
+    """For each term: by how much it lowered the risk, and how often it was selected."""
+    path, count = fit.path, len(fit.structure.labels)
+    falls = np.bincount(path.selected, -np.diff(path.risk), count)
+    return falls, np.bincount(path.selected, minlength=count)
+
+
+def _table(fit: Fit, falls: Array, steps: Array, index: pd.Index) -> pd.DataFrame:
+    reduction = falls / fit.structure.size
+    share, selfreq = reduction / (reduction.sum() or 1), steps / max(len(fit.path), 1)
+    return pd.DataFrame({"reduction": reduction, "share": share, "selfreq": selfreq}, index)
+
+
+class _Source(NamedTuple):
+    term: int
+    columns: list[str]
+    kind: str
+    fall: float
+    steps: float
+
+
+def _sources(fit: Fit) -> Iterator[_Source]:
+    """Each term, and each variable of a tree."""
+    structure, (falls, steps) = fit.structure, _falls_and_steps(fit)
+    for term, kind in enumerate(structure.terms.kinds.tolist()):
+        own = _Source(term, structure.columns([term]), kind, falls[term], steps[term])
+        yield from _of_trees(fit, term) if kind == "tree" else [own]
+
+
+def _by_source(fit: Fit) -> pd.DataFrame:
+    """Indexed by variable and kind."""
+    _, columns, kinds, all_falls, all_steps = zip(*_sources(fit), strict=True)
+    names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}  # the order makes no difference
+    keys = [names.setdefault(frozenset(own), ", ".join(own)) for own in columns]
+    index = pd.MultiIndex.from_arrays([keys, kinds], names=["variable", "kind"])
+    return _table(fit, np.array(all_falls), np.array(all_steps), index)
+
+
+def _of_trees(fit: Fit, term: int) -> list[_Source]:
+    """A step is shared as its splits' gains are. A tree without a split is a constant."""
+    basis, (own, updates) = fit.structure.terms[term], fit.path.updates(term)
+    assert isinstance(basis, Trees)
+    count, falls = len(basis.split_on), -np.diff(fit.path.risk)[own]
+    gains = np.reshape([x.gains(count) for x in updates if isinstance(x, Forest)], (-1, count))
+    shares = np.column_stack([gains, ~gains.any(axis=1)])
+    shares /= shares.sum(axis=1, keepdims=True)
+    by, columns = [basis.by] if basis.by else [], fit.structure.scope.column_names
+    each = [(columns([variable, *by]), "tree") for variable in basis.split_on]
+    each += [(columns(by), "tree" if by else "constant")] * bool(shares[:, -1].any())
+    return [
+        _Source(term, *x, float(falls @ s), s.sum()) for x, s in zip(each, shares.T, strict=False)
+    ]
+
+
+def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
+    min_share, shares = number("min_share", min_share, 0, 1, "[)"), _by_source(fit)["share"]
+    kinds = shares.index.get_level_values("kind")
+    trees = ["tree"] * ("tree" in kinds)
+    parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels", *trees)}
+    table = pd.DataFrame(parts)[kinds != "constant"].groupby("variable", sort=False).sum()
+    order = [*trees, "smooth", "linear", "levels"]
+    table.insert(0, "choice", np.select([table[kind] > min_share for kind in order], order, "none"))
+    return table

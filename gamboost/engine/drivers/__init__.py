@@ -1,0 +1,1 @@
+"""Drivers that take many steps in one compiled call."""

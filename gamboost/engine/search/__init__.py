@@ -1,0 +1,1 @@
+"""Searches that find the best linear term without fitting all of them."""

@@ -1,0 +1,111 @@
+"""A learner for many linear terms, which finds the best by a compiled sweep."""
+
+import math
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.engine.search.candidates import Candidates, is_packed
+from gamboost.engine.search.pack import SCORE, Pack, move, read_scores
+from gamboost.engine.search.sweep import (
+    BEST,
+    DEFERRED,
+    TOTAL,
+    GainBounds,
+    History,
+    Kernels,
+    advance,
+    choose,
+    sweep,
+)
+from gamboost.engine.solvers.banded import Banded
+from gamboost.jit.compile import address, fixed
+from gamboost.jit.simd import aligned
+from gamboost.learners.learner import BaseFit, LeastSquares, Position, require_finite
+from gamboost.linalg.cone import project
+from gamboost.linalg.constraints import EachStep
+
+_NO_WORK = np.zeros(0)
+
+
+class PrunedSearch:
+    def __init__(self, candidates: Candidates, pack: Pack) -> None:
+        self.candidates, self.pack, self._starts = candidates, pack, pack.layout[:, SCORE]
+        count, scales = len(candidates.terms), np.sqrt(candidates.balance)
+        solvers, slopes, works, end = np.zeros((count, 2), np.int64), scales.copy(), [_NO_WORK], 0
+        self.deferred: dict[int, LeastSquares] = {}
+        scalable = True
+        for j, learner in enumerate(candidates.each):
+            where, work = _solver(learner)
+            solvers[j, 0], solvers[j, 1], end = where, end, end + len(work)
+            works.append(work)
+            if isinstance(learner, LeastSquares) and where == DEFERRED:
+                self.deferred[j] = learner
+            if isinstance(learner, LeastSquares) and learner.solver:
+                slopes[j] *= learner.solver.slope
+                scalable &= learner.solver.scalable
+        self.history, shrinkage = (
+            History.empty(candidates.weights, slopes, scalable),
+            candidates.shrinkage,
+        )
+        self.bounds = GainBounds(
+            np.where(scales > 0, np.inf, -np.inf), np.zeros(count, np.uint32), slopes, scales,
+            np.empty(count + 1, np.uint32), solvers, np.zeros(len(shrinkage)),
+            np.zeros(len(shrinkage)), shrinkage, np.concatenate(works, out=aligned(end)),
+        )  # fmt: skip
+        self._zeros = vector = np.zeros(len(candidates.weights) + 1)
+        self.kernels = Kernels(
+            address(advance, self.history, self.bounds, vector),
+            address(sweep, 0, pack, self.history, self.bounds),
+            0 if pack.dense else address(read_scores, pack, 0, vector, 0.0, vector),
+            address(move, pack, 0, vector, 1.0, vector, vector),
+        )
+
+    def best_fit(self, u: Array) -> BaseFit:
+        notes, fitted = self.history.notes, np.empty(len(u) + 1)
+        state = self.kernels, self.pack, self.history, self.bounds, u, self._zeros, fitted
+        compiled = fixed(choose, *state, True)
+        found = compiled(*state, True)
+        while (j := self.checked(found)) < 0:
+            self._finish(-1 - j)
+            found = compiled(*state, False)
+        self._winner, zeta, gain = j, self._zeta(j), float(notes[BEST]) ** 2
+        if j in self.deferred:
+            return self.deferred[j].fit(zeta, gain)
+        coefficients = self.candidates.coefficients(j, zeta)
+        return BaseFit(self.candidates.terms[j], coefficients, fitted[:-1], gain)
+
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        if (learner := self.deferred.get(self._winner)) and learner.solver:
+            learner.taken(fit, length, there)
+            if not learner.solver.scalable:  # its cone has moved, so its last root bounds nothing
+                self.bounds.roots[self._winner] = np.inf
+
+    def checked(self, found: float) -> int:
+        """What a sweep has returned."""
+        require_finite(self.history.notes[TOTAL])
+        if math.isnan(found):
+            raise ArithmeticError(
+                "No term has a finite gain, or a constrained fit did not converge."
+            )
+        return int(found)
+
+    def _zeta(self, j: int) -> Array:
+        return self.bounds.zeta[self._starts[j] : self._starts[j + 1]]
+
+    def _finish(self, j: int) -> None:
+        """Find a deferred term's ζ and root."""
+        learner, history = self.deferred[j], self.history
+        scores = learner.scores(history.weighted[: len(history.weights)])
+        self._zeta(j)[:], gain = learner.solved(scores)
+        self.bounds.roots[j] = gain**0.5
+        history.notes[BEST] = max(history.notes[BEST], gain**0.5)
+
+
+def _solver(learner: LeastSquares | Banded) -> tuple[int, Array]:
+    """A kernel's address and its work. It writes ζ, and returns what ζ'Sζ lacks of β'Gβ."""
+    if isinstance(learner, Banded):
+        return address(learner.solve, *3 * [_NO_WORK]), learner.work
+    if is_packed(learner) and type(solver := learner.solver) is EachStep:
+        return address(project, *3 * [_NO_WORK]), solver.cone.work
+    return 0 if is_packed(learner) and not learner.solver else DEFERRED, _NO_WORK

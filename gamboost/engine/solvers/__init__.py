@@ -1,0 +1,1 @@
+"""Penalised least squares for terms whose system has a special form."""

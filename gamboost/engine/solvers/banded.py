@@ -1,0 +1,90 @@
+"""Splines and surfaces that are set up without an eigendecomposition, and many at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.engine.search.packing import can_pack
+from gamboost.learners.basis.basis import Basis
+from gamboost.linalg.banded import Systems, bandwidth
+from gamboost.linalg.design import Design
+from gamboost.linalg.penalties import full
+from gamboost.linalg.storage import Cubics, spline_grams
+
+_LEAST_COLUMNS = 150  # of a batch
+_MOST_STACKED = 2**20  # entries of splines that are copied into one array
+
+
+class Banded(NamedTuple):
+    """A term in a search. Its scores are X'Wu, and its ζ is the coefficients themselves."""
+
+    term: int
+    strength: tuple[float, float]  # λ and df
+    to_scores: Array
+    solve: Callable[[Array, Array, Array], float]
+    work: Array
+
+
+class Batch:
+    """One term, or splines whose designs differ only in their variable."""
+
+    def __init__(self, bases: Mapping[int, Basis], designs: Sequence[Design], trace: bool) -> None:
+        self.terms, self._dfs = list(bases), [basis.df or 0.0 for basis in bases.values()]
+        self._design, size = designs[0], bases[self.terms[0]].width
+        transform, penalties = designs[0].transform, [basis.penalty for basis in bases.values()]
+        self._to_scores = np.ones(size) if transform is None else transform.T
+        cubics = [x.storage for x in designs if isinstance(x.storage, Cubics)]
+        self._cells = np.array([x.cells for x in cubics] if len(cubics) > 1 else [])
+        self._t = np.array([x.t for x in cubics] if len(cubics) > 1 else [])
+        width = max(_reach(designs[0]), bandwidth(np.any([x.matrix for x in penalties], axis=0)), 4)
+        self._systems = Systems(penalties, self._dfs, trace, width) if 3 * width <= size else None
+
+    def under(self, weights: Array, guesses: Array) -> Iterator[Banded]:
+        """Those for which this way is safe, and the quicker. A guess of λ may be 0."""
+        if not self._systems:
+            return
+        if self._t.size and (transform := self._design.transform) is not None:
+            grams = spline_grams(self._cells, self._t, weights, transform)
+        else:
+            grams = np.ascontiguousarray(full(self._design.gram(weights)))[None]
+        lambdas, works = self._systems.solved(grams, guesses)
+        each = zip(self.terms, lambdas.tolist(), self._dfs, works, strict=True)
+        for term, lambda_, df, work in each:
+            if lambda_ > 0:
+                yield Banded(term, (lambda_, df), self._to_scores, self._systems.solver, work)
+
+
+def batches(
+    bases: Mapping[int, Basis], designs: Mapping[int, Design], trace: bool, renewed: bool
+) -> list[Batch]:
+    groups: dict[object, list[int]] = {}
+    for term, basis in bases.items():
+        if _may_suit(basis, design := designs[term]):
+            stacks = isinstance(design.storage, Cubics) and design.transform is not None
+            key = (id(design.transform), term * len(design) // _MOST_STACKED) if stacks else term
+            groups.setdefault(key, []).append(term)
+    # A few small terms are as quick the general way, and need not wait for these kernels.
+    least = 0 if renewed else _LEAST_COLUMNS
+    worth = (own for own in groups.values() if sum(bases[t].width for t in own) >= least)
+    return [Batch({t: bases[t] for t in own}, [designs[t] for t in own], trace) for own in worth]
+
+
+def _may_suit(basis: Basis, design: Design) -> bool:
+    is_plain = basis.constraint is None and basis.to_user_units is None
+    is_smooth = basis.kind == "smooth" and basis.penalty.matrix.ndim == 2
+    has_df = basis.df is not None and basis.penalty.nullity < basis.df < basis.width
+    return is_plain and is_smooth and has_df and can_pack(design.storage)
+
+
+def _reach(design: Design) -> int:
+    """The diagonals that X'WX can have, whatever the rows and weights."""
+    storage, transform = design.storage, design.transform
+    if isinstance(storage, Cubics) and transform is not None:
+        linked = (transform.reshape(-1, 4, transform.shape[1]) != 0).any(axis=1).astype(float)
+        return bandwidth(linked.T @ linked)
+    if transform is not None:
+        return transform.shape[1]
+    columns = storage.rows().columns
+    return int((columns.max(axis=1) - columns.min(axis=1)).max()) + 1

@@ -1,0 +1,1 @@
+"""Families with a predictor for each parameter: location, scale and shape."""

@@ -1,0 +1,171 @@
+"""Location, scale and shape of a continuous response."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import scipy
+
+from gamboost.arrays import Array
+from gamboost.families.base import Encoded, built_in, require
+from gamboost.families.continuous import weighted_median
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.lss.base import LSSFamily, by_column, little_noise, mean_and_variance
+from gamboost.frame.columns import Column, as_numbers
+
+LOG_ROOT_2PI = np.log(2 * np.pi) / 2
+
+
+class _Continuous(LSSFamily):
+    support: ClassVar[tuple[float, float, str]] = -np.inf, np.inf, "finite"
+    has_scale = True
+
+    def encode(self, column: Column, name: str) -> Encoded:
+        y, (low, high, words) = as_numbers(column, name), self.support
+        require((y > low) & (y < high), y, name, f"{words} for {type(self).__name__}()")
+        if not np.ptp(y):
+            raise ValueError(f"The response {name!r} is constant, so it has no scale to fit.")
+        return y, ()
+
+    def offsets(
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
+    ) -> list[float]:
+        if not np.ptp(y[w > 0]):
+            raise ValueError("The response is constant where the weights or a fold are not 0.")
+        return super().offsets(y, w, given, known, fisher)
+
+    def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
+        least = np.log(little_noise(y, w))
+        if self.links["mu"] == "identity":
+            return least, -1
+        return 2 * (np.log(np.average(y, weights=w)) - least), 1  # a precision, not a scale
+
+
+@built_in
+class GaussianLSS(_Continuous):
+    """The normal law, with the mean `mu` and the standard deviation `sigma`.
+
+    >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS())
+    >>> model.predict(bodyfat.head(1), type="response").round(1).to_dict("records")
+    [{'mu': 38.8, 'sigma': 3.5}]
+    """
+
+    links: ClassVar = {"mu": "identity", "sigma": "log"}
+
+    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
+        mean, variance = mean_and_variance(y, w)
+        return mean, np.log(variance) / 2
+
+    def loss(self, y: Array, f: Array) -> Array:
+        mu, log_sigma = f.T
+        return LOG_ROOT_2PI + log_sigma + ((y - mu) * np.exp(-log_sigma)) ** 2 / 2
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        mu, sigma = self.response(f).T
+        z = (y - mu) / sigma
+        return by_column(z / sigma, z**2 - 1)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        return by_column(np.exp(-2 * f[:, 1]), 2)
+
+
+@built_in
+class StudentTLSS(_Continuous):
+    """Student's t, with the location `mu`, the scale `sigma` and the degrees of freedom `df`.
+
+    >>> gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.StudentTLSS()).parameters
+    ['mu', 'sigma', 'df']
+    """
+
+    links: ClassVar = {"mu": "identity", "sigma": "log", "df": "log"}
+    searched = ("mu", "sigma", "df")
+    may_vanish = ("df",)
+
+    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
+        _, variance = mean_and_variance(y, w)
+        return weighted_median(y, w), np.log(variance) / 2 if unit_free else 0.0, np.log(4)
+
+    def loss(self, y: Array, f: Array) -> Array:
+        mu, sigma, d = self.response(f).T
+        constant = LOG_ROOT_2PI + f[:, 1] - log_gamma_gap(0.5, d / 2)
+        return constant + (d + 1) / 2 * np.log1p(((y - mu) / sigma) ** 2 / d)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        mu, sigma, d = self.response(f).T
+        z = (y - mu) / sigma
+        pull = z * (d + 1) / (d + z**2)
+        tails = digamma_gap(0.5, d / 2) + np.log1p(1 / d) - np.log1p(z**2 / d)
+        return by_column(pull / sigma, pull * z - 1, (d * tails + pull * z - 1) / 2)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        _, sigma, d = self.response(f).T
+        gap = (trigamma(d / 2) - trigamma((d + 1) / 2)) / 4 - (d + 5) / (2 * d * (d + 1) * (d + 3))
+        of_df = np.where(d < 1000, d**2 * gap, 3.5 / d**2)  # the difference loses its digits
+        return by_column((d + 1) / (d + 3) / sigma**2, 2 * d / (d + 3), of_df)
+
+
+@built_in
+class GammaLSS(_Continuous):
+    """The gamma law, with the mean `mu` and the *shape* `sigma`. The variance is mu²/sigma.
+
+    >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GammaLSS())
+    >>> model.predict(bodyfat.head(2), type="response", parameter="mu").round().tolist()
+    [39.0, 42.0]
+    """
+
+    links: ClassVar = {"mu": "log", "sigma": "log"}
+    searched = ("sigma",)
+    support = 0, np.inf, "positive"
+
+    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
+        return np.log(np.average(y, weights=w)), 0.0
+
+    def loss(self, y: Array, f: Array) -> Array:
+        mu, shape = self.response(f).T
+        return np.log(y) + scipy.special.gammaln(shape) - shape * (np.log(shape * y / mu) - y / mu)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        mu, shape = self.response(f).T
+        of_shape = np.log(shape * y / mu) - y / mu + 1 - scipy.special.digamma(shape)
+        return by_column(shape * (y / mu - 1), shape * of_shape)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        shape = np.exp(f[:, 1])
+        return by_column(shape, shape * (shape * trigamma(shape) - 1))
+
+
+@built_in
+class BetaLSS(_Continuous):
+    """The beta law for shares, with the mean `mu`. The variance is mu(1 − mu)/(1 + `phi`).
+
+    >>> gb.gamboostLSS("I(DEXfat / 100) ~ hipcirc", bodyfat, gb.BetaLSS()).parameters
+    ['mu', 'phi']
+    """
+
+    links: ClassVar = {"mu": "logit", "phi": "log"}
+    searched = ("mu", "phi")
+    support = 0, 1, "strictly between 0 and 1"
+
+    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
+        mean, variance = mean_and_variance(y, w)
+        return scipy.special.logit(mean), np.log(max(mean * (1 - mean) / variance - 1, 1e-3))
+
+    def loss(self, y: Array, f: Array) -> Array:
+        a, b = _shapes(f)
+        return scipy.special.betaln(a, b) - (a - 1) * np.log(y) - (b - 1) * np.log1p(-y)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        (a, b), digamma = _shapes(f), scipy.special.digamma
+        of_a, of_b = np.log(y) - digamma(a), np.log1p(-y) - digamma(b)
+        of_phi = a * of_a + b * of_b + (a + b) * digamma(a + b)
+        return by_column(a * b / (a + b) * (of_a - of_b), of_phi)
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        a, b = _shapes(f)
+        of_phi = a**2 * trigamma(a) + b**2 * trigamma(b) - (a + b) ** 2 * trigamma(a + b)
+        return by_column((a * b / (a + b)) ** 2 * (trigamma(a) + trigamma(b)), of_phi)
+
+
+def _shapes(f: Array) -> tuple[Array, Array]:
+    phi = np.exp(f[:, 1])
+    return phi * scipy.special.expit(f[:, 0]), phi * scipy.special.expit(-f[:, 0])

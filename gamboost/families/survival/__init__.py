@@ -1,0 +1,1 @@
+"""Families for right-censored times."""

@@ -1,0 +1,237 @@
+"""Cox's partial likelihood, with delayed entry and strata, in linear time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from gamboost.arrays import Array
+from gamboost.errors import one_of
+from gamboost.families.base import Encoded, Loss, OnPairs, built_in
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.survival.parametric import survival_response, tied
+from gamboost.frame.columns import Column, Matrix
+
+# The columns of y. The last three come with start times or strata. Rows of one PROFILE have the
+# same covariates, offset and stratum.
+STOP, EVENT, START, STRATUM, PROFILE = range(5)
+
+
+def with_strata(y: Array, groups: Array) -> Array:
+    """Each stratum is split by some groups, numbered from 0."""
+    if y.shape[1] <= START:  # all enter before the first time
+        return np.column_stack([y, np.full(len(y), -1 - 2 * np.abs(y[:, STOP]).max()), groups])
+    return np.column_stack([y[:, :STRATUM], y[:, STRATUM] * (groups.max() + 1) + groups])
+
+
+class RiskSets:
+    """One for each event time of each stratum, in that order. A row is in a run of them."""
+
+    def __init__(self, y: Array, w: Array) -> None:
+        is_plain = y.shape[1] <= START
+        self.of_row = np.zeros(len(y), int) if is_plain else y[:, STRATUM].astype(int)
+        starts = np.full(len(y), -np.inf) if is_plain else y[:, START]
+        times, ranks = np.unique([starts, y[:, STOP]], return_inverse=True)
+        entry, leaving = ranks.reshape(2, -1) + len(times) * self.of_row
+        keys = np.unique(leaving[w * y[:, EVENT] > 0])
+        self.strata, self.times = keys // len(times), times[keys % len(times)]
+        self._first, self._end = np.searchsorted(keys, [entry, leaving], "right")
+        self.events = np.bincount(self._end, w * y[:, EVENT], len(keys) + 1)[1:]
+        self._subtracts = bool(self._first.any())
+        self.event_rows = np.flatnonzero(w * y[:, EVENT])
+        self.of_event = self._end[self.event_rows] - 1
+
+    def over_rows(self, values: Array) -> Array:
+        """For each set, the sum over its rows."""
+
+        def total(part: Array) -> Array:
+            changes = np.bincount(self._end, part, len(self.times) + 1)
+            if self._subtracts:
+                changes -= np.bincount(self._first, part, len(changes))
+            return changes[:0:-1].cumsum()[::-1]
+
+        return np.sum([total(part) for part in self._parts(values)], axis=0)
+
+    def over_sets(self, values: Array) -> Array:
+        """For each row, the sum over its sets."""
+        sums = (np.append(0, part.cumsum()) for part in self._parts(values))
+        return np.sum(
+            [x[self._end] - x[self._first] if self._subtracts else x[self._end] for x in sums],
+            axis=0,
+        )
+
+    def _parts(self, values: Array) -> list[Array]:
+        """A difference of running sums would lose small values that follow large ones.
+
+        So each value is split into multiples of a unit, whose sums are exact, and a small rest.
+        """
+        parts = []
+        for _ in range(2 * self._subtracts):
+            unit = np.spacing(4 * np.abs(values).sum())
+            parts.append(np.rint(values / unit) * unit)
+            values = values - parts[-1]
+        return [*parts, values]
+
+
+class Ties(NamedTuple):
+    """The risk sets with several events, under Efron's method.
+
+    Its d events leave one by one, so the hazards at risk are R, R − q, …, R − (d − 1)q, where q is
+    their mean hazard. Those are q times s + d − 1, …, s, so that sums over them need only Γ.
+    """
+
+    sets: Array
+    counts: Array  # d. Whole weights count as that many events.
+    weights: Array  # the mean weight of an event
+    rows: Array  # of those events
+    places: Array  # for each, its set's place among `sets`
+
+    @classmethod
+    def of(cls, sets: RiskSets, w: Array) -> "Ties | None":
+        counts = np.bincount(sets.of_event) if (w % 1).any() else sets.events
+        if not (tied := np.flatnonzero(counts > 1)).size:
+            return None
+        own = counts[sets.of_event] > 1
+        places = tied.searchsorted(sets.of_event[own])
+        weights = sets.events[tied] / counts[tied]
+        return cls(tied, counts[tied], weights, sets.event_rows[own], places)
+
+    def total(self, values: Array) -> Array:
+        """For each set, the sum over its events."""
+        return np.bincount(self.places, values[self.rows])
+
+    def terms(self, hazards: Array, at_risk: Array) -> tuple[Array, Array, Array]:
+        """For each set: q, s, and the sum of the inverse hazards at risk."""
+        whole, d = at_risk[self.sets], self.counts
+        q = np.maximum(self.total(hazards) / d, np.maximum(1e-100 * whole, 1e-300))
+        s = np.maximum(whole / q - d + 1, 1)
+        return q, s, (digamma_gap(d, s) + np.log1p(d / s)) / q
+
+
+class PartialLikelihood(Loss):
+    def __init__(self, family: "CoxPH", y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self.sets, self._event = RiskSets(y, w), y[:, EVENT].copy()
+        self._sizes = np.maximum(np.bincount(self.sets.of_row), 1)
+        is_efron = (family.ties or family.conventions.ties) == "efron"
+        self._ties = Ties.of(self.sets, w) if is_efron else None
+
+    def evaluate(self) -> float:
+        sets, f = self.sets, self.f[0]
+        # The baseline hazard of a stratum is that at its mean of f.
+        if len(self._sizes) > 1:
+            self.centres = np.bincount(sets.of_row, f) / self._sizes
+            f = f - self.centres[sets.of_row]
+        else:
+            self.centres = f.mean(keepdims=True)
+            f = f - self.centres
+        self._relative = np.exp(f)
+        self._at_risk = np.maximum(sets.over_rows(self.w * self._relative), 1e-300)
+        logs = sets.events * np.log(self._at_risk)
+        if ties := self._ties:
+            q, s, _ = self._tied = ties.terms(self.w * self._relative, self._at_risk)
+            d = ties.counts
+            logs[ties.sets] = ties.weights * (log_gamma_gap(d, s) + d * np.log(s * q))
+        return float(logs.sum() - (self.w * self._event) @ f)
+
+    def least_risk(self) -> float:
+        """That of predictors which leave each risk set to its own events."""
+        logs = scipy.special.xlogy(self.sets.events, self.sets.events)
+        if ties := self._ties:
+            d, mean = ties.counts, ties.weights
+            logs[ties.sets] = mean * (scipy.special.gammaln(d + 1) + d * np.log(mean))
+        return float(logs.sum())
+
+    def jumps(self) -> Array:
+        """Of the baseline's cumulative hazard, one for each risk set."""
+        jumps = self.sets.events / self._at_risk
+        if ties := self._ties:
+            jumps[ties.sets] = ties.weights * self._tied[2]
+        return jumps
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._event - self.expected()
+
+    def expected(self) -> Array:
+        """Each row's expected number of events."""
+        hazards = self.sets.over_sets(self.jumps())
+        if ties := self._ties:  # a tied event is at risk for only a part of its own set
+            (q, _, inverses), d = self._tied, ties.counts
+            spared = ties.weights * (self._at_risk[ties.sets] * inverses - d) / (q * d)
+            hazards[ties.rows] -= spared[ties.places]
+        return self._relative * hazards
+
+    def set_means(self, column: Array) -> Array:
+        """A vector whose square is the sum, over the events, of a column's squared mean at risk."""
+        weighted = self.w * self._relative * column
+        sums, roots = self.sets.over_rows(weighted), np.sqrt(self.sets.events)
+        means = roots * sums / self._at_risk
+        if not (ties := self._ties):
+            return means
+        # As tied events leave, the mean at risk is their own, plus `rest` over the hazard at risk.
+        (q, s, inverses), d = self._tied, ties.counts
+        own = ties.total(weighted) / (q * d)
+        rest = sums[ties.sets] - self._at_risk[ties.sets] * own
+        means[ties.sets] = roots[ties.sets] * (own + rest * inverses / d)
+        spread = (trigamma(s) - trigamma(s + d) - (q * inverses) ** 2 / d) * (s < 1e6)
+        return np.append(means, rest / q * np.sqrt(ties.weights * np.maximum(spread, 0)))
+
+    def fisher(self) -> Array:
+        """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""
+        squares = self.sets.over_sets(self.jumps() / self._at_risk)
+        return (self.expected() - np.minimum(self.w, 1) * self._relative**2 * squares)[None]
+
+
+@built_in
+class CoxPH(OnPairs):
+    """Cox's partial likelihood. `ties` is "efron" by default, or "breslow". See `Model.survfit`.
+
+    The response is `Surv(time, event)` or, for delayed entry and covariates that change over time,
+    `Surv(start, stop, event)`. `strata(g)` in the formula gives each level its own baseline.
+
+    >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, family=gb.CoxPH())
+    >>> round(float(np.exp(model.coef()["bols(horTh)"]["horThyes"])), 2)  # the hazard ratio
+    0.74
+    """
+
+    ties: str | None = None
+    is_likelihood = True
+    link_scale = "log-hazard"
+    pairwise = PartialLikelihood
+
+    def __post_init__(self) -> None:
+        if self.ties is not None:
+            one_of("ties", self.ties, ["efron", "breslow"])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({f'ties={self.ties!r}' if self.ties else ''})"
+
+    def encode(self, column: Column, name: str) -> Encoded:
+        if not (isinstance(column, Matrix) and len(column.names) == 3):
+            return survival_response(self, column, name, takes_logarithm=False)
+        start, ends = column.values[:, 0], Matrix(column.values[:, 1:], column.names[1:])
+        y, levels = survival_response(self, ends, name, takes_logarithm=False)
+        start, y[:, STOP] = tied(self, np.array([start, y[:, STOP]]))
+        if len(wrong := np.flatnonzero(start >= y[:, STOP])):
+            example = f"{start[wrong[0]]:.16g} and {y[wrong[0], STOP]:.16g}"
+            raise ValueError(
+                f"The response {name!r} needs each start before its stop, unlike {len(wrong)} "
+                f"row(s), such as {example}."
+            )
+        return np.column_stack([y, start]), levels
+
+    def shares(self, y: Array, w: Array) -> Array | None:
+        """Where a row ends censored and one of its profile begins, the two are one follow-up."""
+        if y.shape[1] <= PROFILE:
+            return None
+        profiles = y[:, PROFILE].astype(int)
+        times, ranks = np.unique(y[:, [STOP, START]].T, return_inverse=True)
+        keys, places = np.unique(ranks.reshape(2, -1) + len(times) * profiles, return_inverse=True)
+        ends, starts = places.reshape(2, -1)
+        joined = np.minimum(
+            np.bincount(ends, w * (1 - y[:, EVENT]), len(keys)), np.bincount(starts, w, len(keys))
+        )
+        if not joined.any():
+            return None
+        total = np.maximum(np.bincount(profiles, w), 1e-300)
+        return (1 - np.bincount(keys // len(times), joined) / total)[profiles]

@@ -1,0 +1,160 @@
+"""Some rows, with all that the response's law in each depends on."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.partial.profile import Along
+from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.prediction.tables import Offset, offset_for, summed
+from gamboost.errors import whole_number
+from gamboost.families.base import weights_are_precisions
+from gamboost.families.binary import Binomial
+from gamboost.families.distributions import Law
+from gamboost.families.laws import law_of
+from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.columns import Column, Level, Matrix
+from gamboost.frame.expression import Call, Expression, Name
+from gamboost.frame.frame import Frame
+from gamboost.frame.weights import PerRow
+
+
+@dataclass(frozen=True, eq=False)
+class DistributionInputs:
+    fit: Fit
+    rows: NewData
+    offsets: tuple[Offset, ...]  # of each predictor
+    reads_offset: bool  # whether they come from the rows' columns
+    trials: Array | None
+    total_weight: float | None  # of the training rows
+    precisions: Array | float  # 1 for a row of average weight
+    known: Array | None = None  # the predictors, where the rows no longer hold their columns
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return self.fit.structure.levels
+
+    def mean_loss(self) -> float:
+        if self.total_weight is None:
+            raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
+        if not (risk := float(self.fit.path.risk[-1])) > 0:
+            raise ValueError("The model fits the response exactly, so its law has no spread.")
+        return risk / self.total_weight
+
+    @cached_property
+    def _predictors(self) -> Array:
+        """A row per predictor."""
+        if self.known is not None:
+            return self.known
+        each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
+        effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
+        return np.vstack(
+            [effect + start for effect, start in zip(effects, self.offsets, strict=True)]
+        )
+
+    @cached_property
+    def gaps(self) -> Array:
+        return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
+
+    @cached_property
+    def law(self) -> Law:
+        """Rows with gaps get a stand-in, since SciPy would refuse to draw from any."""
+        family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
+        f = np.where(self.gaps, 0, self._predictors)
+        trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
+        f = f.T if len(f) > 1 or family.per_class else f[0]
+        return law_of(family, f, replace(self, trials=trials))
+
+    def to_frame(self) -> pd.DataFrame:
+        """All that is particular to each row: its predictors, and any trials and precisions."""
+        table = pd.DataFrame(self._predictors.T)
+        if self.trials is not None:
+            table["trials"] = np.broadcast_to(self.trials, len(table)).astype(float)
+        return table.assign(precisions=self.precisions) if np.ndim(self.precisions) else table
+
+    def settle(self) -> None:
+        """Read the rows now, so that faults show at once and later changes to them do not."""
+        _ = self.law
+        self.rows.warn_of_extrapolation()
+
+    @cached_property
+    def _typical(self) -> dict[str, Column]:
+        return {}
+
+    def along(self, name: str) -> "DistributionInputs":
+        """One column moves, and all else is typical of these rows."""
+        rows = Along(self.rows, name, self._typical)
+        offsets = tuple(
+            offset_for(self.fit.of(k), rows, None, None)
+            if self.reads_offset
+            else _typical_offset(x)
+            for k, x in enumerate(self.offsets)
+        )
+        trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
+        return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0)
+
+
+def _typical_offset(offset: Offset) -> Offset:
+    by_class = np.ndim(offset) == 2
+    return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
+
+
+def law_columns(structure: Structure) -> list[str]:
+    """Those that give a row's precision or trials, and that a prediction does not read."""
+    roles = structure.roles
+    if weights_are_precisions(structure.family):
+        return [] if roles.weights is None else [roles.weights]
+    return structure.scope.column_names([roles.response] * _is_bound(roles.response))
+
+
+def _is_bound(response: Expression) -> bool:
+    return isinstance(response, Call) and response.function == "cbind"
+
+
+def precisions_in(fit: Fit, rows: NewData, trained: Array | None) -> Array | float:
+    """The `trained` weights, or those in the model's column. Other rows are of average weight."""
+    structure, weights = fit.structure, trained
+    if not weights_are_precisions(structure.family):
+        return 1.0
+    if weights is None and structure.roles.weights is not None:
+        with suppress(ValueError):  # new rows need not have that column
+            weights = rows.argument(structure.roles.weights, "weights") / structure.weight_unit
+    return 1.0 if weights is None else np.where(weights > 0, weights, 1)
+
+
+def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Array | None:
+    """How many trials each row has, if the response counts successes. `trained` is its y."""
+    family, response = fit.structure.family, fit.structure.roles.response
+    if not isinstance(family, Binomial):
+        if given is not None:
+            raise ValueError(f"trials goes with Binomial(), and not with {family!r}.")
+        return None
+    if given is not None:
+        if isinstance(given, str) or np.ndim(given):
+            return _checked(rows.argument(given, "trials"))
+        return np.array([whole_number("trials", given)])
+    is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
+    is_counted = trained is not None and trained.ndim == 2 and (trained.sum(axis=1) != 1).any()
+    if family.type != "glm" or not (_is_bound(response) or is_matrix or is_counted):
+        return None
+    try:
+        return _checked(rows.numbers(response, _row_sums)) if trained is None else trained.sum(1)
+    except ValueError as error:
+        raise ValueError(f"{error} It gives the trials, which trials= can replace.") from error
+
+
+def _row_sums(frame: Frame, response: Expression) -> Array:
+    counts = frame.variable(response)
+    if isinstance(counts, Matrix) and len(counts.names) == 2:
+        return counts.values.sum(axis=1)
+    return np.ones(len(frame))
+
+
+def _checked(trials: Array) -> Array:
+    for count in np.unique(trials[~np.isnan(trials)]).tolist():
+        whole_number("trials", count)
+    return trials

@@ -1,0 +1,137 @@
+"""The call that would fit a model again: its formulas, its data and its settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from gamboost.fit.fit import Fit, Structure
+from gamboost.formula.formula import Sides
+from gamboost.formula.parser import parse
+from gamboost.frame.expression import Call, Expression, Literal, Name, negation
+from gamboost.frame.matrix import MatrixColumns
+from gamboost.frame.reading import Sample
+from gamboost.frame.source import as_given
+from gamboost.frame.table import Table
+from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.learners.btree import Trees
+from gamboost.training.sample import MATRIX_RESPONSE
+
+Entry = TypeVar("Entry", bound=Callable[..., object])
+Arguments = dict[str, object]
+_ENTRIES: dict[str, Callable[..., object]] = {}
+
+
+def entry(function: Entry) -> Entry:
+    """Register a fitting function, which a model cannot import."""
+    _ENTRIES[function.__name__] = function
+    return function
+
+
+def entry_of(structure: Structure) -> Callable[..., object]:
+    if "tree_controls" in structure.recipe.options:
+        return _ENTRIES["blackboost"]
+    name = "glmboost" if structure.linear else "gamboost"
+    return _ENTRIES[name + "LSS" * (len(structure.predictors) > 1)]
+
+
+def formulas(structure: Structure) -> dict[str, Sides]:
+    """By parameter, with `.` written out."""
+    roles, found = structure.roles, {}
+    offsets = () if _offset_column(structure) else roles.offsets
+    for k, name in enumerate(structure.parameters):
+        written = structure.recipe.summands[k] if structure.recipe.summands else None
+        summands = written or _summands(structure, structure.predictors[k].terms)
+        found[name] = Sides(roles.response, summands, () if k else offsets, roles.strata)
+    return found
+
+
+def with_deselected(fit: Fit, each: Mapping[str, Sides]) -> dict[str, Sides]:
+    """With the terms that deselection has removed from a fit."""
+    candidates = fit.candidates
+    assert candidates is not None
+    found, kept = dict(each), fit.structure.positions
+    for terms, _, name in candidates.predictors:
+        removed = _summands(candidates, [t for t in terms if candidates.labels[t] not in kept])
+        added = (x for x in removed if not isinstance(negation(x) or x, Literal))
+        found[name] = each[name]._replace(summands=(*each[name].summands, *added))
+    return found
+
+
+def _summands(structure: Structure, span: Sequence[int]) -> tuple[Expression, ...]:
+    """From the terms themselves."""
+    terms = structure.terms
+    if structure.linear:
+        each = dict.fromkeys(terms.variables[term] for term in span)
+        found = [reduce(lambda a, b: Call(":", (a, b)), own) for own in each if own]
+        if () in each:
+            return tuple(found) or (Literal(1.0),)
+        return *found, Call("-", (Literal(1.0),))
+    if "tree_controls" in structure.recipe.options and isinstance(trees := terms[0], Trees):
+        return trees.split_on
+    labels = (terms.labels[term] for term in span)
+    return tuple(parse(label) for label in labels if label != INTERCEPT) or (Literal(1.0),)
+
+
+def _offset_column(structure: Structure) -> str | None:
+    """The one that was given as `offset=`."""
+    roles = structure.roles
+    return x.name if roles.offset_is_argument and isinstance(x := roles.offsets[0], Name) else None
+
+
+def settings(fit: Fit, sample: Sample) -> Arguments:
+    structure, roles, source = fit.structure, fit.structure.roles, sample.source
+    assert source is not None
+    offset: object = _offset_column(structure) or roles.constant
+    if roles.given_offset:
+        offset = source.offset
+    elif roles.class_offsets:
+        offset = dict(zip(structure.levels, [*roles.class_offsets, 0.0], strict=True))
+    found: Arguments = {
+        "family": structure.family, "mstop": len(fit.path), "nu": structure.predictors[0].nu,
+        "weights": source.weights if roles.given_weights else roles.weights, "offset": offset,
+        "descent": structure.descent, "objects": source.objects,
+        "reproduce": structure.conventions.name, **structure.recipe.options,
+    }  # fmt: skip
+    if structure.balance is not None:
+        found["balance"] = True
+    if structure.scope.gaps is not None:
+        found["missing"] = "keep"
+    if structure.trace:
+        found["df_method"] = "trace"
+    if structure.linear and "center" not in found:  # as in a file of format 1
+        found["center"] = bool(structure.linear.means.any())
+    if len(structure.predictors) > 1:
+        named = partial(zip, structure.parameters, strict=True)
+        found |= {"families": found.pop("family"), "method": structure.method}
+        found["nu"] = dict(named(predictor.nu for predictor in structure.predictors))
+        found["offset"] = dict(named([offset, *roles.further_constants]))
+        if structure.is_cyclic:
+            found["mstop"] = dict(named(fit.path.mstops))
+    return found
+
+
+def table(sample: Sample) -> Mapping[str, object]:
+    """With all its rows and columns."""
+    source, frame = sample.source, sample.frame
+    assert source is not None
+    others = Table({} if sample.others is None else sample.others)
+    read = {**source.columns, **frame.short}
+    return {
+        name: as_given(read[name], name, frame.scope, sample.index)
+        if name in read
+        else others.as_given(name)
+        for name in dict.fromkeys([*source.order, *read])
+        if name in read or name in others
+    }
+
+
+def matrix(sample: Sample) -> Arguments:
+    columns = sample.source and sample.source.columns
+    assert isinstance(columns, MatrixColumns)
+    x, name = columns.transposed.T, MATRIX_RESPONSE.name
+    y = as_given(columns[name], name, sample.frame.scope, sample.index)
+    is_dense = isinstance(x, np.ndarray)
+    return {"x": pd.DataFrame(x, sample.index, list(columns)) if is_dense else x, "y": y}

@@ -1,0 +1,128 @@
+"""From linear formulas, or a matrix, to a problem with a term per column."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+
+import numpy as np
+
+from gamboost.boosting.problem import Problem
+from gamboost.families.base import Family, OnPairs
+from gamboost.families.continuous import Gaussian
+from gamboost.fit.fit import Recipe, Roles, Structure
+from gamboost.fit.terms import LinearTerms
+from gamboost.formula.formula import Sides
+from gamboost.formula.linear import chosen_contrasts, linear_plan
+from gamboost.frame.columns import label
+from gamboost.frame.frame import Frame
+from gamboost.frame.matrix import Covariates, MatrixColumns
+from gamboost.frame.reading import Sample
+from gamboost.frame.table import Table
+from gamboost.learners.basis.linear_columns import Block, Crossed, Slopes, transposed_design
+from gamboost.training.centring import (
+    centred_by_exposure,
+    centred_columns,
+    has_constant,
+    without_intercepts,
+)
+from gamboost.training.checks.data import check_text, warn_of_leaks
+from gamboost.training.response import family_for, first_response
+from gamboost.training.sample import (
+    MATRIX_RESPONSE,
+    first_sample,
+    matrix_sample,
+    roles_of,
+    taken,
+    weighted_for,
+    with_class_offsets,
+    with_own_objects,
+)
+from gamboost.training.settings import Settings
+
+
+def linear_problem(
+    formulas: Sequence[Sides], table: Table, settings: Settings, center: bool,
+    contrasts: object = None,
+) -> Problem:  # fmt: skip
+    """With a formula for each predictor."""
+    roles = roles_of(formulas[0], table, settings)
+    others = taken(roles, table)
+    plans = [linear_plan(parts, list(table.positions), others) for parts in formulas]
+    variables = [variable for plan in plans for variable in plan.used]
+    sample = first_sample(table, roles, variables, [], settings)
+    if sample.frame.scope.objects:
+        sample = with_own_objects(sample, [*roles.expressions, *variables], {})
+    check_text(table, sample, [roles.response, *variables])
+    warn_of_leaks(sample.frame, roles.response, variables)
+    chosen = chosen_contrasts(contrasts, variables, sample.frame)
+    blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
+    family = family_for(sample.frame, roles.response, settings)
+    return _problem(roles, sample, blocks, settings, family, center, chosen)
+
+
+def matrix_problem(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
+    sample = matrix_sample(matrix, y, settings.weights, settings.offset, settings.family)
+    response = MATRIX_RESPONSE
+    roles = roles_of(Sides(response, (), ()), Table({response.name: y}), settings)
+    names = tuple(sample.frame.columns)
+    family, blocks = (
+        family_for(sample.frame, response, settings),
+        list[Block]([Slopes(names, names)]),
+    )
+    if _needs_intercept(sample.frame, family, center and not roles.has_given_start):
+        blocks.append(Crossed(()))
+    return _problem(roles, sample, [tuple(blocks)], settings, family, center, {})
+
+
+def _needs_intercept(frame: Frame, family: Family, starts_centred: bool) -> bool:
+    """Not if the matrix has one, if no constant changes the loss, or if the start stays best."""
+    if isinstance(family, OnPairs) or (type(family) is Gaussian and starts_centred):
+        return False
+    columns = frame.columns
+    assert isinstance(columns, MatrixColumns)
+    sums = np.ravel(columns.transposed.sum(axis=1))
+    likely = (name for name, total in zip(columns, sums, strict=True) if total == len(frame))
+    has_ones = any((np.asarray(columns[name]) == 1).all() for name in likely)
+    return family.conventions.matrix_intercept and not has_ones
+
+
+def _problem(
+    roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings,
+    family: Family, center: bool, contrasts: Mapping[str, str],
+) -> Problem:  # fmt: skip
+    frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
+    sample = weighted_for(family, sample, roles.response)
+    is_given = bool(settings.given_family)
+    y, levels = first_response(sample, roles, family, is_given, _covariates(blocks, frame))
+    sample, roles = with_class_offsets(sample, roles, settings.offset, family, levels)
+    weights = sample.weights if settings.conventions.weighted_centring else np.ones(len(y))
+    shares = family.shares(y, weights)
+    sizes = weights if shares is None else weights * shares
+    designs = [transposed_design(own, frame) for own in blocks]
+    centred = [np.full(own.shape[0], center) for own in designs]
+    if not from_matrix and has_constant(family):
+        roles, centred = without_intercepts(roles, blocks, designs, centred, family)
+    each = [centred_columns(*own, sizes) for own in zip(blocks, designs, centred, strict=True)]
+    columns = reduce(LinearTerms.followed_by, each)
+    if family.per_class:
+        columns = replace(columns, classes=tuple(map(label, levels[:-1])))
+    predictors = settings.predictors(list(map(len, each)))
+    options = {"center": center} | ({"contrasts_arg": contrasts} if contrasts else {})
+    structure = Structure(
+        columns, predictors, frame.scope, roles, family, levels, len(y),
+        from_matrix=from_matrix, recipe=Recipe(options=options),
+        weight_unit=sample.weight_unit, conventions=settings.conventions,
+    )  # fmt: skip
+    transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
+    problem = Problem(structure, sample, y, columns.on(frame, transposed))
+    if center and sample.offset is not None and settings.conventions.weighted_centring:
+        descent, which = settings.descent, np.hstack(centred)
+        return centred_by_exposure(problem, columns, designs, transposed, which, descent)
+    return problem
+
+
+def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
+    """Only on demand, since there may be 100,000."""
+    each = (own for block in blocks[0] for own in block.variables())
+    yield from frame.scope.column_names(chain.from_iterable(each))

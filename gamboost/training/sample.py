@@ -1,0 +1,295 @@
+"""From the user's data to the rows of a fit: for a new model, or for one that exists."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gamboost.boosting.problem import Problem
+from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.errors import FormulaError, number
+from gamboost.families.base import Family, weights_are_precisions
+from gamboost.families.counts import are_rates, warn_of_fractions
+from gamboost.families.lss.base import LSSFamily
+from gamboost.families.survival.cox import CoxPH
+from gamboost.fit.designs import BasisDesigns
+from gamboost.fit.fit import Roles, Structure
+from gamboost.formula.formula import Sides
+from gamboost.frame import reading
+from gamboost.frame.class_offsets import by_class, is_by_class, is_table
+from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
+from gamboost.frame.copies import owned
+from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
+from gamboost.frame.frame import Frame, Objects, Scope
+from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
+from gamboost.frame.matrix import MatrixColumns
+from gamboost.frame.reading import Idle, Sample
+from gamboost.frame.source import Source
+from gamboost.frame.table import Table
+from gamboost.frame.weights import PerRow, as_precisions, per_row
+from gamboost.training.response import later_response
+from gamboost.training.settings import Settings
+
+MATRIX_RESPONSE = Name("(response)")
+
+
+def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
+    weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
+    check_strata(sides, settings.family)
+    beside = settings.conventions.constant_beside_offset
+    if settings.family.per_class and is_by_class(
+        offset, reading.length_of(table, sides.response, settings.objects)
+    ):
+        offset = offset if is_table(offset) else None
+        constant = None if offset is not None and beside else 0.0
+    elif isinstance(offset, str):
+        reading.named_column(table, offset, "offset")
+        offsets = (*offsets, Name(offset))
+    elif offset is not None and not np.ndim(offset):
+        constant = number("offset", offset, -np.inf)
+    column = weights if isinstance(weights, str) else None
+    given_weights = weights is not None and column is None
+    given_offset = offset is not None and (is_table(offset) or np.ndim(offset) > 0)
+    adds = bool(sides.offsets or (beside and (offsets or given_offset))) and constant is None
+    roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
+    is_argument = isinstance(offset, str) and not sides.offsets
+    roles, family = (
+        roles._replace(strata=sides.strata, offset_is_argument=is_argument),
+        settings.family,
+    )
+    if not (settings.several and isinstance(family, LSSFamily)):
+        return roles
+    constants = settings.several.further_constants
+    free = [k for k, x in enumerate(constants, 1) if x is None and roles.has_row_offset]
+    exposed = tuple(k for k in free if family.parameters[k] in family.exposed)
+    return roles._replace(further_constants=constants, exposed=exposed)
+
+
+def check_strata(sides: Sides, family: Family) -> None:
+    if sides.strata is not None and not isinstance(family, CoxPH):
+        raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
+
+
+def taken(roles: Roles, table: Table) -> set[str]:
+    """The columns that `.` leaves out."""
+    found = {name.name for x in roles.expressions for name in names(x)} | table.artefacts()
+    return found if roles.weights is None else found | {roles.weights}
+
+
+def first_sample(
+    table: Table, roles: Roles, variables: Sequence[Expression], options: Sequence[Expression],
+    settings: Settings, on_grid: bool = False, lookups: Sequence[Lookup] = (),
+) -> Sample:  # fmt: skip
+    size = reading.length_of(table, roles.response, settings.objects)
+    variables = [*roles.expressions, *variables]
+    columns, scope = reading.read_columns(table, variables, options, settings.objects, size)
+    if short := short_columns(table, lookups, settings.objects, scope):
+        if on_grid:
+            raise ValueError("index does not go with %O%, whose margins are short already.")
+        plain = Counter(variables) - Counter(x for lookup in lookups for x in lookup.variables)
+        for name in short.keys() & scope.column_names(plain):
+            raise mixed_use(name)
+        columns |= looked_up(short, Frame(columns, scope, size))
+    offset = row_offset(settings.offset, settings.family, size)
+    scope = replace(scope, gaps=() if settings.missing == "keep" else None)
+    idle = _idle(settings.family, on_grid)
+    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, idle, on_grid)
+    source = _source(table, columns, settings.weights, settings.offset)
+    if scope.gaps is not None:
+        read = sample.frame.columns.items()
+        scope = replace(scope, gaps=tuple(name for name, x in read if is_missing(x).any()))
+    sample = replace(sample, frame=replace(sample.frame, scope=scope, short=short), source=source)
+    if not on_grid and any(map(callable, scope.objects.values())):
+        _require_row_by_row(sample.frame, variables)
+    return sample
+
+
+def _source(table: Table, columns: Mapping[str, Column], weights: PerRow, offset: PerRow) -> Source:
+    return Source(columns, list(table.positions), owned(weights), owned(offset), {})
+
+
+def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects) -> Sample:
+    """With copies of the objects: in the scope those that rows need, and in the source all."""
+    scope, source = sample.frame.scope.kept_for(used), sample.source
+    assert source is not None
+    others = {**beside, **sample.frame.scope.objects}.items()
+    objects = {
+        name: owned(x) for name, x in others if name not in scope.objects and not callable(x)
+    }
+    source = source._replace(objects=objects | scope.objects)
+    return replace(sample, frame=replace(sample.frame, scope=scope), source=source)
+
+
+def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
+    """Folds and predictions evaluate the user's functions on some rows at a time."""
+    for variable in variables:
+        frame = rows.with_all([variable])
+        half = slice(0, (len(frame) + 1) // 2)
+        if any(isinstance(x, Call) and x.function in frame.scope.objects for x in nodes(variable)):
+            whole, part = frame.variable(variable)[half], frame.take(half).variable(variable)
+            if isinstance(whole, Factor) and isinstance(part, Factor):
+                same = np.array_equal(part.codes_in(whole.levels), whole.codes)
+            else:
+                a, b = (x.values if isinstance(x, Matrix) else np.asarray(x) for x in (whole, part))
+                same = a.shape == b.shape and np.allclose(a, b, 1e-9, 1e-12 * np.abs(a).max())
+            if not same:
+                raise FormulaError(
+                    f"A row's value of {variable} depends on the other rows, so it could not be "
+                    "predicted. Compute it as a column, or use scale() or center().",
+                    variable.place,
+                )
+
+
+def later_problem(
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
+    stand_ins: StandIns | None, idle: Idle | None = None,
+) -> Problem:  # fmt: skip
+    """New rows or, without `stand_ins`, the training rows again. Nothing is learnt from them."""
+    roles, scope, is_training = structure.roles, structure.scope, stand_ins is None
+    is_training |= idle is Idle.BACK
+    idle = idle or _idle(structure.family, structure.on_grid)
+    covariates = structure.training_columns if is_training else structure.all_columns
+    if not structure.from_matrix:
+        table = Table(data)
+        needed = scope.column_names(roles.expressions) + covariates
+        columns = _later_columns(table, needed, scope, objects)
+        size = len(columns[needed[0]])
+        if short := still_short(columns, size, scope, [*table.positions, *objects], is_training):
+            indices = scope.column_names(scope.indices[name][0] for name in short)
+            rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
+            columns |= looked_up(short, rows)
+        own = row_offset(offset, structure.family, size)
+        sample = _sample(table, roles, columns, scope, size, weights, own, idle, structure.on_grid)
+        values = {name: x for name, x in objects.items() if not callable(x)}
+        source = _source(table, columns, weights, offset)._replace(objects=values | scope.objects)
+        sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
+    elif isinstance(data, tuple) and len(data) == 2:
+        sample = matrix_sample(
+            *data, weights, offset, structure.family, structure.training_columns, idle
+        )
+    else:
+        raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
+    sample = weighted_for(structure.family, sample, roles.response)
+    y = later_response(sample, structure, covariates)
+    if roles.given_offset:
+        sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
+    if stand_ins is None or not stand_ins.may_serve(structure):
+        return Problem(structure, sample, y, structure.terms.on(sample.frame))
+    return Problem(
+        structure, sample, y, BasisDesigns(partial(stand_ins.design, structure), sample.frame)
+    )
+
+
+def scored_problem(
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, stand_ins: StandIns
+) -> Problem:
+    """New rows to evaluate on. Weights that are given replace the model's column."""
+    roles = structure.roles
+    if roles.given_offset != (offset is not None):
+        needs = "was given per row, so newdata needs" if offset is None else "is its own. Leave out"
+        raise ValueError(f"The model's offset {needs} offset=.")
+    if weights is not None:
+        roles = roles._replace(weights=weights if isinstance(weights, str) else None)
+    return later_problem(replace(structure, roles=roles), data, weights, offset, {}, stand_ins)
+
+
+def _later_columns(
+    table: Table, needed: Sequence[str], scope: Scope, objects: Objects
+) -> dict[str, Column]:
+    sources = {x: Table(objects) if x in objects and x not in table else table for x in needed}
+    return {x: reading.read_new_column(source, x, scope) for x, source in sources.items()}
+
+
+def matrix_sample(
+    matrix: object, y: object, weights: PerRow, offset: PerRow, family: Family,
+    labels: Sequence[str] | None = None, idle: Idle | None = None,
+) -> Sample:  # fmt: skip
+    if y is None or isinstance(y, str) or isinstance(weights, str):
+        raise ValueError("With a matrix, give the response and the weights as arrays.")
+    columns = MatrixColumns.of(matrix, labels)
+    size = columns.transposed.shape[1]
+    if not size or not len(columns):
+        raise ValueError("The matrix is empty.")
+    labelled = [x.index for x in (matrix, y) if isinstance(x, pd.DataFrame | pd.Series)]
+    index = labelled[0] if labelled and len(labelled[0]) == size else pd.RangeIndex(size)
+    response = {MATRIX_RESPONSE.name: per_row(y, "y", index)}
+    doubtful = {name: columns[name] for name in columns.not_finite()}
+    scope = Scope(matrices={name: x.names for name, x in response.items() if isinstance(x, Matrix)})
+    columns.beside |= response
+    source = _source(Table({}), columns, weights, offset)
+    offset = row_offset(offset, family, size)
+    sample = reading.complete_rows(
+        doubtful | response, scope, index, weights, offset, idle or _idle(family, False)
+    )
+    if len(sample.used) < size:
+        columns = columns.take(sample.used)
+    columns.beside[MATRIX_RESPONSE.name] = sample.frame.column(MATRIX_RESPONSE.name)
+    return replace(sample, frame=replace(sample.frame, columns=columns), source=source)
+
+
+def _sample(
+    table: Table, roles: Roles, columns: dict[str, Column], scope: Scope, size: int,
+    weights: PerRow, offset: PerRow, idle: Idle, on_grid: bool,
+) -> Sample:  # fmt: skip
+    for name, column in columns.items():
+        if len(column) != size and not on_grid:
+            raise ValueError(f"{name!r} has {len(column)} values, but the response has {size}.")
+    if roles.weights is not None:
+        weights = reading.named_column(table, roles.weights, "weights")
+    optional = () if scope.gaps is None else columns.keys() - scope.column_names(roles.expressions)
+    sample = reading.complete_rows(
+        columns, scope, table.index(size), weights, offset, idle, optional
+    )
+    if roles.offsets:
+        given = roles.constant or 0.0 if sample.offset is None else sample.offset
+        total = sum(map(sample.frame.numbers, roles.offsets), given)
+        sample = replace(sample, offset=np.asarray(total))
+    return replace(sample, others=table.without(columns))
+
+
+def _idle(family: Family, on_grid: bool) -> Idle:
+    """A grid must stay complete."""
+    return Idle.LEFT_OUT if family.conventions.ignores_zero_weights and not on_grid else Idle.KEPT
+
+
+def weighted_for(family: Family, sample: Sample, response: Expression) -> Sample:
+    """With the weights on the scale that the family gives them."""
+    if not weights_are_precisions(family):
+        return _with_exposures(family, sample, response) if family.takes_rates else sample
+    weights = as_precisions(sample.weights)
+    unit = sample.weight_unit * float(sample.weights.sum() / weights.sum())
+    return replace(sample, weights=weights, weight_unit=unit)
+
+
+def _with_exposures(family: Family, sample: Sample, response: Expression) -> Sample:
+    """They keep their unit, since that says how many events stand behind a rate."""
+    y, given = sample.frame.variable(response), sample.weights * sample.weight_unit
+    if not isinstance(y, np.ndarray) or (y < 0).any():
+        return sample  # which the family will refuse
+    if (given == 1).all() or not are_rates(y, given):
+        warn_of_fractions(y, title(response))
+    elif family.conventions.precision_weights:
+        return replace(sample, weights=given, weight_unit=1.0)
+    return sample
+
+
+def row_offset(offset: PerRow, family: Family, size: int) -> PerRow:
+    """One by class has to wait until the classes are known."""
+    return None if family.per_class and is_by_class(offset, size) else offset
+
+
+def with_class_offsets(
+    sample: Sample, roles: Roles, offset: PerRow, family: Family, levels: Sequence[Level]
+) -> tuple[Sample, Roles]:
+    if not (family.per_class and is_by_class(offset, len(sample.index))):
+        return sample, roles
+    values = by_class(offset, levels, sample.index)[sample.used if roles.given_offset else 0]
+    if not np.isfinite(values).all():
+        raise ValueError("offset must not be missing (NaN) or infinite.")
+    if not roles.given_offset:
+        return sample, roles._replace(class_offsets=tuple(values.tolist()))
+    shared = 0 if sample.offset is None else sample.offset[:, None]
+    return replace(sample, offset=values + shared), roles

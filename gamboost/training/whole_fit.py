@@ -1,0 +1,100 @@
+"""Boosting a model on its training rows, with the checks that only a whole fit gets."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from gamboost.boosting.balance import calibrated
+from gamboost.boosting.boost import boost
+from gamboost.boosting.choice_of_descent import chosen_descent
+from gamboost.boosting.problem import Problem
+from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.errors import warn
+from gamboost.families.base import has_own_loss
+from gamboost.families.gradient_check import check_gradient
+from gamboost.families.survival.ranks import Cindex
+from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.history import Choice
+from gamboost.resampling.cvrisk import farthest, least, near_the_end, scores, why_not
+from gamboost.resampling.parallel import Workers
+from gamboost.training.checks.convergence import check_end, check_start
+from gamboost.training.sample import later_problem
+from gamboost.training.settings import Settings
+
+
+def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
+    structure, several = _with_settings(problem, settings), settings.several
+    problem = replace(problem, structure=structure, mstops=several.mstops if several else ())
+    mstop = sum(problem.mstops) if structure.is_cyclic else settings.control.mstop
+    kinds = structure.terms.kinds
+    for terms, _, name in structure.predictors:
+        if (kinds[terms] == "inert").all():
+            subject = f"No term of {name}" if several else "No term"
+            raise ValueError(f"{subject} can be fitted, since all their variables are constant.")
+    if settings.balance:
+        balance = calibrated(problem, (kinds != "inert") & (kinds != "constant"))
+        problem = replace(problem, structure=replace(structure, balance=balance))
+    started = time.perf_counter()
+    if settings.validation is None:
+        fit = boost(problem, mstop, progress=settings.progress).fit.stopped_by(Choice("given"))
+    else:
+        fit = _stopped_early(problem, mstop, settings).stopped_by(Choice("validation"))
+    pace = (time.perf_counter() - started) / max(len(fit.path), 1)
+    if not has_own_loss(problem.family) or _gradient_is_sound(fit, problem):
+        check_start(fit, problem)
+        check_end(fit, problem)
+    return fit, problem, Workers(None, settings.progress, pace)
+
+
+def _with_settings(problem: Problem, settings: Settings) -> Structure:
+    """What was left open is decided now, and stays open in the recipe, for `update`."""
+    structure, descent = problem.structure, settings.descent
+    options = dict(structure.recipe.options)
+    if settings.given_family is None:
+        options["family"] = None
+    if descent == "auto":
+        options["descent"], descent = descent, chosen_descent(problem)
+    method = settings.several.method if settings.several else structure.method
+    recipe = structure.recipe._replace(options=options)
+    return replace(structure, descent=descent, method=method, recipe=recipe)
+
+
+def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
+    # Halfway, f is no longer constant, and the gradient has not yet vanished.
+    halfway = replace(fit.path.end, totals={term: 0.5 * x for term, x in fit.totals.items()})
+    loss = problem.in_bag().loss(halfway)
+    return all(check_gradient(loss, k) for k in range(len(loss.f)))
+
+
+def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
+    if problem.structure.roles.given_offset:
+        way = ", or as one number for each class" * problem.family.per_class
+        raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
+    if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
+        raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
+    stand_ins = StandIns(TrainingSummary.of(problem.sample, problem.structure))
+    rows = later_problem(problem.structure, settings.validation, None, None, {}, stand_ins)
+    if not settings.has_mstop:
+        last = farthest(None, settings.control.mstop, settings.conventions)
+        problem = problem.until([last] * len(problem.mstops))
+        mstop = sum(problem.mstops) or last
+    patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
+    fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
+    if not scores(risk[None], problem.family):
+        raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
+    best = least(risk[None], np.ones(1))
+    if near_the_end(best, mstop) and len(fit.path) - best < patience:
+        place = f"{'at' if best == mstop else 'shortly before'} mstop = {problem.mstops or mstop}"
+        warn(f"The validation risk was still falling {place}. Raise mstop.")
+    elif (risk == risk[0]).all():
+        warn("The validation risk is the same at every iteration, and says nothing about mstop.")
+    return fit.with_steps(fit.path.steps[:best])
+
+
+def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:
+    further = boost(problem, mstop - len(fit.path), fit.path.end, progress=progress).fit
+    fit = fit.with_steps(fit.path.steps + further.path.steps)
+    check_end(fit, problem)
+    return fit

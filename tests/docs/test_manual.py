@@ -1,0 +1,87 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+
+import gamboost as gb
+from gamboost import sklearn
+from gamboost.arrays import Array
+from gamboost.results import Result, Tabled
+
+PROJECT = Path(__file__).parents[2]
+PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_exist(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    script = tmp_path / "examples.py"
+    script.write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), encoding="utf-8"
+    )
+    if "@gb.extend" in text:  # what it registers must not reach other tests
+        monkeypatch.setenv("MPLBACKEND", "Agg")
+        assert run(script, cwd=tmp_path).returncode == 0
+    else:
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(script), run_name="__main__")
+
+
+def run(*arguments, cwd):
+    result = subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, capture_output=True, encoding="utf-8"
+    )
+    print(result.stdout, result.stderr)
+    assert "Warning" not in result.stderr
+    return result
+
+
+def test_the_manual_shows_a_learner_and_a_family_in_under_40_lines_each():
+    text = (PROJECT / "docs" / "extending.md").read_text(encoding="utf-8")
+    for decorator in ("@gb.extend.learner", "@gb.extend.family"):
+        blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+        assert next(block for block in blocks if decorator in block).count("\n") < 40
+
+
+def members(kind):
+    public = (x for name, x in inspect.getmembers(kind) if not name.startswith("_"))
+    functions = (getattr(x, "fget", None) or getattr(x, "func", x) for x in public)
+    return [x for x in functions if getattr(x, "__module__", "").startswith("gamboost")]
+
+
+NAMES = [getattr(module, name) for module in (gb, gb.extend, sklearn) for name in module.__all__]
+PUBLIC = [x for x in [*NAMES, gb.datasets.load] if not inspect.ismodule(x)]
+RESULTS = [x for x in PUBLIC if inspect.isclass(x) and issubclass(x, Result)]
+
+
+def test_every_public_call_has_an_example():
+    methods = [x for name, x in inspect.getmembers(gb.Model, callable) if not name.startswith("_")]
+    called = [x for x in [*PUBLIC, *methods] if x not in [*RESULTS, gb.extend.Term]]
+    assert [x.__name__ for x in called if ">>>" not in x.__doc__] == []
+
+
+def test_the_reference_has_every_public_name():
+    pages = (page.read_text(encoding="utf-8") for page in PROJECT.glob("docs/reference/*.md"))
+    listed = re.findall(r"^::: gamboost\.(?:\w+\.)?(\w+)$", "\n".join(pages), re.MULTILINE)
+    assert sorted(listed) == sorted(x.__name__ for x in set(PUBLIC))  # mboost is gamboost
+
+
+def test_public_calls_have_real_types_and_their_results_are_exported():
+    kinds = {kind for base in (Result, Tabled, gb.CVRisk) for kind in base.__subclasses__()}
+    assert set(RESULTS) == kinds - {Tabled}
+    classes = [gb.Model, *RESULTS, sklearn.GAMBoostRegressor, sklearn.GAMBoostClassifier]
+    for call in [*filter(inspect.isfunction, PUBLIC), *(x for c in classes for x in members(c))]:
+        hints = typing.get_type_hints(call)
+        assert "return" in hints, call
+        for name, hint in hints.items():
+            parts = () if hint == Array else typing.get_args(hint)
+            assert typing.Any not in (hint, *parts), (call, name)
