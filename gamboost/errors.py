@@ -21,7 +21,7 @@ HELD_BACK = ContextVar[list[str] | None]("warnings held back", default=None)
 
 
 class GamboostWarning(UserWarning):
-    """Doubtful input. The result stands, but may not be what was meant.
+    """Questionable input. The result stands, but may not be what was meant.
 
     >>> import warnings
     >>> with warnings.catch_warnings():
@@ -52,7 +52,7 @@ class FormulaError(ValueError):
 
 
 def warn(message: str) -> None:
-    """Warn at the user's line, however deep in the package the doubt arose."""
+    """Warn at the user's line, however deep in the package the cause lies."""
     if (held := HELD_BACK.get()) is not None:
         return held.append(message)
     frame: FrameType | None = sys._getframe()
@@ -74,7 +74,7 @@ def warnings_held_back() -> Iterator[list[str]]:
 
 
 def is_built_in(code: object) -> bool:
-    """Is a class or a function the package's, and not a user's?"""
+    """Whether a class or a function is the package's, and not a user's."""
     return code.__module__.startswith("gamboost.")
 
 
@@ -104,7 +104,7 @@ def whole_number(name: str, value: object, least: int = 0, most: float = inf) ->
 
 
 def number(name: str, value: object, low: float = 0, high: float = inf, ends: str = "()") -> float:
-    """Check a number against an interval, whose `ends` are written as brackets."""
+    """The value as a float, if it lies in an interval whose `ends` are written as brackets."""
     if _is_number(value):
         above = value > low or (ends[0] == "[" and value == low)
         if above and (value < high or (ends[1] == "]" and value == high)):

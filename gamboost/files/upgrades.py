@@ -1,7 +1,9 @@
 """From each format's dictionary to the next one's. A released upgrade never changes."""
 
+from gamboost.files.dialects import EARLIER_DIALECTS
 from gamboost.files.values import Tree
 from gamboost.frame.expression import Call, Expression, Literal, Name, source
+from gamboost.frame.frame import DIALECTS
 
 _CONCEPTS_OF_CLASSES = {
     "Basis": "basis", "Penalty": "penalty", "Constraint": "constraint", "Spline": "knots",
@@ -15,7 +17,9 @@ _CONCEPTS_OF_CLASSES = {
 
 def from_1_to_2(old: Tree) -> Tree:
     family = old["fit"]["structure"]["family"]
-    own, fit, support = family["is"] == "own family", _value(old["fit"]), _value(old["support"])
+    own = family["is"] == "own family"
+    fit = _value(old["fit"])
+    support = _value(old["support"])
     structure, path = fit["structure"], fit["path"]
     linear = isinstance(structure["bases"], dict)
     terms = structure["bases"].pop("blocks") if linear else structure["bases"]
@@ -86,3 +90,4 @@ def from_2_to_3(old: Tree) -> Tree:
 
 
 UPGRADES = {1: from_1_to_2, 2: from_2_to_3}
+DIALECTS.update(EARLIER_DIALECTS)

@@ -14,7 +14,13 @@ from gamboost.frame.columns import Clock, Factor, Matrix
 from gamboost.frame.expression import Expression, source
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import ENCODERS
-from gamboost.learners.basis.linear_columns import Coded, Completed, Crossed, Gaps, Slopes
+from gamboost.learners.basis.linear_columns import (
+    Coded,
+    Completed,
+    Crossed,
+    MissingIndicator,
+    Slopes,
+)
 from gamboost.learners.btree import Trees
 from gamboost.learners.own import COLUMNS, Columns
 from gamboost.linalg.constraints import Constraint
@@ -28,7 +34,7 @@ _SCALARS = (type(None), bool, int, float, str)
 CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
-    "trees": Trees, "matrix": Matrix, "completed": Completed, "gaps": Gaps,
+    "trees": Trees, "matrix": Matrix, "completed": Completed, "gaps": MissingIndicator,
 }  # fmt: skip
 
 
@@ -66,7 +72,8 @@ class Writer:
         if isinstance(value, Expression):
             return {"is": "expression", "text": source(value)}
         if isinstance(value, Columns):
-            name, kept = type(value).__name__, attributes(value)
+            name = type(value).__name__
+            kept = attributes(value)
             if others := [key for key, item in kept.items() if not is_plain(item)]:
                 raise ValueError(f"{name} cannot be saved: {some(others)} is not plain data.")
             return {"is": "own basis", "name": name, "attributes": self.tree(kept)}
@@ -139,7 +146,7 @@ def with_attributes(kind: type[Instance], values: Mapping[str, object]) -> Insta
 
 
 def is_plain(value: Tree) -> bool:
-    """Would it come back from a file as it is?"""
+    """Whether a value would come back from a file as it is."""
     if type(value) is dict:
         return all(type(key) is str and is_plain(item) for key, item in value.items())
     if type(value) in (list, tuple):

@@ -56,7 +56,7 @@ def plan(
     sides: Sides, columns: Sequence[str], taken: set[str],
     own_functions: Sequence[str], per_class: bool,
 ) -> Plan:  # fmt: skip
-    """`taken` holds the columns with another role, such as the response, which `.` leaves out."""
+    """The terms and what they read. `.` leaves out the `taken` columns, such as the response."""
     summands = sides.summands
     removed = [x for s in summands if not isinstance(s, Term) and (x := negation(s)) is not None]
     for removal in removed:
@@ -99,8 +99,10 @@ def specify(piece: Expression | Term, frame: Frame, bare: Bare, classes: Classes
     try:
         if piece.function in OPERATORS:
             left, right = (specify(arg, frame, bare, None) for arg in piece.args)
-            recipe = piece.function == "%O%" and classes
-            term = by_class(left, right, recipe) if recipe else combine(piece.function, left, right)
+            if piece.function == "%O%" and classes:
+                term = by_class(left, right, classes)
+            else:
+                term = combine(piece.function, left, right)
         else:
             term = _called(piece, frame)
     except FormulaError:
@@ -200,7 +202,7 @@ def _key_place(key: str, value: Expression) -> tuple[str, int] | None:
 
 
 def unquoted(piece: Expression) -> Expression:
-    """Python's bbs("x", by="g") names its columns in quotes, and R's spelling does not."""
+    """The term with quoted columns, as in Python's bbs("x", by="g"), turned into names."""
     if not (isinstance(piece, Call) and _is_learner(piece)):
         return piece
 
@@ -230,7 +232,8 @@ def _called(call: Call, frame: Frame) -> Term:
 def _expanded(variable: Expression, frame: Frame, bare: Bare) -> Call:
     """The base-learner that a bare variable stands for."""
     column = frame.variable(variable) if len(frame) else None
-    baselearner, has_df = bare.baselearner, bare.baselearner == "bbs"
+    baselearner = bare.baselearner
+    has_df = bare.baselearner == "bbs"
     if isinstance(column, Factor):
         warn_of_identifier(column, title(variable))
         if baselearner in ("bbs", "bols"):  # unpenalised, many levels would outbid all else

@@ -86,14 +86,14 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
 
 
 def reveals(response: Expression, variables: Iterable[Expression], term: object) -> bool:
-    """Is a term to be left out, because it holds the response? It then warns."""
+    """Whether a term holds the response, and so is left out. If so, this warns."""
     if found := any(part == response for variable in variables for part in nodes(variable)):
         warn(f"The response {title(response)!r} is no covariate, so {term} is left out.")
     return found
 
 
 def _has_dot(piece: Expression | Term) -> bool:
-    """As a term, and not as the argument of a function."""
+    """Whether `.` occurs as a term, and not as the argument of a function."""
     if isinstance(piece, Call) and not piece.function[0].isalpha():
         return any(map(_has_dot, piece.args))
     return piece == DOT

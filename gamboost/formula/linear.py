@@ -15,7 +15,13 @@ from gamboost.frame.expression import Call, Expression, Literal, Name, negation,
 from gamboost.frame.frame import Frame, unknown_name
 from gamboost.learners.basis.contrasts import CONTRASTS, coding, suffixes
 from gamboost.learners.basis.encoders import Indicators, Numbers
-from gamboost.learners.basis.linear_columns import Block, Coded, Crossed, Slopes, with_gap_columns
+from gamboost.learners.basis.linear_columns import (
+    Block,
+    Coded,
+    Crossed,
+    Slopes,
+    with_missing_indicator,
+)
 from gamboost.learners.operators import OPERATORS
 from gamboost.learners.term import LEARNERS, Term
 
@@ -34,7 +40,7 @@ class LinearPlan(NamedTuple):
         return [self.variables[v] for v in sorted({v for term in self.terms for v in term})]
 
     def blocks(self, frame: Frame, contrasts: Mapping[str, str]) -> tuple[Block, ...]:
-        """As R does: a factor gets contrasts where the term without it is in the model."""
+        """The design's columns. As in R, a factor gets contrasts if the term without it is in."""
         spanned = () in self.terms
         blocks: list[Block] = []
         for plain, terms in groupby(self.terms, partial(self._is_plain, frame)):
@@ -56,14 +62,14 @@ class LinearPlan(NamedTuple):
                         ends = column.names if isinstance(column, Matrix) else ("",)
                         names = tuple(f"{variable}{end}" for end in ends)
                         parts.append(Coded(Numbers(variable, len(names)), None, names))
-                blocks += with_gap_columns(Crossed(tuple(parts)), frame)
+                blocks += with_missing_indicator(Crossed(tuple(parts)), frame)
         return tuple(blocks)
 
     def _is_plain(self, frame: Frame, term: Interaction) -> bool:
         if len(term) != 1 or not isinstance(variable := self.variables[term[0]], Name):
             return False
-        has_gaps = frame.scope.gaps and frame.scope.saw_gaps([variable])
-        return isinstance(frame.columns.get(variable.name), np.ndarray) and not has_gaps
+        has_missing = frame.scope.gaps and frame.scope.saw_gaps([variable])
+        return isinstance(frame.columns.get(variable.name), np.ndarray) and not has_missing
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
         earlier = takewhile(term.__ne__, self.terms)
@@ -73,7 +79,7 @@ class LinearPlan(NamedTuple):
 def chosen_contrasts(
     given: object, variables: Sequence[Expression], frame: Frame
 ) -> dict[str, str]:
-    """By factor, from a mapping or from one choice for all."""
+    """The contrast of each factor, from a mapping or from one choice for all."""
     if given is None:
         return {}
     factors = [title(x) for x in variables if isinstance(frame.with_all([x]).variable(x), Factor)]
@@ -93,20 +99,22 @@ def linear_plan(sides: Sides, columns: Sequence[str], taken: set[str]) -> Linear
         piece = summand if removal is None else removal
         if isinstance(removal, Name) and removal.name not in columns:
             raise unknown_name(removal, columns)
-        found: list[Interaction]
+        adding = removal is None
+        found: list[Interaction] = [()]
         if isinstance(piece, Literal) and piece.value in (0, 1):
-            found, adding = [()], (removal is None) == bool(piece.value)
+            adding = adding == bool(piece.value)
         else:
-            found, adding = algebra.expand(piece), removal is None
+            found = algebra.expand(piece)
         for term in found:
             if adding:
                 terms.setdefault(term)
             else:
                 terms.pop(term, None)
-    variables, used = tuple(algebra.positions), {v for term in terms for v in term}
+    variables = tuple(algebra.positions)
+    used = {v for term in terms for v in term}
     # Of thousands of plain columns, only those with another role need a look.
-    doubtful = [v for v in used if not isinstance(x := variables[v], Name) or x.name in taken]
-    barred = {v for v in doubtful if reveals(sides.response, [variables[v]], variables[v])}
+    to_check = [v for v in used if not isinstance(x := variables[v], Name) or x.name in taken]
+    barred = {v for v in to_check if reveals(sides.response, [variables[v]], variables[v])}
     if not (kept := sorted(filter(barred.isdisjoint, terms), key=len)):
         raise FormulaError("The formula has no terms.")
     return LinearPlan(variables, tuple(kept))

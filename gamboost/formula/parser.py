@@ -1,10 +1,21 @@
 """Precedence climbing, with R's precedence. R's and Python's spellings give the same tree."""
 
 import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from gamboost.errors import FormulaError
-from gamboost.formula.tokens import Token, tokens
-from gamboost.frame.expression import BINDING, CONSTANTS, Call, Expression, Literal, Name, binding
+from gamboost.frame.expression import (
+    BINDING,
+    CONSTANTS,
+    PLAIN_NAME,
+    Call,
+    Expression,
+    Literal,
+    Name,
+    binding,
+)
 from gamboost.learners.term import R_KEYWORDS
 
 DEEPEST = 50  # levels of brackets and operators. Sums are flat, and count once.
@@ -19,6 +30,46 @@ _R_NAMES = {"np.pi": "pi", "math.pi": "pi", "np.inf": "Inf", "math.inf": "Inf", 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 Keywords = dict[str, Expression]
+_TOKEN = re.compile(
+    r"(?P<space>\s+|#[^\n]*|(?:mboost|partykit|splines|survival)::(?=[A-Za-z]))"
+    r"|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)"
+    rf"|(?P<name>{PLAIN_NAME.pattern})"
+    r"|(?P<quoted>`(?:[^`\\]|\\.)*`)"
+    r"""|(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+    r"|(?P<sign>%[^%\s()]*%|\*\*|//|&&|\|\||[=!<>]=|[-+*/^~:=<>!&|,%(){}\[\]])",
+    re.DOTALL,
+)
+_R_SIGNS = {"**": "^", "%": "%%", "//": "%/%", "&&": "&", "||": "|"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+class Token(NamedTuple):
+    kind: str  # a group of the pattern, or "end"
+    text: str
+    at: int
+
+    def is_sign(self, *signs: str) -> bool:
+        return self.kind == "sign" and self.text in signs
+
+
+def tokens(text: str) -> Iterator[Token]:
+    """The numbers, strings, names and signs of a formula's text, and then its end."""
+    at = 0
+    while at < len(text):
+        match = _TOKEN.match(text, at)
+        if match is None or match.lastgroup is None:
+            if text[at] in "\"'`":
+                raise FormulaError("This quote is never closed.", (text, at))
+            message = f"Unexpected {text[at]!r}. A name with such characters needs `backticks`."
+            hint = " For data$x, write x, or give it a name in `objects`." * (text[at] == "$")
+            raise FormulaError(message + hint, (text, at))
+        kind, found = match.lastgroup, match.group()
+        if kind in ("quoted", "string"):
+            found = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), found[1:-1])
+        if kind != "space":
+            yield Token(kind, _R_SIGNS.get(found, found) if kind == "sign" else found, at)
+        at = match.end()
+    yield Token("end", "", at)
 
 
 def parse(text: str) -> Expression:
@@ -31,7 +82,9 @@ def parse(text: str) -> Expression:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._text, self._tokens, self._position = text, list(tokens(text)), 0
+        self._text = text
+        self._tokens = list(tokens(text))
+        self._position = 0
 
     @property
     def next(self) -> Token:
@@ -82,7 +135,7 @@ class _Parser:
         return Call("+", tuple(summands), place=first.place)
 
     def _subscript(self, source: Expression, depth: int) -> Call:
-        """NULL stands for an index that is left out. R's v[[2]] is read as v[2]."""
+        """x[i, j], with NULL for an index that is left out. R's v[[2]] is read as v[2]."""
         opening, indices = self._take(), []
         if depth >= DEEPEST:
             raise FormulaError(f"Nested more than {DEEPEST} levels deep.", self._place(opening))
@@ -142,7 +195,8 @@ class _Parser:
         return Call(function, tuple(args), tuple(keywords.items()), self._place(opening))
 
     def _arguments(self, opening: Token, depth: int) -> tuple[list[Expression], Keywords]:
-        closing, assignment = _CLOSING[opening.text], ":" if opening.text == "{" else "="
+        closing = _CLOSING[opening.text]
+        assignment = ":" if opening.text == "{" else "="
         args: list[Expression] = []
         keywords: Keywords = {}
         while not self.next.is_sign(closing):

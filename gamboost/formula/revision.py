@@ -31,7 +31,7 @@ def as_formula(parts: Sides) -> Formula:
 
 
 def _spelled(expression: Expression) -> str:
-    """As a label would be, unless that rounds a number."""
+    """The expression's label or, if that rounds a number, its exact text."""
     return str(expression) if parse(str(expression)) == expression else source(expression)
 
 
@@ -41,10 +41,10 @@ def _right_side(parts: Sides) -> list[Expression | Term]:
 
 
 def revised(old: Sides, change: str | Formula, labels: Container[str] | None) -> Sides:
-    """`.` stands for the old side. Without `labels`, R's algebra of terms will do the removals."""
-    is_one_sided = isinstance(change, str) and change.lstrip().startswith("~")
+    """The changed sides. `.` is the old side. Without `labels`, R's algebra does the removals."""
+
     columns = {name.name for x in _right_side(old) if not isinstance(x, Term) for name in names(x)}
-    new = sides(f". {change}" if is_one_sided else change, columns - {"."})
+    new = sides(_two_sided(change), columns - {"."})
     plain = [x for x in old.summands if not isinstance(x, Term)]
     intercepts = [x for x in plain if isinstance(negation(x) or x, Literal)]  # such as − 1
     whole = Call("+", tuple(x for x in plain if x not in intercepts))
@@ -66,12 +66,16 @@ def revised(old: Sides, change: str | Formula, labels: Container[str] | None) ->
 
 
 def keeps_terms(change: str | Formula | None) -> bool:
-    """Does its right side build on the old one?"""
+    """Whether a change's right side builds on the old one."""
     if change is None:
         return True
-    is_one_sided = isinstance(change, str) and change.lstrip().startswith("~")
-    right = _right_side(sides(f". {change}" if is_one_sided else change, ()))
+
+    right = _right_side(sides(_two_sided(change), ()))
     return any(DOT in nodes(piece) for piece in right if not isinstance(piece, Term))
+
+
+def _two_sided(change: str | Formula) -> str | Formula:
+    return f". {change}" if isinstance(change, str) and change.lstrip().startswith("~") else change
 
 
 def _is_special(piece: Expression) -> bool:
@@ -81,7 +85,7 @@ def _is_special(piece: Expression) -> bool:
 def _meant(
     removal: Expression, pieces: Sequence[Expression | Term], labels: Container[str]
 ) -> list[Expression]:
-    """A term as it was written, all terms of a variable, or a bare variable by its label."""
+    """The terms that a removal means: one as written, all of a variable, or one by its label."""
     written = [x for x in pieces if not isinstance(x, Term)]
     if removal in written:
         return [removal]

@@ -13,7 +13,7 @@ from gamboost.frame.weights import in_order_of
 
 
 def is_by_class(offset: object, rows: int, levels: Sequence[Level] = ()) -> bool:
-    """Is it anything but a name, a number, or one number for each row?"""
+    """Whether an offset is anything but a name, a number, or one number for each row."""
     texts = [level for level in levels if isinstance(level, str)]
     if isinstance(offset, pd.Series) and len(offset) and offset.index.isin(texts).all():
         return True
@@ -21,15 +21,16 @@ def is_by_class(offset: object, rows: int, levels: Sequence[Level] = ()) -> bool
 
 
 def is_table(offset: object) -> bool:
-    """Has it a value for each row and class?"""
+    """Whether an offset has a value for each row and class."""
     if isinstance(offset, Mapping):
         return any(map(np.ndim, offset.values()))
     return np.asarray(offset).ndim == 2
 
 
 def by_class(offset: object, levels: Sequence[Level], index: pd.Index) -> Array:
-    """A column for each class but the last, against which they count. One row, or one for each."""
-    names, size = [label(level) for level in levels], len(index) if is_table(offset) else 1
+    """Offsets against the last class: a column for each other class, and one row or all."""
+    names = [label(level) for level in levels]
+    size = len(index) if is_table(offset) else 1
     if (columns := _by_label(offset, index)) is not None:
         if sorted(columns) not in (sorted(names), sorted(names[:-1])):
             raise ValueError(
@@ -48,7 +49,7 @@ def by_class(offset: object, levels: Sequence[Level], index: pd.Index) -> Array:
 
 
 def _by_label(offset: object, index: pd.Index) -> dict[str, Array] | None:
-    """Unless the classes go by position."""
+    """The offset's values by class label, or None if the classes go by position."""
     keys = getattr(offset, "columns", getattr(offset, "index", None))
     if isinstance(keys, pd.RangeIndex):
         return None

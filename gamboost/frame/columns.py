@@ -19,7 +19,6 @@ from scipy import sparse
 from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.series import EXACT, ordinary
-from gamboost.linalg.rounding import as_typed
 
 Level: TypeAlias = str | int | float | bool
 DATE = re.compile(r"\d{4}-\d\d?-\d")
@@ -39,11 +38,26 @@ def label(level: object) -> str:
         return str(level)
     if level.is_integer():
         return str(int(level))
-    return text if len(text := str(level)) < 12 else str(float(as_typed(np.array(level))))
+    return text if len(text := str(level)) < 12 else str(float(float32_decimals(np.array(level))))
+
+
+@np.errstate(all="ignore")
+def float32_decimals(values: Array) -> Array:
+    """The decimals that numbers were before float32 held them: 0.1 for 0.10000000149011612.
+
+    Other numbers stay as they are. The test goes by value, since a join or a row loses the type.
+    """
+    single = values.astype(np.float32)
+    was_single = np.abs(single - values) <= 1e-14 * np.abs(values)  # files hold 15 digits
+    if not (was_single := was_single & (values != np.rint(values))).any():
+        return values
+    scale = 10.0 ** np.clip(np.floor(-np.log10(np.spacing(np.abs(single)).astype(float))), 0, 22)
+    decimal = np.rint(values * scale) / scale
+    return np.where(was_single & (decimal.astype(np.float32) == single), decimal, values)
 
 
 def tidy(text: str) -> str:
-    """Without the differences that cannot be seen: outer blanks, and how an accent is encoded."""
+    """The text without invisible differences: outer blanks, and how an accent is encoded."""
     return unicodedata.normalize("NFC", text).strip()
 
 
@@ -57,8 +71,8 @@ class Factor:
 
     @classmethod
     def of(cls, values: Array | pd.Series) -> "Factor":
-        """Numbers sort by value, and text by code point."""
-        typed = as_typed(np.asarray(values)) if values.dtype == np.float64 else values
+        """The factor of the distinct values. Numbers sort by value, and text by code point."""
+        typed = float32_decimals(np.asarray(values)) if values.dtype == np.float64 else values
         codes, levels = pd.factorize(typed, sort=True)
         return cls(codes, _plain(levels.tolist()))
 
@@ -84,13 +98,13 @@ class Factor:
         return tuple(tidy(level) if isinstance(level, str) else level for level in self.levels)
 
     def observed(self) -> "Factor":
-        """Without the levels that no row has."""
+        """The factor without the levels that no row has."""
         present = self.counts() > 0
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
         return Factor(np.append(present.cumsum() - 1, -1)[self.codes], levels, self.ordered)
 
     def merged(self) -> "Factor":
-        """With one level for labels that are the same when tidy. It keeps the tidy one, if any."""
+        """The factor with one level for labels that are equal when tidy: the tidy one, if any."""
         keys = self.tidy_levels()
         if len(kept := dict(zip(keys, self.levels, strict=True))) == len(keys):
             return self
@@ -126,7 +140,7 @@ class Matrix:
 
     @classmethod
     def numbered(cls, values: Array) -> "Matrix":
-        """With the columns' names "1", "2", …, as in R."""
+        """A matrix whose columns are named "1", "2", …, as in R."""
         return cls(values, tuple(str(j + 1) for j in range(values.shape[1])))
 
     def __len__(self) -> int:
@@ -161,8 +175,15 @@ def is_missing(column: Column) -> Array:
     return np.isnan(column.values.sum(axis=1) if isinstance(column, Matrix) else column)
 
 
+def stored_values(column: Column) -> Array:
+    """The array that holds a column: its numbers, or a factor's codes."""
+    if isinstance(column, Factor):
+        return column.codes
+    return column.values if isinstance(column, Matrix) else column
+
+
 def as_numbers(column: Column, name: str) -> Array:
-    """True counts as 1. Anything else that is not a number is an error."""
+    """A column as a vector of numbers. True counts as 1, and text is an error."""
     if isinstance(column, Matrix):
         if len(column.names) == 1:
             return column.values[:, 0]
@@ -184,7 +205,7 @@ def as_numbers(column: Column, name: str) -> Array:
 
 
 def numbers(value: object) -> Array:
-    """A function's argument, which may also be a single number."""
+    """A function's argument as numbers. It may also be a single one."""
     if isinstance(value, Factor | Matrix):
         return as_numbers(value, "its argument")
     if value is None or np.asarray(value).dtype.kind not in "biuf":
@@ -229,15 +250,25 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     return _floats(series, name) if series.dtype.kind in "iuf" else Factor.of(series), None
 
 
+def read_merged(values: Any, name: str) -> tuple[Column, Clock | None]:
+    """As `read_column`, with one level for labels that differ only invisibly."""
+    column, clock = read_column(values, name)
+    return column.merged() if isinstance(column, Factor) else column, clock
+
+
+def read_numbers(values: Any, name: str) -> Array:
+    return as_numbers(read_column(values, name)[0], name)
+
+
 def _matrix(values: Any, name: str) -> Matrix:
     table = pd.DataFrame(values)
     headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
-    parts = [as_numbers(read_column(part, name)[0], name) for _, part in table.items()]
+    parts = [read_numbers(part, name) for _, part in table.items()]
     return Matrix(np.column_stack(parts), tuple(map(str, headers)))
 
 
 def _survival_times(records: Array, name: str) -> Matrix:
-    """scikit-survival's response: a boolean field and a numeric one, under any names."""
+    """(time, event) from scikit-survival's response: a boolean field and a numeric one."""
     fields = {records.dtype[field].kind == "b": field for field in records.dtype.names or ()}
     if len(records.dtype.names or ()) != 2 or len(fields) != 2:
         raise ValueError(
@@ -254,7 +285,7 @@ def first_known(series: pd.Series) -> object:
 
 
 def _stacked(series: pd.Series, name: str) -> Array:
-    """From a list in each row. A missing one is a row of gaps."""
+    """A matrix from a list in each row. A missing list gives a row of NaN."""
     known = series.notna().to_numpy()
     cells = series[known].tolist()
     rows = np.array(cells if len({np.shape(x) for x in cells}) == 1 else [], object)
@@ -266,7 +297,7 @@ def _stacked(series: pd.Series, name: str) -> Array:
 
 
 def _zone_name(zone: tzinfo) -> str:
-    """One without a standard name is plotted in UTC, but must not pass for it."""
+    """The zone's name. One without a standard name is plotted in UTC, but is not "UTC"."""
     if isinstance(zone, timezone):
         return str(timezone(zone.utcoffset(None)))
     return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC+00:00"

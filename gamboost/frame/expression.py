@@ -75,12 +75,12 @@ def binding(function: str) -> int:
 
 
 def negation(x: Expression) -> Expression | None:
-    """The a of −a."""
+    """The a of −a, or None for any other expression."""
     return x.args[0] if isinstance(x, Call) and x.function == "-" else None
 
 
 def title(expression: Expression) -> str:
-    """For messages, tables and axes: a column's name needs no backticks there."""
+    """The text for messages, tables and axes, where a column's name needs no backticks."""
     return expression.name if isinstance(expression, Name) else str(expression)
 
 
@@ -115,7 +115,8 @@ def _spelled(call: Call, spell: Callable[[Expression], str]) -> str:
         loose = isinstance(expression, Call) and 0 < binding(expression.function) < least
         return f"({spell(expression)})" if loose else spell(expression)
 
-    function, args, power = call.function, call.args, binding(call.function)
+    function, args = call.function, call.args
+    power = binding(function)
     if function == "[":
         indices = ("" if index == Literal(None) else spell(index) for index in args[1:])
         return f"{part(args[0], BINDING['^'] + 1)}[{', '.join(indices)}]"

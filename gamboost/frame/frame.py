@@ -1,9 +1,9 @@
 """Rows of a table on which expressions are evaluated, with what training has remembered."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,24 +18,37 @@ from gamboost.frame.columns import (
     Matrix,
     as_factor,
     as_numbers,
+    float32_decimals,
     is_missing,
     read_column,
+    read_merged,
+    stored_values,
     tidy,
     too_long,
 )
 from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
-from gamboost.frame.functions.dialect_1 import DIALECT_1
 from gamboost.frame.functions.factors import Memory
 from gamboost.frame.functions.registry import COMPARISONS, FUNCTIONS, INSTEAD, REMEMBERING
 from gamboost.frame.functions.statistics import SUMMARIES
 from gamboost.frame.series import EXACT
-from gamboost.linalg.rounding import as_typed
 
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
 BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False, "Inf": np.inf}
 BUILT_IN |= dict.fromkeys(["NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"], np.nan)
 BUILT_IN |= {f"contr.{x}": f"contr.{x}" for x in ["treatment", "SAS", "sum", "helmert", "poly"]}
+
+
+class Dialect(NamedTuple):
+    """The rules for columns and expressions under one file format. A saved model keeps its own."""
+
+    read: Callable[[object, str], tuple[Column, Clock | None]]  # a column of new data
+    matching: tuple[str, ...]  # the functions whose arguments go through `_for_matching`
+    replaced: Mapping[str, Callable[..., object]]  # functions with other values than today's
+
+
+# `files.upgrades` adds those of the earlier formats.
+DIALECTS = {3: Dialect(read_merged, (*COMPARISONS, "cut", "interaction", ":"), {})}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +59,21 @@ class Scope:
     memory: dict[str, Memory] = field(default_factory=dict)
     clocks: dict[str, Clock] = field(default_factory=dict)
     matrices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # their columns' names
-    dialect: int = 3  # the format under whose rules the model was fitted
+    dialect: int = 3  # the key in `DIALECTS` of the rules under which the model was fitted
     # The index and the length of each short vector that was looked up.
     indices: dict[str, tuple[Expression, int]] = field(default_factory=dict)
-    gaps: tuple[str, ...] | None = None  # under missing="keep", the covariates that had any
+    # Under missing="keep", the covariates that had missing values. The name is a key in files.
+    gaps: tuple[str, ...] | None = None
 
     def kept_for(self, expressions: Iterable[Expression]) -> "Scope":
-        """With copies of only the objects that some expressions use."""
+        """The scope with copies of only the objects that some expressions use."""
         parts = (x for whole in expressions for x in nodes(whole) if not isinstance(x, Literal))
         used = {part.function if isinstance(part, Call) else part.name for part in parts}
         objects = {name: owned(value) for name, value in self.objects.items() if name in used}
         return replace(self, objects=objects)
 
     def saw_gaps(self, expressions: Iterable[Expression]) -> bool:
+        """Whether a column of some expressions had missing values that training kept."""
         return bool(self.gaps and set(self.gaps).intersection(self.column_names(expressions)))
 
     def column_names(self, expressions: Iterable[Expression]) -> list[str]:
@@ -90,20 +105,20 @@ class Frame:
         return replace(self, size=size, rows=rows)
 
     def on_margin(self, variables: Iterable[Expression]) -> "Frame":
-        """With the length of some variables of a grid, which an intercept needs to know."""
+        """The frame with the length of one margin of a grid, which an intercept needs."""
         lengths = {name: len(self.column(name)) for name in self.scope.column_names(variables)}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"{some(list(lengths))} share a grid's margin, but differ in length.")
         return replace(self, size=max(lengths.values(), default=self.size))
 
     def before_lookup(self, variables: Iterable[Expression]) -> "Frame":
-        """The complete entries of some short vectors."""
+        """A frame of the complete entries of some short vectors, before `index=` expands them."""
         columns = {name: self.short[name] for name in self.scope.column_names(variables)}
-        gaps = np.any([is_missing(column) for column in columns.values()], axis=0)
-        return Frame(columns, self.scope, len(gaps)).take(np.flatnonzero(~gaps))
+        missing = np.any([is_missing(column) for column in columns.values()], axis=0)
+        return Frame(columns, self.scope, len(missing)).take(np.flatnonzero(~missing))
 
     def gaps(self, variables: Iterable[Expression]) -> Array:
-        """Which rows lack a column of some variables."""
+        """A mask of the rows in which a column of some variables is missing."""
         found = np.zeros(self.size, bool)
         for name in self.scope.column_names(variables):
             if name in self.columns:
@@ -111,11 +126,11 @@ class Frame:
         return found
 
     def known(self, variables: Iterable[Expression]) -> Array:
-        """The positions of the other rows."""
+        """The positions of the rows in which no column of some variables is missing."""
         return np.flatnonzero(~self.gaps(variables))
 
     def with_all(self, variables: Sequence[Expression]) -> "Frame":
-        """Of the training rows, those that have some variables."""
+        """The training rows in which none of some variables is missing."""
         if not self.scope.saw_gaps(variables):
             return self
         return self.take(self.known(variables))
@@ -128,18 +143,16 @@ class Frame:
         """An expression's value as a column. The rows must be complete."""
         if isinstance(expression, Name) and expression.name in self.columns:
             return self.column(expression.name)
-        value, name = self.evaluate(expression), title(expression)
+        value = self.evaluate(expression)
+        name = title(expression)
         if not any(part.name in self.columns for part in names(expression)):
             raise FormulaError(f"{name} is not a column of the data.", expression.place)
         column = value if isinstance(value, Factor | Matrix) else read_column(value, name)[0]
         lengths = {len(self.column(x.name)) for x in names(expression) if x.name in self.columns}
         if len(column) not in lengths:
             raise ValueError(f"{name} gives {len(column)} values for {lengths.pop()} rows.")
-        values = column.values if isinstance(column, Matrix) else column
-        if not isinstance(values, Factor) and (wrong := np.isinf(values)).any():
-            raise self._fault(
-                expression, "is infinite", wrong.reshape(len(wrong), -1).sum(axis=1) > 0
-            )
+        if (wrong := np.isinf(stored_values(column))).any():
+            raise self._fault(expression, "is infinite", wrong.reshape(len(wrong), -1).sum(1) > 0)
         if (wrong := is_missing(column)).any():
             raise self._fault(expression, "is undefined (NaN)", wrong)
         return column
@@ -155,7 +168,7 @@ class Frame:
         return as_numbers(self.variable(expression), title(expression))
 
     def factor(self, expression: Expression) -> Factor:
-        """With only the levels that occur."""
+        """An expression as a factor, with only the levels that occur."""
         factor = as_factor(self.variable(expression), name := title(expression)).observed()
         long = np.sort([abs(x) for x in factor.levels if isinstance(x, float) and abs(x) >= EXACT])
         # Levels this close have taken in their neighbours, perhaps before they reached us.
@@ -164,7 +177,7 @@ class Frame:
         return factor
 
     def sorted_labels(self, expression: Expression) -> list[str]:
-        """Of the levels that occur, in an order that does not depend on how they were declared."""
+        """The labels that occur, in an order that does not depend on how they were declared."""
         return sorted(self.factor(expression).labels)
 
     def codes(self, variable: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
@@ -191,23 +204,25 @@ class Frame:
         raise unknown_name(expression, [*self.columns, *self.scope.objects])
 
     def _call(self, call: Call) -> object:
-        name, own = call.function, self.scope.objects.get(call.function)
+        name = call.function
+        own = self.scope.objects.get(name)
         if not (callable(own) or name in FUNCTIONS or name in REMEMBERING):
             raise unknown_function(call, [])
         if name == "[" and self._picks_rows(call):
             way = "A subscript picks from a vector in `objects`, or columns as in X[, 2]."
             raise FormulaError(f"{call} would pick among the data's rows. {way}", call.place)
+        dialect = DIALECTS[self.scope.dialect]
         args = [self.evaluate(arg) for arg in call.args]
-        if name in (*COMPARISONS, "cut", "interaction", ":") and self.scope.dialect >= 3:
-            args = list(map(_as_typed, args))
+        if name in dialect.matching:
+            args = list(map(_for_matching, args))
         keywords = {key: self.evaluate(value) for key, value in call.keywords}
         try:
             with np.errstate(all="ignore"):
                 if callable(own):
                     result = own(*map(_for_users, args), **keywords)
                     return read_column(result, name)[0] if np.ndim(result) else result
-                if self.scope.dialect == 1 and name in DIALECT_1:
-                    return DIALECT_1[name](self.scope.memory.get(str(call), {}), *args, **keywords)
+                if function := dialect.replaced.get(name):
+                    return function(self.scope.memory.get(str(call), {}), *args, **keywords)
                 if name not in ("c", "list"):  # NULL stands for the default
                     keywords = {key: x for key, x in keywords.items() if x is not None}
                 if name == "FP" and call.args:  # which names its columns after its variable
@@ -217,9 +232,8 @@ class Frame:
                 memory = self.scope.memory.setdefault(str(call), {})
                 return REMEMBERING[name](memory, *args, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            reason = re.sub(
-                r"^[\w.<>]+\(\) (?=takes|got|missing)", "It ", str(error)
-            )  # Python names our function
+            # Python's message would name our function.
+            reason = re.sub(r"^[\w.<>]+\(\) (?=takes|got|missing)", "It ", str(error))
             raise FormulaError(f"Cannot evaluate {call}: {reason}", call.place) from error
 
     def _picks_rows(self, call: Call) -> bool:
@@ -233,19 +247,21 @@ class Frame:
         return isinstance(expression, Name) and expression.name in self.columns
 
 
-def _as_typed(value: object) -> object:
-    """So that 0.1 equals 0.1 in float32, and "a " equals "a"."""
+def _for_matching(value: object) -> object:
+    """The value in a form in which 0.1 equals 0.1 in float32, and "a " equals "a"."""
     if isinstance(value, str):
         return tidy(value)
     if isinstance(value, list):
-        return list(map(_as_typed, value))
+        return list(map(_for_matching, value))
     if isinstance(value, Factor):
         return Factor(value.codes, value.tidy_levels(), value.ordered)
-    return as_typed(value) if isinstance(value, np.ndarray) and value.dtype == float else value
+    return (
+        float32_decimals(value) if isinstance(value, np.ndarray) and value.dtype == float else value
+    )
 
 
 def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
-    """Is a level such as 1 a known one, such as "001", that has lost its spelling?"""
+    """Whether a level such as 1 is a known one, such as "001", that has lost its spelling."""
     new = unknown.observed().levels
     if isinstance(new[0], str) == isinstance(levels[0], str):
         return False
@@ -254,11 +270,8 @@ def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
 
 
 def require_finite(column: Column, name: str, counted: Array | np.bool_ = np.True_) -> None:
-    """In the rows that are `counted`."""
-    values = column.values if isinstance(column, Matrix) else column
-    if not isinstance(values, Factor) and len(
-        rows := (np.isinf(values).T & counted).T.nonzero()[0]
-    ):
+    """Refuse infinite values in the rows that are `counted`."""
+    if len(rows := (np.isinf(stored_values(column)).T & counted).T.nonzero()[0]):
         found = f"{len(rows)} infinite value(s), the first at position {rows[0]}"
         raise ValueError(f"{name!r} has {found}. Remove them, or make them NaN.")
 
@@ -266,7 +279,7 @@ def require_finite(column: Column, name: str, counted: Array | np.bool_ = np.Tru
 def shown_value(row: Column) -> str:
     if isinstance(row, Factor):
         return some(row.observed().labels)
-    return ", ".join(f"{x:.15g}" for x in np.ravel(row.values if isinstance(row, Matrix) else row))
+    return ", ".join(f"{x:.15g}" for x in np.ravel(stored_values(row)))
 
 
 def unknown_name(name: Name, known: Iterable[str]) -> FormulaError:
@@ -295,7 +308,7 @@ def unknown_function(call: Call, further: Iterable[str]) -> FormulaError:
 
 
 def _for_users(value: object) -> object:
-    """A user's function sees ordinary types, and cannot write into the model's columns."""
+    """A value in ordinary types for a user's function, which cannot write into our columns."""
     if isinstance(value, Factor):
         return as_numbers(value, "") > 0 if value.is_logical else value.to_pandas()
     value = value.values if isinstance(value, Matrix) else value

@@ -30,8 +30,12 @@ class Cells:
     template: Dataset | None = None
     dims: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if not self.shape or not all(self.shape):
+            raise ValueError(f"The layers need an axis with cells, unlike the shape {self.shape}.")
+
     def labelled(self, values: Array, columns: pd.Index) -> Array | DataArray:
-        """`values` has a last axis for the `columns`, which goes if there is but one."""
+        """The values as a raster. Their last axis is for the `columns`, and goes if just one."""
         if len(columns) == 1 or self.template is None:
             return self.named(values[..., 0] if len(columns) == 1 else values)
         extra = {columns.name or "column": columns.to_flat_index()}
@@ -40,7 +44,7 @@ class Cells:
         return result.assign_coords(extra)
 
     def named(self, values: Array) -> Array | DataArray:
-        """`values` may have further axes before the raster's."""
+        """The values with xarray's names, if any. Further axes may precede the raster's."""
         if self.template is None:
             return values
         dims = [*(f"dim_{k}" for k in range(values.ndim - len(self.dims))), *self.dims]
@@ -103,11 +107,11 @@ def layers_of(
         name: Layer(x, tuple(range(len(shape) - len(x.shape), len(shape))), _chunks(x))
         for name, x in arrays.items()
     }
-    return _checked(Layers(each, Cells(shape)))
+    return Layers(each, Cells(shape))
 
 
 def _sliceable(values: Any, name: str) -> Any:
-    """An array of dask, zarr or netCDF stays as it is, since NumPy would read all of it."""
+    """An array to slice. One of dask, zarr or netCDF stays, since NumPy would read all of it."""
     if declared := [key for key in PACKING if key in getattr(values, "attrs", ())]:
         raise ValueError(f"{name!r} declares {some(declared)}. Open it with xarray, to decode it.")
     is_array = hasattr(values, "dtype") and len(getattr(values, "shape", ())) > 1
@@ -120,7 +124,7 @@ def _chunks(values: Any) -> tuple[int, ...]:
 
 
 def _are_columns(given: Collection[object]) -> bool:
-    """A matrix of one column counts as one, unless it differs from them in length or dimension."""
+    """Whether all are vectors, or matrices of one column that agree with them in length."""
     shapes = {shape for x in given if (shape := np.shape(x))}  # type: ignore[call-overload]
     dims = {x.dims[0] for x in given if hasattr(x, "dims") and x.dims}
     if len(dims) > 1 or any(shape[1:] not in ((), (1,)) for shape in shapes):
@@ -129,7 +133,7 @@ def _are_columns(given: Collection[object]) -> bool:
 
 
 def _of_xarray(given: Mapping[str, object]) -> Layers:
-    """Dimensions go by name, and coordinates must agree."""
+    """The layers of some DataArrays. Dimensions go by name, and coordinates must agree."""
     import xarray
 
     for name, x in given.items():
@@ -142,7 +146,7 @@ def _of_xarray(given: Mapping[str, object]) -> Layers:
     coords = {key: x.variable for layer in layers for key, x in layer.coords.items()}
     cells = Cells(tuple(sizes.values()), xarray.Dataset(coords=coords), tuple(sizes))
     found = {name: _of_variable(x.variable, cells) for name, x in zip(given, layers, strict=True)}
-    return _checked(Layers(found, cells))
+    return Layers(found, cells)
 
 
 def _of_variable(variable: Any, cells: Cells) -> Layer:
@@ -153,14 +157,8 @@ def _of_variable(variable: Any, cells: Cells) -> Layer:
     return Layer(variable, axes, tuple(int(np.max(stored.get(dim, 1))) for dim in variable.dims))
 
 
-def _checked(layers: Layers) -> Layers:
-    if not (shape := layers.cells.shape) or not all(shape):
-        raise ValueError(f"The layers need an axis with cells, unlike the shape {shape}.")
-    return layers
-
-
 def with_scalars_repeated(data: object, names: Collection[str]) -> object:
-    """In a mapping of columns, a single value of one of some names stands for all rows."""
+    """The mapping with a single value under one of some names repeated for all rows."""
     if not isinstance(data, Mapping):
         return data
     sizes = {name: length(data[name]) for name in names if name in data}

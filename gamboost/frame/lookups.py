@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamboost.frame.columns import Column, Factor, Matrix, numbers
+from gamboost.frame.columns import Column, Factor, numbers, stored_values
 from gamboost.frame.expression import Expression, Variables, title
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.reading import length_of, read_columns
@@ -40,11 +40,12 @@ def short_columns(
 def still_short(
     columns: Mapping[str, Column], size: int, scope: Scope, given: Container[str], is_training: bool
 ) -> dict[str, Column]:
-    """Those of a later table that need their index. Others have a value for each row already."""
+    """The columns of a later table that need their index. Others have a value per row already."""
     short = {}
     for name, (index, length) in scope.indices.items():
         needed = scope.column_names([index])
-        has_index, is_long = all(x in given for x in needed), len(columns[name]) == size
+        has_index = all(x in given for x in needed)
+        is_long = len(columns[name]) == size
         way = f"Give {name!r} with a value for each row, and no {title(index)!r}"
         if not (is_long or has_index):
             raise ValueError(f"{name!r} lacks its index. {way}, or pass the index under that name.")
@@ -60,21 +61,18 @@ def mixed_use(name: str) -> ValueError:
 
 
 def looked_up(short: Mapping[str, Column], rows: Frame) -> dict[str, Column]:
-    """With an entry for each of the `rows`, which hold the indices. A missing one gives a gap."""
+    """The short vectors with an entry per row. A missing index gives a missing value."""
     found: dict[str, Column] = {}
     for name, column in short.items():
         index, _ = rows.scope.indices[name]
         given = rows.evaluate(index)
         places = np.zeros(0) if isinstance(given, Factor) else np.ravel(numbers(given))
-        gaps = np.isnan(places)
-        if len(places) != len(rows) or not np.isin(places[~gaps] - 1, range(len(column))).all():
+        missing = np.isnan(places)
+        if len(places) != len(rows) or not np.isin(places[~missing] - 1, range(len(column))).all():
             raise ValueError(
                 f"index = {title(index)} must give each of the {len(rows)} rows a whole number "
                 f"from 1 to {len(column)}, the length of {name!r}. As in R, it counts from 1."
             )
-        found[name] = long = column[np.where(gaps, 1, places).astype(int) - 1]
-        if isinstance(long, Factor):
-            long.codes[gaps] = -1
-        else:
-            (long.values if isinstance(long, Matrix) else long)[gaps] = np.nan
+        found[name] = long = column[np.where(missing, 1, places).astype(int) - 1]
+        stored_values(long)[missing] = -1 if isinstance(long, Factor) else np.nan
     return found

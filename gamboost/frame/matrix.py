@@ -26,7 +26,7 @@ class MatrixColumns(Mapping[str, Column]):
 
     @classmethod
     def of(cls, matrix: Any, names: Sequence[str] | None = None) -> "MatrixColumns":
-        """Columns without names of their own take `names`, by default V1, V2, … as in R."""
+        """The columns of a matrix. Unnamed ones take `names`, by default V1, V2, … as in R."""
         if sparse.issparse(matrix):
             transposed = sparse.csr_array(matrix.T, dtype=float, copy=True)
             transposed.sum_duplicates()

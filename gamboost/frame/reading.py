@@ -15,15 +15,22 @@ from gamboost.errors import FormulaError, some, suggestion, warn
 from gamboost.frame.columns import (
     Clock,
     Column,
-    Factor,
     Matrix,
     as_numbers,
-    first_known,
     is_missing,
-    read_column,
+    read_merged,
+    read_numbers,
 )
 from gamboost.frame.expression import Call, Expression, Name, names, nodes
-from gamboost.frame.frame import BUILT_IN, Frame, Scope, column_hint, require_finite, unknown_name
+from gamboost.frame.frame import (
+    BUILT_IN,
+    DIALECTS,
+    Frame,
+    Scope,
+    column_hint,
+    require_finite,
+    unknown_name,
+)
 from gamboost.frame.series import length
 from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
@@ -52,17 +59,19 @@ class Sample:
         return cls(Frame({}, Scope(), size), index, np.arange(size), weights, None)
 
     def positions_of(self, count: int) -> Array | None:
-        """Those that so many values stand for: the rows used, the complete ones, or all."""
+        """The rows that `count` values stand for: those used, the complete ones, all, or None."""
         each = (self.used, self.complete, np.arange(len(self.index)))
         return next((x for x in each if x is not None and len(x) == count), None)
 
     def take(self, rows: Array) -> "Sample":
-        frame, offset = self.frame.take(rows), None if self.offset is None else self.offset[rows]
-        return Sample(frame, self.index, self.used[rows], self.weights[rows], offset)
+        offset = None if self.offset is None else self.offset[rows]
+        return Sample(
+            self.frame.take(rows), self.index, self.used[rows], self.weights[rows], offset
+        )
 
 
 def length_of(table: Table, expression: Expression, objects: Mapping[str, Any]) -> int:
-    """That of the first vector in it."""
+    """The length of the first vector in an expression."""
     for name in names(expression):
         values = table.as_given(name.name) if name.name in table else objects.get(name.name)
         if (size := length(values)) is not None:
@@ -76,7 +85,7 @@ def read_columns(
     table: Table, variables: Sequence[Expression], options: Sequence[Expression],
     objects: Mapping[str, Any], size: int,
 ) -> tuple[dict[str, Column], Scope]:  # fmt: skip
-    """Resolve every name: to a column, else to an object.
+    """The columns that the names stand for, and a scope with the objects among them.
 
     Among the variables, an object with a value for each of `size` rows counts as a column.
     """
@@ -116,28 +125,29 @@ def complete_rows(
     columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow,
     idle: Idle, optional: Container[str] = (),
 ) -> Sample:  # fmt: skip
-    """Drop the rows that miss a value that is not `optional`, from weights and offsets too."""
-    size, missing, culprits = len(index), np.zeros(len(index), bool), []
-    if not size:
+    """The sample of the rows that miss no value, except in the `optional` columns."""
+    if not (size := len(index)):
         raise ValueError("The data has no rows.")
     weights = np.ones(size) if weights is None else weights
     given = as_numbers(per_row(weights, "weights", index), "weights")
     counted = given != 0 if idle is Idle.LEFT_OUT and given.any() else np.True_
-    for name in _doubtful(columns):
+    missing = np.zeros(size, bool)
+    incomplete = []  # the names of the columns that cost rows
+    for name in _maybe_not_finite(columns):
         column = columns[name]
         require_finite(column, name, counted)
-        if (gaps := is_missing(column)).any():
+        if (absent := is_missing(column)).any():
             if any(len(other) != size for other in columns.values()):
                 raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             if name not in optional:
-                missing |= gaps
-                culprits += [name] * bool((gaps & counted).any())
+                missing |= absent
+                incomplete += [name] * bool((absent & counted).any())
     used = np.flatnonzero(~missing & counted)
     if not len(used):
-        raise ValueError(f"No complete rows are left. Values are missing in {some(culprits)}.")
-    if culprits and idle is not Idle.BACK:
+        raise ValueError(f"No complete rows are left. Values are missing in {some(incomplete)}.")
+    if incomplete and idle is not Idle.BACK:
         count = f"{np.sum(missing & counted)} of {size} rows"
-        warn(f"Dropped {count} with missing values in {some(culprits)}.")
+        warn(f"Dropped {count} with missing values in {some(incomplete)}.")
     if len(used) < size:
         columns = {name: column[used] for name, column in columns.items()}
     check_weights(given := given[used])
@@ -147,7 +157,8 @@ def complete_rows(
         offset = as_numbers(per_row(offset, "offset", index), "offset")[used]
         if len(wrong := offset[~np.isfinite(offset)]):
             raise ValueError(f"offset must not be missing (NaN) or infinite, but has {wrong[0]}.")
-    scaled, frame = rescaled(given), Frame(columns, scope, len(used))
+    scaled = rescaled(given)
+    frame = Frame(columns, scope, len(used))
     complete = np.flatnonzero(~missing) if missing.sum() + len(used) < size else None
     unit = float(given.sum() / scaled.sum())
     return Sample(frame, index, used, scaled, offset, weight_unit=unit, complete=complete)
@@ -164,14 +175,10 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
     """A column of new data, which must count time if and only if the training column did."""
     parts = scope.matrices.get(name)
     if name in table:
-        is_old = scope.dialect < 3
-        column, clock = read_column(
-            _quoted(table[name]) if is_old and not parts else table[name], name
-        )
-        if isinstance(column, Factor) and not is_old:
-            column = column.merged()
+        read = read_merged if parts else DIALECTS[scope.dialect].read
+        column, clock = read(table[name], name)
     elif parts and all(part in table for part in parts):
-        numbers = [as_numbers(read_column(table[part], part)[0], part) for part in parts]
+        numbers = [read_numbers(table[part], part) for part in parts]
         column, clock = Matrix(np.column_stack(numbers), parts), None
     else:
         hint = column_hint(name, list(table.positions))
@@ -199,22 +206,12 @@ def _require_same_clock(name: str, trained: Clock | None, given: Clock | None) -
         raise ValueError(f"{name!r} had no time zone in training, but now has one. {way}")
 
 
-def _quoted(values: Any) -> Any:
-    """Files before format 3 know byte strings and lists by their repr, as in b'north'."""
-    if np.ndim(values) != 1 or getattr(values, "dtype", np.dtype(float)).kind not in "OS":
-        return values
-    is_quoted = isinstance(
-        first_known(cells := pd.Series(values)), bytes | list | dict | np.ndarray
-    )
-    return cells.astype(object).map(str, na_action="ignore") if is_quoted else values
-
-
 @np.errstate(all="ignore")
-def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
-    """One product clears numbers of missing and infinite values, and a whole block at a time."""
+def _maybe_not_finite(columns: Mapping[str, Column]) -> Iterable[str]:
+    """The columns that may hold a missing or infinite value. One product checks a whole block."""
     finite: dict[int, bool] = {}
 
-    def is_clear(column: Array) -> bool:
+    def is_finite(column: Array) -> bool:
         block = (
             column.base
             if isinstance(column.base, np.ndarray) and column.base.dtype == float
@@ -224,4 +221,4 @@ def _doubtful(columns: Mapping[str, Column]) -> Iterable[str]:
             finite[id(block)] = math.isfinite((flat := block.ravel("K")).dot(flat))
         return finite[id(block)] or math.isfinite(column.dot(column))
 
-    return [name for name, x in columns.items() if not (isinstance(x, np.ndarray) and is_clear(x))]
+    return [name for name, x in columns.items() if not (isinstance(x, np.ndarray) and is_finite(x))]

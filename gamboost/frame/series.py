@@ -16,7 +16,7 @@ PACKING = *_FILLS, "scale_factor", "add_offset", "_Unsigned"  # the attributes t
 
 
 def ordinary(values: Any) -> Any:
-    """The same values, levels and gaps. Only what pandas has labelled comes with row labels."""
+    """The values as pandas or NumPy holds them. Only those from pandas have row labels."""
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype):
         return pd.Series(ordinary(values.array), values.index)
     if isinstance(values, pd.arrays.ArrowExtensionArray) and values.dtype.name != "str":
@@ -40,7 +40,7 @@ def ordinary(values: Any) -> Any:
 
 
 def is_polars_numbers(values: Any) -> bool:
-    """Is it a Series that NumPy holds exactly? Thousands of those are too slow in narwhals."""
+    """Whether it is a polars Series that NumPy holds exactly. narwhals is slow on thousands."""
     if "polars" not in sys.modules or not isinstance(values, sys.modules["polars"].Series):
         return False
     is_whole = values.dtype.is_integer() and "128" not in str(values.dtype)
@@ -114,7 +114,7 @@ def _unmasked(values: np.ma.MaskedArray) -> Array:
 
 
 def _of_columnar(values: Any) -> Any:
-    """By way of NumPy and lists, since polars' own conversion needs pyarrow."""
+    """A polars or Arrow column, by way of NumPy and lists: polars' own way needs pyarrow."""
     import narwhals
 
     pyarrow = sys.modules.get("pyarrow")

@@ -20,7 +20,7 @@ class Source(NamedTuple):
 
 
 def as_given(column: Column, name: str, scope: Scope, index: pd.Index) -> ArrayLike:
-    """In the type that the user's table had. A grid's margin has no row labels."""
+    """The column in the type that the user's table had. A grid's margin has no row labels."""
     labels = index if len(column) == len(index) else None
     if isinstance(column, Matrix):
         return pd.DataFrame(column.values, labels, list(column.names))

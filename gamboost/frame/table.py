@@ -11,7 +11,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.errors import some
-from gamboost.frame.columns import Clock, Column, Factor, read_column
+from gamboost.frame.columns import Clock, Column, read_merged
 from gamboost.frame.copies import owned
 from gamboost.frame.series import EXACT, columns_of, is_polars_numbers, length, ordinary
 
@@ -65,7 +65,7 @@ class Table:
         return self._data[self._keys[self.positions[name]]]
 
     def has_categories(self, name: str) -> bool:
-        """Has the user declared the column's levels?"""
+        """Whether the user has declared the column's levels."""
         return name in self and isinstance(getattr(self[name], "dtype", None), pd.CategoricalDtype)
 
     def artefacts(self) -> set[str]:
@@ -109,14 +109,13 @@ class Table:
         clocks = {}
         for name in names:
             if name not in columns:
-                column, clock = read_column(self[name], name)
-                columns[name] = column.merged() if isinstance(column, Factor) else column
+                columns[name], clock = read_merged(self[name], name)
                 if clock is not None:
                     clocks[name] = clock
         return columns, clocks
 
     def _plain_numbers(self, names: Sequence[str]) -> Iterator[tuple[str, Array]]:
-        """Thousands of numeric columns are read far faster as one block than one by one."""
+        """The numeric columns by name, if there are so many that one block is read faster."""
         if isinstance(self._data, pd.DataFrame) and len(names) > 100:
             types = self._data.dtypes.tolist()
             plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in types]

@@ -71,6 +71,7 @@ def _in_turn(
     job: Job[Done], layers: Mapping[str, Layer], shape: tuple[int, ...], size: list[int]
 ) -> Iterator[tuple[Block, Done]]:
     # An axis that few layers have, such as time, runs fastest, so that the others stay in memory.
+    """The results block by block, reading each tile when it is needed."""
     order = sorted(range(len(shape)), key=lambda k: -sum(k in x.spans for x in layers.values()))
     axes = {name: layer.axes for name, layer in layers.items()}
     places: dict[str, Block] = {}
@@ -86,7 +87,7 @@ def _in_turn(
 def _by_dask(
     job: Job[Done], layers: Mapping[str, Layer], shape: tuple[int, ...], size: list[int]
 ) -> Iterator[tuple[Block, Done]]:
-    """In one graph, since a layer may need all of another, as a standardised one does."""
+    """The results from one graph, since a layer may need all of another, as if standardised."""
     import dask
 
     def reader(layer: Layer) -> Callable[[Block], object]:

@@ -1,4 +1,4 @@
-"""Text columns that were not meant as levels: numbers with stray cells, dates, and slips."""
+"""Text columns that were not meant as levels: numbers with stray cells, dates, and typos."""
 
 import re
 import unicodedata
@@ -36,7 +36,7 @@ _AMOUNT = re.compile(  # such as "1,500", "<0.5", "$3", "12 kg" or "1.5x"
     rf"{_BOUND}{_SIGN}\s*{_CURRENCY}\s*{_SIGN}(\d[\d,.'’\s]*|[.,]\d+)([eE][-+]?\d+)?{_UNIT}"
     rf"|{_SIGN}\d+[.,]\d+\D{{1,6}}"
 )
-_GAP = re.compile(r"\W*(n\W?a|nan|null|none|missing|unknown)?\W*|#.*", re.IGNORECASE)
+_MISSING_MARK = re.compile(r"\W*(n\W?a|nan|null|none|missing|unknown)?\W*|#.*", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"\D*|[\w#-]+( [\w.-]+)?")
 
 
@@ -49,12 +49,12 @@ def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
     rows = factor.counts()
     if factor.ordered or not len(rows) or not all(isinstance(x, str) for x in factor.levels):
         return
-    is_scattered = len(rows) > max(rows.sum() / 2, _FEW)
-    if is_declared and not is_scattered:
+    is_mostly_unique = len(rows) > max(rows.sum() / 2, _FEW)
+    if is_declared and not is_mostly_unique:
         return
     labels = [text.strip() for text in factor.labels]
     other_way = f"If these are levels, write factor({Name(name)}), or make the column a category."
-    if is_scattered:
+    if is_mostly_unique:
         other_way = "Identifiers are best left out."
     dates = list(filter(_DATE.match, labels)) if len(labels) > _FEW else []
     if len(dates) > max(_FEW, 0.8 * len(labels)):
@@ -67,7 +67,7 @@ def require_levels(factor: Factor, name: str, is_declared: bool) -> None:
 
 
 def require_one_spelling(factor: Factor, name: str) -> None:
-    """Among a few levels, "west" beside "West" is a slip. Short codes, as of genotypes, are not."""
+    """Refuse "west" beside "West" among a few levels. Short codes, as of genotypes, pass."""
     if len(factor.levels) > _FEW:
         return
     known: dict[str, tuple[str, int]] = {}
@@ -81,7 +81,7 @@ def require_one_spelling(factor: Factor, name: str) -> None:
 
 
 def warn_unless_identifier(factor: Factor, name: str) -> None:
-    """For text that is left out since it differs in every row."""
+    """Warn of text that is left out as it differs in every row, unless it looks like an ID."""
     if (plain := _match(_IDENTIFIER, factor.labels)).mean() < 0.5:
         warn(
             f"{name!r} is left out, since nearly every row has a text of its own, such as "
@@ -100,20 +100,22 @@ def _numbers_as_text(labels: list[str], rows: Array) -> str:
     if plain.all():
         fault = f"numbers as text, such as {labels[0]!r}. Convert them with pd.to_numeric(...)."
         return fault if _are_measured(labels, rows) else ""
-    stray, share = list(compress(labels, ~amounts)), rows @ amounts / rows.sum()
+    stray = list(compress(labels, ~amounts))
+    share = rows @ amounts / rows.sum()
     # "1", "2" and "3+" are a true factor, unlike "1", "2", "3" and "?".
-    are_gaps = bool(stray) and all(map(_GAP.fullmatch, stray))
-    marks_gaps = are_gaps or (len(stray) <= 5 and not any(re.search(r"\d", x) for x in stray))
-    least = 0 if are_gaps else 0.5 if plain.sum() >= 3 else 0.9
-    only_slips = all(re.fullmatch(r"\d+,\d+", text) for text in compress(labels, amounts & ~plain))
-    is_gappy = marks_gaps and only_slips and plain.sum() >= 2 and share >= least
+    are_marks = bool(stray) and all(map(_MISSING_MARK.fullmatch, stray))
+    may_be_marks = are_marks or (len(stray) <= 5 and not any(re.search(r"\d", x) for x in stray))
+    least = 0 if are_marks else 0.5 if plain.sum() >= 3 else 0.9
+    only_commas = all(re.fullmatch(r"\d+,\d+", text) for text in compress(labels, amounts & ~plain))
+    has_missing = may_be_marks and only_commas and plain.sum() >= 2 and share >= least
     is_long = plain.sum() >= 10 or amounts.sum() > _FEW
-    if not (is_gappy or (is_long and (marks_gaps or len(stray) <= 5 or share >= 0.9))):
+    if not (has_missing or (is_long and (may_be_marks or len(stray) <= 5 or share >= 0.9))):
         return ""
     if stray:
         return (
-            f"numbers and the text {some(stray)}. Mend such cells or, if they mark gaps, name them "
-            'when you read the file (na_values=), or use pd.to_numeric(..., errors="coerce").'
+            f"numbers and the text {some(stray)}. Mend such cells or, if they mark missing "
+            "values, name them when you read the file (na_values=), or use "
+            'pd.to_numeric(..., errors="coerce").'
         )
     return (
         f"numbers as text, such as {some(list(compress(labels, ~plain)), 3)}. Give the file's "
@@ -122,7 +124,7 @@ def _numbers_as_text(labels: list[str], rows: Array) -> str:
 
 
 def _are_measured(labels: list[str], rows: Array) -> bool:
-    """Whole numbers are written as text to declare codes, unless they are too varied for that."""
+    """Whether numbers in text are measurements. Whole ones are codes, unless too varied."""
     if len(labels) <= _FEW:
         return False
     values = np.array(labels, float)

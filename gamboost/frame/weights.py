@@ -7,13 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.frame.columns import Column, Factor, read_column
+from gamboost.frame.columns import Column, read_merged
 
 PerRow: TypeAlias = str | ArrayLike | None  # a column's name, or the values
 
 
 def in_order_of(index: pd.Index, values: Any, name: str) -> ArrayLike:
-    """An array goes by position. A Series or table with the data's row labels goes by label."""
+    """The values in the rows' order: by label if they have the data's, or else by position."""
     labelled = isinstance(values, pd.Series | pd.DataFrame) and len(values) == len(index)
     if not labelled or values.index.equals(index):
         return values
@@ -25,10 +25,10 @@ def in_order_of(index: pd.Index, values: Any, name: str) -> ArrayLike:
 
 
 def per_row(values: object, name: str, index: pd.Index) -> Column:
-    column, _ = read_column(in_order_of(index, values, name), name)
+    column, _ = read_merged(in_order_of(index, values, name), name)
     if len(column) != len(index):
         raise ValueError(f"{name} has {len(column)} values, but the data has {len(index)} rows.")
-    return column.merged() if isinstance(column, Factor) else column
+    return column
 
 
 def check_weights(weights: Array, name: str = "weights") -> None:
@@ -41,13 +41,13 @@ def check_weights(weights: Array, name: str = "weights") -> None:
 
 
 def as_precisions(weights: Array) -> Array:
-    """With a mean of 1 where they are positive, so that their unit changes nothing."""
+    """The weights scaled to a mean of 1 where they are positive, whatever their unit."""
     relative = weights / weights.max()  # equal weights become exactly 1
     return relative * (np.count_nonzero(relative) / relative.sum())
 
 
 def rescaled(weights: Array) -> Array:
-    """Whole weights count repeats. Others are scaled to a mean of 1 where they are positive."""
+    """The weights as they are if whole (repeats), or else with a mean of 1 where positive."""
     weights = np.array(weights, float)
     if (weights != np.rint(weights)).any():
         weights *= np.count_nonzero(weights) / weights.sum()

@@ -21,7 +21,7 @@ class ErrorBound(NamedTuple):
     pairs: int  # B
 
     def pfer(self, q: int, cutoff: float) -> float:
-        """Infinite where the bound does not hold."""
+        """The bound on the PFER, which is infinite where it does not hold."""
         p, b, theta = self.terms, self.pairs, q / self.terms
         if self.assumption == "r-concave":
             t = math.ceil(round(2 * b * cutoff, 10))
@@ -38,7 +38,7 @@ class ErrorBound(NamedTuple):
         return q**2 / (p * c) if c > 0 else math.inf
 
     def cutoff(self, q: int, pfer: float) -> float:
-        """The lowest that keeps the bound, or 1 if none does."""
+        """The lowest cutoff that keeps the bound, or 1 if none does."""
         steps = 2 * self.pairs
         if self.assumption == "none":
             return min(1.0, (q**2 / (self.terms * pfer) + 1) / 2)
@@ -126,7 +126,7 @@ def stabsel_parameters(
 
 @lru_cache(maxsize=8)
 def _tail_bounds(eta: float, size: int, r: float) -> Array:
-    """For t = 0…size: the greatest P(X ≥ t) of an r-concave law on 0…size with mean η · size."""
+    """For t = 0…size: the greatest P(X ≥ t) if X is r-concave on 0…size with mean η · size."""
     mean, i = eta * size, np.arange(size + 1)
     first = math.ceil(2 * mean) + 1
     if first >= size:

@@ -54,7 +54,8 @@ class Stability(Result):
         self, type: str = "max", *, ax: Ax | None = None, labels: Labels = None, **style: object
     ) -> Figure | Ax:
         """The stable terms and the runners-up: their "max" against the cutoff, or their "paths"."""
-        shares, look = self._excerpt()["max"], Look.of(labels, None, style)
+        shares = self._excerpt()["max"]
+        look = Look.of(labels, None, style)
         names = captioned(list(shares.index), self._captions, look)
         if one_of("type", type, ["max", "paths"]) == "max":
             cutoff = self.cutoff - 1e-12

@@ -5,8 +5,14 @@ from numpy.typing import ArrayLike
 from gamboost.errors import one_of, whole_number
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.by import By
-from gamboost.learners.basis.psplines import KNOTS, Margin, PerMargin, margins, spline_basis
-from gamboost.learners.basis.smoothness import Smoothness
+from gamboost.learners.basis.psplines import (
+    KNOTS,
+    Margin,
+    PerMargin,
+    Smoothness,
+    margins,
+    spline_basis,
+)
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner
 from gamboost.linalg.penalties import difference_centring
 

@@ -83,15 +83,15 @@ def bdecomp(
 
 
 def _parts_by(
-    by: By, context: Context, wanted: list[Margin], bends: bool
+    by: By, context: Context, wanted: list[Margin], with_smooth: bool
 ) -> list[tuple[str, Basis]]:
-    """The parts are made orthogonal on the rows as `by` weighs them."""
+    """The named parts times `by`, made orthogonal on the rows as `by` weighs them."""
     if by.variable is None:
-        return _parts(context, wanted, bends)
+        return _parts(context, wanted, with_smooth)
     if context.is_constant(by.variable):
         return [("constant", context.inert(by.variable, (by.variable,)))]
     is_factor = context.is_factor(by.variable)
-    by = by.decided(context, tuple(margin.variable for margin in wanted), bends)
+    by = by.decided(context, tuple(margin.variable for margin in wanted), with_smooth)
     assert by.variable is not None
     size = (
         (context.frame.factor(by.variable).codes > 0) | (by.levels == "all")
@@ -99,13 +99,15 @@ def _parts_by(
         else context.frame.numbers(by.variable) ** 2
     )
     weights = context.weights * size
-    parts = _parts(context._replace(weights=weights if weights.any() else size), wanted, bends)
+    parts = _parts(
+        context._replace(weights=weights if weights.any() else size), wanted, with_smooth
+    )
     constant = replace(CONSTANT, kind="levels" if is_factor else "linear")
     every = [("constant", constant), *parts]
     return [(name, x if x.kind == "inert" else by.apply(x, context)) for name, x in every]
 
 
-def _parts(context: Context, wanted: list[Margin], bends: bool) -> list[tuple[str, Basis]]:
+def _parts(context: Context, wanted: list[Margin], with_smooth: bool) -> list[tuple[str, Basis]]:
     variables = tuple(margin.variable for margin in wanted)
     is_factor = len(wanted) == 1 and context.is_factor(variables[0])
     for variable in variables:
@@ -119,7 +121,7 @@ def _parts(context: Context, wanted: list[Margin], bends: bool) -> list[tuple[st
         product = Product(tuple(slope.encoder for slope in slopes))
         parts.append(("product", _slope(context, product, ":".join(map(str, variables)))))
     columns = map(context.frame.numbers, variables)
-    if bends and any(((x > x.min()) & (x < x.max())).any() for x in columns):
+    if with_smooth and any(((x > x.min()) & (x < x.max())).any() for x in columns):
         parts.append(("smooth", _deviation(context, wanted)))  # which two values could not bend
     return parts
 

@@ -15,7 +15,7 @@ from gamboost.frame.expression import title
 from gamboost.learners.basis.basis import Basis, check_width
 from gamboost.learners.basis.by import By
 from gamboost.learners.basis.contrasts import encode_factor
-from gamboost.learners.regions import Atlas
+from gamboost.learners.regions import RegionShapes
 from gamboost.learners.term import Context, Term, Variable, as_variables, is_map, learner, strength
 from gamboost.linalg.penalties import Penalty
 
@@ -38,7 +38,7 @@ def bmrf(
         The region. A region of `bnd` without rows gets its effect from its neighbours.
     bnd
         A GeoDataFrame of polygons, which names the regions in a column of the variable's name,
-        or else in its index. Neighbours share a stretch of border, and the effect is drawn as a
+        or else in its index. Neighbours share a length of border, and the effect is drawn as a
         map. Or a mapping from each region to its neighbours. Or a square data frame labelled by
         region: either the penalty (neighbour counts on the diagonal, −1 for neighbours) or a 0/1
         adjacency matrix. A bare matrix follows the order of the factor's levels.
@@ -52,22 +52,24 @@ def bmrf(
     >>> gb.bmrf("region", bnd={"north": ["south"], "south": ["north"]}, df=1.5)
     bmrf(region, bnd = list(north = c("south"), south = c("north")), df = 1.5)
     """
-    (region,), modifier = as_variables(x, 1), By.of(by)
-    (df, lambda_), center = strength(df, lambda_), flag("center", center)
+    (region,) = as_variables(x, 1)
+    modifier = By.of(by)
+    df, lambda_ = strength(df, lambda_)
+    center = flag("center", center)
     if bnd is None or not (isinstance(bnd, Mapping) or is_map(bnd) or len(np.shape(bnd)) == 2):
         raise ValueError("bnd must be a GeoDataFrame, a matrix, or a mapping of neighbours.")
 
     def build(context: Context) -> Basis:
         factor = as_factor(context.frame.variable(region), title(region))
         column = context.frame.scope.column_names([region])[0]
-        if atlas := Atlas.of(bnd, column) if is_map(bnd) else None:
-            regions, matrix = atlas.names, atlas.adjacency()
+        if shapes := RegionShapes.of(bnd, column) if is_map(bnd) else None:
+            regions, matrix = shapes.names, shapes.adjacency()
         else:
             regions, matrix = (
                 _of_mapping(bnd) if isinstance(bnd, Mapping) else _of_matrix(bnd, factor)
             )
         if unknown := factor[factor.codes_in(regions) < 0].observed().labels:
-            hint = f" Its column {column!r}, or else its index, must name them." * bool(atlas)
+            hint = f" Its column {column!r}, or else its index, must name them." * bool(shapes)
             facts = f"bnd lacks the region {some(unknown)} of {title(region)!r}"
             raise ValueError(f"{facts}. It has {some(regions)}.{hint}")
         if context.is_constant(region):
@@ -81,7 +83,7 @@ def bmrf(
             )
         encoder, _, names = encode_factor(region, Factor(factor.codes, regions), "contr.dummy")
         basis = Basis(
-            atlas.drawn(encoder) if atlas else encoder, names, Penalty.given(matrix), "levels"
+            shapes.drawn(encoder) if shapes else encoder, names, Penalty.given(matrix), "levels"
         )
         if center:
             basis = basis.reparametrised(basis.penalty.spectral_centring())

@@ -11,9 +11,14 @@ from gamboost.frame.expression import Variables, title
 from gamboost.learners.basis.basis import Basis, check_width
 from gamboost.learners.basis.by import By
 from gamboost.learners.basis.contrasts import CONTRASTS, encode_factor
-from gamboost.learners.basis.linear_parts import factor_part, intercept_part, joined, numeric_part
+from gamboost.learners.basis.linear_parts import (
+    INTERCEPT_PART,
+    factor_part,
+    joined,
+    numeric_part,
+    ridge_basis,
+)
 from gamboost.learners.basis.psplines import per_margin
-from gamboost.learners.basis.ridge import ridge_basis
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
 from gamboost.linalg.penalties import Penalty
 
@@ -105,7 +110,7 @@ def linear_basis(
     context: Context, variables: Variables, intercept: bool, contrasts: list[str],
     strength: str | None, by: By,
 ) -> Basis:  # fmt: skip
-    """`strength` names what sets the penalty: "df", "lambda", or nothing."""
+    """The basis of a linear term. `strength` says what sets the penalty: "df", "lambda", None."""
     intercept = intercept and "contr.dummy" not in contrasts
     dummies = [
         j for j, x in enumerate(variables) if context.is_factor(x) and contrasts[j] == "contr.dummy"
@@ -116,7 +121,7 @@ def linear_basis(
             context, variables, intercept, contrasts, strength, by.is_factor(context)
         )
     # Centring changes no unpenalised fit, and keeps it exact for coordinates and time stamps.
-    parts = [intercept_part()] * intercept + [
+    parts = [INTERCEPT_PART] * intercept + [
         factor_part(variable, context.frame.factor(variable), contrast)
         if context.is_factor(variable)
         else numeric_part(context, variable, centred=intercept and not strength)

@@ -58,14 +58,15 @@ def brad(
     """
     variables, modifier = as_variables(x), By.of(by)
     df, lambda_ = strength(df, lambda_)
-    wanted, (smoothness, theta) = _checked_knots(knots, variables), _covariance(args or {})
+    wanted = _checked_knots(knots, variables)
+    (smoothness, theta) = _covariance(args or {})
 
     def build(context: Context) -> Basis:
         points = np.column_stack([context.frame.numbers(variable) for variable in variables])
         if len(points := np.unique(points, axis=0)) == 1:
             return context.inert(variables[0], modifier.after(variables))
         centres = _spread_out(points, wanted) if isinstance(wanted, int) else wanted
-        scale = theta or _diameter(points) / _reach(smoothness)
+        scale = theta or _diameter(points) / _scaled_range(smoothness)
         encoder = Radial(tuple(map(Numbers, variables)), centres, smoothness, scale)
         basis = Basis(encoder, numbered(len(centres)), Penalty.ridge(len(centres)), "smooth")
         return modifier.finish(basis, context, df, lambda_, default=4)
@@ -108,26 +109,27 @@ def matern(r: Array, smoothness: float) -> Array:
     )
 
 
-def _reach(smoothness: float) -> float:
+def _scaled_range(smoothness: float) -> float:
     return scipy.optimize.brentq(lambda r: matern(np.array(r), smoothness) - _FARTHEST, 0, 100)
 
 
 def _diameter(points: Array) -> float:
-    """Only points far from the centre can be the ends of the longest distance."""
-    cdist, radii = scipy.spatial.distance.cdist, np.linalg.norm(points - points.mean(0), axis=1)
+    """The longest distance between two points. Only those far from the centre can be its ends."""
+    cdist = scipy.spatial.distance.cdist
+    radii = np.linalg.norm(points - points.mean(0), axis=1)
     least = cdist(points[[radii.argmax()]], points).max()
     outer = points[radii + radii.max() >= (1 - 1e-6) * least]
     return max(cdist(outer[k : k + 100], outer[k:]).max() for k in range(0, len(outer), 100))
 
 
 def _spread_out(points: Array, count: int) -> Array:
-    """Rows as knots would put their exact places into every saved file."""
+    """Knots: up to `count` far-apart centres of grid cells, so that no file holds a row's place."""
     cells, centres = grid_cells(points, round(3 * count ** (1 / points.shape[1])))
     picked = [int(((cells - cells.mean(axis=0)) ** 2).sum(axis=1).argmin())]
-    gaps = np.full(len(cells), np.inf)
+    distances = np.full(len(cells), np.inf)
     while len(picked) < min(count, len(cells)):
-        gaps = np.minimum(gaps, ((cells - cells[picked[-1]]) ** 2).sum(axis=1))
-        picked.append(int(gaps.argmax()))
+        distances = np.minimum(distances, ((cells - cells[picked[-1]]) ** 2).sum(axis=1))
+        picked.append(int(distances.argmax()))
     return centres[np.sort(picked)]
 
 

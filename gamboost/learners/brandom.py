@@ -48,7 +48,8 @@ def brandom(
     contrast = one_of("contrasts.arg", contrasts_arg, CONTRASTS)
 
     def build(context: Context) -> Basis:
-        group, context = variables[0], context._replace(conventions=MBOOST)  # a plain ridge
+        group = variables[0]
+        context = context._replace(conventions=MBOOST)  # a plain ridge
         if all(map(context.is_constant, variables)):
             return context.inert(group, modifier.after(variables))
         if context.is_factor(group) or len(variables) > 1:

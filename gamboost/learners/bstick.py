@@ -44,8 +44,10 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
     >>> model.predict({"hipcirc": [132, 500]}).round(1).tolist()
     [48.5, 48.5]
     """
-    variables, count = as_variables(x, 2), whole_number("knots", knots, 0, MOST_COLUMNS)
-    sign, (asked, _) = _SIGNS[one_of("constraint", constraint, _SIGNS)], strength(df, None)
+    variables = as_variables(x, 2)
+    count = whole_number("knots", knots, 0, MOST_COLUMNS)
+    sign = _SIGNS[one_of("constraint", constraint, _SIGNS)]
+    asked, _ = strength(df, None)
 
     def build(context: Context) -> Basis:
         are_factors = list(map(context.is_factor, variables))
@@ -72,15 +74,14 @@ def _margin(context: Context, variable: Expression, count: int) -> tuple[Encoder
     if context.is_factor(variable):
         factor = context.frame.factor(variable)
         encoder, _, names = encode_factor(variable, factor, "contr.dummy")
-        return encoder, Penalty.of_differences(len(names), 1) if factor.ordered else Penalty.ridge(
-            len(names)
-        )
+        size = len(names)
+        return encoder, Penalty.of_differences(size, 1) if factor.ordered else Penalty.ridge(size)
     breaks = _breaks(context.frame.numbers(variable), context.weights, count + 2)
     return BSplines(variable, Spline(breaks, 1, flat=True)), Penalty.of_differences(len(breaks), 1)
 
 
 def _breaks(x: Array, weights: Array, count: int) -> Array:
-    """Quantiles, half by rows and half by distinct values. No heap of ties takes up several."""
+    """Quantiles, half by rows and half by distinct values. No tied value takes up several."""
     values, places = np.unique(x, return_inverse=True)
     if len(values) <= count:
         return rounded_breaks(values, values)

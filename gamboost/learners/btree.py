@@ -51,26 +51,27 @@ def btree(
     >>> gb.btree("age", "hipcirc", tree_controls={"maxdepth": 2})
     btree(age, hipcirc, tree_controls = list(maxdepth = 2))
     """
-    variables, controls = tuple(dict.fromkeys(as_variables(x))), Controls().changed(tree_controls)
+    variables = tuple(dict.fromkeys(as_variables(x)))
+    controls = Controls().changed(tree_controls)
     controls.changed({"nmax": nmax})
     every = variables if by is None else (*variables, as_variable(by))
 
     def build(context: Context) -> Basis:
         each = [context.with_all((variable,)) for variable in every]
         parts = [_part(own, variable) for own, variable in zip(each, every, strict=True)]
-        has_gaps = context.frame.scope.saw_gaps(variables)
-        if not has_gaps and all(map(context.is_constant, variables)):
+        has_missing = context.frame.scope.saw_gaps(variables)
+        if not has_missing and all(map(context.is_constant, variables)):
             return context.inert(variables[0], every)
-        if by is not None and not _switch(parts[-1], context.frame).any():
+        if by is not None and not _applies(parts[-1], context.frame).any():
             return context.inert(every[-1], every)
         levels, fills = zip(*map(_levels_and_fill, each, parts[: len(variables)]), strict=True)
         modifier = None if by is None else every[-1]
         return Trees(
             Beside(tuple(parts)), (), Penalty.ridge(0), "tree", by=modifier,
-            levels=levels, controls=controls._asdict(), fills=fills if has_gaps else (),
+            levels=levels, controls=controls._asdict(), fills=fills if has_missing else (),
         )  # fmt: skip
 
-    return Term(every, build, reads_gaps=True)
+    return Term(every, build, handles_missing=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,7 +81,7 @@ class Trees(Basis):
     levels: tuple[int, ...]  # of each unordered factor, and 0 for other variables
     controls: Mapping[str, object]
     outputs: int = 1  # with a predictor per class, each step grows a tree for each
-    fills: tuple[float, ...] = ()  # what stands for a gap in each variable, if any had one
+    fills: tuple[float, ...] = ()  # what stands for each variable's missing values, if any had one
 
     @cached_property
     def parts(self) -> Sequence[Numbers | Indicators]:
@@ -96,7 +97,7 @@ class Trees(Basis):
     def on(self, frame: Frame) -> Features:
         parts, count = self.parts, len(self.levels)
         x = np.array([self._filled(j, frame) for j in range(count)], float)
-        applies = np.ones(len(frame), bool) if self.by is None else _switch(parts[-1], frame)
+        applies = np.ones(len(frame), bool) if self.by is None else _applies(parts[-1], frame)
         return Features(x, np.array(self.levels), applies, self.outputs)
 
     def along(self, variable: int, frame: Frame) -> Features:
@@ -109,7 +110,7 @@ class Trees(Basis):
         return _values(self.parts[j], frame, self.fills[j] if self.fills else np.nan)
 
     def only(self, variable: Expression) -> Basis:
-        """A stand-in that reads one of the variables."""
+        """A term like this one that reads only one of the variables."""
         j = self.split_on.index(variable)
         return replace(
             self,
@@ -137,18 +138,19 @@ class TreeLearner:
     strength = np.nan, np.nan  # λ and df
 
     def __post_init__(self) -> None:
-        self._has_idle_rows = not self.weights.all()
+        self._has_zero_weights = not self.weights.all()
 
     def best_fit(self, u: Array) -> BaseFit:
         u = u.reshape(len(self.growers), -1)
         fitted = np.zeros(u.shape)
         grown = [grower.tree(u[k], fitted[k], k) for k, grower in enumerate(self.growers)]
-        forest, gain = Forest(tuple(tree for tree, _ in grown)), sum(gain for _, gain in grown)
-        on_all = self.rows.dot(forest) if self._has_idle_rows else fitted.ravel()
+        forest = Forest(tuple(tree for tree, _ in grown))
+        gain = sum(gain for _, gain in grown)
+        on_all = self.rows.dot(forest) if self._has_zero_weights else fitted.ravel()
         return BaseFit(self.term, forest, on_all, self.balance * gain)
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
-        """A tree owes nothing to those before it."""
+        """Nothing to note: a tree does not depend on the earlier ones."""
 
 
 def _part(context: Context, variable: Expression) -> Numbers | Indicators:
@@ -159,30 +161,28 @@ def _part(context: Context, variable: Expression) -> Numbers | Indicators:
 
 
 def _levels_and_fill(context: Context, part: Numbers | Indicators) -> tuple[int, float]:
-    """A gap is a further level or, where values have an order, lies below them all."""
-    has_gaps = context.frame.scope.saw_gaps([part.variable])
+    """The number of unordered levels, and the missing value's code: a new level, or the lowest."""
+    has_missing = context.frame.scope.saw_gaps([part.variable])
     if isinstance(part, Indicators) and not context.frame.factor(part.variable).ordered:
-        return len(part.levels) + has_gaps, len(part.levels)
-    values = _values(part, context.frame) if has_gaps else np.zeros(0)
+        return len(part.levels) + has_missing, len(part.levels)
+    values = _values(part, context.frame) if has_missing else np.zeros(0)
     return 0, float(values.min() - (np.ptp(values) / 4 or 1)) if values.size else 0.0
 
 
 def _values(part: Numbers | Indicators, frame: Frame, fill: float = np.nan) -> Array:
-    if frame.scope.saw_gaps([part.variable]) and (gaps := frame.gaps([part.variable])).any():
+    if frame.scope.saw_gaps([part.variable]) and (missing := frame.gaps([part.variable])).any():
         values = np.full(len(frame), fill, float)
-        if not gaps.all():
-            values[~gaps] = _values(part, frame.take(np.flatnonzero(~gaps)))
+        if not missing.all():
+            values[~missing] = _values(part, frame.take(np.flatnonzero(~missing)))
         return values
     if isinstance(part, Indicators):
         return frame.codes(part.variable, part.levels)
     return frame.numbers(part.variable)
 
 
-def _switch(part: Numbers | Indicators, frame: Frame) -> Array:
-    values, levels = (
-        _values(part, frame, 0),
-        len(part.levels) if isinstance(part, Indicators) else 2,
-    )
+def _applies(part: Numbers | Indicators, frame: Frame) -> Array:
+    values = _values(part, frame, 0)
+    levels = len(part.levels) if isinstance(part, Indicators) else 2
     if levels > 2 or not np.isin(values, [0, 1]).all():
         raise ValueError(f"by = {title(part.variable)} must be 0 and 1, or have two levels.")
     return values == 1

@@ -4,12 +4,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamboost.frame.columns import Matrix, read_column
-from gamboost.frame.expression import Expression, Name
+from gamboost.frame.expression import Expression
 from gamboost.frame.matrix import Covariates
 from gamboost.learners.basis.basis import Basis, check_width
 from gamboost.learners.basis.by import By
 from gamboost.learners.basis.encoders import Numbers
-from gamboost.learners.term import Context, Term, Variable, array_name, learner, strength
+from gamboost.learners.term import (
+    Context,
+    Term,
+    Variable,
+    array_name,
+    as_variable,
+    learner,
+    strength,
+)
 from gamboost.linalg.penalties import Penalty
 
 
@@ -41,7 +49,7 @@ def buser(
     >>> model = gb.gamboost(formula, bodyfat, objects={"K": np.eye(3)})
     """
     named = isinstance(X, str | Expression)
-    variable = X if isinstance(X, Expression) else Name(str(X)) if named else array_name(X)
+    variable = as_variable(X) if named else array_name(X)
     modifier = By.of(by)
     df, lambda_ = strength(df, 0 if K is None else lambda_)
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from gamboost.arrays import Array
 from gamboost.linalg.constraints import Solver
 from gamboost.linalg.design import Design
-from gamboost.linalg.penalties import apply
-from gamboost.linalg.smoother import Smoother, gain
+from gamboost.linalg.penalties import Penalty, apply
+from gamboost.linalg.smoother import Smoother, gain, with_lambda
+from gamboost.linalg.storage import SparseRows
 from gamboost.trees.forest import Forest
 
 TIE = 1e-10  # gains this close are tied, and the first term wins
@@ -48,7 +51,7 @@ class Learner(Protocol):
         """The fit to the negative gradient."""
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
-        """Hear that the last fit became a step."""
+        """Take note that the last fit became a step."""
 
 
 class Best:
@@ -110,3 +113,33 @@ class LeastSquares:
 def require_finite(summary: float) -> None:
     if not math.isfinite(summary):
         raise ValueError("The negative gradient is not finite. Check the family and offset.")
+
+
+@dataclass(eq=False)
+class LevelMeans(LeastSquares):
+    """A plain factor with an intercept, solved level by level and not as a dense system.
+
+    `design` has an indicator per level. The coefficients are those of `contrasts`.
+    """
+
+    contrasts: Design
+
+    @classmethod
+    def of(cls, term: int, contrasts: Design, weights: Array, balance: float) -> "LevelMeans":
+        rows = contrasts.storage  # each holds the intercept, and then its level's column
+        assert isinstance(rows, SparseRows)
+        codes = rows.columns[:, 1] * (rows.values[:, 1] != 0)
+        design = Design(SparseRows(codes[:, None], rows.values[:, :1], rows.width))
+        smoother = with_lambda(design.gram(weights), Penalty.ridge(rows.width), 0.0)
+        return cls(term, design, weights, smoother, (0.0, smoother.df()), None, balance, contrasts)
+
+    def coefficients(self, zeta: Array) -> Array:
+        """The shortest coefficients that give the observed levels' means, as the dense system."""
+        means = self.smoother.factor * zeta
+        present = self.smoother.shrinkage > 0.5
+        intercept = means[0] if present[0] else means.sum() / (present.sum() + 1)
+        return np.append(intercept, (means - intercept)[1:] * present[1:])
+
+    def fit(self, zeta: Array, gain: float) -> BaseFit:
+        coef = self.coefficients(zeta)
+        return BaseFit(self.term, coef, self.contrasts.dot(coef), gain)

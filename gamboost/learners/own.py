@@ -54,7 +54,8 @@ class Columns(ABC):
         lambda_: float | None = None, **options: object,
     ) -> Term:  # fmt: skip
         """`by`, `df` and `lambda_` are as in `bbs`. The other options go to `__init__`."""
-        variables, modifier, (df, lambda_) = as_variables(x), By.of(by), strength(df, lambda_)
+        variables, modifier = as_variables(x), By.of(by)
+        df, lambda_ = strength(df, lambda_)
 
         def build(context: Context) -> Basis:
             frame = context.frame

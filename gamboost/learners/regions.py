@@ -13,7 +13,7 @@ from gamboost.learners.basis.basis import check_width
 from gamboost.learners.basis.encoders import Indicators
 
 # As shares of the map's extent:
-_GAP = 1e-8  # between two borders that are meant to be one
+_TOLERANCE = 1e-8  # between two borders that are meant to be one
 _DETAIL = 2e-4  # that is kept for drawing
 
 
@@ -26,14 +26,14 @@ class Regions(Indicators, concept="regions"):
     aspect: float
 
 
-class Atlas(NamedTuple):
+class RegionShapes(NamedTuple):
     names: tuple[str, ...]
     shapes: Array
     in_degrees: bool
 
     @classmethod
-    def of(cls, table: Any, column: str) -> "Atlas":
-        """Regions are named by that column, or else by the index. They may have several rows."""
+    def of(cls, table: Any, column: str) -> "RegionShapes":
+        """The regions, named by that column or else by the index. Each may have several rows."""
         import shapely
 
         keys = table[column] if column in getattr(table, "columns", ()) else table.index
@@ -54,15 +54,16 @@ class Atlas(NamedTuple):
         return float(np.ptp(shapely.total_bounds(self.shapes).reshape(2, 2), axis=0).max())
 
     def adjacency(self) -> Array:
-        """Neighbours share a stretch of border, and not just a point."""
+        """The 0/1 matrix of the regions that share a length of border, and not just a point."""
         import shapely
 
-        gap = _GAP * self._extent
-        grown = shapely.buffer(self.shapes, gap, quad_segs=1)
+        tolerance = _TOLERANCE * self._extent
+        grown = shapely.buffer(self.shapes, tolerance, quad_segs=1)
         i, j = shapely.STRtree(grown).query(grown, "intersects")
-        i, j, matrix = i[i < j], j[i < j], np.zeros((len(grown),) * 2)
+        i, j = i[i < j], j[i < j]
+        matrix = np.zeros((len(grown),) * 2)
         shared = shapely.intersection(grown[i], grown[j])
-        matrix[i, j] = matrix[j, i] = shapely.length(shared) > 1000 * gap
+        matrix[i, j] = matrix[j, i] = shapely.length(shared) > 1000 * tolerance
         return matrix
 
     def drawn(self, plain: Indicators) -> Regions:

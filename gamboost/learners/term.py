@@ -14,11 +14,11 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.conventions import Conventions
 from gamboost.errors import FormulaError, is_built_in, number, warn
-from gamboost.frame.columns import Factor, Matrix
+from gamboost.frame.columns import Factor, Matrix, stored_values
 from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, nodes, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.basis.missing_values import of_constants, with_gaps
+from gamboost.learners.basis.missing_values import of_constants, with_missing_coefficient
 
 Arguments = ParamSpec("Arguments")
 Variable: TypeAlias = str | Expression  # a column's name, or what a formula has in its place
@@ -52,7 +52,7 @@ class Context(NamedTuple):
         warn(f"{self.call}: {message}")
 
     def with_all(self, variables: Variables) -> "Context":
-        """On the rows that have some variables."""
+        """The context on the rows in which none of some variables is missing."""
         if not self.frame.scope.saw_gaps(variables):
             return self
         rows = self.frame.known(variables)
@@ -62,9 +62,7 @@ class Context(NamedTuple):
         return isinstance(self.frame.variable(variable), Factor)
 
     def is_constant(self, variable: Expression) -> bool:
-        column = self.frame.variable(variable)
-        values = column.codes if isinstance(column, Factor) else column
-        values = values.values if isinstance(values, Matrix) else values
+        values = stored_values(self.frame.variable(variable))
         return bool((values[-1] == values[0]).all() and (values == values[0]).all())
 
     def inert(self, constant: Expression, variables: Variables) -> Basis:
@@ -82,13 +80,13 @@ class Term:
     call: Expression = field(default=Literal(None))
     index: Expression | None = None  # which entry of the variables each row takes
     arrays: Mapping[str, object] = field(default_factory=dict)  # options that `call` only names
-    reads_gaps: bool = False  # whether `build` deals with them itself
+    handles_missing: bool = False  # whether `build` deals with missing values itself
 
     def __repr__(self) -> str:
         return str(self.call)
 
     def indexed(self, index: object) -> "Term":
-        """With knots and levels from the short vectors, which `frame.lookups` expands."""
+        """The term with knots and levels from short vectors, which `frame.lookups` expands."""
         if index is None:
             return self
 
@@ -108,15 +106,18 @@ class Term:
         try:
             built = self._built(context._replace(call=self.call))
             bases = built if isinstance(built, list) else [replace(built, label=str(self.call))]
-            bases = [basis.with_room_beside_constant() for basis in bases]
-            return [x if x.kind == "tree" else with_gaps(x, frame, weights) for x in bases]
+            bases = [basis.with_df_beyond_constant() for basis in bases]
+            return [
+                x if x.kind == "tree" else with_missing_coefficient(x, frame, weights)
+                for x in bases
+            ]
         except FormulaError:
             raise
         except ValueError as error:
             raise FormulaError(f"{self.call}: {error}", self.call.place) from error
 
     def _built(self, context: Context) -> Basis | list[Basis]:
-        if self.reads_gaps or not context.frame.scope.saw_gaps(self.variables):
+        if self.handles_missing or not context.frame.scope.saw_gaps(self.variables):
             return self.build(context)
         if not len((context := context.with_all(self.variables)).frame):
             context.warn("No row has all its variables, so the term is never selected.")
@@ -198,7 +199,7 @@ def strength(df: object, lambda_: object) -> tuple[float | None, float | None]:
 
 
 def is_map(value: object) -> bool:
-    """Is it a GeoDataFrame or GeoSeries? Asking in this way needs no geopandas."""
+    """Whether a value is a GeoDataFrame or GeoSeries, without importing geopandas."""
     return isinstance(value, pd.DataFrame | pd.Series) and hasattr(type(value), "__geo_interface__")
 
 

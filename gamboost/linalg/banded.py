@@ -26,19 +26,20 @@ class Systems:
     ) -> None:
         self._penalties = np.array([penalty.matrix for penalty in penalties], float, order="C")
         # The last is a first guess of λ, in units of tr G / tr K: for a curve, or a surface.
-        power, pairs = 4 if width <= 8 else 2.5, zip(penalties, dfs, strict=True)
+        power = 4 if width <= 8 else 2.5
+        pairs = zip(penalties, dfs, strict=True)
         self._aims = np.array([(x.nullity, df, (len(x) / df) ** power) for x, df in pairs], float)
         self._trace, self._width = trace, width
         self.solver = solve_narrow if width == 4 else solve
 
     def solved(self, grams: Array, guesses: Array) -> tuple[Array, Array]:
-        """Each one's λ, or NaN in a delicate case, and its work for `solver`. A guess may be 0."""
-        (count, size, _), span = grams.shape, (self._width + 6) // 4 * 4
-        works, lambdas = (
-            np.zeros((count, 4 + 2 * size * span + size + -size % 4 + span)),
-            guesses.copy(),
-        )
-        works[:, 0], series = span, np.empty((size, 4 * self._width))
+        """Each one's λ, NaN if ill-conditioned, and its work for `solver`. A guess may be 0."""
+        (count, size, _) = grams.shape
+        span = (self._width + 6) // 4 * 4
+        works = np.zeros((count, 4 + 2 * size * span + size + -size % 4 + span))
+        works[:, 0] = span
+        lambdas = guesses.copy()
+        series = np.empty((size, 4 * self._width))
         where = address(factorise, grams[0], grams[0], self._aims[0], True, 0.0, series, works[0])
         factorise_all(
             where, grams, self._penalties, self._aims, self._trace, lambdas, series, works
@@ -48,14 +49,8 @@ class Systems:
 
 def bandwidth(matrix: Array) -> int:
     """How many diagonals of a symmetric matrix are in use, from the main one outwards."""
-    return (
-        int(
-            (np.arange(len(matrix)) - (matrix != 0).argmax(axis=1))[matrix.any(axis=1)].max(
-                initial=0
-            )
-        )
-        + 1
-    )
+    reach = np.arange(len(matrix)) - (matrix != 0).argmax(axis=1)
+    return int(reach[matrix.any(axis=1)].max(initial=0)) + 1
 
 
 @kernel

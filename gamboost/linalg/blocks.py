@@ -23,13 +23,14 @@ def independent_blocks(*matrices: Array) -> list[Array]:
 
 
 def block_of(matrix: Array, block: Array) -> Array:
-    """Of a square matrix, or of its diagonal."""
+    """One block of a square matrix, or of its diagonal."""
     return matrix[block] if matrix.ndim == 1 else matrix[block[:, None], block]
 
 
 def joined(blocks: Sequence[Array], parts: Sequence[Array]) -> Array:
     """The parts side by side, each in the rows of its block."""
-    whole, end = np.zeros((sum(map(len, blocks)), sum(part.shape[1] for part in parts))), 0
+    whole = np.zeros((sum(map(len, blocks)), sum(part.shape[1] for part in parts)))
+    end = 0
     for block, part in zip(blocks, parts, strict=True):
         start, end = end, end + part.shape[1]
         whole[block, start:end] = part

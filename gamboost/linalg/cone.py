@@ -14,14 +14,14 @@ _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds 
 
 
 class Cone:
-    """`work` holds the numbers of active and of all rows, E, and room for the rest of `project`."""
+    """`work` holds the numbers of active and of all rows, E, and the workspace of `project`."""
 
     def __init__(self, normals: Array) -> None:
         lengths = np.linalg.norm(normals, axis=1)
         units = normals[lengths > 0] / lengths[lengths > 0, None]
         size = 2 * (normals.shape[1] + 1) * (normals.shape[1] + 2)
-        room = np.zeros(size + -(2 + units.size + size) % 4)  # what follows it stays aligned
-        self.work = np.concatenate([[0, len(units)], units.ravel(), room])
+        workspace = np.zeros(size + -(2 + units.size + size) % 4)  # what follows it stays aligned
+        self.work = np.concatenate([[0, len(units)], units.ravel(), workspace])
 
     def project(self, z: Array) -> Array:
         if np.isnan(called(project, self.work, z, x := np.empty(len(z)))):

@@ -27,7 +27,7 @@ class Constraint:
         return self.across(np.eye(blocks), is_slow=False)
 
     def across(self, rows: Array, is_slow: bool) -> "Constraint":
-        """On a product with another term, at some `rows` of that. `is_slow` if ours come first."""
+        """The constraint on a product, at some `rows` of the other term. `is_slow` if first."""
         if len(rows) * rows.shape[1] * self.matrix.size > _MOST_ENTRIES:
             raise ValueError("The constraint has too many conditions. Use fewer knots or levels.")
 
@@ -38,7 +38,7 @@ class Constraint:
         return replace(self, matrix=times(self.matrix, rows), boundary=boundary)
 
     def padded(self, before: int, after: int) -> "Constraint":
-        """With free coefficients on either side."""
+        """The constraint with free coefficients added on either side."""
         boundary = None if self.boundary is None else np.pad(self.boundary, (before, after))
         matrix = np.pad(self.matrix, [(0, 0), (before, after)])
         return replace(self, matrix=matrix, boundary=boundary)
@@ -73,7 +73,7 @@ class Solver(ABC):
     def solve(self, scores: Array) -> Array: ...
 
     def taken(self, length: float) -> None:  # noqa: B027
-        """Hear that the last fit became a step."""
+        """Take note that the last fit became a step."""
 
 
 class EachStep(Solver):

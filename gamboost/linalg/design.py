@@ -43,11 +43,9 @@ class Design:
 
     def times(self, matrix: Array, rows: Array) -> Array:
         """Some rows of storage · matrix, dense. See `stored`."""
-        storage = self.storage
-        if isinstance(storage, Grid):
-            second, first = divmod(rows, len(storage.first))
-            return storage.second.take(second).times(storage.first.take(first)).dot(matrix)
-        return storage.take(rows).rows().dot(matrix)
+        if isinstance(self.storage, Grid):
+            return self.storage.rows(rows).dot(matrix)
+        return self.storage.take(rows).rows().dot(matrix)
 
     def to_scores(self, factor: Array) -> Array:
         """(transform · factor)', which turns sums over the stored columns into scores."""

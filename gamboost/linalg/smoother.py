@@ -150,7 +150,7 @@ def _whitening(matrix: Array) -> Array:
 
 
 def _least_squares(gram: Array, penalty: Array) -> Smoother:
-    """λ = 0 in any units. Of many solutions, the one with the smallest penalty."""
+    """The smoother for λ = 0 in any units. Of many solutions, that with the least penalty."""
     if len(blocks := independent_blocks(gram, penalty)) > 1:
         parts = [_least_squares(block_of(gram, b), block_of(penalty, b)) for b in blocks]
         factor = joined(blocks, [part.factor for part in parts])

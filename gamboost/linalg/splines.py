@@ -33,7 +33,8 @@ class Spline:
     @cached_property
     def mesh(self) -> Array:
         """The breaks, with `degree` more knots on either side."""
-        intervals, span = len(self.breaks) - 1, self.breaks[-1] - self.breaks[0]
+        intervals = len(self.breaks) - 1
+        span = self.breaks[-1] - self.breaks[0]
         if self.cyclic:
             turns, index = divmod(np.arange(-self.degree, intervals + self.degree + 1), intervals)
             return self.breaks[index] + turns * span
@@ -75,7 +76,9 @@ class Spline:
     def design(self, x: Array) -> Design:
         if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:
             return Design(self.rows(x))
-        even = np.ptp(gaps := np.diff(self.breaks)) < 1e-13 * gaps[0]  # the scale is then no matter
+        even = (
+            np.ptp(spacings := np.diff(self.breaks)) < 1e-13 * spacings[0]
+        )  # the scale is then no matter
         alike = _even(len(self.breaks), self.degree, self.cyclic) if even else self
         return Design(Cubics(*self.locate(x), 4 * len(alike._columns)), alike._from_powers)
 

@@ -38,7 +38,7 @@ class SparseRows:
 
     @classmethod
     def indicators(cls, codes: Array, width: int) -> "SparseRows":
-        """A negative code gives a row of zeros."""
+        """A column per code. A negative code gives a row of zeros."""
         return cls(np.maximum(codes, 0)[:, None], (codes >= 0)[:, None], width)
 
     def __len__(self) -> int:
@@ -77,7 +77,7 @@ class SparseRows:
         return sums
 
     def gram(self, weights: Array) -> Array:
-        """With one entry a row X'WX is diagonal, and only that diagonal is returned."""
+        """X'WX or, with one entry a row, only its diagonal."""
         if self.values.shape[1] == 1:
             return np.bincount(self.columns[:, 0], weights * self.values[:, 0] ** 2, self.width)
         gram_rows(self.columns, self.values, weights, gram := np.zeros((self.width, self.width)))
@@ -111,7 +111,8 @@ class Cubics:
         add_cubics(self.cells, self.t, np.ascontiguousarray(coef, float), out)
 
     def crossprod(self, vector: Array) -> Array:
-        sums, vector = np.zeros(5 * self.width + 8), np.ascontiguousarray(vector, float)
+        sums = np.zeros(5 * self.width + 8)
+        vector = np.ascontiguousarray(vector, float)
         sum_cubics(self.cells, self.t, vector, self.width, sums)
         return sums[: self.width]
 
@@ -137,11 +138,12 @@ class Grid:
         return self.first.width * self.second.width
 
     def take(self, rows: Array) -> "Grid":
-        """Of the first margin: the observations, where the second holds the classes."""
+        """Some rows of the first margin: the observations, where the second holds the classes."""
         return Grid(self.first.take(rows), self.second)
 
-    def rows(self) -> SparseRows:
-        second, first = divmod(np.arange(len(self)), len(self.first))
+    def rows(self, cells: Array | None = None) -> SparseRows:
+        """The rows of some cells, by default of all."""
+        second, first = divmod(np.arange(len(self)) if cells is None else cells, len(self.first))
         return self.second.take(second).times(self.first.take(first))
 
     @cached_property

@@ -30,10 +30,8 @@ def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -
             for item in waiting:
                 job(item)
 
-    waiting, cores = (
-        iter(list(items)),
-        min(vars(config)["NUMBA_NUM_THREADS"], len(items), _MOST_THREADS),
-    )
+    waiting = iter(list(items))
+    cores = min(vars(config)["NUMBA_NUM_THREADS"], len(items), _MOST_THREADS)
     if not (is_long and SPARE_CORES.get() and cores > 1):
         return work()
     with ThreadPoolExecutor(cores - 1, "gamboost") as pool:
@@ -45,7 +43,7 @@ def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -
 
 @cache
 def _libraries() -> tuple[ThreadpoolController, ThreadpoolController]:
-    """Those of BLAS whose limit holds for the process, and those where it holds for one thread."""
+    """The BLAS libraries whose limit holds for the process, and those where it is per thread."""
     blas = ThreadpoolController().select(user_api="blas")
     paths: tuple[list[str], list[str]] = [], []
     for library in blas.info():

@@ -49,7 +49,7 @@ def amounts(
     ax: Ax | None, look: Look,
 ) -> Figure | Ax:  # fmt: skip
     result, (one,) = panels(1, ax, _SQUARE)
-    _cloud(one, predicted, observed, look)
+    _scatter(one, predicted, observed, look)
     if bins is not None:
         handles = one.plot(bins["predicted"], bins["observed"], "o-", color=colour(1), markersize=4)
         legend(one, handles, [look.text("mean of each tenth")])
@@ -73,16 +73,17 @@ def diagnostics(
     table: pd.DataFrame, type: str, scale: str, spatial: tuple[pd.DataFrame, pd.DataFrame] | None,
     ax: Ax | None, look: Look,
 ) -> Figure | Ax:  # fmt: skip
-    """`spatial` holds the rows' coordinates, and the correlogram."""
+    """A Q–Q plot and the residuals. `spatial` holds the rows' coordinates, and the correlogram."""
     result, axes = panels(2 if spatial is None else 4, ax, (3.9, 3.2))
-    (predictor, residuals), name = table.to_numpy().T, look.text(f"{type} residual")
+    (predictor, residuals) = table.to_numpy().T
+    name = look.text(f"{type} residual")
     normal = scipy.special.ndtri((np.arange(len(table)) + 0.5) / len(table))
-    _cloud(axes[0], normal, np.sort(residuals), look, 1)
+    _scatter(axes[0], normal, np.sort(residuals), look, 1)
     centre, spread = (0, 1) if type == "quantile" else (residuals.mean(), residuals.std())
     axes[0].axline((0, centre), slope=spread, color=GREY, linewidth=0.7, linestyle="--")
     label(axes[0], look.text("normal quantile"), name)
 
-    _cloud(axes[1], predictor, residuals, look)
+    _scatter(axes[1], predictor, residuals, look)
     parts = np.array_split(np.argsort(predictor), np.clip(len(table) // 30, 1, 15))
     axes[1].plot(*np.transpose([table.iloc[rows].mean() for rows in parts]), color=colour(1))
     zero_line(axes[1])
@@ -105,7 +106,7 @@ def _correlogram(ax: Axes, table: pd.DataFrame, look: Look) -> None:
     label(ax, look.text("distance"), look.text("Moran's I"))
 
 
-def _cloud(ax: Axes, x: Array, y: Array, look: Look, alpha: float | None = None) -> None:
+def _scatter(ax: Axes, x: Array, y: Array, look: Look, alpha: float | None = None) -> None:
     alpha = alpha or float(np.clip(15 / np.sqrt(len(x)), 0.05, 0.8))
     style = look.marks(color=colour(0), alpha=alpha, marker="o", markersize=3, markeredgewidth=0)
     style.update(linestyle="none", rasterized=len(x) > 2000)

@@ -39,7 +39,8 @@ def panels(
     from gamboost.plotting.notebook import ShownOnce
 
     columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
-    rows, across = -(-count // columns) if count else 1, columns + len(tall)
+    rows = -(-count // columns) if count else 1
+    across = columns + len(tall)
     height = max(size[1] * rows, 3.4 * (size[1] > 2.5), 0.8 + 0.17 * max(tall, default=0))
     figure = pyplot.figure(figsize=(max(size[0] * across, 4.6), height), FigureClass=ShownOnce)
     figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
@@ -59,7 +60,7 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
 
 
 def wrapped(text: str, width: int) -> str:
-    """An argument stays on one line with its value."""
+    """The text in lines of some width. An argument stays on one line with its value."""
     lines = text.replace(" = ", "\0=\0").splitlines()
     return "\n".join(textwrap.fill(line, width, max_lines=3) for line in lines).replace("\0", " ")
 
@@ -76,7 +77,10 @@ def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
 
 
-def tidy_dates(ax: Axes, values: Array) -> None:
+def scale_x_axis(ax: Axes, values: Array, logarithmic: bool = False) -> None:
+    """Make the axis logarithmic if asked, and give dates concise ticks."""
+    if logarithmic:
+        ax.set_xscale("log")
     if values.dtype.kind == "M":
         from matplotlib import dates
 
@@ -84,7 +88,17 @@ def tidy_dates(ax: Axes, values: Array) -> None:
         ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
 
 
+def name_rows(ax: Axes, texts: Sequence[str], margin: float = 0.6) -> None:
+    """Label the rows 0, 1, … of the y axis, with the first on top."""
+    ax.set_yticks(range(len(texts)), texts, parse_math=False)
+    ax.set_ylim(max(len(texts), 1) - 1 + margin, -margin)
+    ax.tick_params(axis="y", length=0)
+
+
 def plottable(values: pd.Index) -> Array:
+    """Positions on an axis: numbers, dates without a zone, durations in days, or level codes."""
+    if isinstance(values, pd.CategoricalIndex):
+        return np.asarray(values.codes)
     if isinstance(values, pd.DatetimeIndex):
         return values.tz_localize(None).to_numpy()
     return np.asarray(values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)

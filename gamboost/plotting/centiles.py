@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gamboost.arrays import Array
 from gamboost.plotting.canvas import (
     PALE,
     axis_name,
@@ -15,7 +14,7 @@ from gamboost.plotting.canvas import (
     legend,
     panels,
     plottable,
-    tidy_dates,
+    scale_x_axis,
 )
 from gamboost.plotting.effects import MOST_NAMED
 from gamboost.results import Ax, Axes, Figure
@@ -34,10 +33,11 @@ class Centiles(NamedTuple):
     observed: pd.Series | None  # by the variable's value
 
     def draw(self, ax: Axes, response: Response) -> list[object]:
-        index, handles = self.curves.index, []
-        x, by_level = _places(index), isinstance(index, pd.CategoricalIndex)
+        index = self.curves.index
+        handles = []
+        x, by_level = plottable(index), isinstance(index, pd.CategoricalIndex)
         if self.observed is not None:
-            points = _places(self.observed.index), self.observed.to_numpy()
+            points = plottable(self.observed.index), self.observed.to_numpy()
             ax.plot(*points, ".", color=PALE, markersize=3, rasterized=len(self.observed) > 5000)
         steps = "steps-mid" if response.is_discrete else "default"
         for position, (_, values) in enumerate(self.curves.items()):
@@ -47,18 +47,12 @@ class Centiles(NamedTuple):
             ax.margins(x=0.5 / len(x))
         elif by_level:
             ax.set_xticks([])
-        if self.logarithmic:
-            ax.set_xscale("log")
-        tidy_dates(ax, x)
+        scale_x_axis(ax, x, self.logarithmic)
         if response.classes:
             ax.set_yticks(range(len(response.classes)), response.classes, parse_math=False)
         count = f": {len(x)} levels" * (by_level and len(x) > MOST_NAMED)
         label(ax, axis_name(index) + count, response.name, self.title)
         return list(handles)
-
-
-def _places(values: pd.Index) -> Array:
-    return values.codes if isinstance(values, pd.CategoricalIndex) else plottable(values)
 
 
 def draw(drawn: Sequence[Centiles], response: Response, ax: Ax | None) -> Figure | Ax:

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, wrapped, zero_line
+from gamboost.plotting.canvas import (
+    GREY,
+    PALE,
+    colour,
+    label,
+    legend,
+    name_rows,
+    panels,
+    wrapped,
+    zero_line,
+)
 from gamboost.plotting.look import Look
 from gamboost.results import Ax, Axes, Figure
 
@@ -20,9 +30,7 @@ def _ranking(names: pd.Index, quantity: str, ax: Ax | None) -> tuple[Figure | Ax
     texts = [wrapped(str(name), 44) for name in names]
     lines = sum(max(text.count("\n"), 0.4) + 0.6 for text in texts)
     result, (one,) = panels(1, ax, (6.4, 0.9 + 0.26 * max(lines, 3)))
-    one.set_yticks(range(len(names)), texts, parse_math=False)
-    one.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    one.tick_params(axis="y", length=0)
+    name_rows(one, texts)
     label(one, quantity)
     return result, one
 
@@ -30,7 +38,7 @@ def _ranking(names: pd.Index, quantity: str, ax: Ax | None) -> tuple[Figure | Ax
 def bars(
     values: pd.Series, quantity: str, ax: Ax | None, look: Look, cutoff: float = 0
 ) -> Figure | Ax:
-    """In the given order. Negative bars, and bars short of a `cutoff`, get other colours."""
+    """A bar per value, in order. Negative bars, and bars short of a `cutoff`, get other colours."""
     title = f"The first {MOST_BARS} of {len(values)}" if len(values) > MOST_BARS else ""
     values = values.iloc[:MOST_BARS]
     result, one = _ranking(values.index, quantity, ax)
@@ -47,30 +55,31 @@ def waterfall(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> 
         rest = table.iloc[MOST_BARS - 1 :]
         others = rest.sum(skipna=False).to_frame(f"{len(rest)} other terms").T
         table = pd.concat([table.iloc[: MOST_BARS - 1], others])
-    texts, several = [wrapped(name, 44) for name in [*table.index, "total"]], table.shape[1] > 1
+    texts = [wrapped(name, 44) for name in [*table.index, "total"]]
+    several = table.shape[1] > 1
     size = 4.4 if several else 6.4, 1.2 + 0.28 * sum(text.count("\n") + 1 for text in texts)
     result, axes = panels(table.shape[1], ax, size)
     for one, (name, column) in zip(axes, table.items(), strict=True):
-        steps, ends, rows = column.to_numpy(), column.to_numpy().cumsum(), np.arange(len(table))
+        steps = column.to_numpy()
+        ends = steps.cumsum()
+        rows = np.arange(len(table))
         style = look.marks(color=[colour(int(step < 0)) for step in steps[1:]])
         one.use_sticky_edges = False
         one.barh(rows[1:], steps[1:], 0.7, ends[:-1], **style)
         one.vlines(ends, rows, rows + 1, GREY, linewidth=0.6)
         one.plot(ends[[0, -1]], [0, len(rows)], "D", color=GREY, markersize=5)
-        one.set_yticks(range(len(texts)), texts, parse_math=False)
         numbers = [f"{ends[0]:.3g}", *(f"{step:+.3g}" for step in steps[1:]), f"{ends[-1]:.3g}"]
         for row, text in enumerate(numbers):
             one.text(
                 1.02, row, text, transform=one.get_yaxis_transform(), va="center", size="small"
             )
-        one.set_ylim(len(texts) - 0.4, -0.6)
-        one.tick_params(axis="y", length=0)
+        name_rows(one, texts)
         label(one, look.text(quantity), title=look.text(name) * several)
     return result
 
 
 def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
-    """From the columns of an estimate, a lower and an upper end."""
+    """A point and an interval per row, from the columns of an estimate and its two ends."""
     estimate, lower, upper = table.to_numpy().T
     result, one = _ranking(table.index.map(look.text), look.text(quantity), ax)
     style = look.marks(color=colour(0), markersize=5)

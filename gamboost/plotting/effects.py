@@ -15,9 +15,10 @@ from gamboost.plotting.canvas import (
     colour,
     label,
     legend,
+    name_rows,
     panels,
     plottable,
-    tidy_dates,
+    scale_x_axis,
     wrapped,
     zero_line,
 )
@@ -56,7 +57,7 @@ class Curves(NamedTuple):
     legend_title: str
     rug: pd.Series  # each value's share of the rows
     logarithmic: bool
-    gaps: Sequence[Line] = ()  # each line's value where x is missing
+    missing: Sequence[Line] = ()  # each line's value where x is missing
 
     def draw(self, ax: Axes, look: Look) -> None:
         x, handles = plottable(self.x), []
@@ -65,18 +66,17 @@ class Curves(NamedTuple):
             handles += ax.plot(x, line.values, **style)
             if line.lower is not None and line.upper is not None:
                 ax.fill_between(x, line.lower, line.upper, color=style["color"], alpha=0.2, lw=0)
-        ties, foot = np.sqrt(self.rug.to_numpy()), ax.get_xaxis_transform()
+        ties = np.sqrt(self.rug.to_numpy())
+        foot = ax.get_xaxis_transform()
         heights, widths = np.maximum(0.2 * ties, 0.025), np.maximum(4 * ties, 0.5)
         ax.vlines(plottable(self.rug.index), 0, heights, GREY, transform=foot, lw=widths, alpha=0.5)
-        if self.logarithmic:
-            ax.set_xscale("log")
-        tidy_dates(ax, x)
-        if self.gaps:
-            self._beside(ax, [handle.get_color() for handle in handles], look)
+        scale_x_axis(ax, x, self.logarithmic)
+        if self.missing:
+            self._draw_missing(ax, [handle.get_color() for handle in handles], look)
         _finish(self, ax, handles, look)
 
-    def _beside(self, ax: Axes, colours: Sequence[object], look: Look) -> None:
-        """In a strip on the right, which no value of x can reach."""
+    def _draw_missing(self, ax: Axes, colours: Sequence[object], look: Look) -> None:
+        """Draw the values for a missing x in a strip on the right, which no x can reach."""
         scale, x = ax.xaxis.get_transform(), ax.convert_xunits(plottable(self.x)[[0, -1]])
         low, high = scale.transform(np.asarray(x, float))
         high = high if high > low else low + 1
@@ -86,24 +86,14 @@ class Curves(NamedTuple):
         left, edge, right, *places = scale.inverted().transform(low + (high - low) * shares)
         ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= edge])
         ax.axvspan(edge, right, color="#F2F2F2", zorder=0, linewidth=0)
-        for place, ink, (_, value, lower, upper) in zip(places, colours, self.gaps, strict=True):
-            ax.plot([place], value, "o", color=ink, markersize=4)
+        for place, hue, (_, value, lower, upper) in zip(places, colours, self.missing, strict=True):
+            ax.plot([place], value, "o", color=hue, markersize=4)
             if lower is not None and upper is not None:
-                ax.plot([place, place], [*lower, *upper], color=ink, alpha=0.5)
-        words: Style = {
-            "rotation": 90,
-            "ha": "center",
-            "size": "x-small",
-            "color": GREY,
-            "parse_math": False,
-        }
+                ax.plot([place, place], [*lower, *upper], color=hue, alpha=0.5)
         ax.text(
-            float(np.mean(places)),
-            0.02,
-            look.text("missing"),
-            transform=ax.get_xaxis_transform(),
-            **words,
-        )
+            float(np.mean(places)), 0.02, look.text("missing"), transform=ax.get_xaxis_transform(),
+            rotation=90, ha="center", size="x-small", color=GREY, parse_math=False,
+        )  # fmt: skip
         ax.set_xlim(left, right)
 
 
@@ -115,7 +105,9 @@ class Levels(NamedTuple):
     legend_title: str = ""
 
     def draw(self, ax: Axes, look: Look) -> None:
-        count, named, handles = len(self.x), len(self.x) <= MOST_NAMED, []
+        count = len(self.x)
+        named = count <= MOST_NAMED
+        handles = []
         order = np.arange(count) if named else np.argsort(self.lines[0].values)
         before = _drawn_before(ax)
         for position, line in enumerate(self.lines):
@@ -157,9 +149,7 @@ class SmallFactors(NamedTuple):
                 ax.axhspan(rows[0] - 0.5, rows[-1] + 0.5, color="#F2F2F2", zorder=0)
         if (quantity := self.factors[0].quantity).signed:
             ax.axvline(0, color=PALE, linewidth=0.6, zorder=1)
-        ax.set_yticks(range(len(texts)), texts, parse_math=False)
-        ax.set_ylim(len(texts) - 0.5, -0.5)
-        ax.tick_params(axis="y", length=0)
+        name_rows(ax, texts, margin=0.5)
         if look.ylim:
             ax.set_xlim(look.ylim)
         label(ax, quantity.name)
@@ -212,7 +202,7 @@ def _share_limits(axes: Sequence[Axes], look: Look) -> None:
     lows, highs = zip(*(one.get_ylim() for one in axes), strict=True)
     low, high = min(lows), max(highs)
     for one in axes:
-        one.set_ylim(look.ylim or (low - 0.04 * (high - low), high))  # with room for the rug
+        one.set_ylim(look.ylim or (low - 0.04 * (high - low), high))  # with space for the rug
 
 
 def _finish(panel: Curves | Levels, ax: Axes, handles: Sequence[object], look: Look) -> None:

@@ -36,11 +36,11 @@ class Look:
         return self.labels.get(str(name), str(name))
 
     def marks(self, **defaults: object) -> Style:
-        """For lines, points and bars."""
+        """The style of lines, points and bars."""
         return defaults | {key: x for key, x in self.style.items() if key not in _OF_MAPS}
 
     def colours(self, **defaults: object) -> Style:
-        """For maps."""
+        """The style of maps."""
         return defaults | {key: x for key, x in self.style.items() if key in _OF_MAPS}
 
 

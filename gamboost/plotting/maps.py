@@ -16,7 +16,7 @@ from gamboost.plotting.canvas import (
     legend,
     panels,
     plottable,
-    tidy_dates,
+    scale_x_axis,
 )
 from gamboost.plotting.look import Look, Style
 from gamboost.results import Ax, Axes, Figure
@@ -68,8 +68,8 @@ class Map(NamedTuple):
         values = np.ma.masked_array(self.values, ~self.near).T
         self.scale.draw(ax.pcolormesh(x, y, values, rasterized=True, **self.scale.style(look)), ax)
         if np.ptp(values) > 1e-9 * max(-self.scale.low, self.scale.high):
-            ink = "#222222" if self.scale.signed else "white"
-            lines = ax.contour(x, y, values, 5, colors=ink, linewidths=0.4, linestyles="solid")
+            hue = "#222222" if self.scale.signed else "white"
+            lines = ax.contour(x, y, values, 5, colors=hue, linewidths=0.4, linestyles="solid")
             ax.clabel(lines, fontsize="x-small", inline_spacing=2)
         ax.set_facecolor(_NO_DATA)
         as_map(ax, self.x, self.y, self.title, look)
@@ -107,10 +107,10 @@ class RegionMap(NamedTuple):
 
 
 def points(
-    ax: Axes, x: pd.Index, y: pd.Index, values: Array, scale: Scale, look: Look, room: float = 1
+    ax: Axes, x: pd.Index, y: pd.Index, values: Array, scale: Scale, look: Look, enlarged: float = 1
 ) -> None:
     style: Style = scale.style(look) | {
-        "s": room * dot_size(len(x)),
+        "s": enlarged * dot_size(len(x)),
         "linewidths": 0,
         "rasterized": True,
     }
@@ -119,7 +119,7 @@ def points(
 
 
 def dot_size(count: int) -> float:
-    """In square points, so that the rows fill a panel without hiding each other."""
+    """A dot's area in square points, so that the rows fill a panel without hiding each other."""
     return float(np.clip(16_000 / count, 1, 30))
 
 
@@ -127,12 +127,12 @@ def fold_map(places: pd.DataFrame, roles: Array, ax: Ax | None, look: Look) -> F
     """A panel for each row of `roles`, in which 0 is fitted, 1 in the buffer, and 2 held out."""
     result, axes = panels(len(roles), ax, (2.6, 2.4))
     x, y = (pd.Index(column) for _, column in places.items())
-    inks = {"fitted": colour(5), "buffer": PALE, "held out": colour(1)}
+    colours = {"fitted": colour(5), "buffer": PALE, "held out": colour(1)}
     for fold, (one, own) in enumerate(zip(axes, roles, strict=True)):
         style: Style = {"s": dot_size(2 * len(x)), "linewidths": 0, "rasterized": True}
         shown = {
-            look.text(name): one.scatter(x[own == k], y[own == k], color=ink, **style)
-            for k, (name, ink) in enumerate(inks.items())
+            look.text(name): one.scatter(x[own == k], y[own == k], color=hue, **style)
+            for k, (name, hue) in enumerate(colours.items())
             if (roles == k).any()
         }
         as_map(one, x, y, f"fold {fold}", look)
@@ -142,10 +142,10 @@ def fold_map(places: pd.DataFrame, roles: Array, ax: Ax | None, look: Look) -> F
 
 
 def as_map(ax: Axes, x: pd.Index, y: pd.Index, title: str, look: Look) -> None:
-    """The names, the shape, and so few ticks that projected coordinates do not collide."""
+    """Set the labels, the aspect, and so few ticks that projected coordinates do not collide."""
     label(ax, axis_name(x, look), axis_name(y, look), title)
     if not {x.dtype.kind, y.dtype.kind} <= set("iuf"):
-        tidy_dates(ax, plottable(x))
+        scale_x_axis(ax, plottable(x))
         return
     ax.set_aspect(_aspect(x, y) or "auto")
     if max(np.nanmax(np.abs(x)), np.nanmax(np.abs(y))) >= 1e4:
@@ -157,9 +157,10 @@ def as_map(ax: Axes, x: pd.Index, y: pd.Index, title: str, look: Look) -> None:
 
 
 def _aspect(x: pd.Index, y: pd.Index) -> float | None:
-    """That of degrees, or of one unit for both. Variables of unlike extents have none."""
+    """The aspect ratio for degrees, or for one unit on both axes. None for unlike extents."""
     names = f"{x.name} {y.name}".lower()
     in_degrees = re.search(r"l(on|ng).* .*lat", names) and np.nanmax(np.abs(y)) <= 90
     aspect = 1 / np.cos(np.radians((y.min() + y.max()) / 2)) if in_degrees else 1.0
-    width, height, most = x.max() - x.min(), aspect * (y.max() - y.min()), 8 if in_degrees else 4
+    width, height = x.max() - x.min(), aspect * (y.max() - y.min())
+    most = 8 if in_degrees else 4
     return float(aspect) if width / most < height < width * most else None

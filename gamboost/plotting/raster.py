@@ -92,14 +92,14 @@ def _coordinate(values: Any, name: str) -> Any:
 
 
 def _runs_across(first: Any, second: Any) -> bool:
-    """Does the first dimension belong on the horizontal axis?"""
+    """Whether the first dimension belongs on the horizontal axis."""
     if str(second.name).lower().startswith(("x", "lon", "east")):
         return False
     return str(first.name).lower().startswith(("x", "lon", "east")) or first.dtype.kind == "M"
 
 
 def _arranged(place: Any, layer: Any, given: Any) -> Any:
-    """A place for each cell follows the layer's dimensions, by name or as they were given."""
+    """A coordinate for each cell, in the order of the layer's dimensions."""
     if np.ndim(place) != 2:
         return place
     if set(getattr(place, "dims", ())) == set(layer.dims):
@@ -108,7 +108,7 @@ def _arranged(place: Any, layer: Any, given: Any) -> Any:
 
 
 def _places(cells: Array, x: Any, y: Any) -> tuple[pd.Index, pd.Index]:
-    """Of each cell."""
+    """The x and the y of each cell."""
     if (x is None) != (y is None) or cells.ndim not in (2, 1 + (x is None)):
         needs = "a raster of two dimensions, or values with both x and y"
         raise ValueError(f"plot_map needs {needs}. The values have the shape {cells.shape}.")

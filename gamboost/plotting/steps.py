@@ -15,7 +15,7 @@ from gamboost.plotting.canvas import (
     legend,
     panels,
     plottable,
-    tidy_dates,
+    scale_x_axis,
     zero_line,
 )
 from gamboost.results import Ax, Figure
@@ -38,20 +38,17 @@ def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
     result, axes = panels(len(candidates), ax)
     for position, (candidate, one) in enumerate(zip(candidates, axes, strict=True)):
         x = candidate.x
-        if isinstance(x, pd.CategoricalIndex):
-            if len(x.categories) <= 30:
-                texts = list(map(str, x.categories))
-                one.set_xticks(range(len(texts)), texts, rotation=45, ha="right", parse_math=False)
-            points, style = np.asarray(x.codes), "_"
-        else:
-            points, style = plottable(x), "-" if candidate.is_curve else "."
-        order, size = np.argsort(points), 14 if style == "_" else 3
+        by_level = isinstance(x, pd.CategoricalIndex)
+        if by_level and len(x.categories) <= 30:
+            texts = list(map(str, x.categories))
+            one.set_xticks(range(len(texts)), texts, rotation=45, ha="right", parse_math=False)
+        style, size = ("_", 14) if by_level else ("-" if candidate.is_curve else ".", 3)
+        points = plottable(x)
+        order = np.argsort(points)
         handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
         for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
             handles += one.plot(points[order], values[order], style, color=hue, mew=1.6, ms=size)
-        if candidate.logarithmic:
-            one.set_xscale("log")
-        tidy_dates(one, points)
+        scale_x_axis(one, points, candidate.logarithmic)
         zero_line(one)
         label(one, axis_name(x), "pseudo-residual", candidate.title)
         one.title.set_fontweight("bold" if candidate.won else "normal")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.errors import number, whole_number
-from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.columns import as_numbers, read_numbers
 from gamboost.frame.frame import require_finite
 from gamboost.frame.weights import PerRow, per_row
 
@@ -18,7 +18,7 @@ def spatial_blocks(x: PerRow, y: PerRow, n: int = 5, *, size: float | None = Non
     >>> gb.spatial_blocks([0, 1, 9, 10], [0, 1, 0, 10], n=2).tolist()
     [0, 0, 1, 2]
     """
-    first = as_numbers(read_column(x, "x")[0], "x")
+    first = read_numbers(x, "x")
     index = x.index if isinstance(x, pd.Series) else pd.RangeIndex(len(first))
     points = np.column_stack([first, as_numbers(per_row(y, "y", index), "y")])
     require_finite(points, "x or y")
@@ -27,7 +27,8 @@ def spatial_blocks(x: PerRow, y: PerRow, n: int = 5, *, size: float | None = Non
         raise ValueError("No row has both coordinates.")
     points = points[known] - points[known].min(axis=0)
     if size is None:
-        count, extent = whole_number("n", n, 1), points.max(axis=0)
+        count = whole_number("n", n, 1)
+        extent = points.max(axis=0)
         cells = np.minimum(points * count // np.where(extent > 0, extent, 1), count - 1)
     else:
         cells = points // number("size", size)

@@ -47,10 +47,13 @@ class CVRisk(Result, Generic[Tuned]):
         """
         return int(self.grid[np.argmax(self._within_one_error())])
 
+    @np.errstate(invalid="ignore")
+    def _excess(self) -> Array:
+        """Each fold's risk, less its risk at `mstop`."""
+        return self.risk - self.risk[:, [least(self.risk, self._shares)]]
+
     def _within_one_error(self) -> Array:
-        with np.errstate(invalid="ignore"):
-            excess = self.risk - self.risk[:, [least(self.risk, self._shares)]]
-        mean, error = self._mean_and_error(excess)
+        mean, error = self._mean_and_error(self._excess())
         return mean <= error
 
     @cached_property
@@ -68,7 +71,10 @@ class CVRisk(Result, Generic[Tuned]):
     def to_frame(self) -> pd.DataFrame:
         """The mean risk over the folds, and its standard error."""
         mean, error = self._mean_and_error(self.risk)
-        return pd.DataFrame({"risk": mean, "se": error}, pd.Index(self.grid, name="iteration"))
+        return pd.DataFrame({"risk": mean, "se": error}, self._index())
+
+    def _index(self) -> pd.Index:
+        return pd.Index(self.grid, name="iteration")
 
     def plot(
         self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
@@ -76,9 +82,9 @@ class CVRisk(Result, Generic[Tuned]):
         """The mean risk and the two choices of mstop. Each fold is moved to meet the minimum."""
         marks = {f"minimum: {self.mstop}": self.mstop}
         marks[f"one standard error: {self.mstop_1se}"] = self.mstop_1se
-        mean, best = self.to_frame()["risk"], least(self.risk, self._shares)
+        mean = self.to_frame()["risk"]
         with np.errstate(invalid="ignore"):
-            folds = self.risk - self.risk[:, [best]] + mean.iloc[best]
+            folds = self._excess() + mean.loc[self.mstop]
         return charts.criterion(
             mean, "out-of-bag risk", marks, folds, ax, Look.of(labels, ylim, style)
         )
@@ -98,16 +104,17 @@ def _mean(risk: Array, shares: Array) -> Array:
 
 
 def least(risk: Array, shares: Array) -> int:
+    """The first position of the least mean risk."""
     return int(np.nan_to_num(_mean(risk, shares), nan=np.inf, posinf=np.inf).argmin())
 
 
 def near_the_end(best: int, end: int, first: int = 0) -> bool:
-    """A minimum just short of the end may be a ripple, and not the turn."""
+    """Whether a minimum lies in the last tenth, where it may be noise and not the turn."""
     return best - first >= 0.9 * (end - first)
 
 
 def is_falling(values: Array, best: int, end: int, first: int = 0) -> bool:
-    """Is a criterion least near the end? One that has come to rest there need not turn."""
+    """Whether a criterion is least near the end, and has not levelled off there."""
     with np.errstate(invalid="ignore"):
         falls = values[[0, (len(values) - 1) // 2]] - np.nanmin(values)
     at_rest = len(values) > 10 and np.isfinite(falls[0]) and falls[1] < 1e-8 * falls[0]
@@ -115,11 +122,12 @@ def is_falling(values: Array, best: int, end: int, first: int = 0) -> bool:
 
 
 def way_on(was_extended: bool) -> str:
+    """The advice for a minimum at the end of the grid."""
     return f"{'Give extend a higher limit' if was_extended else 'Use extend=True'}, or raise nu."
 
 
 def scores(risk: Array, family: Family) -> Array:
-    """Which folds' risks say anything. A loss on pairs stays flat on rows that form no pair."""
+    """A mask of the folds whose risks say anything. A loss on pairs is flat without a pair."""
     with np.errstate(invalid="ignore"):
         flat = (np.ptp(risk, axis=1) < 1e-12) & isinstance(family, OnPairs) & (risk.shape[1] > 1)
     return np.isfinite(risk).any(axis=1) & ~flat
@@ -130,10 +138,7 @@ def fold_risk(
 ) -> tuple[Array, Estimate | None]:
     """The out-of-bag risk where a fold stands, and after each of `count` further steps."""
     split, start = job
-    fold, held_out = (
-        problem.reweighted(split.weights, split.barred),
-        problem.restricted(split.scored),
-    )
+    fold, held_out = split.problems(problem)
     if not resumable:
         return held_out_risk(fold, count, held_out), None
     fit, risk = boost(fold, count, start, held_out=held_out)
@@ -144,9 +149,10 @@ def cvrisk(
     problem: Problem, splits: list[Split], grouped: bool, grid: Array, cap: int,
     at: At[Tuned], workers: Workers, able: Able,
 ) -> CVRisk[Tuned]:  # fmt: skip
-    """The grid is doubled, up to `cap` iterations, while the risk is still falling."""
+    """The risks on the grid, which is doubled up to `cap` while the risk is still falling."""
     require_held_out_rows(problem, splits)
-    problem, end = problem.for_refits(), int(grid[-1])
+    problem = problem.for_refits()
+    end = int(grid[-1])
     may_extend = cap > end
 
     def run(count: int, starts: Starts) -> tuple[Array, Starts]:
@@ -169,14 +175,17 @@ def cvrisk(
         further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
         grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
-    doubt, best = "", grid[least(risk[:, grid], shares)]
+    warning = ""
     if end and (risk == risk[:, :1]).all():
-        doubt = "The out-of-bag risk is the same at every iteration, and says nothing about mstop."
+        warning = (
+            "The out-of-bag risk is the same at every iteration, and says nothing about mstop."
+        )
     elif falls():
+        best = grid[least(risk[:, grid], shares)]
         place = f"near the end of the grid, at iteration {best} of {end}"
         place = f"at the end of the grid, iteration {end}" if best == end else place
-        doubt = f"The risk is least {place}. {way_on(may_extend)}"
-    return CVRisk(risk[:, grid], grid, shares, at, doubt)
+        warning = f"The risk is least {place}. {way_on(may_extend)}"
+    return CVRisk(risk[:, grid], grid, shares, at, warning)
 
 
 def require_held_out_rows(problem: Problem, splits: list[Split]) -> None:
@@ -198,17 +207,20 @@ def farthest(extend: int | None, end: int, conventions: Conventions) -> int:
 
 
 def scoring(risk: Array, family: Family) -> Array:
-    """A few folds without a score happen by chance. Many are a fault of the design."""
-    able = scores(risk, family)
-    if unable := np.flatnonzero(~able).tolist():
-        message = f"Fold {some(unable)} of {len(able)} cannot score the model. {why_not(family)}"
-        if 2 * len(unable) >= len(able):
+    """As `scores`, with a warning if a few folds cannot score, and an error if half cannot."""
+    can_score = scores(risk, family)
+    if failed := np.flatnonzero(~can_score).tolist():
+        message = (
+            f"Fold {some(failed)} of {len(can_score)} cannot score the model. {why_not(family)}"
+        )
+        if 2 * len(failed) >= len(can_score):
             raise ValueError(f"{message} Use fewer folds, or strata=.")
         warn(f"{message} Such folds are left out. Use fewer folds, or strata=.")
-    return able
+    return can_score
 
 
 def why_not(family: Family) -> str:
+    """The reason why some rows cannot score a model of this family."""
     if isinstance(family, OnPairs):
         return f"{family!r} needs several held-out rows, with both classes or with events."
     return "The held-out risk is not finite."

@@ -43,11 +43,8 @@ class CyclicRisk(cvrisk.CVRisk[Tuned]):
     def _entry(self, position: int | np.integer) -> dict[str, int]:
         return dict(zip(self._parameters, self.grid[position].tolist(), strict=True))
 
-    def to_frame(self) -> pd.DataFrame:
-        """The mean risk over the folds, and its standard error."""
-        mean, error = self._mean_and_error(self.risk)
-        index = pd.MultiIndex.from_arrays(list(self.grid.T), names=self._parameters)
-        return pd.DataFrame({"risk": mean, "se": error}, index)
+    def _index(self) -> pd.Index:
+        return pd.MultiIndex.from_arrays(list(self.grid.T), names=self._parameters)
 
     def plot(
         self, *, ax: Ax | None = None, labels: Labels = None, ylim: Limits = None, **style: object
@@ -68,7 +65,7 @@ class CyclicRisk(cvrisk.CVRisk[Tuned]):
 
 
 def checked_mstops(asked: object, current: Mapping[str, int]) -> list[int]:
-    """One number for all parameters, or a mapping. One that it leaves out stays as it is."""
+    """An mstop per parameter, from one number or a mapping. One that is left out stays."""
     each = asked if isinstance(asked, Mapping) else dict.fromkeys(current, asked)
     named = {one_of("A parameter in mstop", name, current): m for name, m in each.items()}
     return [whole_number(f"The mstop of {name}", named.get(name, m)) for name, m in current.items()]
@@ -110,22 +107,27 @@ def cyclic_risk(
     at: At[Tuned], workers: Workers, able: cvrisk.Able,
 ) -> CyclicRisk[Tuned]:  # fmt: skip
     cvrisk.require_held_out_rows(problem, splits)
-    problem, may_extend, doubt = problem.for_refits(), cap > grid.max(), ""
+    problem = problem.for_refits()
+    may_extend = cap > grid.max()
+    warning = ""
 
     def run(entries: Array) -> Array:
         steps = int(entries.sum() / len(entries) ** 0.5)
         return np.array(workers.map(partial(_fold_risk, problem, entries), splits, steps, "cvrisk"))
 
-    risk, names = run(grid), problem.structure.parameters
+    names = problem.structure.parameters
+    risk = run(grid)
     shares = fold_shares(splits, problem.weights, grouped) * able(risk, problem.family)
     while open_ends := _open_ends(grid, cvrisk.least(risk, shares)):
-        if not may_extend or not (room := [k for k in open_ends if grid[:, k].max() < cap]):
+        if not may_extend or not (extensible := [k for k in open_ends if grid[:, k].max() < cap]):
             ends = " and ".join(f"{names[k]} = {grid[:, k].max()}" for k in open_ends)
-            doubt = f"The risk is least at the end of the grid, {ends}. {cvrisk.way_on(may_extend)}"
+            warning = (
+                f"The risk is least at the end of the grid, {ends}. {cvrisk.way_on(may_extend)}"
+            )
             break
-        further = _beyond(grid, room[0], cap)
+        further = _beyond(grid, extensible[0], cap)
         grid, risk = np.vstack([grid, further]), np.hstack([risk, run(further)])
-    return CyclicRisk(risk, grid, shares, at, doubt, names)
+    return CyclicRisk(risk, grid, shares, at, warning, names)
 
 
 def _open_ends(grid: Array, best: int) -> list[int]:
@@ -137,20 +139,20 @@ def _open_ends(grid: Array, best: int) -> list[int]:
 def _beyond(grid: Array, k: int, cap: int) -> Array:
     """The entries at parameter k's largest mstop again, with up to twice that."""
     end = grid[:, k].max()
-    edge, ends = grid[grid[:, k] == end], np.unique(np.minimum([(3 * end + 1) // 2, 2 * end], cap))
+    edge = grid[grid[:, k] == end]
+    ends = np.unique(np.minimum([(3 * end + 1) // 2, 2 * end], cap))
     further = np.tile(edge, (len(ends), 1))
     further[:, k] = np.repeat(ends, len(edge))
     return further
 
 
 def _fold_risk(problem: Problem, grid: Array, split: Split) -> Array:
-    """Entries share their first steps. In this order, each shares the most with the one before."""
-    fold, held_out = (
-        problem.reweighted(split.weights, split.barred),
-        problem.restricted(split.scored),
-    )
+    """One fold's risk at each entry, in an order in which each reuses the most earlier steps."""
+    fold, held_out = split.problems(problem)
     order = sorted(range(len(grid)), key=lambda j: bytes(cycle(grid[j].tolist())), reverse=True)
-    path, along, risks = Path(fold.start(), np.nan, ()), np.zeros(0), np.empty(len(grid))
+    path = Path(fold.start(), np.nan, ())
+    along = np.zeros(0)
+    risks = np.empty(len(grid))
     for j in order:
         count, shared = int(grid[j].sum()), path.shared_with(grid[j])
         if shared < count or not len(along):

@@ -7,7 +7,7 @@ from gamboost.families.survival.cox import START, STOP, CoxPH
 
 
 def require_independent_rows(problem: Problem) -> None:
-    """Only the analyst knows whether a row that starts where another stops is the same subject."""
+    """Refuse rows that start where another stops: only the analyst knows their subjects."""
     y = problem.y
     has_starts = isinstance(problem.family, CoxPH) and y.shape[1] > START
     if count := has_starts and np.isin(y[:, START], y[:, STOP]).sum():

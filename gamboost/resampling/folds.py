@@ -12,7 +12,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import DEFAULT
 from gamboost.errors import number, one_of, warn, whole_number
-from gamboost.frame.columns import as_numbers, read_column
+from gamboost.frame.columns import read_numbers
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.plotting import charts
@@ -117,7 +117,8 @@ def cv(
     """
     one_of("type", type, ["bootstrap", "kfold", "subsampling"])
     count = whole_number("B", (10 if type == "kfold" else 25) if B is None else B, 1)
-    sample, rng = _sample_of(model), generator(seed)
+    sample = _sample_of(model)
+    rng = generator(seed)
     check_size(len(sample.weights), count)
     problem = model._trained() if isinstance(model, HasSample) else None
     structure = problem.structure if problem else None
@@ -152,7 +153,7 @@ class TooManyFolds(ValueError):
 
 
 def check_size(rows: int, folds: int) -> None:
-    """Each fold holds a weight for every row."""
+    """Refuse more folds than fit the memory, since each holds a weight for every row."""
     if folds > (most := max(_USUAL_FOLDS, _MOST_WEIGHTS // rows)):
         raise TooManyFolds(f"With {rows} rows, there can be at most {most} folds. Use fewer.")
 
@@ -191,6 +192,6 @@ def _sample_of(model: HasSample | ArrayLike) -> Sample:
         return model._every_row.sample
     if not np.ndim(model):
         return Sample.of_weights(np.ones(whole_number("The number of rows", model, 2)))
-    weights = as_numbers(read_column(model, "weights")[0], "weights")
+    weights = read_numbers(model, "weights")
     check_weights(weights)
     return Sample.of_weights(weights, model.index if isinstance(model, pd.Series) else None)

@@ -1,7 +1,12 @@
 """Many refits of one problem, on this core, in threads, in processes, or on a joblib backend."""
 
 import math
+import os
 import pickle
+import sys
+import threading
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
@@ -13,15 +18,16 @@ from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Lock
-from typing import Generic, NamedTuple, TypeVar
+from types import ModuleType
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.cancellation import THREAD_GROUP, ThreadGroup
 from gamboost.boosting.progress import shown
+from gamboost.errors import HELD_BACK, GamboostWarning, warn, warnings_held_back
 from gamboost.linalg.threads import SPARE_CORES, numerics
-from gamboost.resampling.relay import Caller, Raised
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -30,6 +36,7 @@ _LEAST_FOR_THREADS = 0.005  # seconds of work that repay them
 _LEAST_FOR_PROCESSES = 0.1
 _BRIEF = 0.02  # seconds for a job, up to which setting it up is mostly Python
 _BATCH = 1.0  # seconds of work that are sent at a time, at most
+_IMPORT = uuid.uuid4()  # two machines may give a process the same number
 
 
 @dataclass(frozen=True)
@@ -47,17 +54,18 @@ class Workers:
     def map(
         self, task: Callable[[Job], Done], jobs: Sequence[Job], steps: int, title: str
     ) -> list[Done]:
-        """`task` carries the data, and needs about `steps` iterations for each job."""
+        """The results for all jobs. `task` carries the data, and takes about `steps` iterations."""
         from joblib import Parallel, delayed, effective_n_jobs, parallel
 
         backend, configured = parallel.get_active_backend()
-        local, each = isinstance(backend, parallel.LokyBackend), self.pace * max(steps, 1)
+        local = isinstance(backend, parallel.LokyBackend)
+        each = self.pace * max(steps, 1)
         # joblib grants the preference unless the user has chosen a backend.
         preferred, _ = parallel.get_active_backend(prefer="threads")
         threads = self.threads and local and isinstance(preferred, parallel.ThreadingBackend)
         least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
         n_jobs = self.n_jobs or configured or (-1 if each * len(jobs) >= least else 1)
-        caller = Caller.here()
+        caller = _Caller.here()
         if n_jobs == 1:
             waiting = shown(jobs, len(jobs), title, self.progress)
             return [_received(_run(task, [job], caller))[0] for job in waiting]
@@ -75,9 +83,58 @@ class Workers:
         return _received(outcomes)  # only now, since joblib objects to results that nobody takes
 
 
+class _Raised(NamedTuple):
+    """A warning that arose in a worker, on its way to the caller's filters."""
+
+    message: str
+    category: type[Warning] = GamboostWarning
+    filename: str = ""
+    lineno: int = 0
+
+    def again(self) -> None:
+        if self.category is GamboostWarning:
+            warn(self.message)
+        else:
+            files = (
+                (name, vars(x).get("__file__"))
+                for name, x in sys.modules.copy().items()
+                if isinstance(x, ModuleType)
+            )
+            module = next((name for name, file in files if file == self.filename), "__main__")
+            warnings.warn_explicit(*self, module)
+
+
+class _Caller(NamedTuple):
+    """What a worker must know of the thread that waits for it, to pass warnings on."""
+
+    process: tuple[uuid.UUID, int]
+    holds_back: bool
+
+    @classmethod
+    def here(cls) -> Self:
+        return cls((_IMPORT, os.getpid()), HELD_BACK.get() is not None)
+
+    @contextmanager
+    def listening(self) -> Iterator[list[_Raised]]:
+        """Collect, in a worker, the warnings that would not reach the caller by themselves."""
+        raised: list[_Raised] = []
+        is_remote = self.process != _Caller.here().process
+        if is_remote and threading.current_thread() is threading.main_thread():
+            with warnings.catch_warnings(record=True, action="always") as caught:  # it runs alone
+                yield raised
+            each = (_Raised(str(x.message), x.category, x.filename, x.lineno) for x in caught)
+            raised += dict.fromkeys(each)
+        elif is_remote or self.holds_back:
+            with warnings_held_back() as messages:
+                yield raised
+            raised += map(_Raised, messages)
+        else:
+            yield raised
+
+
 class _Outcome(NamedTuple, Generic[Done]):
     done: Done
-    raised: list[Raised]
+    raised: list[_Raised]
 
 
 def _received(outcomes: list[_Outcome[Done]]) -> list[Done]:
@@ -96,15 +153,15 @@ def _cores() -> int:
 
 @contextmanager
 def _in_threads(
-    task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool, caller: Caller
+    task: Callable[[Job], Done], jobs: Sequence[Job], count: int, brief: bool, caller: _Caller
 ) -> Iterator[Iterator[Done]]:
-    """joblib's threads could not be called off, and it looks for results only every 10 ms."""
-    team = ThreadGroup(Event(), Lock() if brief else nullcontext())
-    pool = ThreadPoolExecutor(count, "gamboost", THREAD_GROUP.set, (team,))
+    """The results from our own threads. joblib's cannot be cancelled, and poll every 10 ms."""
+    group = ThreadGroup(Event(), Lock() if brief else nullcontext())
+    pool = ThreadPoolExecutor(count, "gamboost", THREAD_GROUP.set, (group,))
     try:
         yield map(_awaited, [pool.submit(_run, task, [job], caller) for job in jobs])
     finally:
-        team.cancelled.set()
+        group.cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 
@@ -115,7 +172,7 @@ def _awaited(future: Future[list[_Outcome[Done]]]) -> Done:
 
 
 def _batches(jobs: Sequence[Job], workers: int, most: float) -> Iterator[Sequence[Job]]:
-    """Ever smaller, so that the workers finish together even if one of them is slow."""
+    """Ever smaller batches, so that the workers finish together even if one of them is slow."""
     while jobs:
         size = math.ceil(min(len(jobs) / (1.5 * workers), most))
         yield jobs[:size]
@@ -124,7 +181,7 @@ def _batches(jobs: Sequence[Job], workers: int, most: float) -> Iterator[Sequenc
 
 @contextmanager
 def _sendable(task: object, local: bool) -> Iterator[Path | Array]:
-    """Pickled once for all batches: in a file, or in an array, which Dask sends only once.
+    """The task, pickled once for all batches: in a file, or in an array that Dask sends once.
 
     Pipes are slow for large data, and joblib's memory maps cost a pause after each call.
     """
@@ -139,7 +196,7 @@ def _sendable(task: object, local: bool) -> Iterator[Path | Array]:
 
 @numerics()
 def _run(
-    task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job], caller: Caller
+    task: Callable[[Job], Done] | Path | Array, jobs: Sequence[Job], caller: _Caller
 ) -> list[_Outcome[Done]]:
     if not callable(task):
         with task.open("rb") if isinstance(task, Path) else BytesIO(task.tobytes()) as file:

@@ -32,7 +32,7 @@ def label_codes(
 def read_places(
     sample: Sample, structure: Structure | None, coordinates: Coordinates
 ) -> pd.DataFrame:
-    """From two names, two columns, or a table of two columns."""
+    """The coordinates of the rows used, from two names, two columns, or a table of two."""
     each: list[PerRow] = []
     if isinstance(coordinates, pd.DataFrame):
         each = [column for _, column in coordinates.items()]

@@ -48,7 +48,7 @@ class Units:
         return len(self.strata)
 
     def bootstrap(self, rng: np.random.Generator) -> Array:
-        """As many rows as whole weights sum to. Other units are drawn alike, with their weights."""
+        """Weights from one draw: of as many rows as whole weights sum to, or of units alike."""
         chances = self._chances()
         whole = not (chances % 1).any()  # other weights count as scaled to a mean of 1
         counts, order = np.zeros(len(self)), np.argsort(self.strata, kind="stable")
@@ -60,7 +60,7 @@ class Units:
 
     @property
     def too_heavy_to_bootstrap(self) -> bool:
-        """Rows that stand for many are in nearly every draw, and so are hardly ever scored."""
+        """Whether many rows have such weights that a bootstrap hardly ever holds them out."""
         chances = self._chances()
         return not (chances % 1).any() and chances[chances >= 4].sum() > chances.sum() / 3
 
@@ -79,12 +79,12 @@ class Units:
     def kfold(self, rng: np.random.Generator, count: int) -> Iterator[Array]:
         if not 2 <= count <= len(self):
             raise ValueError(f"k-fold needs B from 2 to {len(self)} rows or groups, not {count}.")
-        homes = np.empty(len(self), int)
-        homes[self._shuffled(rng)] = np.arange(len(self)) % count  # dealt like cards
-        return (self._per_row(homes != fold) * self.weights for fold in range(count))
+        fold_of = np.empty(len(self), int)
+        fold_of[self._shuffled(rng)] = np.arange(len(self)) % count
+        return (self._per_row(fold_of != fold) * self.weights for fold in range(count))
 
     def _shuffled(self, rng: np.random.Generator) -> Array:
-        """At random within each stratum."""
+        """The units by stratum, in random order within each."""
         order = rng.permutation(len(self))
         return order[np.argsort(self.strata[order], kind="stable")]
 

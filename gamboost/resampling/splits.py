@@ -41,6 +41,10 @@ class Split(NamedTuple):
     def out_of_bag(cls, weights: Array) -> "Split":
         return cls(weights, weights == 0)
 
+    def problems(self, whole: Problem) -> tuple[Problem, Problem]:
+        """The problem to fit, and that of the rows to score."""
+        return whole.reweighted(self.weights, self.barred), whole.restricted(self.scored)
+
 
 def read_splits(folds: Any, problem: Problem) -> list[Split]:
     sample = problem.sample
@@ -59,7 +63,7 @@ def read_splits(folds: Any, problem: Problem) -> list[Split]:
 
 
 def _listed(folds: Iterable[Item], rows: int) -> list[Item]:
-    """It stops at the limit, since there may be as many pairs as rows."""
+    """The folds as a list. It refuses too many early, as there may be a pair for each row."""
     found = []
     for fold in folds:
         found.append(fold)
@@ -75,7 +79,7 @@ def pairs_of(splitter: Any, rows: int, *data: object) -> list[tuple[Array, Array
 
 
 def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
-    """It splits the user's table. For strata it gets the classes, or the events."""
+    """A splitter's pairs for the user's table. For strata it gets the classes, or the events."""
     sample, y = problem.sample, problem.y
     if y.ndim > 1:
         y = y[:, EVENT] if is_survival(problem.family) else y.argmax(axis=1)
@@ -91,7 +95,7 @@ def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
 
 
 def fold_shares(splits: Sequence[Split], weights: Array, grouped: bool) -> Array:
-    """Each fold counts by its held-out weight, if those differ by design.
+    """How much each fold counts: by its held-out weight, if those differ by design.
 
     Bootstrap draws of rows, and parts of about one size, count alike, as in mboost.
     """
@@ -108,7 +112,7 @@ def _is_pair(item: object) -> bool:
 
 
 def _of_pair(pair: Sequence[ArrayLike], sample: Sample, position: int) -> Split:
-    """Positions, or masks, refer to the user's table with its incomplete rows."""
+    """The split for (train, test): positions or masks in the user's table, with all its rows."""
     size, counts = len(sample.index), []
     for rows in map(np.asarray, pair):
         rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (size,) else rows
@@ -122,7 +126,7 @@ def _of_pair(pair: Sequence[ArrayLike], sample: Sample, position: int) -> Split:
 
 
 def _matrix(folds: ArrayLike, sample: Sample) -> Array:
-    """From a matrix with a row for each row used, each complete row, or each row given."""
+    """The weights of the rows used, from a matrix for those, for the complete ones, or for all."""
     if isinstance(folds, Folds) and folds._index is not None:
         folds = pd.DataFrame(folds._weights, folds._index, copy=False)
     rows = sample.positions_of(np.shape(folds)[0]) if np.ndim(folds) else None

@@ -48,7 +48,7 @@ class Boosted(BaseEstimator, ABC):
     n_jobs: int | None
     random_state: int | np.random.RandomState | None
     model_: Model
-    _is_lenient: ClassVar[bool] = False  # with gaps, and with text in an array
+    _is_lenient: ClassVar[bool] = False  # with missing values, and with text in an array
 
     @abstractmethod
     def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self: ...
@@ -59,14 +59,14 @@ class Boosted(BaseEstimator, ABC):
         return state | {"model_": state["model_"]._without_rows()} if "model_" in state else state
 
     def _jobs(self) -> int:
-        """As in scikit-learn, None is one, unless a joblib context says otherwise."""
+        """The number of jobs. As in scikit-learn, None is one, outside a joblib context."""
         return self.n_jobs or int(effective_n_jobs(None))
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
-        """A frame's columns keep their types. An array's are named x0, x1, …"""
+        """The columns by name. A frame's keep their types, and an array's are x0, x1, …"""
         X = ordinary(X) if np.ma.isMaskedArray(X) or hasattr(X, "dims") else X
         if self._is_lenient and isinstance(X, np.ndarray) and _holds_text(X):
             X = pd.DataFrame(X)
@@ -104,7 +104,8 @@ class Boosted(BaseEstimator, ABC):
         if weights.shape != y.shape:
             raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
         check_weights(weights, "sample_weight")
-        kept, folds = weights > 0, None
+        kept = weights > 0
+        folds = None
         if not isinstance(self.cv, Integral | str | None):
             places = np.where(kept, kept.cumsum() - 1, -1)
             drawn = pairs_of(check_cv(self.cv), len(y), X, y, groups)

@@ -26,14 +26,15 @@ class Covariate(NamedTuple):
     direction: int  # 1 or −1 if its effect must be monotone
 
 
-def menus(covariates: list[Covariate], weights: Array) -> Iterator[list[Term]]:
-    """Lines; lines and gentle bends; detailed curves. A column that says nothing gets no term."""
+def candidate_formulas(covariates: list[Covariate], weights: Array) -> Iterator[list[Term]]:
+    """The terms of lines, of lines and gentle bends, and of detailed curves, without repeats."""
     each = [x for covariate in covariates if (x := _terms(covariate, weights))]
     found = ([term for terms in own for term in terms] for own in zip(*each, strict=True))
-    return iter({str(menu): menu for menu in found}.values())
+    return iter({str(formula): formula for formula in found}.values())
 
 
 def _terms(covariate: Covariate, weights: Array) -> list[list[Term]]:
+    """A covariate's terms in each of the three formulas. A constant or an identifier has none."""
     name, column, is_date, direction = covariate
     known = ~is_missing(column)
     count = len(as_factor(column, name).observed().levels)
@@ -46,22 +47,23 @@ def _terms(covariate: Covariate, weights: Array) -> list[list[Term]]:
             return []
         return [[brandom(name, df=_df(6, count + (not known.all())))]] * 3
     values, weights = np.asarray(column)[known], weights[known]
-    held: Mapping[str, str] = {"constraint": _DIRECTIONS[direction]} if direction else {}
+    constraint: Mapping[str, str] = {"constraint": _DIRECTIONS[direction]} if direction else {}
 
     def stick(knots: int, df: float) -> Term:
-        return bstick(name, knots=knots, df=_df(df, min(count, knots + 2)), **held)
+        return bstick(name, knots=knots, df=_df(df, min(count, knots + 2)), **constraint)
 
-    line = bstick(name, knots=0, df=2, **held)
+    line = bstick(name, knots=0, df=2, **constraint)
     if count <= 2:
         return [[stick(0, 2)]] * 3
     alone, beside = (
-        line if held or is_date else _trimmed_line(name, values, weights, x) or line for x in _TAILS
+        line if constraint or is_date else _trimmed_line(name, values, weights, x) or line
+        for x in _TAILS
     )
     return [[alone], [beside, stick(20, 2)], [stick(40, 6)]]
 
 
 def _df(most: float, count: int) -> float:
-    """Short of all that the values allow, so that rare ones are still shrunken."""
+    """The df for `count` values: short of all, so that rare ones are still shrunken."""
     return min(most, round(1 + 0.8 * (count - 1), 1))
 
 

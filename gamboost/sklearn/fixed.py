@@ -7,14 +7,19 @@ import numpy as np
 
 from gamboost.api.gamboost import gamboost
 from gamboost.arrays import Array
+from gamboost.boosting.boost import boost
+from gamboost.boosting.problem import Problem
+from gamboost.errors import warn
 from gamboost.families.base import Family
+from gamboost.fit.fit import Fit
 from gamboost.formula.formula import Formula
 from gamboost.resampling.folds import cv
 from gamboost.resampling.splits import GivenFolds, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
-from gamboost.sklearn.stopping import check_stop
 
 _RESPONSE = "(response)"
+_FURTHER = 5  # times mstop
+_LEAST_ROWS = 60
 
 
 @dataclass(eq=False, repr=False)
@@ -48,15 +53,13 @@ class _GAMBoost(Boosted):
             strata = y if stratified else None
             folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=self._seed())
         if folds is not None:
-            splits, workers = (
-                read_splits(folds, model._trained()),
-                model._workers(self._jobs(), None),
-            )
+            splits = read_splits(folds, model._trained())
+            workers = model._workers(self._jobs(), None)
             model = model._cross_validated(
                 splits, rows.groups is not None, None, None, workers
             ).model
         else:
-            check_stop(model._fit, model._trained())
+            _warn_of_early_stop(model._fit, model._trained())
         self.model_, self.mstop_ = model, model.mstop
         return self
 
@@ -96,3 +99,20 @@ class GAMBoostClassifier(_GAMBoost, Classifier):
     >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
     (71, 2)
     """
+
+
+def _warn_of_early_stop(fit: Fit, problem: Problem) -> None:
+    """Warn if held-out rows say that a fit of fixed length stopped far too early."""
+    risk, mstop = fit.path.risk, len(fit.path)
+    is_falling = risk[int(0.9 * mstop)] - risk[-1] > 0.003 * abs(risk[-1])
+    if not is_falling or abs(risk[-1]) < 0.01 * abs(risk[0]) or len(problem.y) < _LEAST_ROWS:
+        return
+    held = np.random.default_rng(0).permutation(len(problem.y)) % 3 == 0
+    fitted, scored = problem.reweighted(problem.weights * ~held), problem.restricted(held)
+    losses = boost(fitted, _FURTHER * mstop, held_out=scored, patience=mstop).held_out_risk
+    if losses.argmin() > mstop and losses.min() < losses[mstop] - 0.15 * abs(losses[mstop]):
+        warn(
+            f"mstop = {mstop} stops far too early: on held-out rows the loss falls from "
+            f"{losses[mstop]:.3g} to {losses.min():.3g} by iteration {losses.argmin()}. Raise "
+            "mstop or nu, or use GAMBoostRegressorCV or GAMBoostClassifierCV, which tune both."
+        )

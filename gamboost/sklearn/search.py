@@ -47,7 +47,7 @@ class Stage(NamedTuple):
 
     @property
     def is_a_clear_gain(self) -> bool:
-        """Over its start, by more than the standard error between the folds."""
+        """Whether the risk falls by more than the standard error between the folds."""
         gains = self.risks[:, 0] - self.risks[:, self.mstop]
         mean = self.shares @ gains
         return bool(mean > np.sqrt(self.shares @ (gains - mean) ** 2 / max(len(gains) - 1, 1)))
@@ -78,7 +78,7 @@ class TwoStageSearch(NamedTuple):
         return self._stage([problem.for_refits()] * len(self.splits), [None] * len(self.splits))
 
     def with_pairs(self, pairs: "Pairs", after: Stage) -> Stage:
-        """Each fold screens for itself, so that its held-out rows have no say in its pairs."""
+        """The second stage. Each fold screens its own pairs, without its held-out rows."""
         chosen = (
             pairs.best(x, split.weights) for x, split in zip(after.ends, self.splits, strict=True)
         )
@@ -102,7 +102,7 @@ class TwoStageSearch(NamedTuple):
 def search_again(
     problems: Sequence[Problem], most_pairs: int, weights: Array, splits: list[Split]
 ) -> tuple[Problem, Estimate]:
-    """On the rows of one fold, so that `evaluate` scores rows that had no say in the terms."""
+    """The search's result on one fold, so that `evaluate` scores rows that it has not seen."""
     own = [problem.reweighted(weights) for problem in problems]
     chosen, fit, _ = TwoStageSearch(splits, Workers(1, False)).best(own, most_pairs)
     designs = fit.structure.terms.on(own[chosen].sample.frame)
@@ -123,7 +123,7 @@ def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:
 
 
 def _free_variables(fit: Fit) -> list[str]:
-    """By importance. A pair could break a variable's constraint."""
+    """The variables without a constraint, which a pair could break, by importance."""
     structure = fit.structure
     constrained = (
         x for term in range(len(structure.labels)) for x in structure.terms[term].constrained
@@ -138,14 +138,16 @@ class Pairs:
     """The candidates for a problem's pairs, among the first of some variables."""
 
     def __init__(self, problem: Problem, variables: Sequence[str], count: int) -> None:
-        self._problem, self._count, frame = problem, count, problem.sample.frame
+        self._problem = problem
+        self._count = count
+        frame = problem.sample.frame
         self._names = screenable(frame, variables)[:_MOST_SCREENED]
         columns = [frame.column(name) for name in self._names]
         self._screen = Screen(columns, problem.weights) if len(columns) > 1 else None
         self._bases: dict[str, tuple[Basis, ...]] = {}
 
     def best(self, estimate: Estimate, weights: Array, level: float = 1) -> list[Term]:
-        """None unless the first is significant at a `level`, with Bonferroni's correction."""
+        """The strongest pairs, or none unless the first is significant after Bonferroni."""
         if self._screen is None:
             return []
         loss = self._problem.reweighted(weights).loss(estimate, plain=True)
@@ -153,10 +155,8 @@ class Pairs:
         order = np.argsort(-statistics.round(5), kind="stable")[: self._count]
         if level < 1 and statistics.max() < scipy.special.chdtri(1, level / len(statistics)):
             return []
-        frame, pairs = (
-            self._problem.sample.frame,
-            self._screen.pairs[order[statistics[order] > 1e-5]],
-        )
+        frame = self._problem.sample.frame
+        pairs = self._screen.pairs[order[statistics[order] > 1e-5]]
         return [pair_term(frame, self._names[a], self._names[b]) for a, b in pairs]
 
     def added(self, terms: Sequence[Term]) -> Problem:

@@ -1,9 +1,10 @@
 """The estimators that choose their own terms, steps and pairs."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,27 +13,100 @@ from sklearn.utils import Tags
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import suggestion, warnings_held_back, whole_number
-from gamboost.families.base import Family, weights_are_precisions
+from gamboost.families.base import Family, has_information, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
+from gamboost.fit.fit import Fit
 from gamboost.fit.history import Choice
+from gamboost.fit.terms import AdditiveTerms
+from gamboost.formula import revision
+from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
 from gamboost.frame.typed_text import require_levels
 from gamboost.frame.weights import as_precisions
+from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
+from gamboost.model.model import Model
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
-from gamboost.sklearn.candidate_formulas import Covariate, menus
+from gamboost.sklearn.candidate_formulas import Covariate, candidate_formulas
 from gamboost.sklearn.search import TwoStageSearch, search_again
-from gamboost.sklearn.task import Task, Terms, as_written
+from gamboost.training import call
+from gamboost.training.additive import additive_problem
+from gamboost.training.checks.convergence import check_end
+from gamboost.training.settings import Settings, boost_control
 
 _PAIRS = 20
+Terms: TypeAlias = Sequence[Term | str]
+_NU = 0.5
+
+
+class Task(NamedTuple):
+    """X and y, which give a problem for any terms, and the model that a search ends in."""
+
+    table: Table
+    response: str
+    settings: Settings
+
+    @classmethod
+    def of(cls, rows: TrainingRows, y: Array, family: Family) -> "Task":
+        response = "(response)" if "y" in rows.columns else "y"
+        weights = None if (rows.weights == 1).all() else rows.weights
+        descent = "fisher" if has_information(family) else "gradient"
+        settings = Settings(
+            family, boost_control(nu=_NU), weights, None, {}, False, False, None, 1, descent,
+            missing="keep",
+        )  # fmt: skip
+        return cls(Table(rows.columns | {response: y}), response, settings)
+
+    def problem(self, terms: Terms) -> Problem:
+        parts = sides(Formula(self.response, terms), self.table)
+        problem = additive_problem([parts], self.table, self.settings)
+        structure = replace(problem.structure, descent=self.settings.descent, unseen="average")
+        return replace(problem, structure=structure)
+
+    def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
+        """The model of a fit, without the automatic terms that it never selected."""
+        used = {fit.structure.labels[term] for term in fit.totals}
+        kept = [term for term in terms if isinstance(term, str) or str(term) in used]
+        problem = _grouped(self.problem(kept or terms[:1]))
+        fit = _moved_to(problem, fit)
+        check_end(fit, problem)
+        return Model(fit.stopped_by(search), problem, Workers())
+
+
+def as_written(problem: Problem) -> str:
+    """The right side, with `.` spelt out, since further terms would change what it stands for."""
+    return revision.text(call.formulas(problem.structure)["mu"]).partition("~")[2]
+
+
+def _grouped(problem: Problem) -> Problem:
+    """The problem with a column's line and its bends grouped, to be drawn as one curve."""
+    structure = problem.structure
+    columns = [tuple(structure.columns([term])) for term in range(len(structure.labels))]
+    counts = Counter(columns)
+    each = (structure.terms[term] for term in range(len(columns)))
+    bases = AdditiveTerms(
+        replace(basis, group=basis.group or own[0]) if len(own) == 1 < counts[own] else basis
+        for basis, own in zip(each, columns, strict=True)
+    )
+    return replace(problem, structure=replace(structure, terms=bases))
+
+
+def _moved_to(problem: Problem, fit: Fit) -> Fit:
+    """The same path, in a problem that has those of its terms that it selected."""
+    old, new = fit.structure, problem.structure
+    steps = tuple(
+        step._replace(term=new.positions[old.labels[step.term]]) for step in fit.path.steps
+    )
+    places = [old.positions[label] for label in new.labels]
+    return Fit(new, replace(fit.path, steps=steps), fit.lambdas[places], fit.dfs[places])
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +140,8 @@ class _Tuned(Boosted):
         self.model_ = task.model(
             [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problems, count))
         )
-        self.mstop_, read = self.model_.mstop, self.model_._structure.all_columns
+        self.mstop_ = self.model_.mstop
+        read = self.model_._structure.all_columns
         shares = self.model_.varimp({name: name for name in read}).to_frame()["share"]
         self.feature_importances_ = shares.reindex(self._names(), fill_value=0).to_numpy()
         return self
@@ -76,7 +151,8 @@ class _Tuned(Boosted):
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
             return [[self.formula.strip().removeprefix("~")]]
-        (columns, clocks), covariates = table.read(list(rows.columns)), []
+        (columns, clocks) = table.read(list(rows.columns))
+        covariates = []
         directions = _directions(self.monotonic_cst, self._names())
         for name in rows.columns:
             require_finite(column := columns[name], name)
@@ -90,7 +166,7 @@ class _Tuned(Boosted):
             direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
             covariates.append(Covariate(name, column, name in clocks, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
-        if not (found := list[Terms](menus(covariates, weights))):
+        if not (found := list[Terms](candidate_formulas(covariates, weights))):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 
@@ -126,7 +202,7 @@ def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -
 
 
 class GAMBoostRegressorCV(_Tuned, Regressor):
-    """A regressor that tunes itself. It takes a table as it is, with text, dates and gaps.
+    """A regressor that tunes itself. It takes a table as it is, with text, dates and NaN.
 
     After fitting, `model_` is an ordinary model, `mstop_` its length, and `feature_importances_`
     each column's share of the fall in risk.

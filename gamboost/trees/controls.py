@@ -7,8 +7,8 @@ from typing import NamedTuple
 from gamboost.errors import flag, number, one_of, suggestion, whole_number
 
 TESTS = ("Teststatistic", "Univariate", "Bonferroni")
-# Scripts write these out. The first change no result, and the others only have their default.
-_IDLE = ("majority", "saveinfo")
+# R's scripts write these out. The first change no result, and the others only have their default.
+_WITHOUT_EFFECT = ("majority", "saveinfo")
 _FIXED: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(["teststat", "splitstat"], ("quadratic", "quad")),
     **dict.fromkeys(["mtry", "nmax", "maxvar"], (inf,)),
@@ -33,7 +33,7 @@ class Controls(NamedTuple):
         if not isinstance(settings, Mapping | None):
             raise ValueError("tree_controls must be a mapping, or come from ctree_control().")
         given = {key: value for key, value in (settings or {}).items() if value is not None}
-        _drop_idle(given)
+        _drop_fixed(given)
         if "alpha" in given:
             level = 1 - number("alpha", given.pop("alpha"), 0, 1, "(]")
             given = {"testtype": "Bonferroni", "mincriterion": level} | given
@@ -56,8 +56,8 @@ class Controls(NamedTuple):
         )
 
 
-def _drop_idle(given: dict[str, object]) -> None:
-    for key in _IDLE:
+def _drop_fixed(given: dict[str, object]) -> None:
+    for key in _WITHOUT_EFFECT:
         flag(key, given.pop(key, True))
     for key, allowed in _FIXED.items():
         if (value := given.pop(key, allowed[0])) not in allowed:

@@ -12,8 +12,9 @@ from gamboost.trees.forest import SHARE, VALUE, Forest
 
 
 def shares(forest: Forest, variable: int, rows: Features, weights: Array) -> Array:
-    """Of each leaf of the trees that split on the variable, end to end."""
-    others, weights = np.arange(len(rows.x)) != variable, weights * rows.applies
+    """The share of the rows that can reach each leaf of the trees that split on the variable."""
+    others = np.arange(len(rows.x)) != variable
+    weights = weights * rows.applies
     found = []
     for tree, used in zip(forest, forest.variables, strict=True):
         if variable in used:
@@ -24,7 +25,7 @@ def shares(forest: Forest, variable: int, rows: Features, weights: Array) -> Arr
 
 
 def dependence(forest: Forest, variable: int, points: Features, shares: Array) -> Array:
-    """Only that variable of the `points` is read. `shares` may be those of a longer forest."""
+    """The mean of the forest at the `points` of one variable. `shares` may be of a longer one."""
     out = np.zeros((points.outputs + 1, points.x.shape[1]))  # with a row for the last class
     own = np.arange(len(points.x)) == variable
     for tree, used in zip(forest, forest.variables, strict=True):

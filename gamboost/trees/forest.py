@@ -37,14 +37,12 @@ class Tree(NamedTuple):
 
     def reached(self, x: Array, levels: Array, heeded: Array) -> Iterator[tuple[int, Array]]:
         """Each leaf's number, with its rows. They go both ways where a variable is not `heeded`."""
-        waiting, numbers = [(0, np.arange(x.shape[1]))], self.leaves.cumsum() - 1
+        waiting = [(0, np.arange(x.shape[1]))]
+        numbers = self.leaves.cumsum() - 1
         while waiting:
             node, rows = waiting.pop()
-            j, left, cut = (
-                int(self.nodes[node, VARIABLE]),
-                int(self.nodes[node, LEFT]),
-                self.nodes[node, CUT],
-            )
+            j, left = int(self.nodes[node, VARIABLE]), int(self.nodes[node, LEFT])
+            cut = self.nodes[node, CUT]
             if not left:
                 yield numbers[node], rows
             elif heeded[j]:
@@ -55,8 +53,9 @@ class Tree(NamedTuple):
                 waiting += [(left, rows), (left + 1, rows)]
 
     def suits(self, levels: Array, outputs: int) -> bool:
-        """Would a descent stay inside the arrays? The kernel trusts that."""
-        own, (j, left, cut) = np.flatnonzero(~self.leaves), self.nodes[~self.leaves, :VALUE].T
+        """Whether walking down the tree stays inside the arrays. The kernel checks no bounds."""
+        own = np.flatnonzero(~self.leaves)
+        (j, left, cut) = self.nodes[~self.leaves, :VALUE].T
         known = (left >= own + 1) & (left < len(self.nodes) - 1) & (j >= 0) & (j < len(levels))
         if not (len(self.nodes) and known.all() and 0 <= self.output <= outputs):
             return False
@@ -80,7 +79,7 @@ class Forest:
 
     @cached_property
     def variables(self) -> list[set[int]]:
-        """Those that each tree splits on."""
+        """The variables that each tree splits on."""
         return [set(tree.splits[:, VARIABLE].astype(int).tolist()) for tree in self]
 
     def gains(self, count: int) -> Array:

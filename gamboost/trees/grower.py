@@ -41,8 +41,8 @@ class _Task(NamedTuple):
     splittry: int
 
 
-class _Room(NamedTuple):
-    """Kernels allocate nothing, and work here."""
+class _Workspace(NamedTuple):
+    """The arrays that the kernels work in, since they allocate nothing."""
 
     nodes: Array
     sides: Array
@@ -69,26 +69,27 @@ class Grower:
         self._task = _Task._make([on.x, on.order, on.levels, rows, sizes, weights, *settings])
         (count, size), most_levels = on.x.shape, int(on.levels.max())
         leaves = max(int(min(len(rows), 2 ** min(controls.maxdepth, 40))), 1)
-        self._room = _Room(
+        self._workspace = _Workspace(
             np.empty((2 * leaves, 6)), np.empty(leaves * most_levels, bool),
             np.empty((2 * leaves, 3), int), np.empty_like(rows), np.empty(size + 1, np.uint32),
             np.zeros(size, np.uint32), np.empty((3, len(rows))), np.zeros((2, size)),
             np.empty((most_levels, 4)), np.empty(most_levels, int),
             np.empty(count), np.empty(count), np.empty(count, bool),
         )  # fmt: skip
-        self._grow = direct(grow, self._task, self._room, np.zeros(2), np.zeros(2))
+        self._grow = direct(grow, self._task, self._workspace, np.zeros(2), np.zeros(2))
 
     def tree(self, u: Array, fitted: Array, output: int = 0) -> tuple[Tree, float]:
         """Fill `fitted` on the rows that count. Returns the fall in the sum of squares too."""
         if not len(self._task.rows):
             return Tree(np.zeros((1, 6)), np.zeros(0, bool), output), 0.0
-        room, u = self._room, np.require(u, float, ["C", "A", "W"])
-        nodes, sides, gain = self._grow(self._task, room, u, fitted)
-        return Tree(room.nodes[:nodes].copy(), room.sides[:sides].copy(), output), gain
+        work = self._workspace
+        u = np.require(u, float, ["C", "A", "W"])
+        nodes, sides, gain = self._grow(self._task, work, u, fitted)
+        return Tree(work.nodes[:nodes].copy(), work.sides[:sides].copy(), output), gain
 
 
 @kernel
-def grow(task: _Task, room: _Room, u: Array, fitted: Array) -> tuple[int, int, float]:
+def grow(task: _Task, room: _Workspace, u: Array, fitted: Array) -> tuple[int, int, float]:
     """Breadth first. Returns the numbers of nodes and of sides, and the tree's gain."""
     nodes, spans = room.nodes, room.spans
     for k in range(task.rows.size):
@@ -119,7 +120,7 @@ def grow(task: _Task, room: _Room, u: Array, fitted: Array) -> tuple[int, int, f
 
 
 @kernel
-def _test(task: _Task, room: _Room, node: Node) -> None:
+def _test(task: _Task, room: _Workspace, node: Node) -> None:
     """Give each variable its statistic and its criterion, and mark those that pass."""
     tested, weights, scores = 0, node.weights, node.scores
     # Reading all rows in their order is quicker than looking up many of them.
@@ -147,7 +148,7 @@ def _test(task: _Task, room: _Room, node: Node) -> None:
 
 
 @kernel
-def _split(task: _Task, room: _Room, node: Node, used: int, own: Array) -> None:
+def _split(task: _Task, room: _Workspace, node: Node, used: int, own: Array) -> None:
     """On the first of the strongest variables that has an admissible split, if any."""
     least = max(task.minbucket, math.ceil(task.minprob * node.size)) * (1 - TIE)
     for _ in range(task.splittry):
@@ -167,7 +168,7 @@ def _split(task: _Task, room: _Room, node: Node, used: int, own: Array) -> None:
 
 
 @kernel
-def _put_in_order(node: Node, order: Array, room: _Room) -> None:
+def _put_in_order(node: Node, order: Array, room: _Workspace) -> None:
     """Into `spare`: the positions of a node's rows, in the order that a variable gives all rows."""
     for k in range(node.rows.size):
         room.places[node.rows[k]] = k + 1
@@ -181,7 +182,7 @@ def _put_in_order(node: Node, order: Array, room: _Room) -> None:
 
 
 @kernel
-def _partition(rows: Array, x: Array, levels: int, cut: float, room: _Room) -> int:
+def _partition(rows: Array, x: Array, levels: int, cut: float, room: _Workspace) -> int:
     """Put the rows that go left first, keeping their order. Returns their number."""
     left = right = 0
     for k in range(rows.size):

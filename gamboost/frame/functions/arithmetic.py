@@ -42,13 +42,13 @@ def _special(name: str) -> Function:
 
 
 def _log(x: Value, base: Value = math.e) -> Array:
-    """Exact at the powers of 2 and 10, so that floor(log(1000, 10)) is 3."""
+    """The logarithm, exact at the powers of 2 and 10, so that floor(log(1000, 10)) is 3."""
     x, base = numbers(x), numbers(base)
     return np.select([base == 10, base == 2], [np.log10(x), np.log2(x)], np.log(x) / np.log(base))
 
 
 def _round(x: Value, digits: Value = 0) -> Array:
-    """To the nearer of the two candidates as they are stored, and only then to the even one."""
+    """x rounded as in R: to the nearer candidate as stored, and only in a tie to the even one."""
     x, digits = numbers(x), whole_number("digits", digits, -20, 20)
     scale = 10.0**digits
     low = np.floor(x * scale)

@@ -10,9 +10,18 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.errors import flag, some, whole_number
-from gamboost.frame.columns import Column, Factor, Level, Matrix, Value, as_factor, label, numbers
+from gamboost.frame.columns import (
+    Column,
+    Factor,
+    Level,
+    Matrix,
+    Value,
+    as_factor,
+    float32_decimals,
+    label,
+    numbers,
+)
 from gamboost.frame.functions.arithmetic import refuse_keywords
-from gamboost.linalg.rounding import as_typed
 
 Memory = dict[str, Any]  # what a function has learnt from the training rows
 _TRUTHS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0)
@@ -32,7 +41,7 @@ class _Crossed(Factor):
 
 
 def ranks(value: Any, levels: Sequence[Level]) -> Array:
-    """From 1, in the order that the levels had in training. NaN where the value is undefined."""
+    """Each value's rank among the training levels, from 1. NaN where the value is undefined."""
     factor = value if isinstance(value, Factor) else Factor.of(np.atleast_1d(value))
     codes = factor.codes_in(levels)
     if unknown := factor[codes < 0].observed().labels:
@@ -49,10 +58,10 @@ def texts(value: Any) -> Array:
 
 
 def as_printed(x: Any) -> Any:
-    """To 15 digits, as R labels numbers, so that 0.1 + 0.2 and 0.3 are one level."""
+    """Numbers rounded to 15 digits, as R labels them, so that 0.1 + 0.2 and 0.3 are one level."""
     if isinstance(x, Factor | Matrix) or np.asarray(x).dtype.kind != "f":
         return x
-    distinct, places = np.unique(as_typed(np.asarray(x, float)), return_inverse=True)
+    distinct, places = np.unique(float32_decimals(np.asarray(x, float)), return_inverse=True)
     printed = [float(f"{value:.15g}") if value % 1 else value for value in distinct.tolist()]
     return np.array(printed)[places].reshape(np.shape(x))
 
@@ -87,19 +96,24 @@ def cut(
 ) -> Factor | Array:
     lowest = flag("include.lowest", keywords.pop("include.lowest", False))
     ordered = flag("ordered_result", keywords.pop("ordered_result", False))
-    right, digits = keywords.pop("right", True), keywords.pop("dig.lab", 6)
+    right = flag("right", keywords.pop("right", True))
+    digits = keywords.pop("dig.lab", 6)
     refuse_keywords(keywords)
-    x, right = numbers(x), flag("right", right)
+    x = numbers(x)
     if np.size(breaks) == 1:
         count = whole_number("The number of intervals", np.ravel(breaks)[0], 2, 10_000)
         breaks = memory.get("breaks") or memory.setdefault("breaks", _even_breaks(x, count))
     if np.isnan(ends := np.unique(numbers(breaks))).any() or len(ends) < 2:
         raise ValueError(f"It needs two or more breaks, as in c(0, 10, 20), not {ends.tolist()}.")
     for places in range(whole_number("dig.lab", digits, 1, 17), 18):  # until no two read alike
-        if len(set(spelt := [f"{end:.{places}g}".replace("i", "I") for end in ends])) == len(ends):
+        if len(set(end_labels := [f"{end:.{places}g}".replace("i", "I") for end in ends])) == len(
+            ends
+        ):
             break
-    spelt[-1] = " Inf" if np.isinf(ends[[0, -1]]).all() else spelt[-1]  # padded, as R does
-    factor = binned(x, ends, spelt, right, lowest)
+    end_labels[-1] = (
+        " Inf" if np.isinf(ends[[0, -1]]).all() else end_labels[-1]
+    )  # padded, as R does
+    factor = binned(x, ends, end_labels, right, lowest)
     if labels is False:
         return np.where(factor.codes < 0, np.nan, factor.codes + 1.0)
     names = factor.levels if labels is None else _distinct(labels, len(factor.levels))
@@ -107,15 +121,15 @@ def cut(
 
 
 def _even_breaks(x: Array, count: int) -> list[float]:
-    """As in R, the ends lie a thousandth of the range beyond the values."""
+    """Evenly spaced breaks. As in R, the ends lie a thousandth of the range beyond the values."""
     ends = np.linspace(x.min(), x.max(), count + 1)
     ends[[0, -1]] += np.ptp(x) / 1000 * np.array([-1, 1])
     return list(ends.tolist())
 
 
-def binned(x: Array, ends: Array, spelt: Sequence[str], right: bool, lowest: bool) -> Factor:
+def binned(x: Array, ends: Array, end_labels: Sequence[str], right: bool, lowest: bool) -> Factor:
     codes = np.searchsorted(ends, x, "left" if right else "right") - 1
-    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(spelt)]
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(end_labels)]
     if lowest:
         end = 0 if right else -1
         codes[x == ends[end]], names[end] = end % len(names), f"[{names[end][1:-1]}]"
@@ -142,7 +156,7 @@ def with_first(factor: Factor, ref: Level) -> Factor:
 
 
 def interaction(*parts: Column, sep: str = ".", first_slowest: bool = False) -> Factor:
-    """With only the combinations that occur."""
+    """The factor of the combinations that occur."""
     factors = [as_factor(part, "its argument") for part in parts]
     order = 1 if first_slowest else -1
     table = np.column_stack([factor.codes for factor in factors[::order]])
@@ -159,7 +173,7 @@ def as_character(x: Column) -> Factor:
 
 
 def as_numeric(memory: Memory, x: Value) -> Array:
-    """As in R, a factor gives the ranks of its levels."""
+    """The numbers or, as in R, the ranks of a factor's levels."""
     if isinstance(x, _Crossed):
         raise ValueError("An interaction has no numbers. Write factor() around it for its ranks.")
     if "levels" not in memory:

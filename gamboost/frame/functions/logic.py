@@ -39,7 +39,7 @@ def equality(compare: np.ufunc) -> Callable[[Value, Value], Truth]:
 
 
 def _as_labels(*sides: Value) -> list[Array]:
-    """Numbers by their first 15 digits. A date's number of days would never match its text."""
+    """Both sides as labels, numbers by 15 digits. Refuses a date as text beside its days."""
     written = [str(x) for side in sides if isinstance(side, str | list) for x in np.ravel(side)]
     dates = [text for text in written if DATE.match(text)]
     for side in (side for side in sides if dates and not isinstance(side, str | list)):
@@ -90,7 +90,7 @@ def negated(a: Array) -> Truth:
 
 
 def among(x: Value, table: Value) -> Truth:
-    """Unlike in R, an undefined value does not become FALSE."""
+    """Whether each x is in the table. Unlike in R, an undefined value does not become FALSE."""
     table = list(table) if isinstance(table, set | frozenset) else table
     both_sides = _as_labels(x, table) if is_text(x) or is_text(table) else map(numbers, (x, table))
     values, wanted = map(np.atleast_1d, both_sides)

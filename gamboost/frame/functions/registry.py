@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamboost.frame.functions import bases, factors, logic, statistics, vectors
+from gamboost.frame.functions import factors, logic, statistics, vectors
 from gamboost.frame.functions.arithmetic import ARITHMETIC, Function, numeric
 from gamboost.trees.controls import ctree_control
 
@@ -48,9 +48,9 @@ REMEMBERING: dict[str, Function] = {
     "scale": statistics.scale,
     "center": lambda memory, x: statistics.scale(memory, x, scale=False),
     "poly": statistics.poly,
-    "bs": bases.bs,
-    "ns": bases.ns,
-    "FP": bases.fractional_polynomials,
+    "bs": statistics.bs,
+    "ns": statistics.ns,
+    "FP": statistics.fractional_polynomials,
 }
 # What R's users reach for, and our way.
 INSTEAD = {

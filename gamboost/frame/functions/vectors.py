@@ -25,7 +25,7 @@ def cbind(*args: Value, **named: Value) -> Matrix:
 def surv(
     time: Value, time2: Value | None = None, event: Value | None = None, **keywords: Value
 ) -> Matrix:
-    """As in R, the second of only two arguments is the event."""
+    """The times and the event. As in R, the second of only two arguments is the event."""
     times = [time] if time2 is None or event is None else [time, time2]
     event = next(given for given in (event, time2, True) if given is not None)
     if keywords.pop("type", kind := "right" if len(times) == 1 else "counting") != kind:
@@ -97,7 +97,7 @@ def listed(*args: object, **named: object) -> object:
 
 
 def subscript(x: Any, *indices: Any) -> object:
-    """Counted from 1. None stands for an index that is left out."""
+    """The entries at some indices, counted from 1. None stands for an index that is left out."""
     if isinstance(x, Matrix):  # whose rows are not picked
         columns = _positions(indices[1], len(x.names), x.names)
         if len(columns) == 1:

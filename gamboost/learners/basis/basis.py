@@ -9,8 +9,7 @@ from gamboost.arrays import Array
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.encoders import Encoder, Indicators, Product, Zero
-from gamboost.learners.basis.level_means import LevelMeans
-from gamboost.learners.learner import LeastSquares, OnRows, Update
+from gamboost.learners.learner import LeastSquares, LevelMeans, OnRows, Update
 from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
@@ -52,7 +51,7 @@ class Basis:
 
     @cached_property
     def variables(self) -> tuple[Expression, ...]:
-        """In order of mention, with `by` last."""
+        """The variables in order of mention, with `by` last."""
         found = dict.fromkeys(leaf.variable for leaf in self.encoder.leaves())
         return tuple(sorted(found, key=lambda variable: variable == self.by))
 
@@ -75,25 +74,27 @@ class Basis:
     def with_strength(self, df: float | None, lambda_: float | None) -> "Basis":
         return replace(self, df=df, lambda_=lambda_ or 0.0)
 
-    def with_room_beside_constant(self) -> "Basis":
-        """The df count a free constant, as a spline's do, but leave at least one to the rest."""
+    def with_df_beyond_constant(self) -> "Basis":
+        """The basis with at least 1 df beside a free constant, which its df count."""
         if not (self.penalty_as_fitted and self.df):
             return self
         df = max(self.df, self.penalty.nullity + min(self.df, 1))
         return replace(self, df=df, uncounted_df=df - self.df)
 
     def reparametrised(self, transform: Array) -> "Basis":
-        """With new coefficients γ, where β = transform · γ, under a ridge penalty."""
+        """The basis in new coefficients γ, where β = transform · γ, under a ridge penalty."""
         width = transform.shape[1]
         if not width:
             raise ValueError("Centring leaves no columns. Use more knots.")
         combined = transform if self.transform is None else self.transform @ transform
-        names, penalty = numbered(width), Penalty.ridge(width)
-        return replace(self, names=names, penalty=penalty, transform=combined)
+        return replace(
+            self, names=numbered(width), penalty=Penalty.ridge(width), transform=combined
+        )
 
     def repeated(self, encoder: Encoder, blocks: Names, coding: Array | None = None) -> "Basis":
-        """One copy for each level or class. `encoder` gives the columns of all copies."""
-        count, transform, units = len(blocks), self.transform, self.to_user_units
+        """A basis with one copy per level or class. `encoder` gives the columns of all copies."""
+        count = len(blocks)
+        transform, units = self.transform, self.to_user_units
         if not isinstance(self.encoder, Indicators) or self.penalty.matrix.ndim > 1:
             check_width(count * self.width)
         if transform is not None or coding is not None:
@@ -131,8 +132,9 @@ class Basis:
             raise ValueError(f"{self.label} has {len(design)} rows, the response {count}.")
 
     def _is_plain_factor(self, design: Design, weights: Array) -> bool:
-        """Unpenalised, with an intercept and treatment contrasts, and perhaps times a number."""
-        rows, penalised = design.storage, self.df or self.lambda_ or self.constraint
+        """Whether it is an unpenalised factor with treatment contrasts, perhaps times a number."""
+        rows = design.storage
+        penalised = self.df or self.lambda_ or self.constraint
         if penalised or design.transform is not None or not isinstance(rows, SparseRows):
             return False
         if rows.values.shape[1] != 2 or rows.columns[:, 0].any() or not rows.columns[:, 1].all():
@@ -147,7 +149,7 @@ class Basis:
 
     @property
     def working_penalty(self) -> Penalty:
-        """On the coefficients as they are fitted."""
+        """The penalty on the coefficients as they are fitted."""
         penalty, units = self.penalty, self.to_user_units
         if units is None or self.penalty_as_fitted:
             return penalty
@@ -155,7 +157,7 @@ class Basis:
 
     @property
     def reported_penalty(self) -> Array:
-        """On the coefficients as they are reported."""
+        """The penalty matrix on the coefficients as they are reported."""
         if self.to_user_units is None or not self.penalty_as_fitted:
             return full(self.penalty.matrix).copy()
         return transformed(self.penalty.matrix, np.linalg.inv(self.to_user_units))

@@ -17,7 +17,7 @@ from gamboost.learners.basis.encoders import (
     Leaf,
     Numbers,
     Product,
-    WithGaps,
+    WithMissing,
 )
 from gamboost.learners.term import Context, Variable, as_variable
 
@@ -41,11 +41,13 @@ class By(NamedTuple):
         return self.levels == "all" or bool(self.variable and context.is_factor(self.variable))
 
     def decided(self, context: Context, variables: Variables, is_smooth: bool) -> "By":
-        """The first level gets an effect of its own, unless another term gives it one."""
+        """This `by` with `levels` set: the first gets an effect unless another term gives one."""
         if self.levels or not self.is_factor(context):
             return self
-        is_left = context.conventions.curve_per_level and not _served(context, variables, is_smooth)
-        return self._replace(levels="all" if is_left else "contrasts")
+        needs_own = context.conventions.curve_per_level and not _has_main_effect(
+            context, variables, is_smooth
+        )
+        return self._replace(levels="all" if needs_own else "contrasts")
 
     def apply(self, basis: Basis, context: Context) -> Basis:
         if self.variable is None:
@@ -64,7 +66,7 @@ class By(NamedTuple):
         return self._blocks(basis, *encode_factor(self.variable, factor, contrast))
 
     def _default_df(self, basis: Basis, blocks: int, df: float, context: Context) -> float:
-        """Each curve gets `df`. In mboost they share it, wherever that is possible."""
+        """The total df, with `df` for each curve. In mboost they share it where they can."""
         free = basis.penalty.nullity
         if context.conventions.room_to_bend:
             return df * blocks if df * blocks > free else free + 2 * blocks
@@ -96,16 +98,17 @@ class By(NamedTuple):
         return result.with_strength(df, None)
 
 
-def _served(context: Context, variables: Variables, is_smooth: bool) -> bool:
-    """Do terms without `by` give these variables an effect, and if need be a curved one?
+def _has_main_effect(context: Context, variables: Variables, is_smooth: bool) -> bool:
+    """Whether terms without `by` give these variables an effect, and if need be a curved one.
 
-    In doubt they do not, since a spare curve costs little and a missing one much.
+    If that is unclear they do not, since a spare curve costs little and a missing one much.
     """
-    columns, curves, lines = context.frame.scope.column_names, [], set()
+    columns = context.frame.scope.column_names
+    curves, lines = [], set()
     for other in (x for x in context.others if x.by is None):
         for part in [other.encoder] if other.kind == "tree" else _summands(other.encoder):
             read = [leaf.variable for leaf in part.leaves()]
-            if _bends(part, other.kind) and len(columns(read)) == len(read):
+            if _is_curve(part, other.kind) and len(columns(read)) == len(read):
                 curves.append(set(columns(read)))
             elif isinstance(part, Numbers | Indicators):
                 lines.add(part.variable)
@@ -119,13 +122,13 @@ def _served(context: Context, variables: Variables, is_smooth: bool) -> bool:
 
 
 def _summands(encoder: Encoder) -> list[Encoder]:
-    if isinstance(encoder, Beside | Centred | WithGaps):
+    if isinstance(encoder, Beside | Centred | WithMissing):
         return [summand for part in encoder.parts for summand in _summands(part)]
     return [encoder]
 
 
-def _bends(encoder: Encoder, kind: str) -> bool:
-    """Freely, in each of its variables."""
+def _is_curve(encoder: Encoder, kind: str) -> bool:
+    """Whether an encoder is free to bend in each of its variables."""
     if isinstance(encoder, Leaf | Product):
         return all(isinstance(leaf, BSplines) for leaf in encoder.leaves())
     return kind in ("smooth", "tree")

@@ -13,7 +13,7 @@ CONTRASTS = tuple(f"contr.{x}" for x in ("treatment", "SAS", "sum", "helmert", "
 
 
 def coding(contrast: str, count: int) -> Array:
-    """A row per level, a column per coefficient."""
+    """The contrast matrix: a row per level, and a column per coefficient."""
     check_width(count)
     if contrast in ("contr.dummy", "contr.treatment") or count == 1:
         return np.eye(count)[:, int(contrast != "contr.dummy") :]
@@ -30,7 +30,7 @@ def coding(contrast: str, count: int) -> Array:
 
 
 def _orthogonal_polynomials(count: int) -> Array:
-    """The values at equally spaced points are the eigenvectors of their recurrence's matrix.
+    """Their values at equally spaced points, as the eigenvectors of their recurrence's matrix.
 
     Running the recurrence, or orthogonalising powers, loses all accuracy at high degrees.
     """

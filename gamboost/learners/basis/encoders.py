@@ -71,7 +71,7 @@ class Fixed(Encoder, concept="fixed rows"):
 
 
 class Zero(Leaf, concept="zero"):
-    """Stands in for a variable that does not vary."""
+    """A column of zeros, for a variable that does not vary."""
 
     def rows(self, frame: Frame) -> SparseRows:
         return SparseRows.dense(np.zeros((len(frame.variable(self.variable)), 1)))
@@ -137,7 +137,7 @@ class OnGrid(Composite, concept="grid"):
     """Two parts, each on its own margin of a grid. The first runs fastest."""
 
     def rows(self, frame: Frame) -> SparseRows:
-        """Row by row, for margins of one length: a list of points, not their grid."""
+        """The design row by row, for margins of one length: a list of points, not their grid."""
         return Product(self.parts[::-1]).rows(frame)
 
     def design(self, frame: Frame) -> Design:
@@ -154,25 +154,25 @@ class Centred(Composite, concept="centred"):
         return SparseRows.dense(self.parts[0].rows(frame).values - self.means)
 
 
-class WithGaps(Composite, concept="with gaps"):
-    """The `width` columns of one part, and a further one for the rows that it cannot read."""
+class WithMissing(Composite, concept="with gaps"):
+    """The `width` columns of one part, and a further one for the rows where it is missing."""
 
     width: int
 
     def rows(self, frame: Frame) -> SparseRows:
-        gaps = frame.gaps(leaf.variable for leaf in self.leaves())
-        known = np.flatnonzero(~gaps)
+        missing = frame.gaps(leaf.variable for leaf in self.leaves())
+        known = np.flatnonzero(~missing)
         own = self.parts[0].rows(frame.take(known)) if known.size else None
         columns = np.full((len(frame), own.values.shape[1] if own else 1), self.width)
         values = np.zeros(columns.shape)
-        values[gaps, 0] = 1
+        values[missing, 0] = 1
         if own:
             columns[known], values[known] = own.columns, own.values
         return SparseRows(columns, values, self.width + 1)
 
 
 class Filled(Composite):
-    """One column, with a `value` in its gaps."""
+    """One column, with `value` where it is missing."""
 
     value: float
 
@@ -184,7 +184,7 @@ class Filled(Composite):
 
 
 class IsMissing(Composite):
-    """1 where one of the parts has a gap."""
+    """1 where one of the parts is missing."""
 
     def rows(self, frame: Frame) -> SparseRows:
         return SparseRows.dense(frame.gaps(leaf.variable for leaf in self.leaves())[:, None])

@@ -51,10 +51,9 @@ class Coded:
         return Combination((self.encoder,), self._coding_of(j))
 
     def picked(self, j: int) -> "Coded":
-        is_alone = len(self.names) == 1
-        return (
-            self if is_alone else Coded(self.encoder, self._coding_of(j)[:, None], (self.names[j],))
-        )
+        if len(self.names) == 1:
+            return self
+        return Coded(self.encoder, self._coding_of(j)[:, None], (self.names[j],))
 
     def _coding_of(self, j: int) -> Array:
         return (np.eye(len(self.names)) if self.coding is None else self.coding)[:, j].copy()
@@ -123,9 +122,6 @@ class Slopes:
     def names(self) -> Sequence[str]:
         return self.labels
 
-    def transposed(self, frame: Frame) -> Array:
-        return np.array(self.numbers(frame))
-
     def numbers(self, frame: Frame) -> list[Array]:
         return [as_numbers(frame.column(name), name) for name in self.columns]
 
@@ -139,7 +135,7 @@ class Slopes:
 
 @dataclass(frozen=True, eq=False)
 class Completed:
-    """A block with its columns' `means` in its gaps."""
+    """A block with its columns' `means` in place of missing values."""
 
     block: Crossed
     means: Array
@@ -174,8 +170,8 @@ class Completed:
 
 
 @dataclass(frozen=True, eq=False)
-class Gaps:
-    """The indicator of the rows in which some variables have a gap."""
+class MissingIndicator:
+    """The indicator of the rows in which one of some variables is missing."""
 
     of: tuple[Expression, ...]
     width = 1
@@ -193,26 +189,27 @@ class Gaps:
     def column(self, j: int) -> Encoder:
         return IsMissing(tuple(map(Zero, self.of)))
 
-    def picked(self, columns: Sequence[int]) -> list["Gaps"]:
+    def picked(self, columns: Sequence[int]) -> list["MissingIndicator"]:
         return [self] * len(columns)
 
 
-Block = Crossed | Slopes | Completed | Gaps
+Block = Crossed | Slopes | Completed | MissingIndicator
 
 
-def with_gap_columns(block: Crossed, frame: Frame) -> list[Block]:
-    """If its variables have gaps, it is filled and followed by their indicator."""
+def with_missing_indicator(block: Crossed, frame: Frame) -> list[Block]:
+    """The block or, if it has missing values, the completed block and their indicator."""
     if not block.width or not frame.scope.saw_gaps(variables := block.variables()[0]):
         return [block]
     if not len(known := frame.with_all(variables)):
         raise ValueError(f"No row has {':'.join(map(str, variables))}. Leave it out.")
-    return [Completed(block, column_means(block.transposed(known).T)), Gaps(variables)]
+    return [Completed(block, column_means(block.transposed(known).T)), MissingIndicator(variables)]
 
 
 def transposed_design(blocks: Sequence[Block], frame: Frame) -> DenseOrSparse:
     if isinstance(frame.columns, MatrixColumns):
         names = [name for block in blocks if isinstance(block, Slopes) for name in block.names()]
-        columns, ones = frame.columns.some(names), np.ones((1, len(frame)))
+        columns = frame.columns.some(names)
+        ones = np.ones((1, len(frame)))
         if isinstance(blocks[-1], Slopes):
             return columns
         if isinstance(columns, np.ndarray):  # followed by the intercept

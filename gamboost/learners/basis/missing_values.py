@@ -1,4 +1,4 @@
-"""A term with one more coefficient, for the rows in which its variables have a gap."""
+"""A term with one more coefficient, for the rows in which one of its variables is missing."""
 
 from dataclasses import replace
 
@@ -9,19 +9,21 @@ from gamboost.arrays import Array
 from gamboost.frame.expression import Variables
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.basis import Basis, check_width, or_identity
-from gamboost.learners.basis.encoders import Beside, Indicators, Intercept, WithGaps, Zero
+from gamboost.learners.basis.encoders import Beside, Indicators, Intercept, WithMissing, Zero
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import Penalty, full
 
 MISSING = "(missing)"
 
 
-def with_gaps(basis: Basis, frame: Frame, weights: Array) -> Basis:
-    """The coefficient is the gaps' difference from the average effect, and is shrunken to that."""
+def with_missing_coefficient(basis: Basis, frame: Frame, weights: Array) -> Basis:
+    """The basis with a penalised coefficient for how such rows differ from the average effect."""
     if not frame.scope.saw_gaps(basis.variables):
         return basis
     width = basis.width if basis.transform is None else len(basis.transform)
-    wider = replace(basis, encoder=WithGaps((basis.encoder,), width), names=(*basis.names, MISSING))
+    wider = replace(
+        basis, encoder=WithMissing((basis.encoder,), width), names=(*basis.names, MISSING)
+    )
     is_ridge = basis.penalty.matrix.ndim == 1 and (basis.penalty.matrix == 1).all()
     is_plain = is_ridge and basis.transform is None and basis.constraint is None
     if basis.kind == "inert" or (
@@ -40,7 +42,7 @@ def with_gaps(basis: Basis, frame: Frame, weights: Array) -> Basis:
     transform = np.block(
         [[or_identity(basis.transform, width), np.zeros((width, 1))], [average, 1]]
     )
-    weight = _like_the_others(basis, design, shares, average)
+    weight = _penalty_of_missing(basis, design, shares, average)
     penalty = (
         np.append(basis.penalty.matrix, weight)
         if basis.penalty.matrix.ndim == 1
@@ -55,8 +57,8 @@ def with_gaps(basis: Basis, frame: Frame, weights: Array) -> Basis:
     )
 
 
-def _like_the_others(basis: Basis, design: Design, shares: Array, average: Array) -> float:
-    """The penalty that, read as a prior, lets the gaps differ as much as the other rows do."""
+def _penalty_of_missing(basis: Basis, design: Design, shares: Array, average: Array) -> float:
+    """The penalty that, read as a prior, lets those rows differ as much as the others do."""
     spread = full(design.gram(shares)) - np.outer(average, average)
     prior = np.linalg.pinv(full(basis.working_penalty.matrix), 1e-12, hermitian=True)
     variance = float(np.vdot(prior, spread))
@@ -64,7 +66,7 @@ def _like_the_others(basis: Basis, design: Design, shares: Array, average: Array
 
 
 def of_constants(variables: Variables) -> Basis:
-    """Variables of one value can still tell the rows that have it from the gaps."""
+    """The basis for constant variables, which only tells observed from missing values."""
     encoder = Beside((Intercept(), *map(Zero, variables)))
     width = 1 + len(variables)
     return Basis(encoder, ("(Intercept)",), Penalty.ridge(1), "levels", transform=np.eye(width, 1))

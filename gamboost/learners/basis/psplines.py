@@ -1,6 +1,7 @@
-"""P-splines in one or two variables: the options that all spline terms share, and their knots."""
+"""P-splines in one or two variables: their options, their knots and their smoothness."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
@@ -12,15 +13,18 @@ from gamboost.arrays import Array
 from gamboost.errors import flag, interval, some, whole_number
 from gamboost.frame.expression import Expression, Variables, title
 from gamboost.learners.basis.basis import MOST_COLUMNS, Basis, check_width, numbered
+from gamboost.learners.basis.by import By
 from gamboost.learners.basis.encoders import BSplines, Product
-from gamboost.learners.term import Context
+from gamboost.learners.term import Context, strength
 from gamboost.linalg.penalties import Penalty
 from gamboost.linalg.rounding import common_step, rounded_breaks
+from gamboost.linalg.smoother import with_df
 from gamboost.linalg.splines import Spline
 
 # An option for all variables, or a list or mapping with an entry for each.
 PerMargin: TypeAlias = ArrayLike | Sequence[object] | Mapping[str, object] | None
 KNOTS = 20  # inner ones, by default
+_NEARLY_FREE = 1e-4  # df above those of a line, which keep a margin's λ finite
 
 
 class Margin(NamedTuple):
@@ -73,7 +77,7 @@ def _quantile_breaks(x: Array, low: float, high: float, count: int) -> Array:
 
 
 def _step(distinct: Array) -> float:
-    """From the last weekday, month or hour back to the first. A continuous variable has none."""
+    """The step from the last weekday, month or hour to the first. 0 for a continuous variable."""
     if not (distinct % 1).any() and np.ptp(distinct) < 2**53:
         return float(np.gcd.reduce(np.diff(distinct).astype(np.int64)))
     return common_step(distinct, 1000) or 0.0
@@ -143,9 +147,66 @@ def _checked_knots(knots: Any) -> int | Array | str:
 
 
 def _mostly_empty(spline: Spline, x: Array) -> bool:
-    """Are most intervals empty, although there are distinct values enough to fill more?"""
+    """Whether most intervals are empty, although there are distinct values enough for more."""
     for values in (x[:500], x):  # the first rows nearly always settle it
         occupied = np.count_nonzero(np.bincount(spline.locate(values)[0]))
         if 2 * occupied >= len(spline.breaks) - 1:
             return False
     return bool(len(np.unique(x)) > 2 * occupied)
+
+
+class Smoothness(NamedTuple):
+    """One df or λ for the whole term or, for a surface, one for each margin."""
+
+    df: float | None
+    lambda_: float | None
+    margins: tuple[float, ...] = ()  # the df of each, or else its λ
+
+    @classmethod
+    def of(cls, df: PerMargin, lambda_: PerMargin, variables: Variables) -> "Smoothness":
+        name, given = ("df", df) if lambda_ is None else ("lambda", lambda_)
+        if isinstance(given, Mapping):
+            given = per_margin(name, given, variables, "nothing")
+        if len(variables) == 1 or not (
+            isinstance(given, list | tuple | np.ndarray) and len(given) == 2
+        ):
+            return cls(*strength(df, lambda_))
+        checked = (strength(x, None)[0] if lambda_ is None else strength(None, x)[1] for x in given)
+        first, second = (value or 0.0 for value in checked)
+        if lambda_ is None:
+            return cls(first * second, None, (first, second))
+        return cls(None, 1.0, (first, second))
+
+    def by_margin(self, basis: Basis, context: Context, order: int) -> Basis:
+        """The basis with the penalty λ₁K₁ ⊗ I + λ₂I ⊗ K₂. Under df, only their ratio is kept."""
+        if not self.margins or basis.kind == "inert":
+            return basis
+        leaves = [x for x in basis.encoder.leaves() if isinstance(x, BSplines)]
+        penalties = []
+        for leaf, value in zip(leaves, self.margins, strict=True):
+            penalty = Penalty.of_differences(leaf.spline.width, order, leaf.spline.cyclic)
+            lambda_ = value if self.df is None else _margin_lambda(leaf, penalty, value, context)
+            penalties.append(penalty.scaled(lambda_))
+        return replace(basis, penalty=Penalty.times(*penalties))
+
+    def finish(
+        self, basis: Basis, by: By, context: Context, default: int, left_out: int = 0
+    ) -> Basis:
+        """The basis with `by` and its df or λ. Centring has removed `left_out` directions."""
+        result = by.finish(basis, context, self.df, self.lambda_, default)
+        if not (self.margins and self.df) or result.kind == "inert":
+            return result
+        if self.df <= left_out:
+            raise ValueError(
+                "These df are those of the plane that centring leaves out. Raise them."
+            )
+        return result.with_strength((self.df - left_out) * (result.width // basis.width), None)
+
+
+def _margin_lambda(leaf: BSplines, penalty: Penalty, df: float, context: Context) -> float:
+    """The λ that gives a margin its df alone, times its width, as the other margin repeats it."""
+    if df < penalty.nullity:
+        least = f"{penalty.nullity}, the dimension that the penalty leaves free"
+        raise ValueError(f"df = {df:g} for {title(leaf.variable)!r} is below {least}.")
+    gram = leaf.design(context.frame).gram(context.weights)
+    return with_df(gram, penalty, max(df, penalty.nullity + _NEARLY_FREE)).lambda_ * len(penalty)

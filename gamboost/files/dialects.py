@@ -1,7 +1,7 @@
-"""The functions whose values differed from R's in version 0.1.0, for the models that it saved.
+"""How the versions that wrote formats 1 and 2 read columns and evaluated expressions.
 
-Their coefficients were fitted to these values, so the right ones would give wrong predictions.
-Each takes a `memory` first.
+Their models' coefficients were fitted to these values, so today's would give wrong predictions.
+The functions are those that differed from R's in version 0.1.0. Each takes a `memory` first.
 """
 
 import math
@@ -13,13 +13,32 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.frame.columns import Column, Factor, Value, as_factor, numbers
+from gamboost.frame.columns import (
+    Clock,
+    Column,
+    Factor,
+    Value,
+    as_factor,
+    first_known,
+    numbers,
+    read_column,
+)
+from gamboost.frame.frame import Dialect
 from gamboost.frame.functions import factors
 from gamboost.frame.functions.arithmetic import Function
 from gamboost.frame.functions.factors import Memory
 from gamboost.frame.functions.logic import Truth, logical
 from gamboost.frame.functions.registry import ORDERINGS, REMEMBERING
 from gamboost.frame.functions.vectors import combine
+
+
+def _read(values: Any, name: str) -> tuple[Column, Clock | None]:
+    """A column whose levels are not merged. Bytes and lists go by their repr, as in b'north'."""
+    if np.ndim(values) == 1 and getattr(values, "dtype", np.dtype(float)).kind in "OS":
+        cells = pd.Series(values)
+        if isinstance(first_known(cells), bytes | list | dict | np.ndarray):
+            values = cells.astype(object).map(str, na_action="ignore")
+    return read_column(values, name)
 
 
 def _texts(value: Any) -> Array:
@@ -73,7 +92,7 @@ def _as_numeric(memory: Memory, x: Value) -> Array:
     return factors.ranks(x, memory["levels"]) if "levels" in memory else numbers(x)
 
 
-DIALECT_1: dict[str, Function] = {
+_FUNCTIONS_1: dict[str, Function] = {
     **{sign: _ordering(sign) for sign in ORDERINGS},
     "==": lambda _, a, b: logical(_equal(a, b)),
     "!=": lambda _, a, b: logical(~_equal(a, b)),
@@ -92,3 +111,6 @@ DIALECT_1: dict[str, Function] = {
     "as.numeric": _as_numeric,
     "as.integer": lambda memory, x: np.trunc(_as_numeric(memory, x)),
 }
+
+
+EARLIER_DIALECTS = {1: Dialect(_read, (), _FUNCTIONS_1), 2: Dialect(_read, (), {})}
