@@ -36,7 +36,7 @@ show(
 )
 save(curves.plot(), options.figures / "curves.png")
 
-# A parametric law models the time itself, so its effects have the opposite sign.
+# A parametric distribution models the time itself, so its effects have the opposite sign.
 linear = "Surv(time, cens) ~ horTh + age + log(pnodes) + log1p(progrec)"
 fits = {
     type(family).__name__: gb.glmboost(linear, patients, family, mstop=500).coef(range(1, 5))

@@ -1,7 +1,7 @@
-"""Daily counts of goosanders, a winter visitor: which law suits counts that are mostly zero?
+"""Daily counts of goosanders, a winter visitor: which distribution suits so many zeros?
 
-The data are `aquabirds` from R's TH.data. Four laws are fitted and tuned on two thirds of the
-years, and scored on the other third.
+The data are `aquabirds` from R's TH.data. Four distributions are fitted and tuned on two thirds of
+the years, and scored on the other third.
 """
 
 import numpy as np
@@ -35,13 +35,13 @@ tuned = {name: model.cvrisk(folds).model for name, model in models.items()}
 
 counts, scores = later["Goosander"], {}
 for name, model in tuned.items():
-    law = model.distribution(later)
+    dist = model.distribution(later)
     scores[name] = {
         "mstop": model.mstop,
-        "loss": -law.logpmf(counts).mean(),
-        "mean": law.mean().mean(),
-        "zeros": law.pmf(0).mean(),
-        "above the 95% quantile": (counts > law.ppf(0.95)).mean(),
+        "loss": -dist.logpmf(counts).mean(),
+        "mean": dist.mean().mean(),
+        "zeros": dist.pmf(0).mean(),
+        "above the 95% quantile": (counts > dist.ppf(0.95)).mean(),
     }
 scores["observed"] = {"mean": counts.mean(), "zeros": (counts == 0).mean()}
 show(f"On the {len(later)} held-out days", pd.DataFrame(scores).T.round(3))

@@ -17,9 +17,8 @@ _CONCEPTS_OF_CLASSES = {
 
 def from_1_to_2(old: Tree) -> Tree:
     family = old["fit"]["structure"]["family"]
-    own = family["is"] == "own family"
-    fit = _value(old["fit"])
-    support = _value(old["support"])
+
+    fit, support = _value(old["fit"]), _value(old["support"])
     structure, path = fit["structure"], fit["path"]
     linear = isinstance(structure["bases"], dict)
     terms = structure["bases"].pop("blocks") if linear else structure["bases"]
@@ -32,7 +31,7 @@ def from_1_to_2(old: Tree) -> Tree:
         "format": 2,
         "version": "0.1.0",
         "family": {"name": family["name"], "parameters": {}, "own": True, "complete": False}
-        if own
+        if family["is"] == "own family"
         else {"name": family["is"], "parameters": structure["family"]},
         "predictors": [predictor | {"terms": terms}],
         "columns": structure["bases"] if linear else None,

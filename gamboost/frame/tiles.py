@@ -49,7 +49,8 @@ def on_blocks(
     leading = [layer.spans for layer in each if is_dask(layer.source) or not has_dask]
     steps = [choose((x[k] for x in leading if k in x), default=1) for k in range(len(shape))]
     size = _grown(steps, shape)
-    return _by_dask(job, layers, shape, size) if has_dask else _in_turn(job, layers, shape, size)
+    tiles = _split(tuple(slice(0, n) for n in shape), size)
+    return _by_dask(job, layers, tiles, size) if has_dask else _in_turn(job, layers, tiles, shape)
 
 
 def _grown(steps: Sequence[int], shape: Sequence[int]) -> list[int]:
@@ -68,7 +69,7 @@ def _split(whole: Block, size: Sequence[int]) -> Iterator[Block]:
 
 
 def _in_turn(
-    job: Job[Done], layers: Mapping[str, Layer], shape: tuple[int, ...], size: list[int]
+    job: Job[Done], layers: Mapping[str, Layer], tiles: Iterator[Block], shape: tuple[int, ...]
 ) -> Iterator[tuple[Block, Done]]:
     # An axis that few layers have, such as time, runs fastest, so that the others stay in memory.
     """The results block by block, reading each tile when it is needed."""
@@ -76,7 +77,7 @@ def _in_turn(
     axes = {name: layer.axes for name, layer in layers.items()}
     places: dict[str, Block] = {}
     parts: dict[str, Array] = {}
-    tiles = _split(tuple(slice(0, n) for n in shape), size)
+
     for tile in sorted(tiles, key=lambda tile: [tile[axis].start for axis in order]):
         for name, layer in layers.items():
             if places.get(name) != (place := layer.within(tile)):
@@ -85,7 +86,7 @@ def _in_turn(
 
 
 def _by_dask(
-    job: Job[Done], layers: Mapping[str, Layer], shape: tuple[int, ...], size: list[int]
+    job: Job[Done], layers: Mapping[str, Layer], tiles: Iterator[Block], size: list[int]
 ) -> Iterator[tuple[Block, Done]]:
     """The results from one graph, since a layer may need all of another, as if standardised."""
     import dask
@@ -106,7 +107,7 @@ def _by_dask(
     work = partial(
         dask.delayed(lambda *args: list(_of_tile(*args))), dask.delayed(job, traverse=False)
     )
-    tiles = _split(tuple(slice(0, n) for n in shape), size)
+
     tasks = [
         work(tile, axes, {name: read(tile) for name, read in readers.items()}) for tile in tiles
     ]

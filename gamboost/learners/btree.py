@@ -123,8 +123,8 @@ class Trees(Basis):
     def grower(
         self, term: int, rows: Features, sizes: Array, weights: Array, balance: float
     ) -> "TreeLearner":
-        controls, each = Controls().changed(self.controls), weights.reshape(self.outputs, -1)
-        growers = [Grower(rows, sizes, own, controls) for own in each]
+        controls = Controls().changed(self.controls)
+        growers = [Grower(rows, sizes, own, controls) for own in weights.reshape(self.outputs, -1)]
         return TreeLearner(term, rows, weights, growers, balance)
 
 

@@ -25,13 +25,12 @@ _MOST_NAMED = 12  # lines in a legend
 _SIZE = (5.6, 3.6)
 
 
-def _ranking(names: pd.Index, quantity: str, ax: Ax | None) -> tuple[Figure | Ax, Axes]:
+def _ranking(names: pd.Index, ax: Ax | None) -> tuple[Figure | Ax, Axes]:
     """Axes with a row per name, the first on top."""
     texts = [wrapped(str(name), 44) for name in names]
     lines = sum(max(text.count("\n"), 0.4) + 0.6 for text in texts)
     result, (one,) = panels(1, ax, (6.4, 0.9 + 0.26 * max(lines, 3)))
     name_rows(one, texts)
-    label(one, quantity)
     return result, one
 
 
@@ -41,7 +40,7 @@ def bars(
     """A bar per value, in order. Negative bars, and bars short of a `cutoff`, get other colours."""
     title = f"The first {MOST_BARS} of {len(values)}" if len(values) > MOST_BARS else ""
     values = values.iloc[:MOST_BARS]
-    result, one = _ranking(values.index, quantity, ax)
+    result, one = _ranking(values.index, ax)
     colours = [PALE if cutoff and x < cutoff else colour(int(x < 0)) for x in values]
     one.barh(range(len(values)), values, height=0.7, **look.marks(color=colours))
     one.axvline(cutoff, color=GREY, linewidth=0.8, linestyle="--" if cutoff else "-")
@@ -81,7 +80,8 @@ def waterfall(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> 
 def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
     """A point and an interval per row, from the columns of an estimate and its two ends."""
     estimate, lower, upper = table.to_numpy().T
-    result, one = _ranking(table.index.map(look.text), look.text(quantity), ax)
+    result, one = _ranking(table.index.map(look.text), ax)
+    label(one, look.text(quantity))
     style = look.marks(color=colour(0), markersize=5)
     one.axvline(0, color=PALE, linewidth=0.6)
     one.hlines(range(len(table)), lower, upper, color=style["color"], alpha=0.6)

@@ -174,7 +174,8 @@ def cvrisk(
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
         further, starts = run(count, starts)
         risk = np.hstack([risk, further[:, 1:]])
-        grid, end = np.append(grid, np.arange(end + spacing, end + count + 1, spacing)), end + count
+        grid = np.append(grid, np.arange(end + spacing, end + count + 1, spacing))
+        end += count
     warning = ""
     if end and (risk == risk[:, :1]).all():
         warning = (

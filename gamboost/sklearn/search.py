@@ -111,12 +111,11 @@ def search_again(
 
 def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:
     problem, (weights, scored, _), start = job
-    held_out = problem.restricted(scored)
     return boost(
         problem.reweighted(weights),
         MOST_STEPS,
         start,
-        held_out=held_out,
+        held_out=problem.restricted(scored),
         patience=_PATIENCE,
         least_gain=least_gain,
     )

@@ -268,13 +268,13 @@ def test_polynomial_contrasts_against_exact_fractions(count):
 
 
 def test_masks_hold_in_the_estimators_and_in_coordinates():
-    gappy = X.to_numpy(copy=True)
-    gappy[::9, 0] = np.nan
-    masked = np.ma.masked_equal(np.nan_to_num(gappy, nan=-9999), -9999)
+    with_nan = X.to_numpy(copy=True)
+    with_nan[::9, 0] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(with_nan, nan=-9999), -9999)
     fitted = GAMBoostRegressorCV(random_state=0).fit(X.to_numpy(), DATA["y"])
     packed = xarray.DataArray(masked.data, attrs={"_FillValue": -9999})
     for given in masked, packed:
-        assert_allclose(fitted.predict(given), fitted.predict(gappy))
+        assert_allclose(fitted.predict(given), fitted.predict(with_nan))
     with pytest.raises(ValueError, match="sample_weight contains NaN"):
         GAMBoostRegressor().fit(X, DATA["y"], masked[:, 0])
     with pytest.raises(ValueError, match="coordinates is missing in 10"):

@@ -37,7 +37,7 @@ def test_python_may_pass_the_index_itself():
     assert_allclose(model.fitted(), gb.gamboost("y ~ x", LONG).fitted())
 
 
-def test_gaps_in_either_drop_their_rows():
+def test_missing_values_in_either_drop_their_rows():
     rows, short = (
         ROWS.replace({"i": {1: np.nan}}),
         SHORT | {"x": SHORT["x"].mask(lambda x: x > 0.9)},

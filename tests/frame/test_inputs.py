@@ -1,4 +1,4 @@
-"""The tables that people have: their types, their gaps and their faults."""
+"""The tables that people have: their types, their missing values and their faults."""
 
 import numpy as np
 import pandas as pd

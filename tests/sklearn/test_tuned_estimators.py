@@ -150,7 +150,7 @@ def test_overfitting_is_not_called_stopping_early():
         )  # a warning would fail
 
 
-def test_three_classes_with_gaps_in_any_column():
+def test_three_classes_with_missing_values_in_any_column():
     X = DATA[COLUMNS].mask(np.arange(2500).reshape(500, 5) % 13 == 0)
     fitted = GAMBoostClassifierCV(random_state=0).fit(X, DATA["grade"])
     clean = GAMBoostClassifierCV(random_state=0).fit(DATA[COLUMNS], DATA["grade"])
