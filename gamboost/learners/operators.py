@@ -183,12 +183,10 @@ def _extremes_of(encoder: Encoder, frame: Frame) -> Array:
             return reduce(_all_pairs, (_extremes_of(part, frame) for part in encoder.parts))
         case Product():
             return reduce(np.kron, (_extremes_of(part, frame) for part in encoder.parts))
-    raise ValueError(
-        "A constraint cannot be constraints across such a term. For space, use bspatial()."
-    )
+    raise ValueError("A constraint cannot be held across such a term. For space, use bspatial().")
 
 
 def _all_pairs(left: Array, right: Array) -> Array:
     if len(left) * len(right) > MOST_COLUMNS:
-        raise ValueError("A constraint cannot be constraints across so many variables or levels.")
+        raise ValueError("A constraint cannot be held across so many variables or levels.")
     return np.hstack([np.repeat(left, len(right), axis=0), np.tile(right, (len(left), 1))])
