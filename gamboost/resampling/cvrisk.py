@@ -209,15 +209,13 @@ def farthest(extend: int | None, end: int, conventions: Conventions) -> int:
 
 def scoring(risk: Array, family: Family) -> Array:
     """As `scores`, with a warning if a few folds cannot score, and an error if half cannot."""
-    can_score = scores(risk, family)
-    if failed := np.flatnonzero(~can_score).tolist():
-        message = (
-            f"Fold {some(failed)} of {len(can_score)} cannot score the model. {why_not(family)}"
-        )
-        if 2 * len(failed) >= len(can_score):
+    able = scores(risk, family)
+    if unable := np.flatnonzero(~able).tolist():
+        message = f"Fold {some(unable)} of {len(able)} cannot score the model. {why_not(family)}"
+        if 2 * len(unable) >= len(able):
             raise ValueError(f"{message} Use fewer folds, or strata=.")
         warn(f"{message} Such folds are left out. Use fewer folds, or strata=.")
-    return can_score
+    return able
 
 
 def why_not(family: Family) -> str:
