@@ -51,17 +51,17 @@ def load(
     >>> gb.load(folder / "bodyfat.gamboost", bodyfat)[200].mstop
     200
     """
-    fit, support = archive.read(path, family, objects or {})
+    fit, summary = archive.read(path, family, objects or {})
     kind = LSSModel if len(fit.structure.predictors) > 1 else Model
     if data is None:
-        return kind(fit, None, Workers(), support)
+        return kind(fit, None, Workers(), summary)
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
     problem = later_problem(fit.structure, data, weights, offset, objects or {}, None)
     if not _reproduces(fit, problem):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
-    if changed := differences(support, fit.structure, problem.sample.frame, problem.y):
+    if changed := differences(summary, fit.structure, problem.sample.frame, problem.y):
         raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
     return kind(fit, problem, Workers())
 

@@ -1,53 +1,80 @@
-"""Values that are linear in the terms' totals: effects, their slopes, and predictions."""
+"""The sum of some terms at some points. Predictions, effects, slopes and bands all read this."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.effects.centring import Mean
-from gamboost.effects.partial.partial_dependence import Averaged
+from gamboost.effects.average_effect import Mean, TermOnRows
+from gamboost.fit.designs import TermDesign, add_effects
 from gamboost.fit.fit import Structure
+from gamboost.fit.path import Path
 from gamboost.frame.frame import Frame
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 
-Totals = Mapping[int, Update]
-
-
-class Piece(NamedTuple):
-    term: int
-    design: OnRows | Averaged
-    factor: Array | float = 1.0  # one for all points, or one for each
+Offset: TypeAlias = Array | float  # one number, one for each point, or a row for each class
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
-    """Its values have a row per class, or only one, and a column per point."""
+class LinearPredictor:
+    """Σ design(term) · total(term), less any `means`, plus any `offset`.
 
-    shape: tuple[int, int]
-    pieces: list[Piece]
+    It holds no coefficients, so it serves the fit, a bootstrap draw and a refit alike.
+    """
+
+    shape: tuple[int, int]  # of the values: a row per class, or only one, and a column per point
+    terms: Collection[int]
+    design: Callable[[int], TermDesign]  # asked for term by term, so that few need be in memory
+    offset: Offset | None = None  # None for an effect, as opposed to a prediction
     means: Mapping[int, Mean] = field(default_factory=dict)  # of the terms to centre
-    start: Array | float | None = None  # the offset, which makes it a prediction
 
     @classmethod
-    def of(cls, structure: Structure, size: int, pieces: Iterable[Piece]) -> "Form":
-        return cls((len(structure.classes) or 1, size), list(pieces))
+    def of(
+        cls, structure: Structure, size: int, designs: Mapping[int, TermDesign],
+        offset: Offset | None = None,
+    ) -> "LinearPredictor":  # fmt: skip
+        """The sum of some designs that are already built, each on `size` points."""
+        return cls((structure.outputs, size), designs.keys(), designs.__getitem__, offset)
 
-    def values(self, totals: Totals) -> Array:
-        values = np.zeros(self.shape) + (0.0 if self.start is None else self.start)
-        for term, design, factor in self.pieces:
-            if term in totals:
-                values += factor * design.dot(totals[term]).reshape(self.shape)
+    def values(self, totals: Mapping[int, Update]) -> Array:
+        """The values under some totals of the terms. A term without a total counts as 0."""
+        values = np.zeros(self.shape)
+        add_effects(self.design, self.terms, totals, values.ravel())
         for term in self.means.keys() & totals.keys():
             values -= self.means[term](totals[term])[:, None]
+        if self.offset is not None:
+            values += self.offset
         return values
+
+    def increments(self, path: Path) -> Array:
+        """What each step adds to the values on new rows, as steps × classes × rows."""
+        out = np.zeros((len(path), *self.shape))
+        for term in self.terms:
+            design = self.design(term)
+            assert isinstance(design, TermOnRows)
+            steps, updates = path.updates(term)
+            design.add_each(updates, effects := np.zeros((len(steps), *self.shape)))
+            out[steps] = effects
+        return out
+
+
+class WeightedSum(NamedTuple):
+    """A linear combination of one term's designs, such as a difference quotient."""
+
+    summands: Sequence[tuple[Array | float, OnRows]]  # a factor for all points, or one for each
+    outputs: int
+
+    def add(self, update: Update, out: Array) -> None:
+        values = out.reshape(self.outputs, -1)
+        for factor, design in self.summands:
+            values += factor * design.dot(update).reshape(values.shape)
 
 
 def at_points(structure: Structure, term: int, points: Frame) -> OnRows:
-    """A list of points has no margins, even if the model was fitted on a grid."""
+    """A term's design on a list of points, even if the model was fitted on a grid's margins."""
     basis = structure.terms[term]
     if structure.on_grid:
         return Design(basis.encoder.rows(points), basis.transform)

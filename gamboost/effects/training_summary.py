@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.effects.histogram import histogram, rug
-from gamboost.effects.typical import rounded_median, typical_row
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Column, Factor, Matrix
+from gamboost.frame.columns import Column, Factor, Matrix, is_missing
 from gamboost.frame.frame import Frame
 from gamboost.frame.reading import Sample
-from gamboost.linalg.rounding import SHORT_GRID, common_step
+from gamboost.linalg.rounding import SHORT_GRID, common_step, rounded_breaks
 
 POINTS = 100  # per variable, at which an effect is evaluated
-_OFFSET = "(offset)"
+OFFSET = "(offset)"
+_EVEN_BINS = 32
+_MOST_QUANTILES = 16  # further edges of a histogram, so that skewed values are resolved too
+_TICKS = 256  # of a rug
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,12 @@ class TrainingSummary:
             self, frame=None, weights=None, offset=None, structure=None,
             rugs={}, histograms=self.histograms | histograms,
         )  # fmt: skip
+
+    @property
+    def weight_shares(self) -> Array:
+        """The weights of the frame's rows, scaled to sum to 1."""
+        assert self.weights is not None
+        return self.weights / self.weights.sum()
 
     def is_factor(self, name: str) -> bool:
         if self.frame is None:
@@ -101,8 +108,8 @@ class TrainingSummary:
     def typical_offset(self) -> Array:
         """Of one that was given by row, as one row."""
         if self.offset is not None:
-            self.typicals[_OFFSET] = rounded_median(self.offset, self.weights)
-        return np.asarray(self.typical(_OFFSET))
+            self.typicals[OFFSET] = rounded_median(self.offset, self.weights)
+        return np.asarray(self.typical(OFFSET))
 
     def is_outside(self, name: str, values: Column) -> bool:
         known = (
@@ -113,7 +120,7 @@ class TrainingSummary:
         return bool(values.min() < self.rug(name)[0] or values.max() > self.rug(name)[-1])
 
     def near(self, first: str, second: str) -> Array:
-        """Which points of the two variables' lattice lie near a row."""
+        """Which points of the two variables' grid lie near a row."""
         key = repr((first, second))
         if key not in self.masks:
             x, y = self._numbers(first), self._numbers(second)
@@ -146,3 +153,69 @@ def _near(x: Array, y: Array) -> Array:
     reach = np.clip(1.2 * POINTS / np.sqrt(occupied.sum() or 1), 3.5, 10)
     grown = distance_transform_edt(~np.pad(occupied, border)) <= 2 * reach
     return np.array(distance_transform_edt(grown)[border:-border, border:-border] > reach)
+
+
+def histogram(values: Array) -> Array:
+    """Three rows: each bin's lower and upper edge, and its count.
+
+    The ends of the range have bins of no width. So have large heaps, and values on a short grid.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    is_exact = counts >= max(len(values) / 5, 10)
+    is_exact[[0, -1]] = True
+    if is_exact.all() or common_step(distinct, SHORT_GRID):
+        return np.array([distinct, distinct, counts], float)
+    exact, rest = distinct[is_exact], distinct[~is_exact].repeat(counts[~is_exact])
+    shares = np.linspace(0, 1, min(len(rest) // 10, _MOST_QUANTILES) + 1)[1:-1]
+    quantiles = rounded_breaks(
+        np.unique([exact[0], *np.quantile(rest, shares), exact[-1]]), distinct
+    )
+    edges = np.unique([*np.linspace(exact[0], exact[-1], _EVEN_BINS + 1), *quantiles, *exact])
+    inside = np.histogram(rest, edges)[0]
+    bins = np.hstack([[exact, exact, counts[is_exact]], [edges[:-1], edges[1:], inside]])
+    bins = bins[:, bins[2] > 0]
+    return bins[:, np.lexsort(bins[1::-1])]
+
+
+def rug(bins: Array) -> Array:
+    """Evenly spaced order statistics, as if each bin's rows were spread evenly over it."""
+    lower, upper, counts = bins
+    ends = counts.cumsum()
+    ranks = np.linspace(0, ends[-1] - 1, int(min(ends[-1], _TICKS))).round()
+    own = ends.searchsorted(ranks, "right")
+    return upper[own] - (upper - lower)[own] * (ends[own] - ranks - 0.5) / counts[own]
+
+
+def distinct_rows(column: Column, weights: Array | None = None) -> tuple[Array, Array, Array]:
+    """The distinct values in rising order, a row that holds each, and the weight of all that do."""
+    rows = np.flatnonzero(~is_missing(column))
+    if isinstance(column, Factor | Matrix):
+        column = column.codes if isinstance(column, Factor) else column.values[:, 0]
+    values, first, places = np.unique(column[rows], return_index=True, return_inverse=True)
+    return values, rows[first], np.bincount(places, None if weights is None else weights[rows])
+
+
+def typical_row(column: Column, weights: Array | None = None) -> int:
+    """One with the commonest level, or with the lower median."""
+    _, rows, counts = distinct_rows(column, weights)
+    if not len(rows):
+        return 0
+    if isinstance(column, Factor):
+        return rows[counts.argmax()]
+    return rows[counts.cumsum().searchsorted(counts.sum() / 2)]
+
+
+def rounded_median(values: Array, weights: Array | None) -> Array:
+    """As one row. It keeps two digits of the quartiles' distance, and so is no row's own value.
+
+    The columns of a matrix belong together, so they get their means.
+    """
+    if values.ndim > 1:
+        known = ~np.isnan(values).any(axis=1)
+        return np.average(
+            values[known], 0, None if weights is None else weights[known], keepdims=True
+        )
+    median, known = values[[typical_row(values, weights)]], values[~np.isnan(values)]
+    if not (known.size and (spread := np.ptp(np.quantile(known, [0.25, 0.75])))):
+        return median
+    return np.clip(median.round(2 - int(np.floor(np.log10(spread)))), known.min(), known.max())

@@ -30,9 +30,9 @@ _FAULTS = (
 )  # fmt: skip
 
 
-def write(path: str | os.PathLike[str], fit: Fit, support: TrainingSummary) -> None:
+def write(path: str | os.PathLike[str], fit: Fit, summary: TrainingSummary) -> None:
     writer = Writer()
-    content = json.dumps(writer.tree(described(fit, support)))
+    content = json.dumps(writer.tree(described(fit, summary)))
     try:
         with _opened(Path(path)) as file, zipfile.ZipFile(file, "w", ZIP_DEFLATED) as archive:
             archive.writestr("model.json", content)

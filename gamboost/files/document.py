@@ -40,7 +40,7 @@ def _terms_of(structure: Structure) -> Tree:
     }
 
 
-def described(fit: Fit, support: TrainingSummary) -> Tree:
+def described(fit: Fit, summary: TrainingSummary) -> Tree:
     structure, start, steps = fit.structure, fit.path.start, fit.path.steps
     later = (step.nuisance for step in steps)
     updates = [x.flat() if isinstance(x := step.update, Forest) else x for step in steps]
@@ -69,7 +69,7 @@ def described(fit: Fit, support: TrainingSummary) -> Tree:
             "nuisance": np.array([start.earlier_nuisance, start.nuisance, *later]),
         },
         "support": _picked(
-            support, "histograms", "values", "masks", "fingerprint", "total_weight", "shares",
+            summary, "histograms", "values", "masks", "fingerprint", "total_weight", "shares",
             "means", "typicals",
         ),
     }  # fmt: skip

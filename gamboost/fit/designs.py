@@ -1,9 +1,9 @@
 """The terms' designs on the rows of one table, or on the selection `rows` of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +12,25 @@ from gamboost.arrays import Array, DenseOrSparse
 from gamboost.frame.frame import Frame
 from gamboost.jit.simd import aligned
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.learner import OnRows
+from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 from gamboost.linalg.storage import SparseRows
+
+
+class TermDesign(Protocol):
+    """What can add a term's effect to some points. With classes, their points follow each other."""
+
+    def add(self, update: Any, out: Array, /) -> None: ...
+
+
+def add_effects(
+    design: Callable[[int], TermDesign], terms: Container[int], totals: Mapping[int, Update],
+    out: Array,
+) -> None:  # fmt: skip
+    """Add to `out` the effect of each of `terms` that has a total."""
+    for term, total in totals.items():
+        if term in terms:
+            design(term).add(total, out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -186,6 +186,15 @@ class Structure:
         """Those with a predictor of their own."""
         return list(self.levels[:-1]) if self.family.per_class else []
 
+    @property
+    def outputs(self) -> int:
+        """How many values a predictor has in each row: one for each of `classes`, or else one."""
+        return len(self.classes) or 1
+
+    def key(self, term: int) -> str:
+        """The name under which a file keeps the summaries of a single predictor's term."""
+        return f"{self.parameters[0]} {term}"
+
     def scale(self, quantity: str) -> str:
         return f"{quantity} ({self.family.link_scale})" if self.family.link_scale else quantity
 

@@ -119,8 +119,11 @@ def bands(effects: list[Effect], view: View, refit: Refit, bootstrap: Bootstrap)
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
     effects = [replace(effect, gap=None) for effect in effects]
-    estimates, forms = refit(), (effect.form(view) for effect in effects)
-    draws = [np.array([form.values(x.totals).ravel() for x in estimates]) for form in forms]
+    estimates, predictors = refit(), (effect.linear_predictor(view) for effect in effects)
+    draws = [
+        np.array([predictor.values(x.totals).ravel() for x in estimates])
+        for predictor in predictors
+    ]
     ends = zip(effects, map(bootstrap.ends, draws), strict=True)
     return Bands(
         [replace(effect, values=effect.values | x) for effect, x in ends], draws, bootstrap

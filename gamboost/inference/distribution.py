@@ -33,15 +33,15 @@ class Distribution(Result):
     Classes that are not numbers count as their positions, and may be given by name.
     """
 
-    _situation: DistributionInputs
+    _inputs: DistributionInputs
 
     def mean(self) -> Array:
         """The expected response. Where tails are too heavy for one, NaN or ∞, as in SciPy."""
-        return self._at(self._situation.law.mean)
+        return self._at(self._inputs.law.mean)
 
     def var(self) -> Array:
         """The variance."""
-        return self._at(self._situation.law.var)
+        return self._at(self._inputs.law.var)
 
     def std(self) -> Array:
         """The standard deviation."""
@@ -53,29 +53,29 @@ class Distribution(Result):
 
     def cdf(self, x: ArrayLike) -> Array:
         """P(y ≤ x)."""
-        return self._at(self._situation.law.cdf, self._outcomes(x))
+        return self._at(self._inputs.law.cdf, self._outcomes(x))
 
     def sf(self, x: ArrayLike) -> Array:
         """P(y > x)."""
-        return self._at(self._situation.law.sf, self._outcomes(x))
+        return self._at(self._inputs.law.sf, self._outcomes(x))
 
     def ppf(self, q: ArrayLike) -> Array:
         """The q quantile. For several in each row, give a column: `ppf([[0.1], [0.9]])`."""
-        return self._at(self._situation.law.ppf, self._probabilities("q", q))
+        return self._at(self._inputs.law.ppf, self._probabilities("q", q))
 
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
         """The ends of a central prediction interval. One for counts covers at least this share."""
         tail = (1 - self._probabilities("confidence", confidence)) / 2
-        quantiles = partial(self._at, self._situation.law.ppf)
+        quantiles = partial(self._at, self._inputs.law.ppf)
         return quantiles(tail), quantiles(1 - tail)
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
         """A draw for each row or, with `size=(k, rows)`, k of them."""
-        count = len(self._situation.rows)
+        count = len(self._inputs.rows)
         shape = (count,) if size is None else tuple(whole_number("size", n) for n in np.ravel(size))
         if count != 1 and shape[-1:] != (count,):
             raise ValueError(f"size must end with the number of rows, as in (100, {count}).")
-        draw = partial(self._situation.law.rvs, size=shape, random_state=generator(random_state))
+        draw = partial(self._inputs.law.rvs, size=shape, random_state=generator(random_state))
         return self._at(draw)
 
     @property
@@ -102,7 +102,7 @@ class Distribution(Result):
         """Each row's mean, standard deviation, and three centiles. For counts, also P(0)."""
         table = {"mean": self.mean(), "std": self.std()}
         table |= {f"{percent}%": self.ppf(percent / 100) for percent in (5, 50, 95)}
-        if self._is_discrete and not self._situation.levels:
+        if self._is_discrete and not self._inputs.levels:
             table["P(0)"] = self.pmf(0)
         return pd.DataFrame({name: np.ravel(x) for name, x in table.items()}, self._index())
 
@@ -119,11 +119,11 @@ class Distribution(Result):
         """
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
         names = self._variables() if x is None else np.ravel(x).tolist()
-        structure, classes = self._situation.fit.structure, self._situation.levels
+        structure, classes = self._inputs.fit.structure, self._inputs.levels
         known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
         if not 0 < len(names) <= MOST_PANELS or not set(names) <= set(known):
             raise ValueError(f"x must name up to {MOST_PANELS} of the columns: {some(known)}.")
-        if self._situation.gaps.all():
+        if self._inputs.gaps.all():
             raise ValueError("No row is complete, so there is nothing to plot.")
         panels = [self._centiles(name, levels) for name in names]
         named = [level for level in classes if isinstance(level, str)]
@@ -131,53 +131,53 @@ class Distribution(Result):
         return centile_plot.draw(panels, response, ax)
 
     def _index(self) -> pd.Index:
-        return self._situation.rows.index
+        return self._inputs.rows.index
 
     def _variables(self) -> list[str]:
-        fit, rows = self._situation.fit, self._situation.rows
+        fit, rows = self._inputs.fit, self._inputs.rows
         names = fit.structure.columns(sorted(fit.totals)) or fit.structure.all_columns[:1]
         return [name for name in names if not isinstance(rows.column(name), Matrix)]
 
     def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
-        situation, along = self._situation, self._situation.along(name)
-        structure, values = situation.fit.structure, Distribution(along).ppf(np.c_[levels])
+        inputs, along = self._inputs, self._inputs.along(name)
+        structure, values = inputs.fit.structure, Distribution(along).ppf(np.c_[levels])
         curves, observed = pd.DataFrame(values.T, along.rows.index, levels), None
-        variables = [v for term in situation.fit.totals for v in structure.terms.variables[term]]
+        variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
         log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
-        if structure.all_columns != [name] or np.ndim(situation.offsets[0]):
+        if structure.all_columns != [name] or np.ndim(inputs.offsets[0]):
             return centile_plot.Centiles(curves, "all else typical", log, None)
         with suppress(ValueError):  # the rows need not hold the response, nor it be one number
-            column = situation.rows.column(name)
+            column = inputs.rows.column(name)
             assert not isinstance(column, Matrix)
             places = for_display(column, name, structure.scope)
-            observed = pd.Series(situation.rows.numbers(structure.roles.response), places)
-            observed = observed[~situation.gaps]
+            observed = pd.Series(inputs.rows.numbers(structure.roles.response), places)
+            observed = observed[~inputs.gaps]
         return centile_plot.Centiles(curves, "", log, observed)
 
     def _lines(self) -> list[str]:
-        situation = self._situation
-        structure, count = situation.fit.structure, len(situation.rows)
+        inputs = self._inputs
+        structure, count = inputs.fit.structure, len(inputs.rows)
         lines = [f"The law of {title(structure.roles.response)} in {count} row(s)"]
-        if any(isinstance(level, str) for level in situation.levels):
-            lines.append(f"Classes count from 0: {some(situation.levels)}")
+        if any(isinstance(level, str) for level in inputs.levels):
+            lines.append(f"Classes count from 0: {some(inputs.levels)}")
         return lines
 
     @property
     def _is_discrete(self) -> bool:
-        return hasattr(self._situation.law, "logpmf")
+        return hasattr(self._inputs.law, "logpmf")
 
     def _log_density(self, name: str) -> Density:
-        if not hasattr(law := self._situation.law, name):
+        if not hasattr(law := self._inputs.law, name):
             kind, letters = ("discrete", "pmf") if self._is_discrete else ("continuous", "pdf")
             raise AttributeError(f"This law is {kind}. Use {letters}() or log{letters}().")
         return lambda x: self._at(getattr(law, name), self._outcomes(x))
 
     def _at(self, function: Callable[..., Array], *x: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.where(self._situation.gaps | np.isnan(sum(x)), np.nan, function(*x))
+            return np.where(self._inputs.gaps | np.isnan(sum(x)), np.nan, function(*x))
 
     def _outcomes(self, x: ArrayLike) -> Array:
-        return self._numbers("x", x, self._situation.levels)
+        return self._numbers("x", x, self._inputs.levels)
 
     def _probabilities(self, name: str, given: ArrayLike) -> Array:
         values = self._numbers(name, given, ())
@@ -186,7 +186,7 @@ class Distribution(Result):
         return values
 
     def _numbers(self, name: str, given: ArrayLike, classes: tuple[Level, ...]) -> Array:
-        index, shape = self._situation.rows.index, np.shape(given)
+        index, shape = self._inputs.rows.index, np.shape(given)
         if len(index) != 1 and shape[-1:] not in [(), (1,), (len(index),)]:
             way = f"Give one value, one per row, or a column such as np.c_[{name}]."
             raise ValueError(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.profile import Along
-from gamboost.effects.prediction.new_data import NewData
-from gamboost.effects.prediction.tables import Offset, offset_for, summed
+from gamboost.effects.linear_predictor import Offset
+from gamboost.effects.prediction.new_data import NewData, Profile, warn_of_extrapolation
+from gamboost.effects.prediction.tables import offset_for
 from gamboost.errors import whole_number
 from gamboost.families.base import weights_are_precisions
 from gamboost.families.binary import Binomial
@@ -50,11 +50,12 @@ class DistributionInputs:
         """A row per predictor."""
         if self.known is not None:
             return self.known
-        each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
-        effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
-        return np.vstack(
-            [effect + start for effect, start in zip(effects, self.offsets, strict=True)]
-        )
+        values = []
+        for k, offset in enumerate(self.offsets):
+            fit = self.fit.of(k)
+            predictor = self.rows.linear_predictor(fit.structure, fit.totals, offset)
+            values.append(predictor.values(fit.totals))
+        return np.vstack(values)
 
     @cached_property
     def gaps(self) -> Array:
@@ -79,7 +80,7 @@ class DistributionInputs:
     def settle(self) -> None:
         """Read the rows now, so that faults show at once and later changes to them do not."""
         _ = self.law
-        self.rows.warn_of_extrapolation()
+        warn_of_extrapolation(self.rows.extrapolated)
 
     @cached_property
     def _typical(self) -> dict[str, Column]:
@@ -87,7 +88,7 @@ class DistributionInputs:
 
     def along(self, name: str) -> "DistributionInputs":
         """One column moves, and all else is typical of these rows."""
-        rows = Along(self.rows, name, self._typical)
+        rows = Profile(self.rows, name, self._typical)
         offsets = tuple(
             offset_for(self.fit.of(k), rows, None, None)
             if self.reads_offset

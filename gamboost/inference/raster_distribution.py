@@ -31,11 +31,9 @@ class RasterDistribution(Distribution):
         trials = table.pop("trials").to_numpy() if "trials" in table else None
         precisions = table.pop("precisions").to_numpy() if "precisions" in table else 1.0
         known = table.to_numpy().T
-        situation = DistributionInputs(
-            fit, rows, (), False, trials, total_weight, precisions, known
-        )
-        situation.settle()
-        return cls(situation, cells)
+        inputs = DistributionInputs(fit, rows, (), False, trials, total_weight, precisions, known)
+        inputs.settle()
+        return cls(inputs, cells)
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
         """A draw for each cell or, with `size=(k, *shape)`, k of them."""

@@ -70,7 +70,7 @@ class Assessing(Core):
             if folds is not None:
                 raise ValueError("Give newdata or folds, not both.")
             problem = scored_problem(
-                self._structure, newdata, weights, offset, self._stand_ins(unseen)
+                self._structure, newdata, weights, offset, self._average_effects(unseen)
             )
             held = HeldOut.of(problem, end, np.flatnonzero(problem.weights))
             return evaluation(problem, end.nuisance, held, 0)
@@ -101,8 +101,8 @@ class Assessing(Core):
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
             loss = problem.loss(end, plain=True)
-            situation = self._situation(self._rows(None), None, None)
-            values, levels = residuals(type, loss, situation, generator(seed)), situation.levels
+            inputs = self._inputs(self._rows(None), None, None)
+            values, levels = residuals(type, loss, inputs, generator(seed)), inputs.levels
             return (
                 pd.Series(values, index)
                 if values.ndim == 1

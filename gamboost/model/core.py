@@ -10,9 +10,9 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.boosting.descent import frees_the_gil
 from gamboost.boosting.problem import Problem
+from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.parts import narrowed
 from gamboost.effects.prediction import tables
-from gamboost.effects.prediction.average_effect import StandIns
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.summaries.summary import glance
@@ -42,10 +42,10 @@ class Core:
         fit: Fit,
         problem: Problem | None,
         workers: Workers,
-        support: TrainingSummary | None = None,
+        summary: TrainingSummary | None = None,
     ) -> None:
         self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
-        self._support = support or TrainingSummary.of(self._sample(), fit.structure)
+        self._summary = summary or TrainingSummary.of(self._sample(), fit.structure)
 
     def __getitem__(self, mstop: Mstop) -> Self:
         return self._at(Choice("given"), mstop)
@@ -55,7 +55,7 @@ class Core:
         fit = self._fit.with_steps(self._fit.path.steps[:shared])
         if shared < count:
             fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
-        return type(self)(fit.stopped_by(choice), self._problem, self._pool, self._support)
+        return type(self)(fit.stopped_by(choice), self._problem, self._pool, self._summary)
 
     def _way_to(self, mstop: object) -> tuple[int, int, Sequence[int]]:
         """The steps that another mstop shares with this model, all its steps, and its cycle."""
@@ -153,15 +153,17 @@ class Core:
     @numerics()
     def _every_row(self) -> Problem:
         """For the calls that give a value per training row."""
-        return with_idle_rows(self._trained(), self._fit.path.end, self._stand_ins("average"))
+        return with_idle_rows(self._trained(), self._fit.path.end, self._average_effects("average"))
 
     @cached_property
     def _refits(self) -> Refits:
         return Refits(self._fit, self._trained())
 
-    def _band(self, level: float | None, widely: bool) -> RefitBand | None:
+    def _band(self, level: float | None, all_terms: bool) -> RefitBand | None:
         return (
-            None if level is None else RefitBand(self._refits, number("bands", level, 0, 1), widely)
+            None
+            if level is None
+            else RefitBand(self._refits, number("bands", level, 0, 1), all_terms)
         )
 
     def _total_weight(self) -> float | None:
@@ -169,7 +171,7 @@ class Core:
             return float(self._problem.weights.sum())
         roles = self._structure.roles
         is_weighted = roles.weights is not None or roles.given_weights
-        return self._support.total_weight or (None if is_weighted else self._structure.size)
+        return self._summary.total_weight or (None if is_weighted else self._structure.size)
 
     def _sample(self) -> Sample:
         return self._trained().sample
@@ -179,11 +181,13 @@ class Core:
         if newdata is None and self._sample().complete is not None:
             unseen = "average"  # a level may occur only in rows of weight 0
         training = problem.sample if problem else None
-        return NewData(self._structure, newdata, training, self._stand_ins(unseen))
+        return NewData(self._structure, newdata, training, self._average_effects(unseen))
 
-    def _stand_ins(self, unseen: str | None) -> StandIns:
+    def _average_effects(self, unseen: str | None) -> AverageEffects:
         unseen = self._structure.unseen if unseen is None else unseen
-        return StandIns(self._support, one_of("unseen", unseen, ["error", "average"]) == "average")
+        return AverageEffects(
+            self._summary, one_of("unseen", unseen, ["error", "average"]) == "average"
+        )
 
     def _start(self, fit: Fit) -> float | Labelled:
         roles, classes = fit.structure.roles, fit.structure.classes
@@ -200,7 +204,7 @@ class Core:
         trained = self._every_row.sample.offset if in_training else None
         return tables.offset_for(fit, rows, given, trained)
 
-    def _situation(self, rows: NewData, offset: PerRow, trials: PerRow) -> DistributionInputs:
+    def _inputs(self, rows: NewData, offset: PerRow, trials: PerRow) -> DistributionInputs:
         fit, in_training = self._fit, rows.are_training
         takes_offset = self._structure.roles.takes_offset
         starts = tuple(
@@ -220,7 +224,7 @@ class Core:
         return Workers(n_jobs, progress, pool.pace, frees_the_gil(self._trained()))
 
 
-def with_idle_rows(problem: Problem, estimate: Estimate, stand_ins: StandIns) -> Problem:
+def with_idle_rows(problem: Problem, estimate: Estimate, averages: AverageEffects) -> Problem:
     """They stay out if the model cannot read them, as where they hold codes such as −999."""
     structure, sample, source = problem.structure, problem.sample, problem.sample.source
     if sample.complete is None or source is None:
@@ -228,7 +232,7 @@ def with_idle_rows(problem: Problem, estimate: Estimate, stand_ins: StandIns) ->
     data = tuple(call.matrix(sample).values()) if structure.from_matrix else call.table(sample)
     given = source.weights, source.offset, source.objects
     try:
-        whole = later_problem(structure, data, *given, stand_ins, Idle.BACK)
+        whole = later_problem(structure, data, *given, averages, Idle.BACK)
         whole.predictors(estimate)
     except ValueError:
         return problem

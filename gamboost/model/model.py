@@ -33,13 +33,13 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
         >>> model.save(folder / "bodyfat.gamboost")
         """
         bare = self._without_rows()
-        archive.write(path, bare._fit, bare._support)
+        archive.write(path, bare._fit, bare._summary)
 
     def _without_rows(self) -> Self:
         """What a file holds."""
-        support, problem = self._support, self._problem
+        summary, problem = self._summary, self._problem
         if problem:
             marks = fingerprint(self._structure, problem.sample.frame, problem.y)
             summaries = views.summaries(self._fit, problem.sample)
-            support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
-        return type(self)(self._fit.without_rows(), None, Workers(), support.without_rows())
+            summary = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
+        return type(self)(self._fit.without_rows(), None, Workers(), summary.without_rows())

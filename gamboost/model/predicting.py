@@ -13,7 +13,7 @@ from gamboost.effects.partial.band import predicted_with_band
 from gamboost.effects.parts import Part, one_part, tabled
 from gamboost.effects.prediction import tables
 from gamboost.effects.prediction.contributions import Contributions, as_table, contributions
-from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.prediction.rasters import OFFSET, TRIALS, on_cells, on_layers
 from gamboost.effects.summaries import coefficients
 from gamboost.effects.summaries.coefficients import Labelled
@@ -108,7 +108,7 @@ class Predicting(Core):
             raise ValueError(
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
-        band, structure = self._band(bands, widely=False), self._structure
+        band, structure = self._band(bands, all_terms=False), self._structure
 
         def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
             def read(part: Part) -> Labelled:
@@ -126,7 +126,7 @@ class Predicting(Core):
         if layers := self._layers(newdata, {OFFSET: offset}):
             return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
         result = predict(rows := self._rows(newdata, unseen), {})
-        rows.warn_of_extrapolation()
+        warn_of_extrapolation(rows.extrapolated)
         return result
 
     def _layers(
@@ -159,13 +159,13 @@ class Predicting(Core):
         """
         further = law_columns(self._structure)
         if not (layers := self._layers(newdata, {OFFSET: offset, TRIALS: trials}, further)):
-            situation = self._situation(self._rows(newdata, unseen), offset, trials)
-            situation.settle()
-            return Distribution(situation)
+            inputs = self._inputs(self._rows(newdata, unseen), offset, trials)
+            inputs.settle()
+            return Distribution(inputs)
 
         def parameters(rows: NewData, cells: Mapping[str, Array]) -> pd.DataFrame:
             own = cells.get(OFFSET, offset), cells.get(TRIALS, trials)
-            return self._situation(rows, *own).to_frame()
+            return self._inputs(rows, *own).to_frame()
 
         values, columns = on_cells(layers, partial(self._rows, unseen=unseen), parameters)
         table = pd.DataFrame(values.reshape(-1, len(columns)), columns=columns, copy=False)
@@ -190,7 +190,7 @@ class Predicting(Core):
         """
         rows, fit = self._rows(as_table(row), unseen), one_part(self._fit, parameter, None).fit
         result = contributions(fit, rows, self._offset(fit, rows, offset, False))
-        rows.warn_of_extrapolation()
+        warn_of_extrapolation(rows.extrapolated)
         return result
 
     @numerics()

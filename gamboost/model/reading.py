@@ -120,7 +120,7 @@ class Reading(Core):
         {'waistcirc': 85.0, 'age': 40.0}
         """
         view = self._view(center, type, at, bands, derivative)
-        return views.effect_table(one_part(self._fit, parameter, which), self._support, view)
+        return views.effect_table(one_part(self._fit, parameter, which), self._summary, view)
 
     def plot(
         self,
@@ -166,7 +166,7 @@ class Reading(Core):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
         found, look = parts(self._fit, parameter, which), Look.of(labels, ylim, style)
         with numerics():
-            return figure(found, self._support, view, look, ax)
+            return figure(found, self._summary, view, look, ax)
 
     def _view(
         self, center: bool, type: str, at: object, bands: float | None, derivative: int
@@ -177,13 +177,13 @@ class Reading(Core):
             raise ValueError('center and derivative go with type="link".')
         if at is not None and not response:
             raise ValueError('at goes with type="response". On the link scale, terms only add up.')
-        values = {} if at is None else read_at(self._structure, at, self._support)
+        values = {} if at is None else read_at(self._structure, at, self._summary)
         return View(
             derivative,
             center or bands is not None,
             response,
             values,
-            self._band(bands, widely=True),
+            self._band(bands, all_terms=True),
         )
 
     def summary(self, *, parameter: str | None = None) -> Summary:
@@ -222,7 +222,7 @@ class Reading(Core):
         if not isinstance(stability, Stability | None):
             raise ValueError(f"stability must be a result of stabsel(), not {stability!r}.")
         return term_table(
-            narrowed(self._fit, parameter), self._support, stability and stability.max
+            narrowed(self._fit, parameter), self._summary, stability and stability.max
         )
 
     def model_choice(

@@ -224,10 +224,10 @@ class Resampled(Core):
                     "center is for effects, and glmboost's intervals are for coefficients."
                 )
             return intervals(fit, columns, terms, draw, bootstrap)
-        return bands(views.evaluated(part, self._support, view), view, draw, bootstrap)
+        return bands(views.evaluated(part, self._summary, view), view, draw, bootstrap)
 
     def _on_refit(
         self, fun: Callable[[Self], Done], problem: Problem, mstop: int, split: Split
     ) -> Done:
         problem = problem.reweighted(split.weights, split.barred)
-        return fun(type(self)(boost(problem, mstop).fit, problem, self._pool, self._support))
+        return fun(type(self)(boost(problem, mstop).fit, problem, self._pool, self._summary))

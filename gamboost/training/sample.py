@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.boosting.problem import Problem
-from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.effects.average_effect import AverageEffects
 from gamboost.errors import FormulaError, number
 from gamboost.families.base import Family, weights_are_precisions
 from gamboost.families.counts import are_rates, warn_of_fractions
@@ -145,10 +145,10 @@ def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
 
 def later_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
-    stand_ins: StandIns | None, idle: Idle | None = None,
+    averages: AverageEffects | None, idle: Idle | None = None,
 ) -> Problem:  # fmt: skip
-    """New rows or, without `stand_ins`, the training rows again. Nothing is learnt from them."""
-    roles, scope, is_training = structure.roles, structure.scope, stand_ins is None
+    """New rows or, without `averages`, the training rows again. Nothing is learnt from them."""
+    roles, scope, is_training = structure.roles, structure.scope, averages is None
     is_training |= idle is Idle.BACK
     idle = idle or _idle(structure.family, structure.on_grid)
     covariates = structure.training_columns if is_training else structure.all_columns
@@ -176,15 +176,15 @@ def later_problem(
     y = later_response(sample, structure, covariates)
     if roles.given_offset:
         sample, _ = with_class_offsets(sample, roles, offset, structure.family, structure.levels)
-    if stand_ins is None or not stand_ins.may_serve(structure):
+    if averages is None or not averages.may_apply(structure):
         return Problem(structure, sample, y, structure.terms.on(sample.frame))
     return Problem(
-        structure, sample, y, BasisDesigns(partial(stand_ins.design, structure), sample.frame)
+        structure, sample, y, BasisDesigns(partial(averages.design, structure), sample.frame)
     )
 
 
 def scored_problem(
-    structure: Structure, data: object, weights: PerRow, offset: PerRow, stand_ins: StandIns
+    structure: Structure, data: object, weights: PerRow, offset: PerRow, averages: AverageEffects
 ) -> Problem:
     """New rows to evaluate on. Weights that are given replace the model's column."""
     roles = structure.roles
@@ -193,7 +193,7 @@ def scored_problem(
         raise ValueError(f"The model's offset {needs} offset=.")
     if weights is not None:
         roles = roles._replace(weights=weights if isinstance(weights, str) else None)
-    return later_problem(replace(structure, roles=roles), data, weights, offset, {}, stand_ins)
+    return later_problem(replace(structure, roles=roles), data, weights, offset, {}, averages)
 
 
 def _later_columns(

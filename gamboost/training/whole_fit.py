@@ -9,7 +9,7 @@ from gamboost.boosting.balance import calibrated
 from gamboost.boosting.boost import boost
 from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
-from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import warn
 from gamboost.families.base import has_own_loss
@@ -74,8 +74,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
         raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
     if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
         raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
-    stand_ins = StandIns(TrainingSummary.of(problem.sample, problem.structure))
-    rows = later_problem(problem.structure, settings.validation, None, None, {}, stand_ins)
+    averages = AverageEffects(TrainingSummary.of(problem.sample, problem.structure))
+    rows = later_problem(problem.structure, settings.validation, None, None, {}, averages)
     if not settings.has_mstop:
         last = farthest(None, settings.control.mstop, settings.conventions)
         problem = problem.until([last] * len(problem.mstops))

@@ -21,7 +21,7 @@ _MOST_POINTS = 2_000_000
 _RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "as.character")
 
 
-class Lattice(NamedTuple):
+class EvaluationGrid(NamedTuple):
     """Every combination of the columns' values. Factors run slowest, and the last axis fastest."""
 
     values: dict[str, Array | Factor]
@@ -42,7 +42,7 @@ class Lattice(NamedTuple):
         columns = {name: values[varying.get(name, fixed)] for name, values in self.values.items()}
         return Frame(columns, self.scope, size)
 
-    def at_gap(self) -> "Lattice | None":
+    def at_missing(self) -> "EvaluationGrid | None":
         """With the only axis, or else the first factor, missing. None if it had no gaps."""
         names = self.axes or self.factors[:1]
         if len(names) != 1 or names[0] not in (self.scope.gaps or ()):
@@ -62,17 +62,17 @@ def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
     return pd.Index(values if clock is None else clock.to_pandas(values), name=name)
 
 
-def lattices(
-    bases: Sequence[Basis], scope: Scope, support: TrainingSummary, only: Sequence[str] = ()
-) -> Iterator[Lattice]:
-    """One lattice or, beyond two numeric columns, one for each with the others at their medians.
+def evaluation_grids(
+    bases: Sequence[Basis], scope: Scope, summary: TrainingSummary, only: Sequence[str] = ()
+) -> Iterator[EvaluationGrid]:
+    """One grid or, beyond two numeric columns, one for each with the others at their medians.
 
     It has the terms' columns, or `only` some.
     """
     variables = [variable for basis in bases for variable in basis.variables]
     columns = only or scope.column_names(variables)
     levels = {
-        name: x for name in columns if (x := _levels(name, bases, scope, support)) is not None
+        name: x for name in columns if (x := _levels(name, bases, scope, summary)) is not None
     }
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
     others = (v for b in bases for v in b.variables if v != b.by or _is_own_multiplier(b))
@@ -84,20 +84,22 @@ def lattices(
         spaced = np.geomspace if logarithmic else np.linspace
         for name in columns:
             if name in axes:
-                values[name] = spaced(support.rug(name)[0], support.rug(name)[-1], POINTS)
+                values[name] = spaced(summary.rug(name)[0], summary.rug(name)[-1], POINTS)
             elif name in numeric:
-                values[name] = np.array([support.median(name)])
+                values[name] = np.array([summary.median(name)])
             elif name in levels:
                 values[name] = levels[name]
             else:
-                values[name] = np.array([_multiplier(name, bases, support)])
-        yield checked(Lattice(values, list(levels), axes, scope, logarithmic), bases[0].label)
+                values[name] = np.array([_multiplier(name, bases, summary)])
+        yield checked(
+            EvaluationGrid(values, list(levels), axes, scope, logarithmic), bases[0].label
+        )
 
 
-def checked(lattice: Lattice, subject: str) -> Lattice:
-    if math.prod(lattice.shape) > _MOST_POINTS:
+def checked(grid: EvaluationGrid, subject: str) -> EvaluationGrid:
+    if math.prod(grid.shape) > _MOST_POINTS:
         raise ValueError(f"{subject} has too many combinations to show. Use predict().")
-    return lattice
+    return grid
 
 
 def _is_own_multiplier(basis: Basis) -> bool:
@@ -105,12 +107,12 @@ def _is_own_multiplier(basis: Basis) -> bool:
     return len(basis.variables) == 1 and not basis.group
 
 
-def _multiplier(name: str, bases: Sequence[Basis], support: TrainingSummary) -> float:
+def _multiplier(name: str, bases: Sequence[Basis], summary: TrainingSummary) -> float:
     """1 gives the coefficient of `by`. A sum with other terms needs a value that rows can have."""
     if all(basis.by == Name(name) for basis in bases):
         return 1.0
-    rug = support.rug(name)
-    return 1.0 if rug[0] <= 1 <= rug[-1] else support.median(name)
+    rug = summary.rug(name)
+    return 1.0 if rug[0] <= 1 <= rug[-1] else summary.median(name)
 
 
 def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
@@ -120,10 +122,10 @@ def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
 
 
 def _levels(
-    name: str, bases: Sequence[Basis], scope: Scope, support: TrainingSummary
+    name: str, bases: Sequence[Basis], scope: Scope, summary: TrainingSummary
 ) -> Array | Factor | None:
     """A column's values, if it is a factor or serves as one."""
-    is_factor = support.is_factor(name)
+    is_factor = summary.is_factor(name)
     for leaf in (leaf for basis in bases for leaf in basis.encoder.leaves()):
         variable = leaf.variable
         if not isinstance(leaf, Indicators) or Name(name) not in names(variable):
@@ -131,14 +133,14 @@ def _levels(
         if isinstance(leaf, Regions) and isinstance(variable, Name):
             return Factor(np.arange(len(leaf.levels)), leaf.levels)
         if is_factor and isinstance(variable, Name):  # it may know levels that no row has
-            known = support.distinct(name)
+            known = summary.distinct(name)
             assert isinstance(known, Factor)
             return Factor(np.arange(len(leaf.levels)), leaf.levels, known.ordered)
         if not isinstance(variable, Call):
-            return support.distinct(name)
+            return summary.distinct(name)
         if variable.function in _RELABELLING:
-            return _in_declared_order(name, support.distinct(name), leaf, scope)
-    return support.distinct(name) if is_factor else None
+            return _in_declared_order(name, summary.distinct(name), leaf, scope)
+    return summary.distinct(name) if is_factor else None
 
 
 def _in_declared_order(

@@ -19,14 +19,14 @@ from gamboost.results import Ax, Figure
 
 
 def figure(
-    parts: Sequence[Part], support: TrainingSummary, view: View, look: Look, ax: Ax | None
+    parts: Sequence[Part], summary: TrainingSummary, view: View, look: Look, ax: Ax | None
 ) -> Figure | Ax:
     """Panels keep the order asked for, and on the user's axes that of the formula."""
     drawn: list[Panel] = []
     arranged = ax is None and parts[0].terms is None
     for part in parts:
         terms = _shown_by_default(part.fit, arranged) if part.terms is None else part.terms
-        drawn += (_on_response if view.response else _on_link)(part, terms, support, view, look)
+        drawn += (_on_response if view.response else _on_link)(part, terms, summary, view, look)
     # Slopes are per unit of each variable, and so share no scale.
     return draw(drawn, ax, look, same_scale=not view.derivative, gather=arranged)
 
@@ -47,16 +47,16 @@ def _shown_by_default(fit: Fit, by_importance: bool) -> list[int]:
 
 
 def _on_link(
-    part: Part, terms: list[int], support: TrainingSummary, view: View, look: Look
+    part: Part, terms: list[int], summary: TrainingSummary, view: View, look: Look
 ) -> Iterator[Panel]:
     structure = part.fit.structure
     groups = grouped(structure, terms)
     for label, caption in captions(structure, groups).items():
-        found = worth_showing(part, support, label, groups[label])
+        found = worth_showing(part, summary, label, groups[label])
         if view.derivative and part.terms is None:
             found = [effect for effect in found if effect.is_curve]
         elif not found:
-            table = effect_table(part._replace(terms=groups[label]), support, view)
+            table = effect_table(part._replace(terms=groups[label]), summary, view)
             table, quantity = table.set_index("column"), link_quantity(structure, look, 0, None)
             yield Levels(caption.text(look), quantity, table.index, [Line("", *table.to_numpy().T)])
         for effect in found:
@@ -64,22 +64,22 @@ def _on_link(
 
 
 def _on_response(
-    part: Part, terms: list[int], support: TrainingSummary, view: View, look: Look
+    part: Part, terms: list[int], summary: TrainingSummary, view: View, look: Look
 ) -> Iterator[Panel]:
     matrices, found = part.fit.structure.scope.matrices, dict[object, ResponseEffect]()
     for names in moving_columns(part, terms):
         if part.terms is not None or not matrices.keys() & names:
-            for effect in response_effects(part, support, names, view.at):
+            for effect in response_effects(part, summary, names, view.at):
                 # Of panels on the same axes, that with a line for each level says the most.
-                key = frozenset(effect.lattice.axes) or effect.title
-                own = set(effect.lattice.factors)
-                if key not in found or own > set(found[key].lattice.factors):
+                key = frozenset(effect.grid.axes) or effect.title
+                own = set(effect.grid.factors)
+                if key not in found or own > set(found[key].grid.factors):
                     found[key] = effect
-                elif not own <= set(found[key].lattice.factors):
+                elif not own <= set(found[key].grid.factors):
                     found[effect.title] = effect
     for effect in found.values():
-        lattice = effect.lattice
-        moving = [name for name in lattice.values if name in effect.title.split(", ")]
-        by = [name for name in moving if lattice.axes and name in lattice.factors]
+        grid = effect.grid
+        moving = [name for name in grid.values if name in effect.title.split(", ")]
+        by = [name for name in moving if grid.axes and name in grid.factors]
         caption = Caption(effect.title, tuple(x for x in moving if x not in by), tuple(by))
         yield from panels(effect.evaluated(part, view), caption, look)

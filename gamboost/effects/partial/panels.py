@@ -62,9 +62,9 @@ class _Drawing(NamedTuple):
     look: Look
 
     def panels(self) -> Iterator[Panel]:
-        lattice, support = self.effect.lattice, self.effect.support
-        factors = {name: self._levels(name) for name in lattice.factors}
-        if not lattice.axes:
+        grid, summary = self.effect.grid, self.effect.summary
+        factors = {name: self._levels(name) for name in grid.factors}
+        if not grid.axes:
             along = next(iter(factors), "")
             x = pd.Index(factors.pop(along, ["constant"]), name=along)
             lines, legend = self._lines(factors, levels=len(x))
@@ -77,11 +77,11 @@ class _Drawing(NamedTuple):
             yield from maps or [Levels(self.title, self.quantity, x, lines, legend)]
             return
         lines, legend = self._lines(factors)
-        axes = [lattice.axis(name) for name in lattice.axes]
+        axes = [grid.axis(name) for name in grid.axes]
         if len(axes) == 1:
-            (name,) = lattice.axes
-            values, counts = np.unique(support.rug(name), return_counts=True)
-            rug = pd.Series(counts / counts.sum(), for_display(values, name, lattice.scope))
+            (name,) = grid.axes
+            values, counts = np.unique(summary.rug(name), return_counts=True)
+            rug = pd.Series(counts / counts.sum(), for_display(values, name, grid.scope))
             yield Curves(
                 self.title,
                 self.quantity,
@@ -89,11 +89,11 @@ class _Drawing(NamedTuple):
                 lines,
                 legend,
                 rug,
-                lattice.logarithmic,
+                grid.logarithmic,
                 self._gaps(factors),
             )
             return
-        near = support.near(*lattice.axes)
+        near = summary.near(*grid.axes)
         for heading, values, scale in self._layers(lines, legend, near.ravel()):
             yield Map(heading, axes[0], axes[1], values.reshape(near.shape), near, scale)
 
@@ -102,8 +102,8 @@ class _Drawing(NamedTuple):
         return self._replace(effect=gap)._lines(factors)[0] if gap else []
 
     def _levels(self, name: str) -> list[str]:
-        text = str if isinstance(self.effect.lattice.values[name], Factor) else label
-        return [self.look.text(text(x)) for x in self.effect.lattice.axis(name).tolist()]
+        text = str if isinstance(self.effect.grid.values[name], Factor) else label
+        return [self.look.text(text(x)) for x in self.effect.grid.axis(name).tolist()]
 
     def _layers(
         self, lines: list[Line], legend: str, shown: Array | slice
@@ -124,11 +124,11 @@ class _Drawing(NamedTuple):
 
     def _region_maps(self, name: str, lines: list[Line], legend: str) -> list[Panel]:
         """If the column's levels have outlines."""
-        effect, scope, maps = self.effect, self.effect.lattice.scope, list[Panel]()
+        effect, scope, maps = self.effect, self.effect.grid.scope, list[Panel]()
         leaves = (x for term in effect.terms for x in effect.structure.terms[term].encoder.leaves())
         drawable = (x for x in leaves if isinstance(x, Regions))
         if leaf := next((x for x in drawable if scope.column_names([x.variable]) == [name]), None):
-            levels = effect.lattice.values[name]
+            levels = effect.grid.values[name]
             codes = Frame({name: levels}, scope, len(levels)).codes(leaf.variable, leaf.levels)
             for heading, values, scale in self._layers(lines, legend, slice(None)):
                 (placed := np.full(len(leaf.levels), np.nan))[codes] = values

@@ -13,13 +13,12 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.expression import Expression, title
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.btree import Trees
-from gamboost.learners.learner import Update
 from gamboost.trees.dependence import dependence, shares
 from gamboost.trees.features import Features
 from gamboost.trees.forest import Forest
 
 
-def is_averaged(basis: Basis) -> TypeGuard[Trees]:
+def needs_partial_dependence(basis: Basis) -> TypeGuard[Trees]:
     return isinstance(basis, Trees) and len(basis.levels) > 2
 
 
@@ -28,7 +27,7 @@ def moving_variables(
 ) -> list[Expression]:
     """Those that all the terms have and, if any of them is `named`, only such."""
     bases, columns = [structure.terms[term] for term in terms], structure.scope.column_names
-    first, *others = (basis.split_on for basis in bases if is_averaged(basis))
+    first, *others = (basis.split_on for basis in bases if needs_partial_dependence(basis))
     read = [set(columns(basis.variables)) for basis in bases]
     shared = [v for v in first if all(v in x for x in others)]
     if not (shared := [v for v in shared if all(x.intersection(columns([v])) for x in read)]):
@@ -39,7 +38,7 @@ def moving_variables(
 def leading_variables(fit: Fit, term: int, most: int) -> list[Expression]:
     """Those that the term's trees have gained most from."""
     basis, forest = fit.structure.terms[term], fit.total(term)
-    if not (is_averaged(basis) and isinstance(forest, Forest)):
+    if not (needs_partial_dependence(basis) and isinstance(forest, Forest)):
         return []
     gains = forest.gains(len(basis.levels))
     best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains) or most, most)]
@@ -47,44 +46,36 @@ def leading_variables(fit: Fit, term: int, most: int) -> list[Expression]:
 
 
 @dataclass(frozen=True, eq=False)
-class Averaged:
+class PartialDependence:
     """A term on some values of one variable, averaged over the training rows for the others."""
 
     structure: Structure
     term: int
     variable: int
     points: Features
-    support: TrainingSummary
+    summary: TrainingSummary
 
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def dot(self, forest: Update) -> Array:
-        assert isinstance(forest, Forest)
-        support, j = self.support, self.variable
-        if support.frame is None:  # whose model can only go back, to the first of its trees
-            found = support.shares.get(_key(self.structure, self.term, j), np.zeros(0))
+    def add(self, forest: Forest, out: Array) -> None:
+        j = self.variable
+        if self.summary.frame is None:  # the model can only be shortened, to its first trees
+            found = self.summary.shares.get(f"{self.structure.key(self.term)} {j}", np.zeros(0))
         else:
-            found = shares(forest, j, *_training_rows(self.structure, self.term, support))
-        return dependence(forest, j, self.points, found)
+            found = shares(forest, j, *_training_rows(self.structure, self.term, self.summary))
+        out += dependence(forest, j, self.points, found)
 
 
-def all_shares(fit: Fit, support: TrainingSummary) -> Iterator[tuple[str, Array]]:
+def all_shares(fit: Fit, summary: TrainingSummary) -> Iterator[tuple[str, Array]]:
     """What a file keeps in place of the rows, for one predictor."""
     for term, forest in fit.totals.items():
-        if isinstance(forest, Forest) and is_averaged(fit.structure.terms[term]):
-            rows = _training_rows(fit.structure, term, support)
+        if isinstance(forest, Forest) and needs_partial_dependence(fit.structure.terms[term]):
+            rows = _training_rows(fit.structure, term, summary)
             for j in sorted(set().union(*forest.variables)):
-                yield _key(fit.structure, term, j), shares(forest, j, *rows)
+                yield f"{fit.structure.key(term)} {j}", shares(forest, j, *rows)
 
 
 def _training_rows(
-    structure: Structure, term: int, support: TrainingSummary
+    structure: Structure, term: int, summary: TrainingSummary
 ) -> tuple[Features, Array]:
     basis = structure.terms[term]
-    assert isinstance(basis, Trees) and support.frame is not None and support.weights is not None
-    return basis.on(support.frame), support.weights
-
-
-def _key(structure: Structure, term: int, variable: int) -> str:
-    return f"{structure.parameters[0]} {term} {variable}"
+    assert isinstance(basis, Trees) and summary.frame is not None and summary.weights is not None
+    return basis.on(summary.frame), summary.weights

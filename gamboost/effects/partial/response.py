@@ -6,18 +6,25 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from gamboost.effects.linear_predictor import Form, Piece, at_points
+from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum, at_points
 from gamboost.effects.partial.curves import Effect, View, grouped
-from gamboost.effects.partial.evaluation_grid import Lattice, checked, for_display, lattices
-from gamboost.effects.partial.partial_dependence import is_averaged, leading_variables
+from gamboost.effects.partial.evaluation_grid import (
+    EvaluationGrid,
+    checked,
+    evaluation_grids,
+    for_display,
+)
+from gamboost.effects.partial.partial_dependence import leading_variables, needs_partial_dependence
 from gamboost.effects.parts import Part
 from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import suggestion, warn
 from gamboost.families.laws import responds_by_class
+from gamboost.fit.designs import TermDesign
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.expression import Name
+from gamboost.frame.frame import Frame
 from gamboost.frame.reading import read_new_column
 from gamboost.frame.series import ordinary, single
 from gamboost.frame.table import Table
@@ -26,7 +33,7 @@ from gamboost.plotting.canvas import MOST_PANELS
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ResponseEffect(Effect):
-    """Its `terms` are those that read a column of the lattice."""
+    """Its `terms` are those that read a column of the grid."""
 
     fit: Fit
     held: Mapping[str, Column] = field(default_factory=dict)  # at the user's single values
@@ -46,24 +53,25 @@ class ResponseEffect(Effect):
 
     @property
     def _named(self) -> set[str]:
-        return {*self.held, *self.lattice.values}
+        return {*self.held, *self.grid.values}
 
     def _others(self) -> dict[str, Column]:
         read = self.structure.columns(sorted({*self.fit.totals, *self.terms}))
         names = [x for x in read + offset_columns(self.structure) if x not in self._named]
-        return {name: self.support.typical(name) for name in names} | dict(self.held)
+        return {name: self.summary.typical(name) for name in names} | dict(self.held)
 
-    def form(self, view: View) -> Form:
-        structure, moving = self.structure, self.lattice.frame()
+    def linear_predictor(self, view: View) -> LinearPredictor:
+        structure, moving = self.structure, self.grid.frame()
         fixed = {name: x[np.zeros(len(moving), int)] for name, x in self._others().items()}
         frame = replace(moving, columns={**fixed, **moving.columns})
-        pieces = (
-            Piece(term, at_points(structure, term, frame), 1.0 - self._typical_group(term))
-            for term in sorted({*self.fit.totals, *self.terms})
-        )
-        given = self.support.typical_offset() if structure.roles.given_offset else None
-        start = own_offset(self.fit, frame, given)
-        return replace(Form.of(structure, len(frame), pieces), start=start)
+        designs = {t: self._on(t, frame) for t in sorted({*self.fit.totals, *self.terms})}
+        given = self.summary.typical_offset() if structure.roles.given_offset else None
+        offset = own_offset(self.fit, frame, given)
+        return LinearPredictor.of(structure, len(frame), designs, offset)
+
+    def _on(self, term: int, frame: Frame) -> TermDesign:
+        design = at_points(self.structure, term, frame)
+        return WeightedSum([], self.structure.outputs) if self._typical_group(term) else design
 
     def to_frame(self) -> pd.DataFrame:
         table, structure = super().to_frame(), self.structure
@@ -84,7 +92,7 @@ def offset_columns(structure: Structure) -> list[str]:
     return [] if roles.given_offset else structure.scope.column_names(roles.offsets)
 
 
-def read_at(structure: Structure, at: object, support: TrainingSummary) -> dict[str, Column]:
+def read_at(structure: Structure, at: object, summary: TrainingSummary) -> dict[str, Column]:
     if not isinstance(at, Mapping | pd.Series):
         raise ValueError(f"at must map columns to their values, unlike {at!r}.")
     known, found = structure.all_columns + offset_columns(structure), {}
@@ -100,7 +108,7 @@ def read_at(structure: Structure, at: object, support: TrainingSummary) -> dict[
             raise ValueError(f"at has a missing value, or none, for {name!r}.")
         if isinstance(column, Matrix) and len(column) > 1:
             raise ValueError(f"at takes one row of the matrix {name!r}.")
-        if name in structure.all_columns and support.is_outside(name, column):
+        if name in structure.all_columns and summary.is_outside(name, column):
             warn(f"at puts {name!r} beyond the training range, so effects are extrapolated.")
     return found
 
@@ -112,7 +120,7 @@ def moving_columns(part: Part, terms: Sequence[int]) -> list[tuple[str, ...]]:
         own, basis = structure.columns(group), structure.terms[group[0]]
         if named := [name for name in part.named if name in own]:
             found += [(name,) for name in named]
-        elif is_averaged(basis):
+        elif needs_partial_dependence(basis):
             leading = leading_variables(part.fit, group[0], MOST_PANELS)
             found += [tuple(structure.scope.column_names([v])) for v in leading]
         elif own:
@@ -122,7 +130,7 @@ def moving_columns(part: Part, terms: Sequence[int]) -> list[tuple[str, ...]]:
 
 
 def response_effects(
-    part: Part, support: TrainingSummary, moving: Collection[str], at: Mapping[str, Column]
+    part: Part, summary: TrainingSummary, moving: Collection[str], at: Mapping[str, Column]
 ) -> Iterator[ResponseEffect]:
     """A column with one value in `at` stays there, unless no other is left to move."""
     fit, structure = part.fit, part.fit.structure
@@ -136,17 +144,17 @@ def response_effects(
     bases = [structure.terms[term] for term in terms]
     if len(free) > 1:  # a number in `by` is held, so that a curve stays a curve
         by = {x.by.name for x in bases if isinstance(x.by, Name) and len(x.variables) > 1}
-        free = [x for x in free if x not in by or support.is_factor(x) or x in part.named] or free
-    for lattice in lattices(bases, structure.scope, support, free):
-        shown = _with_values(lattice, several)
-        yield ResponseEffect(structure, ", ".join(free), terms, shown, support, fit=fit, held=held)
+        free = [x for x in free if x not in by or summary.is_factor(x) or x in part.named] or free
+    for grid in evaluation_grids(bases, structure.scope, summary, free):
+        shown = _with_values(grid, several)
+        yield ResponseEffect(structure, ", ".join(free), terms, shown, summary, fit=fit, held=held)
 
 
-def _with_values(lattice: Lattice, several: Mapping[str, Column]) -> Lattice:
+def _with_values(grid: EvaluationGrid, several: Mapping[str, Column]) -> EvaluationGrid:
     """Several values replace those of a moving column. Of any other, each gets a line."""
-    values = {x: lattice.values[x] for x in lattice.values if x in lattice.axes + lattice.factors}
-    lines = [name for name in several if name not in values or len(lattice.axes) == 2]
+    values = {x: grid.values[x] for x in grid.values if x in grid.axes + grid.factors}
+    lines = [name for name in several if name not in values or len(grid.axes) == 2]
     given = {name: x for name, x in several.items() if isinstance(x, np.ndarray | Factor)}
-    factors = list(dict.fromkeys(lattice.factors + lines))
-    axes = [name for name in lattice.axes if name not in lines]
-    return checked(lattice._replace(values=values | given, factors=factors, axes=axes), "at")
+    factors = list(dict.fromkeys(grid.factors + lines))
+    axes = [name for name in grid.axes if name not in lines]
+    return checked(grid._replace(values=values | given, factors=factors, axes=axes), "at")

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.centring import all_means
-from gamboost.effects.linear_predictor import Form, Piece
+from gamboost.effects.average_effect import all_means
+from gamboost.effects.linear_predictor import LinearPredictor
 from gamboost.effects.partial.band import with_ends
 from gamboost.effects.partial.curves import Effect, View, effects, grouped
-from gamboost.effects.partial.partial_dependence import all_shares, is_averaged, leading_variables
+from gamboost.effects.partial.partial_dependence import (
+    all_shares,
+    leading_variables,
+    needs_partial_dependence,
+)
 from gamboost.effects.partial.response import moving_columns, offset_columns, response_effects
 from gamboost.effects.parts import Part
 from gamboost.effects.training_summary import TrainingSummary
@@ -48,38 +52,42 @@ def selected(fit: Fit) -> list[int]:
     return [term for term in fit.totals if fit.structure.terms.kinds[term] != "constant"]
 
 
-def evaluated(part: Part, support: TrainingSummary, view: View) -> list[Effect]:
+def evaluated(part: Part, summary: TrainingSummary, view: View) -> list[Effect]:
     """An effect per term, or per decomposed variable."""
     terms = selected(part.fit) if part.terms is None else part.terms
     return [
         effect.evaluated(part, view)
         for label, group in grouped(part.fit.structure, terms).items()
-        for effect in worth_showing(part, support, label, group)
+        for effect in worth_showing(part, summary, label, group)
     ]
 
 
 def worth_showing(
-    part: Part, support: TrainingSummary, label: str, terms: list[int]
+    part: Part, summary: TrainingSummary, label: str, terms: list[int]
 ) -> list[Effect]:
     structure = part.fit.structure
     names = {*structure.columns(terms), *map(str, structure.terms.variables[terms[0]])}
     leading = set(map(title, leading_variables(part.fit, terms[0], MOST_PANELS)))
-    return effects(structure, support, label, terms, names.intersection(part.named) or leading)
+    return effects(structure, summary, label, terms, names.intersection(part.named) or leading)
 
 
-def effect_table(part: Part, support: TrainingSummary, view: View) -> pd.DataFrame:
+def effect_table(part: Part, summary: TrainingSummary, view: View) -> pd.DataFrame:
     structure, terms = part.fit.structure, part.terms or []
     labels = [structure.labels[term] for term in terms]
     columns = [set(structure.columns([term])) for term in terms]
     if view.response and (moving := moving_columns(part, terms)):
         joint = [tuple(dict.fromkeys(name for names in moving for name in names))]
-        each = moving if is_averaged(structure.terms[terms[0]]) and len(joint[0]) > 2 else joint
-        found = [x for names in each for x in response_effects(part, support, names, view.at)]
+        each = (
+            moving
+            if needs_partial_dependence(structure.terms[terms[0]]) and len(joint[0]) > 2
+            else joint
+        )
+        found = [x for names in each for x in response_effects(part, summary, names, view.at)]
         return _stacked(found, part, view)
     related = terms and (len(grouped(structure, terms)) == 1 or set.intersection(*columns))
     if view.response or not related:
         raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
-    if partial := effects(structure, support, " + ".join(labels), terms, part.named):
+    if partial := effects(structure, summary, " + ".join(labels), terms, part.named):
         return _stacked(partial, part, view)
     if view.derivative or len(terms) > 1:
         raise ValueError(f"{labels[0]} reads a matrix, so it has only coefficients to show.")
@@ -92,14 +100,16 @@ def _stacked(found: Sequence[Effect], part: Part, view: View) -> pd.DataFrame:
 
 
 def _coefficient_table(part: Part, term: int, view: View) -> pd.DataFrame:
-    """For a term on a matrix, which has no lattice."""
+    """For a term on a matrix, which has no grid."""
     basis = part.fit.structure.terms[term]
     table = {"column": basis.names, "effect": basis.reported(part.fit.coefficients(term))}
     if view.band:
         rows = Design(SparseRows.dense(or_identity(basis.to_user_units, basis.width)))
-        classes = len(part.fit.structure.classes) or 1
-        form = Form((classes, basis.width // classes), [Piece(term, rows)])
-        table["lower"], table["upper"] = map(np.ravel, with_ends(view.band, part, form, False)[1:])
+        size = basis.width // part.fit.structure.outputs
+        predictor = LinearPredictor.of(part.fit.structure, size, {term: rows})
+        table["lower"], table["upper"] = map(
+            np.ravel, with_ends(view.band, part, predictor, False)[1:]
+        )
     return pd.DataFrame(table)
 
 
@@ -113,8 +123,8 @@ def summaries(fit: Fit, sample: Sample) -> TrainingSummary:
     for parts in [*groups, *([term] for term in terms)]:
         with suppress(ValueError):  # too large to plot, now and later
             for effect in effects(structure, fresh, "", parts):
-                if len(effect.lattice.axes) == 2:
-                    fresh.near(*effect.lattice.axes)
+                if len(effect.grid.axes) == 2:
+                    fresh.near(*effect.grid.axes)
     for term in terms:
         if isinstance(by := structure.terms[term].by, Name) and not fresh.is_factor(by.name):
             fresh.rug(by.name)

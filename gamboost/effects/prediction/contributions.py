@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from gamboost.effects.captions import of_terms
+from gamboost.effects.linear_predictor import Offset
 from gamboost.effects.prediction.new_data import NewData
-from gamboost.effects.prediction.tables import Offset, summed
+from gamboost.effects.training_summary import OFFSET
 from gamboost.fit.fit import Fit
 from gamboost.frame.series import single
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
-
-_OFFSET = "(offset)"
 
 
 class Contributions(Tabled):
@@ -43,11 +42,12 @@ def as_table(row: object) -> object:
 
 
 def contributions(fit: Fit, rows: NewData, offset: Offset) -> Contributions:
-    structure, terms = fit.structure, list(fit.totals)
+    """The offset and each selected term's effect in a single row."""
+    structure = fit.structure
     if len(rows) != 1:
         raise ValueError(f"explain() takes one row, not {len(rows)}.")
-    effects = [summed(fit, rows, [term], "sum")[0, :, 0] for term in terms]
+    effects = [rows.linear_predictor(structure, [t]).values(fit.totals)[:, 0] for t in fit.totals]
     columns = pd.Index(structure.classes or ["contribution"])
-    index = pd.Index([_OFFSET, *(structure.labels[term] for term in terms)], name="term")
+    index = pd.Index([OFFSET, *(structure.labels[term] for term in fit.totals)], name="term")
     table = pd.DataFrame([np.ravel(offset) + np.zeros(len(columns)), *effects], index, columns)
     return Contributions(table, structure.scale("prediction"), of_terms(structure))

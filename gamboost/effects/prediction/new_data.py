@@ -2,16 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.prediction.average_effect import StandIns
+from gamboost.effects.average_effect import AverageEffects, TermOnRows, frame_without
+from gamboost.effects.linear_predictor import LinearPredictor, Offset
+from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.training_summary import distinct_rows, typical_row
 from gamboost.errors import some, warn
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Column, as_numbers, is_missing
+from gamboost.frame.columns import Column, Factor, Matrix, as_numbers, is_missing
 from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame, require_finite
 from gamboost.frame.layers import with_scalars_repeated
@@ -22,20 +26,20 @@ from gamboost.frame.table import Table
 from gamboost.frame.weights import PerRow, per_row
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import BSplines, OnGrid
-from gamboost.learners.learner import Update
 
-_BLOCK = 2**15  # rows whose design is held at a time
+_MOST_POINTS = 400  # of a profile
 
 
 class NewData:
-    """`data`, or if that is None the training rows."""
+    """The rows of `data`, or if that is None the training rows."""
 
     def __init__(
-        self, structure: Structure, data: object, training: Sample | None, stand_ins: StandIns
+        self, structure: Structure, data: object, training: Sample | None, averages: AverageEffects
     ) -> None:
-        self._structure, self._training = structure, training
-        self.stand_ins = stand_ins if stand_ins.may_serve(structure) else None
-        self.beyond: dict[str, int] = {}
+        self._structure = structure
+        self._training = training
+        self._averages = averages
+        self.extrapolated: dict[str, int] = {}  # how many values of each variable, so far
         self._source: Table | MatrixColumns | None = None
         if data is None:
             assert training is not None
@@ -43,12 +47,12 @@ class NewData:
         elif structure.from_matrix and is_array(data):
             self._source = MatrixColumns.of(data, structure.training_columns)
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
+        elif structure.on_grid:
+            self._source = Table(data)
+            self.index = self._grid_index(self._source)
         else:
-            data = (
-                data if structure.on_grid else with_scalars_repeated(data, structure.single_columns)
-            )
-            self._source = table = Table(data)
-            self.index = self._grid_index(table) if structure.on_grid else self._index(table)
+            self._source = Table(with_scalars_repeated(data, structure.single_columns))
+            self.index = self._index(self._source)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -58,9 +62,8 @@ class NewData:
         return self._source is None
 
     def _index(self, table: Table) -> pd.Index:
-        """A mapping may hold columns of other lengths, which the model does not read."""
-        structure = self._structure
-        per_term = (structure.columns([term]) for term in range(len(structure.labels)))
+        """The table's index. A mapping may hold columns of other lengths, which no term reads."""
+        per_term = (self._structure.columns([term]) for term in range(len(self._structure.labels)))
         sizes = (length(table.as_given(x)) for names in per_term for x in names if x in table)
         return table.index(next((size for size in sizes if size is not None), None))
 
@@ -86,88 +89,108 @@ class NewData:
             return training.frame.column(name)  # also a grid's margin that is not given
         raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
-    def complete(
-        self, variables: Iterable[Expression], of_terms: bool = True
-    ) -> tuple[Frame, Array | None]:
-        """The rows that can be read, and their positions unless those are all rows."""
+    def read(self, variables: Iterable[Expression], of_terms: bool = True) -> tuple[Frame, Array]:
+        """A frame of some variables' columns, and a mask of the rows that give NaN.
+
+        Those are the rows with a missing value, unless terms read them under missing="keep".
+        """
         scope = self._structure.scope
         columns = {name: self.column(name) for name in scope.column_names(variables)}
-        frame = Frame(columns, scope, len(self))
+        missing = np.zeros(len(self), bool)
         for name, column in columns.items():
             if self._structure.on_grid:
                 if is_missing(column).any():
                     raise ValueError(f"{name!r} has missing values, but a grid must be complete.")
             elif len(column) != len(self):
                 raise ValueError(f"{name!r} has {len(column)} values, but others have {len(self)}.")
-        stay = self._structure.on_grid or (of_terms and scope.gaps is not None)
-        gaps = [] if stay else list(map(is_missing, columns.values()))
-        if not np.any(gaps):
-            return frame, None
-        rows = np.flatnonzero(~np.any(gaps, axis=0))
-        return frame.take(rows), rows
+            elif scope.gaps is None or not of_terms:
+                missing |= is_missing(column)
+        return Frame(columns, scope, len(self)), missing
 
     def numbers(
         self, variable: Expression, read: Callable[[Frame, Expression], Array] = Frame.numbers
     ) -> Array:
-        frame, rows = self.complete([variable], of_terms=False)
+        """A variable's value in each row, or NaN."""
+        frame, missing = self.read([variable], of_terms=False)
         values = np.full(len(self), np.nan)
-        if len(frame):
-            values[slice(None) if rows is None else rows] = read(frame, variable)
+        if not missing.all():
+            values[~missing] = read(frame_without(frame, missing), variable)
         return values
 
     def argument(self, given: PerRow, name: str) -> Array:
-        """From a column's name, or from a value per row."""
+        """A number for each row, from a column's name or from an array."""
         if isinstance(given, str):
             return self.numbers(Name(given))
         return as_numbers(per_row(given, name, self.index), name)
 
-    def add_effects(
-        self, structure: Structure, term: int, updates: Sequence[Update], out: Array
-    ) -> None:
-        """Add each update's effect to its layer of `out`, which is updates × predictors × rows."""
-        basis = structure.terms[term]
-        frame, rows = self.complete(basis.variables)
-        if rows is not None:
-            out[:, :, np.setdiff1d(np.arange(len(self)), rows)] = np.nan
-        if not len(frame):
-            return
-        self.count_beyond(basis, frame)
-        if self.stand_ins and (needed := self.stand_ins.needed(basis, frame)).any():
-            rows, mean = (
-                np.arange(len(self)) if rows is None else rows,
-                self.stand_ins.mean(structure, term),
-            )
-            # By differences of totals, since a file holds only the means of a term's first trees.
-            means = np.reshape(list(map(mean, itertools.accumulate(updates))), out.shape[:2])
-            out[:, :, rows[needed]] += np.diff(means, axis=0, prepend=0)[:, :, None]
-            frame, rows = frame.take(np.flatnonzero(~needed)), rows[~needed]
-        whole = self._structure.on_grid
-        size = len(frame) if whole else _BLOCK
-        for start in range(0, len(frame), size):
-            block = slice(start, start + size)
-            design = basis.on(frame if whole else frame.take(block))
-            if whole and len(design) != len(self):
-                raise ValueError(f"{basis.label} has {len(design)} rows, the grid {len(self)}.")
-            place = block if rows is None else rows[block]
-            for layer, update in zip(out, updates, strict=True):
-                layer[:, place] += design.dot(update).reshape(len(layer), -1)
+    def linear_predictor(
+        self, structure: Structure, terms: Iterable[int], offset: Offset | None = None
+    ) -> LinearPredictor:
+        """The sum of some terms of one predictor on these rows."""
+        shape = structure.outputs, len(self)
+        return LinearPredictor(shape, set(terms), partial(self.design, structure), offset)
 
-    def count_beyond(self, basis: Basis, frame: Frame) -> None:
-        for leaf in () if self.are_training else basis.encoder.leaves():
+    def design(
+        self, structure: Structure, term: int, read: tuple[Frame, Array] | None = None
+    ) -> TermOnRows:
+        """One term on these rows. It reads its own columns, unless they have been `read`."""
+        basis = structure.terms[term]
+        frame, missing = read or self.read(basis.variables)
+        if not self.are_training:
+            self._count_extrapolated(basis, frame_without(frame, missing))
+        own = self._averages.on_rows(structure, term, frame, missing)
+        if structure.on_grid and len(self) and len(own.design) != len(self):
+            raise ValueError(f"{basis.label} has {len(own.design)} rows, the grid {len(self)}.")
+        return own
+
+    def _count_extrapolated(self, basis: Basis, frame: Frame) -> None:
+        keeps_missing = frame.scope.gaps is not None and not self._structure.on_grid
+        for leaf in basis.encoder.leaves():
             if isinstance(leaf, BSplines) and not (leaf.spline.cyclic or leaf.spline.flat):
-                known = frame.take(frame.known([leaf.variable])) if self.stand_ins else frame
+                known = frame.take(frame.known([leaf.variable])) if keeps_missing else frame
                 x = known.numbers(leaf.variable) if len(known) else np.zeros(0)
                 low, high = leaf.spline.breaks[[0, -1]]
                 rounding = 1e-12 * (high - low)
                 if count := np.count_nonzero((x < low - rounding) | (x > high + rounding)):
                     name = title(leaf.variable)
-                    self.beyond[name] = max(int(count), self.beyond.get(name, 0))
-
-    def warn_of_extrapolation(self) -> None:
-        warn_of_extrapolation(self.beyond)
+                    self.extrapolated[name] = max(int(count), self.extrapolated.get(name, 0))
 
 
-def warn_of_extrapolation(beyond: Mapping[str, int]) -> None:
-    if beyond:
-        counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in beyond.items())
+def warn_of_extrapolation(extrapolated: Mapping[str, int]) -> None:
+    if extrapolated:
+        counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in extrapolated.items())
         warn(f"{counts} lie beyond the training range. Effects are extrapolated linearly.")
+
+
+class Profile(NewData):
+    """Rows along which one column rises, while all others stay at a typical value.
+
+    Every value is one that `rows` hold, since a number may serve as a level. `typical` gathers the
+    columns' typical values, which all profiles of those rows share.
+    """
+
+    def __init__(self, rows: NewData, name: str, typical: dict[str, Column]) -> None:
+        vars(self).update(vars(rows))
+        if self._structure.on_grid or isinstance(column := rows.column(name), Matrix):
+            raise ValueError(f"{name!r} belongs to a matrix or a grid, so it cannot move alone.")
+        self._rows = rows
+        self._typical = typical
+        self._rising = {name: column[_spread_rows(column)]}
+        self.index = for_display(self._rising[name], name, self._structure.scope)
+
+    def column(self, name: str) -> Column:
+        if name in self._rising:
+            return self._rising[name]
+        if name not in self._typical:
+            column = self._rows.column(name)
+            self._typical[name] = column[np.array([typical_row(column)])]
+        return self._typical[name][np.zeros(len(self), int)]
+
+
+def _spread_rows(column: Column) -> Array:
+    """Rows with rising values: all distinct ones, or some evenly spaced by value and by rank."""
+    values, rows, _ = distinct_rows(column)
+    if len(values) <= _MOST_POINTS or isinstance(column, Factor):
+        return rows
+    by_value = values.searchsorted(np.linspace(values[0], values[-1], _MOST_POINTS // 2))
+    return rows[np.union1d(by_value, np.linspace(0, len(rows) - 1, _MOST_POINTS // 2, dtype=int))]

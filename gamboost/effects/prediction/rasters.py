@@ -25,17 +25,17 @@ def on_cells(layers: Layers, read: Read, predict: Predict) -> tuple[Array, pd.In
 
     def job(cells: dict[str, Array]) -> tuple[pd.DataFrame, dict[str, int]]:
         with numerics():  # perhaps in a thread of dask's
-            return pd.DataFrame(predict(rows := read(cells), cells)), rows.beyond
+            return pd.DataFrame(predict(rows := read(cells), cells)), rows.extrapolated
 
-    values, beyond, shape = None, Counter[str](), layers.cells.shape
+    values, extrapolated, shape = None, Counter[str](), layers.cells.shape
     for block, (table, counts) in on_blocks(job, layers.each, shape):
         if values is None:
             kind = float if (table.dtypes == "float64").all() else object
             values = np.empty((*shape, table.shape[1]), kind)
         values[block] = table.to_numpy(values.dtype).reshape(values[block].shape)
-        beyond.update(counts)
+        extrapolated.update(counts)
     assert values is not None
-    warn_of_extrapolation(beyond)
+    warn_of_extrapolation(extrapolated)
     return values, table.columns
 
 

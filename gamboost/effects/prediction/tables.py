@@ -1,11 +1,10 @@
 """Predictions, partial effects and contributions, as labelled tables."""
 
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
+from gamboost.effects.linear_predictor import LinearPredictor, Offset
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled, iterations
 from gamboost.errors import number
@@ -13,8 +12,6 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.class_offsets import by_class, is_by_class
 from gamboost.frame.frame import Frame
 from gamboost.frame.weights import PerRow
-
-Offset: TypeAlias = Array | float
 
 
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
@@ -57,41 +54,39 @@ def _exposure(fit: Fit) -> float:
     return next(iter(fit.path.start.exposures), 1.0)
 
 
-def summed(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Array:
-    """The effect of some terms, as layers × predictors × rows. "sum" gives one layer."""
-    structure, path = fit.structure, fit.path
-    layers = 1 if aggregate == "sum" else len(path)
-    out = np.zeros((layers, len(structure.classes) or 1, len(rows)))
-    for term in terms:
-        if aggregate == "sum":
-            rows.add_effects(structure, term, [fit.total(term)], out)
-        else:
-            own, steps = path.updates(term)
-            effects = np.zeros((len(own), *out.shape[1:]))
-            rows.add_effects(structure, term, steps, effects)
-            out[own] = effects
-    return np.cumsum(out, axis=0, out=out) if aggregate == "cumsum" else out
-
-
 def predicted(fit: Fit, rows: NewData, type: str, offset: Offset, aggregate: str) -> Labelled:
-    f, index = summed(fit, rows, list(fit.totals), aggregate), rows.index
-    if aggregate != "none":
-        f += offset
+    """The predictions on the scale `type`: at mstop, or with a column for each iteration."""
+    predictor = rows.linear_predictor(fit.structure, fit.totals, offset)
+    f = _aggregated(fit, predictor, aggregate)
     if aggregate == "sum":
-        return _on_scale(fit, f[0], fit.path.end.nuisance, type, index)
+        return _on_scale(fit, f[0], fit.path.end.nuisance, type, rows.index)
     if type != "link" and aggregate == "none":
         raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
     if type == "link":
-        return _table(fit, f, index, iterations(len(f)))
+        return _table(fit, f, rows.index, iterations(len(f)))
     steps = enumerate(fit.path.steps)
-    tables = {m + 1: _on_scale(fit, f[m], step.nuisance, type, index) for m, step in steps}
-    return pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(None, index)
+    tables = {m + 1: _on_scale(fit, f[m], step.nuisance, type, rows.index) for m, step in steps}
+    if not tables:
+        return pd.DataFrame(index=rows.index)
+    return pd.concat(tables, axis=1, names=["iteration"])
+
+
+def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:
+    """The values as iterations × classes × rows. "sum" gives only those of the last iteration."""
+    if aggregate == "sum":
+        return predictor.values({term: fit.total(term) for term in sorted(predictor.terms)})[None]
+    f = predictor.increments(fit.path)
+    if aggregate == "cumsum":
+        np.cumsum(f, axis=0, out=f)
+        f += 0.0 if predictor.offset is None else predictor.offset
+    return f
 
 
 def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> pd.DataFrame:
+    """Each term's effect, in a column of its own or in one for each iteration and class."""
     structure = fit.structure
     labels = pd.Index([structure.labels[term] for term in terms])
-    effects = [summed(fit, rows, [term], aggregate) for term in terms]
+    effects = [_aggregated(fit, rows.linear_predictor(structure, [t]), aggregate) for t in terms]
     if not terms:
         return pd.DataFrame(index=rows.index)
     if aggregate == "sum" and not structure.classes:

@@ -18,7 +18,7 @@ _RIPPLE = 0.1  # a turn of less than this share of a curve's range does not coun
 _SHAPES = {"": "flat", "+": "rising", "-": "falling", "+-": "peak", "-+": "trough"}
 
 
-def term_table(fit: Fit, support: TrainingSummary, stability: pd.Series | None) -> pd.DataFrame:
+def term_table(fit: Fit, summary: TrainingSummary, stability: pd.Series | None) -> pd.DataFrame:
     table, words = ranked(importance(fit).to_frame()), {}
     for part in parts(fit, None, None):
         structure, first = part.fit.structure, fit.structure.predictors[part.position].terms.start
@@ -28,7 +28,7 @@ def term_table(fit: Fit, support: TrainingSummary, stability: pd.Series | None) 
             words[fit.structure.labels[first + term]] = (
                 variable,
                 _kind(basis),
-                _shape(part, term, support),
+                _shape(part, term, summary),
             )
     described = pd.DataFrame.from_dict(words, "index", columns=["variable", "kind", "shape"])
     table = described.reindex(table.index).join(table[["share", "selfreq"]])
@@ -49,25 +49,25 @@ def _kind(basis: Basis) -> str:
     return kind + ", constrained" * bool(basis.constraint)
 
 
-def _shape(part: Part, term: int, support: TrainingSummary) -> str:
+def _shape(part: Part, term: int, summary: TrainingSummary) -> str:
     """Empty where words would not do: for surfaces, trees, and terms of several curves."""
     structure = part.fit.structure
     if structure.terms.kinds[term] in ("tree", "constant") or structure.classes:
         return ""
     if structure.linear and structure.terms.kinds[term] == "levels":  # one contrast among others
         return "positive" if part.fit.coefficients(term)[0] > 0 else "negative"
-    found = effects(structure, support, "", [term])
-    if len(found) != 1 or len(found[0].lattice.axes) > 1:
+    found = effects(structure, summary, "", [term])
+    if len(found) != 1 or len(found[0].grid.axes) > 1:
         return ""
     effect = found[0].evaluated(part, View())
-    return _of_curves(effect) if effect.lattice.axes else _of_levels(effect)
+    return _of_curves(effect) if effect.grid.axes else _of_levels(effect)
 
 
 def _of_curves(effect: Effect) -> str:
     """Over the middle 95% of the rows, since ends without data may bend anywhere."""
-    (name,) = effect.lattice.axes
-    x = np.asarray(effect.lattice.values[name])
-    low, high = np.quantile(effect.support.rug(name), [0.025, 0.975])
+    (name,) = effect.grid.axes
+    x = np.asarray(effect.grid.values[name])
+    low, high = np.quantile(effect.summary.rug(name), [0.025, 0.975])
     points = np.linspace(low, high, len(x)) if low < high else x
     lines = effect.values["effect"].reshape(-1, len(x))
     shapes = {_course(np.interp(points, x, line)) for line in lines} - {"flat"} or {"flat"}
@@ -75,9 +75,9 @@ def _of_curves(effect: Effect) -> str:
 
 
 def _of_levels(effect: Effect) -> str:
-    if len(effect.lattice.factors) != 1:
+    if len(effect.grid.factors) != 1:
         return ""
-    levels, values = effect.lattice.axis(*effect.lattice.factors), effect.values["effect"]
+    levels, values = effect.grid.axis(*effect.grid.factors), effect.values["effect"]
     if getattr(levels, "ordered", False) and (course := _course(values)) != "wavy":
         return course
     high, low = (str(levels.tolist()[j]) for j in (values.argmax(), values.argmin()))

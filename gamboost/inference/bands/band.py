@@ -10,10 +10,12 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.effects.linear_predictor import Form
+from gamboost.effects.average_effect import TermOnRows
+from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum
 from gamboost.effects.parts import Part
 from gamboost.errors import some, warn
 from gamboost.families.base import has_information
+from gamboost.fit.designs import TermDesign
 from gamboost.fit.fit import Fit
 from gamboost.inference.bands.columns import by_class, in_chunks, least_df
 from gamboost.inference.bands.information import nuisance_steps
@@ -42,8 +44,8 @@ class Refits:
     def __reduce__(self) -> tuple[type[Self], tuple[Fit, Problem]]:
         return type(self), (self.fit, self._problem)  # for dask's workers, without the cache
 
-    def with_terms(self, asked: set[int], widely: bool) -> Refit:
-        """The selected terms and those asked for, or `widely` all, if the rows can bear them.
+    def with_terms(self, asked: set[int], all_terms: bool) -> Refit:
+        """The selected terms and those asked for, or `all_terms` all, if the rows can bear them.
 
         A term that was not selected may still be confounded with one that was.
         """
@@ -53,7 +55,7 @@ class Refits:
         terms = sorted(term for term in {*self.fit.totals, *asked} if varying[term])
         if trees := [structure.labels[term] for term in terms if kinds[term] == "tree"]:
             raise ValueError(f"bands= does not go with trees, as in {some(trees)}. {_INSTEAD}")
-        if widely and len(kinds) <= _AFFORDABLE:
+        if all_terms and len(kinds) <= _AFFORDABLE:
             every = structure.without_trees(np.flatnonzero(varying).tolist())
             df = sum(least_df(bases[term], classes) for term in every)
             if df <= structure.size / 5 and sum(bases[t].width for t in every) <= _AFFORDABLE:
@@ -68,21 +70,24 @@ class Refits:
 class RefitBand:
     refits: Refits
     level: float
-    widely: bool  # not for predictions, whose rows need only the selected terms' columns
+    all_terms: bool  # not for predictions, whose rows need only the selected terms' columns
 
-    def on_link(self, part: Part, form: Form) -> tuple[Array, Array]:
-        linear, centre = _Linear(self, part, form), form.values(part.fit.totals)
-        errors = np.empty(form.shape)
+    def on_link(self, part: Part, predictor: LinearPredictor) -> tuple[Array, Array]:
+        linear, centre = _Linear(self, part, predictor), predictor.values(part.fit.totals)
+        errors = np.empty(predictor.shape)
         for points, x in linear.chunks():
             centre[:, points] += x @ linear.shift
             errors[:, points] = linear.error(x)
         half = self._quantile(linear.refit) * errors
         return centre - half, centre + half
 
-    def of_classes(self, part: Part, form: Form) -> tuple[Array, Array]:
+    def of_classes(self, part: Part, predictor: LinearPredictor) -> tuple[Array, Array]:
         """By the delta method, on the logit of each probability."""
-        linear, centre = _Linear(self, part, form), form.values(part.fit.totals)
-        loss, ends = linear.refit.loss, np.empty((2, len(part.fit.structure.levels), form.shape[1]))
+        linear, centre = _Linear(self, part, predictor), predictor.values(part.fit.totals)
+        loss, ends = (
+            linear.refit.loss,
+            np.empty((2, len(part.fit.structure.levels), predictor.shape[1])),
+        )
 
         def logits(f: Array, nuisance: Array) -> Array:
             family = loss.family.with_nuisance(nuisance)
@@ -105,14 +110,14 @@ class RefitBand:
 
 
 class _Linear:
-    """A form as a linear function of those of the refit's columns that it depends on."""
+    """A predictor as a linear function of those of the refit's columns that it depends on."""
 
-    def __init__(self, band: RefitBand, part: Part, form: Form) -> None:
+    def __init__(self, band: RefitBand, part: Part, predictor: LinearPredictor) -> None:
         structure = band.refits.fit.structure
         first = structure.predictors[part.position].terms.start
-        asked = {first + piece.term for piece in form.pieces}
-        self.refit, self._form = band.refits.with_terms(asked, band.widely), form
-        columns, is_prediction = self.refit.columns, form.start is not None
+        asked = {first + term for term in predictor.terms}
+        self.refit, self._predictor = band.refits.with_terms(asked, band.all_terms), predictor
+        columns, is_prediction = self.refit.columns, predictor.offset is not None
         self.extra = len(self.refit.covariance) - columns.width  # nuisance parameters
         read, blocks, places = set(structure.columns(asked)), dict[int, slice](), list[int]()
         self._vectors, offsets = {}, []
@@ -124,12 +129,12 @@ class _Linear:
                 blocks[term] = slice(len(places), len(places) + len(block.penalty))
                 places += range(span.start, span.stop)
                 self._vectors[term] = block.vectors
-                offsets.append(-block.means * (is_prediction or term in form.means))
-        layers = slice(part.position, part.position + form.shape[0])
+                offsets.append(-block.means * (is_prediction or term in predictor.means))
+        layers = slice(part.position, part.position + predictor.shape[0])
         offsets += [np.diag(columns.constants)[layers] * is_prediction]
         places += range(columns.width - columns.layers, len(self.refit.covariance))
         self._blocks = blocks
-        self._offsets = np.hstack([*offsets, np.zeros((form.shape[0], self.extra))])
+        self._offsets = np.hstack([*offsets, np.zeros((predictor.shape[0], self.extra))])
         self.shift = np.append(self.refit.shift, np.zeros(self.extra))[places]
         self._covariance = self.refit.covariance[np.ix_(places, places)]
         if not is_prediction:
@@ -156,16 +161,23 @@ class _Linear:
 
     def chunks(self) -> Iterator[tuple[Array, Array]]:
         """Some points at a time, with the function as classes × points × columns."""
-        (classes, size), pieces = self._form.shape, []
-        for term, design, factor in self._form.pieces:
-            if term in self._blocks:
-                assert isinstance(design, Design)
-                stored = design.stored(self._vectors[term])
-                pieces.append((self._blocks[term], design, stored, np.broadcast_to(factor, size)))
+        classes, size = self._predictor.shape
+        terms = self._blocks.keys() & self._predictor.terms
+        designs = {term: self._predictor.design(term) for term in terms}
+        summands = [
+            (self._blocks[term], design, design.stored(self._vectors[term]), factors, rows)
+            for term in terms
+            for design, factors, rows in _summands(designs[term], size)
+        ]
         for points in in_chunks(size, self._offsets.size):
             x = np.repeat(self._offsets[:, None], len(points), axis=1)
-            for span, design, stored, factors in pieces:
-                x[:, :, span] += factors[points, None] * by_class(design, stored, points, classes)
+            for span, design, stored, factors, rows in summands:
+                own = by_class(design, stored, rows[points], classes)
+                x[:, :, span] += factors[points, None] * own
+            for term, whole in designs.items():
+                if isinstance(whole, TermOnRows) and whole.mean:
+                    # The columns are centred, so 0 is the average effect.
+                    x[:, whole.averaged[points], self._blocks[term]] = 0
             yield points, x
 
     def error(self, x: Array) -> Array:
@@ -176,3 +188,16 @@ class _Linear:
                 own, covariance = own[:, live], covariance[np.ix_(live, live)]
             variances[k] = np.einsum("ij,ij->i", own @ covariance, own)
         return np.sqrt(np.maximum(variances, 0))
+
+
+def _summands(whole: TermDesign, size: int) -> Iterator[tuple[Design, Array, Array]]:
+    """The matrices in a term's design, each with a factor and one of its rows for every point."""
+    rows = np.arange(size)
+    if isinstance(whole, TermOnRows):
+        if whole.averaged.all():
+            return
+        rows = np.maximum(np.cumsum(~whole.averaged) - 1, 0)  # any row will do for the averaged
+        whole = whole.design
+    for factor, design in whole.summands if isinstance(whole, WeightedSum) else [(1.0, whole)]:
+        assert isinstance(design, Design)
+        yield design, np.broadcast_to(factor, size), rows

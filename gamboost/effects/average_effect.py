@@ -1,0 +1,185 @@
+"""A term's average effect: its weighted mean over the training rows.
+
+It centres an effect, and it is the term's value on a new row that the term cannot read.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import TypeAlias
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.frame import Frame
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import Indicators
+from gamboost.learners.learner import OnRows, Update
+from gamboost.linalg.design import Design
+from gamboost.trees.forest import Forest
+
+Mean: TypeAlias = Callable[[Update], Array]  # from a term's total to its mean for each class
+_BLOCK = 2**15  # rows whose design is held at a time
+
+
+def mean_of(structure: Structure, term: int, summary: TrainingSummary) -> Mean:
+    """The function that gives a term's average effect, from the training rows or from a file."""
+    if summary.frame is None:
+        return partial(_from_file, summary.means.get(structure.key(term)), structure.outputs)
+    design = structure.terms[term].on(summary.frame)
+    if isinstance(design, Design):
+        return partial(_from_means, column_means(design, summary.weight_shares))
+    return partial(_over_rows, design, summary.weight_shares)
+
+
+def all_means(fit: Fit, summary: TrainingSummary) -> Iterator[tuple[str, Array]]:
+    """What a file keeps in place of the rows: the mean of each column, or of each tree."""
+    assert summary.frame is not None
+    for term, total in fit.totals.items():
+        if isinstance(total, Forest):
+            mean = mean_of(fit.structure, term, summary)
+            means = np.array([mean(Forest((tree,))) for tree in total])
+        else:
+            design = fit.structure.terms[term].design(summary.frame)
+            means = column_means(design, summary.weight_shares)
+        yield fit.structure.key(term), means
+
+
+def column_means(design: Design, shares: Array) -> Array:
+    """The means of a design's columns: a row for each of those, and a column for each class."""
+    each = np.kron(np.eye(len(design) // len(shares)), shares)
+    return np.column_stack([design.crossprod(own) for own in each])
+
+
+def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
+    return design.dot(total).reshape(-1, len(shares)) @ shares
+
+
+def _from_means(means: Array, total: Update) -> Array:
+    # A model without its rows can only be shortened, so these are the first of its saved trees.
+    return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
+
+
+def _from_file(means: Array | None, outputs: int, total: Update) -> Array:
+    if not (total.trees if isinstance(total, Forest) else total.any()):
+        return np.zeros(outputs)
+    if means is None:
+        raise ValueError("The file holds no mean of this effect. Load it with data=.")
+    return _from_means(means, total)
+
+
+@dataclass(frozen=True, eq=False)
+class AverageEffects:
+    """The rule for the rows that get a term's average effect.
+
+    Under missing="keep", they lack a value that no training row lacked. With `unseen`, they may
+    also have a level that no training row had.
+    """
+
+    summary: TrainingSummary
+    unseen: bool = False
+
+    def may_apply(self, structure: Structure) -> bool:
+        return not structure.on_grid and (self.unseen or structure.scope.gaps is not None)
+
+    def on_rows(
+        self, structure: Structure, term: int, frame: Frame, missing: Array
+    ) -> "TermOnRows":
+        """One term on a frame. It gives NaN in the rows of the mask `missing`."""
+        basis = structure.terms[term]
+        averaged = np.zeros(len(frame), bool)
+        if self.may_apply(structure):
+            averaged[~missing] = self._unreadable(basis, frame_without(frame, missing))
+        mean = self._mean(structure, term) if averaged.any() else None
+        return TermOnRows(
+            basis, frame, missing, averaged, mean, structure.on_grid, structure.outputs
+        )
+
+    def design(self, structure: Structure, term: int, frame: Frame) -> OnRows:
+        """A design for use at every step. It is the term's own unless some row is averaged."""
+        own = self.on_rows(structure, term, frame, np.zeros(len(frame), bool))
+        return replace(own, keeps_design=True) if own.mean else own.basis.on(frame)
+
+    def _unreadable(self, basis: Basis, frame: Frame) -> Array:
+        """A mask of the rows that get the average effect."""
+        groups = [(x,) for x in basis.variables] if basis.kind == "tree" else [basis.variables]
+        rows = frame.gaps(x for group in groups if not frame.scope.saw_gaps(group) for x in group)
+        for leaf in basis.encoder.leaves() if self.unseen else ():
+            if isinstance(leaf, Indicators) and (known := frame.known([leaf.variable])).size:
+                rows[known] |= frame.take(known).codes(leaf.variable, leaf.levels, True) < 0
+        return rows
+
+    def _mean(self, structure: Structure, term: int) -> Mean:
+        if len(structure.predictors) == 1:
+            return mean_of(structure, term, self.summary)
+        k = structure.parameter_of(term)
+        return mean_of(structure.of(k), term - structure.predictors[k].terms.start, self.summary)
+
+
+@dataclass(frozen=True, eq=False)
+class TermOnRows:
+    """A term's design on new rows, of which some give NaN and some the average effect."""
+
+    basis: Basis
+    frame: Frame
+    missing: Array  # a mask of the rows that give NaN
+    averaged: Array  # a mask of those that get the `mean`
+    mean: Mean | None
+    keeps_design: bool  # or else the design of many rows is built block by block, at each use
+    outputs: int
+
+    def __len__(self) -> int:
+        return self.outputs * len(self.frame)
+
+    def take(self, rows: Array) -> "TermOnRows":
+        missing, averaged = self.missing[rows], self.averaged[rows]
+        return replace(self, frame=self.frame.take(rows), missing=missing, averaged=averaged)
+
+    @cached_property
+    def readable(self) -> Array | slice:
+        """The positions of the rows that are neither missing nor averaged."""
+        others = self.missing | self.averaged
+        return np.flatnonzero(~others) if others.any() else slice(None)
+
+    @cached_property
+    def design(self) -> OnRows:
+        """The term's own design on the `readable` rows, of which there must be some."""
+        return self.basis.on(frame_without(self.frame, self.missing | self.averaged))
+
+    def dot(self, update: Update) -> Array:
+        self.add(update, out := np.zeros(len(self)))
+        return out
+
+    def add(self, update: Update, out: Array) -> None:
+        self.add_each([update], out.reshape(1, self.outputs, -1))
+
+    def add_each(self, updates: Sequence[Update], out: Array) -> None:
+        """Add the effect of each of a term's first updates to `out`: updates × classes × rows."""
+        if self.missing.any():
+            out[:, :, self.missing] = np.nan
+        if self.mean:
+            # By differences of totals, since a file holds only the means of a term's first trees.
+            means = np.reshape(list(map(self.mean, accumulate(updates))), out.shape[:2])
+            out[:, :, self.averaged] += np.diff(means, axis=0, prepend=0)[:, :, None]
+        for rows, design in self._blocks():
+            for values, update in zip(out, updates, strict=True):
+                values[:, rows] += design.dot(update).reshape(self.outputs, -1)
+
+    def _blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
+        """The `readable` rows, some at a time, with their design."""
+        rows = self.readable
+        count = len(self.frame) if isinstance(rows, slice) else len(rows)
+        if count > _BLOCK and not self.keeps_design:
+            for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
+                own = block if isinstance(rows, slice) else rows[block]
+                yield own, self.basis.on(self.frame.take(own))
+        elif count:
+            yield rows, self.design
+
+
+def frame_without(frame: Frame, mask: Array) -> Frame:
+    """The rows outside a mask."""
+    return frame.take(np.flatnonzero(~mask)) if mask.any() else frame
