@@ -68,9 +68,11 @@ def load(
 
 @numerics()
 def _reproduces(fit: Fit, problem: Problem) -> bool:
+    """Do these rows give the risk that the fit ended with?"""
     if len(problem.y) != fit.structure.size:
         return False
-    end, risk, problem = fit.path.end, fit.path.risk, problem.in_bag()
+    end, risk = fit.path.end, fit.path.risk
+    problem = problem.in_bag()
     plain = problem.family.bind(problem.y, problem.weights).at(
         problem.predictors(end), end.nuisance
     )
@@ -80,6 +82,7 @@ def _reproduces(fit: Fit, problem: Problem) -> bool:
     if any(abs(loss.risk - risk[-1]) <= tolerance for loss in losses):
         return True
     # A loss such as AUC's jumps at a tie, which rounding may have broken either way.
-    rounding, downhill = 1e-12 * np.abs(plain.f[0]).max(), np.sign(plain.ngradient()).ravel()
+    rounding = 1e-12 * np.abs(plain.f[0]).max()
+    downhill = np.sign(plain.ngradient()).ravel()
     best, worst = (plain.moved(0, x, downhill).risk for x in (rounding, -rounding))
     return bool(best - tolerance <= risk[-1] <= worst + tolerance)

@@ -139,14 +139,8 @@ class TermOnRows:
         return replace(self, frame=self.frame.take(rows), missing=missing, averaged=averaged)
 
     @cached_property
-    def readable(self) -> Array | slice:
-        """The positions of the rows that are neither missing nor averaged."""
-        others = self.missing | self.averaged
-        return np.flatnonzero(~others) if others.any() else slice(None)
-
-    @cached_property
     def design(self) -> OnRows:
-        """The term's own design on the `readable` rows, of which there must be some."""
+        """The term's own design on the rows that are neither missing nor averaged."""
         return self.basis.on(frame_without(self.frame, self.missing | self.averaged))
 
     def dot(self, update: Update) -> Array:
@@ -169,15 +163,16 @@ class TermOnRows:
                 values[:, rows] += design.dot(update).reshape(self.outputs, -1)
 
     def _blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
-        """The `readable` rows, some at a time, with their design."""
-        rows = self.readable
-        count = len(self.frame) if isinstance(rows, slice) else len(rows)
+        """The rows that are neither missing nor averaged, some at a time, with their design."""
+        others = self.missing | self.averaged
+        rows = np.flatnonzero(~others) if others.any() else None  # slices save copying all rows
+        count = len(self.frame) if rows is None else len(rows)
         if count > _BLOCK and not self.keeps_design:
             for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
-                own = block if isinstance(rows, slice) else rows[block]
+                own = block if rows is None else rows[block]
                 yield own, self.basis.on(self.frame.take(own))
         elif count:
-            yield rows, self.design
+            yield slice(None) if rows is None else rows, self.design
 
 
 def frame_without(frame: Frame, mask: Array) -> Frame:

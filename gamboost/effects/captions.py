@@ -8,7 +8,7 @@ from gamboost.plotting.look import Caption
 
 
 def captions(structure: Structure, groups: Mapping[str, Sequence[int]]) -> dict[str, Caption]:
-    """For some sums of terms, by their labels. Where words cannot tell two apart, labels do."""
+    """A caption for each sum of terms, by label. Where words cannot tell two apart, labels do."""
     if structure.linear:
         return {label: Caption(label) for label in groups}
     found = {label: _caption(structure, label, terms) for label, terms in groups.items()}
@@ -19,12 +19,14 @@ def captions(structure: Structure, groups: Mapping[str, Sequence[int]]) -> dict[
 
 
 def of_terms(structure: Structure) -> dict[str, Caption]:
+    """The caption of each term by its label. glmboost's labels need none."""
     labels = [] if structure.linear else structure.labels
     return captions(structure, {label: [term] for term, label in enumerate(labels)})
 
 
 def _caption(structure: Structure, label: str, terms: Sequence[int]) -> Caption:
-    basis, several = structure.terms[terms[0]], len(structure.predictors) > 1
+    basis = structure.terms[terms[0]]
+    several = len(structure.predictors) > 1
     by = structure.scope.column_names([basis.by] if basis.by else [])
     columns = [name for name in structure.columns(terms) if name not in by]
     parameter = structure.parameters[structure.parameter_of(terms[0])] if several else ""
@@ -34,5 +36,6 @@ def _caption(structure: Structure, label: str, terms: Sequence[int]) -> Caption:
 
 
 def _ambiguous(found: Mapping[str, Caption]) -> list[str]:
+    """The labels of the captions that read like another."""
     counts = Counter(caption[1:] for caption in found.values())
     return [label for label, caption in found.items() if counts[caption[1:]] > 1]

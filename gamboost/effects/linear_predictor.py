@@ -34,10 +34,10 @@ class LinearPredictor:
     @classmethod
     def of(
         cls, structure: Structure, size: int, designs: Mapping[int, TermDesign],
-        offset: Offset | None = None,
+        offset: Offset | None = None, means: Mapping[int, Mean] | None = None,
     ) -> "LinearPredictor":  # fmt: skip
         """The sum of some designs that are already built, each on `size` points."""
-        return cls((structure.outputs, size), designs.keys(), designs.__getitem__, offset)
+        return cls((structure.outputs, size), designs, designs.__getitem__, offset, means or {})
 
     def values(self, totals: Mapping[int, Update]) -> Array:
         """The values under some totals of the terms. A term without a total counts as 0."""
@@ -64,13 +64,11 @@ class LinearPredictor:
 class WeightedSum(NamedTuple):
     """A linear combination of one term's designs, such as a difference quotient."""
 
-    summands: Sequence[tuple[Array | float, OnRows]]  # a factor for all points, or one for each
-    outputs: int
+    summands: Sequence[tuple[Array, OnRows]]  # each with a weight for every point
 
     def add(self, update: Update, out: Array) -> None:
-        values = out.reshape(self.outputs, -1)
-        for factor, design in self.summands:
-            values += factor * design.dot(update).reshape(values.shape)
+        for weights, design in self.summands:
+            out += (weights * design.dot(update).reshape(-1, len(weights))).ravel()
 
 
 def at_points(structure: Structure, term: int, points: Frame) -> OnRows:

@@ -20,7 +20,7 @@ _TICKS = 256  # of a rug
 
 @dataclass(frozen=True, eq=False)
 class TrainingSummary:
-    """Filled from `frame` on demand. A saved model has the summaries, and no frame."""
+    """Summaries of the columns, made from `frame` on demand. A saved model has no frame."""
 
     frame: Frame | None
     histograms: dict[str, Array] = field(default_factory=dict)
@@ -29,8 +29,10 @@ class TrainingSummary:
     masks: dict[str, Array] = field(default_factory=dict)
     fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
     total_weight: float | None = None
-    shares: dict[str, Array] = field(default_factory=dict)  # of trees' leaves: see `averaged`
-    means: dict[str, Array] = field(default_factory=dict)  # of the terms: see `centring`
+    shares: dict[str, Array] = field(
+        default_factory=dict
+    )  # of trees' leaves: see partial_dependence.py
+    means: dict[str, Array] = field(default_factory=dict)  # of the terms: see average_effect.py
     typicals: dict[str, Column] = field(default_factory=dict)
     weights: Array | None = None  # of the frame's rows, as is the offset
     offset: Array | None = None
@@ -60,7 +62,7 @@ class TrainingSummary:
         return isinstance(self.frame.columns[name], Factor)
 
     def rug(self, name: str) -> Array:
-        """About where the values lie, from the least to the greatest."""
+        """Ticks that show about where the values lie, from the least to the greatest."""
         if name in self.rugs:
             return self.rugs[name]
         if name not in self.histograms:
@@ -68,7 +70,7 @@ class TrainingSummary:
         return rug(self.histograms[name])
 
     def median(self, name: str) -> float:
-        """Older files took it from the rug, and those of format 1 have no other."""
+        """A column's median. Files of formats 1 and 2 take it from the rug."""
         if self.frame is None and (name in self.rugs or name not in self.typicals):
             return float(np.median(self.rug(name)))
         return float(np.asarray(self.typical(name))[0])
@@ -93,9 +95,9 @@ class TrainingSummary:
     def typical(self, name: str) -> Column:
         """The commonest level, or the median, rounded."""
         if name not in self.typicals:
-            column, weights = self._column(name), self.weights
-            is_margin = weights is not None and len(column) != len(weights)  # of a grid
-            weights = None if is_margin else weights
+            column = self._column(name)
+            is_margin = self.weights is not None and len(column) != len(self.weights)  # of a grid
+            weights = None if is_margin else self.weights
             if isinstance(column, Matrix):
                 self.typicals[name] = replace(column, values=rounded_median(column.values, weights))
             elif isinstance(column, Factor) or self._are_levels(name):
@@ -106,21 +108,21 @@ class TrainingSummary:
         return self.typicals[name]
 
     def typical_offset(self) -> Array:
-        """Of one that was given by row, as one row."""
+        """The rounded median of an offset that was given by row, as one row."""
         if self.offset is not None:
             self.typicals[OFFSET] = rounded_median(self.offset, self.weights)
         return np.asarray(self.typical(OFFSET))
 
     def is_outside(self, name: str, values: Column) -> bool:
-        known = (
-            name in self.rugs | self.histograms if self.frame is None else not self.is_factor(name)
-        )
-        if not (known and isinstance(values, np.ndarray)):
+        """Does any of the values lie beyond the column's training range?"""
+        saved = self.rugs | self.histograms
+        has_rug = name in saved if self.frame is None else not self.is_factor(name)
+        if not (has_rug and isinstance(values, np.ndarray)):
             return False
         return bool(values.min() < self.rug(name)[0] or values.max() > self.rug(name)[-1])
 
     def near(self, first: str, second: str) -> Array:
-        """Which points of the two variables' grid lie near a row."""
+        """Which points of the two variables' evaluation grid lie near a row."""
         key = repr((first, second))
         if key not in self.masks:
             x, y = self._numbers(first), self._numbers(second)
@@ -134,6 +136,7 @@ class TrainingSummary:
         return self.frame.column(name)
 
     def _known(self, name: str) -> Array:
+        """A column's numbers, without the missing ones."""
         if not (known := (values := self._numbers(name))[~np.isnan(values)]).size:
             raise ValueError(f"{name!r} has no values, so there is nothing to show.")
         return known
@@ -145,11 +148,16 @@ class TrainingSummary:
 
 
 def _near(x: Array, y: Array) -> Array:
-    """Growing by twice the reach and shrinking back closes the holes between rows."""
+    """A mask of the cells of a POINTS × POINTS grid that lie near a point (x, y).
+
+    Growing by twice the reach and shrinking back closes the holes between the points.
+    """
     from scipy.ndimage import distance_transform_edt
 
-    known, ranges = ~np.isnan(x + y), [(np.nanmin(z), np.nanmax(z)) for z in (x, y)]
-    occupied, border = np.histogram2d(x[known], y[known], POINTS, ranges)[0] > 0, POINTS // 4
+    known = ~np.isnan(x + y)
+    ranges = [(np.nanmin(z), np.nanmax(z)) for z in (x, y)]
+    occupied = np.histogram2d(x[known], y[known], POINTS, ranges)[0] > 0
+    border = POINTS // 4
     reach = np.clip(1.2 * POINTS / np.sqrt(occupied.sum() or 1), 3.5, 10)
     grown = distance_transform_edt(~np.pad(occupied, border)) <= 2 * reach
     return np.array(distance_transform_edt(grown)[border:-border, border:-border] > reach)
@@ -196,7 +204,7 @@ def distinct_rows(column: Column, weights: Array | None = None) -> tuple[Array, 
 
 
 def typical_row(column: Column, weights: Array | None = None) -> int:
-    """One with the commonest level, or with the lower median."""
+    """The position of a row with the commonest level, or with the lower median."""
     _, rows, counts = distinct_rows(column, weights)
     if not len(rows):
         return 0
@@ -206,16 +214,17 @@ def typical_row(column: Column, weights: Array | None = None) -> int:
 
 
 def rounded_median(values: Array, weights: Array | None) -> Array:
-    """As one row. It keeps two digits of the quartiles' distance, and so is no row's own value.
+    """The median as one row, or for a matrix, whose columns belong together, their means.
 
-    The columns of a matrix belong together, so they get their means.
+    It keeps two digits of the quartiles' distance, and so is no row's own value.
     """
     if values.ndim > 1:
         known = ~np.isnan(values).any(axis=1)
         return np.average(
             values[known], 0, None if weights is None else weights[known], keepdims=True
         )
-    median, known = values[[typical_row(values, weights)]], values[~np.isnan(values)]
+    median = values[[typical_row(values, weights)]]
+    known = values[~np.isnan(values)]
     if not (known.size and (spread := np.ptp(np.quantile(known, [0.25, 0.75])))):
         return median
     return np.clip(median.round(2 - int(np.floor(np.log10(spread)))), known.min(), known.max())

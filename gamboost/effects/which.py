@@ -1,15 +1,16 @@
-"""`which=`: from positions, labels and variables' names to terms."""
+"""`parameter=` and `which=`: the predictors that a call reads, and their terms."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Integral
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from gamboost.errors import FormulaError, suggestion, whole_number
-from gamboost.fit.fit import Structure
+from gamboost.errors import FormulaError, one_of, some, suggestion, whole_number
+from gamboost.fit.fit import Fit, Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
 from gamboost.learners.basis.missing_values import MISSING
@@ -19,8 +20,73 @@ Which: TypeAlias = int | str | Iterable[int | str]
 Chosen: TypeAlias = list[int] | None  # terms, or the default choice
 
 
+class Part(NamedTuple):
+    """One predictor of a model, with the terms that a call has asked for."""
+
+    position: int  # among the predictors
+    fit: Fit  # of this predictor alone
+    terms: Chosen
+    named: tuple[str, ...] = ()  # in `which`. Of trees on many variables, only those are shown.
+
+    @property
+    def structure(self) -> Structure:
+        return self.fit.structure
+
+    @property
+    def name(self) -> str:
+        return self.structure.parameters[0]
+
+
+def position_of(structure: Structure, parameter: str) -> int:
+    """A parameter's position among the predictors."""
+    return structure.parameters.index(one_of("parameter", parameter, structure.parameters))
+
+
+def of_parameter(fit: Fit, parameter: str | None) -> Fit:
+    """One parameter's predictor as a fit of its own, or for None the whole fit."""
+    return fit if parameter is None else fit.of(position_of(fit.structure, parameter))
+
+
+def is_joint(structure: Structure, parameter: str | None) -> bool:
+    """Does a call read several predictors, so that its result must say which is which?"""
+    return parameter is None and len(structure.predictors) > 1
+
+
+def parts(fit: Fit, parameter: str | None, which: Which | None) -> list[Part]:
+    """The parameter's predictor. Without one: all, or those that have a term of `which`."""
+    asked = [] if which is None else listed(which)
+    terms = None if which is None else resolved(of_parameter(fit, parameter).structure, asked)
+    named = tuple(one for one in asked if isinstance(one, str))
+    if not is_joint(fit.structure, parameter):
+        k = 0 if parameter is None else position_of(fit.structure, parameter)
+        return [Part(k, fit.of(k), terms, named)]
+    each = (
+        Part(k, fit.of(k), terms and [term - own.start for term in terms if term in own], named)
+        for k, (own, _, _) in enumerate(fit.structure.predictors)
+    )
+    return [part for part in each if part.terms or not terms]
+
+
+def one_part(fit: Fit, parameter: str | None, which: Which | None) -> Part:
+    """The only one of `parts`. Several are an error."""
+    if len(found := parts(fit, parameter, which)) > 1:
+        raise ValueError(f"Give parameter= as one of {some([part.name for part in found])}.")
+    return found[0]
+
+
+def by_parameter(
+    fit: Fit, parameter: str | None, which: Which | None,
+    read: Callable[[Part], pd.Series | pd.DataFrame],
+) -> pd.Series | pd.DataFrame:  # fmt: skip
+    """One predictor's values per row, or those of several side by side."""
+    each = {part.name: read(part) for part in parts(fit, parameter, which)}
+    if is_joint(fit.structure, parameter):
+        return pd.concat(each, axis=1, names=["parameter"])
+    return each.popitem()[1]
+
+
 def resolved(structure: Structure, which: Which) -> list[int]:
-    """In the order asked for, and each term once."""
+    """The positions of the terms, in the order asked for, and each once."""
     return list(dict.fromkeys(term for one in listed(which) for term in _terms(structure, one)))
 
 
@@ -29,6 +95,7 @@ def listed(which: Which) -> list[int | str]:
 
 
 def _terms(structure: Structure, one: object) -> list[int]:
+    """The terms of one position, label, variable or base-learner."""
     count = len(structure.labels)
     if isinstance(one, Integral):
         return [whole_number("A position in which", one, 0, count - 1)]
@@ -40,7 +107,7 @@ def _terms(structure: Structure, one: object) -> list[int]:
             spellings.append(str(parse(text)))
     for spelling in spellings:
         if spelling in structure.positions:
-            own = (spelling, spelling + MISSING)  # glmboost has a column for the gaps
+            own = (spelling, spelling + MISSING)  # glmboost has a column for the missing values
             return [structure.positions[label] for label in own if label in structure.positions]
     aliases = [_aliases(structure, term) for term in range(count)]
     if found := [term for term in range(count) if aliases[term].intersection(spellings)]:
@@ -54,7 +121,7 @@ def _terms(structure: Structure, one: object) -> list[int]:
 
 
 def _aliases(structure: Structure, term: int) -> set[str]:
-    """The names that stand for a term, among others."""
-    names = {*structure.columns([term]), *map(title, structure.terms.variables[term])}
-    names.add(structure.terms.labels[term])  # without its parameter
-    return names | {group} if (group := structure.terms.groups.get(term)) else names
+    """The names that pick a term, perhaps with others: its label, variables and group."""
+    label = structure.terms.labels[term]  # without its parameter
+    variables = map(title, structure.terms.variables[term])
+    return {label, structure.terms.groups.get(term, label), *structure.columns([term]), *variables}

@@ -10,8 +10,7 @@ from gamboost.effects.training_summary import TrainingSummary
 from gamboost.families.base import Family
 from gamboost.files import families
 from gamboost.files.values import Joined, Tree
-from gamboost.fit.fit import Fit, Predictor, Recipe, Roles, Structure
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit, Predictor, Recipe, Roles, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
@@ -77,7 +76,9 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
 
 def _terms(entry: Tree) -> Tree:
     """The fields of a structure that `_terms_of` describes."""
-    columns, predictors, end = entry["columns"], [], 0
+    columns = entry["columns"]
+    predictors = []
+    end = 0
     for own in entry["predictors"]:
         start, end = end, end + sum(part.width if columns else 1 for part in own["terms"])
         predictors.append(Predictor(range(start, end), own["nu"], own["parameter"]))
@@ -87,7 +88,8 @@ def _terms(entry: Tree) -> Tree:
 
 
 def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary]:
-    smoothing, conventions = document["smoothing"], Conventions.of(document["reproduce"])
+    smoothing = document["smoothing"]
+    conventions = Conventions.of(document["reproduce"])
     structure = Structure(
         **_terms(document), **document["data"], **document["boosting"],
         scope=Scope(**document["scope"]), roles=Roles(**document["roles"]),
@@ -102,7 +104,8 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary
 
 
 def _path(arrays: Tree, structure: Structure, start: Tree) -> Path:
-    terms, (earlier, nuisance, *later) = arrays["selected"].tolist(), arrays["nuisance"]
+    terms = arrays["selected"].tolist()
+    earlier, nuisance, *later = arrays["nuisance"]
     *numbers, rest = np.split(arrays["updates"], arrays["widths"].cumsum())
     if rest.size or len(start["offsets"]) != len(structure.predictors):
         raise ValueError("The path does not match its steps or the predictors.")
@@ -118,12 +121,13 @@ def _path(arrays: Tree, structure: Structure, start: Tree) -> Path:
 
 def _update(basis: Basis, numbers: Array) -> Update:
     if isinstance(basis, Trees):
-        forest, levels = Forest.of_flat(numbers), np.array(basis.levels)
+        forest = Forest.of_flat(numbers)
         counts = [getattr(part, "levels", ()) for part in basis.parts]
         coded = all(
             own in (0, len(counts[j]), len(counts[j]) + 1) for j, own in enumerate(basis.levels)
         )
-        if coded and forest.trees and all(tree.suits(levels, basis.outputs) for tree in forest):
+        suits = (tree.suits(np.array(basis.levels), basis.outputs) for tree in forest)
+        if coded and forest.trees and all(suits):
             return forest
     elif len(numbers) == basis.width:
         return numbers

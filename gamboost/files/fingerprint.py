@@ -18,7 +18,8 @@ from gamboost.frame.frame import Frame
 
 def fingerprint(structure: Structure, frame: Frame, y: Array) -> dict[str, Array]:
     """Each column's mean, spread and pairing with y, and one number for the pairing of all."""
-    moments, mixture, marks = [], np.zeros(len(y)), np.zeros(len(y))
+    moments = []
+    mixture, marks = np.zeros((2, len(y)))
     for position, (_, x) in enumerate(_columns(structure, frame, y), 1):
         shifted = x - x[0]  # exact for a constant, and for large numbers that differ little
         mean, spread = shifted.mean(), shifted.std()
@@ -65,10 +66,10 @@ def _numbers(column: Column) -> Array:
         marks = [zlib.crc32(text.encode()) for text in texts]
         return np.array([*marks, -1], float)[column.codes]
     values = column.values if isinstance(column, Matrix) else column
-    if not (gaps := np.isnan(values)).any():
+    if not (missing := np.isnan(values)).any():
         return values
-    known = values[~gaps]
-    return np.where(gaps, known.max() + (np.ptp(known) or 1) if known.size else 0, values)
+    known = values[~missing]
+    return np.where(missing, known.max() + (np.ptp(known) or 1) if known.size else 0, values)
 
 
 def _against_format_1(
@@ -79,7 +80,8 @@ def _against_format_1(
     marks = y.mean(dtype=float) + y @ np.arange(1.0, y.shape[1] + 1)
 
     def differs(name: str, saved_sum: float) -> bool:
-        values, rug = _numbers(frame.column(name)), saved.rugs.get(name)
+        values = _numbers(frame.column(name))
+        rug = saved.rugs.get(name)
         sizes = np.abs(values) + values / 2
         total = np.sum(marks @ sizes if len(sizes) == len(y) else sizes)
         if not np.isclose(total, saved_sum, 1e-8, 0):

@@ -1,8 +1,7 @@
 """The terms' designs on the rows of one table, or on the selection `rows` of them."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy import sparse
 from gamboost.arrays import Array, DenseOrSparse
 from gamboost.frame.frame import Frame
 from gamboost.jit.simd import aligned
-from gamboost.learners.basis.basis import Basis
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 from gamboost.linalg.storage import SparseRows
@@ -35,16 +33,12 @@ def add_effects(
 
 @dataclass(frozen=True, eq=False)
 class BasisDesigns:
-    """A model builds a design whenever it needs one. Refits keep them, in `built`."""
+    """Designs that are built on demand. For refits they are kept, in `built`."""
 
     build: Callable[[int, Frame], OnRows]
     frame: Frame
     rows: Array | None = None
     built: dict[int, OnRows] | None = None
-
-    @classmethod
-    def of(cls, bases: Sequence[Basis], frame: Frame) -> Self:
-        return cls(partial(_of_basis, bases), frame)
 
     def __getitem__(self, term: int) -> OnRows:
         built = {} if self.built is None else self.built
@@ -54,10 +48,6 @@ class BasisDesigns:
 
     def kept(self) -> Self:
         return replace(self, built={}) if self.built is None else self
-
-
-def _of_basis(bases: Sequence[Basis], term: int, frame: Frame) -> OnRows:
-    return bases[term].on(frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +68,10 @@ class ColumnDesigns:
         return self
 
     def matrix(self, terms: slice) -> DenseOrSparse:
-        """A dense copy fills whole cache lines, and repeats the last of the `rows` to do so."""
+        """Some terms' columns on the `rows`, transposed and not centred by `means`.
+
+        A dense copy fills whole cache lines, and repeats the last of the `rows` to do so.
+        """
         part = self.transposed[terms]
         if self.rows is None:
             return part
@@ -92,7 +85,7 @@ Designs: TypeAlias = BasisDesigns | ColumnDesigns
 
 
 def design_of(designs: Designs, term: int) -> Design:
-    """Of a term that is known to be no tree."""
+    """The design of a term that is known to be no tree."""
     design = designs[term]
     assert isinstance(design, Design)
     return design

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
 from gamboost.families.base import Family
 from gamboost.families.lss.base import LSSFamily
-from gamboost.fit.history import Choice, Choices, up_to_deselection
 from gamboost.fit.path import Path, Step
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
@@ -40,6 +39,7 @@ class Roles(NamedTuple):
     through_origin: tuple[int, ...] = ()  # linear predictors whose formula removes the constant
 
     def of(self, parameter: int) -> "Roles":
+        """The roles of one of several predictors, as if it were the only one."""
         if not parameter:
             origin = (0,) * (0 in self.through_origin)
             return self._replace(further_constants=(), exposed=(), through_origin=origin)
@@ -48,11 +48,12 @@ class Roles(NamedTuple):
         return Roles(self.response, self.weights, (), self.start_of(parameter), self.given_weights)
 
     def start_of(self, further: int) -> float | None:
-        """A further predictor's, unless it is estimated."""
+        """The constant given for a further predictor, or None if it is to be estimated."""
         given = self.further_constants[further - 1]
         return 0.0 if given is None and further in self.through_origin else given
 
     def takes_offset(self, parameter: int) -> bool:
+        """Does the rows' offset enter this predictor?"""
         return not parameter or parameter in self.exposed
 
     @property
@@ -65,6 +66,7 @@ class Roles(NamedTuple):
 
     @property
     def has_given_start(self) -> bool:
+        """Does the first predictor start without an estimated constant?"""
         is_given = self.has_row_offset or self.constant is not None or 0 in self.through_origin
         return is_given and not self.adds_constant
 
@@ -122,10 +124,11 @@ class Structure:
 
     @cached_property
     def labels(self) -> list[str]:
-        labels = self.terms.labels
         if len(self.predictors) == 1:
-            return labels
-        return [f"{p.parameter}: {labels[term]}" for p in self.predictors for term in p.terms]
+            return self.terms.labels
+        return [
+            f"{p.parameter}: {self.terms.labels[term]}" for p in self.predictors for term in p.terms
+        ]
 
     def of(self, parameter: int) -> "Structure":
         """One of several predictors, as a model of its own that can only be read."""
@@ -142,12 +145,14 @@ class Structure:
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """Each term's position, by its label."""
         return {label: term for term, label in enumerate(self.labels)}
 
     def without_trees(self, terms: Iterable[int]) -> list[int]:
         return [term for term in terms if self.terms.kinds[term] != "tree"]
 
     def parameter_of(self, term: int) -> int:
+        """The position of the predictor that has this term."""
         return next(k for k, predictor in enumerate(self.predictors) if term in predictor.terms)
 
     def columns(self, terms: Iterable[int]) -> list[str]:
@@ -170,20 +175,25 @@ class Structure:
                     counts[name] = max(counts.get(name, 0), len(leaf.levels))
         return counts
 
+    @property
+    def offset_columns(self) -> list[str]:
+        """The columns that the offset reads, unless an array was given for it."""
+        return [] if self.roles.given_offset else self.scope.column_names(self.roles.offsets)
+
     @cached_property
     def single_columns(self) -> list[str]:
-        """Those that a prediction may read, but for matrices."""
+        """The columns that a prediction may read, except matrices."""
         read = self.all_columns + self.scope.column_names(self.roles.offsets)
         return [name for name in read if name not in self.scope.matrices]
 
     @property
     def training_columns(self) -> list[str]:
-        """Those whose gaps decided which rows were used."""
+        """The columns whose missing values decided which rows were used."""
         return list(self.recipe.columns) or self.all_columns
 
     @property
     def classes(self) -> list[Level]:
-        """Those with a predictor of their own."""
+        """The response's levels that have a predictor of their own."""
         return list(self.levels[:-1]) if self.family.per_class else []
 
     @property
@@ -196,14 +206,36 @@ class Structure:
         return f"{self.parameters[0]} {term}"
 
     def scale(self, quantity: str) -> str:
+        """An axis label: the quantity with the scale of the link, as in "effect (log)"."""
         return f"{quantity} ({self.family.link_scale})" if self.family.link_scale else quantity
+
+
+class Choice(NamedTuple):
+    """A decision that looked at the response. A fold must make it again, on its own rows."""
+
+    # "deselect", or how mstop was found: "given", "validation", "cvrisk", "aic" or "search"
+    kind: str
+    mstops: tuple[int, ...] = ()  # by parameter in a cycle, and otherwise one number
+    options: Mapping[str, Any] = {}
+    rows: Any = None  # what belongs to the training rows, such as folds, and so is never saved
+
+
+Choices = tuple[Choice, ...]
+
+
+def up_to_deselection(choices: Choices) -> Choices:
+    """The choices that shaped the terms. Later ones only set mstop."""
+    ends = (end for end, choice in enumerate(choices, 1) if choice.kind == "deselect")
+    return choices[: max(ends, default=0)]
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A structure with the path that boosting took."""
+
     structure: Structure
     path: Path
-    lambdas: Array
+    lambdas: Array  # of each term
     dfs: Array  # as attained
     choices: Choices = ()
     candidates: Structure | None = None  # with the terms that it had before it was deselected
@@ -215,12 +247,17 @@ class Fit:
             for k, (terms, _, _) in enumerate(self.structure.predictors)
         ]
 
+    @property
+    def each(self) -> list["Fit"]:
+        """Each predictor as a fit of its own, which is how effects are read."""
+        return self._parts if len(self.structure.predictors) > 1 else [self]
+
     def of(self, parameter: int) -> "Fit":
-        """With one predictor alone, which is how effects are read."""
-        return self._parts[parameter] if len(self.structure.predictors) > 1 else self
+        return self.each[parameter]
 
     @property
     def offset(self) -> float:
+        """The constant that a single predictor starts from."""
         (only,) = self.path.start.offsets
         return only
 
@@ -230,17 +267,20 @@ class Fit:
 
     @property
     def mstops(self) -> tuple[int, ...]:
-        """By parameter in a cycle, and otherwise one number."""
+        """The steps of each parameter in a cycle, and otherwise their total as one number."""
         return self.path.mstops if self.structure.is_cyclic else (len(self.path),)
 
     @property
     def totals(self) -> Mapping[int, Update]:
+        """The sum of each selected term's updates, in formula order."""
         return self.path.end.totals
 
     def total(self, term: int) -> Update:
+        """The sum of a term's updates, which is 0 if it was never selected."""
         return self.totals[term] if term in self.totals else self.structure.terms[term].zero()
 
     def coefficients(self, term: int) -> Array:
+        """The total of a term that is no tree."""
         total = self.total(term)
         assert isinstance(total, np.ndarray)
         return total
@@ -249,9 +289,10 @@ class Fit:
         return replace(self, path=replace(self.path, steps=steps))
 
     def without_rows(self) -> "Fit":
+        """This fit without the folds in its choices, as a file holds it."""
         return replace(self, choices=tuple(choice._replace(rows=None) for choice in self.choices))
 
     def stopped_by(self, choice: Choice) -> "Fit":
-        """With a record of how its mstop was found."""
+        """This fit with a record of how its mstop was found."""
         choice = choice._replace(mstops=self.mstops)
         return replace(self, choices=(*up_to_deselection(self.choices), choice))

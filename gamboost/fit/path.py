@@ -12,12 +12,12 @@ from gamboost.learners.learner import Update
 
 
 def last_renewal(m: int) -> int:
-    """Fisher's weights are renewed after 0, 10, 20, 40, … steps."""
+    """The last iteration up to m that renewed Fisher's weights: 0, 10, 20, 40, …"""
     return 0 if m < 10 else 5 << (m // 10).bit_length()
 
 
 def cycle(mstops: Sequence[int]) -> list[int]:
-    """The parameters' turns: in each round, all that have not reached their mstop."""
+    """The parameter of each step: in each round, all that have not reached their mstop."""
     return (np.arange(max(mstops))[:, None] < mstops).nonzero()[1].tolist()
 
 
@@ -43,17 +43,15 @@ class Estimate:
     last: Step | None = None
     _renewed: "Estimate | None" = None
     class_offsets: tuple[float, ...] = ()  # where each class but the last has a predictor
-    exposures: tuple[
-        float, ...
-    ] = ()  # each parameter's factor on the rows' offset, if several have it
+    exposures: tuple[float, ...] = ()  # each parameter's factor on the rows' offset, if any
 
     @property
     def renewed(self) -> "Estimate":
-        """Where the path stood when Fisher's weights were last renewed."""
+        """The estimate at which Fisher's weights were last renewed."""
         return self._renewed or self
 
     def of(self, parameter: int, terms: range) -> "Estimate":
-        """Of one predictor, with its terms counted from 0."""
+        """The estimate of one predictor, with its terms counted from 0."""
         totals = {term - terms.start: x for term, x in self.totals.items() if term in terms}
         own = slice(parameter, parameter + 1)
         return Estimate(
@@ -62,27 +60,27 @@ class Estimate:
         )  # fmt: skip
 
     def after(self, steps: Sequence[Step]) -> "Estimate":
+        """The estimate that some further steps lead to."""
         if (until := last_renewal(self.mstop + len(steps)) - self.mstop) <= 0:
             return self._after(steps, self.renewed)
         renewed = self._after(steps[:until], None)
         return renewed._after(steps[until:], renewed)
 
     def _after(self, steps: Sequence[Step], renewed: "Estimate | None") -> "Estimate":
-        totals, earlier, nuisance = dict(self.totals), self.earlier_nuisance, self.nuisance
+        totals = dict(self.totals)
+        earlier, nuisance = self.earlier_nuisance, self.nuisance
         for step in steps:
             total = totals.get(step.term)
             totals[step.term] = step.update if total is None else total + step.update
             earlier, nuisance = nuisance, step.nuisance
-        totals, mstop = dict(sorted(totals.items())), self.mstop + len(steps)
-        last = steps[-1] if steps else self.last
         return replace(
-            self, totals=totals, nuisance=nuisance, earlier_nuisance=earlier, mstop=mstop,
-            last=last, _renewed=renewed,
+            self, totals=dict(sorted(totals.items())), nuisance=nuisance, earlier_nuisance=earlier,
+            mstop=self.mstop + len(steps), last=steps[-1] if steps else self.last, _renewed=renewed,
         )  # fmt: skip
 
     @property
     def constant_start(self) -> Array | float:
-        """Of a single predictor: its offset or, where that goes by class, a column of them."""
+        """A single predictor's offset or, where that goes by class, a column of them."""
         (only,) = self.offsets
         return only + np.array(self.class_offsets)[:, None] if self.class_offsets else only
 
@@ -97,6 +95,7 @@ class Path:
         return len(self.steps)
 
     def at(self, m: int) -> Estimate:
+        """The estimate after m steps."""
         return self.start.after(self.steps[:m])
 
     def of(self, parameter: int, terms: range) -> "Path":
@@ -111,10 +110,12 @@ class Path:
 
     @cached_property
     def turns(self) -> Array:
+        """The parameter of each step."""
         return np.array([step.parameter for step in self.steps], np.int64)
 
     @property
     def mstops(self) -> tuple[int, ...]:
+        """How many steps each parameter has taken."""
         return tuple(np.bincount(self.turns, minlength=len(self.start.offsets)).tolist())
 
     def shared_with(self, mstops: Sequence[int]) -> int:
@@ -128,10 +129,12 @@ class Path:
 
     @cached_property
     def selected(self) -> Array:
+        """The term of each step."""
         return np.array([step.term for step in self.steps], np.int64)
 
     @cached_property
     def risk(self) -> Array:
+        """The risk at the start and after each step."""
         return np.array([self.first_risk, *(step.risk for step in self.steps)])
 
     def updates(self, term: int) -> tuple[Array, list[Update]]:

@@ -16,11 +16,14 @@ from gamboost.frame.frame import Frame
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Centred
 from gamboost.learners.basis.linear_columns import Block, transposed_design
+from gamboost.learners.learner import OnRows
 from gamboost.learners.operators import for_each_class
 from gamboost.linalg.penalties import Penalty
 
 
 class AdditiveTerms(tuple[Basis, ...]):
+    """gamboost's terms, a `Basis` each."""
+
     def __init__(self, _: object) -> None:
         self.labels = [basis.label for basis in self]
         self.kinds = np.array([basis.kind for basis in self])
@@ -34,12 +37,15 @@ class AdditiveTerms(tuple[Basis, ...]):
         return AdditiveTerms(self.parts(terms))
 
     def on(self, frame: Frame) -> BasisDesigns:
-        return BasisDesigns.of(self, frame)
+        return BasisDesigns(self._design, frame)
+
+    def _design(self, term: int, frame: Frame) -> OnRows:
+        return self[term].on(frame)
 
 
 @dataclass(frozen=True, eq=False)
 class LinearTerms:
-    """glmboost's. There may be 100,000, so a column's `Basis` is built only when it is needed."""
+    """glmboost's terms. There may be 100,000, so a column's `Basis` is built on demand."""
 
     blocks: tuple[Block, ...]
     means: Array  # subtracted from each column; zeros without centring
@@ -56,7 +62,8 @@ class LinearTerms:
         return next(iter(self.intercepts), None)
 
     def __getitem__(self, term: int) -> Basis:
-        position, label = bisect_right(self._starts, term) - 1, self.labels[term]
+        position = bisect_right(self._starts, term) - 1
+        label = self.labels[term]
         column = self.blocks[position].column(term - self._starts[position])
         encoder = Centred((column,), self.means[term : term + 1])
         basis = Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
@@ -64,6 +71,7 @@ class LinearTerms:
 
     @cached_property
     def _starts(self) -> list[int]:
+        """The position of each block's first column, and then the number of all columns."""
         return [0, *accumulate(block.width for block in self.blocks)]
 
     @cached_property
@@ -88,13 +96,14 @@ class LinearTerms:
         return LinearTerms(self.parts(terms), self.means[terms], self.inert[terms], intercepts)
 
     def picked(self, terms: Sequence[int]) -> "LinearTerms":
-        """Some columns, in rising order."""
+        """The terms of some columns, whose positions must rise."""
         blocks: list[Block] = []
         for block, start in zip(self.blocks, self._starts, strict=False):
             blocks += block.picked([t - start for t in terms if start <= t < start + block.width])
         intercepts = tuple(j for j, term in enumerate(terms) if term in self.intercepts)
-        means, inert = self.means[terms], self.inert[terms]
-        return LinearTerms(tuple(blocks), means, inert, intercepts, self.classes)
+        return LinearTerms(
+            tuple(blocks), self.means[terms], self.inert[terms], intercepts, self.classes
+        )
 
     def followed_by(self, other: "LinearTerms") -> "LinearTerms":
         means, inert = np.append(self.means, other.means), np.append(self.inert, other.inert)
@@ -103,7 +112,7 @@ class LinearTerms:
 
     def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> Designs:
         if self.classes:
-            return BasisDesigns.of([self[term] for term in range(len(self))], frame)
+            return AdditiveTerms(self[term] for term in range(len(self))).on(frame)
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
         if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
             return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))

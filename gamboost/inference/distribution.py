@@ -1,9 +1,10 @@
-"""The response's law in each row, in SciPy's words."""
+"""The response's distribution in each row or raster cell, in SciPy's words."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeAlias
+from typing import NoReturn, Self, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,13 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
+from gamboost.effects.prediction.new_data import NewData
 from gamboost.errors import number, some, whole_number
 from gamboost.families.laws import class_values
+from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
 from gamboost.frame.expression import title
+from gamboost.frame.layers import Cells
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
 from gamboost.inference.distribution_inputs import DistributionInputs
@@ -27,9 +31,9 @@ Density: TypeAlias = Callable[[ArrayLike], Array]
 
 
 class Distribution(Result):
-    """From `distribution`: like a frozen law of `scipy.stats`, with a parameter for each row.
+    """From `distribution`: like a frozen one of `scipy.stats`, with a parameter for each row.
 
-    Arguments broadcast against the rows, and results are arrays. A row with gaps gives NaN.
+    Arguments broadcast against the rows, and results are arrays. An incomplete row gives NaN.
     Classes that are not numbers count as their positions, and may be given by name.
     """
 
@@ -80,23 +84,23 @@ class Distribution(Result):
 
     @property
     def logpdf(self) -> Density:
-        """`logpdf(x)`: the log density of a continuous law."""
-        return self._log_density("logpdf")
+        """`logpdf(x)`: the log density of a continuous distribution."""
+        return self._density("logpdf")
 
     @property
     def logpmf(self) -> Density:
-        """`logpmf(x)`: log P(y = x) under a discrete law."""
-        return self._log_density("logpmf")
+        """`logpmf(x)`: log P(y = x) under a discrete distribution."""
+        return self._density("logpmf")
 
     @property
     def pdf(self) -> Density:
-        """`pdf(x)`: the density of a continuous law."""
-        return partial(_exponential, self.logpdf)
+        """`pdf(x)`: the density of a continuous distribution."""
+        return self._density("logpdf", np.exp)
 
     @property
     def pmf(self) -> Density:
-        """`pmf(x)`: P(y = x) under a discrete law."""
-        return partial(_exponential, self.logpmf)
+        """`pmf(x)`: P(y = x) under a discrete distribution."""
+        return self._density("logpmf", np.exp)
 
     def to_frame(self) -> pd.DataFrame:
         """Each row's mean, standard deviation, and three centiles. For counts, also P(0)."""
@@ -119,14 +123,14 @@ class Distribution(Result):
         """
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
         names = self._variables() if x is None else np.ravel(x).tolist()
-        structure, classes = self._inputs.fit.structure, self._inputs.levels
+        structure = self._inputs.fit.structure
         known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
         if not 0 < len(names) <= MOST_PANELS or not set(names) <= set(known):
             raise ValueError(f"x must name up to {MOST_PANELS} of the columns: {some(known)}.")
-        if self._inputs.gaps.all():
+        if self._inputs.missing.all():
             raise ValueError("No row is complete, so there is nothing to plot.")
         panels = [self._centiles(name, levels) for name in names]
-        named = [level for level in classes if isinstance(level, str)]
+        named = [level for level in self._inputs.levels if isinstance(level, str)]
         response = centile_plot.Response(title(structure.roles.response), self._is_discrete, named)
         return centile_plot.draw(panels, response, ax)
 
@@ -134,14 +138,16 @@ class Distribution(Result):
         return self._inputs.rows.index
 
     def _variables(self) -> list[str]:
+        """The columns that the selected terms read, except matrices."""
         fit, rows = self._inputs.fit, self._inputs.rows
         names = fit.structure.columns(sorted(fit.totals)) or fit.structure.all_columns[:1]
         return [name for name in names if not isinstance(rows.column(name), Matrix)]
 
     def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
-        inputs, along = self._inputs, self._inputs.along(name)
-        structure, values = inputs.fit.structure, Distribution(along).ppf(np.c_[levels])
-        curves, observed = pd.DataFrame(values.T, along.rows.index, levels), None
+        inputs, structure = self._inputs, self._inputs.fit.structure
+        profile = inputs.profile(name)
+        values = Distribution(profile).ppf(np.c_[levels])
+        curves = pd.DataFrame(values.T, profile.rows.index, levels)
         variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
         log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
         if structure.all_columns != [name] or np.ndim(inputs.offsets[0]):
@@ -151,30 +157,30 @@ class Distribution(Result):
             assert not isinstance(column, Matrix)
             places = for_display(column, name, structure.scope)
             observed = pd.Series(inputs.rows.numbers(structure.roles.response), places)
-            observed = observed[~inputs.gaps]
-        return centile_plot.Centiles(curves, "", log, observed)
+            return centile_plot.Centiles(curves, "", log, observed[~inputs.missing])
+        return centile_plot.Centiles(curves, "", log, None)
 
     def _lines(self) -> list[str]:
-        inputs = self._inputs
-        structure, count = inputs.fit.structure, len(inputs.rows)
-        lines = [f"The law of {title(structure.roles.response)} in {count} row(s)"]
-        if any(isinstance(level, str) for level in inputs.levels):
-            lines.append(f"Classes count from 0: {some(inputs.levels)}")
+        response = title(self._inputs.fit.structure.roles.response)
+        lines = [f"The distribution of {response} in {len(self._inputs.rows)} row(s)"]
+        if any(isinstance(level, str) for level in self._inputs.levels):
+            lines.append(f"Classes count from 0: {some(self._inputs.levels)}")
         return lines
 
     @property
     def _is_discrete(self) -> bool:
         return hasattr(self._inputs.law, "logpmf")
 
-    def _log_density(self, name: str) -> Density:
+    def _density(self, name: str, scale: Callable[[Array], Array] = lambda x: x) -> Density:
+        """The log density of this name, as a function whose values `scale` transforms."""
         if not hasattr(law := self._inputs.law, name):
             kind, letters = ("discrete", "pmf") if self._is_discrete else ("continuous", "pdf")
-            raise AttributeError(f"This law is {kind}. Use {letters}() or log{letters}().")
-        return lambda x: self._at(getattr(law, name), self._outcomes(x))
+            raise AttributeError(f"This distribution is {kind}. Use {letters}() or log{letters}().")
+        return lambda x: scale(self._at(getattr(law, name), self._outcomes(x)))
 
     def _at(self, function: Callable[..., Array], *x: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.where(self._inputs.gaps | np.isnan(sum(x)), np.nan, function(*x))
+            return np.where(self._inputs.missing | np.isnan(sum(x)), np.nan, function(*x))
 
     def _outcomes(self, x: ArrayLike) -> Array:
         return self._numbers("x", x, self._inputs.levels)
@@ -186,7 +192,8 @@ class Distribution(Result):
         return values
 
     def _numbers(self, name: str, given: ArrayLike, classes: tuple[Level, ...]) -> Array:
-        index, shape = self._inputs.rows.index, np.shape(given)
+        index = self._inputs.rows.index
+        shape = np.shape(given)
         if len(index) != 1 and shape[-1:] not in [(), (1,), (len(index),)]:
             way = f"Give one value, one per row, or a column such as np.c_[{name}]."
             raise ValueError(
@@ -203,5 +210,50 @@ class Distribution(Result):
         return as_numbers(column, name).reshape(shape)
 
 
-def _exponential(logarithm: Density, x: ArrayLike) -> Array:
-    return np.exp(logarithm(x))
+class RasterDistribution(Distribution):
+    """Arguments broadcast against the raster, and results have its shape and coordinates."""
+
+    _cells: Cells
+
+    @classmethod
+    def of(
+        cls, fit: Fit, rows: NewData, table: pd.DataFrame, total_weight: float | None, cells: Cells
+    ) -> Self:
+        """`table` holds the inputs of all cells, and `rows` only counts them."""
+        trials = table.pop("trials").to_numpy() if "trials" in table else None
+        precisions = table.pop("precisions").to_numpy() if "precisions" in table else 1.0
+        inputs = DistributionInputs(
+            fit, rows, (), False, trials, total_weight, precisions, table.to_numpy().T
+        )
+        inputs.settle()
+        return cls(inputs, cells)
+
+    def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
+        """A draw for each cell or, with `size=(k, *shape)`, k of them."""
+        shape = self._cells.shape
+        wanted = shape if size is None else tuple(np.ravel(size).tolist())
+        if wanted[-len(shape) :] != shape:
+            raise ValueError(f"size must end with the raster's shape, as in {(100, *shape)}.")
+        return super().rvs((*wanted[: -len(shape)], math.prod(shape)), random_state)
+
+    def plot(self, *args: object, **keywords: object) -> NoReturn:
+        raise ValueError("A raster has no centile curves. Draw gb.plot_map(distribution.ppf(0.9)).")
+
+    def _lines(self) -> list[str]:
+        first, *others = super()._lines()
+        return [f"{first.rpartition(' in ')[0]} on a raster of {self._cells.shape} cells", *others]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return pd.DataFrame()
+
+    def _index(self) -> pd.Index:
+        return self._cells.index()
+
+    def _at(self, function: Callable[..., Array], *x: Array) -> Array:
+        values = super()._at(function, *x)
+        return cast(
+            Array, self._cells.named(values.reshape(*values.shape[:-1], *self._cells.shape))
+        )
+
+    def _numbers(self, name: str, given: ArrayLike, classes: tuple[Level, ...]) -> Array:
+        return super()._numbers(name, self._cells.flattened(given, name), classes)

@@ -1,7 +1,7 @@
-"""Some rows, with all that the response's law in each depends on."""
+"""Some rows, with all that the response's distribution in each depends on."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,7 @@ class DistributionInputs:
     total_weight: float | None  # of the training rows
     precisions: Array | float  # 1 for a row of average weight
     known: Array | None = None  # the predictors, where the rows no longer hold their columns
+    _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -42,7 +43,9 @@ class DistributionInputs:
         if self.total_weight is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         if not (risk := float(self.fit.path.risk[-1])) > 0:
-            raise ValueError("The model fits the response exactly, so its law has no spread.")
+            raise ValueError(
+                "The model fits the response exactly, so its distribution has no spread."
+            )
         return risk / self.total_weight
 
     @cached_property
@@ -50,22 +53,23 @@ class DistributionInputs:
         """A row per predictor."""
         if self.known is not None:
             return self.known
-        values = []
-        for k, offset in enumerate(self.offsets):
-            fit = self.fit.of(k)
-            predictor = self.rows.linear_predictor(fit.structure, fit.totals, offset)
-            values.append(predictor.values(fit.totals))
-        return np.vstack(values)
+        return np.vstack(
+            [
+                self.rows.linear_predictor(fit.structure, fit.totals, offset).values(fit.totals)
+                for fit, offset in zip(self.fit.each, self.offsets, strict=True)
+            ]
+        )
 
     @cached_property
-    def gaps(self) -> Array:
+    def missing(self) -> Array:
+        """A mask of the rows whose predictors or trials are unknown."""
         return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
 
     @cached_property
     def law(self) -> Law:
-        """Rows with gaps get a stand-in, since SciPy would refuse to draw from any."""
+        """The rows' distribution. `missing` rows get f = 0, or SciPy would draw from none."""
         family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
-        f = np.where(self.gaps, 0, self._predictors)
+        f = np.where(self.missing, 0, self._predictors)
         trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
         f = f.T if len(f) > 1 or family.per_class else f[0]
         return law_of(family, f, replace(self, trials=trials))
@@ -82,18 +86,12 @@ class DistributionInputs:
         _ = self.law
         warn_of_extrapolation(self.rows.extrapolated)
 
-    @cached_property
-    def _typical(self) -> dict[str, Column]:
-        return {}
-
-    def along(self, name: str) -> "DistributionInputs":
-        """One column moves, and all else is typical of these rows."""
+    def profile(self, name: str) -> "DistributionInputs":
+        """The inputs of rows along which one column rises, and all else is typical of these."""
         rows = Profile(self.rows, name, self._typical)
         offsets = tuple(
-            offset_for(self.fit.of(k), rows, None, None)
-            if self.reads_offset
-            else _typical_offset(x)
-            for k, x in enumerate(self.offsets)
+            offset_for(fit, rows, None, None) if self.reads_offset else _typical_offset(x)
+            for fit, x in zip(self.fit.each, self.offsets, strict=True)
         )
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
         return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0)
@@ -104,8 +102,8 @@ def _typical_offset(offset: Offset) -> Offset:
     return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
 
 
-def law_columns(structure: Structure) -> list[str]:
-    """Those that give a row's precision or trials, and that a prediction does not read."""
+def distribution_columns(structure: Structure) -> list[str]:
+    """The columns that give a row's precision or trials, which a prediction does not read."""
     roles = structure.roles
     if weights_are_precisions(structure.family):
         return [] if roles.weights is None else [roles.weights]

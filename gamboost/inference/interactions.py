@@ -28,24 +28,25 @@ class Interactions(Tabled):
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The pairs, by their gain."""
-        table, look = self._table, Look.of(labels, None, style)
-        names = table["first"].map(look.text) + " × " + table["second"].map(look.text)
-        return charts.bars(table["gain"].set_axis(names), "gain", ax, look)
+        look = Look.of(labels, None, style)
+        names = self._table["first"].map(look.text) + " × " + self._table["second"].map(look.text)
+        return charts.bars(self._table["gain"].set_axis(names), "gain", ax, look)
 
     def _lines(self) -> list[str]:
         return [f"The best {len(self._table)} of {self._screened} pairs"]
 
 
 def interactions(fit: Fit, problem: Problem, parameter: int, top: int) -> Interactions:
-    structure, frame = fit.structure, problem.sample.frame
-    if structure.on_grid:
+    """The `top` pairs of variables, by their gain on one parameter's gradient."""
+    frame = problem.sample.frame
+    if fit.structure.on_grid:
         raise ValueError("The variables of a grid (%O%) have no rows in common to screen.")
-    names = screenable(frame, structure.all_columns)
+    names = screenable(frame, fit.structure.all_columns)
     if not 2 <= len(names) <= MOST_VARIABLES:
         found = f"and the model has {len(names)}"
         raise ValueError(f"Screening takes 2 to {MOST_VARIABLES} variables that vary, {found}.")
     screen = Screen([frame.column(name) for name in names], problem.weights)
-    layers = slice(None) if structure.classes else slice(parameter, parameter + 1)
+    layers = slice(None) if fit.structure.classes else slice(parameter, parameter + 1)
     u, h, unit = standardised(problem.loss(fit.path.end, plain=True), layers)
     gains = screen.statistics(u, h) * unit / problem.weights.sum()
     best = np.argsort(-gains, kind="stable")[:top]
@@ -56,7 +57,7 @@ def interactions(fit: Fit, problem: Problem, parameter: int, top: int) -> Intera
 
 
 def screenable(frame: Frame, names: Sequence[str]) -> list[str]:
-    """Those that vary, but for matrices and for factors too large for a pair's term."""
+    """The columns that vary, except matrices and factors too large for a pair's term."""
     columns = {name: frame.column(name) for name in names if name not in frame.scope.matrices}
     counts = {name: len(as_factor(x, name).observed().levels) for name, x in columns.items()}
     return [
@@ -67,7 +68,7 @@ def screenable(frame: Frame, names: Sequence[str]) -> list[str]:
 
 
 def pair_term(frame: Frame, first: str, second: str) -> Term:
-    """Beside a variable of few values, a number gets more knots."""
+    """The `bstick` term of two columns. Beside one of few values, a number gets more knots."""
     columns = [frame.column(name) for name in (first, second)]
     factors = [as_factor(column, "").observed() for column in columns]
     counts = [len(factor.levels) for factor in factors]

@@ -1,4 +1,4 @@
-"""One iteration laid open: how well every term fitted the negative gradient."""
+"""One iteration in detail: how well every term fitted the negative gradient."""
 
 import numpy as np
 import pandas as pd
@@ -43,15 +43,18 @@ class StepView(Result):
 
     def _candidate(self, j: int, rows: Array) -> steps.Candidate:
         term = self._terms[j]
-        structure, before = self._fit.structure, self._fit.path.at(self.m - 1).totals
-        design, columns = self._problem.designs[term], structure.columns([term])
+        structure = self._fit.structure
+        columns = structure.columns([term])
         column = self._problem.sample.frame.column(columns[0]) if columns else None
         x = pd.Index(rows, name="row")
         if not (column is None or isinstance(column, Matrix)) and len(column) == structure.size:
             x = for_display(column[rows % structure.size], columns[0], structure.scope)
-        own, won = self._updates[j], term == self._fit.path.selected[self.m - 1]
+        won = term == self._fit.path.selected[self.m - 1]
         title = f"{structure.labels[term]}\nRSS {self._rss[j]:.6g}" + ", selected" * bool(won)
-        fit, effect = (design.dot(b)[rows] for b in (own, before.get(term, 0.0 * own)))
+        before = self._fit.path.at(self.m - 1).totals.get(term, 0.0 * self._updates[j])
+        fit, effect = (
+            self._problem.designs[term].dot(update)[rows] for update in (self._updates[j], before)
+        )
         is_curve = len(columns) <= 1 and x.name != "row" and not structure.classes
         log = x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term])
         return steps.Candidate(title, x, self._gradient[rows], fit, effect, is_curve, log, won)
@@ -61,15 +64,21 @@ class StepView(Result):
 
 
 def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
+    """Every term's fit to the negative gradient of iteration m, counted from 1."""
     m = whole_number("The iteration", m, 1, len(fit.path))
     before = fit.path.at(m - 1)
     k = fit.path.steps[m - 1].parameter
-    metric, terms = problem.metrics(before)[k], fit.structure.predictors[k].terms
-    u, count, updates, rss = problem.loss(before).ngradient(k), len(fit.structure.classes), [], []
+    terms = fit.structure.predictors[k].terms
+    metric = problem.metrics(before)[k]
+    count = len(fit.structure.classes)
+    u = problem.loss(before).ngradient(k)
     u = metric.working(gradient_of_all(u, count) if problem.is_symmetric else u)
+    updates, rss = [], []
     for term in terms:
-        wide, total = problem.for_learners.wide_ridge(term, metric.weights), before.totals.get(term)
-        learner = wide or problem.for_learners.learner(term, metric.weights, total)
+        wide = problem.for_learners.wide_ridge(term, metric.weights)
+        learner = wide or problem.for_learners.learner(
+            term, metric.weights, before.totals.get(term)
+        )
         own = learner.best_fit(u)
         updates.append((against_last(own, fit.structure) if problem.is_symmetric else own).update)
         rss.append(learner.weights @ (u - own.fitted) ** 2)

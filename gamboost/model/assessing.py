@@ -11,9 +11,9 @@ from gamboost.assessment.diagnostics import Diagnostics
 from gamboost.assessment.evaluation import Evaluation, evaluation
 from gamboost.assessment.held_out import HeldOut, out_of_fold
 from gamboost.assessment.residuals import TYPES, available, residuals
-from gamboost.effects.parts import Part, one_part, tabled
-from gamboost.effects.prediction import tables
+from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
+from gamboost.effects.which import Part, by_parameter, one_part
 from gamboost.errors import number, one_of, whole_number
 from gamboost.families.base import has_own_loss
 from gamboost.frame.matrix import Covariates
@@ -65,24 +65,24 @@ class Assessing(Core):
         >>> model.evaluate(seed=1).scores.round(1).to_dict()
         {'loss': 18.2, 'explained': 0.8, 'rmse': 4.3}
         """
-        end = self._fit.path.end
         if newdata is not None:
             if folds is not None:
                 raise ValueError("Give newdata or folds, not both.")
             problem = scored_problem(
                 self._structure, newdata, weights, offset, self._average_effects(unseen)
             )
-            held = HeldOut.of(problem, end, np.flatnonzero(problem.weights))
-            return evaluation(problem, end.nuisance, held, 0)
+            held = HeldOut.of(problem, self._fit.path.end, np.flatnonzero(problem.weights))
+            return evaluation(problem, self._fit.path.end.nuisance, held, 0)
         if weights is not None or offset is not None:
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
         if folds is None:
             folds = cv(self, "kfold", min(10, int(np.count_nonzero(problem.weights))), seed=seed)
-        splits, workers = read_splits(folds, problem), self._workers(n_jobs, progress)
+        splits = read_splits(folds, problem)
         refit = Procedure.of(self._fit, problem, splits).refit
+        workers = self._workers(n_jobs, progress)
         held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, workers)
-        return evaluation(problem, end.nuisance, held, len(splits))
+        return evaluation(problem, self._fit.path.end.nuisance, held, len(splits))
 
     @numerics()
     def residuals(
@@ -96,43 +96,44 @@ class Assessing(Core):
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        problem, index, end = self._every_row, self._rows(None).index, self._fit.path.end
+        rows = self._rows(None)
+        loss = self._every_row.loss(self._fit.path.end, plain=True)
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
-            loss = problem.loss(end, plain=True)
-            inputs = self._inputs(self._rows(None), None, None)
-            values, levels = residuals(type, loss, inputs, generator(seed)), inputs.levels
+            inputs = self._inputs(rows, None, None)
+            values = residuals(type, loss, inputs, generator(seed))
             return (
-                pd.Series(values, index)
+                pd.Series(values, rows.index)
                 if values.ndim == 1
-                else pd.DataFrame(values, index, levels)
+                else pd.DataFrame(values, rows.index, inputs.levels)
             )
-        loss = problem.loss(end, plain=True)
 
         def read(part: Part) -> Labelled:
-            return tables.per_row_values(self._structure, loss.residuals(part.position), index)
+            return labelled(loss.residuals(part.position), rows.index, self._structure.classes)
 
-        return tabled(self._fit, parameter, None, read)
+        return by_parameter(self._fit, parameter, None, read)
 
     @numerics()
     def diagnose(self, coordinates: Coordinates | None = None, *, seed: Seed = None) -> Diagnostics:
-        """Check the residuals: their law, their trend and, with `coordinates`, their map.
+        """Check the residuals: their distribution, trend and, with `coordinates`, their map.
 
-        They are quantile residuals, or for a family without a law "response" or "gradient" ones.
+        They are quantile residuals, or for a family without a distribution "response" or
+        "gradient" ones.
 
         >>> checked = model.diagnose(coordinates=("age", "hipcirc"), seed=1)
         >>> checked.correlogram.columns.tolist()
         ['distance', 'pairs', 'moran', 'lower', 'upper']
         """
-        problem, rng = self._every_row, generator(seed)
-        loss, used = problem.loss(self._fit.path.end, plain=True), problem.weights > 0
+        rng = generator(seed)
+        loss = self._every_row.loss(self._fit.path.end, plain=True)
+        used = self._every_row.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
         residual = pd.DataFrame(self.residuals(type, seed=rng)).iloc[:, 0]
         table = pd.DataFrame({"predictor": loss.f[0][: len(used)], "residual": residual})[used]
         places = moran = None
         if coordinates is not None:
-            places = read_places(problem.sample, problem.structure, coordinates)[used]
+            places = read_places(self._every_row.sample, self._structure, coordinates)[used]
             moran = correlogram(table["residual"].to_numpy(), places.to_numpy(), rng)
         return Diagnostics(table, type, moran, places, self._fit.of(0).structure.scale("predictor"))
 
@@ -182,7 +183,7 @@ class Assessing(Core):
         used, every = self._sample().used, self._every_row.sample.used
         placed = np.zeros((len(diagonal) // len(used), len(every)))
         placed[:, every.searchsorted(used)] = diagonal.reshape(-1, len(used))
-        return tables.per_row_values(hat.structure, placed, self._rows(None).index)
+        return labelled(placed, self._rows(None).index, hat.structure.classes)
 
     def loglik(self) -> float:
         """The log-likelihood at mstop, for a family that has one.
@@ -190,7 +191,9 @@ class Assessing(Core):
         >>> round(model.loglik())
         -194
         """
-        problem, risk = self._trained(), float(self._fit.path.risk[-1])
+        problem = self._trained()
         if has_own_loss(self.family):
             raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
-        return self.family.log_likelihood(problem.y, problem.weights, risk)
+        return self.family.log_likelihood(
+            problem.y, problem.weights, float(self._fit.path.risk[-1])
+        )

@@ -11,16 +11,15 @@ from gamboost.arrays import Array
 from gamboost.boosting.descent import frees_the_gil
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import AverageEffects
-from gamboost.effects.parts import narrowed
 from gamboost.effects.prediction import tables
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled
-from gamboost.effects.summaries.summary import glance
+from gamboost.effects.summaries.summary import overview
 from gamboost.effects.training_summary import TrainingSummary
+from gamboost.effects.which import of_parameter
 from gamboost.errors import number, one_of, whole_number
 from gamboost.families.base import Family
-from gamboost.fit.fit import Fit
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.path import Estimate
 from gamboost.frame.reading import Idle, Sample
 from gamboost.frame.weights import PerRow
@@ -44,13 +43,16 @@ class Core:
         workers: Workers,
         summary: TrainingSummary | None = None,
     ) -> None:
-        self._fit, self._structure, self._problem, self._pool = fit, fit.structure, problem, workers
+        self._fit, self._structure = fit, fit.structure
+        self._problem = problem
+        self._pool = workers
         self._summary = summary or TrainingSummary.of(self._sample(), fit.structure)
 
     def __getitem__(self, mstop: Mstop) -> Self:
         return self._at(Choice("given"), mstop)
 
     def _at(self, choice: Choice, mstop: Mstop) -> Self:
+        """The model at another mstop, with a record of how that was chosen."""
         shared, count, mstops = self._way_to(mstop)
         fit = self._fit.with_steps(self._fit.path.steps[:shared])
         if shared < count:
@@ -67,10 +69,10 @@ class Core:
         return {name: x for name, x in vars(self).items() if name not in caches}
 
     def __repr__(self) -> str:
-        return as_text(*glance(self._fit))
+        return as_text(*overview(self._fit))
 
     def _repr_html_(self) -> str:
-        return as_html(*glance(self._fit))
+        return as_html(*overview(self._fit))
 
     @property
     def terms(self) -> list[str]:
@@ -88,7 +90,7 @@ class Core:
         >>> model.terms_of("mu") == model.terms
         True
         """
-        return list(narrowed(self._fit, parameter).structure.labels)
+        return list(of_parameter(self._fit, parameter).structure.labels)
 
     @property
     def mstop(self) -> int:
@@ -125,7 +127,7 @@ class Core:
         >>> model.selected()[:5].tolist()
         [1, 2, 1, 2, 1]
         """
-        return narrowed(self._fit, parameter).path.selected.copy()
+        return of_parameter(self._fit, parameter).path.selected.copy()
 
     def risk(self) -> Array:
         """The summed training loss after 0, 1, …, mstop iterations.
@@ -145,6 +147,7 @@ class Core:
         return None if not len(values) else float(values[0]) if len(values) == 1 else values.copy()
 
     def _trained(self) -> Problem:
+        """The training problem. A model that was loaded without its rows raises an error."""
         if self._problem is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
@@ -152,7 +155,7 @@ class Core:
     @cached_property
     @numerics()
     def _every_row(self) -> Problem:
-        """For the calls that give a value per training row."""
+        """The training problem with its rows of weight 0, for calls that give a value per row."""
         return with_idle_rows(self._trained(), self._fit.path.end, self._average_effects("average"))
 
     @cached_property
@@ -177,6 +180,7 @@ class Core:
         return self._trained().sample
 
     def _rows(self, newdata: object, unseen: str | None = None) -> NewData:
+        """The rows of `newdata`, or for None the training rows."""
         problem = self._every_row if newdata is None else self._problem
         if newdata is None and self._sample().complete is not None:
             unseen = "average"  # a level may occur only in rows of weight 0
@@ -190,44 +194,48 @@ class Core:
         )
 
     def _start(self, fit: Fit) -> float | Labelled:
-        roles, classes = fit.structure.roles, fit.structure.classes
-        if not roles.has_row_offset:
+        """One predictor's value before the first step: a number, by class, or by row."""
+        if not fit.structure.roles.has_row_offset:
             by_class = fit.path.start.class_offsets
-            return pd.Series(by_class, classes) if by_class else fit.offset
-        start, index = np.array(self._offset(fit, rows := self._rows(None), None, True)), rows.index
-        return pd.Series(start, index) if start.ndim == 1 else pd.DataFrame(start.T, index, classes)
+            return pd.Series(by_class, fit.structure.classes) if by_class else fit.offset
+        rows = self._rows(None)
+        if (start := np.array(self._offset(fit, rows, None))).ndim == 1:
+            return pd.Series(start, rows.index)
+        return pd.DataFrame(start.T, rows.index, fit.structure.classes)
 
-    def _offset(self, fit: Fit, rows: NewData, given: PerRow, in_training: bool) -> Array | float:
+    def _offset(self, fit: Fit, rows: NewData, given: PerRow) -> Array | float:
+        """One predictor's offset on some rows: the `given` one, or else the model's."""
         repeats_own = given is not None and self._problem and fit.structure.roles.adds_constant
         if repeats_own and np.array_equal(np.asarray(given), self._start(fit)):
             given = self._every_row.sample.offset  # `Model.offset` already holds the constant
-        trained = self._every_row.sample.offset if in_training else None
+        trained = self._every_row.sample.offset if rows.are_training else None
         return tables.offset_for(fit, rows, given, trained)
 
     def _inputs(self, rows: NewData, offset: PerRow, trials: PerRow) -> DistributionInputs:
-        fit, in_training = self._fit, rows.are_training
-        takes_offset = self._structure.roles.takes_offset
-        starts = tuple(
-            self._offset(fit.of(k), rows, offset if takes_offset(k) else None, in_training)
-            for k in range(len(self.parameters))
+        """All that the response's distribution in some rows depends on."""
+        fit = self._fit
+        offsets = tuple(
+            self._offset(own, rows, offset if fit.structure.roles.takes_offset(k) else None)
+            for k, own in enumerate(fit.each)
         )
-        counts = trials_in(fit, rows, trials, self._every_row.y if in_training else None)
+        counts = trials_in(fit, rows, trials, self._every_row.y if rows.are_training else None)
         reads_offset = offset is None and not self._structure.roles.given_offset
-        precisions = precisions_in(fit, rows, self._every_row.weights if in_training else None)
+        precisions = precisions_in(
+            fit, rows, self._every_row.weights if rows.are_training else None
+        )
         return DistributionInputs(
-            fit, rows, starts, reads_offset, counts, self._total_weight(), precisions
+            fit, rows, offsets, reads_offset, counts, self._total_weight(), precisions
         )
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
-        pool = self._pool
-        progress = pool.progress if progress is None else progress
-        return Workers(n_jobs, progress, pool.pace, frees_the_gil(self._trained()))
+        progress = self._pool.progress if progress is None else progress
+        return Workers(n_jobs, progress, self._pool.pace, frees_the_gil(self._trained()))
 
 
 def with_idle_rows(problem: Problem, estimate: Estimate, averages: AverageEffects) -> Problem:
-    """They stay out if the model cannot read them, as where they hold codes such as −999."""
-    structure, sample, source = problem.structure, problem.sample, problem.sample.source
-    if sample.complete is None or source is None:
+    """The problem with its rows of weight 0, unless the model cannot read them, as with −999."""
+    structure, sample = problem.structure, problem.sample
+    if sample.complete is None or (source := sample.source) is None:
         return problem
     data = tuple(call.matrix(sample).values()) if structure.from_matrix else call.table(sample)
     given = source.weights, source.offset, source.objects

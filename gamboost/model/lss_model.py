@@ -43,7 +43,7 @@ class LSSModel(Model):
     @property
     def offset(self) -> dict[str, float | pd.Series]:
         """Where boosting started, by parameter and on its link scale."""
-        return {name: self._start(self._fit.of(k)) for k, name in enumerate(self.parameters)}
+        return dict(zip(self.parameters, map(self._start, self._fit.each), strict=True))
 
     @property
     def _mstops(self) -> dict[str, int]:

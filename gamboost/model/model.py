@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Self
 
-from gamboost.effects.partial import views
+from gamboost.effects.partial.tables import complete_summary
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
 from gamboost.model.assessing import Assessing
@@ -36,10 +36,12 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
         archive.write(path, bare._fit, bare._summary)
 
     def _without_rows(self) -> Self:
-        """What a file holds."""
-        summary, problem = self._summary, self._problem
-        if problem:
-            marks = fingerprint(self._structure, problem.sample.frame, problem.y)
-            summaries = views.summaries(self._fit, problem.sample)
-            summary = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
+        """The model as a file holds it."""
+        summary = self._summary
+        if problem := self._problem:
+            summary = replace(
+                complete_summary(self._fit, problem.sample),
+                fingerprint=fingerprint(self._structure, problem.sample.frame, problem.y),
+                total_weight=self._total_weight(),
+            )
         return type(self)(self._fit.without_rows(), None, Workers(), summary.without_rows())

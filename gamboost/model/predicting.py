@@ -1,4 +1,4 @@
-"""A model's calls about rows: predictions, and the response's law."""
+"""A model's calls about rows: predictions, and the response's distribution."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -10,22 +10,25 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.effects.partial.band import predicted_with_band
-from gamboost.effects.parts import Part, one_part, tabled
-from gamboost.effects.prediction import tables
-from gamboost.effects.prediction.contributions import Contributions, as_table, contributions
 from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
-from gamboost.effects.prediction.rasters import OFFSET, TRIALS, on_cells, on_layers
-from gamboost.effects.summaries import coefficients
-from gamboost.effects.summaries.coefficients import Labelled
-from gamboost.effects.which import Which
+from gamboost.effects.prediction.rasters import TRIALS, on_cells, on_layers
+from gamboost.effects.prediction.tables import (
+    Contributions,
+    as_table,
+    contributions,
+    partial_effects,
+    predicted,
+)
+from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
+from gamboost.effects.training_summary import OFFSET
+from gamboost.effects.which import Part, Which, by_parameter, one_part
 from gamboost.errors import one_of
 from gamboost.families.survival.cox import CoxPH
 from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
-from gamboost.inference.distribution import Distribution
-from gamboost.inference.distribution_inputs import law_columns
-from gamboost.inference.raster_distribution import RasterDistribution
+from gamboost.inference.distribution import Distribution, RasterDistribution
+from gamboost.inference.distribution_inputs import distribution_columns
 from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
@@ -69,8 +72,8 @@ class Predicting(Core):
         unseen: str | None = None,
         parameter: str | None = None,
     ) -> Labelled | Raster:
-        """Predict each row of `newdata`, or the training rows. A row with gaps gives NaN,
-        unless the model was fitted with missing="keep".
+        """Predict each row of `newdata`, or the training rows. A row with a missing value gives
+        NaN, unless the model was fitted with missing="keep".
 
         A mapping of raster layers and single values is broadcast, and gives an array of that shape.
         An xarray Dataset gives a DataArray. What would be columns goes along a last axis.
@@ -101,27 +104,27 @@ class Predicting(Core):
         1                   8.8
         """
         one_of("type", type, ["link", "response", "class"])
-        one_of("aggregate", aggregate, coefficients.AGGREGATES)
+        one_of("aggregate", aggregate, AGGREGATES)
         if which is not None and (type != "link" or offset is not None):
             raise ValueError('Partial effects (which=) have type="link", and take no offset.')
         if bands is not None and (which is not None or type == "class" or aggregate != "sum"):
             raise ValueError(
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
-        band, structure = self._band(bands, all_terms=False), self._structure
+        band = self._band(bands, all_terms=False)
 
         def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
             def read(part: Part) -> Labelled:
                 if part.terms is not None:
-                    return tables.partial_effects(part.fit, rows, part.terms, aggregate)
-                given = cells.get(OFFSET, offset)
-                given = given if parameter or structure.roles.takes_offset(part.position) else None
-                start = self._offset(part.fit, rows, given, newdata is None)
+                    return partial_effects(part.fit, rows, part.terms, aggregate)
+                takes_offset = parameter or self._structure.roles.takes_offset(part.position)
+                given = cells.get(OFFSET, offset) if takes_offset else None
+                start = self._offset(part.fit, rows, given)
                 if band:
                     return predicted_with_band(band, part, rows, type == "response", start)
-                return tables.predicted(part.fit, rows, type, start, aggregate)
+                return predicted(part.fit, rows, type, start, aggregate)
 
-            return tabled(self._fit, parameter, which, read)
+            return by_parameter(self._fit, parameter, which, read)
 
         if layers := self._layers(newdata, {OFFSET: offset}):
             return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
@@ -132,7 +135,7 @@ class Predicting(Core):
     def _layers(
         self, newdata: object, arguments: Mapping[str, PerRow], further: Sequence[str] = ()
     ) -> Layers | None:
-        """None unless the data is a raster. The `arguments` may be layers, or name them."""
+        """The layers of a raster, or None for other data. The `arguments` may be or name layers."""
         if not isinstance(newdata, Mapping) or self._structure.on_grid:
             return None
         named = [x for x in arguments.values() if isinstance(x, str)]
@@ -147,7 +150,7 @@ class Predicting(Core):
         trials: PerRow = None,
         unseen: str | None = None,
     ) -> Distribution:
-        """The response's law in each row: true means, P(0), quantiles and prediction intervals.
+        """The response's distribution in each row: means, P(0), quantiles, prediction intervals.
 
         It takes the fitted parameters as known. `newdata`, `offset` and `unseen` are those of
         `predict`, so a raster gives rasters. `trials`, for `Binomial`, are by default those of the
@@ -157,7 +160,7 @@ class Predicting(Core):
         >>> lower.round().tolist(), upper.round().tolist()
         ([33.0], [46.0])
         """
-        further = law_columns(self._structure)
+        further = distribution_columns(self._structure)
         if not (layers := self._layers(newdata, {OFFSET: offset, TRIALS: trials}, further)):
             inputs = self._inputs(self._rows(newdata, unseen), offset, trials)
             inputs.settle()
@@ -188,8 +191,9 @@ class Predicting(Core):
         >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
         True
         """
-        rows, fit = self._rows(as_table(row), unseen), one_part(self._fit, parameter, None).fit
-        result = contributions(fit, rows, self._offset(fit, rows, offset, False))
+        rows = self._rows(as_table(row), unseen)
+        fit = one_part(self._fit, parameter, None).fit
+        result = contributions(fit, rows, self._offset(fit, rows, offset))
         warn_of_extrapolation(rows.extrapolated)
         return result
 
@@ -204,8 +208,8 @@ class Predicting(Core):
     ) -> SurvivalCurves:
         """Each row's survival curve or, without rows, that of the average predictor.
 
-        It serves `CoxPH` and the parametric laws. `times` are by default a Cox model's event times,
-        and otherwise an even grid. Without rows, each stratum gets a curve.
+        It serves `CoxPH` and the parametric families. `times` are by default a Cox model's event
+        times, and otherwise an even grid. Without rows, each stratum gets a curve.
 
         >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, gb.CoxPH())
         >>> curves = cox.survfit(gbsg2.head(3), times=[365, 1825])
@@ -220,9 +224,9 @@ class Predicting(Core):
             f = None if newdata is None else np.asarray(predict())
             (fitted,) = self._trained().predictors(self._fit.path.end)
             return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
-        predicted = predict()
-        names = None if newdata is None else pd.DataFrame(predicted).index
-        f = np.asarray(predicted)
+        table = predict()
+        names = None if newdata is None else pd.DataFrame(table).index
+        f = np.asarray(table)
         if newdata is None:
             f = f[self._every_row.sample.used.searchsorted(self._sample().used)]
         return parametric_curves(self._fit, self._problem, f, names, times)

@@ -6,18 +6,16 @@ from typing import Literal, overload
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.partial import views
-from gamboost.effects.partial.curves import View
+from gamboost.effects.partial.effect import EffectOptions, read_at
 from gamboost.effects.partial.figure import figure
-from gamboost.effects.partial.response import read_at
-from gamboost.effects.parts import is_joint, narrowed, one_part, parts
+from gamboost.effects.partial.tables import effect_table
 from gamboost.effects.summaries import coefficients
 from gamboost.effects.summaries.coefficients import Coefficients, Paths
 from gamboost.effects.summaries.importance import Groups, Importance, importance, model_choice
-from gamboost.effects.summaries.summary import Summary
-from gamboost.effects.summaries.term_table import term_table
-from gamboost.effects.which import Which, resolved
+from gamboost.effects.summaries.summary import Summary, term_table
+from gamboost.effects.which import Part, Which, is_joint, of_parameter, one_part, parts, resolved
 from gamboost.errors import flag, one_of, whole_number
+from gamboost.fit.designs import design_of
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.threads import numerics
@@ -46,9 +44,9 @@ class Reading(Core):
         {'(Intercept)': -1.93, 'age': 0.04}
         """
         one_of("aggregate", aggregate, coefficients.AGGREGATES)
-        asked, found = (aggregate, flag("off2int", off2int)), parts(self._fit, parameter, which)
-        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
-        each = {part.name: coefficients.of_terms(part.fit, part.terms, *asked) for part in found}
+        off2int = flag("off2int", off2int)
+        coefficients.refuse_trees("coefficients", found := parts(self._fit, parameter, which))
+        each = {x.name: coefficients.of_terms(x.fit, x.terms, aggregate, off2int) for x in found}
         return each if is_joint(self._structure, parameter) else each[found[0].name]
 
     @overload
@@ -74,17 +72,19 @@ class Reading(Core):
         >>> model.extract("df").round(6).tolist()
         [2.0, 4.0, 4.0]
         """
-        fit = narrowed(self._fit, parameter)
+        fit = of_parameter(self._fit, parameter)
         labels, bases = fit.structure.labels, fit.structure.terms
         terms = resolved(fit.structure, "" if which is None else which)
         if one_of("what", what, ["lambda", "df", "design", "penalty"]) in ("lambda", "df"):
-            return views.strengths(fit, what, terms)
-        coefficients.refuse_trees(what, [(fit, terms)])
+            return coefficients.smoothing_parameters(fit, what, terms)
+        coefficients.refuse_trees(what, [Part(0, fit, terms)])
         terms = fit.structure.without_trees(terms)
         if what == "penalty":
             return {labels[term]: bases[term].reported_penalty for term in terms}
         designs = bases.on(self._every_row.sample.frame)
-        return {labels[term]: views.design(fit, designs, term) for term in terms}
+        return {
+            labels[t]: coefficients.design_matrix(bases[t], design_of(designs, t)) for t in terms
+        }
 
     @numerics()
     def effect(
@@ -119,8 +119,8 @@ class Reading(Core):
         >>> model.effect("hipcirc", type="response", at={"age": 40}).attrs["at"]
         {'waistcirc': 85.0, 'age': 40.0}
         """
-        view = self._view(center, type, at, bands, derivative)
-        return views.effect_table(one_part(self._fit, parameter, which), self._summary, view)
+        options = self._options(center, type, at, bands, derivative)
+        return effect_table(one_part(self._fit, parameter, which), self._summary, options)
 
     def plot(
         self,
@@ -158,27 +158,28 @@ class Reading(Core):
         --------
         >>> figure = model.plot(labels={"hipcirc": "Hip circumference (cm)"}, color="black")
         """
-        view = self._view(center, type, at, bands, derivative)
-        if self._structure.linear and which is None and view == View():
+        options = self._options(center, type, at, bands, derivative)
+        if self._structure.linear and which is None and options == EffectOptions():
             paths = self.coef_path(off2int=off2int, parameter=parameter)
             return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
-        found, look = parts(self._fit, parameter, which), Look.of(labels, ylim, style)
+        found = parts(self._fit, parameter, which)
         with numerics():
-            return figure(found, self._summary, view, look, ax)
+            return figure(found, self._summary, options, Look.of(labels, ylim, style), ax)
 
-    def _view(
+    def _options(
         self, center: bool, type: str, at: object, bands: float | None, derivative: int
-    ) -> View:
+    ) -> EffectOptions:
         response = one_of("type", type, ["link", "response"]) == "response"
-        center, derivative = flag("center", center), whole_number("derivative", derivative, 0, 2)
+        center = flag("center", center)
+        derivative = whole_number("derivative", derivative, 0, 2)
         if response and (center or derivative):
             raise ValueError('center and derivative go with type="link".')
         if at is not None and not response:
             raise ValueError('at goes with type="response". On the link scale, terms only add up.')
         values = {} if at is None else read_at(self._structure, at, self._summary)
-        return View(
+        return EffectOptions(
             derivative,
             center or bands is not None,
             response,
@@ -192,7 +193,7 @@ class Reading(Core):
         >>> model.summary().to_frame().columns.tolist()
         ['df', 'lambda', 'selfreq', 'share']
         """
-        return Summary(self._fit, narrowed(self._fit, parameter))
+        return Summary(self._fit, of_parameter(self._fit, parameter))
 
     def varimp(self, by: str | Groups = "term", *, parameter: str | None = None) -> Importance:
         """The fall in risk that each "term", each "variable", or each named group brought about.
@@ -205,7 +206,7 @@ class Reading(Core):
         >>> model.varimp({"girth": ["hipcirc", "waistcirc"]}).to_frame()["share"].round(2).to_dict()
         {'girth': 0.99, '(other)': 0.01}
         """
-        return importance(narrowed(self._fit, parameter), by)
+        return importance(of_parameter(self._fit, parameter), by)
 
     @numerics()
     def term_table(
@@ -222,7 +223,7 @@ class Reading(Core):
         if not isinstance(stability, Stability | None):
             raise ValueError(f"stability must be a result of stabsel(), not {stability!r}.")
         return term_table(
-            narrowed(self._fit, parameter), self._summary, stability and stability.max
+            of_parameter(self._fit, parameter), self._summary, stability and stability.max
         )
 
     def model_choice(
@@ -246,8 +247,8 @@ class Reading(Core):
         >>> model.coef_path("age").to_frame().shape
         (101, 2)
         """
-        found, off2int = parts(self._fit, parameter, which), flag("off2int", off2int)
-        coefficients.refuse_trees("coefficients", ((part.fit, part.terms) for part in found))
+        off2int = flag("off2int", off2int)
+        coefficients.refuse_trees("coefficients", found := parts(self._fit, parameter, which))
         if is_joint(self._structure, parameter):
             return coefficients.joint_paths(self._fit, found, off2int)
         return coefficients.coefficient_paths(found[0].fit, found[0].terms, off2int)
@@ -258,7 +259,7 @@ class Reading(Core):
         >>> int(model.selection_path().to_frame().iloc[-1].sum())
         100
         """
-        return coefficients.selection_paths(narrowed(self._fit, parameter))
+        return coefficients.selection_paths(of_parameter(self._fit, parameter))
 
     @numerics()
     def step(self, m: int) -> StepView:

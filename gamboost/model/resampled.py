@@ -8,12 +8,11 @@ from typing import Self, overload
 from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects.partial import views
-from gamboost.effects.partial.curves import View
-from gamboost.effects.parts import one_part, position_of
-from gamboost.effects.which import Which
+from gamboost.effects.partial.effect import EffectOptions
+from gamboost.effects.partial.tables import evaluated_effects
+from gamboost.effects.which import Which, one_part, position_of
 from gamboost.errors import flag, number, warn, whole_number
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice
 from gamboost.frame.weights import PerRow
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
@@ -81,7 +80,8 @@ class Resampled(Core):
         >>> tuned.model.mstop == tuned.mstop
         True
         """
-        problem, workers = self._trained(), self._workers(n_jobs, progress)
+        problem = self._trained()
+        workers = self._workers(n_jobs, progress)
         folds = default_folds(self, seed) if folds is None else folds
         splits = read_splits(folds, problem)
         if fun is None:
@@ -93,7 +93,8 @@ class Resampled(Core):
         if extend or not callable(fun):
             raise ValueError("fun must be a function of a model, and does not go with extend.")
         entries, _ = self._tuning(grid)
-        last, mstops = int(entries[-1].sum()), entries[-1].tolist() if entries.ndim > 1 else ()
+        last = int(entries[-1].sum())
+        mstops = entries[-1].tolist() if entries.ndim > 1 else ()
         task = partial(self._on_refit, fun, with_candidates(self._fit, problem).until(mstops), last)
         own = self._deselected_in(splits, Procedure.of(self._fit, problem, splits), workers)
         # The user's function may hold the GIL, or not be safe in threads.
@@ -118,6 +119,7 @@ class Resampled(Core):
     def _deselected_in(
         self, splits: list[Split], procedure: Procedure, workers: Workers
     ) -> list[Split]:
+        """The splits, each with the terms that deselection removes on its rows."""
         if not self._fit.candidates:
             return splits
         vectors = [split.weights for split in splits]
@@ -125,6 +127,7 @@ class Resampled(Core):
         return [split._replace(barred=own) for split, own in zip(splits, each, strict=True)]
 
     def _tuning(self, grid: Grid | None) -> tuple[Array, Callable[..., CVRisk[Self]]]:
+        """The checked grid, and the function that cross-validates along it."""
         return checked_grid(grid, len(self._fit.path)), cvrisk
 
     @names_our_way
@@ -173,12 +176,11 @@ class Resampled(Core):
         elif groups is not None:
             raise ValueError("Give folds or groups, not both. cv() takes groups too.")
         splits = read_splits(folds, problem)
-        vectors, procedure = [x.weights for x in splits], Procedure.of(self._fit, problem, splits)
+        procedure = Procedure.of(self._fit, problem, splits)
         k = None if parameter is None else position_of(self._structure, parameter)
-        given, workers = (q, cutoff, PFER), self._workers(n_jobs, progress)
         return stabsel(
-            procedure.problem, len(self._fit.path), procedure.barred, vectors, paired, assumption,
-            given, k, workers,
+            procedure.problem, len(self._fit.path), procedure.barred, [x.weights for x in splits],
+            paired, assumption, (q, cutoff, PFER), k, self._workers(n_jobs, progress),
         )  # fmt: skip
 
     @names_our_way
@@ -206,25 +208,26 @@ class Resampled(Core):
         >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
         ['hipcirc', 'effect', 'lower', 'upper']
         """
-        problem, level = self._trained(), number("level", level, 0, 1)
+        problem = self._trained()
+        level = number("level", level, 0, 1)
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
         if (codes := label_codes(problem.sample, problem.structure, groups, "groups")) is None:
             require_independent_rows(problem)
         workers = self._workers(n_jobs, progress)
-        _, k, fit, terms, _ = part = one_part(self._fit, parameter, which)
+        part = one_part(self._fit, parameter, which)
         procedure = Procedure.of(self._fit, problem)
         draw = partial(
-            bootstrap.estimates, self._fit, procedure.problem, procedure.barred, k, codes, seed,
-            workers,
+            bootstrap.estimates, self._fit, procedure.problem, procedure.barred, part.position,
+            codes, seed, workers,
         )  # fmt: skip
-        view = View(center=flag("center", center))
-        if columns := fit.structure.linear:
+        options = EffectOptions(center=flag("center", center))
+        if columns := part.structure.linear:
             if center:
                 raise ValueError(
                     "center is for effects, and glmboost's intervals are for coefficients."
                 )
-            return intervals(fit, columns, terms, draw, bootstrap)
-        return bands(views.evaluated(part, self._summary, view), view, draw, bootstrap)
+            return intervals(part.fit, columns, part.terms, draw, bootstrap)
+        return bands(evaluated_effects(part, self._summary, options), options, draw, bootstrap)
 
     def _on_refit(
         self, fun: Callable[[Self], Done], problem: Problem, mstop: int, split: Split

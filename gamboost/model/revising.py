@@ -48,9 +48,8 @@ class Revising(Core):
         >>> model.update(". ~ . - age + bols(kneebreadth)", nu=0.3).formula
         'DEXfat ~ hipcirc + waistcirc + bols(kneebreadth)'
         """
-        structure = self._structure
-        formulas = None if structure.from_matrix else self._revised(formula)
-        if structure.from_matrix and formula is not None:
+        formulas = None if self._structure.from_matrix else self._revised(formula)
+        if self._structure.from_matrix and formula is not None:
             raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")
         model = self._fitted_again(formulas, settings)
         changes = formula.values() if isinstance(formula, Mapping) else [formula]
@@ -71,15 +70,18 @@ class Revising(Core):
         )
 
     def _fitted_again(self, formulas: dict[str, Sides] | None, settings: call.Arguments) -> Self:
-        structure, sample = self._structure, self._sample()
+        structure = self._structure
+        sample = self._sample()
         arguments = call.settings(self._fit, sample) | {"progress": self._pool.progress}
         if "control" in settings:
             del arguments["mstop"], arguments["nu"]
         if isinstance(more := settings.get("objects"), Mapping) and sample.source:
             settings["objects"] = {**sample.source.objects, **more}
         if not {"data", "x"}.isdisjoint(settings):
-            per_row = {"weights": structure.roles.given_weights}
-            per_row["offset"] = structure.roles.given_offset
+            per_row = {
+                "weights": structure.roles.given_weights,
+                "offset": structure.roles.given_offset,
+            }
             for name in (name for name, was in per_row.items() if was and name not in settings):
                 raise ValueError(f"{name}= was an array for the old rows. Give it again, or None.")
         if formulas:
@@ -100,8 +102,8 @@ class Revising(Core):
         return type(self)(replace(model._fit, structure=own), problem, model._pool)
 
     def _revised(self, given: Change | Mapping[str, Change] | None) -> dict[str, Sides]:
-        structure, each = self._structure, call.formulas(self._structure)
-        labels = None if structure.linear else structure.terms.labels
+        each = call.formulas(self._structure)
+        labels = None if self._structure.linear else self._structure.terms.labels
         changes = given if isinstance(given, Mapping) else dict.fromkeys(each, given)
         for name, change in changes.items():
             if change is not None:

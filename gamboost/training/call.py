@@ -38,30 +38,34 @@ def entry_of(structure: Structure) -> Callable[..., object]:
 
 
 def formulas(structure: Structure) -> dict[str, Sides]:
-    """By parameter, with `.` written out."""
-    roles, found = structure.roles, {}
-    offsets = () if _offset_column(structure) else roles.offsets
+    """Each parameter's formula, with `.` written out."""
+    found = {}
+    offsets = () if _offset_column(structure) else structure.roles.offsets
     for k, name in enumerate(structure.parameters):
         written = structure.recipe.summands[k] if structure.recipe.summands else None
         summands = written or _summands(structure, structure.predictors[k].terms)
-        found[name] = Sides(roles.response, summands, () if k else offsets, roles.strata)
+        found[name] = Sides(
+            structure.roles.response, summands, () if k else offsets, structure.roles.strata
+        )
     return found
 
 
 def with_deselected(fit: Fit, each: Mapping[str, Sides]) -> dict[str, Sides]:
-    """With the terms that deselection has removed from a fit."""
+    """The formulas with the terms that deselection has removed from a fit."""
     candidates = fit.candidates
     assert candidates is not None
-    found, kept = dict(each), fit.structure.positions
+    found = dict(each)
     for terms, _, name in candidates.predictors:
-        removed = _summands(candidates, [t for t in terms if candidates.labels[t] not in kept])
+        removed = _summands(
+            candidates, [t for t in terms if candidates.labels[t] not in fit.structure.positions]
+        )
         added = (x for x in removed if not isinstance(negation(x) or x, Literal))
         found[name] = each[name]._replace(summands=(*each[name].summands, *added))
     return found
 
 
 def _summands(structure: Structure, span: Sequence[int]) -> tuple[Expression, ...]:
-    """From the terms themselves."""
+    """The summands of a formula that would give some terms."""
     terms = structure.terms
     if structure.linear:
         each = dict.fromkeys(terms.variables[term] for term in span)
@@ -76,13 +80,15 @@ def _summands(structure: Structure, span: Sequence[int]) -> tuple[Expression, ..
 
 
 def _offset_column(structure: Structure) -> str | None:
-    """The one that was given as `offset=`."""
+    """The name of the column that was given as `offset=`, if any."""
     roles = structure.roles
     return x.name if roles.offset_is_argument and isinstance(x := roles.offsets[0], Name) else None
 
 
 def settings(fit: Fit, sample: Sample) -> Arguments:
-    structure, roles, source = fit.structure, fit.structure.roles, sample.source
+    """The arguments of the fitting function, except the formula and the data."""
+    structure, roles = fit.structure, fit.structure.roles
+    source = sample.source
     assert source is not None
     offset: object = _offset_column(structure) or roles.constant
     if roles.given_offset:
@@ -114,7 +120,7 @@ def settings(fit: Fit, sample: Sample) -> Arguments:
 
 
 def table(sample: Sample) -> Mapping[str, object]:
-    """With all its rows and columns."""
+    """The training table, with all its rows and columns."""
     source, frame = sample.source, sample.frame
     assert source is not None
     others = Table({} if sample.others is None else sample.others)
@@ -129,9 +135,12 @@ def table(sample: Sample) -> Mapping[str, object]:
 
 
 def matrix(sample: Sample) -> Arguments:
+    """The arguments x and y of a model that was fitted to a matrix."""
     columns = sample.source and sample.source.columns
     assert isinstance(columns, MatrixColumns)
-    x, name = columns.transposed.T, MATRIX_RESPONSE.name
-    y = as_given(columns[name], name, sample.frame.scope, sample.index)
+    x = columns.transposed.T
+    y = as_given(
+        columns[MATRIX_RESPONSE.name], MATRIX_RESPONSE.name, sample.frame.scope, sample.index
+    )
     is_dense = isinstance(x, np.ndarray)
     return {"x": pd.DataFrame(x, sample.index, list(columns)) if is_dense else x, "y": y}

@@ -9,9 +9,8 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.effects.summaries.importance import importance
-from gamboost.fit.fit import Fit, Recipe, Structure
-from gamboost.fit.history import Choice
+from gamboost.effects.summaries.importance import shares_of_terms
+from gamboost.fit.fit import Choice, Fit, Recipe, Structure
 from gamboost.fit.terms import AdditiveTerms, LinearTerms, Terms
 from gamboost.learners.bdecomp import CONSTANT
 from gamboost.resampling.parallel import Workers
@@ -20,15 +19,14 @@ from gamboost.training.whole_fit import trained
 
 
 def strong_terms(fit: Fit, threshold: float) -> Array:
-    """A mask of those with this share of the fall in risk, and of the intercepts."""
-    shares = importance(fit).to_frame()["share"].to_numpy()
-    return (shares >= threshold) | (fit.structure.terms.kinds == "constant")
+    """A mask of the terms with this share of the fall in risk, and of the intercepts."""
+    return (shares_of_terms(fit) >= threshold) | (fit.structure.terms.kinds == "constant")
 
 
 def deselected(
     fit: Fit, problem: Problem, threshold: float, progress: bool | None
 ) -> tuple[Fit, Problem, Workers]:
-    if (largest := importance(fit).to_frame()["share"].max()) < threshold:
+    if (largest := shares_of_terms(fit).max()) < threshold:
         raise ValueError(f"No term has a share of {threshold:g}. The largest is {largest:.3g}.")
     choices = fit.choices or (Choice("given", fit.mstops),)
     choices += (Choice("deselect", options={"threshold": threshold}),)
@@ -39,7 +37,7 @@ def deselected(
 def as_deselected(
     whole: Fit, problem: Problem, kept: Collection[str], earlier: Fit, workers: Workers
 ) -> tuple[Fit, Problem, Workers]:
-    """With the terms that are `kept`, as if the `earlier` fit's deselections had left those."""
+    """A fit of the `kept` terms, as if the `earlier` fit's deselections had left those."""
     deselections = (choice for choice in earlier.choices if choice.kind == "deselect")
     fit = replace(whole, choices=(*whole.choices, *deselections), candidates=whole.structure)
     return _with_only(fit, problem, np.isin(whole.structure.labels, list(kept)), workers.progress)
@@ -55,27 +53,29 @@ def _with_only(
 
 
 def _narrowed(problem: Problem, mask: Array, settings: Settings) -> Problem:
-    structure, kept = problem.structure, np.flatnonzero(mask).tolist()
+    """The problem with only some terms. A predictor that loses all gets a constant."""
+    structure = problem.structure
+    kept = np.flatnonzero(mask).tolist()
     each = [[term for term in kept if term in span] for span, _, _ in structure.predictors]
     terms: Terms
     if columns := structure.linear:
         if not all(each):
             raise ValueError("A predictor without an intercept would lose all its terms.")
-        parts = list(map(columns.picked, each))
-        terms, sizes = reduce(LinearTerms.followed_by, parts), list(map(len, parts))
+        terms = reduce(LinearTerms.followed_by, map(columns.picked, each))
     else:
         bases = [[structure.terms[term] for term in own] or [CONSTANT] for own in each]
-        terms, sizes = AdditiveTerms(chain(*bases)), list(map(len, bases))
+        terms = AdditiveTerms(chain(*bases))
     recipe = structure.recipe
     if len(kept) < len(structure.labels):
         recipe = Recipe((), recipe.options, tuple(structure.training_columns))
-    predictors = settings.predictors(sizes)
+    predictors = settings.predictors([len(own) or 1 for own in each])
     structure = replace(structure, terms=terms, predictors=predictors, recipe=recipe, balance=None)
     return replace(problem, structure=structure, designs=terms.on(problem.sample.frame))
 
 
 def _settings(structure: Structure, mstops: tuple[int, ...], progress: bool | None) -> Settings:
-    nus, several = tuple(predictor.nu for predictor in structure.predictors), None
+    nus = tuple(predictor.nu for predictor in structure.predictors)
+    several = None
     if len(nus) > 1:
         rounds = mstops if structure.is_cyclic else ()
         several = PerParameter(structure.method, rounds, nus, structure.roles.further_constants)

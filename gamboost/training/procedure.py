@@ -8,8 +8,7 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
-from gamboost.fit.fit import Fit
-from gamboost.fit.history import Choice, Choices, up_to_deselection
+from gamboost.fit.fit import Choice, Choices, Fit, up_to_deselection
 from gamboost.fit.path import Estimate
 from gamboost.inference.aic import criterion_path
 from gamboost.resampling.cvrisk import cvrisk, least, scores
@@ -23,14 +22,14 @@ _INNER_FOLDS = 5
 
 
 def with_candidates(fit: Fit, problem: Problem) -> Problem:
-    """With the terms that the model had before it was deselected."""
+    """The problem with the terms that the model had before it was deselected."""
     if (structure := fit.candidates) is None:
         return problem
     return replace(problem, structure=structure, designs=structure.terms.on(problem.sample.frame))
 
 
 def steps_of_refit(fit: Fit) -> int:
-    """Roughly, with those of its tuning."""
+    """Roughly how many steps a refit takes, with those of its tuning."""
     fits = sum(25 if choice.kind in ("cvrisk", "search") else 1 for choice in fit.choices)
     return max(fits, 1) * len(fit.path)
 
@@ -40,7 +39,7 @@ class Procedure:
     problem: Problem  # with all candidates
     choices: Choices
     mstops: tuple[int, ...]  # the model's own
-    folds: Sequence[Split]  # that stand in for those of cvrisk, which a file does not hold
+    folds: Sequence[Split]  # used in place of those of cvrisk, which a file does not hold
 
     @classmethod
     def of(cls, fit: Fit, problem: Problem, folds: Sequence[Split] = ()) -> "Procedure":
@@ -65,7 +64,8 @@ class Procedure:
         return problem, _fitted(problem, mstops).path.end
 
     def _repeated(self, choices: Choices, weights: Array) -> tuple[Problem, tuple[int, ...]]:
-        problem, mstops = self.problem.reweighted(weights), self.mstops
+        problem = self.problem.reweighted(weights)
+        mstops = self.mstops
         for choice in choices:
             if choice.kind == "deselect":
                 kept = _kept(_fitted(problem, mstops), choice.options["threshold"], problem)
@@ -106,10 +106,10 @@ def _fitted(problem: Problem, mstops: tuple[int, ...]) -> Fit:
 
 
 def _kept(fit: Fit, threshold: float, problem: Problem) -> Array:
-    """A fold must go on, so a predictor without a strong term keeps the first that it selected."""
-    kept, able = strong_terms(fit, threshold), problem.able
+    """A mask of the strong terms. A predictor without any keeps the first that it selected."""
+    kept = strong_terms(fit, threshold)
     for terms, _, _ in fit.structure.predictors:
-        if not (kept & able)[terms].any():
-            candidates = [*fit.path.selected.tolist(), *np.flatnonzero(able).tolist()]
+        if not (kept & problem.able)[terms].any():
+            candidates = [*fit.path.selected.tolist(), *np.flatnonzero(problem.able).tolist()]
             kept[next(term for term in candidates if term in terms)] = True
-    return kept & able
+    return kept & problem.able

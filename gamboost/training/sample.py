@@ -37,7 +37,10 @@ MATRIX_RESPONSE = Name("(response)")
 
 
 def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
-    weights, offset, offsets, constant = settings.weights, settings.offset, sides.offsets, None
+    """Where the response, the weights and the offset of a new model come from."""
+    weights, offset = settings.weights, settings.offset
+    offsets = sides.offsets
+    constant = None
     check_strata(sides, settings.family)
     beside = settings.conventions.constant_beside_offset
     if settings.family.per_class and is_by_class(
@@ -54,13 +57,11 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     given_weights = weights is not None and column is None
     given_offset = offset is not None and (is_table(offset) or np.ndim(offset) > 0)
     adds = bool(sides.offsets or (beside and (offsets or given_offset))) and constant is None
-    roles = Roles(sides.response, column, offsets, constant, given_weights, given_offset, adds)
-    is_argument = isinstance(offset, str) and not sides.offsets
-    roles, family = (
-        roles._replace(strata=sides.strata, offset_is_argument=is_argument),
-        settings.family,
-    )
-    if not (settings.several and isinstance(family, LSSFamily)):
+    roles = Roles(
+        sides.response, column, offsets, constant, given_weights, given_offset, adds,
+        strata=sides.strata, offset_is_argument=isinstance(offset, str) and not sides.offsets,
+    )  # fmt: skip
+    if not (settings.several and isinstance(family := settings.family, LSSFamily)):
         return roles
     constants = settings.several.further_constants
     free = [k for k, x in enumerate(constants, 1) if x is None and roles.has_row_offset]
@@ -83,6 +84,7 @@ def first_sample(
     table: Table, roles: Roles, variables: Sequence[Expression], options: Sequence[Expression],
     settings: Settings, on_grid: bool = False, lookups: Sequence[Lookup] = (),
 ) -> Sample:  # fmt: skip
+    """The rows of a new model, with the columns that its expressions read."""
     size = reading.length_of(table, roles.response, settings.objects)
     variables = [*roles.expressions, *variables]
     columns, scope = reading.read_columns(table, variables, options, settings.objects, size)
@@ -112,8 +114,9 @@ def _source(table: Table, columns: Mapping[str, Column], weights: PerRow, offset
 
 
 def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects) -> Sample:
-    """With copies of the objects: in the scope those that rows need, and in the source all."""
-    scope, source = sample.frame.scope.kept_for(used), sample.source
+    """The sample with copies of the objects: in its scope those used, and in its source all."""
+    scope = sample.frame.scope.kept_for(used)
+    source = sample.source
     assert source is not None
     others = {**beside, **sample.frame.scope.objects}.items()
     objects = {
@@ -147,9 +150,9 @@ def later_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
     averages: AverageEffects | None, idle: Idle | None = None,
 ) -> Problem:  # fmt: skip
-    """New rows or, without `averages`, the training rows again. Nothing is learnt from them."""
-    roles, scope, is_training = structure.roles, structure.scope, averages is None
-    is_training |= idle is Idle.BACK
+    """A model's problem on new rows or, without `averages`, on the training rows again."""
+    roles, scope = structure.roles, structure.scope
+    is_training = averages is None or idle is Idle.BACK
     idle = idle or _idle(structure.family, structure.on_grid)
     covariates = structure.training_columns if is_training else structure.all_columns
     if not structure.from_matrix:
@@ -186,7 +189,7 @@ def later_problem(
 def scored_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, averages: AverageEffects
 ) -> Problem:
-    """New rows to evaluate on. Weights that are given replace the model's column."""
+    """The problem of new rows to evaluate on. Given weights replace the model's column."""
     roles = structure.roles
     if roles.given_offset != (offset is not None):
         needs = "was given per row, so newdata needs" if offset is None else "is its own. Leave out"
@@ -251,12 +254,12 @@ def _sample(
 
 
 def _idle(family: Family, on_grid: bool) -> Idle:
-    """A grid must stay complete."""
+    """What becomes of rows of weight 0. A grid keeps them, since it must stay complete."""
     return Idle.LEFT_OUT if family.conventions.ignores_zero_weights and not on_grid else Idle.KEPT
 
 
 def weighted_for(family: Family, sample: Sample, response: Expression) -> Sample:
-    """With the weights on the scale that the family gives them."""
+    """The sample with its weights on the scale that the family gives them."""
     if not weights_are_precisions(family):
         return _with_exposures(family, sample, response) if family.takes_rates else sample
     weights = as_precisions(sample.weights)
@@ -265,8 +268,9 @@ def weighted_for(family: Family, sample: Sample, response: Expression) -> Sample
 
 
 def _with_exposures(family: Family, sample: Sample, response: Expression) -> Sample:
-    """They keep their unit, since that says how many events stand behind a rate."""
-    y, given = sample.frame.variable(response), sample.weights * sample.weight_unit
+    """The sample with rates' weights in their own unit, which says how many events they hold."""
+    y = sample.frame.variable(response)
+    given = sample.weights * sample.weight_unit
     if not isinstance(y, np.ndarray) or (y < 0).any():
         return sample  # which the family will refuse
     if (given == 1).all() or not are_rates(y, given):
@@ -277,7 +281,7 @@ def _with_exposures(family: Family, sample: Sample, response: Expression) -> Sam
 
 
 def row_offset(offset: PerRow, family: Family, size: int) -> PerRow:
-    """One by class has to wait until the classes are known."""
+    """The offset, or None for one by class, which has to wait until the classes are known."""
     return None if family.per_class and is_by_class(offset, size) else offset
 
 

@@ -15,8 +15,7 @@ from gamboost.errors import warn
 from gamboost.families.base import has_own_loss
 from gamboost.families.gradient_check import check_gradient
 from gamboost.families.survival.ranks import Cindex
-from gamboost.fit.fit import Fit, Structure
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit, Structure
 from gamboost.resampling.cvrisk import farthest, least, near_the_end, scores, why_not
 from gamboost.resampling.parallel import Workers
 from gamboost.training.checks.convergence import check_end, check_start
@@ -25,7 +24,8 @@ from gamboost.training.settings import Settings
 
 
 def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers]:
-    structure, several = _with_settings(problem, settings), settings.several
+    structure = _with_settings(problem, settings)
+    several = settings.several
     problem = replace(problem, structure=structure, mstops=several.mstops if several else ())
     mstop = sum(problem.mstops) if structure.is_cyclic else settings.control.mstop
     kinds = structure.terms.kinds
@@ -49,13 +49,14 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
 
 
 def _with_settings(problem: Problem, settings: Settings) -> Structure:
-    """What was left open is decided now, and stays open in the recipe, for `update`."""
-    structure, descent = problem.structure, settings.descent
+    """The structure with all settings decided. Its recipe leaves them open, for `update`."""
+    structure = problem.structure
     options = dict(structure.recipe.options)
     if settings.given_family is None:
         options["family"] = None
-    if descent == "auto":
-        options["descent"], descent = descent, chosen_descent(problem)
+    if (descent := settings.descent) == "auto":
+        options["descent"] = "auto"
+        descent = chosen_descent(problem)
     method = settings.several.method if settings.several else structure.method
     recipe = structure.recipe._replace(options=options)
     return replace(structure, descent=descent, method=method, recipe=recipe)
@@ -69,6 +70,7 @@ def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
 
 
 def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
+    """The fit up to the least risk on the validation rows."""
     if problem.structure.roles.given_offset:
         way = ", or as one number for each class" * problem.family.per_class
         raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
@@ -80,8 +82,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
         last = farthest(None, settings.control.mstop, settings.conventions)
         problem = problem.until([last] * len(problem.mstops))
         mstop = sum(problem.mstops) or last
-    patience, progress = settings.patience * (len(problem.mstops) or 1), settings.progress
-    fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=progress)
+    patience = settings.patience * (len(problem.mstops) or 1)
+    fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=settings.progress)
     if not scores(risk[None], problem.family):
         raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
     best = least(risk[None], np.ones(1))
@@ -94,6 +96,7 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
 
 
 def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:
+    """The fit with further steps, up to mstop."""
     further = boost(problem, mstop - len(fit.path), fit.path.end, progress=progress).fit
     fit = fit.with_steps(fit.path.steps + further.path.steps)
     check_end(fit, problem)

@@ -31,31 +31,41 @@ class EvaluationGrid(NamedTuple):
     logarithmic: bool  # whether the only axis is evenly spaced in its logarithm
 
     @property
+    def varying(self) -> list[str]:
+        """The columns that are not fixed, from the slowest to the fastest."""
+        return self.factors + self.axes
+
+    @property
     def shape(self) -> list[int]:
-        return [len(self.values[name]) for name in [*self.factors, *self.axes]]
+        return [len(self.values[name]) for name in self.varying]
 
     def frame(self) -> Frame:
+        """The points as rows."""
         size = math.prod(self.shape)
         positions = np.indices(self.shape).reshape(-1, size)
-        varying = dict(zip([*self.factors, *self.axes], positions, strict=True))
+        places = dict(zip(self.varying, positions, strict=True))
         fixed = np.zeros(size, int)
-        columns = {name: values[varying.get(name, fixed)] for name, values in self.values.items()}
+        columns = {name: values[places.get(name, fixed)] for name, values in self.values.items()}
         return Frame(columns, self.scope, size)
 
     def at_missing(self) -> "EvaluationGrid | None":
-        """With the only axis, or else the first factor, missing. None if it had no gaps."""
+        """The grid with its only axis, or else its first factor, missing. None if it never was."""
         names = self.axes or self.factors[:1]
         if len(names) != 1 or names[0] not in (self.scope.gaps or ()):
             return None
         own = self.values[names[0]]
-        gap = replace(own, codes=np.array([-1])) if isinstance(own, Factor) else np.array([np.nan])
-        return self._replace(values=self.values | {names[0]: gap})
+        missing = (
+            replace(own, codes=np.array([-1])) if isinstance(own, Factor) else np.array([np.nan])
+        )
+        return self._replace(values=self.values | {names[0]: missing})
 
     def axis(self, name: str) -> pd.Index:
+        """A column's values, for display."""
         return for_display(self.values[name], name, self.scope)
 
 
 def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
+    """Some values in the type that the user's column had."""
     if isinstance(values, Factor):
         return pd.CategoricalIndex(values.to_pandas(), name=name)
     clock = scope.clocks.get(name)
@@ -97,18 +107,19 @@ def evaluation_grids(
 
 
 def checked(grid: EvaluationGrid, subject: str) -> EvaluationGrid:
+    """The grid, unless it is too large."""
     if math.prod(grid.shape) > _MOST_POINTS:
         raise ValueError(f"{subject} has too many combinations to show. Use predict().")
     return grid
 
 
 def _is_own_multiplier(basis: Basis) -> bool:
-    """As in bbs(x, by = x), and unlike the constant part of a decomposition."""
+    """Is `by` the term's only variable, as in bbs(x, by = x), outside a decomposition?"""
     return len(basis.variables) == 1 and not basis.group
 
 
 def _multiplier(name: str, bases: Sequence[Basis], summary: TrainingSummary) -> float:
-    """1 gives the coefficient of `by`. A sum with other terms needs a value that rows can have."""
+    """The value of a number in `by`: 1, or its median if other terms join and 1 is out of range."""
     if all(basis.by == Name(name) for basis in bases):
         return 1.0
     rug = summary.rug(name)
@@ -146,6 +157,7 @@ def _levels(
 def _in_declared_order(
     name: str, values: Array | Factor, leaf: Indicators, scope: Scope
 ) -> Array | Factor:
+    """The values in the order of the levels that an expression such as factor(x) gives them."""
     if scope.column_names([leaf.variable]) != [name]:
         return values
     codes = Frame({name: values}, scope, len(values)).codes(leaf.variable, leaf.levels, True)

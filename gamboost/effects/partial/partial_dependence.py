@@ -13,6 +13,7 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.expression import Expression, title
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.btree import Trees
+from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.trees.dependence import dependence, shares
 from gamboost.trees.features import Features
 from gamboost.trees.forest import Forest
@@ -22,11 +23,12 @@ def needs_partial_dependence(basis: Basis) -> TypeGuard[Trees]:
     return isinstance(basis, Trees) and len(basis.levels) > 2
 
 
-def moving_variables(
+def focal_variables(
     structure: Structure, terms: Sequence[int], named: Collection[str]
 ) -> list[Expression]:
-    """Those that all the terms have and, if any of them is `named`, only such."""
-    bases, columns = [structure.terms[term] for term in terms], structure.scope.column_names
+    """The variables that all the terms have or, if any of them is `named`, only such."""
+    bases = [structure.terms[term] for term in terms]
+    columns = structure.scope.column_names
     first, *others = (basis.split_on for basis in bases if needs_partial_dependence(basis))
     read = [set(columns(basis.variables)) for basis in bases]
     shared = [v for v in first if all(v in x for x in others)]
@@ -35,14 +37,14 @@ def moving_variables(
     return [v for v in shared if any(x in named for x in (title(v), *columns([v])))] or shared
 
 
-def leading_variables(fit: Fit, term: int, most: int) -> list[Expression]:
-    """Those that the term's trees have gained most from."""
+def leading_variables(fit: Fit, term: int) -> list[Expression]:
+    """The variables that the term's trees have gained most from, as many as a figure holds."""
     basis, forest = fit.structure.terms[term], fit.total(term)
     if not (needs_partial_dependence(basis) and isinstance(forest, Forest)):
         return []
     gains = forest.gains(len(basis.levels))
-    best = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains) or most, most)]
-    return [basis.split_on[j] for j in best]
+    count = min(np.count_nonzero(gains) or MOST_PANELS, MOST_PANELS)
+    return [basis.split_on[j] for j in np.argsort(-gains, kind="stable")[:count]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class PartialDependence:
 
 
 def all_shares(fit: Fit, summary: TrainingSummary) -> Iterator[tuple[str, Array]]:
-    """What a file keeps in place of the rows, for one predictor."""
+    """What a file keeps in place of the rows: the shares of one predictor's leaves, by key."""
     for term, forest in fit.totals.items():
         if isinstance(forest, Forest) and needs_partial_dependence(fit.structure.terms[term]):
             rows = _training_rows(fit.structure, term, summary)

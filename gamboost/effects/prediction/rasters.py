@@ -14,7 +14,7 @@ from gamboost.frame.layers import Layers, Raster
 from gamboost.frame.tiles import on_blocks
 from gamboost.linalg.threads import numerics
 
-OFFSET, TRIALS = "(offset)", "(trials)"  # the names of their layers
+TRIALS = "(trials)"  # the name of their layer
 Read: TypeAlias = Callable[[object], NewData]
 # From a block's rows, and its values in each layer, to a table with a row for each.
 Predict: TypeAlias = Callable[[NewData, Mapping[str, Array]], Labelled]
@@ -27,11 +27,12 @@ def on_cells(layers: Layers, read: Read, predict: Predict) -> tuple[Array, pd.In
         with numerics():  # perhaps in a thread of dask's
             return pd.DataFrame(predict(rows := read(cells), cells)), rows.extrapolated
 
-    values, extrapolated, shape = None, Counter[str](), layers.cells.shape
-    for block, (table, counts) in on_blocks(job, layers.each, shape):
+    values = None
+    extrapolated = Counter[str]()
+    for block, (table, counts) in on_blocks(job, layers.each, layers.cells.shape):
         if values is None:
             kind = float if (table.dtypes == "float64").all() else object
-            values = np.empty((*shape, table.shape[1]), kind)
+            values = np.empty((*layers.cells.shape, table.shape[1]), kind)
         values[block] = table.to_numpy(values.dtype).reshape(values[block].shape)
         extrapolated.update(counts)
     assert values is not None
@@ -40,6 +41,7 @@ def on_cells(layers: Layers, read: Read, predict: Predict) -> tuple[Array, pd.In
 
 
 def on_layers(layers: Layers, read: Read, predict: Predict, has_bands: bool) -> Raster:
+    """The predictions as a raster or, with bands, as three."""
     values, columns = on_cells(layers, read, predict)
     if not has_bands:
         return layers.cells.labelled(values, columns)

@@ -1,21 +1,33 @@
 """Predictions, partial effects and contributions, as labelled tables."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
+from gamboost.effects.captions import of_terms
 from gamboost.effects.linear_predictor import LinearPredictor, Offset
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled, iterations
+from gamboost.effects.training_summary import OFFSET
 from gamboost.errors import number
-from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.fit import Fit
 from gamboost.frame.class_offsets import by_class, is_by_class
+from gamboost.frame.columns import Level
 from gamboost.frame.frame import Frame
+from gamboost.frame.series import single
 from gamboost.frame.weights import PerRow
+from gamboost.plotting import charts
+from gamboost.plotting.look import Captions, Labels, Look, captioned
+from gamboost.results import Ax, Figure, Tabled
 
 
 def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
-    """`trained` is the training offset, if these are those rows. Classes come before rows."""
+    """The offset of some rows: the `given` one, or else the model's. Classes come before rows.
+
+    `trained` is the training offset, if these are the training rows.
+    """
     roles, levels = fit.structure.roles, fit.structure.levels
     if given is None:
         return own_offset(fit, rows, trained)
@@ -34,6 +46,7 @@ def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) ->
 
 
 def own_offset(fit: Fit, rows: NewData | Frame, trained: Array | None) -> Offset:
+    """The model's own offset on some rows, with any constant that was estimated beside it."""
     if not (roles := fit.structure.roles).has_row_offset:
         return fit.constant_start
     beside = fit.constant_start if roles.class_offsets or roles.adds_constant else 0.0
@@ -60,15 +73,17 @@ def predicted(fit: Fit, rows: NewData, type: str, offset: Offset, aggregate: str
     f = _aggregated(fit, predictor, aggregate)
     if aggregate == "sum":
         return _on_scale(fit, f[0], fit.path.end.nuisance, type, rows.index)
-    if type != "link" and aggregate == "none":
-        raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
     if type == "link":
-        return _table(fit, f, rows.index, iterations(len(f)))
-    steps = enumerate(fit.path.steps)
-    tables = {m + 1: _on_scale(fit, f[m], step.nuisance, type, rows.index) for m, step in steps}
-    if not tables:
-        return pd.DataFrame(index=rows.index)
-    return pd.concat(tables, axis=1, names=["iteration"])
+        return labelled(f, rows.index, fit.structure.classes, iterations(len(f)))
+    if aggregate == "none":
+        raise ValueError('Single steps have no response scale. Use type="link", or "cumsum".')
+    tables = {
+        m + 1: _on_scale(fit, f[m], step.nuisance, type, rows.index)
+        for m, step in enumerate(fit.path.steps)
+    }
+    return (
+        pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(None, rows.index)
+    )
 
 
 def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:
@@ -82,7 +97,7 @@ def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:
     return f
 
 
-def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> pd.DataFrame:
+def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -> Labelled:
     """Each term's effect, in a column of its own or in one for each iteration and class."""
     structure = fit.structure
     labels = pd.Index([structure.labels[term] for term in terms])
@@ -90,32 +105,32 @@ def partial_effects(fit: Fit, rows: NewData, terms: list[int], aggregate: str) -
     if not terms:
         return pd.DataFrame(index=rows.index)
     if aggregate == "sum" and not structure.classes:
-        return _table(fit, np.concatenate(effects), rows.index, labels)
-    layers = None if aggregate == "sum" else iterations(len(fit.path))
-    tables = [_table(fit, effect, rows.index, layers) for effect in effects]
+        return labelled(np.concatenate(effects), rows.index, [], labels)
+    steps = None if aggregate == "sum" else iterations(len(fit.path))
+    tables = [labelled(effect, rows.index, structure.classes, steps) for effect in effects]
     return tables[0] if len(tables) == 1 else pd.concat(tables, axis=1, keys=labels)
 
 
-def per_row_values(structure: Structure, values: Array, index: pd.Index) -> Labelled:
-    """From all predictors, end to end: a Series, or a column per class."""
-    if structure.classes:
-        return pd.DataFrame(values.reshape(len(structure.classes), -1).T, index, structure.classes)
-    return pd.Series(values.ravel(), index, copy=False)
-
-
-def _table(fit: Fit, values: Array, index: pd.Index, layers: pd.Index | None) -> pd.DataFrame:
-    columns = layers if layers is not None else pd.Index(fit.structure.classes)
-    if fit.structure.classes and layers is not None:
-        columns = pd.MultiIndex.from_product([layers, fit.structure.classes])
+def labelled(
+    values: Array, index: pd.Index, classes: list[Level], outer: pd.Index | None = None
+) -> Labelled:
+    """A column for each of `outer`, each class, or each pair of those. Without either, a Series."""
+    if outer is None and not classes:
+        return pd.Series(values.ravel(), index, copy=False)
+    columns = pd.Index(classes) if outer is None else outer
+    if classes and outer is not None:
+        columns = pd.MultiIndex.from_product([outer, classes])
     return pd.DataFrame(values.reshape(len(columns), len(index)).T, index, columns, copy=False)
 
 
 def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -> Labelled:
+    """The predictor f as the link, the response or the class."""
     structure = fit.structure
     if type == "link":
-        return per_row_values(structure, f, index)
+        return labelled(f, index, structure.classes)
     family, levels = structure.family.with_nuisance(nuisance), list(structure.levels)
-    missing, f = np.isnan(f[0]), f.T if structure.classes else f[0]
+    missing = np.isnan(f[0])
+    f = f.T if structure.classes else f[0]
     if type == "class":
         codes = np.where(missing, -1, family.classify(f))
         return pd.Series(pd.Categorical.from_codes(codes, levels, family.ordered_classes), index)
@@ -125,6 +140,47 @@ def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -
 
 
 def response_of(fit: Fit, f: Array) -> Array:
-    """From a row for each predictor, to a value for each point or a column for each class."""
+    """The response scale of f, which has a row per class: a vector, or a column per class."""
     family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
     return np.asarray(family.response(f.T if fit.structure.classes else f[0]), float)
+
+
+class Contributions(Tabled):
+    """From `explain`: a row for the offset and each term. A column sums to the link."""
+
+    _scale: str
+    _captions: Captions
+
+    def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
+        """From the offset to the total, the largest contribution first."""
+        look = Look.of(labels, None, style)
+        sizes = self._table.iloc[1:].abs().max(axis=1)
+        table = self._table.iloc[[0, *1 + np.argsort(-sizes.to_numpy(), kind="stable")]]
+        table.index = ["offset", *captioned(list(table.index[1:]), self._captions, look)]
+        return charts.waterfall(table, self._scale, ax, look)
+
+    def _lines(self) -> list[str]:
+        totals = ", ".join(f"{total:.5g}" for total in self._table.sum(skipna=False))
+        return [f"Contributions to the link prediction {totals}"]
+
+
+def as_table(row: object) -> object:
+    """A row that is given by its single values, as a table of one row."""
+    if isinstance(row, pd.Series | Mapping):
+        return {name: value if np.ndim(value) else single(value) for name, value in row.items()}
+    return row[None] if isinstance(row, np.ndarray) and row.ndim == 1 else row
+
+
+def contributions(fit: Fit, rows: NewData, offset: Offset) -> Contributions:
+    """The offset and each selected term's effect in a single row."""
+    structure = fit.structure
+    if len(rows) != 1:
+        raise ValueError(f"explain() takes one row, not {len(rows)}.")
+    effects = [
+        rows.linear_predictor(structure, [term]).values({term: total})[:, 0]
+        for term, total in fit.totals.items()
+    ]
+    columns = pd.Index(structure.classes or ["contribution"])
+    index = pd.Index([OFFSET, *(structure.labels[term] for term in fit.totals)], name="term")
+    table = pd.DataFrame([np.ravel(offset) + np.zeros(len(columns)), *effects], index, columns)
+    return Contributions(table, structure.scale("prediction"), of_terms(structure))

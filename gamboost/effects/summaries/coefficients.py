@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.parts import Part
-from gamboost.effects.which import Chosen
+from gamboost.effects.which import Chosen, Part
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import LinearTerms
 from gamboost.frame.columns import label
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.linalg.design import Design
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure, Tabled
@@ -22,21 +23,36 @@ Coefficients: TypeAlias = dict[str, Labelled] | Labelled
 AGGREGATES = ("sum", "cumsum", "none")
 
 
-def refuse_trees(what: str, parts: Iterable[tuple[Fit, Chosen]]) -> None:
-    """Trees are passed over, unless nothing else is asked for."""
-    asked = (fit.structure.terms.kinds[slice(None) if x is None else x] for fit, x in parts)
+def refuse_trees(what: str, parts: Iterable[Part]) -> None:
+    """Raise an error if only trees are asked for. Among other terms they are passed over."""
+    asked = (x.structure.terms.kinds[slice(None) if x.terms is None else x.terms] for x in parts)
     if len(kinds := np.concatenate(list(asked))) and (kinds == "tree").all():
         raise ValueError(f"Trees have no {what}. Use effect(), plot() or varimp().")
 
 
 def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
-    """A vector for "sum". Otherwise a row per coefficient, and a column per iteration."""
+    """A term's coefficients: a vector for "sum", and otherwise a column per iteration."""
     if aggregate == "sum":
         return fit.coefficients(term).copy()
     steps = np.zeros((fit.structure.terms[term].width, len(fit.path)), order="F")
     for m, update in zip(*fit.path.updates(term), strict=True):
         steps[:, m] = np.asarray(update)
     return steps.cumsum(axis=1, out=steps) if aggregate == "cumsum" else steps
+
+
+def smoothing_parameters(fit: Fit, what: str, terms: list[int]) -> pd.Series:
+    """Some terms' "lambda" or "df". As in mboost, a df is the one asked for, attained or not."""
+    bases = (fit.structure.terms[term] for term in terms)
+    asked = ((x.df or fit.dfs[t]) - x.uncounted_df for t, x in zip(terms, bases, strict=True))
+    values = fit.lambdas[terms] if what == "lambda" else list(asked)
+    return pd.Series(values, [fit.structure.labels[term] for term in terms], float, what)
+
+
+def design_matrix(basis: Basis, design: Design) -> Array:
+    """The matrix whose product with the reported coefficients is the partial effect."""
+    stored = design.storage.to_sparse()
+    matrix = stored.toarray() if design.transform is None else stored @ design.transform
+    return matrix if basis.to_user_units is None else matrix @ np.linalg.inv(basis.to_user_units)
 
 
 def iterations(count: int, first: int = 1) -> pd.Index:
@@ -50,6 +66,7 @@ def _labelled(values: Array, names: Sequence[str]) -> Labelled:
 
 
 def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str, Labelled]:
+    """gamboost's coefficients, by the label of their term."""
     result = {}
     for term in fit.structure.without_trees(fit.totals if terms is None else terms):
         basis = fit.structure.terms[term]
@@ -64,29 +81,32 @@ def additive(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> dict[str
     return result
 
 
-def linear(fit: Fit, columns: LinearTerms, terms: Chosen, how: str, off2int: bool) -> Labelled:
-    values = {term: aggregated(fit, term, how) for term in fit.totals}
+def linear(
+    fit: Fit, columns: LinearTerms, terms: Chosen, aggregate: str, off2int: bool
+) -> Labelled:
+    """glmboost's coefficients, for the columns as they were given."""
+    values = {term: aggregated(fit, term, aggregate) for term in fit.totals}
     chosen = default_columns(columns, values, off2int) if terms is None else terms
-    width = len(columns.classes) or 1
-    if how == "sum":
-        zero, start = np.zeros(width), np.ravel(fit.constant_start)
-    else:
-        zero, start = np.zeros((width, len(fit.path))), np.asarray(fit.constant_start)
+    width = fit.structure.outputs
+    zero = np.zeros(width if aggregate == "sum" else (width, len(fit.path)))
+    start = np.ravel(fit.constant_start) if aggregate == "sum" else np.asarray(fit.constant_start)
     intercept, rows = uncentred(columns, values, chosen, zero + off2int * start)
     names = [columns.labels[term] for term in chosen]
     if off2int and columns.intercept is None:
         rows, names = [intercept, *rows], [INTERCEPT, *names]
-    if columns.classes and how == "sum":
+    if columns.classes and aggregate == "sum":
         return pd.DataFrame(np.reshape(rows, (-1, width)), names, fit.structure.classes)
     names = names_by_class(names, columns.classes)
     return _labelled(np.reshape(rows, (len(names), *zero.shape[1:])), names)
 
 
 def names_by_class(names: list[str], classes: Sequence[str]) -> list[str]:
+    """Each name once for each class, if there are any."""
     return [f"{name}:{each}" for name in names for each in classes] or names
 
 
 def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bool) -> list[int]:
+    """The selected columns, and the intercept if centring or the offset moves it."""
     shifted = off2int or columns.means[list(selected)].any()
     intercept = [columns.intercept] if shifted and columns.intercept is not None else []
     return sorted({*selected, *intercept})
@@ -100,7 +120,8 @@ def uncentred(
     `start` is added to the intercept, and has the shape of each value.
     """
     shifts = (b * (1 if j == columns.intercept else -columns.means[j]) for j, b in values.items())
-    intercept, zero = sum(shifts) + start, np.zeros_like(start)
+    intercept = sum(shifts) + start
+    zero = np.zeros_like(start)
     return intercept, [intercept if j == columns.intercept else values.get(j, zero) for j in chosen]
 
 
@@ -122,27 +143,32 @@ class Paths(Tabled):
 
 
 def of_terms(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> Coefficients:
+    """One predictor's result of `coef`."""
     if columns := fit.structure.linear:
         return linear(fit, columns, terms, aggregate, off2int)
     return additive(fit, terms, aggregate, off2int)
 
 
 def joint_paths(whole: Fit, parts: Sequence[Part], off2int: bool) -> Paths:
-    """Of several predictors, over the steps of all."""
-    turns, tables = np.append(-1, whole.path.turns), []
-    for part in parts:
-        own = coefficient_paths(part.fit, part.terms, off2int).to_frame()
-        own, steps = own.add_prefix(f"{part.name}: "), (turns == part.position).cumsum()
-        tables.append(own.iloc[steps].set_axis(iterations(len(whole.path), first=0)))
+    """The coefficient paths of several predictors, over the steps of all."""
+    turns = np.append(-1, whole.path.turns)
+    tables = [
+        coefficient_paths(part.fit, part.terms, off2int)
+        .to_frame()
+        .add_prefix(f"{part.name}: ")
+        .iloc[(turns == part.position).cumsum()]
+        .set_axis(iterations(len(whole.path), first=0))
+        for part in parts
+    ]
     return Paths(pd.concat(tables, axis=1), "coefficients")
 
 
 def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
-    columns = fit.structure.linear
-    if columns and terms is None and not off2int:
-        # The intercept is on another scale, and would flatten all other lines.
-        terms = [term for term in fit.totals if term != columns.intercept]
-    if columns:
+    """One predictor's coefficients at the start and after each step."""
+    if columns := fit.structure.linear:
+        if terms is None and not off2int:
+            # The intercept is on another scale, and would flatten all other lines.
+            terms = [term for term in fit.totals if term != columns.intercept]
         table = linear(fit, columns, terms, "cumsum", off2int)
     else:
         tables = additive(fit, terms, "cumsum", off2int)
@@ -155,6 +181,7 @@ def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
 
 
 def selection_paths(fit: Fit) -> Paths:
+    """How often each term had been selected, at the start and after each step."""
     terms = list(fit.totals)
     chosen = np.append(-1, fit.path.selected)[:, None] == terms
     labels = [fit.structure.labels[term] for term in terms]

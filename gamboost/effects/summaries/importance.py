@@ -1,4 +1,4 @@
-"""How much of the fall in risk each term, or each variable, brought about."""
+"""How much of the reduction in risk each term, or each variable, brought about."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -30,7 +30,8 @@ class Importance(Tabled):
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The selected terms or variables, by their share."""
-        shares, look = 100 * self._excerpt()["share"], Look.of(labels, None, style)
+        look = Look.of(labels, None, style)
+        shares = 100 * self._excerpt()["share"]
         shares.index = captioned(list(shares.index), self._captions(), look)
         return charts.bars(shares, "share of the risk reduction (%)", ax, look)
 
@@ -43,100 +44,125 @@ class Importance(Tabled):
 
 
 def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the selected terms, the most important first."""
     return table[table["selfreq"] > 0].sort_values("share", ascending=False, kind="stable")
 
 
 def importance(fit: Fit, by: str | Groups = "term") -> Importance:
+    """The result of `varimp`, by "term", by "variable" or by group."""
     if isinstance(by, Mapping):
         return Importance(_by_group(fit, by), dict)
     if one_of("by", by, ["term", "variable"]) == "term":
         labels = pd.Index(fit.structure.labels, name="term")
         return Importance(
-            _table(fit, *_falls_and_steps(fit), labels), partial(of_terms, fit.structure)
+            _table(fit, *_reductions_and_steps(fit), labels), partial(of_terms, fit.structure)
         )
-    table = _by_source(fit).groupby("variable", sort=False).sum()
+    table = _by_variable_and_kind(fit).groupby("variable", sort=False).sum()
     return Importance(table, partial(_of_variables, ranked(table).index))
 
 
+def shares_of_terms(fit: Fit) -> Array:
+    """Each term's share of the reduction in risk."""
+    return importance(fit).to_frame()["share"].to_numpy()
+
+
 def _by_group(fit: Fit, groups: Groups) -> pd.DataFrame:
-    """A term goes to the group that names it, or else in equal parts to those of its variables."""
-    structure, owners = fit.structure, dict[int | str, str]()
+    """The importance of each group.
+
+    A term goes to the group that names it, or else in equal parts to those of its variables.
+    """
+    owners: dict[int | str, str] = {}
     for group, members in groups.items():
         for member in listed(members):
-            is_column = member in structure.all_columns
-            for key in [member] if is_column else resolved(structure, member):
+            is_column = member in fit.structure.all_columns
+            for key in [member] if is_column else resolved(fit.structure, member):
                 if owners.setdefault(key, group) != group:
                     raise ValueError(f"{member!r} is in two groups: {owners[key]!r} and {group!r}.")
     sums = {group: np.zeros(2) for group in groups}
-    for term, columns, _, fall, steps in _sources(fit):
+    for term, columns, _, reduction, steps in _credits(fit):
         keys: Sequence[int | str] = [term] if term in owners else columns
         own = {owners[key] for key in keys if key in owners} or {_OTHER}
         for group in own if steps else ():
-            sums[group] = sums.get(group, 0) + np.array([fall, steps]) / len(own)
-    falls, counts = np.reshape(list(sums.values()), (-1, 2)).T
-    return _table(fit, falls, counts, pd.Index(sums, name="group"))
+            sums[group] = sums.get(group, 0) + np.array([reduction, steps]) / len(own)
+    reductions, counts = np.reshape(list(sums.values()), (-1, 2)).T
+    return _table(fit, reductions, counts, pd.Index(sums, name="group"))
 
 
 def _of_variables(names: pd.Index) -> Captions:
     return {name: Caption(name, tuple(name.split(", "))) for name in names}
 
 
-def _falls_and_steps(fit: Fit) -> tuple[Array, Array]:
+def _reductions_and_steps(fit: Fit) -> tuple[Array, Array]:
     """For each term: by how much it lowered the risk, and how often it was selected."""
-    path, count = fit.path, len(fit.structure.labels)
-    falls = np.bincount(path.selected, -np.diff(path.risk), count)
-    return falls, np.bincount(path.selected, minlength=count)
+    count = len(fit.structure.labels)
+    reductions = np.bincount(fit.path.selected, -np.diff(fit.path.risk), count)
+    return reductions, np.bincount(fit.path.selected, minlength=count)
 
 
-def _table(fit: Fit, falls: Array, steps: Array, index: pd.Index) -> pd.DataFrame:
-    reduction = falls / fit.structure.size
-    share, selfreq = reduction / (reduction.sum() or 1), steps / max(len(fit.path), 1)
-    return pd.DataFrame({"reduction": reduction, "share": share, "selfreq": selfreq}, index)
+def _table(fit: Fit, reductions: Array, steps: Array, index: pd.Index) -> pd.DataFrame:
+    reduction = reductions / fit.structure.size
+    return pd.DataFrame(
+        {
+            "reduction": reduction,
+            "share": reduction / (reduction.sum() or 1),
+            "selfreq": steps / max(len(fit.path), 1),
+        },
+        index,
+    )
 
 
-class _Source(NamedTuple):
+class _Credit(NamedTuple):
+    """The risk reduction and the steps of a term, or of one variable of its trees."""
+
     term: int
     columns: list[str]
     kind: str
-    fall: float
+    reduction: float
     steps: float
 
 
-def _sources(fit: Fit) -> Iterator[_Source]:
-    """Each term, and each variable of a tree."""
-    structure, (falls, steps) = fit.structure, _falls_and_steps(fit)
-    for term, kind in enumerate(structure.terms.kinds.tolist()):
-        own = _Source(term, structure.columns([term]), kind, falls[term], steps[term])
+def _credits(fit: Fit) -> Iterator[_Credit]:
+    """The credit of each term, and of each variable of a tree."""
+    reductions, steps = _reductions_and_steps(fit)
+    for term, kind in enumerate(fit.structure.terms.kinds.tolist()):
+        own = _Credit(term, fit.structure.columns([term]), kind, reductions[term], steps[term])
         yield from _of_trees(fit, term) if kind == "tree" else [own]
 
 
-def _by_source(fit: Fit) -> pd.DataFrame:
-    """Indexed by variable and kind."""
-    _, columns, kinds, all_falls, all_steps = zip(*_sources(fit), strict=True)
+def _by_variable_and_kind(fit: Fit) -> pd.DataFrame:
+    """The importance, indexed by variable and kind of term."""
+    _, columns, kinds, all_reductions, all_steps = zip(*_credits(fit), strict=True)
     names: dict[frozenset[str], str] = {frozenset(): INTERCEPT}  # the order makes no difference
     keys = [names.setdefault(frozenset(own), ", ".join(own)) for own in columns]
     index = pd.MultiIndex.from_arrays([keys, kinds], names=["variable", "kind"])
-    return _table(fit, np.array(all_falls), np.array(all_steps), index)
+    return _table(fit, np.array(all_reductions), np.array(all_steps), index)
 
 
-def _of_trees(fit: Fit, term: int) -> list[_Source]:
-    """A step is shared as its splits' gains are. A tree without a split is a constant."""
-    basis, (own, updates) = fit.structure.terms[term], fit.path.updates(term)
+def _of_trees(fit: Fit, term: int) -> list[_Credit]:
+    """Each variable's credit, by its splits' gains. A tree without a split is a constant."""
+    basis = fit.structure.terms[term]
     assert isinstance(basis, Trees)
-    count, falls = len(basis.split_on), -np.diff(fit.path.risk)[own]
+    own, updates = fit.path.updates(term)
+    count = len(basis.split_on)
     gains = np.reshape([x.gains(count) for x in updates if isinstance(x, Forest)], (-1, count))
     shares = np.column_stack([gains, ~gains.any(axis=1)])
     shares /= shares.sum(axis=1, keepdims=True)
-    by, columns = [basis.by] if basis.by else [], fit.structure.scope.column_names
-    each = [(columns([variable, *by]), "tree") for variable in basis.split_on]
-    each += [(columns(by), "tree" if by else "constant")] * bool(shares[:, -1].any())
+    by = [basis.by] if basis.by else []
+    each = [([variable, *by], "tree") for variable in basis.split_on]
+    each += [(by, "tree" if by else "constant")] * bool(shares[:, -1].any())
+    reductions = -np.diff(fit.path.risk)[own]
     return [
-        _Source(term, *x, float(falls @ s), s.sum()) for x, s in zip(each, shares.T, strict=False)
+        _Credit(
+            term, fit.structure.scope.column_names(variables), kind, float(reductions @ s), s.sum()
+        )
+        for (variables, kind), s in zip(each, shares.T, strict=False)
     ]
 
 
 def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
-    min_share, shares = number("min_share", min_share, 0, 1, "[)"), _by_source(fit)["share"]
+    """Each variable's share by kind of term, and the most flexible kind above `min_share`."""
+    min_share = number("min_share", min_share, 0, 1, "[)")
+    shares = _by_variable_and_kind(fit)["share"]
     kinds = shares.index.get_level_values("kind")
     trees = ["tree"] * ("tree" in kinds)
     parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels", *trees)}

@@ -1,18 +1,26 @@
-"""A model at a glance."""
+"""A model in words: how it prints, its summary, and the table of its selected terms."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
+from gamboost.effects.captions import captions
+from gamboost.effects.partial.effect import Effect, EffectOptions, link_effects
 from gamboost.effects.summaries.importance import importance, ranked
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.effects.which import Part, parts
 from gamboost.fit.fit import Fit
-from gamboost.fit.history import last_stop
 from gamboost.frame.expression import title
-from gamboost.plotting.look import Labels
+from gamboost.learners.basis.basis import Basis
+from gamboost.learners.regions import Regions
+from gamboost.plotting.look import PLAIN, Labels
 from gamboost.results import Ax, Figure, Result
 
 _ALL_SHOWN = 60  # terms. Beyond that, only the selected ones are.
+_RIPPLE = 0.1  # a turn of less than this share of a curve's range does not count
+_SHAPES = {"": "flat", "+": "rising", "-": "falling", "+-": "peak", "-+": "trough"}
 _STOPS = {
     "given": "given, and not tuned",
     "validation": "tuned on the validation rows",
@@ -32,15 +40,17 @@ class Summary(Result):
         """For each term: the `df` attained, `lambda`, and its importance."""
         fit = self._listed
         table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
-        table, balance = table[["df", "lambda", "selfreq", "share"]], fit.structure.balance
-        return table if balance is None else table.assign(balance=balance)
+        table = table[["df", "lambda", "selfreq", "share"]]
+        return (
+            table if fit.structure.balance is None else table.assign(balance=fit.structure.balance)
+        )
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """The selected terms' importance."""
         return importance(self._listed).plot(ax=ax, labels=labels, **style)
 
     def _lines(self) -> list[str]:
-        return [*glance(self._fit)[0], *_remarks(self._fit)]
+        return [*overview(self._fit)[0], *_remarks(self._fit)]
 
     def _excerpt(self) -> pd.DataFrame:
         table = self.to_frame()
@@ -49,10 +59,11 @@ class Summary(Result):
         return table.sort_values("share", ascending=False, kind="stable")
 
 
-def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
-    """How a model prints: a headline, and the leading terms."""
+def overview(fit: Fit) -> tuple[list[str], pd.DataFrame]:
+    """What a model prints: two lines, and a table of the leading terms."""
     structure, path = fit.structure, fit.path
-    kind, mstop = "glmboost" if structure.linear else "gamboost", str(len(path))
+    kind = "glmboost" if structure.linear else "gamboost"
+    mstop = str(len(path))
     nu = _per_parameter(fit, [f"{predictor.nu:g}" for predictor in structure.predictors])
     if len(structure.predictors) > 1:
         updates = _per_parameter(fit, list(map(str, path.mstops)))
@@ -67,34 +78,36 @@ def glance(fit: Fit) -> tuple[list[str], pd.DataFrame]:
 
 
 def _per_parameter(fit: Fit, texts: list[str]) -> str:
+    """The only text, or each with its parameter's name."""
     named = (f"{name}: {text}" for name, text in zip(fit.structure.parameters, texts, strict=True))
     return texts[0] if len(texts) == 1 else f"({', '.join(named)})"
 
 
 def _offset(fit: Fit) -> str:
-    roles = fit.structure.roles
+    """One predictor's offset in words."""
     constants = ", ".join(f"{value:.5g}" for value in np.ravel(fit.constant_start))
     factors = "".join(f" times {x:.5g}" for x in fit.path.start.exposures if x != 1)
-    offset = f"given per row{factors}" if roles.has_row_offset else constants
-    return offset + f", plus {constants}" * roles.adds_constant
+    offset = f"given per row{factors}" if fit.structure.roles.has_row_offset else constants
+    return offset + f", plus {constants}" * fit.structure.roles.adds_constant
 
 
 def _how_it_was_fitted(fit: Fit) -> Iterator[str]:
-    structure, stop = fit.structure, last_stop(fit.choices)
-    if stop is None:
+    stop = next((choice for choice in reversed(fit.choices) if choice.kind != "deselect"), None)
+    if stop is None:  # a file of format 1 or 2 does not say
         return
     deselected = ", and terms were then deselected" * (fit.choices[-1].kind == "deselect")
     yield f"mstop was {_STOPS[stop.kind]}{deselected}."
-    if name := structure.conventions.name:
+    if name := fit.structure.conventions.name:
         yield f'The conventions are those of reproduce="{name}".'
-    elif structure.recipe.options.get("descent") == "auto":
-        steps = "Fisher's" if structure.descent == "fisher" else "gradient"
+    elif fit.structure.recipe.options.get("descent") == "auto":
+        steps = "Fisher's" if fit.structure.descent == "fisher" else "gradient"
         yield f'descent="auto" chose {steps} steps.'
 
 
 def _remarks(fit: Fit) -> list[str]:
+    """The lines of a summary that follow the overview."""
     structure, path = fit.structure, fit.path
-    offset = _per_parameter(fit, [_offset(fit.of(k)) for k in range(len(structure.predictors))])
+    offset = _per_parameter(fit, list(map(_offset, fit.each)))
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
     lines += _how_it_was_fitted(fit)
     if path.end.nuisance.size:
@@ -114,3 +127,89 @@ def _remarks(fit: Fit) -> list[str]:
                 "favours the flexible ones. See bdecomp() and balance=True."
             )
     return lines
+
+
+def term_table(fit: Fit, summary: TrainingSummary, stability: pd.Series | None) -> pd.DataFrame:
+    """The result of `term_table`: a row for each selected term, the most important first."""
+    table = ranked(importance(fit).to_frame())
+    words = {
+        fit.structure.labels[predictor.terms[term]]: _described(part, term, summary)
+        for part, predictor in zip(parts(fit, None, None), fit.structure.predictors, strict=True)
+        for term in part.fit.totals
+    }
+    described = pd.DataFrame.from_dict(words, "index", columns=["variable", "kind", "shape"])
+    table = described.reindex(table.index).join(table[["share", "selfreq"]])
+    if stability is None:
+        return table
+    if not table.index.isin(stability.index).all():
+        raise ValueError("stability must come from stabsel() of a model with these terms.")
+    return table.assign(stability=stability)
+
+
+def _described(part: Part, term: int, summary: TrainingSummary) -> tuple[str, str, str]:
+    """A term's variable, kind and shape."""
+    (caption,) = captions(part.structure, {part.structure.labels[term]: [term]}).values()
+    return caption.text(PLAIN), _kind(part.structure.terms[term]), _shape(part, term, summary)
+
+
+def _kind(basis: Basis) -> str:
+    if any(isinstance(leaf, Regions) for leaf in basis.encoder.leaves()):
+        return "regions"
+    if basis.random_groups:
+        return "random"
+    is_surface = basis.kind == "smooth" and len(set(basis.variables) - {basis.by}) > 1
+    kind = "surface" if is_surface else "factor" if basis.kind == "levels" else basis.kind
+    return kind + ", constrained" * bool(basis.constraint)
+
+
+def _shape(part: Part, term: int, summary: TrainingSummary) -> str:
+    """An effect's shape in words, or "" for surfaces, trees and terms of several classes."""
+    structure = part.structure
+    if structure.terms.kinds[term] in ("tree", "constant") or structure.classes:
+        return ""
+    if structure.linear and structure.terms.kinds[term] == "levels":  # one contrast among others
+        return "positive" if part.fit.coefficients(term)[0] > 0 else "negative"
+    found = link_effects(structure, summary, [term])
+    if len(found) != 1 or len(found[0].grid.axes) > 1:
+        return ""
+    effect = found[0].evaluated(part, EffectOptions())
+    return _of_curves(effect) if effect.grid.axes else _of_levels(effect)
+
+
+def _of_curves(effect: Effect) -> str:
+    """The shape over the middle 95% of the rows, since ends without data may bend anywhere."""
+    (name,) = effect.grid.axes
+    x = np.asarray(effect.grid.values[name])
+    low, high = np.quantile(effect.summary.rug(name), [0.025, 0.975])
+    points = np.linspace(low, high, len(x)) if low < high else x
+    lines = effect.values["effect"].reshape(-1, len(x))
+    shapes = {_trend(np.interp(points, x, line)) for line in lines} - {"flat"} or {"flat"}
+    return shapes.pop() if len(shapes) == 1 else "varies by level"
+
+
+def _of_levels(effect: Effect) -> str:
+    """The trend over ordered levels, or else the highest and the lowest level."""
+    if len(effect.grid.factors) != 1:
+        return ""
+    levels = effect.grid.axis(*effect.grid.factors)
+    values = effect.values["effect"]
+    if getattr(levels, "ordered", False) and (trend := _trend(values)) != "wavy":
+        return trend
+    high, low = (str(levels.tolist()[j]) for j in (values.argmax(), values.argmin()))
+    return f"{high} > {low}" if len(levels) == 2 else f"highest {high}, lowest {low}"
+
+
+def _trend(values: Array) -> str:
+    """One of `_SHAPES`, or "wavy"."""
+    least = _RIPPLE * np.ptp(values)
+    turns = ""
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
+        if value - low > least and not turns.endswith("+"):
+            turns += "+"
+            high = value
+        elif high - value > least and not turns.endswith("-"):
+            turns += "-"
+            low = value
+    return _SHAPES.get(turns, "wavy")

@@ -12,7 +12,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import TermOnRows
 from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum
-from gamboost.effects.parts import Part
+from gamboost.effects.which import Part
 from gamboost.errors import some, warn
 from gamboost.families.base import has_information
 from gamboost.fit.designs import TermDesign
@@ -28,12 +28,13 @@ _INSTEAD = "Use confint(), which draws bootstrap samples."
 
 
 class Refits:
-    """A model's, of which the latest are kept."""
+    """A model's penalised refits, of which the latest three are kept."""
 
     def __init__(self, fit: Fit, problem: Problem) -> None:
         if not has_information(family := fit.structure.family):
             raise ValueError(f"bands= needs a likelihood, which {family!r} lacks. {_INSTEAD}")
-        self.fit, self._problem = fit, problem
+        self.fit = fit
+        self._problem = problem
         if (count := len(fit.structure.labels)) > max(20, problem.weights.sum() / 2):
             warn(
                 f"Bands take the selected terms as given. With {count} candidates for so few rows, "
@@ -45,11 +46,11 @@ class Refits:
         return type(self), (self.fit, self._problem)  # for dask's workers, without the cache
 
     def with_terms(self, asked: set[int], all_terms: bool) -> Refit:
-        """The selected terms and those asked for, or `all_terms` all, if the rows can bear them.
+        """The refit of the selected terms and those asked for, or `all_terms` if rows allow.
 
         A term that was not selected may still be confounded with one that was.
         """
-        structure, classes = self.fit.structure, len(self.fit.structure.classes) or 1
+        structure = self.fit.structure
         kinds, bases = structure.terms.kinds, structure.terms
         varying = ~np.isin(kinds, ["constant", "inert"])
         terms = sorted(term for term in {*self.fit.totals, *asked} if varying[term])
@@ -57,7 +58,7 @@ class Refits:
             raise ValueError(f"bands= does not go with trees, as in {some(trees)}. {_INSTEAD}")
         if all_terms and len(kinds) <= _AFFORDABLE:
             every = structure.without_trees(np.flatnonzero(varying).tolist())
-            df = sum(least_df(bases[term], classes) for term in every)
+            df = sum(least_df(bases[term], structure.outputs) for term in every)
             if df <= structure.size / 5 and sum(bases[t].width for t in every) <= _AFFORDABLE:
                 terms = every
         if (width := sum(bases[term].width for term in terms)) > MOST_COLUMNS:
@@ -72,82 +73,83 @@ class RefitBand:
     level: float
     all_terms: bool  # not for predictions, whose rows need only the selected terms' columns
 
-    def on_link(self, part: Part, predictor: LinearPredictor) -> tuple[Array, Array]:
-        linear, centre = _Linear(self, part, predictor), predictor.values(part.fit.totals)
-        errors = np.empty(predictor.shape)
-        for points, x in linear.chunks():
-            centre[:, points] += x @ linear.shift
-            errors[:, points] = linear.error(x)
-        half = self._quantile(linear.refit) * errors
-        return centre - half, centre + half
+    def on_link(self, part: Part, predictor: LinearPredictor) -> Array:
+        """The refit's values, less and plus a multiple of their standard errors."""
+        linear = _OnRefit(self, part, predictor)
+        ends = np.empty((2, *predictor.shape))
+        for points, f, x in linear.chunks():
+            ends[:, :, points] = f + linear.margins(x)
+        return ends
 
-    def of_classes(self, part: Part, predictor: LinearPredictor) -> tuple[Array, Array]:
-        """By the delta method, on the logit of each probability."""
-        linear, centre = _Linear(self, part, predictor), predictor.values(part.fit.totals)
-        loss, ends = (
-            linear.refit.loss,
-            np.empty((2, len(part.fit.structure.levels), predictor.shape[1])),
-        )
+    def of_classes(self, part: Part, predictor: LinearPredictor) -> Array:
+        """The ends for each class's probability, by the delta method on its logit."""
+        linear = _OnRefit(self, part, predictor)
+        loss, nuisance = linear.refit.loss, linear.refit.loss.nuisance
+        ends = np.empty((2, len(part.structure.levels), predictor.shape[1]))
 
         def logits(f: Array, nuisance: Array) -> Array:
             family = loss.family.with_nuisance(nuisance)
             p = family.response(f.T if family.per_class else f[0]).T
             return scipy.special.logit(np.clip(p, 1e-300, 1 - 1e-12))
 
-        for points, x in linear.chunks():
-            f, nuisance = centre[:, points] + x @ linear.shift, loss.nuisance
+        for points, f, x in linear.chunks():
             steps = 1e-4 * np.eye(len(f))[:, :, None]
             slopes = [(logits(f + h, nuisance) - logits(f - h, nuisance)) / 2e-4 for h in steps]
             x = np.einsum("kci,kij->cij", slopes, x)
             for j, h in enumerate(nuisance_steps(loss)[: linear.extra], -linear.extra):
                 x[:, :, j] = (logits(f, nuisance + h) - logits(f, nuisance - h)) / (2 * h.max())
-            half = self._quantile(linear.refit) * linear.error(x)
-            ends[:, :, points] = scipy.special.expit(logits(f, nuisance) + np.array([-half, half]))
-        return ends[0], ends[1]
-
-    def _quantile(self, refit: Refit) -> float:
-        return float(scipy.special.stdtrit(min(refit.residual_df, 1e9), (1 + self.level) / 2))
+            ends[:, :, points] = scipy.special.expit(logits(f, nuisance) + linear.margins(x))
+        return ends
 
 
-class _Linear:
-    """A predictor as a linear function of those of the refit's columns that it depends on."""
+class _OnRefit:
+    """A linear predictor as a function of those of the refit's columns that it depends on."""
 
     def __init__(self, band: RefitBand, part: Part, predictor: LinearPredictor) -> None:
         structure = band.refits.fit.structure
         first = structure.predictors[part.position].terms.start
         asked = {first + term for term in predictor.terms}
-        self.refit, self._predictor = band.refits.with_terms(asked, band.all_terms), predictor
-        columns, is_prediction = self.refit.columns, predictor.offset is not None
+        self.refit = band.refits.with_terms(asked, band.all_terms)
+        self._predictor = predictor
+        self._boosted = predictor.values(part.fit.totals)
+        df = min(self.refit.residual_df, 1e9)
+        self._quantile = scipy.special.stdtrit(df, (1 + band.level) / 2)
+        columns = self.refit.columns
+        is_prediction = predictor.offset is not None
         self.extra = len(self.refit.covariance) - columns.width  # nuisance parameters
-        read, blocks, places = set(structure.columns(asked)), dict[int, slice](), list[int]()
-        self._vectors, offsets = {}, []
+        read = set(structure.columns(asked))
+        self._blocks: dict[int, tuple[slice, Array]] = {}  # a term's columns, and their vectors
+        places: list[int] = []
+        offsets = []
         for block, span in zip(columns.blocks, columns.spans, strict=True):
             own = structure.parameter_of(block.term) == part.position
             overlaps = not is_prediction and read.intersection(structure.columns([block.term]))
             if own and (block.term in asked or overlaps):  # all others stand at their means
                 term = block.term - first
-                blocks[term] = slice(len(places), len(places) + len(block.penalty))
+                self._blocks[term] = (
+                    slice(len(places), len(places) + len(block.penalty)),
+                    block.vectors,
+                )
                 places += range(span.start, span.stop)
-                self._vectors[term] = block.vectors
                 offsets.append(-block.means * (is_prediction or term in predictor.means))
         layers = slice(part.position, part.position + predictor.shape[0])
         offsets += [np.diag(columns.constants)[layers] * is_prediction]
         places += range(columns.width - columns.layers, len(self.refit.covariance))
-        self._blocks = blocks
         self._offsets = np.hstack([*offsets, np.zeros((predictor.shape[0], self.extra))])
-        self.shift = np.append(self.refit.shift, np.zeros(self.extra))[places]
+        self._shift = np.append(self.refit.shift, np.zeros(self.extra))[places]
         self._covariance = self.refit.covariance[np.ix_(places, places)]
         if not is_prediction:
-            self._take_over_shared(np.array(places), {term - first for term in asked})
+            self._take_over_shared(np.array(places))
 
-    def _take_over_shared(self, places: Array, asked: set[int]) -> None:
-        """No data can split a line between bols(x) and bbs(x). Others keep their boosted part."""
+    def _take_over_shared(self, places: Array) -> None:
+        """Give the asked terms the refit's change in any line that they share with others.
+
+        No data can split a line between bols(x) and bbs(x), so others keep their boosted part.
+        """
         others, free = np.zeros((2, len(places)), bool)
-        for term, span in self._blocks.items():
-            others[span], free[span] = (
-                term not in asked,
-                self.refit.columns.penalty[places[span]] == 0,
-            )
+        for term, (span, _) in self._blocks.items():
+            others[span] = term not in self._predictor.terms
+            free[span] = self.refit.columns.penalty[places[span]] == 0
         if not (others & free).any():
             return
         values, vectors = np.linalg.eigh(self.refit.information[np.ix_(places[free], places[free])])
@@ -155,49 +157,52 @@ class _Linear:
             return
         shared = np.zeros((len(places), np.count_nonzero(values < 1e-9)))
         shared[free] = vectors[:, values < 1e-9]
-        moving = np.eye(len(places))
-        moving[:, others] -= shared @ scipy.linalg.pinv(shared[others], atol=1e-6)
-        self.shift, self._covariance = moving @ self.shift, moving @ self._covariance @ moving.T
+        projection = np.eye(len(places))
+        projection[:, others] -= shared @ scipy.linalg.pinv(shared[others], atol=1e-6)
+        self._shift, self._covariance = (
+            projection @ self._shift,
+            projection @ self._covariance @ projection.T,
+        )
 
-    def chunks(self) -> Iterator[tuple[Array, Array]]:
-        """Some points at a time, with the function as classes × points × columns."""
+    def chunks(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Some points, the refit's values there, and their design: classes × points × columns."""
         classes, size = self._predictor.shape
-        terms = self._blocks.keys() & self._predictor.terms
-        designs = {term: self._predictor.design(term) for term in terms}
-        summands = [
-            (self._blocks[term], design, design.stored(self._vectors[term]), factors, rows)
-            for term in terms
-            for design, factors, rows in _summands(designs[term], size)
+        terms = sorted(self._blocks.keys() & self._predictor.terms)
+        designs = [(self._predictor.design(term), *self._blocks[term]) for term in terms]
+        matrices = [
+            (span, design, design.stored(vectors), rows, weights)
+            for whole, span, vectors in designs
+            for design, rows, weights in _matrices(whole, size)
         ]
         for points in in_chunks(size, self._offsets.size):
             x = np.repeat(self._offsets[:, None], len(points), axis=1)
-            for span, design, stored, factors, rows in summands:
+            for span, design, stored, rows, weights in matrices:
                 own = by_class(design, stored, rows[points], classes)
-                x[:, :, span] += factors[points, None] * own
-            for term, whole in designs.items():
+                x[:, :, span] += weights[points, None] * own
+            for whole, span, _ in designs:
                 if isinstance(whole, TermOnRows) and whole.mean:
-                    # The columns are centred, so 0 is the average effect.
-                    x[:, whole.averaged[points], self._blocks[term]] = 0
-            yield points, x
+                    x[:, whole.averaged[points], span] = 0  # the mean of centred columns
+            yield points, self._boosted[:, points] + x @ self._shift, x
 
-    def error(self, x: Array) -> Array:
+    def margins(self, x: Array) -> Array:
+        """What the lower and the upper end add to the values that have the design x."""
         variances = np.empty(x.shape[:2])
         for k, own in enumerate(x):
-            live, covariance = own.any(axis=0), self._covariance  # a class has few of the columns
-            if not live.all():
-                own, covariance = own[:, live], covariance[np.ix_(live, live)]
+            covariance = self._covariance
+            if not (used := own.any(axis=0)).all():  # a class has few of the columns
+                own, covariance = own[:, used], covariance[np.ix_(used, used)]
             variances[k] = np.einsum("ij,ij->i", own @ covariance, own)
-        return np.sqrt(np.maximum(variances, 0))
+        return np.multiply.outer([-1, 1], self._quantile * np.sqrt(np.maximum(variances, 0)))
 
 
-def _summands(whole: TermDesign, size: int) -> Iterator[tuple[Design, Array, Array]]:
-    """The matrices in a term's design, each with a factor and one of its rows for every point."""
+def _matrices(whole: TermDesign, size: int) -> Iterator[tuple[Design, Array, Array]]:
+    """The matrices in a term's design, each with a row and a weight for every point."""
     rows = np.arange(size)
     if isinstance(whole, TermOnRows):
         if whole.averaged.all():
             return
         rows = np.maximum(np.cumsum(~whole.averaged) - 1, 0)  # any row will do for the averaged
         whole = whole.design
-    for factor, design in whole.summands if isinstance(whole, WeightedSum) else [(1.0, whole)]:
+    for weights, design in whole.summands if isinstance(whole, WeightedSum) else [(1.0, whole)]:
         assert isinstance(design, Design)
-        yield design, np.broadcast_to(factor, size), rows
+        yield design, rows, np.broadcast_to(weights, size)

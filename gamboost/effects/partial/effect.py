@@ -1,0 +1,319 @@
+"""Effects on their evaluation grids: some terms' sum, its derivatives, or the response."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.effects.average_effect import mean_of
+from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum, at_points
+from gamboost.effects.partial.band import Band, sorted_if_monotone, values_and_ends
+from gamboost.effects.partial.evaluation_grid import (
+    EvaluationGrid,
+    checked,
+    evaluation_grids,
+    for_display,
+)
+from gamboost.effects.partial.partial_dependence import (
+    PartialDependence,
+    focal_variables,
+    leading_variables,
+    needs_partial_dependence,
+)
+from gamboost.effects.prediction.tables import own_offset
+from gamboost.effects.training_summary import TrainingSummary
+from gamboost.effects.which import Part
+from gamboost.errors import suggestion, warn
+from gamboost.families.laws import responds_by_class
+from gamboost.fit.designs import TermDesign
+from gamboost.fit.fit import Fit, Structure
+from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
+from gamboost.frame.expression import Expression, Name, title
+from gamboost.frame.frame import Frame
+from gamboost.frame.reading import read_new_column
+from gamboost.frame.series import ordinary, single
+from gamboost.frame.table import Table
+
+
+class EffectOptions(NamedTuple):
+    """The arguments of `effect` and `plot` that say what is to be shown."""
+
+    derivative: int = 0
+    center: bool = False
+    response: bool = False
+    at: Mapping[str, Column] = {}
+    band: Band | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """The sum of some terms. `values` holds "effect", and perhaps "lower" and "upper"."""
+
+    structure: Structure
+    title: str
+    terms: list[int]
+    grid: EvaluationGrid
+    summary: TrainingSummary
+    focal: Expression | None = None  # the variable of a partial dependence
+    values: dict[str, Array] = field(default_factory=dict)
+    at_missing: "Effect | None" = None  # where the first variable is missing, if it ever was
+
+    @property
+    def classes(self) -> list[Level]:
+        return self.structure.classes
+
+    @property
+    def is_curve(self) -> bool:
+        return len(self.grid.axes) == 1 and "tree" not in self.structure.terms.kinds[self.terms]
+
+    @property
+    def per_unit(self) -> str | None:
+        """The name of the number in `by`, if it multiplies all the terms and stands at 1."""
+        by, *others = {self.structure.terms[term].by for term in self.terms}
+        fixed = self.grid.values.keys() - self.grid.varying
+        return by.name if isinstance(by, Name) and not others and by.name in fixed else None
+
+    def linear_predictor(self, options: EffectOptions) -> LinearPredictor:
+        """The effect, or its derivative, at the points of the grid."""
+        frame = self.grid.frame()
+        if options.derivative:
+            return self._derivative(frame, options.derivative)
+        designs = {term: self._design(term, frame) for term in self.terms}
+        centred = self.terms if options.center and not self.per_unit else []  # a slope has its 0
+        means = {term: mean_of(self.structure, term, self.summary) for term in centred}
+        return LinearPredictor.of(self.structure, len(frame), designs, means=means)
+
+    def evaluated(self, part: Part, options: EffectOptions) -> "Effect":
+        """This effect with its `values`, and with those `at_missing`."""
+        if options.derivative:
+            return self._with_values(part, options, [])
+        grid = self.grid.at_missing()
+        at_missing = grid and replace(self, grid=grid)._with_values(part, options, [])
+        return replace(self._with_values(part, options, self.terms), at_missing=at_missing)
+
+    def _with_values(self, part: Part, options: EffectOptions, terms: list[int]) -> "Effect":
+        """This effect with its `values`. A band is sorted if all of `terms` are monotone."""
+        predictor = self.linear_predictor(options)
+        arrange = partial(sorted_if_monotone, self.structure, terms, self.grid, predictor)
+        found = values_and_ends(options.band, part, predictor, options.response, arrange)
+        named = zip(["effect", "lower", "upper"], found, strict=False)
+        return replace(self, values={name: x.ravel() for name, x in named})
+
+    def _design(self, term: int, frame: Frame) -> TermDesign:
+        if needs_partial_dependence(basis := self.structure.terms[term]):
+            j = basis.split_on.index(self.focal)
+            return PartialDependence(self.structure, term, j, basis.along(j, frame), self.summary)
+        return at_points(self.structure, term, frame)
+
+    def _derivative(self, frame: Frame, order: int) -> LinearPredictor:
+        stencil = self._stencil(frame, order)
+        designs = {
+            term: WeightedSum([(w, at_points(self.structure, term, x)) for w, x in stencil])
+            for term in self.terms
+        }
+        return LinearPredictor.of(self.structure, len(frame), designs)
+
+    def _stencil(self, frame: Frame, order: int) -> list[tuple[Array, Frame]]:
+        """The weights and points of central differences, which also serve for log(x)."""
+        if not self.is_curve:
+            raise ValueError(
+                f"A derivative needs a smooth curve in one variable, unlike {self.title}."
+            )
+        (name,) = self.grid.axes
+        points = np.asarray(self.grid.values[name])
+        if points[0] == points[-1]:
+            return []
+        h = np.resize(np.gradient(points), len(frame)) * (1e-4 if order == 1 else 1e-2)
+        x = np.clip(np.asarray(frame.column(name)), points[0] + h, points[-1] - h)
+        weights = {-1: -0.5, 1: 0.5} if order == 1 else {-1: 1, 0: -2, 1: 1}
+        return [
+            (weight / h**order, replace(frame, columns={**frame.columns, name: x + side * h}))
+            for side, weight in weights.items()
+        ]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each point and class: the variables, then the `values`."""
+        frame = self.grid.frame()
+        rows = np.tile(np.arange(len(frame)), len(self.classes) or 1)
+        classes = np.repeat(np.array(self.classes, object), len(frame))
+        added = ({"class": classes} if self.classes else {}) | self.values
+        columns = {}
+        for name, column in frame.columns.items():
+            assert not isinstance(column, Matrix)
+            columns[name + "_" * (name in added)] = for_display(column[rows], name, frame.scope)
+        table = pd.DataFrame(columns | added)
+        if self.at_missing:
+            return pd.concat([table, self.at_missing.to_frame()], ignore_index=True)
+        return table
+
+
+def _group_of(structure: Structure, term: int) -> str:
+    """The name of a term's group. In glmboost, the columns of a factor or a basis form one."""
+    label = structure.terms.labels[term]
+    if not structure.linear or structure.scope.matrices.keys() & structure.columns([term]):
+        return structure.terms.groups.get(term, label)
+    return ":".join(map(title, structure.terms.variables[term])) or label
+
+
+def grouped(structure: Structure, terms: Sequence[int]) -> dict[str, list[int]]:
+    """The terms by title. The parts of a decomposed variable go under the name of the whole."""
+    groups: dict[str, list[int]] = {}
+    for term in terms:
+        groups.setdefault(_group_of(structure, term), []).append(term)
+    return {name if len(x) > 1 else structure.labels[x[0]]: x for name, x in groups.items()}
+
+
+def link_effects(
+    structure: Structure, summary: TrainingSummary, terms: list[int], title: str = "",
+    named: Collection[str] = (),
+) -> list[Effect]:  # fmt: skip
+    """The sum of some terms on each of its grids, not yet evaluated. One on a matrix has none."""
+    if any(name in structure.scope.matrices for name in structure.columns(terms)):
+        return []
+    bases = [structure.terms[term] for term in terms]
+    if not any(map(needs_partial_dependence, bases)):
+        grids = evaluation_grids(bases, structure.scope, summary)
+        return [Effect(structure, title, terms, grid, summary) for grid in grids]
+    return [
+        Effect(structure, title, terms, grid, summary, variable)
+        for variable in focal_variables(structure, terms, named)
+        for alone in [[x.only(variable) if needs_partial_dependence(x) else x for x in bases]]
+        for grid in evaluation_grids(alone, structure.scope, summary)
+    ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ResponseEffect(Effect):
+    """The prediction as the grid's columns vary. Its `terms` are those that read one of them."""
+
+    fit: Fit
+    held: Mapping[str, Column] = field(default_factory=dict)  # at the user's single values
+
+    @property
+    def classes(self) -> list[Level]:
+        return list(self.structure.levels) if responds_by_class(self.structure.family) else []
+
+    @property
+    def per_unit(self) -> None:
+        return None
+
+    @property
+    def _all_terms(self) -> list[int]:
+        return sorted({*self.fit.totals, *self.terms})
+
+    def _typical_group(self, term: int) -> bool:
+        """Is it a random effect whose group is not named? The typical group has the effect 0."""
+        groups = self.structure.scope.column_names(self.structure.terms[term].random_groups)
+        return any(name not in self.held and name not in self.grid.values for name in groups)
+
+    def _fixed(self) -> dict[str, Column]:
+        """The single value of each column outside the grid: the user's, or a typical one."""
+        read = self.structure.columns(self._all_terms) + self.structure.offset_columns
+        others = (name for name in read if name not in self.held and name not in self.grid.values)
+        return {name: self.summary.typical(name) for name in others} | dict(self.held)
+
+    def linear_predictor(self, options: EffectOptions) -> LinearPredictor:
+        """The prediction on the link scale, at the points of the grid."""
+        frame = self.grid.frame()
+        fixed = {name: x[np.zeros(len(frame), int)] for name, x in self._fixed().items()}
+        frame = replace(frame, columns={**fixed, **frame.columns})
+        designs: dict[int, TermDesign] = {
+            t: WeightedSum([]) if self._typical_group(t) else at_points(self.structure, t, frame)
+            for t in self._all_terms
+        }
+        given = self.summary.typical_offset() if self.structure.roles.given_offset else None
+        offset = own_offset(self.fit, frame, given)
+        return LinearPredictor.of(self.structure, len(frame), designs, offset)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The effect's table, with the values of the fixed columns in `attrs["at"]`."""
+        table = super().to_frame()
+        counted = [term for term in self.fit.totals if not self._typical_group(term)]
+        read = {*self.structure.columns(counted), *self.structure.offset_columns, *self.held}
+        table.attrs["at"] = {
+            name: x.values[0].tolist()
+            if isinstance(x, Matrix)
+            else for_display(x, name, self.structure.scope).tolist()[0]
+            for name, x in self._fixed().items()
+            if name in read
+        }
+        return table
+
+
+def read_at(structure: Structure, at: object, summary: TrainingSummary) -> dict[str, Column]:
+    """The argument `at`, as checked columns."""
+    if not isinstance(at, Mapping | pd.Series):
+        raise ValueError(f"at must map columns to their values, unlike {at!r}.")
+    known = structure.all_columns + structure.offset_columns
+    found = {}
+    for name, given in ((str(name), given) for name, given in at.items()):
+        if name not in known:
+            raise ValueError(
+                f"at has {name!r}, which the model does not read.{suggestion(name, known)}"
+            )
+        values = ordinary(given) if np.ndim(given) else single(given)
+        values = np.atleast_2d(values) if name in structure.scope.matrices else pd.Series(values)
+        found[name] = column = read_new_column(Table({name: values}), name, structure.scope)
+        if not len(column) or is_missing(column).any():
+            raise ValueError(f"at has a missing value, or none, for {name!r}.")
+        if isinstance(column, Matrix) and len(column) > 1:
+            raise ValueError(f"at takes one row of the matrix {name!r}.")
+        if name in structure.all_columns and summary.is_outside(name, column):
+            warn(f"at puts {name!r} beyond the training range, so effects are extrapolated.")
+    return found
+
+
+def focal_columns(part: Part, terms: Sequence[int]) -> list[tuple[str, ...]]:
+    """For each panel: the columns that `which` names, or else all those of a term."""
+    found: list[tuple[str, ...]] = []
+    for group in grouped(part.structure, terms).values():
+        own = part.structure.columns(group)
+        if named := [name for name in part.named if name in own]:
+            found += [(name,) for name in named]
+        elif needs_partial_dependence(part.structure.terms[group[0]]):
+            leading = leading_variables(part.fit, group[0])
+            found += [tuple(part.structure.scope.column_names([v])) for v in leading]
+        elif own:
+            found.append(tuple(own))
+    unique = {frozenset(columns): columns for columns in reversed(found)}
+    return [x for x in dict.fromkeys(found) if x in unique.values()]
+
+
+def response_effects(
+    part: Part, summary: TrainingSummary, focal: Collection[str], at: Mapping[str, Column]
+) -> Iterator[ResponseEffect]:
+    """The effects of some columns on the response scale, not yet evaluated.
+
+    A column with one value in `at` stays there, unless no other is left to vary.
+    """
+    structure = part.structure
+    if matrices := [name for name in focal if name in structure.scope.matrices]:
+        raise ValueError(f"{matrices[0]!r} is a matrix, so it cannot move along an axis.")
+    free = [name for name in focal if len(at.get(name, ())) != 1] or list(focal)
+    several = {name: x for name, x in at.items() if len(x) > 1}
+    held = {name: x for name, x in at.items() if name not in several and name not in free}
+    candidates = sorted({*part.fit.totals, *(part.terms or ())})
+    terms = [t for t in candidates if set(structure.columns([t])).intersection(free)]
+    bases = [structure.terms[term] for term in terms]
+    if len(free) > 1:  # a number in `by` is held, so that a curve stays a curve
+        by = {x.by.name for x in bases if isinstance(x.by, Name) and len(x.variables) > 1}
+        free = [x for x in free if x not in by or summary.is_factor(x) or x in part.named] or free
+    for grid in evaluation_grids(bases, structure.scope, summary, free):
+        shown = _with_values(grid, several)
+        yield ResponseEffect(
+            structure, ", ".join(free), terms, shown, summary, fit=part.fit, held=held
+        )
+
+
+def _with_values(grid: EvaluationGrid, several: Mapping[str, Column]) -> EvaluationGrid:
+    """The grid with the user's values. They replace an axis, or else each gets a line."""
+    values = {x: grid.values[x] for x in grid.values if x in grid.varying}
+    lines = [name for name in several if name not in values or len(grid.axes) == 2]
+    given = {name: x for name, x in several.items() if isinstance(x, np.ndarray | Factor)}
+    factors = list(dict.fromkeys(grid.factors + lines))
+    axes = [name for name in grid.axes if name not in lines]
+    return checked(grid._replace(values=values | given, factors=factors, axes=axes), "at")
