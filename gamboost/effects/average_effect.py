@@ -29,10 +29,7 @@ def mean_of(structure: Structure, term: int, summary: TrainingSummary) -> Mean:
     """The function that gives a term's average effect, from the training rows or from a file."""
     if summary.frame is None:
         return partial(_from_file, summary.means.get(structure.key(term)), structure.outputs)
-    design = structure.terms[term].on(summary.frame)
-    if isinstance(design, Design):
-        return partial(_from_means, column_means(design, summary.weight_shares))
-    return partial(_over_rows, design, summary.weight_shares)
+    return partial(_over_rows, structure.terms[term].on(summary.frame), summary.weight_shares)
 
 
 def all_means(fit: Fit, summary: TrainingSummary) -> Iterator[tuple[str, Array]]:
@@ -58,17 +55,13 @@ def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
     return design.dot(total).reshape(-1, len(shares)) @ shares
 
 
-def _from_means(means: Array, total: Update) -> Array:
-    # A model without its rows can only be shortened, so these are the first of its saved trees.
-    return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
-
-
 def _from_file(means: Array | None, outputs: int, total: Update) -> Array:
     if not (total.trees if isinstance(total, Forest) else total.any()):
         return np.zeros(outputs)
     if means is None:
         raise ValueError("The file holds no mean of this effect. Load it with data=.")
-    return _from_means(means, total)
+    # A model without its rows can only be shortened, so these are the first of its saved trees.
+    return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +86,7 @@ class AverageEffects:
         averaged = np.zeros(len(frame), bool)
         if self.may_apply(structure):
             averaged[~missing] = self._unreadable(basis, frame_without(frame, missing))
-        mean = self._mean(structure, term) if averaged.any() else None
+        mean = self._mean(structure, term) if np.count_nonzero(averaged) else None
         return TermOnRows(
             basis, frame, missing, averaged, mean, structure.on_grid, structure.outputs
         )
@@ -135,8 +128,10 @@ class TermOnRows:
         return self.outputs * len(self.frame)
 
     def take(self, rows: Array) -> "TermOnRows":
-        missing, averaged = self.missing[rows], self.averaged[rows]
-        return replace(self, frame=self.frame.take(rows), missing=missing, averaged=averaged)
+        return TermOnRows(
+            self.basis, self.frame.take(rows), self.missing[rows], self.averaged[rows], self.mean,
+            self.keeps_design, self.outputs,
+        )  # fmt: skip
 
     @cached_property
     def design(self) -> OnRows:
@@ -152,9 +147,9 @@ class TermOnRows:
 
     def add_each(self, updates: Sequence[Update], out: Array) -> None:
         """Add the effect of each of a term's first updates to `out`: updates × classes × rows."""
-        if self.missing.any():
+        if np.count_nonzero(self.missing):
             out[:, :, self.missing] = np.nan
-        if self.mean:
+        if self.mean and self.averaged.any():
             # By differences of totals, since a file holds only the means of a term's first trees.
             means = np.reshape(list(map(self.mean, accumulate(updates))), out.shape[:2])
             out[:, :, self.averaged] += np.diff(means, axis=0, prepend=0)[:, :, None]
@@ -164,9 +159,9 @@ class TermOnRows:
 
     def _blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
         """The rows that are neither missing nor averaged, some at a time, with their design."""
-        others = self.missing | self.averaged
-        rows = np.flatnonzero(~others) if others.any() else None  # slices save copying all rows
-        count = len(self.frame) if rows is None else len(rows)
+        others = self.missing | self.averaged if self.mean else self.missing
+        count = len(others) - np.count_nonzero(others)
+        rows = None if count == len(others) else np.flatnonzero(~others)  # slices copy nothing
         if count > _BLOCK and not self.keeps_design:
             for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
                 own = block if rows is None else rows[block]
@@ -177,4 +172,4 @@ class TermOnRows:
 
 def frame_without(frame: Frame, mask: Array) -> Frame:
     """The rows outside a mask."""
-    return frame.take(np.flatnonzero(~mask)) if mask.any() else frame
+    return frame.take(np.flatnonzero(~mask)) if np.count_nonzero(mask) else frame

@@ -186,3 +186,17 @@ def test_new_data_for_a_grid_must_name_a_margin():
     data = {"x": np.arange(9.0), "z": np.arange(7.0), "y": np.arange(63.0)}
     with pytest.raises(ValueError, match="none of the grid's columns"):
         gb.gamboost("y ~ bols(x) %O% bols(z)", data).predict({"X": [1]})
+
+
+@pytest.mark.parametrize("options", [{}, {"which": ""}, {"aggregate": "cumsum"}, {"bands": 0.9}])
+def test_blocks_of_rows_with_missing_values_and_new_levels_change_nothing(options, monkeypatch):
+    model = gb.gamboost("y ~ bols(x) + g", simulated(), mstop=30)
+    rows = simulated(40, 1)
+    rows = rows.assign(
+        x=rows["x"].mask(rows.index % 7 == 1), g=rows["g"].astype(str).mask(rows.index < 9, "new")
+    )
+    whole = model.predict(rows, unseen="average", **options)
+    monkeypatch.setattr("gamboost.effects.average_effect._BLOCK", 4)
+    monkeypatch.setattr("gamboost.effects.partial.band._BLOCK", 4)
+    assert_allclose(model.predict(rows, unseen="average", **options), whole, rtol=1e-12)
+    assert pd.DataFrame(whole).isna().any(axis=1).equals(rows["x"].isna())

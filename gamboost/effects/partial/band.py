@@ -22,10 +22,10 @@ _PROBES = 4
 
 
 class Band(Protocol):
-    """What gives the lower and the upper ends, as 2 × classes × points."""
+    """What gives the ends, as 2 × classes × points, from a predictor and its boosted values."""
 
-    def on_link(self, part: Part, predictor: LinearPredictor) -> Array: ...
-    def of_classes(self, part: Part, predictor: LinearPredictor) -> Array: ...
+    def on_link(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array: ...
+    def of_classes(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array: ...
 
 
 def values_and_ends(
@@ -40,13 +40,13 @@ def values_and_ends(
     def on_scale(f: Array) -> Array:
         return np.atleast_2d(response_of(part.fit, f).T) if response else f
 
-    values = on_scale(predictor.values(part.fit.totals))
+    values = on_scale(boosted := predictor.values(part.fit.totals))
     if band is None:
         return values[None]
     if response and responds_by_class(part.structure.family):
-        ends = list(band.of_classes(part, predictor))
+        ends = list(band.of_classes(part, predictor, boosted))
     else:
-        ends = [on_scale(arrange(end)) for end in band.on_link(part, predictor)]
+        ends = [on_scale(arrange(end)) for end in band.on_link(part, predictor, boosted)]
     return np.array([values, np.min([values, *ends], axis=0), np.max([values, *ends], axis=0)])
 
 
@@ -99,9 +99,10 @@ def predicted_with_band(
     table = np.full((3, len(classes) or 1, len(rows)), np.nan)
     offsets = np.broadcast_to(offset, (structure.outputs, len(rows)))
     complete = np.flatnonzero(~missing)
-    size = max(len(rows), 1) if structure.on_grid else _BLOCK  # a grid cannot be taken apart
+    is_whole = structure.on_grid or len(complete) == len(rows) <= _BLOCK
+    size = max(len(rows), 1) if is_whole else _BLOCK
     for block in (complete[start : start + size] for start in range(0, len(complete), size)):
-        own = designs if structure.on_grid else {t: x.take(block) for t, x in designs.items()}
+        own = designs if is_whole else {term: x.take(block) for term, x in designs.items()}
         predictor = LinearPredictor.of(structure, len(block), own, offsets[:, block])
         table[:, :, block] = values_and_ends(band, part, predictor, response)
     return labelled(table, rows.index, classes, pd.Index(["fit", "lower", "upper"]))

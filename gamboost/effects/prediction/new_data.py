@@ -134,13 +134,12 @@ class NewData:
         self, structure: Structure, term: int, read: tuple[Frame, Array] | None = None
     ) -> TermOnRows:
         """One term on these rows. It reads its own columns, unless they have been `read`."""
-        basis = structure.terms[term]
-        frame, missing = read or self.read(basis.variables)
-        if not self.are_training:
-            self._count_extrapolated(basis, frame_without(frame, missing))
+        frame, missing = read or self.read(structure.terms.variables[term])
         own = self._averages.on_rows(structure, term, frame, missing)
+        if not self.are_training:
+            self._count_extrapolated(own.basis, frame_without(frame, missing))
         if structure.on_grid and len(self) and len(own.design) != len(self):
-            raise ValueError(f"{basis.label} has {len(own.design)} rows, the grid {len(self)}.")
+            raise ValueError(f"{own.basis.label} has {len(own.design)} rows, the grid {len(self)}.")
         return own
 
     def _count_extrapolated(self, basis: Basis, frame: Frame) -> None:

@@ -73,15 +73,15 @@ class RefitBand:
     level: float
     all_terms: bool  # not for predictions, whose rows need only the selected terms' columns
 
-    def on_link(self, part: Part, predictor: LinearPredictor) -> Array:
+    def on_link(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array:
         """The refit's values, less and plus a multiple of their standard errors."""
         linear = _OnRefit(self, part, predictor)
         ends = np.empty((2, *predictor.shape))
-        for points, f, x in linear.chunks():
+        for points, f, x in linear.chunks(boosted):
             ends[:, :, points] = f + linear.margins(x)
         return ends
 
-    def of_classes(self, part: Part, predictor: LinearPredictor) -> Array:
+    def of_classes(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array:
         """The ends for each class's probability, by the delta method on its logit."""
         linear = _OnRefit(self, part, predictor)
         loss, nuisance = linear.refit.loss, linear.refit.loss.nuisance
@@ -92,7 +92,7 @@ class RefitBand:
             p = family.response(f.T if family.per_class else f[0]).T
             return scipy.special.logit(np.clip(p, 1e-300, 1 - 1e-12))
 
-        for points, f, x in linear.chunks():
+        for points, f, x in linear.chunks(boosted):
             steps = 1e-4 * np.eye(len(f))[:, :, None]
             slopes = [(logits(f + h, nuisance) - logits(f - h, nuisance)) / 2e-4 for h in steps]
             x = np.einsum("kci,kij->cij", slopes, x)
@@ -111,7 +111,6 @@ class _OnRefit:
         asked = {first + term for term in predictor.terms}
         self.refit = band.refits.with_terms(asked, band.all_terms)
         self._predictor = predictor
-        self._boosted = predictor.values(part.fit.totals)
         df = min(self.refit.residual_df, 1e9)
         self._quantile = scipy.special.stdtrit(df, (1 + band.level) / 2)
         columns = self.refit.columns
@@ -164,7 +163,7 @@ class _OnRefit:
             projection @ self._covariance @ projection.T,
         )
 
-    def chunks(self) -> Iterator[tuple[Array, Array, Array]]:
+    def chunks(self, boosted: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Some points, the refit's values there, and their design: classes × points × columns."""
         classes, size = self._predictor.shape
         terms = sorted(self._blocks.keys() & self._predictor.terms)
@@ -182,7 +181,7 @@ class _OnRefit:
             for whole, span, _ in designs:
                 if isinstance(whole, TermOnRows) and whole.mean:
                     x[:, whole.averaged[points], span] = 0  # the mean of centred columns
-            yield points, self._boosted[:, points] + x @ self._shift, x
+            yield points, boosted[:, points] + x @ self._shift, x
 
     def margins(self, x: Array) -> Array:
         """What the lower and the upper end add to the values that have the design x."""
@@ -192,16 +191,19 @@ class _OnRefit:
             if not (used := own.any(axis=0)).all():  # a class has few of the columns
                 own, covariance = own[:, used], covariance[np.ix_(used, used)]
             variances[k] = np.einsum("ij,ij->i", own @ covariance, own)
-        return np.multiply.outer([-1, 1], self._quantile * np.sqrt(np.maximum(variances, 0)))
+        return np.multiply.outer(
+            [-self._quantile, self._quantile], np.sqrt(np.maximum(variances, 0))
+        )
 
 
 def _matrices(whole: TermDesign, size: int) -> Iterator[tuple[Design, Array, Array]]:
     """The matrices in a term's design, each with a row and a weight for every point."""
     rows = np.arange(size)
     if isinstance(whole, TermOnRows):
-        if whole.averaged.all():
-            return
-        rows = np.maximum(np.cumsum(~whole.averaged) - 1, 0)  # any row will do for the averaged
+        if whole.mean:  # the design lacks the averaged points, for which any row will do
+            if whole.averaged.all():
+                return
+            rows = np.maximum(np.cumsum(~whole.averaged) - 1, 0)
         whole = whole.design
     for weights, design in whole.summands if isinstance(whole, WeightedSum) else [(1.0, whole)]:
         assert isinstance(design, Design)
