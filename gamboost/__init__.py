@@ -12,7 +12,7 @@ from gamboost.api.load import load
 from gamboost.api.lss import gamboostLSS, glmboostLSS
 from gamboost.assessment.diagnostics import Diagnostics
 from gamboost.assessment.evaluation import Evaluation
-from gamboost.effects.prediction.contributions import Contributions
+from gamboost.effects.prediction.tables import Contributions
 from gamboost.effects.summaries.coefficients import Paths
 from gamboost.effects.summaries.importance import Importance
 from gamboost.effects.summaries.summary import Summary

@@ -14,8 +14,7 @@ from gamboost.effects.summaries.coefficients import iterations
 from gamboost.errors import one_of, warn
 from gamboost.families.base import has_own_loss
 from gamboost.families.continuous import Gaussian
-from gamboost.fit.fit import Fit
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look

@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.families.base import Family, has_information
-from gamboost.fit.fit import Fit
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides

@@ -15,7 +15,7 @@ from gamboost.errors import suggestion, warnings_held_back, whole_number
 from gamboost.families.base import Family, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates

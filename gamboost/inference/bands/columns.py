@@ -8,7 +8,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.effects.centring import column_means
+from gamboost.effects.average_effect import column_means
 from gamboost.families.survival.cox import CoxPH
 from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
