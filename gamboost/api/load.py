@@ -51,26 +51,28 @@ def load(
     >>> gb.load(folder / "bodyfat.gamboost", bodyfat)[200].mstop
     200
     """
-    fit, support = archive.read(path, family, objects or {})
+    fit, summary = archive.read(path, family, objects or {})
     kind = LSSModel if len(fit.structure.predictors) > 1 else Model
     if data is None:
-        return kind(fit, None, Workers(), support)
+        return kind(fit, None, Workers(), summary)
     roles = fit.structure.roles
     if (roles.given_weights and weights is None) or (roles.given_offset and offset is None):
         raise ValueError("The model was fitted with an array as weights or offset. Give it again.")
     problem = later_problem(fit.structure, data, weights, offset, objects or {}, None)
     if not _reproduces(fit, problem):
         raise ValueError("This is not the data that the model was fitted to: the risk differs.")
-    if changed := differences(support, fit.structure, problem.sample.frame, problem.y):
+    if changed := differences(summary, fit.structure, problem.sample.frame, problem.y):
         raise ValueError(f"This is not the data that the model was fitted to: see {some(changed)}.")
     return kind(fit, problem, Workers())
 
 
 @numerics()
 def _reproduces(fit: Fit, problem: Problem) -> bool:
+    """Do these rows give the risk that the fit ended with?"""
     if len(problem.y) != fit.structure.size:
         return False
-    end, risk, problem = fit.path.end, fit.path.risk, problem.in_bag()
+    end, risk = fit.path.end, fit.path.risk
+    problem = problem.in_bag()
     plain = problem.family.bind(problem.y, problem.weights).at(
         problem.predictors(end), end.nuisance
     )
@@ -80,6 +82,7 @@ def _reproduces(fit: Fit, problem: Problem) -> bool:
     if any(abs(loss.risk - risk[-1]) <= tolerance for loss in losses):
         return True
     # A loss such as AUC's jumps at a tie, which rounding may have broken either way.
-    rounding, downhill = 1e-12 * np.abs(plain.f[0]).max(), np.sign(plain.ngradient()).ravel()
+    rounding = 1e-12 * np.abs(plain.f[0]).max()
+    downhill = np.sign(plain.ngradient()).ravel()
     best, worst = (plain.moved(0, x, downhill).risk for x in (rounding, -rounding))
     return bool(best - tolerance <= risk[-1] <= worst + tolerance)

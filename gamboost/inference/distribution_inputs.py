@@ -1,16 +1,16 @@
-"""Some rows, with all that the response's law in each depends on."""
+"""Some rows, with all that the response's distribution in each depends on."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.profile import Along
-from gamboost.effects.prediction.new_data import NewData
-from gamboost.effects.prediction.tables import Offset, offset_for, summed
+from gamboost.effects.linear_predictor import Offset
+from gamboost.effects.prediction.new_data import NewData, Profile, warn_of_extrapolation
+from gamboost.effects.prediction.tables import offset_for
 from gamboost.errors import whole_number
 from gamboost.families.base import weights_are_precisions
 from gamboost.families.binary import Binomial
@@ -33,6 +33,7 @@ class DistributionInputs:
     total_weight: float | None  # of the training rows
     precisions: Array | float  # 1 for a row of average weight
     known: Array | None = None  # the predictors, where the rows no longer hold their columns
+    _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -42,7 +43,9 @@ class DistributionInputs:
         if self.total_weight is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         if not (risk := float(self.fit.path.risk[-1])) > 0:
-            raise ValueError("The model fits the response exactly, so its law has no spread.")
+            raise ValueError(
+                "The model fits the response exactly, so its distribution has no spread."
+            )
         return risk / self.total_weight
 
     @cached_property
@@ -50,21 +53,23 @@ class DistributionInputs:
         """A row per predictor."""
         if self.known is not None:
             return self.known
-        each = [self.fit.of(k) for k in range(len(self.fit.structure.predictors))]
-        effects = (summed(fit, self.rows, list(fit.totals), "sum")[0] for fit in each)
         return np.vstack(
-            [effect + start for effect, start in zip(effects, self.offsets, strict=True)]
+            [
+                self.rows.linear_predictor(fit.structure, fit.totals, offset).values(fit.totals)
+                for fit, offset in zip(self.fit.each, self.offsets, strict=True)
+            ]
         )
 
     @cached_property
-    def gaps(self) -> Array:
+    def missing(self) -> Array:
+        """A mask of the rows whose predictors or trials are unknown."""
         return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
 
     @cached_property
     def law(self) -> Law:
-        """Rows with gaps get a stand-in, since SciPy would refuse to draw from any."""
+        """The rows' distribution. `missing` rows get f = 0, or SciPy would draw from none."""
         family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
-        f = np.where(self.gaps, 0, self._predictors)
+        f = np.where(self.missing, 0, self._predictors)
         trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
         f = f.T if len(f) > 1 or family.per_class else f[0]
         return law_of(family, f, replace(self, trials=trials))
@@ -79,20 +84,14 @@ class DistributionInputs:
     def settle(self) -> None:
         """Read the rows now, so that faults show at once and later changes to them do not."""
         _ = self.law
-        self.rows.warn_of_extrapolation()
+        warn_of_extrapolation(self.rows.extrapolated)
 
-    @cached_property
-    def _typical(self) -> dict[str, Column]:
-        return {}
-
-    def along(self, name: str) -> "DistributionInputs":
-        """One column moves, and all else is typical of these rows."""
-        rows = Along(self.rows, name, self._typical)
+    def profile(self, name: str) -> "DistributionInputs":
+        """The inputs of rows along which one column rises, and all else is typical of these."""
+        rows = Profile(self.rows, name, self._typical)
         offsets = tuple(
-            offset_for(self.fit.of(k), rows, None, None)
-            if self.reads_offset
-            else _typical_offset(x)
-            for k, x in enumerate(self.offsets)
+            offset_for(fit, rows, None, None) if self.reads_offset else _typical_offset(x)
+            for fit, x in zip(self.fit.each, self.offsets, strict=True)
         )
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
         return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0)
@@ -103,8 +102,8 @@ def _typical_offset(offset: Offset) -> Offset:
     return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
 
 
-def law_columns(structure: Structure) -> list[str]:
-    """Those that give a row's precision or trials, and that a prediction does not read."""
+def distribution_columns(structure: Structure) -> list[str]:
+    """The columns that give a row's precision or trials, which a prediction does not read."""
     roles = structure.roles
     if weights_are_precisions(structure.family):
         return [] if roles.weights is None else [roles.weights]

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Self
 
-from gamboost.effects.partial import views
+from gamboost.effects.partial.tables import complete_summary
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
 from gamboost.model.assessing import Assessing
@@ -33,13 +33,15 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
         >>> model.save(folder / "bodyfat.gamboost")
         """
         bare = self._without_rows()
-        archive.write(path, bare._fit, bare._support)
+        archive.write(path, bare._fit, bare._summary)
 
     def _without_rows(self) -> Self:
-        """What a file holds."""
-        support, problem = self._support, self._problem
-        if problem:
-            marks = fingerprint(self._structure, problem.sample.frame, problem.y)
-            summaries = views.summaries(self._fit, problem.sample)
-            support = replace(summaries, fingerprint=marks, total_weight=self._total_weight())
-        return type(self)(self._fit.without_rows(), None, Workers(), support.without_rows())
+        """The model as a file holds it."""
+        summary = self._summary
+        if problem := self._problem:
+            summary = replace(
+                complete_summary(self._fit, problem.sample),
+                fingerprint=fingerprint(self._structure, problem.sample.frame, problem.y),
+                total_weight=self._total_weight(),
+            )
+        return type(self)(self._fit.without_rows(), None, Workers(), summary.without_rows())

@@ -16,8 +16,7 @@ from gamboost.errors import suggestion, warnings_held_back, whole_number
 from gamboost.families.base import Family, has_information, weights_are_precisions
 from gamboost.families.laws import has_response_scale
 from gamboost.families.positive import RCG
-from gamboost.fit.fit import Fit
-from gamboost.fit.history import Choice
+from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides
