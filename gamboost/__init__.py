@@ -50,11 +50,10 @@ from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
 from gamboost.model.lss_model import LSSModel
 from gamboost.model.model import Model
-from gamboost.plotting.raster import plot_map
-from gamboost.resampling.blocks import spatial_blocks
+from gamboost.plotting.maps import plot_map
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import CyclicRisk
-from gamboost.resampling.folds import Folds, cv
+from gamboost.resampling.folds import Folds, cv, spatial_blocks
 from gamboost.training.settings import boost_control
 from gamboost.trees.controls import ctree_control
 from gamboost.version import __version__ as __version__

@@ -41,7 +41,7 @@ class Conventions:
     free_constant: bool  # a penalised bols is centred, and treats all levels alike
     column_per_level: bool  # under intercept = FALSE
     curve_per_level: bool  # of a factor in `by`, unless another term serves the first level
-    room_to_bend: bool  # default df count per curve, and exceed what the penalty leaves free
+    df_per_curve: bool  # default df count per curve, and exceed what the penalty leaves free
     constraint_type: str
     shape_beyond_range: bool
     period_adds_step: bool
@@ -80,7 +80,7 @@ DEFAULT = Conventions(
     free_constant=True,
     column_per_level=True,
     curve_per_level=True,
-    room_to_bend=True,
+    df_per_curve=True,
     constraint_type="cumulative",
     shape_beyond_range=True,
     period_adds_step=True,
@@ -112,7 +112,7 @@ MBOOST = Conventions(
     free_constant=False,
     column_per_level=False,
     curve_per_level=False,
-    room_to_bend=False,
+    df_per_curve=False,
     constraint_type="quad.prog",
     shape_beyond_range=False,
     period_adds_step=False,

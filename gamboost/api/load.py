@@ -7,7 +7,6 @@ import numpy as np
 from gamboost.boosting.problem import Problem
 from gamboost.errors import some
 from gamboost.families.base import Family
-from gamboost.families.lss.base import LSSLoss
 from gamboost.files import archive
 from gamboost.files.fingerprint import differences
 from gamboost.fit.fit import Fit
@@ -73,11 +72,9 @@ def _reproduces(fit: Fit, problem: Problem) -> bool:
         return False
     end, risk = fit.path.end, fit.path.risk
     problem = problem.in_bag()
-    plain = problem.family.bind(problem.y, problem.weights).at(
-        problem.predictors(end), end.nuisance
-    )
+    plain = problem.bind(plain=True).at(problem.predictors(end), end.nuisance)
     # The loop's own loss may add to that, where a scale has all but vanished.
-    losses = [plain, problem.loss(end)] if isinstance(plain, LSSLoss) else [plain]
+    losses = [plain, problem.loss(end)] if len(plain.f) > 1 else [plain]
     tolerance = 1e-8 * np.abs(risk).max()
     if any(abs(loss.risk - risk[-1]) <= tolerance for loss in losses):
         return True

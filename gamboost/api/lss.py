@@ -55,7 +55,7 @@ def gamboostLSS(
     missing: str = "drop",
     reproduce: str | None = None,
 ) -> LSSModel:
-    """Fit an additive predictor to each parameter of a law: location, scale and shape.
+    """Fit an additive predictor to each parameter of a distribution: location, scale and shape.
 
     Arguments that are not listed here are those of `gamboost`.
 
@@ -63,7 +63,7 @@ def gamboostLSS(
     ----------
     formula
         One for all parameters, or a mapping with one for each. "y ~ 1" fits a constant.
-        An `offset()` belongs to `mu`, and under `HurdleLSS` enters the zeros too.
+        An `offset()` belongs to the first parameter, and under `HurdleLSS` enters the zeros too.
     families
         By default `GaussianLSS()`.
     method
@@ -180,11 +180,12 @@ def _settings(
     nus = _each("nu", nu, family)
     each = [merged(whole_number("mstop", mstops[k]), nus[k], control) for k in family.parameters]
     if not isinstance(offset, Mapping | None):
-        raise ValueError('offset must say which parameter it is for, as in {"mu": ...}.')
+        example = f'{{"{family.parameters[0]}": ...}}'
+        raise ValueError(f"offset must say which parameter it is for, as in {example}.")
     given: dict[str, PerRow] = _each("offset", offset or {}, family, whole=False)
     first, *others = ((name, given.get(name)) for name in family.parameters)
     if per_row := [name for name, x in others if isinstance(x, Sized)]:
-        raise ValueError(f"Only 'mu' can have an offset per row, and not {some(per_row)}.")
+        raise ValueError(f"Only {first[0]!r} can have an offset per row, and not {some(per_row)}.")
     constants = (x if x is None else number(f"The offset of {k}", x, -np.inf) for k, x in others)
     rounds = tuple(own.mstop for own in each if cyclic)
     several = PerParameter(method, rounds, tuple(own.nu for own in each), tuple(constants))
@@ -196,15 +197,16 @@ def _settings(
 
 def _formulas(formula: Each[str | Formula], table: Table, family: LSSFamily) -> list[Sides]:
     texts: dict[str, str | Formula] = _each("formula", formula, family)
-    found = [first := sides(texts.pop("mu"), table)]
+    main = family.parameters[0]
+    found = [first := sides(texts.pop(main), table)]
     for name, text in texts.items():
         if isinstance(text, str) and text.lstrip().startswith("~"):
             text = f"{source(first.response)} {text}"
         found.append(own := sides(text, table))
         if own.response != first.response:
-            both = f"{first.response} for 'mu', and {own.response} for {name!r}"
+            both = f"{first.response} for {main!r}, and {own.response} for {name!r}"
             raise ValueError(f"All formulas need the same response, but it is {both}.")
         check_strata(own, family)
         if own.offsets and isinstance(formula, Mapping):
-            raise ValueError(f"Only 'mu' can have an offset(), and not {name!r}.")
+            raise ValueError(f"Only {main!r} can have an offset(), and not {name!r}.")
     return found

@@ -1,7 +1,5 @@
 """`evaluate`: scores on held-out rows, pooled over them."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 import scipy
@@ -12,15 +10,10 @@ from gamboost.assessment.held_out import HeldOut
 from gamboost.assessment.outcomes import Amounts, Classes, Outcomes, Scores, Times
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import Labelled
-from gamboost.families.base import Family, OnPairs
-from gamboost.families.binary import TwoClasses, as_counts
-from gamboost.families.categorical import SeveralClasses
-from gamboost.families.counts import Hurdle
-from gamboost.families.laws import has_law, has_log_times, has_response_scale, is_survival, law_of
-from gamboost.families.lss.base import LSSFamily
-from gamboost.families.survival.cox import EVENT, STOP, CoxPH, with_strata
+from gamboost.families.base import Family, has_distribution, has_response_scale
+from gamboost.families.survival.cox import EVENT, with_strata
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Level, label
+from gamboost.frame.columns import label
 from gamboost.frame.expression import title
 from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Result
@@ -54,7 +47,7 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
     """Without `folds`, the problem's rows are new. The deviance is taken at the `nuisance`."""
     structure, sample = problem.structure, problem.sample
     family, y = problem.family.with_nuisance(nuisance), problem.y[held.rows]
-    if isinstance(family, CoxPH):
+    if family.has_baseline:
         y = with_strata(y, held.folds)
     times = np.bincount(held.rows, minlength=len(problem.y))
     w = (problem.weights / np.maximum(times, 1))[held.rows]
@@ -73,7 +66,7 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
         placed = np.full((len(shown), *means.shape[1:]), np.nan)
         placed[shown.searchsorted(sample.used)] = means
         means, index = placed, sample.index[shown]
-    columns = structure.parameters if isinstance(family, LSSFamily) else list(structure.levels)
+    columns = structure.parameters if family.has_several_predictors else list(structure.levels)
     predictions = (
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)
     )
@@ -87,50 +80,34 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
 
 
 def _of_loss(family: Family, y: Array, w: Array, held: HeldOut, known: Array) -> Scores:
-    if isinstance(family, CoxPH):
+    if family.has_baseline:
         risk = family.bind(y, w).at((held.f,), family.nuisance).risk
         has_pairs = np.bincount(held.folds).max() > 1 and y[:, EVENT].any()
         yield "loss", risk / w.sum() if has_pairs else np.nan
-    elif not isinstance(family, OnPairs):
+    elif not family.on_pairs:
         yield "loss", float(np.average(held.losses, weights=w))
-    if isinstance(family, SeveralClasses):  # whose best constants are the classes' shares
+    if family.responds_by_class:  # whose best constants are the classes' shares
         null = w.sum() * scipy.special.entr(w @ y / w.sum()).sum()
         yield "explained", share_explained(float(w @ held.losses), null, w)
     elif (share := explained(family, y, w, held.f, known)) is not None:
         yield "explained", share
 
 
-class _Plain(NamedTuple):
-    """The circumstances of a law for numbers whose spread is in its parameters."""
-
-    levels: tuple[Level, ...] = ()
-    trials: None = None
-    precisions: float = 1.0
-
-    def mean_loss(self) -> float:
-        return np.nan
-
-
 def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: HeldOut) -> Outcomes:
-    names, predicted = list(map(label, structure.levels)), held.predicted
-    if isinstance(family, TwoClasses):
-        hits, misses = (w * as_counts(y).T)[:, None]
-        return Classes(
-            names[1:], predicted[None], hits, misses, held.folds, has_response_scale(family)
-        )
-    if isinstance(family, SeveralClasses):
-        shown = slice(len(names) == 2, None)
-        return Classes(
-            names[shown], predicted.T[shown], w * y.T[shown], w * ~y.T[shown], held.folds
-        )
-    if isinstance(family, CoxPH):
-        return Times(held.f, y, w)
-    if is_survival(family):
-        time = np.exp(y[:, STOP]) if has_log_times(family) else y[:, STOP]
-        y = with_strata(np.column_stack([time, y[:, EVENT]]), held.folds)
-        return Times(-held.f.reshape(len(y), -1)[:, 0], y, w)
-    if isinstance(family, LSSFamily | Hurdle) and has_law(family):
-        predicted = law_of(family, held.f, _Plain()).mean()
-    is_centre = getattr(family, "tau", 0.5) == 0.5 and has_response_scale(family)
-    first = predicted.reshape(len(y), -1)[:, 0]
-    return Amounts(title(structure.roles.response), first, y, w, is_centre)
+    predicted = held.predicted.reshape(len(y), -1)
+    if (counts := family.class_counts(y)) is not None:
+        names = list(map(label, structure.levels))
+        shown = slice(len(names) == 2, None)  # of two classes, only the second
+        hits, misses = w * counts.T[shown], w * (counts.sum(axis=1) - counts.T[shown])
+        own = predicted.T[-len(hits) :]
+        return Classes(names[shown], own, hits, misses, held.folds, has_response_scale(family))
+    if family.has_baseline:  # whose strata already hold the folds
+        return Times(family.hazard_rank(y, held.f), y, w)
+    if family.is_censored:
+        times = with_strata(np.column_stack([family.observed(y), y[:, EVENT]]), held.folds)
+        return Times(family.hazard_rank(y, held.f), times, w)
+    if has_distribution(family) and family.mean_target(y) is None:
+        predicted = family.moments(held.f)[0].reshape(len(y), -1)
+    name, observed = title(structure.roles.response), y.reshape(len(y), -1)
+    name += ", first column" * (family.response_columns > 1)
+    return Amounts(name, predicted[:, 0], observed[:, 0], w, family.predicts_centre)

@@ -8,8 +8,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import OnPairs
-from gamboost.families.laws import has_response_scale
+from gamboost.families.base import has_response_scale
 from gamboost.fit.path import Estimate
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.parallel import Workers
@@ -32,8 +31,7 @@ class HeldOut(NamedTuple):
         family = problem.family.with_nuisance(estimate.nuisance)
         layers = np.reshape(problem.predictors(estimate), (-1, len(problem.y)))[:, rows]
         f = layers.T if len(layers) > 1 or family.per_class else layers[0]
-        on_pairs = isinstance(family, OnPairs)
-        losses = np.full(len(rows), np.nan) if on_pairs else family.loss(problem.y[rows], f)
+        losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(problem.y[rows], f)
         predicted = np.asarray(family.response(f)) if has_response_scale(family) else f
         return cls(rows, f, predicted, losses, np.full(len(rows), fold))
 

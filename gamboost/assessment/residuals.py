@@ -1,102 +1,77 @@
 """Residuals of the usual types, for the training rows."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.assessment.deviance import excess, has_row_deviance
-from gamboost.families.base import Family, Loss
-from gamboost.families.binary import Binomial, as_counts
-from gamboost.families.continuous import Gaussian, Location
-from gamboost.families.counts import are_rates
-from gamboost.families.laws import class_values, has_law, has_log_times, has_response_scale
-from gamboost.families.lss.base import LSSFamily
-from gamboost.families.positive import GammaReg
-from gamboost.families.survival.cox import EVENT, STOP, PartialLikelihood
-from gamboost.inference.distribution_inputs import DistributionInputs
+from gamboost.assessment.deviance import has_row_deviance
+from gamboost.families.base import Family, Given, has_distribution, has_response_scale
+from gamboost.families.distributions import Frozen, is_discrete, marginals
+from gamboost.families.loss import Loss
+from gamboost.families.responses import EVENT
+from gamboost.families.survival.cox import PartialLikelihood
 
 TYPES = ["gradient", "response", "pearson", "deviance", "quantile"]
 
 
 def available(loss: Loss) -> list[str]:
-    family = loss.family
+    """The types that this loss has."""
+    family, is_known = loss.family, has_distribution(loss.family)
     if isinstance(loss, PartialLikelihood):
         return ["gradient", "response", "deviance", "quantile"]
-    is_observed = not has_log_times(family)  # a censored time has no distance from its mean
-    has_mean = has_response_scale(family) and loss.y.ndim == 1 and not isinstance(family, LSSFamily)
+    is_observed = not family.is_censored  # a censored time has no distance from its mean
+    has_mean = has_response_scale(family) and loss.y.ndim == len(loss.f) == 1
     each = {
         "gradient": True,
-        "response": is_observed and (has_law(family) or has_mean),
-        "pearson": is_observed and has_law(family),
-        "deviance": has_law(family) and has_row_deviance(family),
-        "quantile": has_law(family),
+        "response": is_observed and (is_known or has_mean),
+        "pearson": is_observed and is_known,
+        "deviance": is_known and has_row_deviance(family),
+        "quantile": is_known,
     }
     return [name for name, exists in each.items() if exists]
 
 
-def residuals(
-    type: str, loss: Loss, situation: DistributionInputs, rng: np.random.Generator
-) -> Array:
-    """A value for each row. For several classes, "response" and "pearson" have a column each."""
+def residuals(type: str, loss: Loss, given: Given, rng: np.random.Generator) -> Array:
+    """A value for each row, or for each of its classes or of the response's columns."""
     if type not in (types := available(loss)):
         raise ValueError(f"{loss.family!r} has no {type} residuals, but these: {', '.join(types)}.")
     if isinstance(loss, PartialLikelihood):
         return _of_cox(type, loss, rng)
-    if type == "quantile" and loss.family.takes_rates and are_rates(loss.y, loss.w):
-        exposures = np.where(loss.w > 0, loss.w, 1)  # the law is that of the counts
-        counted = replace(situation, known=loss.f[0][None] + np.log(exposures))
-        return _quantile(np.rint(loss.y * exposures), counted, rng)
+    family, y, f, w = loss.family, loss.y, loss.table, loss.w
+    if type == "quantile" and family.are_rates(y, w):
+        exposures = np.where(w > 0, w, 1)  # the distribution is that of the counts
+        y, f = np.rint(y * exposures), f + np.log(exposures)
     if type == "quantile":
-        return _quantile(loss.y, situation, rng)
+        return _quantile(family.with_given(given), y, f, rng)
     if type == "deviance":
-        return _deviance(loss)
-    difference, variance = _from_the_mean(loss, situation)
-    return difference if type == "response" else (difference.T * np.sqrt(loss.w / variance.T)).T
+        signs = 1 if family.per_class else np.sign(loss.ngradient())
+        return signs * np.sqrt(w * family.deviance(y, f))
+    difference, variance = _from_the_mean(family, y, f)
+    return difference if type == "response" else (difference.T * np.sqrt(w / variance.T)).T
 
 
-def _predictor(loss: Loss) -> Array:
-    return loss.f[0].reshape(-1, len(loss.w)).T if loss.family.per_class else loss.f[0]
+def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
+    """Returns the response less its mean, and its variance at the weight 1."""
+    if (counts := family.class_counts(y)) is None:
+        mean, variance = family.moments(f)
+        return y - mean, variance
+    p = family.response(f)
+    return np.nan_to_num(family.mean_target(y) - p), ((p * (1 - p)).T / counts.sum(axis=1)).T
 
 
-def _dispersion(family: Family) -> float:
-    """As in R's glm, Pearson's and the deviance residuals are not divided by it."""
-    return 1 / family.nuisance[0] if isinstance(family, GammaReg) else 1.0
+def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> Array:
+    """Dunn and Smyth's (1996): random within the step of a discrete cdf, or past a censoring."""
 
+    def of_column(distribution: Frozen, x: Array) -> Array:
+        below, above, chance = distribution.cdf(x), distribution.sf(x), rng.random(len(x))
+        if family.is_censored:
+            return _censored(below, above, y[:, EVENT], chance)
+        step = chance * np.exp(distribution.logpmf(x)) if is_discrete(distribution) else 0
+        return _normal(below - step, above + step)
 
-def _from_the_mean(loss: Loss, situation: DistributionInputs) -> tuple[Array, Array]:
-    family, y = loss.family, loss.y
-    if situation.levels:
-        p, target = family.response(_predictor(loss)), family.mean_target(y)
-        trials = as_counts(y).sum(axis=1) if isinstance(family, Binomial) else 1
-        return np.nan_to_num(target - p), p * (1 - p) / trials
-    if isinstance(family, Location) or not has_law(family):
-        return y - family.response(loss.f[0]), np.ones(len(y))
-    law = replace(situation, precisions=1.0).law  # the weights enter once, later
-    return y - law.mean(), law.var() / _dispersion(family)
-
-
-def _deviance(loss: Loss) -> Array:
-    family, f = loss.family, _predictor(loss)
-    deviance = excess(family, loss.y, f) * (1 if isinstance(family, Gaussian) else 2)
-    signs = 1 if family.per_class else np.sign(loss.ngradient())
-    return signs * np.sqrt(loss.w * deviance * _dispersion(family))
-
-
-def _quantile(y: Array, situation: DistributionInputs, rng: np.random.Generator) -> Array:
-    """Dunn and Smyth's (1996): random within the step of a discrete law, or past a censoring."""
-    family, law, chance = situation.fit.structure.family, situation.law, rng.random(len(y))
-    if has_log_times(family):
-        time = np.exp(y[:, STOP])
-        return _censored(law.cdf(time), law.sf(time), y[:, EVENT], chance)
-    if situation.trials is not None:
-        y = as_counts(y)[:, 0]
-    elif situation.levels:
-        indicators = as_counts(y)[:, ::-1] if isinstance(family, Binomial) else y
-        y = class_values(situation.levels)[indicators.argmax(axis=1)]
-    step = chance * np.exp(law.logpmf(y)) if hasattr(law, "logpmf") else 0
-    return _normal(law.cdf(y) - step, law.sf(y) + step)
+    columns = np.atleast_2d(family.observed(y).T)
+    each = list(map(of_column, marginals(family.distribution(f)), columns))
+    return np.transpose(each) if len(each) > 1 else each[0]
 
 
 def _censored(below: Array, above: Array, event: Array, chance: Array) -> Array:

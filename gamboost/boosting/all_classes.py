@@ -25,8 +25,11 @@ def with_last_class(structure: Structure) -> Structure:
 
 
 def _for_all(basis: Basis, count: int) -> Basis:
-    """A term that is the same for `count` classes gets one more copy. Any other keeps its
-    coefficients, and spreads each difference over all classes."""
+    """The term with a predictor for the last class too.
+
+    One that is the same for `count` classes gets one more copy. Any other keeps its coefficients,
+    and spreads each difference over all classes.
+    """
     if isinstance(basis, Trees):
         return replace(basis, outputs=count + 1)
     assert isinstance(basis.encoder, OnGrid)
@@ -40,7 +43,7 @@ def _for_all(basis: Basis, count: int) -> Basis:
 
 
 def _one_copy(basis: Basis, count: int) -> Basis | None:
-    """None if the copies differ, or are constrained against the last class."""
+    """One class's term. None if the copies differ, or are constrained against the last class."""
     width, penalty = basis.width // count, basis.penalty
 
     def first(matrix: Array | None) -> Array | None:
@@ -62,7 +65,7 @@ def _one_copy(basis: Basis, count: int) -> Basis | None:
 
 
 def gradient_of_all(u: Array, count: int) -> Array:
-    """From that of `count` classes. Moving all classes alike changes no loss, so they sum to 0."""
+    """The gradient of `count` classes, and then the last one's, with which they sum to 0."""
     return np.append(u, -u.reshape(count, -1).sum(axis=0))
 
 

@@ -18,13 +18,14 @@ _Gains = Callable[[Array, Array], Array]  # on draws of noise, less their means
 
 
 def calibrated(problem: Problem, competing: Array) -> Array:
-    """Terms that are not `competing` keep the factor 1. The others' geometric mean is 1."""
+    """A factor per term: 1 unless it is `competing`, and for those of geometric mean 1."""
     terms, factors = np.flatnonzero(competing), np.ones(len(competing))
     if len(terms) > MOST_TERMS:
         raise ValueError(f"balance=True takes at most {MOST_TERMS} terms, not {len(terms)}.")
     if len(terms) < 2:
         return factors
-    structure, draws = problem.structure, max(4000, 150 * len(terms))
+    structure = problem.structure
+    draws = max(4000, 150 * len(terms))
     for basis in (structure.terms[term] for term in terms.tolist()):
         if isinstance(basis, Trees) and basis.controls["mincriterion"]:
             raise ValueError(
@@ -40,7 +41,7 @@ def calibrated(problem: Problem, competing: Array) -> Array:
         owners[:] = 0
     for k in np.unique(owners):
         able = (owners == k) & (gains.max(axis=1) > 1e-20)
-        factors[terms[able]] = np.exp(_handicaps(np.log(np.maximum(gains[able], 1e-30))))
+        factors[terms[able]] = np.exp(_log_factors(np.log(np.maximum(gains[able], 1e-30))))
     return factors
 
 
@@ -49,10 +50,10 @@ def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draw
     rng = np.random.default_rng(seed)
     size, buckets = len(weights), min(len(weights), _BUCKETS)
     entries = np.sqrt(weights) * rng.choice([-1.0, 1.0], size)
-    # The weighted gradient is spread · noise, less its weighted mean.
-    spread = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
-    to_mean = spread.sum(axis=0) / weights.sum()
-    each = [_of_term(problem, term, weights, spread) for term in terms.tolist()]
+    # The weighted gradient is to_rows · noise, less its weighted mean.
+    to_rows = sparse.csr_array((entries, rng.permutation(size) % buckets, np.arange(size + 1)))
+    to_mean = to_rows.sum(axis=0) / weights.sum()
+    each = [_of_term(problem, term, weights, to_rows) for term in terms.tolist()]
     gains = np.empty((len(terms), draws // _BATCH, _BATCH))
     for batch in range(gains.shape[1]):
         noise = rng.standard_normal((buckets, _BATCH))
@@ -61,19 +62,20 @@ def _noise_gains(problem: Problem, seed: int, weights: Array, terms: Array, draw
     return gains.reshape(len(terms), -1)
 
 
-def _of_term(problem: Problem, term: int, weights: Array, spread: sparse.csr_array) -> _Gains:
+def _of_term(problem: Problem, term: int, weights: Array, to_rows: sparse.csr_array) -> _Gains:
     ridge = problem.wide_ridge(term, weights)
     if ridge and (root := ridge.root()) is not None:
-        return _of_wide_ridge(ridge, root, spread)
+        return _of_wide_ridge(ridge, root, to_rows)
     if isinstance(learner := problem.learner(term, weights), LeastSquares):
-        return _of_least_squares(learner, spread)
-    return _of_trees(learner, spread)
+        return _of_least_squares(learner, to_rows)
+    return _of_trees(learner, to_rows)
 
 
-def _of_wide_ridge(ridge: WideRidge, root: sparse.csr_array, spread: sparse.csr_array) -> _Gains:
+def _of_wide_ridge(ridge: WideRidge, root: sparse.csr_array, to_rows: sparse.csr_array) -> _Gains:
     """With a sparse root F, the gain of β = Fz is z'z + λβ'Kβ, and needs no eigenvectors."""
-    stored, penalty = ridge.design.storage.to_sparse().T, ridge.strength[0] * ridge.penalty
-    of_noise, of_constant = root @ (stored @ spread), root @ (stored @ ridge.weights)
+    stored = ridge.design.storage.to_sparse().T
+    penalty = ridge.strength[0] * ridge.penalty
+    of_noise, of_constant = root @ (stored @ to_rows), root @ (stored @ ridge.weights)
 
     def gains(noise: Array, means: Array) -> Array:
         scores = of_noise @ noise - np.outer(of_constant, means)
@@ -82,11 +84,11 @@ def _of_wide_ridge(ridge: WideRidge, root: sparse.csr_array, spread: sparse.csr_
     return gains
 
 
-def _of_least_squares(learner: LeastSquares, spread: sparse.csr_array) -> _Gains:
+def _of_least_squares(learner: LeastSquares, to_rows: sparse.csr_array) -> _Gains:
     """The scores respond linearly, to the noise and to its mean."""
     to_scores, stored = learner.to_scores, learner.design.storage.to_sparse().T
     to_scores = sparse.diags_array(to_scores) if to_scores.ndim == 1 else to_scores
-    of_noise, of_constant = to_scores @ (stored @ spread), learner.scores(learner.weights)
+    of_noise, of_constant = to_scores @ (stored @ to_rows), learner.scores(learner.weights)
 
     def gains(noise: Array, means: Array) -> Array:
         scores = of_noise @ noise - np.outer(of_constant, means)
@@ -97,25 +99,26 @@ def _of_least_squares(learner: LeastSquares, spread: sparse.csr_array) -> _Gains
     return gains
 
 
-def _of_trees(learner: TreeLearner, spread: sparse.csr_array) -> _Gains:
+def _of_trees(learner: TreeLearner, to_rows: sparse.csr_array) -> _Gains:
     weights = np.where(learner.weights > 0, learner.weights, 1)
 
     def gains(noise: Array, means: Array) -> Array:
-        gradients = (spread @ x / weights - mean for x, mean in zip(noise.T, means, strict=True))
+        gradients = (to_rows @ x / weights - mean for x, mean in zip(noise.T, means, strict=True))
         return np.array([learner.best_fit(u).gain for u in gradients])
 
     return gains
 
 
-def _handicaps(log_gains: Array) -> Array:
-    """Move each term halfway to where it would beat its rivals in its fair share of draws."""
+def _log_factors(log_gains: Array) -> Array:
+    """What to add to each term's log gains, so that all win equally many draws."""
     count, draws = log_gains.shape
     if count < 2:
         return np.zeros(count)
-    handicaps, fair = -np.quantile(log_gains, 1 - 1 / count, axis=1), draws // count
-    for _ in range(30):
-        marks = log_gains + handicaps[:, None]
-        second, first = np.partition(marks, -2, axis=0)[-2:]
-        behind = np.where(marks == first, second, first) - marks
-        handicaps += np.partition(behind, fair, axis=1)[:, fair].clip(-1, 1) / 2
-    return handicaps - handicaps.mean()
+    log_factors = -np.quantile(log_gains, 1 - 1 / count, axis=1)
+    fair = draws // count
+    for _ in range(30):  # each moves a term halfway to its fair share
+        scaled = log_gains + log_factors[:, None]
+        second, first = np.partition(scaled, -2, axis=0)[-2:]
+        behind = np.where(scaled == first, second, first) - scaled
+        log_factors += np.partition(behind, fair, axis=1)[:, fair].clip(-1, 1) / 2
+    return log_factors - log_factors.mean()

@@ -9,6 +9,7 @@ from gamboost.boosting.cancellation import THREAD_GROUP
 from gamboost.boosting.descent import Descent
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
+from gamboost.boosting.strategy import Strategy
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate, Path
 from gamboost.linalg.threads import numerics
@@ -17,6 +18,7 @@ from gamboost.linalg.threads import numerics
 class Run(NamedTuple):
     fit: Fit
     held_out_risk: Array  # per unit of weight, at the start and after each step
+    strategy: Strategy  # at the start
 
 
 @numerics()
@@ -33,13 +35,17 @@ def boost(
     progress: bool | None = False,
     plain: bool = False,
 ) -> Run:
-    """Take `count` steps, or fewer: until `patience` in a row have not lowered the risk on the
-    `held_out` rows by `least_gain`, or until `most_terms` terms are selected `among` some or all.
-    `plain` takes no shortcut."""
-    expected, may_stop = min(count, 10 * (most_terms or count)), bool(patience or most_terms)
+    """Returns the fit after `count` steps, or fewer. `plain` takes no shortcut.
+
+    It stops once `patience` steps in a row have not lowered the risk on the `held_out` rows by
+    `least_gain`, or once `most_terms` terms are selected, `among` some or all.
+    """
+    expected = min(count, 10 * (most_terms or count))
+    may_stop = bool(patience or most_terms)
     with THREAD_GROUP.get().setting_up:
         descent = Descent(problem, start, held_out, count, expected, may_stop, plain)
-    taken, terms, best, risks = [], set(), 0, [descent.first_held_out_risk]
+    taken, terms = [], set()
+    risks, best = [descent.first_held_out_risk], 0
     for step, risk in shown(descent.steps(), count, "boosting", progress):
         taken.append(step)
         risks.append(risk)
@@ -50,11 +56,11 @@ def boost(
             break
     path = Path(descent.start, descent.loss.risk, tuple(taken))
     fit = Fit(problem.structure, path, *descent.strengths.T)
-    return Run(fit, np.array(risks if held_out else []))
+    return Run(fit, np.array(risks if held_out else []), descent.strategy)
 
 
 def held_out_risk(problem: Problem, count: int, held_out: Problem) -> Array:
-    """That of `boost`, which is sooner found if no fit is wanted. It is for `Workers` to call."""
+    """The held-out risks of `boost`, found sooner without its fit. It is for `Workers` to call."""
     with THREAD_GROUP.get().setting_up:
         descent = Descent(problem, None, held_out, count, count, False, False)
         risks = descent.held_out_risks()

@@ -1,4 +1,4 @@
-"""What the threads that refit one problem tell each other."""
+"""How the threads that refit one problem are cancelled, and take turns to set up."""
 
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -16,10 +16,11 @@ class ThreadGroup(NamedTuple):
     setting_up: AbstractContextManager[object] = nullcontext()
 
 
-THREAD_GROUP = ContextVar("team", default=ThreadGroup(Event()))  # noqa: B039 (that event is never set)
+THREAD_GROUP = ContextVar("thread group", default=ThreadGroup(Event()))  # noqa: B039 (that event is never set)
 
 
 def interruptible(items: Iterator[Item]) -> Iterator[Item]:
+    """Yields the items until this thread's group is cancelled."""
     cancelled = THREAD_GROUP.get().cancelled
     for item in items:
         if cancelled.is_set():

@@ -4,11 +4,9 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import has_information
-from gamboost.families.continuous import Gaussian
-from gamboost.families.lss.base import LSSFamily
+from gamboost.families.base import has_information, is_squared_error
 
-_LEAST_REACH = 0.1  # of a gradient step, as a share of Fisher's
+_SHORTEST_STEP = 0.1  # of a gradient step, as a share of Fisher's
 
 
 def chosen_descent(problem: Problem) -> str:
@@ -19,14 +17,18 @@ def _needs_fisher(problem: Problem) -> bool:
     family = problem.family
     if not (problem.structure.conventions.chooses_descent and has_information(family)):
         return False
-    if isinstance(family, LSSFamily):  # whose gradients differ in their units
+    if family.has_several_predictors:  # whose gradients differ in their units
         return family.stabilization == "none"
-    if type(family) is Gaussian:
+    if is_squared_error(family):
         return False
-    information = problem.information(problem.loss(problem.start()))
+    information = problem.loss(problem.start()).step_information()
     information = information.reshape(-1, len(problem.y))
-    reach = family.gradient_per_score * (information @ problem.weights) / problem.sizes.sum()
-    return bool(reach.min() < _LEAST_REACH or _has_unequal_exposures(problem, information))
+    relative_step = (
+        family.gradient_per_score * (information @ problem.weights) / problem.sizes.sum()
+    )
+    return bool(
+        relative_step.min() < _SHORTEST_STEP or _has_unequal_exposures(problem, information)
+    )
 
 
 def _has_unequal_exposures(problem: Problem, information: Array) -> bool:

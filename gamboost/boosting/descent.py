@@ -1,6 +1,6 @@
-"""A run of the loop, set up with the shortcuts that suit it, and followed on held-out rows."""
+"""A run of steps by the driver that the strategy names, with the risk on held-out rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -12,126 +12,104 @@ from gamboost.boosting.cancellation import interruptible
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
-from gamboost.engine.drivers.blockwise import blockwise_stretches
-from gamboost.engine.drivers.compiled_steps import HeldOutRisk, StepBatch, stretches
-from gamboost.engine.drivers.squared_error import tracked_stretches
-from gamboost.engine.losses import Compiled, SquaredError, fastest_loss
-from gamboost.engine.search.candidates import is_packed
+from gamboost.boosting.strategy import choose_strategy
+from gamboost.engine.drivers.compiled_steps import HeldOutRisk, StepBatch, compiled_steps
+from gamboost.engine.drivers.gram_steps import gram_steps
+from gamboost.engine.search.candidates import Candidates
 from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.pruned import PrunedSearch
-from gamboost.errors import is_built_in
-from gamboost.fit.designs import Designs
+from gamboost.families.rowwise import KernelLoss
 from gamboost.fit.path import Estimate, Step
-from gamboost.learners.basis.basis import FEW_LEVELS, Basis
 
 _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
-_LONG_STEPS = 50_000  # rows from which even the plain loop spends little time in Python
-_FIRST_STRETCH = 16  # steps, if the caller may stop early
+_FIRST_BATCH = 16  # steps, if the caller may stop early
 
 
 class Descent:
-    """Up to `count` steps, of which `expected` are likely. Held-out risks are per unit of weight,
-    and NaN without such rows."""
+    """Up to `count` steps, of which `expected` are likely.
+
+    Held-out risks are per unit of weight, and NaN without such rows.
+    """
 
     def __init__(
         self, problem: Problem, start: Estimate | None, held_out: Problem | None,
         count: int, expected: int, may_stop: bool, plain: bool,
     ) -> None:  # fmt: skip
-        self._same_table = bool(held_out and held_out.designs is problem.designs)
-        start, self._problem = start or problem.start(), problem.in_bag()
-        self.loss = loss = self._problem.loss(start, plain)
-        if not np.isfinite(loss.risk):
+        self._problem = problem.in_bag().sharing()
+        self._count, self._may_stop = count, may_stop
+        start = start or problem.start()
+        self.strategy = choose_strategy(self._problem, start.mstop, expected, plain)
+        self.loss = self._problem.placed(self.strategy.loss, start)
+        if not np.isfinite(self.loss.risk):
             raise ValueError("The risk is not finite at the start. Check the response and offset.")
-        self.start = start = replace(start, nuisance=loss.nuisance)
-        squared = isinstance(loss, SquaredError)
-        self._learners = Learners(self._problem, start, expected, squared, plain)
-        self.strengths, self._count, self._may_stop = self._learners.strengths, count, may_stop
-        self._held_out = held_out and _HeldOut(held_out.in_bag(), start)
+        self.start = replace(start, nuisance=self.loss.nuisance)
+        self._learners = Learners(self._problem, self.start, self.strategy)
+        self.strengths = self._learners.strengths
+        self._held_out = held_out and _HeldOutRows(held_out.in_bag(), self.start, plain)
+        self._same_table = bool(held_out and held_out.designs is problem.designs)
         self.first_held_out_risk = self._held_out.first_risk if self._held_out else np.nan
 
     def steps(self) -> Iterator[tuple[Step, float]]:
-        """Each with the held-out risk after it."""
-        if compiled := self._compiled():
-            learner, each = compiled
-            follow = self._follower(learner)
-            for stretch in each:
-                steps = stretch.steps(learner.candidates)
-                if follow:
-                    yield from zip(steps, follow(stretch).tolist(), strict=True)
-                else:
-                    yield from self._followed(steps)
+        """Yields each step, with the held-out risk after it."""
+        if self.strategy.driver == "loop":
+            loop = descend(self._problem, self.start, self.loss, self._learners)
+            steps = interruptible(islice(loop, self._count))
+            # Unless they decide when to stop, held-out rows wait, so that each job stays in cache.
+            while some := list(islice(steps, 1 if self._may_stop or not self._held_out else 100)):
+                yield from self._with_risks(some)
             return
-        loop = descend(self._problem, self.start, self.loss, self._learners)
-        steps = interruptible(islice(loop, self._count))
-        # Unless they decide when to stop, held-out rows wait, so that each job stays in the cache.
-        while batch := list(islice(steps, 1 if self._may_stop or not self._held_out else 100)):
-            yield from self._followed(batch)
+        candidates, batches = self._batches()
+        held_out = self._compiled_held_out(candidates)
+        for batch in batches:
+            if held_out:
+                yield from zip(batch.steps(candidates), held_out.risks(batch).tolist(), strict=True)
+            else:
+                yield from self._with_risks(batch.steps(candidates))
 
     def held_out_risks(self) -> Iterator[Array]:
-        if (compiled := self._compiled()) and (follow := self._follower(compiled[0])):
-            return map(follow, compiled[1])
+        """Yields the risks of `steps`, some at a time, and sooner if it can skip the steps."""
+        if self.strategy.driver != "loop":
+            candidates, batches = self._batches()
+            if held_out := self._compiled_held_out(candidates):
+                return map(held_out.risks, batches)
         return (np.array([risk]) for _, risk in self.steps())
 
-    def _compiled(self) -> tuple[PrunedSearch | GramUpdates, Iterator[StepBatch]] | None:
-        """If no step needs Python."""
-        problem, loss, learner = self._problem, self.loss, self._learners[0]
-        if not isinstance(loss, Compiled) or problem.is_fisher:
-            return None
-        nu, count = float(problem.structure.predictors[0].nu), self._count
-        if isinstance(learner, GramUpdates) and isinstance(loss, SquaredError):
-            return learner, interruptible(tracked_stretches(learner, loss.ngradient(), nu, count))
-        if isinstance(learner, GramUpdates) and not loss.nuisance.size:
-            return learner, interruptible(blockwise_stretches(learner, loss, nu, count))
-        if isinstance(learner, PrunedSearch) and not learner.deferred:
-            first = _FIRST_STRETCH if self._may_stop else count
-            return learner, interruptible(stretches(learner, loss, nu, count, first))
-        return None
+    def _batches(self) -> tuple[Candidates, Iterator[StepBatch]]:
+        """Returns what a compiled driver chooses among, and its steps."""
+        search, loss = self._learners[0], self.loss
+        nu, count = float(self._problem.structure.predictors[0].nu), self._count
+        if self.strategy.driver == "gram steps":
+            assert isinstance(search, GramUpdates)
+            return search.candidates, interruptible(gram_steps(search, loss.ngradient(), nu, count))
+        assert isinstance(search, PrunedSearch) and isinstance(loss, KernelLoss)
+        first = _FIRST_BATCH if self._may_stop else count
+        return search.candidates, interruptible(compiled_steps(search, loss, nu, count, first))
 
-    def _follower(self, learner: PrunedSearch | GramUpdates) -> Callable[[StepBatch], Array] | None:
-        """Another table may need stand-ins, and a plain factor has its own rule for new levels."""
-        rows, candidates = self._held_out, learner.candidates
-        if not (rows and self._same_table and isinstance(rows.loss, Compiled)):
+    def _compiled_held_out(self, candidates: Candidates) -> HeldOutRisk | None:
+        """None for another table, and beside level means: both have rules for new levels."""
+        rows, solvers = self._held_out, self.strategy.solvers.values()
+        if not (rows and self._same_table) or rows.loss.needs_python or "level means" in solvers:
             return None
-        if not all(map(is_packed, candidates.each)):
-            return None
-        follower = HeldOutRisk(candidates, rows.designs, rows.loss, rows.fixed is not None)
-        return lambda stretch: follower.risks(stretch) / rows.total
+        assert isinstance(rows.loss, KernelLoss)
+        return HeldOutRisk(candidates, rows.designs, rows.loss, rows.fixed_nuisance is not None)
 
-    def _followed(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:
+    def _with_risks(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:
         rows = self._held_out
         return ((step, rows.risk_after(step) if rows else np.nan) for step in steps)
 
 
-def frees_the_gil(problem: Problem) -> bool:
-    """Do refits spend most of their time in kernels? A wrong answer costs only time."""
-    structure, terms = problem.structure, problem.structure.terms
-    if not is_built_in(type(problem.family)):
-        return False
-    if len(problem.y) >= _LONG_STEPS:
-        return True
-    loss = fastest_loss(problem.family, problem.y, problem.weights)
-    if problem.is_fisher or structure.on_grid or not isinstance(loss, Compiled):
-        return False
-    return bool(structure.linear) or not any(_needs_python(terms[j]) for j in range(len(terms)))
-
-
-def _needs_python(basis: Basis) -> bool:
-    solved_there = basis.constraint and basis.constraint.method != "quad.prog"
-    plain_factor = basis.width > FEW_LEVELS and not (basis.df or basis.lambda_)
-    return basis.kind == "tree" or bool(solved_there or plain_factor)
-
-
-class _HeldOut:
+class _HeldOutRows:
     """Rows that take each step, and have no say in it."""
 
-    def __init__(self, rows: Problem, start: Estimate) -> None:
-        self.designs: Designs = rows.designs
-        self._f, self.total, self.fixed = rows.predictors(start), float(rows.weights.sum()), None
+    def __init__(self, rows: Problem, start: Estimate, plain: bool) -> None:
+        self.designs, self.loss = rows.designs, rows.bind(plain)
+        self._f = rows.predictors(start)
         self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
+        self._total = float(rows.weights.sum())
+        # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
+        self.fixed_nuisance = None
         if start.nuisance.size and not rows.family.is_likelihood:
-            # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
-            self.fixed = rows.loss(replace(start, totals={})).nuisance
-        self.loss = fastest_loss(rows.family, rows.y, rows.weights)
+            self.fixed_nuisance = rows.placed(self.loss, replace(start, totals={})).nuisance
         self.first_risk = self._risk(start.nuisance)
 
     def risk_after(self, step: Step) -> float:
@@ -139,5 +117,6 @@ class _HeldOut:
         return self._risk(step.nuisance)
 
     def _risk(self, nuisance: Array) -> float:
-        self.loss = self.loss.at(self._f, nuisance if self.fixed is None else self.fixed)
-        return self.loss.risk / self.total
+        fixed = self.fixed_nuisance
+        self.loss = self.loss.at(self._f, nuisance if fixed is None else fixed)
+        return self.loss.risk / self._total

@@ -1,8 +1,7 @@
-"""For each predictor, what finds its best term: the engine's quickest search, in a metric."""
+"""For each predictor, the learner that finds its best term, as the strategy has chosen it."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,49 +9,50 @@ from gamboost.arrays import Array
 from gamboost.boosting.all_classes import AgainstLast
 from gamboost.boosting.metric import Metric
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.strategy import Search, Strategy
 from gamboost.engine.search.candidates import BareColumns, Smoothers
 from gamboost.engine.search.gram_updates import GramUpdates
-from gamboost.engine.search.prepared import Prepared
 from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.engine.solvers.banded import Banded
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.path import Estimate
-from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, Position
-
-_Quick: TypeAlias = LeastSquares | Banded | WideRidge
+from gamboost.learners.btree import TreeLearner
+from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, LevelMeans, Position
 
 
 class Learners:
-    """`expected` is the likely number of steps. `plain` takes no shortcut."""
-
     strengths: Array  # each term's λ and df, as of the last renewal
 
-    def __init__(
-        self, problem: Problem, start: Estimate, expected: int, squared: bool, plain: bool
-    ) -> None:
-        self._problem, self._squared, self._plain = problem, squared, plain
-        self._end = start.mstop + expected
-        self._prepared: dict[range, Prepared] = {}
+    def __init__(self, problem: Problem, start: Estimate, strategy: Strategy) -> None:
+        self._problem, self.strategy = problem, strategy
         self._rates: dict[int, float] = {}  # λ per unit of weight, which renewals hardly change
-        self.renew(start)
+        self._build(start)
 
     def __getitem__(self, parameter: int) -> Learner:
         return self._each[parameter]
 
     def renew(self, estimate: Estimate) -> None:
-        problem, strengths = self._problem, []
+        """Under Fisher's weights at this estimate."""
+        self.strategy = self.strategy.renewed(self._problem, estimate.mstop)
+        self._build(estimate)
+
+    def _build(self, at: Estimate) -> None:
+        problem, strategy = self._problem, self.strategy
+        structure, metrics = problem.structure, problem.metrics(at, strategy.loss)
+        is_asked_twice = structure.method == "noncyclic" and not strategy.is_plain
         self._each: list[Learner] = []
-        metrics = problem.metrics(estimate)
-        for predictor, metric in zip(problem.structure.predictors, metrics, strict=True):
-            learner, own = self._best_of(predictor.terms, metric.weights, estimate)
-            learner = learner if metric.to_working is None else _Scoring(learner, metric)
+        strengths = []
+        for own, search, metric in zip(
+            structure.predictors, strategy.searches, metrics, strict=True
+        ):
+            learner, found = self._best_of(own.terms, search, metric.weights, at)
+            learner = learner if metric.to_working is None else _InMetric(learner, metric)
             if problem.is_symmetric:
-                learner = AgainstLast(learner, problem.structure)
-                own = own * np.c_[np.ones(len(own)), self._share_of_df]
-            tried = problem.structure.method == "noncyclic"
-            self._each.append(_Remembering(learner) if tried else learner)
-            strengths.append(own)
+                learner = AgainstLast(learner, structure)
+                found = found * np.c_[np.ones(len(found)), self._share_of_df]
+            self._each.append(_Cached(learner) if is_asked_twice else learner)
+            strengths.append(found)
         self.strengths = np.concatenate(strengths)
 
     @cached_property
@@ -62,71 +62,63 @@ class Learners:
         terms = range(len(own.labels))
         return [own.terms[t].width / (wider.terms[t].width or 1) for t in terms]
 
-    def _best_of(self, terms: range, weights: Array, at: Estimate) -> tuple[Learner, Array]:
+    def _best_of(
+        self, terms: range, search: Search, weights: Array, at: Estimate
+    ) -> tuple[Learner, Array]:
+        """Returns one learner for all these terms, and each term's λ and df."""
         problem = self._problem.for_learners
-        structure, able = problem.structure, problem.able
-        if isinstance(problem.designs, ColumnDesigns) and not self._plain:
-            balance = able * (1.0 if structure.balance is None else structure.balance)
-            columns = BareColumns(problem.designs, terms, weights, balance)
+        balance, selectable = problem.structure.balance, problem.selectable
+        if isinstance(problem.designs, ColumnDesigns) and search == "pruned":
+            factors = selectable * (1.0 if balance is None else balance)
+            columns = BareColumns(problem.designs, terms, weights, factors)
             return PrunedSearch(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
-        quick: dict[int, _Quick] = {}
-        prepared, tracks = None, False
-        if not self._plain:
-            prepared = self._prepared[terms] = self._prepared.get(terms) or problem.prepared(terms)
-            quick, tracks = self._quick(prepared, weights, at)
-        each = [quick.get(t) or problem.learner(t, weights, at.totals.get(t)) for t in terms]
+        banded = self._banded(terms, weights)
+        each = [banded.get(term) or self._of_term(term, terms, weights, at) for term in terms]
         strengths = np.array([learner.strength for learner in each])
-        each = [learner for learner in each if able[learner.term]]
-        linear = [x for x in each if isinstance(x, LeastSquares | Banded)]
-        if not (prepared and linear):
+        each = [learner for learner in each if selectable[learner.term]]
+        if search == "exhaustive":
             return Best([x for x in each if not isinstance(x, Banded)]), strengths
-        smoothers = Smoothers(linear, weights, structure.balance, prepared)
-        designs = problem.designs
-        fast = (
-            GramUpdates(smoothers)
-            if tracks
-            else PrunedSearch(smoothers, smoothers.pack_on(designs))
-        )
+        linear = [x for x in each if isinstance(x, LeastSquares | Banded)]
         others = [x for x in each if not isinstance(x, LeastSquares | Banded)]
-        return Best([fast, *others]) if others else fast, strengths
+        smoothers = Smoothers(linear, weights, balance, problem.prepared(terms))
+        if search == "gram updates":
+            found: Learner = GramUpdates(smoothers)
+        else:
+            found = PrunedSearch(smoothers, smoothers.pack_on(problem.designs))
+        return Best([found, *others]) if others else found, strengths
 
-    def _quick(
-        self, prepared: Prepared, weights: Array, at: Estimate
-    ) -> tuple[dict[int, _Quick], bool]:
-        """The linear terms in their quickest forms, and whether `GramUpdates` pays for them."""
-        problem, bases = self._problem.for_learners, prepared.bases
-        rows = problem.designs.rows
-        found: dict[int, _Quick] = {}
-        for term in bases if rows is None else ():
-            bases[term].require_rows(prepared.designs[term], len(weights))
-        wide = (
-            [] if problem.family.per_class else [t for t in bases if WideRidge.may_suit(bases[t])]
-        )
-        for term in wide:
-            options = weights, problem.structure.trace, problem.balance(term)
-            if ridge := WideRidge.of(term, bases[term], prepared.design(term, rows), *options):
-                found[term] = ridge
-        rest = [(prepared.designs[t].storage, bases[t].width) for t in bases if t not in found]
-        tracks = GramUpdates.pays(rest, len(weights), self._lifetime(at.mstop), self._squared)
-        if not tracks:  # which needs the eigendecompositions
-            total = float(weights.sum())
-            guesses = {term: rate * total for term, rate in self._rates.items()}
-            for banded in prepared.banded(weights, rows, guesses):
-                found[banded.term], self._rates[banded.term] = banded, banded.strength[0] / total
-        for term in [t for t in bases if t not in found]:
-            design = prepared.design(term, rows)
-            found[term] = problem.least_squares(term, weights, at.totals.get(term), design)
-        return found, tracks
+    def _banded(self, terms: range, weights: Array) -> dict[int, Banded]:
+        """These are set up together."""
+        if not any(self.strategy.solvers[term] == "banded" for term in terms):
+            return {}
+        problem, total = self._problem.for_learners, float(weights.sum())
+        guesses = {term: rate * total for term, rate in self._rates.items()}
+        found = {
+            x.term: x
+            for x in problem.prepared(terms).banded(weights, problem.designs.rows, guesses)
+        }
+        self._rates |= {term: x.strength[0] / total for term, x in found.items()}
+        return found
 
-    def _lifetime(self, m: int) -> int:
-        """About how many steps a learner will serve."""
-        left = self._end - m
-        return min(left, max(m, 10)) if self._problem.is_fisher else left
+    def _of_term(
+        self, term: int, among: range, weights: Array, at: Estimate
+    ) -> LeastSquares | TreeLearner | WideRidge:
+        problem, solver = self._problem.for_learners, self.strategy.solvers[term]
+        if solver == "tree":
+            return problem.learner(term, weights)
+        design = None
+        if not isinstance(problem.designs, ColumnDesigns):
+            design = problem.prepared(among).design(term, problem.designs.rows)
+        if solver == "wide ridge" and (ridge := problem.wide_ridge(term, weights, design)):
+            return ridge
+        if design and solver == "level means":
+            return LevelMeans.of(term, design, weights, problem.balance(term))
+        return problem.dense(term, weights, at.totals.get(term), design)
 
 
 @dataclass(eq=False)
-class _Scoring:
-    """A learner under other weights than the rows', which is handed the gradient all the same."""
+class _InMetric:
+    """A learner under Fisher's weights, which fits the gradient over the information."""
 
     learner: Learner
     metric: Metric
@@ -142,8 +134,8 @@ class _Scoring:
 
 
 @dataclass(eq=False)
-class _Remembering:
-    """A learner that is asked for a trial, and then again with the very same gradient."""
+class _Cached:
+    """A learner that keeps its last fit, since a trial and the step ask for the same one."""
 
     learner: Learner
     _last: tuple[Array, BaseFit] | None = None

@@ -25,4 +25,5 @@ class Metric(NamedTuple):
         return cls(weights * h, 1 / (gradient_per_score * h))
 
     def working(self, u: Array) -> Array:
+        """The working response that the learners fit."""
         return u if self.to_working is None else u * self.to_working

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 def shown(items: Iterable[Item], total: int, title: str, progress: bool | None) -> Iterable[Item]:
-    """By default the bar appears after a second and a half, in a terminal or a notebook."""
+    """The items, behind a bar. By default it appears after 1.5 s, in a terminal or a notebook."""
     watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     if not (watched if progress is None else flag("progress", progress)):
         return items

@@ -6,13 +6,13 @@ import numpy as np
 
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import Loss
+from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, cycle
 
-Turn = Callable[[int, Loss], int]  # after m steps, where the loss stands
+Schedule = Callable[[int, Loss], int]  # the predictor that moves after m steps, at this loss
 
 
-def turns(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Turn:
+def schedule(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Schedule:
     predictors = problem.structure.predictors
     if len(predictors) == 1:
         return lambda m, loss: 0
@@ -39,7 +39,8 @@ class _ByTrial:
 
     def __init__(self, problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> None:
         self._nus = [predictor.nu for predictor in problem.structure.predictors]
-        self._learners, self._before, self._last = learners, loss, 0
+        self._learners = learners
+        self._before, self._last = loss, 0  # the loss before the last step, and its predictor
         if last := start.last:
             taken = problem.designs[last.term].dot(last.update)
             self._before, self._last = loss.moved(last.parameter, -1.0, taken), last.parameter

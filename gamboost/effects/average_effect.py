@@ -99,7 +99,9 @@ class AverageEffects:
     def _unreadable(self, basis: Basis, frame: Frame) -> Array:
         """A mask of the rows that get the average effect."""
         groups = [(x,) for x in basis.variables] if basis.kind == "tree" else [basis.variables]
-        rows = frame.gaps(x for group in groups if not frame.scope.saw_gaps(group) for x in group)
+        rows = frame.missing_rows(
+            x for group in groups if not frame.scope.had_missing(group) for x in group
+        )
         for leaf in basis.encoder.leaves() if self.unseen else ():
             if isinstance(leaf, Indicators) and (known := frame.known([leaf.variable])).size:
                 rows[known] |= frame.take(known).codes(leaf.variable, leaf.levels, True) < 0

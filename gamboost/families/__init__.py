@@ -1,4 +1,4 @@
-"""Losses and their gradients. A family validates its response, and holds no state.
+"""A family owns its mathematics: loss, gradient, information, link, distribution and support.
 
 `scipy.special` is reached through `scipy`, which then imports it only on first use.
 """

@@ -1,36 +1,62 @@
-"""What a family is, and the loss that it becomes for one response and one set of weights."""
+"""What a family is. All that the rest of the package asks of one is a member of `Family`."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
+from typing import ClassVar, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
-from gamboost.errors import is_built_in, number
-from gamboost.families.minimise import Slope, minimise_scalar
-from gamboost.frame.columns import Column, Level, as_numbers
-from gamboost.jit.compile import add_multiple, inner
+from gamboost.errors import is_built_in, number, one_of
+from gamboost.families.distributions import Frozen, log_density, marginals
+from gamboost.families.links import LINKS
+from gamboost.families.loss import Loss
+from gamboost.families.responses import EVENT, STOP, censored_times, require
+from gamboost.frame.columns import Column, Level, Matrix, as_numbers
+from gamboost.frame.expression import Expression
+from gamboost.frame.reading import Sample
+from gamboost.linalg.minimise import Slope, falling_root, minimise, minimise_scalar
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
+_DERIVED = {"offset_beside", "moments", "deviance", "least_loss", "log_likelihood"}
+_FAR = 60.0  # on a log or logit scale, as good as infinite
 
 
-@inner
-def highest_after(risk: float) -> float:
-    """The most that a step may leave. A rise within rounding does not count."""
-    return risk + 1e-10 * abs(risk)
+class Given(NamedTuple):
+    """What some distributions need beside the predictors."""
+
+    levels: tuple[Level, ...] = ()
+    trials: Array | None = None
+    precisions: Array | float = 1.0  # 1 for a row of average weight
+    mean_loss: Callable[[], float] = lambda: np.nan  # of the training rows
 
 
 class Family:
     """A loss to minimise. For one of your own, subclass this and define `loss` and `ngradient`.
 
-    `offset`, `response` and `fisher` are optional. Set `shortens = False` if the loss has kinks,
-    where a step may raise the risk without overshooting. Set `dispersion = 1` if the loss is a
-    negative log-likelihood with no scale left to estimate. `nuisance` holds the scale or thresholds
-    at which a built-in loss is evaluated. All other members are internal.
+    The other methods that are listed here are optional, and so are these attributes.
 
+    Attributes
+    ----------
+    link
+        "identity", "log", "logit", "probit", "cloglog", "cauchit" or "atanh". It gives the
+        response scale and labels the axes. Any other name needs your own `response`.
+    nuisance
+        The starting values of positive parameters, such as a scale, which are estimated before
+        each step. The methods read their current values here.
+    dispersion
+        1 if the loss is a negative log-likelihood with no scale left to estimate. A
+        `distribution` implies that.
+    response_columns, is_censored
+        The number of columns in `cbind(...)`; or True for the response `Surv(time, event)`.
+    shortens
+        False if the loss has kinks, where a step may raise the risk without overshooting.
+
+    Examples
+    --------
     >>> class LogCosh(gb.Family):
     ...     def loss(self, y, f):
     ...         return np.logaddexp(y - f, f - y)
@@ -40,17 +66,12 @@ class Family:
     [641.0, 289.0]
     """
 
-    shortens: ClassVar[bool] = True  # whether a step that raises the risk is halved
-    needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter mboost's gradient
-    has_scale: ClassVar[bool] = False  # whether the response's spread is free, and not set by f
-    per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
-    takes_rates: ClassVar[bool] = False  # whether y may be counts per exposure, which weighs it
-    ordered_classes: ClassVar[bool] = False
-    is_likelihood: ClassVar[bool] = False
-    link_scale = ""  # for summaries and axes. Empty if f is on the scale of y.
+    link: str = ""
     nuisance: Array = NO_NUISANCE
     dispersion: float | None = None  # the variance of `ngradient` over `fisher`, if it is known
-    conventions: Conventions = DEFAULT
+    response_columns: ClassVar[int] = 1
+    is_censored: ClassVar[bool] = False
+    shortens: ClassVar[bool] = True
 
     def loss(self, y: Array, f: Array) -> Array:
         """Each row's loss, given its response y and its additive predictor f."""
@@ -61,8 +82,33 @@ class Family:
         raise NotImplementedError(f"{self!r} defines no ngradient(y, f) for single rows.")
 
     def fisher(self, y: Array, f: Array) -> Array:
-        """Each row's expected information on f: the variance of its `ngradient`."""
-        raise NotImplementedError(f"{self!r} defines no fisher(y, f) for single rows.")
+        """Each row's expected information on f: the variance of its `ngradient`.
+
+        By default, a likelihood's observed information, from differences of `ngradient`.
+        """
+        if not has_likelihood(self):
+            raise NotImplementedError(f"{self!r} defines no fisher(y, f) for single rows.")
+        table, columns = np.reshape(f, (len(f), -1)), []
+        scores = np.reshape(self.ngradient(y, f), table.shape)
+        for k, along in enumerate(np.eye(table.shape[1])):
+            # A score's size is about the inverse of its predictor's unit.
+            step = 1e-4 if self.link_scale_of(k) else 1e-4 / (np.abs(scores[:, k]).mean() or 1)
+            ends = (np.reshape(table + sign * step * along, f.shape) for sign in (-1, 1))
+            below, above = (np.reshape(self.ngradient(y, x), table.shape)[:, k] for x in ends)
+            columns.append(np.maximum(below - above, 0) / (2 * step))
+        return np.transpose(columns).reshape(f.shape)
+
+    def distribution(self, f: Array) -> Frozen:
+        """The response's distribution in each row, as a frozen one of `scipy.stats`.
+
+        The loss must be its negative log density, apart from terms that no parameter changes.
+        For a response of several columns, a list of their marginal distributions.
+        """
+        raise NotImplementedError(f"{self!r} defines no distribution(f).")
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        """What the response must be, in words, and a mask of the rows that are: {"odd": ...}."""
+        return {}
 
     def offset(self, y: Array, w: Array) -> float:
         """The constant that boosting starts from. By default, the one with the least risk."""
@@ -85,17 +131,141 @@ class Family:
                 return minimise_scalar(lambda f: risk(f + h) - risk(f - h) or np.nan, start, step)
 
     def response(self, f: Array) -> Array:
-        """The additive predictor on the scale of the response."""
-        raise ValueError(f'{self!r} has no response scale. Predict with type="link".')
+        """The additive predictor on the scale of the response. By default, the link's inverse."""
+        if not self.link:
+            raise ValueError(f'{self!r} has no response scale. Predict with type="link".')
+        return LINKS[one_of("link", self.link, LINKS)].inverse(f)
+
+    def __init_subclass__(cls, **keywords: object) -> None:
+        """What was derived from one of our losses does not hold for a user's replacement."""
+        super().__init_subclass__(**keywords)
+        written = {name for kind in cls.__mro__ if not is_built_in(kind) for name in vars(kind)}
+        for name in _DERIVED - written if written & {"loss", "ngradient"} else ():
+            setattr(cls, name, getattr(Family, name))
+        if "distribution" in written:
+            cls.is_likelihood = True
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    def encode(self, column: Column, name: str) -> Encoded:
-        return as_numbers(column, name), ()
+    # All that follows is internal. First, what kind of family this is.
 
-    def bind(self, y: Array, w: Array) -> "Loss":
+    is_likelihood: ClassVar[bool] = False  # of a built-in loss; see `has_likelihood`
+    is_gaussian: ClassVar[bool] = False  # whether the loss is twice the normal one, in σ²
+    has_scale: ClassVar[bool] = False  # whether the response's spread is free, and not set by f
+    has_fixed_variance: ClassVar[bool] = False  # whether f alone sets it, without a nuisance
+    has_several_predictors: ClassVar[bool] = False
+    per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
+    ordered_classes: ClassVar[bool] = False
+    on_pairs: ClassVar[bool] = False  # whether the loss compares rows, so that none has its own
+    has_baseline: ClassVar[bool] = False  # a hazard that is left open, and may differ by stratum
+    needs_all_rows: ClassVar[bool] = False  # whether rows of weight 0 enter mboost's gradient
+    risk_may_rise: ClassVar[bool] = False  # although no step overshoots
+    response_falls: ClassVar[bool] = False  # as f rises
+    has_orthogonal_nuisance: ClassVar[bool] = False  # whose error does not widen a band
+    stabilization = "none"  # of the gradients of several predictors
+    exposed: ClassVar[tuple[int, ...]] = ()  # the further predictors that an exposure enters
+    conventions: Conventions = DEFAULT
+    given: Given = Given()
+
+    @property
+    def link_scale(self) -> str:
+        """The name of the scale of f, for summaries and axes. Empty if it is that of y."""
+        return self.link if isinstance(self.link, str) and self.link != "identity" else ""
+
+    def link_scale_of(self, parameter: int) -> str:
+        """The same for one predictor, if it is known to be free of the response's unit."""
+        return self.link_scale if not self.link or self.link in list(LINKS) else ""
+
+    @property
+    def has_constant(self) -> bool:
+        """Does a constant in f change the fit?"""
+        return not (self.on_pairs or self.ordered_classes)
+
+    @property
+    def responds_by_class(self) -> bool:
+        """Does `response` give a column for each class?"""
+        return self.per_class or self.ordered_classes
+
+    @property
+    def counts_trials(self) -> bool | None:
+        """May the response be successes and failures? None if `trials=` has no meaning either."""
+        return None
+
+    # The response
+
+    def encode(self, column: Column, name: str) -> Encoded:
+        """Returns the y that the loss takes, and the classes. It refuses an unsuitable response."""
+        if self.is_censored:
+            y = censored_times(self, column, name)
+            require(y[:, STOP] > 0, y[:, STOP], name, "positive in its times")
+        elif (count := self.response_columns) == 1:
+            y = as_numbers(column, name)
+        elif isinstance(column, Matrix) and len(column.names) == count:
+            y = column.values
+        else:
+            raise ValueError(f"{self!r} needs a response cbind() of {count} columns, not {name!r}.")
+        for words, holds in self.requirements(y).items():
+            require(np.asarray(holds), y, name, f"{words} for {type(self).__name__}()")
+        return y, ()
+
+    def extended(
+        self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
+    ) -> Array:
+        """With further columns that the loss needs, which so follow their rows into every fold."""
+        return y
+
+    def are_rates(self, y: Array, w: Array) -> bool:
+        """Are these counts per exposure, with the exposures as weights?"""
+        return False
+
+    def check_weighted(self, y: Array, w: Array, name: str) -> None:
+        """Warn of what shows only beside the weights."""
+
+    def shares(self, y: Array, w: Array) -> Array | None:
+        """How much of an observation each row is, if some are only pieces of one."""
+        return None
+
+    def episodes(self, y: Array) -> int:
+        """How many rows start where another stops, as those of one subject do."""
+        return 0
+
+    def class_counts(self, y: Array) -> Array | None:
+        """How often each row has each class, if the response has classes."""
+        return None
+
+    def observed(self, y: Array) -> Array:
+        """The response as `distribution` counts it. Of a censored one, the times."""
+        return y[:, STOP] if self.is_censored else y
+
+    def mean_target(self, y: Array) -> Array | None:
+        """What `response` is the expectation of, if anything."""
+        return None
+
+    # Boosting
+
+    def bind(self, y: Array, w: Array) -> Loss:
+        """The loss in plain NumPy."""
         return Loss(self, y, w)
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        """The same loss by kernels, as far as the family has any."""
+        return self.bind(y, w)
+
+    def offsets(
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
+    ) -> list[float]:
+        """Each predictor's start, unless that is `given`. The first already holds `known`."""
+        return [self.best_constant(y, w, known) if given[0] is None else given[0]]
+
+    def best_constant(self, y: Array, w: Array, known: Array | None) -> float:
+        """The starting value, or the one beside an offset per row."""
+        if known is None:
+            return float(np.ravel(self.offset(y, w))[0])
+        # Without its level, so that the unit of an exposure cannot reach the search.
+        level = float(np.average(known, weights=w))
+        centred = np.tile(known - level, y.shape[1] - 1 if self.per_class else 1)
+        return self.offset_beside(y, w, centred) - level
 
     def offset_beside(self, y: Array, w: Array, known: Array) -> float:
         """The constant to start from, where f already holds `known`, which has the mean 0."""
@@ -108,34 +278,124 @@ class Family:
         reach = np.ptp(known) + 20  # where a fold without events or successes stops
         return minimise_scalar(slope, start, 1, start - reach, start + reach)
 
-    @property
-    def gradient_per_score(self) -> float:
-        return 1.0  # `ngradient` over the derivative of the log-likelihood
+    def class_offsets(self, y: Array, w: Array, known: Array | None) -> tuple[float, ...]:
+        """A start for each class, if the family estimates those in place of one constant."""
+        return ()
 
-    def shares(self, y: Array, w: Array) -> Array | None:
-        """How much of an observation each row is, if some are only pieces of one."""
-        return None
+    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
+        """For a further predictor that an exposure enters: its constant, and the factor."""
+        raise NotImplementedError
 
-    def link_scale_of(self, parameter: int) -> str:
-        return self.link_scale
-
-    def mean_target(self, y: Array) -> Array | None:
-        """What `response` is the expectation of, if anything."""
-        return None
-
-    def nuisance_is_on_bound(self) -> bool:
-        return False
-
-    def nuisance_doubt(self) -> str:
-        """What to say if a bound has kept a nuisance parameter from its best value."""
-        return ""
+    def constant_slope(self, y: Array, w: Array) -> Slope:
+        return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
 
     def rows_that_count(self, w: Array) -> Array | slice:
         """For what is not weighted, such as a median or a range."""
         return w > 0 if self.conventions.ignores_zero_weights and not w.all() else slice(None)
 
-    def constant_slope(self, y: Array, w: Array) -> Slope:
-        return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
+    @property
+    def gradient_per_score(self) -> float:
+        """`ngradient` over the derivative of the log-likelihood."""
+        return 1.0
+
+    def curvature(self, f: Array) -> Array | None:
+        """The diagonal V of mboost's hat matrix, unless it is 1."""
+        return None
+
+    def first_nuisance(self, y: Array) -> Array:
+        return np.array(type(self).nuisance, float, ndmin=1)
+
+    def best_nuisance(self, loss: Loss) -> Array:
+        """The values with the least risk where the loss stands, by a full search."""
+
+        def risk(logs: Array) -> float:
+            return loss.at(loss.f, np.exp(logs)).risk
+
+        start = np.log(self.nuisance)
+        return np.exp(minimise(risk, None, start, [(x - 5, x + 5) for x in start.clip(-45, 45)]))
+
+    def nuisance_is_on_bound(self) -> bool:
+        return False
+
+    def nuisance_warning(self) -> str:
+        """What to say if a bound has kept a nuisance parameter from its best value."""
+        return ""
+
+    def short_steps_warning(self, first: Callable[[], Loss], nu: float, count: int) -> str:
+        """What to say if `count` steps from the `first` loss cannot get anywhere."""
+        return ""
+
+    @property
+    def collapse(self) -> tuple[str, str]:
+        """Why steps may be halved to nothing, and the way out."""
+        return "longer ones raise the risk", "Check the family, offset and outliers"
+
+    # Reading a fit
+
+    def classify(self, f: Array) -> Array:
+        """Each row's likeliest class, by its position."""
+        raise ValueError(f"{self!r} has no classes to predict.")
+
+    @property
+    def even_odds(self) -> float:
+        """The f at which two classes are equally likely."""
+        return 0.0
+
+    def hazard_rank(self, y: Array, f: Array) -> Array:
+        """Of censored times: anything that is higher where events come earlier."""
+        if user_wrote(self, "distribution"):
+            return self.distribution(f).cdf(np.median(self.observed(y)))
+        return -f.reshape(len(y), -1)[:, 0]
+
+    @property
+    def predicts_centre(self) -> bool:
+        """Is the prediction meant to lie near the response, unlike an outer quantile?"""
+        if has_distribution(self):
+            return self.response_columns == 1
+        is_single = self.response_columns == 1 and not self.has_several_predictors
+        return is_single and has_response_scale(self) and getattr(self, "tau", 0.5) == 0.5
+
+    def moments(self, f: Array) -> tuple[Array, Array]:
+        """The mean and the variance function, which as in R's glm lacks the dispersion."""
+        if not has_distribution(self):
+            return self.response(f), np.ones(len(f))
+        each = np.transpose(
+            [np.broadcast_arrays(x.mean(), x.var()) for x in marginals(self.distribution(f))],
+            (1, 2, 0),
+        )
+        means, variances = each if self.response_columns > 1 else each[..., 0]
+        return means, variances
+
+    def deviance(self, y: Array, f: Array) -> Array:
+        """Each row's, as in R's glm: twice its loss above the least that any f could attain."""
+        return 2 * np.maximum(self.loss(y, f) - self.least_loss(y, f), 0)
+
+    def least_loss(self, y: Array, f: Array) -> Array | float:
+        reach = self.reach(y, f)
+        return self.loss(y, falling_root(lambda x: self.ngradient(y, x), f - reach, f + reach))
+
+    def reach(self, y: Array, f: Array) -> float:
+        """How far from f the predictor that suits a row best may lie."""
+        if self.link != "identity":
+            return _FAR
+        return 2 * float(np.ptp(y) + np.abs(np.transpose(y) - f).max())
+
+    def log_likelihood(self, loss: Loss) -> float:
+        if not has_likelihood(self):
+            known = "known to be " * has_own_loss(self)
+            raise ValueError(f"The loss of {self!r} is not {known}a log-likelihood. See risk().")
+        if not user_wrote(self, "distribution") or self.response_columns > 1:
+            return -loss.risk
+        used = loss.w > 0  # a user's loss may leave out constants
+        return float(loss.w[used] @ self.log_densities(loss.y, loss.table)[used])
+
+    def log_densities(self, y: Array, f: Array) -> Array:
+        """Each row's, by `distribution`. That of a censored time is its log survival."""
+        found, x = self.distribution(f), self.observed(y)
+        logs = log_density(found, x)
+        return np.where(y[:, EVENT], logs, np.log(found.sf(x))) if self.is_censored else logs
+
+    # Copies
 
     def with_nuisance(self, nuisance: Array) -> Self:
         return self._with(nuisance=nuisance) if nuisance.size else self
@@ -143,93 +403,27 @@ class Family:
     def with_conventions(self, conventions: Conventions) -> Self:
         return self if conventions == self.conventions else self._with(conventions=conventions)
 
+    def with_given(self, given: Given) -> Self:
+        return self._with(given=given)
+
+    @property
+    def row_values(self) -> str:
+        """The name of the parameter that holds a value for each training row, if one does."""
+        return ""
+
+    def without_row_values(self) -> Self:
+        return self
+
     def _with(self, **changes: object) -> Self:
         twin = object.__new__(type(self)) if is_built_in(type(self)) else copy(self)  # for speed
         vars(twin).update(vars(self), **changes)
         return twin
 
-    def first_nuisance(self, y: Array) -> Array:
-        return NO_NUISANCE
-
-    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        return self.nuisance
-
-    def classify(self, f: Array) -> Array:
-        raise ValueError(f"{self!r} has no classes to predict.")
-
-    def curvature(self, f: Array) -> Array | None:
-        return None  # the diagonal V of the boosting hat matrix, unless it is 1
-
-    def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
-        if not self.is_likelihood:
-            raise ValueError(f"The loss of {self!r} is not a log-likelihood. See risk().")
-        return -risk
-
-
-class Loss:
-    """The weighted risk. `at` gives a copy that stands at some predictors, one per parameter.
-
-    This class asks the family for each row's loss. One that works otherwise overrides `evaluate`
-    and `ngradient`, and the first may leave the second what they share.
-    """
-
-    f: tuple[Array, ...]
-    nuisance: Array
-    risk: float
-
-    def __init__(self, family: Family, y: Array, w: Array) -> None:
-        self.family, self.y, self.w = family, y, w
-
-    def evaluate(self) -> float:
-        return float(self.w @ self.family.loss(self.y, self.f[0]))
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self._shaped(self.family.ngradient(self.y, self.f[0]))[0]
-
-    def residuals(self, parameter: int) -> Array:
-        """The family's own negative gradient, whatever multiple of it the steps follow."""
-        return self.ngradient(parameter)
-
-    def fisher(self) -> Array:
-        """The information, with a row per parameter."""
-        return self._shaped(np.broadcast_to(self.family.fisher(self.y, self.f[0]), len(self.y)))
-
-    def _shaped(self, u: Array) -> Array:
-        """A row per parameter, as the kernels trust it to be."""
-        if np.size(u) != len(self.f) * len(self.f[0]):
-            raise ValueError(f"The gradient of {self.family!r} must have a value for each row.")
-        return np.ascontiguousarray(u, float).reshape(len(self.f), -1)
-
-    def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
-        placed = self.placed(f, nuisance)
-        placed.risk = placed.evaluate()
-        return placed
-
-    def placed(self, f: tuple[Array, ...], nuisance: Array) -> Self:
-        placed = object.__new__(type(self))  # `copy` would cost as much as a small fit's step
-        placed.__dict__, placed.f, placed.nuisance = self.__dict__.copy(), f, nuisance
-        if nuisance is not self.family.nuisance:
-            placed.family = self.family.with_nuisance(nuisance)
-        return placed
-
-    def moved(self, parameter: int, length: float, direction: Array) -> Self:
-        f = list(self.f)
-        f[parameter] = np.empty(len(direction))
-        add_multiple(self.f[parameter], length, direction, f[parameter])
-        return self.at(tuple(f), self.nuisance)
-
-    def curvature(self) -> Array | None:
-        return self.family.curvature(self.f[0])
-
-    def with_best_nuisance(self) -> Self:
-        if not self.nuisance.size:
-            return self
-        return self.at(self.f, self.family.best_nuisance(self.y, self.f[0], self.w))
-
 
 class OnPairs(Family):
     """A family whose loss compares rows with each other, so that no row has one of its own."""
 
+    on_pairs = True
     pairwise: ClassVar[type[Loss]]
 
     def offset(self, y: Array, w: Array) -> float:
@@ -275,30 +469,51 @@ def has_own_loss(family: Family) -> bool:
     return user_wrote(family, "loss") or user_wrote(family, "ngradient")
 
 
+def has_likelihood(family: Family) -> bool:
+    """Is the loss a negative log-likelihood, by our knowledge or by its author's word?"""
+    if user_wrote(family, "distribution"):
+        return True
+    parents = type(family).__mro__[1:]
+    is_replaced = has_own_loss(family) and any(x in BUILT_IN.values() for x in parents)
+    return family.is_likelihood and not is_replaced
+
+
+def has_distribution(family: Family) -> bool:
+    is_inherited = type(family).distribution is not Family.distribution
+    return user_wrote(family, "distribution") or (is_inherited and not has_own_loss(family))
+
+
+def has_response_scale(family: Family) -> bool:
+    return type(family).response is not Family.response or family.link in list(LINKS)
+
+
 def has_information(family: Family) -> bool:
     if has_own_loss(family):
-        return user_wrote(family, "fisher")
+        return user_wrote(family, "fisher") or has_likelihood(family)
     return family.is_likelihood or type(family).fisher is not Family.fisher
 
 
+def has_only_observed_information(family: Family) -> bool:
+    return has_own_loss(family) and not user_wrote(family, "fisher")
+
+
+def is_squared_error(family: Family) -> bool:
+    """Whose gradient is linear in f, and whose information is the same in every row."""
+    return family.is_gaussian and not (has_own_loss(family) or user_wrote(family, "fisher"))
+
+
 def known_dispersion(family: Family) -> float | None:
-    """None if it must be estimated. A built-in likelihood holds its own scale."""
+    """None if it must be estimated. A likelihood holds its own scale."""
     if family.dispersion is not None:
         return number("A family's dispersion", family.dispersion)
-    return 1.0 if family.is_likelihood and not has_own_loss(family) else None
+    return 1.0 if has_likelihood(family) else None
 
 
 def weights_are_precisions(family: Family) -> bool:
     """As in R's glm, where a scale is estimated. Otherwise whole weights are counts."""
-    is_free = family.has_scale or (has_own_loss(family) and family.dispersion is None)
+    is_free = family.has_scale or (has_own_loss(family) and not known_dispersion(family))
     return is_free and family.conventions.precision_weights
 
 
 def user_wrote(family: Family, method: str) -> bool:
     return any(method in vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
-
-
-def require(holds: Array, y: Array, name: str, what: str) -> None:
-    if not holds.all():
-        wrong = f"{np.sum(~holds)} value(s) are not, such as {y[~holds][0]:.16g}"
-        raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")

@@ -1,16 +1,24 @@
 """Responses with two classes, of which the second is the success, and counts of successes."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import one_of, some
-from gamboost.families.base import Encoded, Family, Loss, OnPairs, built_in, require, user_wrote
-from gamboost.families.links import LINKS
+from gamboost.families.base import Encoded, Family, OnPairs, built_in, user_wrote
+from gamboost.families.distributions import Categorical, Frozen, class_values
+from gamboost.families.links import EPSILON, LINKS, PROBABILITIES
+from gamboost.families.loss import Loss
+from gamboost.families.responses import require
+from gamboost.families.rowwise import KernelLoss, Rowwise
 from gamboost.frame.columns import Column, Matrix, as_factor
+from gamboost.jit.compile import inlined, inner, view
+from gamboost.jit.math import Real, exp, expit, log, maximum, minimum, softplus
+from gamboost.jit.rows import Pair, Row, Triple
 
-_EPSILON = float(np.finfo(float).eps)
-LARGEST_LOG_ODDS = 72  # as in mboost
+_LARGEST_LOG_ODDS = 72  # as in mboost
 
 
 class TwoClasses(Family):
@@ -30,15 +38,68 @@ class TwoClasses(Family):
     def classify(self, f: Array) -> Array:
         return (f > 0).astype(int)
 
+    def class_counts(self, y: Array) -> Array:
+        return _as_counts(y)[:, ::-1]
+
 
 def _success_share(y: Array, w: Array) -> float:
     """A fold may lack a class. Half a row of it then keeps the offset finite."""
-    successes, failures = (total or 0.5 for total in w @ as_counts(y))
+    successes, failures = (total or 0.5 for total in w @ _as_counts(y))
     return float(successes / (successes + failures))
 
 
+@inlined
+def _logit_row(hits: Real, misses: Real, f: Real, scale: float, limit: float, steep: float) -> Pair:
+    """The log odds are `scale` times f, up to the size `limit`. The gradient is `steep` (y − p)."""
+    logit = minimum(maximum(scale * f, -limit), limit)
+    loss = hits * softplus(-logit) + misses * softplus(logit)
+    return loss, steep * (hits * expit(-logit) - misses * expit(logit))
+
+
+def _row_under(link: Callable[[Real], Triple]) -> Row:
+    @inlined
+    def row(hits: Real, misses: Real, f: Real) -> Pair:
+        p, q, slope = link(f)
+        p, q, slope = maximum(p, EPSILON), maximum(q, EPSILON), maximum(slope, EPSILON)
+        return -hits * log(p) - misses * log(q), slope * (hits * q - misses * p) / (p * q)
+
+    return row
+
+
+_ROWS = {name: _row_under(link) for name, link in PROBABILITIES.items()} | {"logit": _logit_row}
+
+
+@inner
+def _single_trials(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """The loop around `_logit_row`, for rows of one trial whose weights are whole, up to 7.
+
+    The likelier classes' probabilities are multiplied, so that a block of rows needs one logarithm.
+    """
+    scale, limit, steep = constants[1], constants[2], constants[3]
+    block, is_unweighted, risk = int(constants[4]), constants[5] > 0, 0.0
+    for start in range(0, w.size, block):
+        shape, product = (min(block, w.size - start),), 1.0
+        hits, weights = view(y, start, shape), view(w, start, shape)
+        predictor, gradient = view(f, start, shape), view(u, start, shape)
+        for i in range(shape[0]):
+            sign = 2 * hits[i] - 1
+            margin = minimum(maximum(scale * sign * predictor[i], -limit), limit)
+            gradient[i] = steep * sign * expit(-margin)
+            p, repeats = expit(abs(margin)), np.int32(weights[i])
+            twice = p * p
+            power = (p if repeats & 1 else 1.0) * (twice if repeats & 2 else 1.0)
+            product *= p if is_unweighted else power * (twice * twice if repeats & 4 else 1.0)
+            risk -= weights[i] * minimum(margin, 0.0)
+        risk -= np.log(product)
+    if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits
+        risk = 0.0
+        for i in range(w.size):
+            risk += w[i] * _logit_row(y[0, i], y[1, i], f[i], scale, limit, steep)[0]
+    return risk
+
+
 @built_in
-class Binomial(TwoClasses):
+class Binomial(TwoClasses, Rowwise):
     """The binomial log-likelihood, for a binary response.
 
     Parameters
@@ -58,11 +119,11 @@ class Binomial(TwoClasses):
 
     type: str = "adaboost"
     link: str = "logit"
-    is_likelihood = True
+    is_likelihood = has_fixed_variance = True
 
     def __post_init__(self) -> None:
         one_of("type", self.type, ["adaboost", "glm"])
-        one_of("link", self.link, LINKS)
+        one_of("link", self.link, PROBABILITIES)
 
     @property
     def is_adaboost(self) -> bool:
@@ -78,17 +139,17 @@ class Binomial(TwoClasses):
         return 4 / (np.log(2) * self.log_odds_per_unit)
 
     def _log_odds(self, f: Array) -> Array:
-        return np.clip(self.log_odds_per_unit * f, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+        return np.clip(self.log_odds_per_unit * f, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
 
     @property
-    def link_scale(self) -> str:  # type: ignore[override]
+    def link_scale(self) -> str:
         return "half-logit" if self.log_odds_per_unit == 2 else self.link
 
     def encode(self, column: Column, name: str) -> Encoded:
         """For type "glm", y has two columns: successes and failures."""
         if not isinstance(column, Matrix) or len(column.names) == 1:
             y, levels = super().encode(column, name)
-            return (as_counts(y) if self.type == "glm" else y), levels
+            return (_as_counts(y) if self.type == "glm" else y), levels
         if self.type != "glm" or len(column.names) != 2:
             form = "two columns: cbind(successes, failures)"
             raise ValueError(f'Counts such as {name!r} need Binomial(type="glm"), and {form}.')
@@ -105,38 +166,80 @@ class Binomial(TwoClasses):
     def response(self, f: Array) -> Array:
         if self.is_adaboost:
             return scipy.special.expit(self.log_odds_per_unit * f)
-        return np.clip(LINKS[self.link].probability(f), _EPSILON, 1 - _EPSILON)
+        return np.clip(LINKS[self.link].inverse(f), EPSILON, 1 - EPSILON)
 
     def mean_target(self, y: Array) -> Array:
-        counts = as_counts(y)
+        counts = _as_counts(y)
         return counts[:, 0] / counts.sum(axis=1)  # NaN for a row without trials
 
     def classify(self, f: Array) -> Array:
         at_zero = self.link == "cloglog" and not self.conventions.likelier_class
-        return super().classify(f if at_zero else f - LINKS[self.link].predictor(0.5))
+        return super().classify(f if at_zero else f - self.even_odds)
+
+    @property
+    def even_odds(self) -> float:
+        return float(LINKS[self.link].predictor(0.5))
 
     def curvature(self, f: Array) -> Array | None:
         return np.cosh(self._log_odds(f) / 2) ** -2.0 if self.is_adaboost else None  # 4p(1 − p)
 
-    def loss(self, y: Array, f: Array) -> Array:
-        if self.is_adaboost:
-            return np.logaddexp(0, -_signs(y) * self._log_odds(f))
-        (hits, misses), p = as_counts(y).T, self.response(f)
-        log_choose = -np.log1p(hits + misses) - scipy.special.betaln(hits + 1, misses + 1)
-        return -log_choose - hits * np.log(p) - misses * np.log1p(-p)
+    @property
+    def row(self) -> Row:
+        return _ROWS[self.link]
 
-    def ngradient(self, y: Array, f: Array) -> Array:
+    def row_columns(self, y: Array) -> Array:
+        return _as_counts(y).T
+
+    @property
+    def row_parameters(self) -> tuple[float, ...]:
         if self.is_adaboost:
-            return self.steepness * _signs(y) * scipy.special.expit(-_signs(y) * self._log_odds(f))
-        (hits, misses), p = as_counts(y).T, self.response(f)
-        slope = np.maximum(LINKS[self.link].slope(f), _EPSILON)
-        return slope * (hits / p - misses / (1 - p))
+            return self.log_odds_per_unit, _LARGEST_LOG_ODDS, self.steepness
+        return (1, -np.log(EPSILON), 1) if self.link == "logit" else ()
+
+    def constant_loss(self, y: Array) -> Array | float:
+        """The logarithm of the binomial coefficient, negated."""
+        if y.ndim == 1 or not y.all(axis=1).any():
+            return 0.0
+        return np.log1p(y.sum(axis=1)) + scipy.special.betaln(y[:, 0] + 1, y[:, 1] + 1)
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        are_single = y.ndim == 1 or (y[:, 0] + y[:, 1] == 1).all()
+        if not (self.link == "logit" and are_single and w.max() <= 7 and (w == np.floor(w)).all()):
+            return super().bind_compiled(y, w)
+        block = 1000 // max(w.max(), 1) // 32 * 32  # whose product stays above 2⁻¹⁰⁰⁰
+        return KernelLoss(self, y, w, _single_trials, [block, float((w == 1).all())])
 
     def fisher(self, y: Array, f: Array) -> Array:
         if self.is_adaboost:
             return (self.log_odds_per_unit / 2 / np.cosh(self._log_odds(f) / 2)) ** 2
-        p, slope = self.response(f), np.maximum(LINKS[self.link].slope(f), _EPSILON)
-        return as_counts(y).sum(axis=1) * slope**2 / (p * (1 - p))
+        p, q, slope = np.maximum(PROBABILITIES[self.link](f), EPSILON)
+        return _as_counts(y).sum(axis=1) * slope**2 / (p * q)
+
+    def distribution(self, f: Array) -> Frozen:
+        p, (levels, trials, *_) = self.response(f), self.given
+        if trials is None:
+            return Categorical.of(levels, np.c_[1 - p, p])
+        return scipy.stats.binom(trials, p)
+
+    def observed(self, y: Array) -> Array:
+        hits = _as_counts(y)[:, 0]
+        if self.given.trials is None and self.given.levels:
+            return class_values(self.given.levels)[(hits > 0).astype(int)]
+        return hits
+
+    def least_loss(self, y: Array, f: Array) -> Array:
+        hits, trials = _as_counts(y)[:, 0], _as_counts(y).sum(axis=1)
+        return -scipy.stats.binom.logpmf(hits, trials, hits / np.maximum(trials, 1))
+
+    @property
+    def collapse(self) -> tuple[str, str]:
+        if self.link != "log":
+            return super().collapse
+        return "a probability has reached 1", 'Use link="logit", or Poisson()'
+
+    @property
+    def counts_trials(self) -> bool:
+        return self.type == "glm"
 
     @property
     def gradient_per_score(self) -> float:
@@ -144,16 +247,13 @@ class Binomial(TwoClasses):
         return self.steepness / self.log_odds_per_unit if is_ours else 1.0
 
 
-def _signs(y: Array) -> Array:
-    return 2.0 * (y > 0) - 1
-
-
-def as_counts(y: Array) -> Array:
+def _as_counts(y: Array) -> Array:
+    """Two columns: successes and failures."""
     return y if y.ndim == 2 else np.array([y > 0, y <= 0], float).T
 
 
 @built_in
-class AdaExp(TwoClasses):
+class AdaExp(TwoClasses, Rowwise):
     """AdaBoost's exponential loss, for a binary response.
 
     >>> model = gb.gamboost("DEXfat > 30 ~ hipcirc", bodyfat, family=gb.AdaExp())
@@ -163,11 +263,14 @@ class AdaExp(TwoClasses):
 
     link_scale = "half-logit"
 
-    def loss(self, y: Array, f: Array) -> Array:
-        return np.exp(-_signs(y) * f)
+    @staticmethod
+    @inlined
+    def row(sign: Real, f: Real) -> Pair:
+        loss = exp(-sign * f)
+        return loss, sign * loss
 
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return _signs(y) * np.exp(-_signs(y) * f)
+    def row_columns(self, y: Array) -> tuple[Array]:
+        return (2.0 * (y > 0) - 1,)
 
 
 class _Ranking(Loss):

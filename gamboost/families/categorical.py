@@ -1,13 +1,21 @@
 """Responses with several classes, ordered or not."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import interval, number, some
-from gamboost.families.base import Encoded, Family, Loss, built_in, has_own_loss, user_wrote
-from gamboost.families.minimise import minimise, minimise_scalar
+from gamboost.families import newton
+from gamboost.families.base import Encoded, Family, built_in, has_own_loss, user_wrote
+from gamboost.families.distributions import Categorical, Frozen, class_values
+from gamboost.families.loss import Loss
 from gamboost.frame.columns import Column, Factor, as_factor
+from gamboost.jit.compile import inlined, kernel
+from gamboost.jit.math import Real, exp, expit, log, softplus
+from gamboost.jit.rows import Pair, Row
+from gamboost.linalg.minimise import minimise, minimise_scalar
 
 MOST_CLASSES = 100
 
@@ -33,6 +41,18 @@ class SeveralClasses(Family):
     def classify(self, f: Array) -> Array:
         return self.response(f).argmax(axis=1)
 
+    def class_counts(self, y: Array) -> Array:
+        return y
+
+    def distribution(self, f: Array) -> Frozen:
+        return Categorical.of(self.given.levels, self.response(f))
+
+    def observed(self, y: Array) -> Array:
+        return class_values(self.given.levels or tuple(range(y.shape[1])))[y.argmax(axis=1)]
+
+    def least_loss(self, y: Array, f: Array) -> float:
+        return 0.0
+
 
 @built_in
 class Multinomial(SeveralClasses):
@@ -51,13 +71,12 @@ class Multinomial(SeveralClasses):
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
 
-    @property
-    def estimates_classes(self) -> bool:
-        """Or else all classes start from one number, as in mboost."""
-        return self.conventions.best_start and not user_wrote(self, "offset")
-
-    def class_offsets(self, y: Array, w: Array, known: Array) -> Array:
+    def class_offsets(self, y: Array, w: Array, known: Array | None) -> tuple[float, ...]:
         """The log odds to add to `known`, so that each class is expected as often as it occurs."""
+        if not self.conventions.best_start or user_wrote(self, "offset"):
+            return ()  # all classes start from one number, as in mboost
+        shape = len(y), y.shape[1] - 1
+        known = np.broadcast_to(0.0 if known is None else known.reshape(len(y), -1), shape)
         observed = np.where((totals := w @ y) > 0, totals, 0.5)  # a fold may lack a class
         constants = -np.average(known, axis=0, weights=w)
         for _ in range(500):  # iterative proportional fitting
@@ -65,7 +84,7 @@ class Multinomial(SeveralClasses):
             constants += misfit[:-1] - misfit[-1]
             if np.ptp(misfit) < 1e-12:
                 break
-        return constants
+        return tuple(constants.tolist())
 
     def response(self, f: Array) -> Array:
         """From n × (L − 1) predictors to n × L probabilities."""
@@ -83,7 +102,10 @@ class Multinomial(SeveralClasses):
         return -np.exp(log_p) * np.expm1(log_p)
 
     def bind(self, y: Array, w: Array) -> Loss:
-        return PerClass(self, np.asfortranarray(y), w)
+        return _PerClass(self, np.asfortranarray(y), w)
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return _Softmax(self, np.asfortranarray(y), w)
 
 
 def _indicators(y: Array) -> Array:
@@ -96,26 +118,59 @@ def _log_probabilities(f: Array) -> Array:
     return scipy.special.log_softmax(np.vstack([f.T, np.zeros(len(f))]), axis=0).T
 
 
-class PerClass(Loss):
+class _PerClass(Loss):
     """The loop's f holds all rows of the first class, then all rows of the second, and so on."""
 
-    def evaluate(self) -> float:
-        self._table: Array = self.f[0].reshape(-1, len(self.w)).T
-        return float(self.w @ self.family.loss(self.y, self._table))
+    @property
+    def table(self) -> Array:
+        return self.f[0].reshape(-1, len(self.w)).T
 
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))[0]
-
-    def fisher(self) -> Array:
-        return self._shaped(np.transpose(self.family.fisher(self.y, self._table)))
-
-    def fisher_of_all_classes(self) -> Array:
-        """As if the last of the L classes had a predictor too.
+    def step_information(self) -> Array:
+        """By default, as if the last of the L classes had a predictor too.
 
         L steps then do the work of L − 1, so each is shortened by that ratio (Friedman 2001).
         """
-        last, count = self.family.response(self._table)[:, -1], self.y.shape[1]
-        return np.append(self.fisher(), last * (1 - last)) * count / (count - 1)
+        if not self.family.conventions.symmetric_classes:
+            return self.fisher()
+        last, count = self.family.response(self.table)[:, -1], self.y.shape[1]
+        return np.append(self.fisher(), last * (1 - last))[None] * count / (count - 1)
+
+
+class _Softmax(_PerClass):
+    is_compiled = True
+
+    @cached_property
+    def _hits(self) -> Array:
+        return np.array(self.y.T[:-1], float, order="C")
+
+    def evaluate(self) -> float:
+        f = self.f[0].reshape(self._hits.shape)
+        self._u = np.empty(f.shape)
+        return _softmax(self._hits, self.w, f, self._u, np.zeros((2, len(self.w))))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._u.ravel()
+
+
+@kernel
+def _softmax(hits: Array, w: Array, f: Array, u: Array, zeros: Array) -> float:
+    """Returns the risk. hits, f and u have a row per class but the last, whose predictor is 0."""
+    risk, top, total = 0.0, zeros[0], zeros[1]
+    for k in range(len(f)):
+        for i in range(w.size):
+            top[i] = max(top[i], f[k, i])
+            risk -= w[i] * hits[k, i] * f[k, i]
+    for k in range(len(f)):
+        for i in range(w.size):
+            u[k, i] = odds = exp(f[k, i] - top[i])
+            total[i] += odds
+    for i in range(w.size):
+        total[i] += exp(-top[i])
+        risk += w[i] * (top[i] + log(total[i]))
+    for k in range(len(f)):
+        for i in range(w.size):
+            u[k, i] = hits[k, i] - u[k, i] / total[i]
+    return risk
 
 
 @built_in
@@ -159,11 +214,12 @@ class PropOdds(SeveralClasses):
         return np.diff(scipy.special.expit(self.nuisance - f[:, None]), prepend=0, append=1)
 
     def loss(self, y: Array, f: Array) -> Array:
-        return _ordinal_loss(_indicators(y).argmax(axis=1), f, self._ends(y))
+        classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
+        return _ordinal_row(f, ends[classes], ends[classes + 1])[0] + _narrowness(ends)[classes]
 
     def ngradient(self, y: Array, f: Array) -> Array:
         classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
-        return scipy.special.expit(ends[classes] - f) - scipy.special.expit(f - ends[classes + 1])
+        return _ordinal_row(f, ends[classes], ends[classes + 1])[1]
 
     def fisher(self, y: Array, f: Array) -> Array:
         below = scipy.special.expit(self._ends(y) - f[:, None])
@@ -175,32 +231,96 @@ class PropOdds(SeveralClasses):
     def first_nuisance(self, y: Array) -> Array:
         return _thresholds(np.linspace(*self.nuirange, y.shape[1] - 1))
 
-    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
+    @property
+    def even_odds(self) -> float:
+        return float(self.nuisance[0])
+
+    def bind(self, y: Array, w: Array) -> Loss:
+        return _Ordinal(self, y, w)
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return _CompiledOrdinal(self, y, w)
+
+    def best_nuisance(self, loss: Loss) -> Array:
         """The search runs over the first threshold and the logarithms of the gaps."""
-        classes, count, own = y.argmax(axis=1), y.shape[1], has_own_loss(self)
+        assert isinstance(loss, _Ordinal)
 
         def risk(free: Array) -> float:
-            if own:
-                return float(w @ self.with_nuisance(_thresholds(free)).loss(y, f))
-            return float(w @ _ordinal_loss(classes, f, _closed(_thresholds(free))))
+            return loss.at(loss.f, _thresholds(free)).risk
 
         def slopes(free: Array) -> Array:
-            ends = _closed(_thresholds(free))
-            squeeze = np.bincount(classes, w, count) / np.expm1(np.diff(ends))
-            below = np.bincount(classes, w * scipy.special.expit(ends[classes] - f), count)
-            above = np.bincount(classes, w * scipy.special.expit(f - ends[classes + 1]), count)
-            by_threshold = (below + squeeze)[1:] - (above + squeeze)[:-1]
+            by_threshold, _ = loss.derivatives(_thresholds(free))
             return np.cumsum(by_threshold[::-1])[::-1] * np.append(1, np.exp(free[1:]))
 
         # The bounds keep the thresholds finite and apart where a fold lacks a class.
-        bounds = [(f.min() - 30, f.max() + 30)] + [(-15, 5)] * (count - 2)
+        bounds = [(loss.f[0].min() - 30, loss.f[0].max() + 30)]
+        bounds += [(-15, 5)] * (len(self.nuisance) - 1)
         start = np.append(self.nuisance[0], np.log(np.diff(self.nuisance)))
-        return _thresholds(minimise(risk, None if own else slopes, start, bounds))
+        return _thresholds(minimise(risk, None if has_own_loss(self) else slopes, start, bounds))
 
 
-def _ordinal_loss(classes: Array, f: Array, ends: Array) -> Array:
-    tails = np.logaddexp(0, ends[classes] - f) + np.logaddexp(0, f - ends[classes + 1])
-    return tails - np.log(-np.expm1(-np.diff(ends)))[classes]
+@inlined
+def _ordinal_row(f: Real, lower: Real, upper: Real) -> Pair:
+    """Between these thresholds. The loss lacks their `_narrowness`."""
+    return softplus(lower - f) + softplus(f - upper), expit(lower - f) - expit(f - upper)
+
+
+@inlined
+def _threshold_row(f: Real, lower: Real, upper: Real, w: Real) -> tuple[Real, Real, Real, Real]:
+    """Weighted: the probabilities of a lower and of a higher class, and the slope of each."""
+    below, above = w * expit(lower - f), w * expit(f - upper)
+    return below, above, below * expit(-(lower - f)), above * expit(-(f - upper))
+
+
+def _narrowness(ends: Array) -> Array:
+    """The part of each class's loss that f does not change."""
+    return -np.log(-np.expm1(ends[:-1] - ends[1:]))
+
+
+class _Ordinal(Loss):
+    """Sums over a class's rows are taken in the order of the classes."""
+
+    def __init__(self, family: PropOdds, y: Array, w: Array) -> None:
+        super().__init__(family, y, w)
+        self._order = np.argsort(y.argmax(axis=1), kind="stable")
+        self._back = np.argsort(self._order)
+        self._sizes = y.sum(axis=0).astype(int)
+        self._w, self._totals = w[self._order], w @ y
+
+    def _each_in_order(self, row: Row, ends: Array, *more: Array) -> tuple[Array, ...] | Array:
+        lower, upper = ends[:-1].repeat(self._sizes), ends[1:].repeat(self._sizes)
+        return self.each_row(row, self.f[0].take(self._order), lower, upper, *more)
+
+    def derivatives(self, thresholds: Array) -> tuple[Array, Array]:
+        """The risk's slopes in the thresholds, and the upper half of its curvatures."""
+        ends, present = _closed(thresholds), self._sizes > 0
+        rows, sums = self._each_in_order(_threshold_row, ends, self._w), np.zeros((4, len(present)))
+        sums[:, present] = np.add.reduceat(rows, (self._sizes.cumsum() - self._sizes)[present], 1)
+        below, above, lower_bends, upper_bends = sums
+        narrow = 1 / np.expm1(ends[1:] - ends[:-1])  # the inner classes push their thresholds apart
+        squeeze = self._totals * narrow
+        stiff = squeeze * (1 + narrow)
+        curvatures = np.diag((lower_bends + stiff)[1:] + (upper_bends + stiff)[:-1])
+        curvatures.flat[1 :: len(curvatures) + 1] = -stiff[1:-1]
+        return (below + squeeze)[1:] - (above + squeeze)[:-1], curvatures
+
+
+class _CompiledOrdinal(_Ordinal):
+    is_compiled = True
+
+    def evaluate(self) -> float:
+        self._u: Array
+        tails, self._u = self._each_in_order(_ordinal_row, ends := _closed(self.nuisance))
+        return float(self._w @ tails + self._totals @ _narrowness(ends))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._u.take(self._back)
+
+    def with_best_nuisance(self) -> "_CompiledOrdinal":
+        found = newton.vector(self.derivatives, self.nuisance) if self._totals.all() else None
+        if found is None or not (found[1:] - found[:-1] > 1e-6).all():
+            return super().with_best_nuisance()
+        return self.at(self.f, found)
 
 
 def _closed(thresholds: Array) -> Array:

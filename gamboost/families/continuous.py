@@ -1,25 +1,28 @@
 """Means, medians, quantiles and expectiles of a numeric response."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import number
-from gamboost.families.base import (
-    Family,
-    Loss,
-    built_in,
-    user_wrote,
-    weights_are_precisions,
-)
-from gamboost.families.minimise import minimise_scalar
+from gamboost.families.base import built_in, user_wrote, weights_are_precisions
+from gamboost.families.distributions import Frozen
+from gamboost.families.loss import Loss
+from gamboost.families.rowwise import KernelLoss, Rowwise
+from gamboost.jit.compile import inlined, inner
+from gamboost.jit.math import Real, maximum, minimum, where
+from gamboost.jit.rows import Pair, loss_kernel
+from gamboost.linalg.minimise import minimise_scalar
+from gamboost.linalg.quantiles import median_distance, weighted_median, weighted_quantile
 
 
-class Location(Family):
+class Location(Rowwise):
     """The predictor is on the scale of the response."""
 
+    link = "identity"
     has_scale = True
 
     def offset(self, y: Array, w: Array) -> float:
@@ -29,8 +32,11 @@ class Location(Family):
         # A median fits one row exactly. Rounding must not decide on which side of it f lies.
         return self.offset(y - known, w) - (not self.shortens) * 1e-10 * float(np.std(y - known))
 
-    def response(self, f: Array) -> Array:
-        return f
+    def moments(self, f: Array) -> tuple[Array, Array]:
+        return f, np.ones(len(f))
+
+    def deviance(self, y: Array, f: Array) -> Array:
+        return self.loss(y, f)
 
 
 @built_in
@@ -41,11 +47,12 @@ class Gaussian(Location):
     Gaussian()
     """
 
-    def loss(self, y: Array, f: Array) -> Array:
-        return (y - f) ** 2
+    is_gaussian = True
 
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return y - f
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real) -> Pair:
+        return (y - f) * (y - f), y - f
 
     def fisher(self, y: Array, f: Array) -> Array:
         return np.ones(len(f))  # in units of the variance, as the gradient is
@@ -53,19 +60,16 @@ class Gaussian(Location):
     def mean_target(self, y: Array) -> Array:
         return y
 
-    def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
+    def distribution(self, f: Array) -> Frozen:
+        return scipy.stats.norm(f, np.sqrt(self.given.mean_loss() / self.given.precisions))
+
+    def log_likelihood(self, loss: Loss) -> float:
         """At the variance that maximises it. mboost reports the negative risk instead."""
-        count, constant = w.sum(), np.log(w[w > 0]).sum() * weights_are_precisions(self)
-        return (
-            float(constant - count * (np.log(2 * np.pi * risk / count) + 1)) / 2 if risk else np.inf
-        )
-
-
-class StepUnit(NamedTuple):
-    """The gradient is multiplied by `factor` · Σ w min(|y − f|, `cap`), unless `factor` is 0."""
-
-    cap: float
-    factor: float
+        if not loss.risk:
+            return np.inf
+        w, count = loss.w, loss.w.sum()
+        constant = np.log(w[w > 0]).sum() * weights_are_precisions(self)
+        return float(constant - count * (np.log(2 * np.pi * loss.risk / count) + 1)) / 2
 
 
 class Quantile(Location):
@@ -76,26 +80,37 @@ class Quantile(Location):
 
     shortens = False
 
-    @property
-    def _level_and_jump(self) -> tuple[float, float]:
-        """The quantile's level, and by how much the gradient jumps at a residual of 0."""
-        raise NotImplementedError
+    tau: float
 
-    def step_unit(self, y: Array, w: Array) -> StepUnit:
-        """Under normal errors, a step of length 1 is then Newton's. The cap disarms outliers."""
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, below: float, at_zero: float, above: float) -> Pair:
+        """The parameters are the negative gradient, by the residual's sign."""
+        pull = where(y < f, below, where(y > f, above, at_zero))
+        return pull * (y - f), pull
+
+    def step_unit(self, y: Array, w: Array) -> tuple[float, float]:
+        """Returns a cap and a factor. The gradient is multiplied by factor · Σ w min(|y − f|, cap).
+
+        Under normal errors, a step of length 1 is then Newton's. The cap disarms outliers.
+        A factor of 0 leaves the gradient as it is.
+        """
         if not self.conventions.unit_free_quantiles or user_wrote(self, "ngradient"):
-            return StepUnit(0.0, 0.0)
-        level, jump = self._level_and_jump
+            return 0.0, 0.0
+        level, jump = self.tau, self.row_parameters[2] - self.row_parameters[0]
         distances = np.abs(y - weighted_quantile(y, w, level))
         apart = (distances > 0) & (w > 0)
         cap = 3 * weighted_median(distances[apart], w[apart]) if apart.any() else np.inf
         z = scipy.special.ndtri(level)
         density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
         mean_distance = 2 * density + z * (2 * level - 1)
-        return StepUnit(cap, float(1 / (jump * density * mean_distance * w.sum())))
+        return cap, float(1 / (jump * density * mean_distance * w.sum()))
 
     def bind(self, y: Array, w: Array) -> Loss:
         return _InUnits(self, y, w)
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return KernelLoss(self, y, w, _in_units, self.step_unit(y, w))
 
 
 class _InUnits(Loss):
@@ -109,7 +124,23 @@ class _InUnits(Loss):
         return self.residuals(parameter) * (factor * spread if factor else 1)
 
     def residuals(self, parameter: int) -> Array:
-        return super().ngradient()
+        return self.scores()[0]
+
+
+_quantile_rows = loss_kernel(Quantile.row)
+
+
+@inner
+def _in_units(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    risk = _quantile_rows(y, w, f, constants, u)
+    cap, factor = constants[4], constants[5]
+    if factor:
+        spread = 0.0
+        for i in range(w.size):
+            spread += w[i] * min(abs(y[0, i] - f[i]), cap)
+        for i in range(w.size):
+            u[i] *= factor * spread
+    return risk
 
 
 @built_in
@@ -120,35 +151,11 @@ class Laplace(Quantile):
     29.63
     """
 
-    @property
-    def _level_and_jump(self) -> tuple[float, float]:
-        return 0.5, 2.0
-
-    def loss(self, y: Array, f: Array) -> Array:
-        return np.abs(y - f)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return np.sign(y - f)
+    tau = 0.5
+    row_parameters = -1.0, 0.0, 1.0
 
     def offset(self, y: Array, w: Array) -> float:
         return weighted_median(y, w)
-
-
-def weighted_median(y: Array, w: Array) -> float:
-    """The middle of the interval, where that is one."""
-    order = np.argsort(y)
-    shares = np.cumsum(w[order]) / w.sum()
-    return float(y[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
-
-
-def weighted_quantile(y: Array, w: Array, level: float) -> float:
-    """R's default quantile, of the rows repeated by their weights."""
-    order = np.flatnonzero(w)[np.argsort(y[w > 0])]
-    ends = np.cumsum(w[order]).round(7)  # so that rounding in the weights breaks no tie
-    rank, part = divmod((ends[-1] - 1) * level, 1)
-    places = np.searchsorted(ends[:-1], [rank, rank + 1], "right")
-    below, above = y[order[places]]
-    return float(below + part * (above - below))
 
 
 @built_in
@@ -164,7 +171,8 @@ class Huber(Location):
 
     d: float | None = None
     shortens = False
-    needs_all_rows = True
+    needs_all_rows = has_orthogonal_nuisance = True
+    risk_may_rise = True  # with the threshold
 
     def __post_init__(self) -> None:
         if self.d is not None:
@@ -176,16 +184,22 @@ class Huber(Location):
             raise ValueError("Most of the response is 0, so Huber() cannot adapt. Give it a d.")
         return minimise_scalar(lambda f: -w @ np.clip(y - f, -d, d), super().offset(y, w), d)
 
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, threshold: float, earlier: float) -> Pair:
+        """As in mboost, the gradient lags one iteration behind, at the `earlier` threshold."""
+        within = minimum(abs(y - f), threshold)
+        return within * (abs(y - f) - within / 2), minimum(maximum(y - f, -earlier), earlier)
+
     def loss(self, y: Array, f: Array) -> Array:
-        size = np.abs(y - f)
-        inner = np.minimum(size, self._threshold(y, f))
-        return inner * (size - inner / 2)
+        return self._at_threshold(y, f)[0]
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return np.clip(y - f, -self._threshold(y, f), self._threshold(y, f))
+        return self._at_threshold(y, f)[1]
 
-    def _threshold(self, y: Array, f: Array) -> Array:
-        return self.nuisance if self.nuisance.size else self._of_residuals(y - f)
+    def _at_threshold(self, y: Array, f: Array) -> Pair:
+        (threshold,) = self.nuisance if self.nuisance.size else self._of_residuals(y - f)
+        return self.row(y, f, threshold, threshold)
 
     def _of_residuals(self, residuals: Array) -> Array:
         return np.array([self.d or np.median(np.abs(residuals))], float)
@@ -195,15 +209,55 @@ class Huber(Location):
         from_zero, most = self._of_residuals(y), 2 * self._of_residuals(y - np.median(y))
         return np.minimum(from_zero, most) if self.conventions.best_start and most else from_zero
 
-    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        return self._of_residuals((y - f)[self.rows_that_count(w)])
+    def best_nuisance(self, loss: Loss) -> Array:
+        return self._of_residuals((loss.y - loss.f[0])[self.rows_that_count(loss.w)])
+
+    def short_steps_warning(self, first: Callable[[], Loss], nu: float, count: int) -> str:
+        """The gradient is at most d, so f moves by at most about nu · d a step."""
+        if not self.d:
+            return ""
+        used = (loss := first()).w > 0
+        if not (residuals := np.abs(loss.y - loss.f[0])[used]).any():
+            return ""
+        spread = np.median(residuals[residuals > 0])
+        step = nu * np.abs(loss.ngradient()[used]).mean()
+        if step >= nu * spread / 10 or count * step >= spread:
+            return ""
+        return (
+            f"Steps of {self!r} are about {step:.2g}, and the response's spread is {spread:.2g}: "
+            "far too small. Give d in the response's unit, or leave it out."
+        )
 
     def bind(self, y: Array, w: Array) -> Loss:
         return _Lagging(self, y, w)
 
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        counts_all = isinstance(self.rows_that_count(w), slice)  # as the kernel's median does
+        return _HuberLoss(self, y, w, _huber) if counts_all else self.bind(y, w)
+
+
+class _HuberLoss(KernelLoss):
+    family: Huber
+
+    def constants(self, renews: bool = False) -> Array:
+        threshold = self.nuisance[0]
+        return np.array([0, threshold, threshold, renews and not self.family.d], float)
+
+
+_huber_rows = loss_kernel(Huber.row)
+
+
+@inner
+def _huber(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """If the last constant says so, the threshold first moves to the median absolute residual."""
+    constants[2] = constants[1]
+    if constants[3]:
+        constants[1] = median_distance(y[0], f, constants[2], u)
+    return _huber_rows(y, w, f, constants, u)
+
 
 class _Lagging(Loss):
-    """As in mboost, the gradient lags one iteration behind the threshold."""
+    """Whose gradient has the threshold from before its last renewal."""
 
     def evaluate(self) -> float:
         self._earlier = self.family
@@ -236,14 +290,8 @@ class QuantReg(Quantile):
             number("qoffset", self.qoffset, 0, 1, "[]")
 
     @property
-    def _level_and_jump(self) -> tuple[float, float]:
-        return self.tau, 1.0
-
-    def loss(self, y: Array, f: Array) -> Array:
-        return (y - f) * (self.tau - (y < f))
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return self.tau - (y < f)
+    def row_parameters(self) -> tuple[float, ...]:
+        return self.tau - 1, self.tau, self.tau
 
     def offset(self, y: Array, w: Array) -> float:
         level = self.tau if self.conventions.best_start else 0.5
@@ -264,8 +312,12 @@ class ExpectReg(Location):
     def __post_init__(self) -> None:
         number("tau", self.tau, 0, 1)
 
-    def loss(self, y: Array, f: Array) -> Array:
-        return np.abs(self.tau - (y < f)) * (y - f) ** 2
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, tau: float) -> Pair:
+        pull = (y - f) * where(y < f, 1 - tau, tau)
+        return pull * (y - f), 2 * pull
 
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return 2 * np.abs(self.tau - (y < f)) * (y - f)
+    @property
+    def row_parameters(self) -> tuple[float, ...]:
+        return (self.tau,)

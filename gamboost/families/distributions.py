@@ -1,47 +1,32 @@
-"""The laws that scipy.stats lacks, built on those it has. Each holds a law for every row."""
+"""Distributions that scipy.stats lacks, built on those that it has, with parameters by row."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.positive import RCG
+from gamboost.frame.columns import Level
 
-Shape = tuple[int, ...]
-
-
-class Law(Protocol):
-    """As a frozen distribution of SciPy's. It also has `logpdf` or, if discrete, `logpmf`."""
-
-    def mean(self) -> Array: ...
-    def var(self) -> Array: ...
-    def cdf(self, x: Array, /) -> Array: ...
-    def sf(self, x: Array, /) -> Array: ...
-    def ppf(self, q: Array, /) -> Array: ...
-    def rvs(self, size: Shape, random_state: np.random.Generator) -> Array: ...
+# As a frozen distribution of SciPy's, with mean, var, cdf, sf, ppf, rvs, and logpdf or logpmf.
+Frozen: TypeAlias = Any
 
 
-class CountLaw(Law, Protocol):
-    def isf(self, q: Array, /) -> Array: ...
-    def logpmf(self, x: Array, /) -> Array: ...
-
-
-class _ByInversion(ABC):
+class ByInversion(ABC):
     @abstractmethod
     def ppf(self, q: Array, /) -> Array: ...
 
-    def rvs(self, size: Shape, random_state: np.random.Generator) -> Array:
+    def rvs(self, size: tuple[int, ...], random_state: np.random.Generator) -> Array:
         return self.ppf(1 - random_state.random(size))
 
 
 @dataclass(frozen=True)
-class ZeroAltered(_ByInversion):
+class ZeroAltered(ByInversion):
     """Positive counts are `ratio` times as likely as under `counts`, and zero takes the rest."""
 
-    counts: CountLaw
+    counts: Frozen
     positive: Array  # the probability of a count above zero
 
     @property
@@ -72,9 +57,15 @@ class ZeroAltered(_ByInversion):
 
 
 @dataclass(frozen=True)
-class Categorical(_ByInversion):
+class Categorical(ByInversion):
     values: Array  # what each class stands for, in rising order
     probabilities: Array  # rows × classes
+
+    @classmethod
+    def of(cls, levels: tuple[Level, ...], probabilities: Array) -> "Categorical":
+        values = class_values(levels or tuple(range(probabilities.shape[1])))
+        order = np.argsort(values)
+        return cls(values[order], probabilities[:, order])
 
     def mean(self) -> Array:
         return self.probabilities @ self.values
@@ -99,35 +90,26 @@ class Categorical(_ByInversion):
         return (self.probabilities * per_class).sum(axis=-1)
 
 
-@dataclass(frozen=True)
-class GammaRatio(_ByInversion):
-    """The law of `RCG`: sinh((logit y + f)/2) is a multiple of Student's t with 2α df."""
+def class_values(levels: tuple[Level, ...]) -> Array:
+    """Numbers stand for themselves, and other classes for their positions."""
+    is_numeric = not any(isinstance(level, str) for level in levels)
+    return np.array(levels if is_numeric else range(len(levels)), float)
 
-    family: RCG
-    f: Array
 
-    @property
-    def _student(self) -> Law:
-        alpha, rho = self.family.nuisance
-        return scipy.stats.t(2 * alpha, scale=np.sqrt((1 - rho) / (2 * alpha)))
+def negative_binomial(mu: Array, size: Array) -> Frozen:
+    # SciPy takes size/(size + mu), which loses mu's digits. At this size it is Poisson's.
+    size = np.minimum(size, 1e7 * mu)
+    return scipy.stats.nbinom(size, size / (size + mu))
 
-    def _transformed(self, x: Array) -> Array:
-        return np.sinh((scipy.special.logit(np.clip(x, 0, 1)) + self.f) / 2)
 
-    def mean(self) -> Array:
-        return self.family.moment(self.f, 1)
+def marginals(found: Frozen | list[Frozen]) -> list[Frozen]:
+    """What a family's `distribution` has returned, as one for each column of the response."""
+    return list(found) if isinstance(found, list | tuple) else [found]
 
-    def var(self) -> Array:
-        return self.family.moment(self.f, 2) - self.mean() ** 2
 
-    def cdf(self, x: Array, /) -> Array:
-        return self._student.cdf(self._transformed(x))
+def is_discrete(distribution: Frozen) -> bool:
+    return hasattr(distribution, "logpmf")
 
-    def sf(self, x: Array, /) -> Array:
-        return self._student.sf(self._transformed(x))
 
-    def ppf(self, q: Array, /) -> Array:
-        return scipy.special.expit(2 * np.arcsinh(self._student.ppf(q)) - self.f)
-
-    def logpdf(self, x: Array, /) -> Array:
-        return np.where((x > 0) & (x < 1), -self.family.loss(x, self.f), -np.inf)
+def log_density(distribution: Frozen, x: Array) -> Array:
+    return distribution.logpmf(x) if is_discrete(distribution) else distribution.logpdf(x)

@@ -4,11 +4,12 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
+from gamboost.jit.math import Real
 
 _LARGE = 1000  # from which two terms of Stirling's series are exact to rounding
 
 
-def log_gamma_gap(y: Array | float, s: Array) -> Array:
+def log_gamma_gap(y: Real, s: Real) -> Array:
     """log Γ(s + y) − log Γ(s) − y log s."""
     exact = scipy.special.gammaln(s + y) - scipy.special.gammaln(s) - y * np.log(s)
     if not (large := s > _LARGE).any():
@@ -16,7 +17,7 @@ def log_gamma_gap(y: Array | float, s: Array) -> Array:
     return np.where(large, (s + y - 0.5) * np.log1p(y / s) - y - y / (12 * s * (s + y)), exact)
 
 
-def digamma_gap(y: Array | float, s: Array) -> Array:
+def digamma_gap(y: Real, s: Real) -> Array:
     """ψ(s + y) − ψ(s) − log(1 + y/s)."""
     exact = scipy.special.digamma(s + y) - scipy.special.digamma(s) - np.log1p(y / s)
     if not (large := s > _LARGE).any():
@@ -24,12 +25,5 @@ def digamma_gap(y: Array | float, s: Array) -> Array:
     return np.where(large, y / (2 * s * (s + y)) * (1 + (1 / s + 1 / (s + y)) / 6), exact)
 
 
-def digamma_rise(y: Array, s: float) -> Array:
-    """ψ(s + y) − ψ(s)."""
-    if s <= _LARGE:
-        return scipy.special.digamma(s + y) - scipy.special.digamma(s)
-    return digamma_gap(y, np.array(s)) + np.log1p(y / s)
-
-
-def trigamma(s: Array | float) -> Array:
+def trigamma(s: Real) -> Array:
     return scipy.special.zeta(2, s)

@@ -1,15 +1,26 @@
 """Continuous responses on a restricted range: positive amounts, and proportions."""
 
-from dataclasses import InitVar
+import math
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.base import Encoded, Family, built_in, has_own_loss, require
-from gamboost.families.minimise import minimise
-from gamboost.families.scaled import Scaled
-from gamboost.frame.columns import Column, as_numbers
+from gamboost.families import newton
+from gamboost.families.base import built_in, has_own_loss
+from gamboost.families.distributions import ByInversion, Frozen
+from gamboost.families.gamma_ratios import trigamma
+from gamboost.families.loss import Loss, highest_after
+from gamboost.families.nuisance import NewtonLoss, Scaled
+from gamboost.families.rowwise import KernelLoss, Rowwise
+from gamboost.jit.compile import inlined, inner
+from gamboost.jit.math import Real, exp, expit, log, polynomial, softplus
+from gamboost.jit.rows import Pair, Triple, loss_kernel
+from gamboost.linalg.minimise import minimise
+
+_STIRLING = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 
 
 @built_in
@@ -21,36 +32,123 @@ class GammaReg(Scaled):
     [40.6, 41.9]
     """
 
-    has_scale = True
+    has_scale = has_orthogonal_nuisance = True
 
-    def encode(self, column: Column, name: str) -> Encoded:
-        y = as_numbers(column, name)
-        require(y > 0, y, name, "positive for GammaReg()")
-        return y, ()
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real) -> Pair:
+        """At the shape 1. Another shape multiplies both."""
+        ratio = y * exp(-f)
+        return ratio + f, ratio - 1
 
-    def mean_target(self, y: Array) -> Array:
-        return y
+    def constant_loss(self, y: Array) -> Array:
+        return -np.log(y)
 
     def loss(self, y: Array, f: Array) -> Array:
-        sigma = self._sigma
-        return scipy.special.gammaln(sigma) + sigma * (y * np.exp(-f) + f - np.log(y * sigma))
+        return _at_shape(super().loss(y, f), 1.0, self._sigma)
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return self._sigma * (y * np.exp(-f) - 1)
+        return self._sigma * super().ngradient(y, f)
 
     def fisher(self, y: Array, f: Array) -> Array:
         return np.full(len(f), self._sigma)
 
-    def sigma_slope(self, y: Array, f: Array, sigma: float) -> Array:
-        return scipy.special.digamma(sigma) + y * np.exp(-f) + f - np.log(y * sigma) - 1
+    def distribution(self, f: Array) -> Frozen:
+        shape = self._sigma * self.given.precisions
+        return scipy.stats.gamma(shape, scale=np.exp(f) / shape)
 
-    def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"positive": y > 0}
+
+    def moments(self, f: Array) -> tuple[Array, Array]:
+        return np.exp(f), np.exp(2 * f)
+
+    def deviance(self, y: Array, f: Array) -> Array:
+        return super().deviance(y, f) / self._sigma
+
+    def log_likelihood(self, loss: Loss) -> float:
         """With the constant log y, which the loss leaves out as mboost's does."""
-        return float(-risk - w @ np.log(y))
+        return float(-loss.risk - loss.w @ np.log(loss.y))
+
+    def best_nuisance(self, loss: Loss) -> Array:
+        if has_own_loss(self):
+            return super().best_nuisance(loss)
+        shape = _best_shape(float(np.average(super().loss(loss.y, *loss.f), weights=loss.w)))
+        return self.within_range(min(max(math.log(shape), self.log_range[0]), self.log_range[1]))
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        ends = [self.within_range(end)[0] for end in self.log_range]
+        return _GammaLoss(self, y, w, _gamma, [w.sum(), *ends])
+
+
+class _GammaLoss(KernelLoss):
+    def constants(self, renews: bool = False) -> Array:
+        highest = highest_after(self.risk) if renews else -np.inf
+        return np.array([self._constant_risk, self.nuisance[0], highest, *self._more])
+
+
+_gamma_rows = loss_kernel(GammaReg.row)
+
+
+@inner
+def _gamma(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+    """The shape moves to its best from `low` to `high`, unless the risk is above `highest`.
+
+    A step that is about to be halved must leave it alone.
+    """
+    shape, highest, total = constants[1], constants[2], constants[3]
+    low, high = constants[4], constants[5]
+    at_one = _gamma_rows(y, w, f, constants, u)
+    if _at_shape(at_one, total, shape) <= highest:
+        shape = constants[1] = min(max(_best_shape(at_one / total), low), high)
+        constants[2] = highest_after(_at_shape(at_one, total, shape))
+    for i in range(w.size):
+        u[i] *= shape
+    return _at_shape(at_one, total, shape)
+
+
+@inner
+def _at_shape(risk: Real, total: float, shape: float) -> Real:
+    """From the gamma risk at the shape 1, of rows with this total weight, to that at another."""
+    return total * (math.lgamma(shape) - shape * np.log(shape)) + shape * risk
+
+
+@inner
+def _best_shape(mean_loss: float) -> float:
+    """The root of log a − ψ(a) = mean_loss − 1. The left side times a falls slowly, from 1 to ½."""
+    excess = mean_loss - 1
+    if not excess > 0:
+        return np.inf
+    shape = 0.5 / excess
+    for _ in range(20):  # each cuts the error to a sixth or less
+        large, passed = shape, 0.0
+        while large < 16:
+            large, passed = large + 1, passed + 1 / large
+        series = (0.5 + polynomial(_STIRLING, 1 / (large * large)) / large) / large
+        shape *= (series + (passed - np.log(large / shape) if passed else 0.0)) / excess
+    return shape
+
+
+@inlined
+def _rcg_row(logit: Real, f: Real, alpha: float, rho: float, constant: float) -> Pair:
+    """Of t = logit(y) + f, whose distribution is free of f."""
+    v, rest = expit(logit + f), expit(-(logit + f))
+    apart = 1 - 4 * rho * v * rest
+    loss = alpha * (softplus(logit + f) + softplus(-(logit + f))) + (alpha + 0.5) * log(apart)
+    return constant + loss, (rest - v) * ((alpha + 0.5) / apart - 0.5)
+
+
+@inlined
+def _rcg_nuisance_row(logit: Real, f: Real, rho: float) -> Triple:
+    """The rows' part of the slope in α. Then, over −(α + ½), of the slope and curvature in ρ."""
+    size = abs(logit + f)
+    spread = 4 * expit(size) * expit(-size)
+    ratio = spread / (1 - rho * spread)
+    return size + log((1 - rho * spread) / expit(size) ** 2), ratio, ratio * ratio
 
 
 @built_in
-class RCG(Family):
+class RCG(Rowwise):
     """The ratio of correlated gammas (Weinhold et al. 2016), for proportions inside (0, 1).
 
     The mean falls as the predictor rises. The nuisance parameters are the shape α and the
@@ -63,19 +161,31 @@ class RCG(Family):
 
     nuirange: InitVar[object] = None
     offrange: InitVar[object] = None
-    is_likelihood = has_scale = True
+
+    is_likelihood = has_scale = has_orthogonal_nuisance = response_falls = True
     nuisance = np.array([1.0, 0.2])
+    row = staticmethod(_rcg_row)
+
+    def row_columns(self, y: Array) -> tuple[Array]:
+        return (scipy.special.logit(y),)
 
     @property
-    def bounds(self) -> tuple[tuple[float, float], tuple[float, float]]:
-        """Of α and of ρ. The spread falls as α or 1/(1 − ρ) rises."""
-        largest = self.conventions.largest_nuisance
-        return (0.001, largest), (0.001, 1 - 1 / largest)
+    def row_parameters(self) -> tuple[float, ...]:
+        alpha, rho = self.nuisance.tolist()
+        return alpha, rho, scipy.special.betaln(alpha, alpha) - alpha * math.log1p(-rho)
 
-    def encode(self, column: Column, name: str) -> Encoded:
-        y = as_numbers(column, name)
-        require((y > 0) & (y < 1), y, name, "strictly between 0 and 1 for RCG()")
-        return y, ()
+    def constant_loss(self, y: Array) -> Array:
+        return np.log(y * (1 - y))
+
+    def fisher(self, y: Array, f: Array) -> Array:
+        t, mass = self._nodes()
+        return np.full(len(f), mass @ self.row(0.0, t, *self.row_parameters)[1] ** 2)
+
+    def distribution(self, f: Array) -> Frozen:
+        return _GammaRatio(self, f)
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"strictly between 0 and 1": (y > 0) & (y < 1)}
 
     def offset(self, y: Array, w: Array) -> float:
         return 0.0
@@ -92,63 +202,89 @@ class RCG(Family):
         return moment
 
     def _nodes(self) -> tuple[Array, Array]:
-        """t = logit(y) + f has a law that is free of f. These points suit any of its widths."""
+        """Points of t = logit(y) + f that suit any width of its distribution, and their masses."""
         x = np.linspace(-16, 16, 1601)
         t = 0.01 * np.sinh(x)
-        log_density = -_loss(_log_spread(t), *self.nuisance)
+        log_density = -self.row(0.0, t, *self.row_parameters)[0]
         mass = np.cosh(x) * np.exp(log_density - log_density.max())
         mass /= mass.sum()
         return t[mass > 1e-16], mass[mass > 1e-16]
 
-    def loss(self, y: Array, f: Array) -> Array:
-        return _loss(_log_spread(scipy.special.logit(y) + f), *self.nuisance) + np.log(y * (1 - y))
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        (alpha, rho), v = self.nuisance, scipy.special.expit(scipy.special.logit(y) + f)
-        pull = 4 * rho * v * (1 - v)
-        return (1 - 2 * v) * (alpha + (alpha + 0.5) * pull / (1 - pull))
-
-    def fisher(self, y: Array, f: Array) -> Array:
-        t, mass = self._nodes()
-        return np.full(len(f), mass @ self.ngradient(np.full(len(t), 0.5), t) ** 2)
-
-    def first_nuisance(self, y: Array) -> Array:
-        return RCG.nuisance
-
     def mean_target(self, y: Array) -> Array:
         return y
 
-    def nuisance_doubt(self) -> str:
+    def nuisance_warning(self) -> str:
         (alpha, rho), (alphas, rhos) = self.nuisance, self.bounds
-        if alphas[0] < alpha < alphas[1] and rho < rhos[1]:  # ρ near 0 is just the beta law
+        if alphas[0] < alpha < alphas[1] and rho < rhos[1]:  # ρ near 0 is the beta distribution
             return ""
         return (
             f"A nuisance parameter of RCG() lies on its bound: alpha = {alpha:g}, rho = {rho:g}. "
             "The shares' spread does not suit it. Try Gaussian() on qlogis() of the response."
         )
 
-    def best_nuisance(self, y: Array, f: Array, w: Array) -> Array:
-        log_spread, bounds = _log_spread(scipy.special.logit(y) + f), self.bounds
-        spread, digamma, start = 4 * np.exp(log_spread), scipy.special.digamma, self.nuisance
+    @property
+    def bounds(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Of α and of ρ. The spread falls as α or 1/(1 − ρ) rises."""
+        largest = self.conventions.largest_nuisance
+        return (0.001, largest), (0.001, 1 - 1 / largest)
 
-        def slopes(nuisance: Array) -> Array:
-            alpha, rho = nuisance
-            constant = 2 * (digamma(alpha) - digamma(2 * alpha)) - np.log1p(-rho)
-            by_alpha = constant + np.log1p(-rho * spread) - log_spread
-            by_rho = alpha / (1 - rho) - (alpha + 0.5) * spread / (1 - rho * spread)
-            return np.array([w @ by_alpha, w @ by_rho])
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return NewtonLoss(self, y, w)
 
-        if has_own_loss(self):
-            return minimise(lambda x: w @ self.with_nuisance(x).loss(y, f), None, start, bounds)
-        return minimise(lambda x: w @ _loss(log_spread, *x), slopes, start, bounds)
+    def newton_nuisance(self, loss: Loss) -> Array | None:
+        alpha, rho = self.nuisance.tolist()
+        return newton.pair(lambda *x: _rcg_derivatives(loss, *x), alpha, rho, *self.bounds)
 
-
-def _log_spread(t: Array) -> Array:
-    """log v(1 − v), for v = logistic(t)."""
-    return -np.logaddexp(0, t) - np.logaddexp(0, -t)
+    def best_nuisance(self, loss: Loss) -> Array:
+        slopes = None if has_own_loss(self) else lambda x: np.array(_rcg_derivatives(loss, *x)[:2])
+        return minimise(
+            lambda x: loss.at(loss.f, x.copy()).risk, slopes, self.nuisance, self.bounds
+        )
 
 
-def _loss(log_spread: Array, alpha: float, rho: float) -> Array:
-    """The negative log density of t = logit(y) + f."""
-    constant = scipy.special.betaln(alpha, alpha) - alpha * np.log1p(-rho)
-    return constant - alpha * log_spread + (alpha + 0.5) * np.log1p(-4 * rho * np.exp(log_spread))
+def _rcg_derivatives(loss: Loss, alpha: float, rho: float) -> tuple[float, ...]:
+    """The risk's slopes in α and ρ, and its curvatures in αα, αρ and ρρ."""
+    rows = loss.each_row(_rcg_nuisance_row, *loss.columns, *loss.f, rho)
+    logs, pull, square = np.dot(rows, loss.w).tolist()
+    total, digamma = float(loss.w.sum()), scipy.special.digamma
+    return (
+        total * (2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)) + logs,
+        total * alpha / (1 - rho) - (alpha + 0.5) * pull,
+        total * float(2 * trigamma(alpha) - 4 * trigamma(2 * alpha)),
+        total / (1 - rho) - pull,
+        total * alpha / (1 - rho) ** 2 - (alpha + 0.5) * square,
+    )
+
+
+@dataclass(frozen=True)
+class _GammaRatio(ByInversion):
+    """That of `RCG`: sinh((logit y + f)/2) is a multiple of Student's t with 2α df."""
+
+    family: RCG
+    f: Array
+
+    @property
+    def _student(self) -> Frozen:
+        alpha, rho = self.family.nuisance
+        return scipy.stats.t(2 * alpha, scale=np.sqrt((1 - rho) / (2 * alpha)))
+
+    def _transformed(self, x: Array) -> Array:
+        return np.sinh((scipy.special.logit(np.clip(x, 0, 1)) + self.f) / 2)
+
+    def mean(self) -> Array:
+        return self.family.moment(self.f, 1)
+
+    def var(self) -> Array:
+        return self.family.moment(self.f, 2) - self.mean() ** 2
+
+    def cdf(self, x: Array, /) -> Array:
+        return self._student.cdf(self._transformed(x))
+
+    def sf(self, x: Array, /) -> Array:
+        return self._student.sf(self._transformed(x))
+
+    def ppf(self, q: Array, /) -> Array:
+        return scipy.special.expit(2 * np.arcsinh(self._student.ppf(q)) - self.f)
+
+    def logpdf(self, x: Array, /) -> Array:
+        return np.where((x > 0) & (x < 1), -self.family.loss(x, self.f), -np.inf)

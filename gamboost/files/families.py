@@ -6,13 +6,12 @@ import numpy as np
 
 from gamboost.errors import is_built_in, some
 from gamboost.families.base import BUILT_IN, OUTSIDE, Family
-from gamboost.families.survival.ranks import Cindex
 from gamboost.files.values import Refusal, Tree, attributes, is_plain, needs_code, with_attributes
 
 
 def described(family: Family) -> Tree:
     name = type(family).__name__
-    family = family.without_weights() if isinstance(family, Cindex) else family
+    family = family.without_row_values()
     if is_built_in(type(family)) and dataclasses.is_dataclass(family):
         return {"name": name, "parameters": dataclasses.asdict(family)}
     own = {key: value for key, value in attributes(family).items() if key != "conventions"}
@@ -23,8 +22,8 @@ def described(family: Family) -> Tree:
 
 def rebuilt(entry: Tree, given: Family | None) -> Family:
     name, parameters = entry["name"], entry["parameters"]
-    if "ipcw" in parameters and isinstance(given, Cindex) and given.has_given_weights:
-        parameters = parameters | {"ipcw": given.ipcw}
+    if given and given.row_values in parameters:
+        parameters = parameters | {given.row_values: getattr(given, given.row_values)}
     if not entry.get("own"):
         return BUILT_IN[name](**parameters)
     if given is None or type(given).__name__ != name:

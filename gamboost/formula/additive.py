@@ -92,7 +92,7 @@ def plan(
 def specify(piece: Expression | Term, frame: Frame, bare: Bare, classes: Classes | None) -> Term:
     if isinstance(piece, Term):
         return piece
-    frame = frame.with_all([piece])
+    frame = frame.complete_in([piece])
     if not _is_learner(piece):
         piece = _expanded(piece, frame, bare)
     assert isinstance(piece, Call)

@@ -52,7 +52,7 @@ class LinearPlan(NamedTuple):
                 parts = []
                 for v in term:
                     variable = self.variables[v]
-                    column = frame.with_all([variable]).variable(variable)
+                    column = frame.complete_in([variable]).variable(variable)
                     if isinstance(column, Factor):
                         reduced = spanned and self._covered(tuple(x for x in term if x != v), term)
                         contrast = contrasts.get(title(variable)) if reduced else "contr.dummy"
@@ -68,7 +68,7 @@ class LinearPlan(NamedTuple):
     def _is_plain(self, frame: Frame, term: Interaction) -> bool:
         if len(term) != 1 or not isinstance(variable := self.variables[term[0]], Name):
             return False
-        has_missing = frame.scope.gaps and frame.scope.saw_gaps([variable])
+        has_missing = frame.scope.gaps and frame.scope.had_missing([variable])
         return isinstance(frame.columns.get(variable.name), np.ndarray) and not has_missing
 
     def _covered(self, rest: Interaction, term: Interaction) -> bool:
@@ -82,7 +82,9 @@ def chosen_contrasts(
     """The contrast of each factor, from a mapping or from one choice for all."""
     if given is None:
         return {}
-    factors = [title(x) for x in variables if isinstance(frame.with_all([x]).variable(x), Factor)]
+    factors = [
+        title(x) for x in variables if isinstance(frame.complete_in([x]).variable(x), Factor)
+    ]
     chosen = given if isinstance(given, Mapping) else dict.fromkeys(factors, given)
     if unknown := [name for name in chosen if name not in factors]:
         raise ValueError(f"contrasts_arg names {some(unknown)}, which is no factor of the formula.")

@@ -26,12 +26,11 @@ from gamboost.frame.columns import (
     tidy,
     too_long,
 )
-from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.functions.factors import Memory
 from gamboost.frame.functions.registry import COMPARISONS, FUNCTIONS, INSTEAD, REMEMBERING
 from gamboost.frame.functions.statistics import SUMMARIES
-from gamboost.frame.series import EXACT
+from gamboost.frame.series import EXACT, deep_copy
 
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
 BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False, "Inf": np.inf}
@@ -69,10 +68,10 @@ class Scope:
         """The scope with copies of only the objects that some expressions use."""
         parts = (x for whole in expressions for x in nodes(whole) if not isinstance(x, Literal))
         used = {part.function if isinstance(part, Call) else part.name for part in parts}
-        objects = {name: owned(value) for name, value in self.objects.items() if name in used}
+        objects = {name: deep_copy(value) for name, value in self.objects.items() if name in used}
         return replace(self, objects=objects)
 
-    def saw_gaps(self, expressions: Iterable[Expression]) -> bool:
+    def had_missing(self, expressions: Iterable[Expression]) -> bool:
         """Whether a column of some expressions had missing values that training kept."""
         return bool(self.gaps and set(self.gaps).intersection(self.column_names(expressions)))
 
@@ -117,7 +116,7 @@ class Frame:
         missing = np.any([is_missing(column) for column in columns.values()], axis=0)
         return Frame(columns, self.scope, len(missing)).take(np.flatnonzero(~missing))
 
-    def gaps(self, variables: Iterable[Expression]) -> Array:
+    def missing_rows(self, variables: Iterable[Expression]) -> Array:
         """A mask of the rows in which a column of some variables is missing."""
         found = np.zeros(self.size, bool)
         for name in self.scope.column_names(variables):
@@ -127,11 +126,11 @@ class Frame:
 
     def known(self, variables: Iterable[Expression]) -> Array:
         """The positions of the rows in which no column of some variables is missing."""
-        return np.flatnonzero(~self.gaps(variables))
+        return np.flatnonzero(~self.missing_rows(variables))
 
-    def with_all(self, variables: Sequence[Expression]) -> "Frame":
+    def complete_in(self, variables: Sequence[Expression]) -> "Frame":
         """The training rows in which none of some variables is missing."""
-        if not self.scope.saw_gaps(variables):
+        if not self.scope.had_missing(variables):
             return self
         return self.take(self.known(variables))
 

@@ -37,7 +37,7 @@ def short_columns(
     return found
 
 
-def still_short(
+def needing_index(
     columns: Mapping[str, Column], size: int, scope: Scope, given: Container[str], is_training: bool
 ) -> dict[str, Column]:
     """The columns of a later table that need their index. Others have a value per row already."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from gamboost.errors import FormulaError, some, suggestion, warn
 from gamboost.frame.columns import (
     Clock,
     Column,
+    Factor,
     Matrix,
     as_numbers,
     is_missing,
@@ -26,15 +27,34 @@ from gamboost.frame.frame import (
     BUILT_IN,
     DIALECTS,
     Frame,
+    Objects,
     Scope,
     column_hint,
     require_finite,
     unknown_name,
 )
 from gamboost.frame.series import length
-from gamboost.frame.source import Source
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
+
+
+class Source(NamedTuple):
+    columns: Mapping[str, Column]  # those that were read, with their incomplete rows
+    order: Sequence[str]  # of all the table's columns
+    weights: PerRow
+    offset: PerRow
+    objects: Objects
+
+
+def as_given(column: Column, name: str, scope: Scope, index: pd.Index) -> ArrayLike:
+    """The column in the type that the user's table had. A grid's margin has no row labels."""
+    labels = index if len(column) == len(index) else None
+    if isinstance(column, Matrix):
+        return pd.DataFrame(column.values, labels, list(column.names))
+    if isinstance(column, Factor):
+        return pd.Series(column.to_pandas(), labels)
+    clock = scope.clocks.get(name)
+    return pd.Series(column if clock is None else clock.to_pandas(column).array, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,24 +133,24 @@ def read_columns(
     return columns, scope
 
 
-class Idle(Enum):
+class ZeroWeights(Enum):
     """What becomes of the rows of weight 0."""
 
     KEPT = auto()
     LEFT_OUT = auto()  # as if they were not there, so that nothing in them is checked
-    BACK = auto()  # kept, in a table that has been read before and needs no more warnings
+    RESTORED = auto()  # kept, in a table that has been read before and needs no more warnings
 
 
 def complete_rows(
     columns: dict[str, Column], scope: Scope, index: pd.Index, weights: PerRow, offset: PerRow,
-    idle: Idle, optional: Container[str] = (),
+    zeros: ZeroWeights, optional: Container[str] = (),
 ) -> Sample:  # fmt: skip
     """The sample of the rows that miss no value, except in the `optional` columns."""
     if not (size := len(index)):
         raise ValueError("The data has no rows.")
     weights = np.ones(size) if weights is None else weights
     given = as_numbers(per_row(weights, "weights", index), "weights")
-    counted = given != 0 if idle is Idle.LEFT_OUT and given.any() else np.True_
+    counted = given != 0 if zeros is ZeroWeights.LEFT_OUT and given.any() else np.True_
     missing = np.zeros(size, bool)
     incomplete = []  # the names of the columns that cost rows
     for name in _maybe_not_finite(columns):
@@ -145,7 +165,7 @@ def complete_rows(
     used = np.flatnonzero(~missing & counted)
     if not len(used):
         raise ValueError(f"No complete rows are left. Values are missing in {some(incomplete)}.")
-    if incomplete and idle is not Idle.BACK:
+    if incomplete and zeros is not ZeroWeights.RESTORED:
         count = f"{np.sum(missing & counted)} of {size} rows"
         warn(f"Dropped {count} with missing values in {some(incomplete)}.")
     if len(used) < size:

@@ -1,9 +1,11 @@
-"""The one way in for values: from any library's column to one that pandas or NumPy holds."""
+"""The one way in for values: any library's column as pandas or NumPy holds it, and copies."""
 
+import pickle
 import sys
 from collections.abc import Sized
+from copy import copy
 from numbers import Integral
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from gamboost.arrays import Array
 EXACT = 2**53  # float64 holds every whole number up to here
 _FILLS = "_FillValue", "missing_value", "nodata", "nodatavals"
 PACKING = *_FILLS, "scale_factor", "add_offset", "_Unsigned"  # the attributes that `decoded` heeds
+Kept = TypeVar("Kept")
 
 
 def ordinary(values: Any) -> Any:
@@ -137,3 +140,19 @@ def _of_columnar(values: Any) -> Any:
     if (dtype.is_numeric() and not is_wide) or dtype.is_temporal() or dtype == narwhals.Array:
         return column.to_numpy()
     return np.fromiter(column.to_list(), object, len(column))
+
+
+def deep_copy(value: Kept) -> Kept:
+    if isinstance(value, pd.DataFrame):
+        table = value.copy()
+        for position, dtype in enumerate(table.dtypes):
+            if isinstance(dtype, pd.ArrowDtype):
+                table.isetitem(position, deep_copy(table.iloc[:, position]))
+        return cast(Kept, table)
+    if isinstance(value, pd.Series):
+        gathered = value.array.take(np.arange(len(value)))
+        return cast(Kept, pd.Series(gathered, value.index.copy(deep=True), name=value.name))
+    holds_objects = str(getattr(value, "dtype", "")) == "Object"  # which polars cannot pickle
+    if type(value).__module__.startswith(("polars", "pyarrow")) and not holds_objects:
+        return cast(Kept, pickle.loads(pickle.dumps(value)))  # noqa: S301 (written just now)
+    return copy(value)

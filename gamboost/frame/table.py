@@ -12,8 +12,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_merged
-from gamboost.frame.copies import owned
-from gamboost.frame.series import EXACT, columns_of, is_polars_numbers, length, ordinary
+from gamboost.frame.series import EXACT, columns_of, deep_copy, is_polars_numbers, length, ordinary
 
 
 class _Columnar(Protocol):
@@ -97,9 +96,9 @@ class Table:
         """A copy of the other columns. It shares no memory with arrays that the user may edit."""
         keys = [k for k in self._keys if str(k) not in names and str(k) not in self._repeated]
         if isinstance(self._data, pd.DataFrame):
-            return owned(self._data.loc[:, self._data.columns.isin(keys)])
+            return deep_copy(self._data.loc[:, self._data.columns.isin(keys)])
         columns = ((key, x) for key in keys if length(x := self._data[key]) is not None)
-        return {key: owned(ordinary(x) if is_polars_numbers(x) else x) for key, x in columns}
+        return {key: deep_copy(ordinary(x) if is_polars_numbers(x) else x) for key, x in columns}
 
     def read(self, names: Sequence[str]) -> tuple[dict[str, Column], dict[str, Clock]]:
         """Copies of some columns, and which of them count time."""

@@ -12,13 +12,12 @@ from gamboost.boosting.boost import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import iterations
 from gamboost.errors import one_of, warn
-from gamboost.families.base import has_own_loss
-from gamboost.families.continuous import Gaussian
+from gamboost.families.base import has_likelihood, has_own_loss
 from gamboost.fit.fit import Choice, Fit
 from gamboost.inference.hat import Hat
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
-from gamboost.resampling.cvrisk import farthest, is_falling, way_on
+from gamboost.resampling.cvrisk import end_advice, is_falling, last_iteration
 from gamboost.results import At, Ax, Figure, Mstop, Tabled, Tuned
 
 _FEW_TERMS, _ROWS_PER_TERM = 25, 10
@@ -77,7 +76,7 @@ def aic(
     extend: bool | int | None, at: Callable[[Choice, Mstop], Tuned],
 ) -> Criterion[Tuned]:  # fmt: skip
     family = problem.family
-    gaussian = isinstance(family, Gaussian)
+    gaussian = family.is_gaussian
     usual = "corrected" if gaussian else "classical"
     method = one_of("method", usual if method is None else method, _TITLES)
     if (method == "classical") == gaussian:
@@ -87,23 +86,22 @@ def aic(
     if k != 2 and method != "classical":
         raise ValueError(f'k belongs to method="classical", and not to {method!r}.')
     one_of("df", counting, ["trace", "actset"])
-    if has_own_loss(family):
+    if has_own_loss(family) and not has_likelihood(family):
         warn(f"aic() takes the loss of {family!r} for a negative log-likelihood. Prefer cvrisk().")
     elif family.conventions.counts_curvature and not (gaussian or family.is_likelihood):
         raise ValueError(f"aic() needs a likelihood, which {family!r} lacks. Use cvrisk().")
     # The trace ignores the search, so among many terms the minimum lies deep in the noise.
     terms = len(fit.structure.labels)
     is_crowded = extend is None and terms > max(_FEW_TERMS, problem.weights.sum() / _ROWS_PER_TERM)
-    cap = farthest(False if is_crowded else extend, len(fit.path), fit.structure.conventions)
+    cap = last_iteration(False if is_crowded else extend, len(fit.path), fit.structure.conventions)
     options: dict[str, Any] = {"method": method, "counting": counting, "k": k, "cap": cap}
     table, best = criterion_path(fit, problem, **options)
     if is_falling(table["value"].to_numpy(), best, len(table)):
         place = f"near the end, at iteration {best} of {len(table)}"
         place = f"at the last iteration, {best}" if best == len(table) else place
         way = "Among so many terms it overfits. Use cvrisk()."
-        warn(
-            f"The criterion is least {place}. {way if is_crowded else way_on(cap > len(fit.path))}"
-        )
+        way = way if is_crowded else end_advice(cap > len(fit.path))
+        warn(f"The criterion is least {place}. {way}")
     choice = Choice("aic", options=options | {"start": len(fit.path)})
     value, df = table.loc[best]
     return Criterion(table, method, float(value), best, float(df), partial(at, choice))

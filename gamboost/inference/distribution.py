@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn, Self, TypeAlias, cast
 
@@ -14,14 +15,14 @@ from gamboost.arrays import Array
 from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.errors import number, some, whole_number
-from gamboost.families.laws import class_values
+from gamboost.families.distributions import class_values, is_discrete
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
 from gamboost.frame.expression import title
 from gamboost.frame.layers import Cells
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
-from gamboost.inference.distribution_inputs import DistributionInputs
+from gamboost.inference.distribution_inputs import DistributionInputs, response_names
 from gamboost.plotting import centiles as centile_plot
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.resampling.schemes import Seed, generator
@@ -35,17 +36,23 @@ class Distribution(Result):
 
     Arguments broadcast against the rows, and results are arrays. An incomplete row gives NaN.
     Classes that are not numbers count as their positions, and may be given by name.
+    For a response of several columns, `[name]` is the marginal distribution of one.
     """
 
     _inputs: DistributionInputs
 
+    __iter__ = None  # indexing alone would make it iterable
+
+    def __getitem__(self, name: str) -> Self:
+        return replace(self, _inputs=self._inputs.of_column(name))
+
     def mean(self) -> Array:
         """The expected response. Where tails are too heavy for one, NaN or ∞, as in SciPy."""
-        return self._at(self._inputs.law.mean)
+        return self._at(self._inputs.frozen.mean)
 
     def var(self) -> Array:
         """The variance."""
-        return self._at(self._inputs.law.var)
+        return self._at(self._inputs.frozen.var)
 
     def std(self) -> Array:
         """The standard deviation."""
@@ -57,20 +64,20 @@ class Distribution(Result):
 
     def cdf(self, x: ArrayLike) -> Array:
         """P(y ≤ x)."""
-        return self._at(self._inputs.law.cdf, self._outcomes(x))
+        return self._at(self._inputs.frozen.cdf, self._outcomes(x))
 
     def sf(self, x: ArrayLike) -> Array:
         """P(y > x)."""
-        return self._at(self._inputs.law.sf, self._outcomes(x))
+        return self._at(self._inputs.frozen.sf, self._outcomes(x))
 
     def ppf(self, q: ArrayLike) -> Array:
         """The q quantile. For several in each row, give a column: `ppf([[0.1], [0.9]])`."""
-        return self._at(self._inputs.law.ppf, self._probabilities("q", q))
+        return self._at(self._inputs.frozen.ppf, self._probabilities("q", q))
 
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
         """The ends of a central prediction interval. One for counts covers at least this share."""
         tail = (1 - self._probabilities("confidence", confidence)) / 2
-        quantiles = partial(self._at, self._inputs.law.ppf)
+        quantiles = partial(self._at, self._inputs.frozen.ppf)
         return quantiles(tail), quantiles(1 - tail)
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Seed = None) -> Array:
@@ -79,7 +86,7 @@ class Distribution(Result):
         shape = (count,) if size is None else tuple(whole_number("size", n) for n in np.ravel(size))
         if count != 1 and shape[-1:] != (count,):
             raise ValueError(f"size must end with the number of rows, as in (100, {count}).")
-        draw = partial(self._inputs.law.rvs, size=shape, random_state=generator(random_state))
+        draw = partial(self._inputs.frozen.rvs, size=shape, random_state=generator(random_state))
         return self._at(draw)
 
     @property
@@ -104,6 +111,9 @@ class Distribution(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """Each row's mean, standard deviation, and three centiles. For counts, also P(0)."""
+        if self._inputs.is_joint:
+            names = response_names(self._inputs.fit.structure)
+            return pd.concat({name: self[name].to_frame() for name in names}, axis=1)
         table = {"mean": self.mean(), "std": self.std()}
         table |= {f"{percent}%": self.ppf(percent / 100) for percent in (5, 50, 95)}
         if self._is_discrete and not self._inputs.levels:
@@ -131,7 +141,7 @@ class Distribution(Result):
             raise ValueError("No row is complete, so there is nothing to plot.")
         panels = [self._centiles(name, levels) for name in names]
         named = [level for level in self._inputs.levels if isinstance(level, str)]
-        response = centile_plot.Response(title(structure.roles.response), self._is_discrete, named)
+        response = centile_plot.Response(self._name, self._is_discrete, named)
         return centile_plot.draw(panels, response, ax)
 
     def _index(self) -> pd.Index:
@@ -161,22 +171,28 @@ class Distribution(Result):
         return centile_plot.Centiles(curves, "", log, None)
 
     def _lines(self) -> list[str]:
-        response = title(self._inputs.fit.structure.roles.response)
-        lines = [f"The distribution of {response} in {len(self._inputs.rows)} row(s)"]
+        lines = [f"The distribution of {self._name} in {len(self._inputs.rows)} row(s)"]
         if any(isinstance(level, str) for level in self._inputs.levels):
             lines.append(f"Classes count from 0: {some(self._inputs.levels)}")
         return lines
 
     @property
+    def _name(self) -> str:
+        structure, column = self._inputs.fit.structure, self._inputs.column
+        return (
+            title(structure.roles.response) if column is None else response_names(structure)[column]
+        )
+
+    @property
     def _is_discrete(self) -> bool:
-        return hasattr(self._inputs.law, "logpmf")
+        return is_discrete(self._inputs.frozen)
 
     def _density(self, name: str, scale: Callable[[Array], Array] = lambda x: x) -> Density:
         """The log density of this name, as a function whose values `scale` transforms."""
-        if not hasattr(law := self._inputs.law, name):
+        if not hasattr(frozen := self._inputs.frozen, name):
             kind, letters = ("discrete", "pmf") if self._is_discrete else ("continuous", "pdf")
             raise AttributeError(f"This distribution is {kind}. Use {letters}() or log{letters}().")
-        return lambda x: scale(self._at(getattr(law, name), self._outcomes(x)))
+        return lambda x: scale(self._at(getattr(frozen, name), self._outcomes(x)))
 
     def _at(self, function: Callable[..., Array], *x: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -11,14 +11,12 @@ from gamboost.arrays import Array
 from gamboost.effects.linear_predictor import Offset
 from gamboost.effects.prediction.new_data import NewData, Profile, warn_of_extrapolation
 from gamboost.effects.prediction.tables import offset_for
-from gamboost.errors import whole_number
-from gamboost.families.base import weights_are_precisions
-from gamboost.families.binary import Binomial
-from gamboost.families.distributions import Law
-from gamboost.families.laws import law_of
+from gamboost.errors import one_of, some, whole_number
+from gamboost.families.base import Given, has_distribution, weights_are_precisions
+from gamboost.families.distributions import Frozen, marginals
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Level, Matrix
-from gamboost.frame.expression import Call, Expression, Name
+from gamboost.frame.expression import Call, Expression, Name, title
 from gamboost.frame.frame import Frame
 from gamboost.frame.weights import PerRow
 
@@ -33,6 +31,7 @@ class DistributionInputs:
     total_weight: float | None  # of the training rows
     precisions: Array | float  # 1 for a row of average weight
     known: Array | None = None  # the predictors, where the rows no longer hold their columns
+    column: int | None = None  # of a response that has several
     _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
     @property
@@ -65,14 +64,40 @@ class DistributionInputs:
         """A mask of the rows whose predictors or trials are unknown."""
         return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
 
-    @cached_property
-    def law(self) -> Law:
-        """The rows' distribution. `missing` rows get f = 0, or SciPy would draw from none."""
-        family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
-        f = np.where(self.missing, 0, self._predictors)
+    @property
+    def given(self) -> Given:
         trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
+        return Given(self.levels, trials, self.precisions, self.mean_loss)
+
+    @cached_property
+    def _marginals(self) -> list[Frozen]:
+        """One for each response column. `missing` rows get f = 0, or SciPy would draw from none."""
+        family = self.fit.structure.family.with_nuisance(self.fit.path.end.nuisance)
+        if family.has_baseline:
+            raise ValueError("CoxPH() leaves the distribution of the times open. Use survfit().")
+        if not has_distribution(family):
+            why = "its loss is no likelihood, or it does not define distribution(f)"
+            raise ValueError(f"{family!r} has no distribution: {why}.")
+        f = np.where(self.missing, 0, self._predictors)
         f = f.T if len(f) > 1 or family.per_class else f[0]
-        return law_of(family, f, replace(self, trials=trials))
+        return marginals(family.with_given(self.given).distribution(f))
+
+    @property
+    def is_joint(self) -> bool:
+        return self.column is None and len(self._marginals) > 1
+
+    @property
+    def frozen(self) -> Frozen:
+        """The rows' distribution, as SciPy has it."""
+        if self.is_joint:
+            names = response_names(self.fit.structure)
+            raise ValueError(f"Pick one of the columns {some(names)}, as in [{names[0]!r}].")
+        return self._marginals[self.column or 0]
+
+    def of_column(self, name: str) -> "DistributionInputs":
+        names = response_names(self.fit.structure)
+        column = names.index(one_of("The response's column", name, names))
+        return replace(self, known=self._predictors, column=column)
 
     def to_frame(self) -> pd.DataFrame:
         """All that is particular to each row: its predictors, and any trials and precisions."""
@@ -83,7 +108,7 @@ class DistributionInputs:
 
     def settle(self) -> None:
         """Read the rows now, so that faults show at once and later changes to them do not."""
-        _ = self.law
+        _ = self._marginals
         warn_of_extrapolation(self.rows.extrapolated)
 
     def profile(self, name: str) -> "DistributionInputs":
@@ -94,12 +119,25 @@ class DistributionInputs:
             for fit, x in zip(self.fit.each, self.offsets, strict=True)
         )
         trials = None if self.trials is None else np.floor(np.nanmedian(self.trials, keepdims=True))
-        return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0)
+        return replace(self, rows=rows, offsets=offsets, trials=trials, precisions=1.0, known=None)
 
 
 def _typical_offset(offset: Offset) -> Offset:
     by_class = np.ndim(offset) == 2
     return np.nanmedian(offset, axis=1, keepdims=True) if by_class else np.nanmedian(offset)
+
+
+def response_names(structure: Structure) -> list[str]:
+    """One for each column that has a distribution."""
+    response, count = structure.roles.response, structure.family.response_columns
+    if count > 1 and isinstance(response, Call) and len(response.args) == count:
+        return list(map(title, response.args))
+    numbered = [f"{title(response)}{k + 1}" for k in range(count)]
+    return (
+        list(structure.scope.matrices.get(title(response), numbered))
+        if count > 1
+        else [title(response)]
+    )
 
 
 def distribution_columns(structure: Structure) -> list[str]:
@@ -128,7 +166,7 @@ def precisions_in(fit: Fit, rows: NewData, trained: Array | None) -> Array | flo
 def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Array | None:
     """How many trials each row has, if the response counts successes. `trained` is its y."""
     family, response = fit.structure.family, fit.structure.roles.response
-    if not isinstance(family, Binomial):
+    if family.counts_trials is None:
         if given is not None:
             raise ValueError(f"trials goes with Binomial(), and not with {family!r}.")
         return None
@@ -138,7 +176,7 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
         return np.array([whole_number("trials", given)])
     is_matrix = isinstance(response, Name) and response.name in fit.structure.scope.matrices
     is_counted = trained is not None and trained.ndim == 2 and (trained.sum(axis=1) != 1).any()
-    if family.type != "glm" or not (_is_bound(response) or is_matrix or is_counted):
+    if not family.counts_trials or not (_is_bound(response) or is_matrix or is_counted):
         return None
     try:
         return _checked(rows.numbers(response, _row_sums)) if trained is None else trained.sum(1)

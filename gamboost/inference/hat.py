@@ -14,8 +14,7 @@ from scipy.sparse.linalg import aslinearoperator, spsolve
 
 from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import Family, has_information, has_own_loss
-from gamboost.families.continuous import Gaussian
+from gamboost.families.base import Family, has_information, has_own_loss, is_squared_error
 from gamboost.fit.fit import Fit
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import apply, full
@@ -27,7 +26,7 @@ _HatStep = tuple[int, Array, Array | None]  # the term; νTT', or its diagonal; 
 
 def takes_information(family: Family) -> bool:
     """Under gradient descent, as V. mboost has a V of its own for two families, and otherwise 1."""
-    has_own = type(family) is Gaussian or family.curvature(np.ones(1)) is not None
+    has_own = is_squared_error(family) or family.curvature(np.ones(1)) is not None
     is_needed = has_own_loss(family) or not has_own
     return family.conventions.counts_curvature and has_information(family) and is_needed
 
@@ -99,7 +98,7 @@ class Hat:
             if problem.renews(m):
                 now = self._roots_at(m)
                 changes = {term: _change(first[term].factor, now[term].factor) for term in first}
-            information = steepness * np.where(self._weights > 0, problem.information(loss)[0], 0)
+            information = steepness * np.where(self._weights > 0, loss.step_information()[0], 0)
             yield step.term, step.length * changes[step.term], information
             loss = loss.at((loss.f[0] + designs[step.term].dot(step.update),), step.nuisance)
 

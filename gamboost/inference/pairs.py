@@ -11,7 +11,8 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.base import Loss, has_information
+from gamboost.families.base import has_information
+from gamboost.families.loss import Loss
 from gamboost.frame.columns import Column, Factor, is_missing
 from gamboost.inference.bands.information import expected, scores
 from gamboost.jit.compile import kernel

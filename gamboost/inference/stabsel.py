@@ -14,7 +14,7 @@ from gamboost.errors import one_of, warn
 from gamboost.inference.error_bounds import ErrorBound, StabselParameters
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
-from gamboost.resampling.cvrisk import farthest
+from gamboost.resampling.cvrisk import last_iteration
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Deselect
 from gamboost.results import Ax, Figure, Result
@@ -88,7 +88,7 @@ def stabsel(
     labels = structure.labels
     among = range(len(labels)) if parameter is None else whole.predictors[parameter].terms
     # A fit goes on until it has its q terms, but a cycle ends with its mstops.
-    last = mstop if whole.is_cyclic else farthest(None, mstop, whole.conventions)
+    last = mstop if whole.is_cyclic else last_iteration(None, mstop, whole.conventions)
     q, cutoff, pfer = ErrorBound(assumption, len(labels), len(folds)).completed(*given)
     share = np.mean([np.mean(fold[problem.weights > 0] > 0) for fold in folds])
     if share > 0.55:

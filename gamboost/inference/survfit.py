@@ -1,4 +1,4 @@
-"""Survival curves: from a Cox model's baseline hazard, or from a law."""
+"""Survival curves: from a Cox model's baseline hazard, or from a distribution."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,9 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.errors import number, warn
-from gamboost.families.base import NO_NUISANCE, Family, has_own_loss
-from gamboost.families.distributions import Law
-from gamboost.families.laws import law_of_times
-from gamboost.families.lss.survival import FailureTimeLSS
-from gamboost.families.survival.cox import STOP, CoxPH, PartialLikelihood
-from gamboost.families.survival.parametric import FailureTime
+from gamboost.families.base import NO_NUISANCE, Family, has_distribution
+from gamboost.families.distributions import Frozen
+from gamboost.families.survival.cox import STOP, PartialLikelihood
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import as_numbers, read_column
 from gamboost.plotting import charts
@@ -94,36 +91,37 @@ class _Steps(NamedTuple):
 
 
 class _Smooth(NamedTuple):
-    law: Law
-    gaps: Array
+    distribution: Frozen
+    missing: Array  # a mask of the curves whose rows have missing values
 
     @np.errstate(all="ignore")
     def at(self, times: Array) -> Array:
-        return np.where(self.gaps, np.nan, self.law.sf(times[:, None]))
+        return np.where(self.missing, np.nan, self.distribution.sf(times[:, None]))
 
     def some_at(self, times: Array, curves: Array) -> Array:
         return self.at(times)[:, curves]
 
     def median(self) -> Array:
-        return np.where(self.gaps, np.nan, self.law.ppf(np.array(0.5)))
+        times = self.distribution.ppf(np.array(0.5))
+        return np.where(self.missing | np.isinf(times), np.nan, times)
 
     @np.errstate(all="ignore")
     def area(self, until: float) -> Array:
         """On the log scale, and in each curve's own unit, so that one accuracy suits all."""
-        if not len(self.gaps):
+        if not len(self.missing):
             return np.zeros(0)
-        units = np.minimum(self.law.ppf(np.array(0.5)), until)
+        units = np.minimum(self.distribution.ppf(np.array(0.5)), until)
         limits = np.log(units.min()) - 30, np.log(until)
 
         def height(log_time: float) -> Array:
-            return self.law.sf(np.exp(log_time)) * np.exp(log_time) / units
+            return self.distribution.sf(np.exp(log_time)) * np.exp(log_time) / units
 
-        # The limit is met only in the far tail of the log-logistic law, which is rounding noise.
+        # The limit is met only in the far tail of the log-logistic, which is rounding noise.
         areas = scipy.integrate.quad_vec(height, *limits, epsrel=1e-9, norm="max", limit=200)[0]
-        return np.where(self.gaps, np.nan, areas * units)
+        return np.where(self.missing, np.nan, areas * units)
 
     def check(self, time: float) -> None:
-        """A law holds at all times."""
+        """A distribution holds at all times."""
 
 
 class SurvivalCurves(Result):
@@ -138,7 +136,7 @@ class SurvivalCurves(Result):
         return self._table(self._times)
 
     def median(self) -> pd.Series:
-        """The time at which each curve first reaches ½, or NaN if a Cox curve never does."""
+        """The time at which each curve first reaches ½, or NaN if it never does."""
         return pd.Series(self._curves.median(), self._names, name="median")
 
     def restricted_mean(self, t: float) -> pd.Series:
@@ -177,9 +175,9 @@ class SurvivalCurves(Result):
 
 
 def require_curves(family: Family) -> None:
-    is_parametric = isinstance(family, FailureTime | FailureTimeLSS) and not has_own_loss(family)
-    if not (is_parametric or isinstance(family, CoxPH)):
-        raise ValueError(f"survfit() needs CoxPH(), or a law such as Weibull(), not {family!r}.")
+    if not (family.has_baseline or (family.is_censored and has_distribution(family))):
+        needs = "CoxPH(), or a distribution such as Weibull()"
+        raise ValueError(f"survfit() needs {needs}, not {family!r}.")
 
 
 def cox_curves(
@@ -187,7 +185,6 @@ def cox_curves(
 ) -> SurvivalCurves:
     """Without predictions, a curve for each stratum at its mean of the fitted values."""
     y, w, strata = problem.y, problem.weights, problem.structure.roles.strata
-    assert isinstance(problem.family, CoxPH)
     likelihood = PartialLikelihood(problem.family, y, w).at((fitted,), NO_NUISANCE)
     sets, jumps, names = likelihood.sets, likelihood.jumps(), rows.index
     labels = ["average"] if strata is None else problem.sample.frame.sorted_labels(strata)
@@ -224,12 +221,14 @@ def parametric_curves(
         weights = problem.weights if problem else None
         f, names = np.average(f, 0, weights, keepdims=True), pd.Index(["average"])
     family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
-    assert isinstance(family, FailureTime | FailureTimeLSS)
-    law, gaps = law_of_times(family, np.nan_to_num(f)), np.isnan(f if f.ndim == 1 else f.sum(1))
+    distribution = family.distribution(np.nan_to_num(f))
     if times is None:
-        last = np.exp(problem.y[:, 0]) if problem else law.ppf(np.array(0.9))
+        last = family.observed(problem.y) if problem else distribution.ppf(np.array(0.9))
+        if not np.isfinite(last).all():
+            raise ValueError("A curve never falls to 0.1, and so has no natural end. Give times=.")
         times = np.linspace(0, last.max(initial=0), 101)
-    return SurvivalCurves(_Smooth(law, gaps), _checked(times), names)
+    missing = np.isnan(f if f.ndim == 1 else f.sum(1))
+    return SurvivalCurves(_Smooth(distribution, missing), _checked(times), names)
 
 
 def _checked(times: ArrayLike) -> Array:

@@ -1,5 +1,6 @@
 """How kernels are compiled and called, and the operations that several of them share."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -8,16 +9,17 @@ from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, typeof, types
+from numba import config, njit, typeof, types
 from numba.core.cgutils import unpack_tuple
 from numba.core.compiler import Compiler
-from numba.extending import is_jitted, register_jitable
+from numba.extending import is_jitted, overload
 from numba.np.arrayobj import populate_array
 
 from gamboost.arrays import Array
 from gamboost.jit.cache import KernelCache
-from gamboost.jit.intrinsics import PLAIN_PYTHON, Code, Function, primitive
+from gamboost.jit.intrinsics import Code, Function, primitive
 
+PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
 _PATIENCE = 1.0  # seconds
 _COMPILING = "gamboost is compiling its kernels, which takes a few seconds. They are then cached."
 _entries: dict[object, object] = {}  # of `direct` and `fixed`
@@ -50,17 +52,19 @@ class _Disjoint(_Announcing):
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False,
-    "no_cfunc_wrapper": True, "pipeline_class": _Announcing,
+    "no_cfunc_wrapper": True,
 }  # fmt: skip
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
+_INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, disjoint: bool = False) -> Function:
     """Compile on first use. Sums may be reordered, so that they vectorise.
 
     A kernel cannot allocate arrays. In return it counts no references, and compiles sooner.
+    `disjoint` promises that no array which it writes overlaps another argument.
     """
-    return cast(Function, _compiler(function, _OPTIONS))
+    pipeline = _Disjoint if disjoint else _Announcing
+    return cast(Function, _compiler(function, _OPTIONS | {"pipeline_class": pipeline}))
 
 
 def inner(function: Function) -> Function:
@@ -68,11 +72,31 @@ def inner(function: Function) -> Function:
 
     It must not write to memory that it also reaches through another argument.
     """
-    return function if PLAIN_PYTHON else cast(Function, register_jitable(**_INNER)(function))
+    overload(_named_by_closure(function), _INNER, strict=False)(lambda *_: function)
+    return function
+
+
+def inlined(function: Function, in_kernels: Callable[..., object] | None = None) -> Function:
+    """Kernels write this function, or else `in_kernels`, into their loops, which then vectorise."""
+    body = _named_by_closure(in_kernels or function)
+    overload(function, _INNER | {"forceinline": True}, strict=False)(lambda *_: body)
+    return function
+
+
+def _named_by_closure(function: Function) -> Function:
+    """Machine code and the cache go by a function's name, which all its closures share."""
+    if function.__closure__ and not function.__qualname__.endswith("_closure"):
+        values = [cell.cell_contents for cell in function.__closure__]
+        names = [
+            (x.__module__, x.__qualname__, x.__code__.co_firstlineno) if callable(x) else x
+            for x in values
+        ]
+        function.__qualname__ += f"_{hashlib.sha256(repr(names).encode()).hexdigest()[:12]}_closure"
+    return function
 
 
 def _compiler(function: Callable[..., object], options: Mapping[str, Any]) -> Any:
-    compiled: Any = njit(**options)(function)
+    compiled: Any = njit(**options)(_named_by_closure(function))
     if not PLAIN_PYTHON:
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled._cache = KernelCache(function, options is _INNER)

@@ -1,17 +1,24 @@
-"""exp, log, arctan and the normal law for kernels, to 14 digits. The C library's take one number at
-a time, and would cost more than all the rest of an iteration. These series vectorise."""
+"""Functions that take arrays in Python, and single numbers in a kernel.
+
+Python gets NumPy's or SciPy's. Kernels get a series that is good to 14 digits. It vectorises, where
+the C library's function would cost more than all the rest of an iteration.
+"""
 
 import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
+import scipy
 from llvmlite import ir
 from numba import types
 from numpy.polynomial import chebyshev
 
 from gamboost.arrays import Array
-from gamboost.jit.compile import inner
-from gamboost.jit.intrinsics import Code, primitive
+from gamboost.jit.compile import inlined
+from gamboost.jit.intrinsics import Code, Function, primitive
 
+Real: TypeAlias = Any  # a number or an array
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
 _ATANH = tuple(2 / k for k in range(19, 0, -2))
@@ -28,6 +35,7 @@ _PLACES = chebyshev.chebpts1(18)
 _MILLS = tuple(
     chebyshev.cheb2poly(chebyshev.chebfit(_PLACES, _mills_ratios(_PLACES), 17))[::-1].tolist()
 )
+_FAR_MILLS = tuple((-1.0) ** k * math.prod(range(1, 2 * k, 2)) for k in range(19, -1, -1))
 
 
 def _horner(code: Code) -> ir.Value:
@@ -71,63 +79,122 @@ def exponent(x: float) -> float:
     return math.frexp(x)[1] - 1.0
 
 
-@inner
+def _first_unless(comparison: str) -> Callable[[Code], ir.Value]:
+    """The second number if it compares so with the first, of which a NaN therefore stays."""
+
+    def write(code: Code) -> ir.Value:
+        first, second = code.real(0), code.real(1)
+        is_second = code.builder.fcmp_ordered(comparison, second, first)
+        return code.builder.select(is_second, second, first)
+
+    return write
+
+
+@primitive(types.float64, _first_unless("<"))
+def minimum(x: Real, most: Real) -> Real:
+    return np.minimum(x, most)
+
+
+@primitive(types.float64, _first_unless(">"))
+def maximum(x: Real, least: Real) -> Real:
+    return np.maximum(x, least)
+
+
+@primitive(types.float64, lambda x: x.builder.select(x.values[0], x.real(1), x.real(2)))
+def where(condition: Real, then: Real, otherwise: Real) -> Real:
+    return np.where(condition, then, otherwise)
+
+
+def _in_python(plain: Callable[[Real], Real]) -> Callable[[Function], Callable[[Real], Real]]:
+    """The decorated series serves kernels, and `plain` serves Python."""
+    return lambda series: inlined(plain, series)
+
+
+@inlined
 def _pade(x: float) -> tuple[float, float, float]:
-    """exp x = scale · (even + odd)/(even − odd), for x from −708 to 710."""
+    """Returns scale, even and odd, where exp x = scale · (even + odd)/(even − odd).
+
+    For x from −708 to 710. Where several functions need this of one x, the compiler shares it.
+    """
     k = np.floor(x * (1 / LOG_2) + 0.5)
     r = x - k * LOG_2
     return power_of_two(k), polynomial(_PADE_EVEN, r * r), r * polynomial(_PADE_ODD, r * r)
 
 
-@inner
-def exp_as_ratio(x: float) -> tuple[float, float]:
-    """The caller may have to divide anyway."""
-    scale, even, odd = _pade(x)
-    return (even + odd) * scale, even - odd
-
-
-@inner
+@_in_python(lambda x: np.exp(x))
 def exp(x: float) -> float:
-    above, below = exp_as_ratio(x)
-    return above / below
+    scale, even, odd = _pade(minimum(maximum(x, -708.0), 710.0))
+    return (even + odd) * scale / (even - odd)
 
 
-@inner
+@_in_python(lambda x: np.expm1(x))
 def expm1(x: float) -> float:
-    scale, even, odd = _pade(x)
-    return (2 * odd if scale == 1 else (even + odd) * scale - (even - odd)) / (even - odd)
+    scale, even, odd = _pade(minimum(maximum(x, -708.0), 710.0))
+    return where(scale == 1, 2 * odd, (even + odd) * scale - (even - odd)) / (even - odd)
 
 
-@inner
-def log_of_ratio(s: float) -> float:
+@inlined
+def _log_of_ratio(s: float) -> float:
     """log (1 + s)/(1 − s), for a ratio between 1/√2 and √2."""
     return s * polynomial(_ATANH, s * s)
 
 
-@inner
+@_in_python(lambda x: np.log(x))
 def log(x: float) -> float:
     """For x from 1e-300 to 1e300."""
     k = exponent(ROOT_2 * x)
     near_one = x * power_of_two(-k)
-    return k * LOG_2 + log_of_ratio((near_one - 1) / (near_one + 1))
+    return k * LOG_2 + _log_of_ratio((near_one - 1) / (near_one + 1))
 
 
-@inner
+@_in_python(lambda x: np.log1p(x))
 def log1p(x: float) -> float:
     k = exponent(ROOT_2 * (1 + x))
-    excess = (1 + x) * power_of_two(-k) - 1 if k else x
-    return k * LOG_2 + log_of_ratio(excess / (2 + excess))
+    excess = where(k == 0, x, (1 + x) * power_of_two(-k) - 1)
+    return k * LOG_2 + _log_of_ratio(excess / (2 + excess))
 
 
-@inner
-def angle(opposite: float, adjacent: float) -> float:
-    """The arc tangent of a ratio from 0 to 1."""
-    turn = 1.0 if opposite > (ROOT_2 - 1) * adjacent else 0.0  # back by 45°
+@inlined
+def _odds(x: float) -> tuple[float, float]:
+    """Two numbers whose ratio is exp(−|x|)."""
+    scale, even, odd = _pade(maximum(-abs(x), -708.0))
+    return (even + odd) * scale, even - odd
+
+
+@_in_python(lambda x: scipy.special.expit(x))
+def expit(x: float) -> float:
+    rare, common = _odds(x)
+    return where(x > 0, common, rare) * (1 / (rare + common))
+
+
+@_in_python(lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
+def softplus(x: float) -> float:
+    """log(1 + exp x)."""
+    rare, common = _odds(x)
+    half = where(rare > (ROOT_2 - 1) * common, 1.0, 0.0)
+    rest = _log_of_ratio((rare - half * common) / (rare + (2 + half) * common))
+    return maximum(x, 0.0) + (half * LOG_2 + rest)
+
+
+@_in_python(lambda x: np.arctan2(1, x) / np.pi)
+def cauchy_tail(x: float) -> float:
+    """The probability above x ≥ 0."""
+    opposite, adjacent = minimum(x, 1.0), maximum(x, 1.0)
+    turn = where(opposite > (ROOT_2 - 1) * adjacent, 1.0, 0.0)  # back by 45°
     t = (opposite - turn * adjacent) / (adjacent + turn * opposite)
-    return turn * math.pi / 4 + t * polynomial(_ATAN, t * t)
+    share = turn / 4 + t * polynomial(_ATAN, t * t) * (1 / math.pi)
+    return where(x > 1, share, 0.5 - share)
 
 
-@inner
-def mills_ratio(x: float) -> float:
-    """The normal law's upper tail over its density, for x from 0 to 9."""
+@_in_python(lambda x: ROOT_2PI / 2 * scipy.special.erfcx(x / ROOT_2))
+def near_mills_ratio(x: float) -> float:
+    """The normal distribution's upper tail over its density, for x from 0 to 9."""
     return polynomial(_MILLS, (x - 2.25) / (2.25 + x / 2))
+
+
+@_in_python(lambda x: near_mills_ratio(x))
+def mills_ratio(x: float) -> float:
+    """The same for any x ≥ 0."""
+    inverse = 1 / maximum(x, 9.0)
+    far = inverse * polynomial(_FAR_MILLS, inverse * inverse)
+    return where(x > 9, far, near_mills_ratio(minimum(x, 9.0)))

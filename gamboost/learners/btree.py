@@ -57,9 +57,9 @@ def btree(
     every = variables if by is None else (*variables, as_variable(by))
 
     def build(context: Context) -> Basis:
-        each = [context.with_all((variable,)) for variable in every]
+        each = [context.complete_in((variable,)) for variable in every]
         parts = [_part(own, variable) for own, variable in zip(each, every, strict=True)]
-        has_missing = context.frame.scope.saw_gaps(variables)
+        has_missing = context.frame.scope.had_missing(variables)
         if not has_missing and all(map(context.is_constant, variables)):
             return context.inert(variables[0], every)
         if by is not None and not _applies(parts[-1], context.frame).any():
@@ -162,7 +162,7 @@ def _part(context: Context, variable: Expression) -> Numbers | Indicators:
 
 def _levels_and_fill(context: Context, part: Numbers | Indicators) -> tuple[int, float]:
     """The number of unordered levels, and the missing value's code: a new level, or the lowest."""
-    has_missing = context.frame.scope.saw_gaps([part.variable])
+    has_missing = context.frame.scope.had_missing([part.variable])
     if isinstance(part, Indicators) and not context.frame.factor(part.variable).ordered:
         return len(part.levels) + has_missing, len(part.levels)
     values = _values(part, context.frame) if has_missing else np.zeros(0)
@@ -170,7 +170,10 @@ def _levels_and_fill(context: Context, part: Numbers | Indicators) -> tuple[int,
 
 
 def _values(part: Numbers | Indicators, frame: Frame, fill: float = np.nan) -> Array:
-    if frame.scope.saw_gaps([part.variable]) and (missing := frame.gaps([part.variable])).any():
+    if (
+        frame.scope.had_missing([part.variable])
+        and (missing := frame.missing_rows([part.variable])).any()
+    ):
         values = np.full(len(frame), fill, float)
         if not missing.all():
             values[~missing] = _values(part, frame.take(np.flatnonzero(~missing)))

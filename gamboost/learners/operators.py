@@ -115,7 +115,7 @@ def _product(slow: Basis, fast: Basis, slow_rows: Context, fast_rows: Context) -
         fast.constraint and fast.constraint.across(_extreme_rows(slow, slow_rows), is_slow=False),
     ])  # fmt: skip
     df = math.prod(x.df or 1 for x in (slow, fast))
-    if constraint or (slow_rows.conventions.room_to_bend and df <= penalty.nullity):
+    if constraint or (slow_rows.conventions.df_per_curve and df <= penalty.nullity):
         # As with `by`, each level or slope of an unpenalised term gets the curve's df.
         df *= math.prod(x.width for x in (slow, fast) if not (x.df or x.lambda_))
     encoder = Product((slow.encoder, fast.encoder))

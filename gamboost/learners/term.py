@@ -51,9 +51,9 @@ class Context(NamedTuple):
     def warn(self, message: str) -> None:
         warn(f"{self.call}: {message}")
 
-    def with_all(self, variables: Variables) -> "Context":
+    def complete_in(self, variables: Variables) -> "Context":
         """The context on the rows in which none of some variables is missing."""
-        if not self.frame.scope.saw_gaps(variables):
+        if not self.frame.scope.had_missing(variables):
             return self
         rows = self.frame.known(variables)
         return self.on(self.frame.take(rows), self.weights[rows])
@@ -117,9 +117,9 @@ class Term:
             raise FormulaError(f"{self.call}: {error}", self.call.place) from error
 
     def _built(self, context: Context) -> Basis | list[Basis]:
-        if self.handles_missing or not context.frame.scope.saw_gaps(self.variables):
+        if self.handles_missing or not context.frame.scope.had_missing(self.variables):
             return self.build(context)
-        if not len((context := context.with_all(self.variables)).frame):
+        if not len((context := context.complete_in(self.variables)).frame):
             context.warn("No row has all its variables, so the term is never selected.")
             return Basis.inert(self.variables)
         if all(map(context.is_constant, self.variables)):

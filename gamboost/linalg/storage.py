@@ -250,19 +250,19 @@ def sum_rows(columns: Array, values: Array, vector: Array, sums: Array) -> None:
 def sum_cubics(cells: Array, t: Array, vector: Array, width: int, sums: Array) -> None:
     """Each cell has four sets of sums, so that neighbouring rows do not wait for each other.
     They lie in `sums` after its first `width`, from the start of a cache line."""
-    lanes = view(sums, width + (-int(np.int64(sums.ctypes.data)) // 8 - width) % 8, (4 * width,))
+    partial = view(sums, width + (-int(np.int64(sums.ctypes.data)) // 8 - width) % 8, (4 * width,))
     for i in range(0, vector.size - 3, 4):
         own, x, v = view(cells, i, (4,)), load(t, i), load(vector, i)
         rows = transposed(v, v * x, v * (x * x), v * x * (x * x))
         for k in range(4):
             at = 16 * int(own[k]) + 4 * k
-            store(lanes, at, load(lanes, at) + rows[k])
+            store(partial, at, load(partial, at) + rows[k])
     for i in range(vector.size - vector.size % 4, vector.size):
         powers = four(1.0, t[i], t[i] * t[i], t[i] * t[i] * t[i])
         at = 16 * int(cells[i])
-        store(lanes, at, load(lanes, at) + alike(vector[i]) * powers)
+        store(partial, at, load(partial, at) + alike(vector[i]) * powers)
     for at in range(0, 4 * width, 4):
-        store(sums, at // 16 * 4, load(sums, at // 16 * 4) + load(lanes, at))
+        store(sums, at // 16 * 4, load(sums, at // 16 * 4) + load(partial, at))
 
 
 @kernel

@@ -22,7 +22,7 @@ SPARE_CORES = ContextVar("spare cores", default=True)  # not so for a refit, whi
 _MOST_THREADS = 4
 
 
-def share_out(job: Callable[[int], None], items: Sequence[int], is_long: bool) -> None:
+def run_in_threads(job: Callable[[int], None], items: Sequence[int], is_long: bool) -> None:
     """Do jobs that release the GIL, and do not depend on each other."""
 
     def work() -> None:

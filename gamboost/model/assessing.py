@@ -15,11 +15,11 @@ from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.which import Part, by_parameter, one_part
 from gamboost.errors import number, one_of, whole_number
-from gamboost.families.base import has_own_loss
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Data
 from gamboost.frame.weights import PerRow
 from gamboost.inference.aic import Criterion, aic
+from gamboost.inference.distribution_inputs import response_names
 from gamboost.inference.hat import Hat
 from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
@@ -101,12 +101,11 @@ class Assessing(Core):
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
-            inputs = self._inputs(rows, None, None)
-            values = residuals(type, loss, inputs, generator(seed))
-            return (
-                pd.Series(values, rows.index)
-                if values.ndim == 1
-                else pd.DataFrame(values, rows.index, inputs.levels)
+            values = residuals(type, loss, self._inputs(rows, None, None).given, generator(seed))
+            if values.ndim == 1:
+                return pd.Series(values, rows.index)
+            return pd.DataFrame(
+                values, rows.index, self._structure.levels or response_names(self._structure)
             )
 
         def read(part: Part) -> Labelled:
@@ -185,15 +184,12 @@ class Assessing(Core):
         placed[:, every.searchsorted(used)] = diagonal.reshape(-1, len(used))
         return labelled(placed, self._rows(None).index, hat.structure.classes)
 
+    @numerics()
     def loglik(self) -> float:
         """The log-likelihood at mstop, for a family that has one.
 
         >>> round(model.loglik())
         -194
         """
-        problem = self._trained()
-        if has_own_loss(self.family):
-            raise ValueError(f"The loss of {self.family!r} is not known to be a log-likelihood.")
-        return self.family.log_likelihood(
-            problem.y, problem.weights, float(self._fit.path.risk[-1])
-        )
+        loss = self._trained().in_bag().loss(self._fit.path.end)
+        return loss.family.log_likelihood(loss)

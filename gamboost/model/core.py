@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.boosting.descent import frees_the_gil
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.strategy import choose_strategy
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.prediction import tables
 from gamboost.effects.prediction.new_data import NewData
@@ -21,7 +21,7 @@ from gamboost.errors import number, one_of, whole_number
 from gamboost.families.base import Family
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.path import Estimate
-from gamboost.frame.reading import Idle, Sample
+from gamboost.frame.reading import Sample, ZeroWeights
 from gamboost.frame.weights import PerRow
 from gamboost.inference.bands.band import RefitBand, Refits
 from gamboost.inference.distribution_inputs import DistributionInputs, precisions_in, trials_in
@@ -229,7 +229,11 @@ class Core:
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         progress = self._pool.progress if progress is None else progress
-        return Workers(n_jobs, progress, self._pool.pace, frees_the_gil(self._trained()))
+        if (threads := self._pool.threads) is None:  # the fit was not made here
+            threads = choose_strategy(
+                self._trained().sharing(), 0, len(self._fit.path)
+            ).frees_the_gil
+        return Workers(n_jobs, progress, self._pool.pace, threads)
 
 
 def with_idle_rows(problem: Problem, estimate: Estimate, averages: AverageEffects) -> Problem:
@@ -240,7 +244,7 @@ def with_idle_rows(problem: Problem, estimate: Estimate, averages: AverageEffect
     data = tuple(call.matrix(sample).values()) if structure.from_matrix else call.table(sample)
     given = source.weights, source.offset, source.objects
     try:
-        whole = later_problem(structure, data, *given, averages, Idle.BACK)
+        whole = later_problem(structure, data, *given, averages, ZeroWeights.RESTORED)
         whole.predictors(estimate)
     except ValueError:
         return problem

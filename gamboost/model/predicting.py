@@ -23,7 +23,6 @@ from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
 from gamboost.effects.which import Part, Which, by_parameter, one_part
 from gamboost.errors import one_of
-from gamboost.families.survival.cox import CoxPH
 from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
@@ -154,7 +153,7 @@ class Predicting(Core):
 
         It takes the fitted parameters as known. `newdata`, `offset` and `unseen` are those of
         `predict`, so a raster gives rasters. `trials`, for `Binomial`, are by default those of the
-        response's `cbind`, or else one.
+        response's `cbind`, or else one. For a response of several columns, index the result by one.
 
         >>> lower, upper = model.distribution(bodyfat.head(1)).interval(0.9)
         >>> lower.round().tolist(), upper.round().tolist()
@@ -220,7 +219,7 @@ class Predicting(Core):
         if self._layers(newdata, {}):
             raise ValueError("survfit() takes a table. Give a raster's cells as its rows.")
         predict = partial(self.predict, newdata, offset=offset, unseen=unseen)
-        if isinstance(self._structure.family, CoxPH):
+        if self._structure.family.has_baseline:
             f = None if newdata is None else np.asarray(predict())
             (fitted,) = self._trained().predictors(self._fit.path.end)
             return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)

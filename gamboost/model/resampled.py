@@ -18,10 +18,15 @@ from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, inter
 from gamboost.inference.error_bounds import sampling
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.model.core import Core
-from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk, farthest, scoring
+from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk, last_iteration, scoring
 from gamboost.resampling.cyclic import Grid
-from gamboost.resampling.episodes import require_independent_rows
-from gamboost.resampling.folds import Folds, check_coverage, cv, default_folds
+from gamboost.resampling.folds import (
+    Folds,
+    check_coverage,
+    cv,
+    default_folds,
+    require_independent_rows,
+)
 from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed
@@ -106,14 +111,14 @@ class Resampled(Core):
     ) -> CVRisk[Self]:  # fmt: skip
         entries, tune = self._tuning(grid)
         extend = False if extend is None and grid is not None else extend
-        cap = farthest(extend, int(entries.max()), self._structure.conventions)
+        cap = last_iteration(extend, int(entries.max()), self._structure.conventions)
         options = {"grouped": grouped, "grid": entries, "cap": cap}
         at = partial(self._at, Choice("cvrisk", options=options, rows=splits))
         procedure = Procedure.of(self._fit, self._trained(), splits)
         own = self._deselected_in(splits, procedure, workers)
         result = tune(procedure.problem, own, **options, at=at, workers=workers, able=scoring)
-        if result._doubt:
-            warn(result._doubt)
+        if result._warning:
+            warn(result._warning)
         return result
 
     def _deselected_in(

@@ -12,7 +12,7 @@ from gamboost.boosting.boost import boost, held_out_risk
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import Conventions
 from gamboost.errors import some, warn, whole_number
-from gamboost.families.base import Family, OnPairs
+from gamboost.families.base import Family
 from gamboost.fit.path import Estimate
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
@@ -32,7 +32,7 @@ class CVRisk(Result, Generic[Tuned]):
     grid: Array
     _shares: Array  # how much each fold counts
     _at: At[Tuned]
-    _doubt: str  # what to warn of
+    _warning: str  # what to warn of
 
     @property
     def mstop(self) -> int:
@@ -121,7 +121,7 @@ def is_falling(values: Array, best: int, end: int, first: int = 0) -> bool:
     return near_the_end(best, end, first) and not at_rest
 
 
-def way_on(was_extended: bool) -> str:
+def end_advice(was_extended: bool) -> str:
     """The advice for a minimum at the end of the grid."""
     return f"{'Give extend a higher limit' if was_extended else 'Use extend=True'}, or raise nu."
 
@@ -129,7 +129,7 @@ def way_on(was_extended: bool) -> str:
 def scores(risk: Array, family: Family) -> Array:
     """A mask of the folds whose risks say anything. A loss on pairs is flat without a pair."""
     with np.errstate(invalid="ignore"):
-        flat = (np.ptp(risk, axis=1) < 1e-12) & isinstance(family, OnPairs) & (risk.shape[1] > 1)
+        flat = (np.ptp(risk, axis=1) < 1e-12) & family.on_pairs & (risk.shape[1] > 1)
     return np.isfinite(risk).any(axis=1) & ~flat
 
 
@@ -141,7 +141,7 @@ def fold_risk(
     fold, held_out = split.problems(problem)
     if not resumable:
         return held_out_risk(fold, count, held_out), None
-    fit, risk = boost(fold, count, start, held_out=held_out)
+    fit, risk, _ = boost(fold, count, start, held_out=held_out)
     return risk, fit.path.end
 
 
@@ -168,7 +168,7 @@ def cvrisk(
     risk, starts = run(end, [None] * len(splits))
     shares = fold_shares(splits, problem.weights, grouped) * able(risk, problem.family)
     if not shares.any():
-        raise ValueError(f"No fold can score the model. {why_not(problem.family)}")
+        raise ValueError(f"No fold can score the model. {unscorable(problem.family)}")
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
     while end + spacing <= cap and falls():
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing
@@ -185,7 +185,7 @@ def cvrisk(
         best = grid[least(risk[:, grid], shares)]
         place = f"near the end of the grid, at iteration {best} of {end}"
         place = f"at the end of the grid, iteration {end}" if best == end else place
-        warning = f"The risk is least {place}. {way_on(may_extend)}"
+        warning = f"The risk is least {place}. {end_advice(may_extend)}"
     return CVRisk(risk[:, grid], grid, shares, at, warning)
 
 
@@ -198,7 +198,7 @@ def require_held_out_rows(problem: Problem, splits: list[Split]) -> None:
             )
 
 
-def farthest(extend: int | None, end: int, conventions: Conventions) -> int:
+def last_iteration(extend: int | None, end: int, conventions: Conventions) -> int:
     """The last iteration that tuning may go on to."""
     if extend is None:
         extend = conventions.extends_path
@@ -211,16 +211,16 @@ def scoring(risk: Array, family: Family) -> Array:
     """As `scores`, with a warning if a few folds cannot score, and an error if half cannot."""
     able = scores(risk, family)
     if unable := np.flatnonzero(~able).tolist():
-        message = f"Fold {some(unable)} of {len(able)} cannot score the model. {why_not(family)}"
+        message = f"Fold {some(unable)} of {len(able)} cannot score the model. {unscorable(family)}"
         if 2 * len(unable) >= len(able):
             raise ValueError(f"{message} Use fewer folds, or strata=.")
         warn(f"{message} Such folds are left out. Use fewer folds, or strata=.")
     return able
 
 
-def why_not(family: Family) -> str:
+def unscorable(family: Family) -> str:
     """The reason why some rows cannot score a model of this family."""
-    if isinstance(family, OnPairs):
+    if family.on_pairs:
         return f"{family!r} needs several held-out rows, with both classes or with events."
     return "The held-out risk is not finite."
 

@@ -122,7 +122,7 @@ def cyclic_risk(
         if not may_extend or not (extensible := [k for k in open_ends if grid[:, k].max() < cap]):
             ends = " and ".join(f"{names[k]} = {grid[:, k].max()}" for k in open_ends)
             warning = (
-                f"The risk is least at the end of the grid, {ends}. {cvrisk.way_on(may_extend)}"
+                f"The risk is least at the end of the grid, {ends}. {cvrisk.end_advice(may_extend)}"
             )
             break
         further = _beyond(grid, extensible[0], cap)

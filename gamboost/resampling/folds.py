@@ -1,4 +1,4 @@
-"""`cv()`: weight vectors that replace a model's weights."""
+"""`cv()`: weight vectors that replace a model's weights, and the groups that they keep whole."""
 
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
@@ -12,13 +12,13 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import DEFAULT
 from gamboost.errors import number, one_of, warn, whole_number
-from gamboost.frame.columns import read_numbers
+from gamboost.frame.columns import as_numbers, read_numbers
+from gamboost.frame.frame import require_finite
 from gamboost.frame.reading import Sample
-from gamboost.frame.weights import PerRow, check_weights
+from gamboost.frame.weights import PerRow, check_weights, per_row
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Look
 from gamboost.plotting.maps import fold_map
-from gamboost.resampling.episodes import require_independent_rows
 from gamboost.resampling.row_values import Coordinates, label_codes, read_places
 from gamboost.resampling.schemes import Seed, Units, generator
 from gamboost.results import Ax, Figure, Result
@@ -195,3 +195,42 @@ def _sample_of(model: HasSample | ArrayLike) -> Sample:
     weights = read_numbers(model, "weights")
     check_weights(weights)
     return Sample.of_weights(weights, model.index if isinstance(model, pd.Series) else None)
+
+
+def require_independent_rows(problem: Problem) -> None:
+    """Refuse rows that start where another stops: only the analyst knows their subjects."""
+    y = problem.y
+    if count := problem.family.episodes(y):
+        raise ValueError(
+            f"{count} row(s) start where another stops, and may be episodes of one subject. "
+            'Name the subjects with groups=, as in gb.cv(model, groups="id"). If each row is '
+            f"a subject, give groups=range({len(y)})."
+        )
+
+
+def spatial_blocks(x: PerRow, y: PerRow, n: int = 5, *, size: float | None = None) -> pd.Series:
+    """Number the cells of a grid over two coordinates, for use as `groups=`.
+
+    The grid has n × n cells, or square cells with sides of `size`. A row without coordinates
+    gets a missing value.
+
+    >>> gb.spatial_blocks([0, 1, 9, 10], [0, 1, 0, 10], n=2).tolist()
+    [0, 0, 1, 2]
+    """
+    first = read_numbers(x, "x")
+    index = x.index if isinstance(x, pd.Series) else pd.RangeIndex(len(first))
+    points = np.column_stack([first, as_numbers(per_row(y, "y", index), "y")])
+    require_finite(points, "x or y")
+    known = ~np.isnan(points).any(axis=1)
+    if not known.any():
+        raise ValueError("No row has both coordinates.")
+    points = points[known] - points[known].min(axis=0)
+    if size is None:
+        count = whole_number("n", n, 1)
+        extent = points.max(axis=0)
+        cells = np.minimum(points * count // np.where(extent > 0, extent, 1), count - 1)
+    else:
+        cells = points // number("size", size)
+    blocks = pd.Series(pd.NA, index, dtype="Int64", name="block")
+    blocks[known] = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    return blocks.astype(int) if known.all() else blocks

@@ -44,7 +44,7 @@ class Workers:
     n_jobs: int | None = None
     progress: bool | None = None
     pace: float = 1e-3  # seconds per iteration, as far as known. It decides only where work runs.
-    threads: bool = False  # whether the work mostly runs without the GIL, and in our code alone
+    threads: bool | None = None  # whether the strategy frees the GIL, if that is known
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.laws import is_survival
-from gamboost.families.survival.cox import EVENT
+from gamboost.families.responses import EVENT
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import check_weights, in_order_of
 from gamboost.resampling.folds import Folds, TooManyFolds, check_size
@@ -82,7 +81,7 @@ def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
     """A splitter's pairs for the user's table. For strata it gets the classes, or the events."""
     sample, y = problem.sample, problem.y
     if y.ndim > 1:
-        y = y[:, EVENT] if is_survival(problem.family) else y.argmax(axis=1)
+        y = y[:, EVENT] if problem.family.is_censored else y.argmax(axis=1)
     labels = np.full(len(sample.index), y[0])
     labels[sample.used] = y
     try:

@@ -17,12 +17,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gamboost.arrays import Array
-from gamboost.families.base import Family
+from gamboost.families.base import Family, has_response_scale
 from gamboost.families.binary import Binomial
-from gamboost.families.categorical import Multinomial, PropOdds
+from gamboost.families.categorical import Multinomial
 from gamboost.families.continuous import Gaussian
-from gamboost.families.laws import has_response_scale
-from gamboost.families.links import LINKS
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
@@ -192,10 +190,6 @@ class Classifier(ClassifierMixin, Boosted):
         check_is_fitted(self)
         if len(self.classes_) > 2:
             return np.log(np.maximum(self.predict_proba(X), 1e-300))
-        f, family = self._predicted(X, "link"), self.model_.family
-        if isinstance(family, Binomial):
-            f -= LINKS[family.link].predictor(0.5)
-        elif isinstance(family, PropOdds):
-            f -= family.nuisance[0]
+        f = self._predicted(X, "link") - self.model_.family.even_odds
         # Multinomial's reference is the last class.
         return -f[:, 0] if f.ndim == 2 else -f if self._ranks[0] else f

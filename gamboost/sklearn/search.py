@@ -92,7 +92,7 @@ class TwoStageSearch(NamedTuple):
         runs = self.workers.map(partial(_run, least_gain), jobs, MOST_STEPS // 10, "tuning")
         length = max(len(run.held_out_risk) for run in runs)
         # A fold that has given up keeps its last risk.
-        risks = np.array([np.pad(x, (0, length - len(x)), "edge") for _, x in runs])
+        risks = np.array([np.pad(x, (0, length - len(x)), "edge") for _, x, _ in runs])
         held = np.array([problems[0].weights @ split.scored for split in self.splits])
         mean = np.nan_to_num(held @ risks / held.sum(), nan=np.inf)
         mstop = int(np.argmax(mean <= mean.min() + _NEGLIGIBLE * abs(mean[0])))

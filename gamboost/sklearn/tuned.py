@@ -13,9 +13,12 @@ from sklearn.utils import Tags
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import suggestion, warnings_held_back, whole_number
-from gamboost.families.base import Family, has_information, weights_are_precisions
-from gamboost.families.laws import has_response_scale
-from gamboost.families.positive import RCG
+from gamboost.families.base import (
+    Family,
+    has_information,
+    has_response_scale,
+    weights_are_precisions,
+)
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
@@ -162,7 +165,7 @@ class _Tuned(Boosted):
                 require_levels(column, name, table.has_categories(name))
             if direction and (isinstance(column, Factor) or family.per_class):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
-            direction *= -1 if isinstance(family, RCG) else 1  # whose mean falls with its predictor
+            direction *= -1 if family.response_falls else 1
             covariates.append(Covariate(name, column, name in clocks, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
         if not (found := list[Terms](candidate_formulas(covariates, weights))):

@@ -12,8 +12,7 @@ from gamboost.formula.formula import Sides
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.frame.reading import Sample
-from gamboost.frame.source import as_given
+from gamboost.frame.reading import Sample, as_given
 from gamboost.frame.table import Table
 from gamboost.learners.basis.linear_parts import INTERCEPT
 from gamboost.learners.btree import Trees

@@ -8,7 +8,7 @@ from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
 from gamboost.errors import some, warn
-from gamboost.families.base import Family, OnPairs
+from gamboost.families.base import Family
 from gamboost.fit.fit import Roles
 from gamboost.fit.terms import LinearTerms
 from gamboost.frame.table import unique_positions
@@ -42,11 +42,6 @@ def centred_columns(
             "slope can hardly be fitted. Keep the intercept, and center=True."
         )
     return columns
-
-
-def has_constant(family: Family) -> bool:
-    """Does a constant in f change the fit?"""
-    return not (isinstance(family, OnPairs) or family.ordered_classes)
 
 
 def without_intercepts(

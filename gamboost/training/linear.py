@@ -8,8 +8,7 @@ from itertools import chain
 import numpy as np
 
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import Family, OnPairs
-from gamboost.families.continuous import Gaussian
+from gamboost.families.base import Family, is_squared_error
 from gamboost.fit.fit import Recipe, Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Sides
@@ -23,7 +22,6 @@ from gamboost.learners.basis.linear_columns import Block, Crossed, Slopes, trans
 from gamboost.training.centring import (
     centred_by_exposure,
     centred_columns,
-    has_constant,
     without_intercepts,
 )
 from gamboost.training.checks.data import check_text, warn_of_leaks
@@ -77,7 +75,7 @@ def matrix_problem(matrix: Covariates, y: object, settings: Settings, center: bo
 
 def _needs_intercept(frame: Frame, family: Family, starts_centred: bool) -> bool:
     """Not if the matrix has one, if no constant changes the loss, or if the start stays best."""
-    if isinstance(family, OnPairs) or (type(family) is Gaussian and starts_centred):
+    if family.on_pairs or (is_squared_error(family) and starts_centred):
         return False
     columns = frame.columns
     assert isinstance(columns, MatrixColumns)
@@ -101,7 +99,7 @@ def _problem(
     sizes = weights if shares is None else weights * shares
     designs = [transposed_design(own, frame) for own in blocks]
     centred = [np.full(own.shape[0], center) for own in designs]
-    if not from_matrix and has_constant(family):
+    if not from_matrix and family.has_constant:
         roles, centred = without_intercepts(roles, blocks, designs, centred, family)
     each = [centred_columns(*own, sizes) for own in zip(blocks, designs, centred, strict=True)]
     columns = reduce(LinearTerms.followed_by, each)

@@ -109,7 +109,7 @@ def _kept(fit: Fit, threshold: float, problem: Problem) -> Array:
     """A mask of the strong terms. A predictor without any keeps the first that it selected."""
     kept = strong_terms(fit, threshold)
     for terms, _, _ in fit.structure.predictors:
-        if not (kept & problem.able)[terms].any():
-            candidates = [*fit.path.selected.tolist(), *np.flatnonzero(problem.able).tolist()]
+        if not (kept & problem.selectable)[terms].any():
+            candidates = [*fit.path.selected.tolist(), *np.flatnonzero(problem.selectable).tolist()]
             kept[next(term for term in candidates if term in terms)] = True
-    return kept & problem.able
+    return kept & problem.selectable

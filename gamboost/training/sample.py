@@ -12,24 +12,19 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.errors import FormulaError, number
 from gamboost.families.base import Family, weights_are_precisions
-from gamboost.families.counts import are_rates, warn_of_fractions
-from gamboost.families.lss.base import LSSFamily
-from gamboost.families.survival.cox import CoxPH
 from gamboost.fit.designs import BasisDesigns
 from gamboost.fit.fit import Roles, Structure
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
-from gamboost.frame.class_offsets import by_class, is_by_class, is_table
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
-from gamboost.frame.copies import owned
 from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
 from gamboost.frame.frame import Frame, Objects, Scope
-from gamboost.frame.lookups import Lookup, looked_up, mixed_use, short_columns, still_short
+from gamboost.frame.lookups import Lookup, looked_up, mixed_use, needing_index, short_columns
 from gamboost.frame.matrix import MatrixColumns
-from gamboost.frame.reading import Idle, Sample
-from gamboost.frame.source import Source
+from gamboost.frame.reading import Sample, Source, ZeroWeights
+from gamboost.frame.series import deep_copy
 from gamboost.frame.table import Table
-from gamboost.frame.weights import PerRow, as_precisions, per_row
+from gamboost.frame.weights import PerRow, as_precisions, by_class, is_by_class, is_table, per_row
 from gamboost.training.response import later_response
 from gamboost.training.settings import Settings
 
@@ -61,16 +56,16 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
         sides.response, column, offsets, constant, given_weights, given_offset, adds,
         strata=sides.strata, offset_is_argument=isinstance(offset, str) and not sides.offsets,
     )  # fmt: skip
-    if not (settings.several and isinstance(family := settings.family, LSSFamily)):
+    if not settings.several:
         return roles
     constants = settings.several.further_constants
     free = [k for k, x in enumerate(constants, 1) if x is None and roles.has_row_offset]
-    exposed = tuple(k for k in free if family.parameters[k] in family.exposed)
+    exposed = tuple(k for k in free if k in settings.family.exposed)
     return roles._replace(further_constants=constants, exposed=exposed)
 
 
 def check_strata(sides: Sides, family: Family) -> None:
-    if sides.strata is not None and not isinstance(family, CoxPH):
+    if sides.strata is not None and not family.has_baseline:
         raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
 
 
@@ -97,8 +92,8 @@ def first_sample(
         columns |= looked_up(short, Frame(columns, scope, size))
     offset = row_offset(settings.offset, settings.family, size)
     scope = replace(scope, gaps=() if settings.missing == "keep" else None)
-    idle = _idle(settings.family, on_grid)
-    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, idle, on_grid)
+    zeros = _zero_weights(settings.family, on_grid)
+    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, zeros, on_grid)
     source = _source(table, columns, settings.weights, settings.offset)
     if scope.gaps is not None:
         read = sample.frame.columns.items()
@@ -110,7 +105,7 @@ def first_sample(
 
 
 def _source(table: Table, columns: Mapping[str, Column], weights: PerRow, offset: PerRow) -> Source:
-    return Source(columns, list(table.positions), owned(weights), owned(offset), {})
+    return Source(columns, list(table.positions), deep_copy(weights), deep_copy(offset), {})
 
 
 def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects) -> Sample:
@@ -120,7 +115,7 @@ def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects
     assert source is not None
     others = {**beside, **sample.frame.scope.objects}.items()
     objects = {
-        name: owned(x) for name, x in others if name not in scope.objects and not callable(x)
+        name: deep_copy(x) for name, x in others if name not in scope.objects and not callable(x)
     }
     source = source._replace(objects=objects | scope.objects)
     return replace(sample, frame=replace(sample.frame, scope=scope), source=source)
@@ -129,7 +124,7 @@ def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects
 def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
     """Folds and predictions evaluate the user's functions on some rows at a time."""
     for variable in variables:
-        frame = rows.with_all([variable])
+        frame = rows.complete_in([variable])
         half = slice(0, (len(frame) + 1) // 2)
         if any(isinstance(x, Call) and x.function in frame.scope.objects for x in nodes(variable)):
             whole, part = frame.variable(variable)[half], frame.take(half).variable(variable)
@@ -148,30 +143,30 @@ def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
 
 def later_problem(
     structure: Structure, data: object, weights: PerRow, offset: PerRow, objects: Objects,
-    averages: AverageEffects | None, idle: Idle | None = None,
+    averages: AverageEffects | None, zeros: ZeroWeights | None = None,
 ) -> Problem:  # fmt: skip
     """A model's problem on new rows or, without `averages`, on the training rows again."""
     roles, scope = structure.roles, structure.scope
-    is_training = averages is None or idle is Idle.BACK
-    idle = idle or _idle(structure.family, structure.on_grid)
+    is_training = averages is None or zeros is ZeroWeights.RESTORED
+    zeros = zeros or _zero_weights(structure.family, structure.on_grid)
     covariates = structure.training_columns if is_training else structure.all_columns
     if not structure.from_matrix:
         table = Table(data)
         needed = scope.column_names(roles.expressions) + covariates
         columns = _later_columns(table, needed, scope, objects)
         size = len(columns[needed[0]])
-        if short := still_short(columns, size, scope, [*table.positions, *objects], is_training):
+        if short := needing_index(columns, size, scope, [*table.positions, *objects], is_training):
             indices = scope.column_names(scope.indices[name][0] for name in short)
             rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
             columns |= looked_up(short, rows)
         own = row_offset(offset, structure.family, size)
-        sample = _sample(table, roles, columns, scope, size, weights, own, idle, structure.on_grid)
+        sample = _sample(table, roles, columns, scope, size, weights, own, zeros, structure.on_grid)
         values = {name: x for name, x in objects.items() if not callable(x)}
         source = _source(table, columns, weights, offset)._replace(objects=values | scope.objects)
         sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
     elif isinstance(data, tuple) and len(data) == 2:
         sample = matrix_sample(
-            *data, weights, offset, structure.family, structure.training_columns, idle
+            *data, weights, offset, structure.family, structure.training_columns, zeros
         )
     else:
         raise ValueError("A model that was fitted to a matrix takes its data as (X, y).")
@@ -208,7 +203,7 @@ def _later_columns(
 
 def matrix_sample(
     matrix: object, y: object, weights: PerRow, offset: PerRow, family: Family,
-    labels: Sequence[str] | None = None, idle: Idle | None = None,
+    labels: Sequence[str] | None = None, zeros: ZeroWeights | None = None,
 ) -> Sample:  # fmt: skip
     if y is None or isinstance(y, str) or isinstance(weights, str):
         raise ValueError("With a matrix, give the response and the weights as arrays.")
@@ -225,7 +220,7 @@ def matrix_sample(
     source = _source(Table({}), columns, weights, offset)
     offset = row_offset(offset, family, size)
     sample = reading.complete_rows(
-        doubtful | response, scope, index, weights, offset, idle or _idle(family, False)
+        doubtful | response, scope, index, weights, offset, zeros or _zero_weights(family, False)
     )
     if len(sample.used) < size:
         columns = columns.take(sample.used)
@@ -235,7 +230,7 @@ def matrix_sample(
 
 def _sample(
     table: Table, roles: Roles, columns: dict[str, Column], scope: Scope, size: int,
-    weights: PerRow, offset: PerRow, idle: Idle, on_grid: bool,
+    weights: PerRow, offset: PerRow, zeros: ZeroWeights, on_grid: bool,
 ) -> Sample:  # fmt: skip
     for name, column in columns.items():
         if len(column) != size and not on_grid:
@@ -244,7 +239,7 @@ def _sample(
         weights = reading.named_column(table, roles.weights, "weights")
     optional = () if scope.gaps is None else columns.keys() - scope.column_names(roles.expressions)
     sample = reading.complete_rows(
-        columns, scope, table.index(size), weights, offset, idle, optional
+        columns, scope, table.index(size), weights, offset, zeros, optional
     )
     if roles.offsets:
         given = roles.constant or 0.0 if sample.offset is None else sample.offset
@@ -253,15 +248,19 @@ def _sample(
     return replace(sample, others=table.without(columns))
 
 
-def _idle(family: Family, on_grid: bool) -> Idle:
+def _zero_weights(family: Family, on_grid: bool) -> ZeroWeights:
     """What becomes of rows of weight 0. A grid keeps them, since it must stay complete."""
-    return Idle.LEFT_OUT if family.conventions.ignores_zero_weights and not on_grid else Idle.KEPT
+    return (
+        ZeroWeights.LEFT_OUT
+        if family.conventions.ignores_zero_weights and not on_grid
+        else ZeroWeights.KEPT
+    )
 
 
 def weighted_for(family: Family, sample: Sample, response: Expression) -> Sample:
     """The sample with its weights on the scale that the family gives them."""
     if not weights_are_precisions(family):
-        return _with_exposures(family, sample, response) if family.takes_rates else sample
+        return _with_exposures(family, sample, response)
     weights = as_precisions(sample.weights)
     unit = sample.weight_unit * float(sample.weights.sum() / weights.sum())
     return replace(sample, weights=weights, weight_unit=unit)
@@ -272,10 +271,9 @@ def _with_exposures(family: Family, sample: Sample, response: Expression) -> Sam
     y = sample.frame.variable(response)
     given = sample.weights * sample.weight_unit
     if not isinstance(y, np.ndarray) or (y < 0).any():
-        return sample  # which the family will refuse
-    if (given == 1).all() or not are_rates(y, given):
-        warn_of_fractions(y, title(response))
-    elif family.conventions.precision_weights:
+        return sample  # no rates
+    family.check_weighted(y, given, title(response))
+    if family.conventions.precision_weights and family.are_rates(y, given):
         return replace(sample, weights=given, weight_unit=1.0)
     return sample
 

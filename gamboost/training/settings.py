@@ -78,7 +78,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not isinstance(given := self.given_family, Family | None):
             raise ValueError(f"family needs its brackets, as in gb.Binomial(), unlike {given!r}.")
-        if isinstance(given, LSSFamily) and not self.several:
+        if given and given.has_several_predictors and not self.several:
             raise ValueError(f"{given!r} has several predictors. Use gamboostLSS or glmboostLSS.")
         if not isinstance(self.objects, Mapping):
             raise ValueError("objects must be a mapping from names to objects.")

@@ -6,19 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from gamboost.boosting.balance import calibrated
-from gamboost.boosting.boost import boost
+from gamboost.boosting.boost import Run, boost
 from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import warn
-from gamboost.families.base import has_own_loss
-from gamboost.families.gradient_check import check_gradient
-from gamboost.families.survival.ranks import Cindex
 from gamboost.fit.fit import Choice, Fit, Structure
-from gamboost.resampling.cvrisk import farthest, least, near_the_end, scores, why_not
+from gamboost.resampling.cvrisk import last_iteration, least, near_the_end, scores, unscorable
 from gamboost.resampling.parallel import Workers
 from gamboost.training.checks.convergence import check_end, check_start
+from gamboost.training.checks.own_family import is_consistent, require_support
 from gamboost.training.sample import later_problem
 from gamboost.training.settings import Settings
 
@@ -36,16 +34,18 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     if settings.balance:
         balance = calibrated(problem, (kinds != "inert") & (kinds != "constant"))
         problem = replace(problem, structure=replace(structure, balance=balance))
+    require_support(problem)
     started = time.perf_counter()
     if settings.validation is None:
-        fit = boost(problem, mstop, progress=settings.progress).fit.stopped_by(Choice("given"))
+        run, choice = boost(problem, mstop, progress=settings.progress), Choice("given")
     else:
-        fit = _stopped_early(problem, mstop, settings).stopped_by(Choice("validation"))
+        run, choice = _stopped_early(problem, mstop, settings), Choice("validation")
+    fit = run.fit.stopped_by(choice)
     pace = (time.perf_counter() - started) / max(len(fit.path), 1)
-    if not has_own_loss(problem.family) or _gradient_is_sound(fit, problem):
+    if is_consistent(fit, problem):
         check_start(fit, problem)
         check_end(fit, problem)
-    return fit, problem, Workers(None, settings.progress, pace)
+    return fit, problem, Workers(None, settings.progress, pace, run.strategy.frees_the_gil)
 
 
 def _with_settings(problem: Problem, settings: Settings) -> Structure:
@@ -62,37 +62,36 @@ def _with_settings(problem: Problem, settings: Settings) -> Structure:
     return replace(structure, descent=descent, method=method, recipe=recipe)
 
 
-def _gradient_is_sound(fit: Fit, problem: Problem) -> bool:
-    # Halfway, f is no longer constant, and the gradient has not yet vanished.
-    halfway = replace(fit.path.end, totals={term: 0.5 * x for term, x in fit.totals.items()})
-    loss = problem.in_bag().loss(halfway)
-    return all(check_gradient(loss, k) for k in range(len(loss.f)))
-
-
-def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Fit:
-    """The fit up to the least risk on the validation rows."""
+def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Run:
+    """The run up to the least risk on the validation rows."""
     if problem.structure.roles.given_offset:
         way = ", or as one number for each class" * problem.family.per_class
         raise ValueError(f"With validation, give the offset as a column of both tables{way}.")
-    if isinstance(problem.family, Cindex) and problem.family.has_given_weights:
-        raise ValueError("ipcw holds no weights for the validation rows. Use cvrisk(), or ipcw=1.")
+    if name := problem.family.row_values:
+        raise ValueError(
+            f"{name} holds no weights for the validation rows. Use cvrisk(), or {name}=1."
+        )
     averages = AverageEffects(TrainingSummary.of(problem.sample, problem.structure))
     rows = later_problem(problem.structure, settings.validation, None, None, {}, averages)
     if not settings.has_mstop:
-        last = farthest(None, settings.control.mstop, settings.conventions)
+        last = last_iteration(None, settings.control.mstop, settings.conventions)
         problem = problem.until([last] * len(problem.mstops))
         mstop = sum(problem.mstops) or last
     patience = settings.patience * (len(problem.mstops) or 1)
-    fit, risk = boost(problem, mstop, held_out=rows, patience=patience, progress=settings.progress)
+    fit, risk, strategy = boost(
+        problem, mstop, held_out=rows, patience=patience, progress=settings.progress
+    )
     if not scores(risk[None], problem.family):
-        raise ValueError(f"The validation rows cannot score the model. {why_not(problem.family)}")
+        raise ValueError(
+            f"The validation rows cannot score the model. {unscorable(problem.family)}"
+        )
     best = least(risk[None], np.ones(1))
     if near_the_end(best, mstop) and len(fit.path) - best < patience:
         place = f"{'at' if best == mstop else 'shortly before'} mstop = {problem.mstops or mstop}"
         warn(f"The validation risk was still falling {place}. Raise mstop.")
     elif (risk == risk[0]).all():
         warn("The validation risk is the same at every iteration, and says nothing about mstop.")
-    return fit.with_steps(fit.path.steps[:best])
+    return Run(fit.with_steps(fit.path.steps[:best]), risk, strategy)
 
 
 def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:

@@ -89,25 +89,25 @@ class Grower:
 
 
 @kernel
-def grow(task: _Task, room: _Workspace, u: Array, fitted: Array) -> tuple[int, int, float]:
+def grow(task: _Task, work: _Workspace, u: Array, fitted: Array) -> tuple[int, int, float]:
     """Breadth first. Returns the numbers of nodes and of sides, and the tree's gain."""
-    nodes, spans = room.nodes, room.spans
+    nodes, spans = work.nodes, work.spans
     for k in range(task.rows.size):
-        room.rows[k] = task.rows[k]
+        work.rows[k] = task.rows[k]
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, task.rows.size, 0
     current, count, used, gain, whole = 0, 1, 0, 0.0, 0.0
     while current < count:
         start, stop, depth = spans[current, 0], spans[current, 1], spans[current, 2]
-        node = gathered(room.rows[start:stop], u, task.sizes, task.weights, room.gathered)
+        node = gathered(work.rows[start:stop], u, task.sizes, task.weights, work.gathered)
         whole, own = max(whole, node.size), nodes[current]
         own[VALUE], own[SHARE] = node.mean, node.size / whole
         own[VARIABLE] = own[LEFT] = own[CUT] = own[GAIN] = 0.0
         if depth < task.maxdepth and node.size >= task.minsplit and node.squares > 0:
-            _test(task, room, node)
-            _split(task, room, node, used, own)
+            _test(task, work, node)
+            _split(task, work, node, used, own)
         if own[GAIN] > 0:
             j = int(own[VARIABLE])
-            middle = start + _partition(node.rows, task.x[j], task.levels[j], own[CUT], room)
+            middle = start + _partition(node.rows, task.x[j], task.levels[j], own[CUT], work)
             spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
             spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, stop, depth + 1
             own[LEFT], count, used = count, count + 2, used + task.levels[j]
@@ -120,23 +120,23 @@ def grow(task: _Task, room: _Workspace, u: Array, fitted: Array) -> tuple[int, i
 
 
 @kernel
-def _test(task: _Task, room: _Workspace, node: Node) -> None:
+def _test(task: _Task, work: _Workspace, node: Node) -> None:
     """Give each variable its statistic and its criterion, and mark those that pass."""
     tested, weights, scores = 0, node.weights, node.scores
     # Reading all rows in their order is quicker than looking up many of them.
     is_large = node.rows.size < task.weights.size < _LARGE * node.rows.size
     if is_large:
-        weights, scores = room.spread[0], room.spread[1]
+        weights, scores = work.spread[0], work.spread[1]
         for k, i in enumerate(node.rows):
             weights[i], scores[i] = node.weights[k], node.scores[k]
     for j in range(len(task.x)):
         if task.levels[j]:
-            explained, df = explained_by_levels(node, task.x[j], room.sums[: task.levels[j]])
+            explained, df = explained_by_levels(node, task.x[j], work.sums[: task.levels[j]])
         else:
             explained, df = explained_by_number(node, task.x[j], weights, scores)
-        c = room.statistics[j] = (node.size - 1) * explained / node.squares
-        room.criteria[j] = c if task.test == _STATISTIC else log_chi_square_cdf(c, df)
-        room.passed[j] = df > 0
+        c = work.statistics[j] = (node.size - 1) * explained / node.squares
+        work.criteria[j] = c if task.test == _STATISTIC else log_chi_square_cdf(c, df)
+        work.passed[j] = df > 0
         tested += df > 0
     for i in range(weights.size * is_large):
         weights[i] = scores[i] = 0.0
@@ -144,53 +144,53 @@ def _test(task: _Task, room: _Workspace, node: Node) -> None:
         least = task.mincriterion if task.test == _STATISTIC else math.log(task.mincriterion)
         least /= max(tested, 1) if task.test == _BONFERRONI else 1
         for j in range(len(task.x)):
-            room.passed[j] &= room.criteria[j] > least
+            work.passed[j] &= work.criteria[j] > least
 
 
 @kernel
-def _split(task: _Task, room: _Workspace, node: Node, used: int, own: Array) -> None:
+def _split(task: _Task, work: _Workspace, node: Node, used: int, own: Array) -> None:
     """On the first of the strongest variables that has an admissible split, if any."""
     least = max(task.minbucket, math.ceil(task.minprob * node.size)) * (1 - TIE)
     for _ in range(task.splittry):
-        j = strongest(room.statistics, room.criteria, room.passed)
+        j = strongest(work.statistics, work.criteria, work.passed)
         if j < 0:
             return
-        room.passed[j], levels = False, task.levels[j]
+        work.passed[j], levels = False, task.levels[j]
         if levels:
-            sums, sides, cut = room.sums[:levels], room.sides[used : used + levels], float(used)
-            gain = best_division(node, task.x[j], least, sums, room.ranked, sides)
+            sums, sides, cut = work.sums[:levels], work.sides[used : used + levels], float(used)
+            gain = best_division(node, task.x[j], least, sums, work.ranked, sides)
         else:
-            _put_in_order(node, task.order[j], room)
-            gain, cut = best_cut(node, task.x[j], room.spare, least)
+            _put_in_order(node, task.order[j], work)
+            gain, cut = best_cut(node, task.x[j], work.spare, least)
         if gain > TIE**2 * node.squares:
             own[VARIABLE], own[CUT], own[GAIN] = j, cut, gain
             return
 
 
 @kernel
-def _put_in_order(node: Node, order: Array, room: _Workspace) -> None:
+def _put_in_order(node: Node, order: Array, work: _Workspace) -> None:
     """Into `spare`: the positions of a node's rows, in the order that a variable gives all rows."""
     for k in range(node.rows.size):
-        room.places[node.rows[k]] = k + 1
+        work.places[node.rows[k]] = k + 1
     count = 0
     for i in order:  # without a branch, which could not be foreseen
-        place = room.places[i]
-        room.spare[count] = max(place, 1) - 1
+        place = work.places[i]
+        work.spare[count] = max(place, 1) - 1
         count += place > 0
     for i in node.rows:
-        room.places[i] = 0
+        work.places[i] = 0
 
 
 @kernel
-def _partition(rows: Array, x: Array, levels: int, cut: float, room: _Workspace) -> int:
+def _partition(rows: Array, x: Array, levels: int, cut: float, work: _Workspace) -> int:
     """Put the rows that go left first, keeping their order. Returns their number."""
     left = right = 0
     for k in range(rows.size):
         i = rows[k]
-        goes_left = room.sides[int(cut + x[i])] if levels else x[i] <= cut
-        rows[left] = room.spare[right] = i
+        goes_left = work.sides[int(cut + x[i])] if levels else x[i] <= cut
+        rows[left] = work.spare[right] = i
         left += goes_left
         right += not goes_left
     for k in range(right):
-        rows[left + k] = room.spare[k]
+        rows[left + k] = work.spare[k]
     return left

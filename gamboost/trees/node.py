@@ -26,11 +26,11 @@ class Node(NamedTuple):
 
 
 @kernel
-def gathered(rows: Array, u: Array, sizes: Array, weights: Array, room: Array) -> Node:
+def gathered(rows: Array, u: Array, sizes: Array, weights: Array, work: Array) -> Node:
     own_sizes, own_weights, scores = (
-        room[0, : rows.size],
-        room[1, : rows.size],
-        room[2, : rows.size],
+        work[0, : rows.size],
+        work[1, : rows.size],
+        work[2, : rows.size],
     )
     first = u[rows[0]]  # about which a constant has no spread at all
     size = weight = total = squares = 0.0

@@ -51,25 +51,25 @@ def best_division(
 
 
 @kernel
-def _rank_by_falling_mean(sums: Array, room: Array) -> int:
+def _rank_by_falling_mean(sums: Array, work: Array) -> int:
     """The levels that occur, by Shell's sort, which needs no memory. Returns their number."""
     count = 0
     for level in range(len(sums)):
         if sums[level, ROWS]:
-            room[count] = level
+            work[count] = level
             count += 1
     gap = count
     while gap > 1:
         gap = gap // 3 + 1
         for k in range(gap, count):
-            level, place = room[k], k
+            level, place = work[k], k
             mean = sums[level, SCORE] / sums[level, WEIGHT]
             while place >= gap:
-                before = room[place - gap]
+                before = work[place - gap]
                 if sums[before, SCORE] / sums[before, WEIGHT] >= mean:
                     break
-                room[place], place = before, place - gap
-            room[place] = level
+                work[place], place = before, place - gap
+            work[place] = level
     return count
 
 

@@ -13,6 +13,7 @@ from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 import gamboost as gb
 from gamboost.boosting.boost import boost
 from gamboost.boosting.learners import Learners
+from gamboost.boosting.strategy import choose_strategy
 from gamboost.fit.path import last_renewal
 from gamboost.sklearn import GAMBoostClassifier
 
@@ -93,7 +94,8 @@ def test_balanced_terms_win_equally_often_although_exposures_differ():
 
     def shares(**way):
         problem = gb.gamboost(formula, data, gb.Poisson(), mstop=0, **way)._problem
-        learner, exposure = Learners(problem, problem.start(), 1, False, False)[0], np.exp(size)
+        learner = Learners(problem, problem.start(), choose_strategy(problem, 0, 1))[0]
+        exposure = np.exp(size)
         counts = rng.poisson(exposure, (2000, 300))
         gradients = counts - np.outer(counts.sum(axis=1), exposure / exposure.sum())
         return np.bincount([learner.best_fit(u).term for u in gradients])[1:] / 500
@@ -151,11 +153,11 @@ def test_the_information_is_the_diagonal_of_the_curvature(family, response):
 @likelihoods
 def test_every_learner_takes_the_plain_path_across_renewals(family, response):
     rng = np.random.default_rng(FAMILIES.index((family, response)))
-    for tracking, terms in enumerate(rng.permutation(LEARNERS)[:10].reshape(2, 5)):
+    for by_gram, terms in enumerate(rng.permutation(LEARNERS)[:10].reshape(2, 5)):
         data = simulated(120, rng.integers(1000))
         model = fisher(f"{response} ~ bbs(v) + {' + '.join(terms)}", data, family, mstop=0)
         balanced = replace(model._structure, balance=rng.uniform(0.7, 1.3, len(model.terms)))
-        with searching(tracking and not family.per_class):
+        with searching(by_gram and not family.per_class):
             assert_takes_the_plain_path(replace(model._problem, structure=balanced), 25)
 
 

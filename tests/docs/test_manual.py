@@ -76,8 +76,8 @@ def test_the_reference_has_every_public_name():
 
 
 def test_public_calls_have_real_types_and_their_results_are_exported():
-    kinds = {kind for base in (Result, Tabled, gb.CVRisk) for kind in base.__subclasses__()}
-    assert set(RESULTS) == kinds - {Tabled}
+    bases = Result, Tabled, gb.CVRisk, gb.Bands.__base__
+    assert set(RESULTS) | {*bases[1:]} == {kind for x in bases for kind in x.__subclasses__()}
     classes = [gb.Model, *RESULTS, sklearn.GAMBoostRegressor, sklearn.GAMBoostClassifier]
     for call in [*filter(inspect.isfunction, PUBLIC), *(x for c in classes for x in members(c))]:
         hints = typing.get_type_hints(call)

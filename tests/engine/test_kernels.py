@@ -2,17 +2,11 @@
 
 import numpy as np
 import pytest
-from numba.core.caching import NullCache
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.interpolate import BSpline
-from scipy.optimize import brentq, nnls
-from scipy.special import digamma, expit, gammaln, huber, log_softmax, ndtr
-from scipy.stats import cauchy
+from scipy.optimize import nnls
 
-from gamboost.engine import loss_kernels as losses
-from gamboost.engine import nuisance_kernels
-from gamboost.engine.nuisance import size_derivatives, spread_sums
 from gamboost.engine.search.pack import SCORE, Scoring, move, read_scores
 from gamboost.engine.search.packing import (
     can_pack,
@@ -21,7 +15,6 @@ from gamboost.engine.search.packing import (
     pack_terms,
     values_per_row,
 )
-from gamboost.jit import compile, elementwise
 from gamboost.jit.compile import add_multiple, called, kernel
 from gamboost.linalg.banded import Systems, bandwidth
 from gamboost.linalg.cone import Cone
@@ -181,146 +174,6 @@ def test_the_gain_and_a_move():
     assert_allclose(s, z + 0.3 * zeta)
 
 
-def evaluated(loss, y, w, f, *constants):
-    u = np.empty(len(f))
-    return called(loss, np.array(y, float), w, f, np.array(constants, float), u), u
-
-
-@pytest.mark.parametrize("loss", [losses.logistic, losses.binary])
-@pytest.mark.parametrize("separated", [False, True])
-def test_the_logistic_losses(loss, separated):
-    f = np.append(np.linspace(-40, 40, 2001), [1e-300, -1e9, 1e9])
-    y, w = np.resize([1.0, -1], len(f)), np.arange(len(f)) % 8.0
-    f = y * (abs(f) + 15) if separated else f
-    margins, columns = np.clip(-2 * y * f, -72, 72), np.array([y > 0, y < 0])
-    columns, constants = y[None] if loss is losses.binary else columns, (0, 2, 72, 3, 128, 0)
-    risk, gradient = evaluated(loss, columns, w, f, *constants)
-    assert risk == pytest.approx(w @ np.logaddexp(0, margins), rel=1e-14, abs=0)
-    assert_allclose(gradient, 3 * y * expit(margins), rtol=1e-13)
-    each = [
-        evaluated(loss, columns[:, [i]], w[1:2], f[[i]], *constants[:5], 1)[0] for i in range(2004)
-    ]
-    assert_allclose(each, np.logaddexp(0, margins), rtol=1e-12)
-
-
-def test_the_logistic_loss_of_counts():
-    rng = np.random.default_rng(8)
-    (hits, misses), (w, f) = rng.poisson(3, (2, 99)), rng.normal(size=(2, 99))
-    risk, gradient = evaluated(losses.logistic, [hits, misses], w, f, 5, 1, 36, 1)
-    assert risk == pytest.approx(5 - w @ (hits * np.log(expit(f)) + misses * np.log(expit(-f))))
-    assert_allclose(gradient, hits - (hits + misses) * expit(f), atol=1e-14)
-
-
-@pytest.mark.parametrize("spread", [0, 1, 30, 2000])
-def test_the_softmax_loss(spread):
-    rng = np.random.default_rng(13)
-    f, w, u = spread * rng.normal(size=(3, 99)), rng.uniform(size=99), np.empty((3, 99))
-    hits = np.eye(4).take(rng.integers(0, 4, 99), axis=1)
-    logs = log_softmax(np.vstack([f, 0 * w]), axis=0)
-    risk = losses.softmax(hits[:3], w, f, u, np.zeros((2, 99)))
-    assert risk == pytest.approx(-np.sum(w * hits * logs), rel=1e-13)
-    assert_allclose(u, (hits - np.exp(logs))[:3], atol=1e-14)
-
-
-def test_the_exponential_loss():
-    f, (b, w) = np.linspace(-700, 700, 1001), np.random.default_rng(9).uniform(size=(2, 1001))
-    assert_allclose(
-        evaluated(losses.exponential, [1 + 0 * b, 0 * b], w, f, 0)[1], -np.exp(f), 1e-13
-    )
-    risk, gradient = evaluated(losses.exponential, [-1 + 0 * b, b], w, f / 100, 2)
-    assert risk == pytest.approx(2 + w @ (np.exp(-f / 100) - b * f / 100), rel=1e-14)
-    assert_allclose(gradient, b + np.exp(-f / 100), rtol=1e-14)
-    assert evaluated(losses.exponential, [[1], [0]], w[:1], np.array([1e5]), 0)[0] == np.inf
-
-
-def test_the_losses_of_residuals():
-    (y, f), w = np.random.default_rng(10).integers(0, 5, (2, 99)) * 1.0, np.linspace(0, 2, 99)
-    risk, gradient = evaluated(losses.squared, [y], w, f, 0, 0.3, 0.7, 2)
-    assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * (y - f) ** 2))
-    assert_allclose(gradient, np.where(y < f, 0.6, 1.4) * (y - f))
-    risk, gradient = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7, 0, 0)
-    assert risk == pytest.approx(w @ (np.where(y < f, 0.3, 0.7) * abs(y - f)))
-    assert_allclose(gradient, np.select([y < f, y > f], [-0.3, 0.7], 0.1))
-    _, in_units = evaluated(losses.absolute, [y], w, f, 0, -0.3, 0.1, 0.7, 2, 0.01)
-    assert_allclose(in_units, gradient * 0.01 * (w @ np.minimum(abs(y - f), 2)))
-
-
-@pytest.mark.parametrize("size", [1, 2, 99, 1000])
-@pytest.mark.parametrize("guess", [0, 0.5, 0.67, 40])
-@pytest.mark.parametrize("digits", [0, 9])
-def test_hubers_loss_finds_the_median(size, guess, digits):
-    y, w = np.random.default_rng(size).normal(size=size).round(digits), np.linspace(1, 2, size)
-    risk, gradient = evaluated(nuisance_kernels.huber, [y], w, 0 * y, 0, guess, 1)
-    assert risk == pytest.approx(w @ huber(np.median(abs(y)), y), rel=1e-13)
-    assert_allclose(gradient, np.clip(y, -guess, guess))
-
-
-@pytest.mark.parametrize("shape", [0.02, 0.3, 1, 15, 17, 400, 1e5])
-@pytest.mark.parametrize("highest", [-np.inf, np.inf], ids=["keeps", "renews"])
-def test_the_gamma_loss_finds_the_shape(shape, highest):
-    rng = np.random.default_rng(3)
-    f, w = rng.normal(size=500), rng.uniform(size=500)
-    ratio = rng.gamma(shape, 1 / shape, 500)
-    y, gap = ratio * np.exp(f), np.average(ratio - 1 - np.log(ratio), weights=w)
-    best = brentq(lambda a: np.log(a) - digamma(a) - gap, 1e-3, 1e7, xtol=1e-15)
-    a = min(best, 1000) if highest > 0 else 2
-    constants = -w @ np.log(y), 2, highest, w.sum(), 1e-6, 1000
-    risk, gradient = evaluated(nuisance_kernels.gamma, [y], w, f, *constants)
-    assert risk == pytest.approx(w @ (gammaln(a) + a * (ratio - np.log(a * ratio))), rel=1e-10)
-    assert_allclose(gradient, a * (ratio - 1), rtol=1e-10, atol=1e-11)
-
-
-@pytest.mark.parametrize("link", ["probit", "cloglog", "cauchit", "log_binomial"])
-def test_the_other_links(link):
-    f, (hits, misses) = np.linspace(-50, 50, 4001), np.random.default_rng(12).poisson(2, (2, 4001))
-    p, q, slope = ndtr(f), ndtr(-f), np.exp(-f * f / 2) / np.sqrt(2 * np.pi)
-    if link == "cloglog":
-        p, q, slope = -np.expm1(-np.exp(f)), np.exp(-np.exp(f)), np.exp(f - np.exp(f))
-    if link == "cauchit":
-        p, q, slope = cauchy.cdf(f), cauchy.sf(f), cauchy.pdf(f)
-    if link == "log_binomial":
-        p, q, slope = np.minimum(np.exp(f), 1 - np.finfo(float).eps), -np.expm1(f), np.exp(f)
-    p, q, slope = np.maximum([p, q, slope], np.finfo(float).eps)
-    risk, gradient = evaluated(getattr(losses, link), [hits, misses], 1 + 0 * f, f, 0)
-    assert risk == pytest.approx(-hits @ np.log(p) - misses @ np.log(q), rel=1e-13)
-    assert_allclose(gradient, slope * (hits / p - misses / q), rtol=1e-12, atol=1e-13)
-
-
-@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
-@pytest.mark.parametrize("beyond", [1, 0, -1, 800, -800, 1e308, 1e-320, np.inf, np.nan])
-def test_elementwise_functions(name, beyond):
-    sizes = np.append(np.geomspace(1e-290, 0.999, 2000), np.linspace(0.001, 0.999, 1999))
-    others = {"log": 1 / sizes, "log1p": -sizes}.get(name, -707 * sizes)
-    x = np.array([np.append(707 * sizes, beyond), np.append(others, 1)]).T
-    with np.errstate(all="ignore"):
-        assert_allclose(getattr(elementwise, name)(x), getattr(np, name)(x), rtol=1e-13)
-
-
-@pytest.mark.parametrize("hurdle", [False, True])
-def test_the_derivatives_in_a_counts_size(hurdle):
-    rng = np.random.default_rng(4)
-    (y, mean), w = rng.poisson(3, (2, 99)) + 1.0, rng.uniform(size=99)
-
-    def rows_risk(log_size):
-        size = np.exp(log_size)
-        cut = hurdle * np.log1p(-((1 + mean / size) ** -size))
-        return w @ ((size + y) * np.log1p(mean / size) + y * log_size + cut)
-
-    low, middle, high = map(rows_risk, np.log(2) + np.array([-1e-3, 0, 1e-3]))
-    logs = np.log1p(mean / 2)
-    slope, bend = size_derivatives(y, w, mean, logs, hurdle / np.expm1(2 * logs), 2.0)
-    assert slope == pytest.approx((high - low) / 2e-3, rel=1e-6)
-    assert slope + bend == pytest.approx((high - 2 * middle + low) / 1e-6, rel=1e-6)
-
-
-@pytest.mark.parametrize("rho", [0.001, 0.5, 0.99])
-def test_the_sums_over_spreads(rho):
-    spread, w = np.linspace(0, 1, 999), np.random.default_rng(14).uniform(size=999)
-    ratio = spread / (1 - rho * spread)
-    expected = np.array([np.log1p(-rho * spread), ratio, ratio**2]) @ w
-    assert_allclose(spread_sums(spread, w, rho), expected, rtol=1e-12)
-
-
 def test_splines_gram_matrices_from_their_powers():
     rng, first = np.random.default_rng(1), storages()["cubics"]
     both = first, Cubics(first.cells[::-1].copy(), first.t**2, 20)
@@ -378,14 +231,6 @@ def test_a_banded_system_gets_the_lambda_of_its_eigenvalues(trace, distinct, df,
 @pytest.mark.parametrize(("distinct", "df"), [(4, 4), (3, 4), (1, 4), (200, 2), (200, 2 + 1e-9)])
 def test_a_banded_system_at_the_limits_of_its_df_is_left_to_the_eigenvalues(distinct, df):
     assert np.isnan(banded(*banded_system(distinct), 2, df)[0])
-
-
-def test_long_compilation_is_announced_once(monkeypatch, caplog):
-    monkeypatch.setattr(compile, "KernelCache", lambda *_: NullCache())
-    for seconds, count in (-100, 0), (compile._PATIENCE, 1), (2 * compile._PATIENCE, 1):
-        monkeypatch.setattr(compile._Announcing, "seconds", seconds)
-        assert kernel(lambda x: x + 1)(1) == 2
-        assert caplog.text.count("compiling") == count
 
 
 def test_a_rows_place_changes_no_digit_of_its_spline():

@@ -75,7 +75,7 @@ def gradient_of(family, data):
 
 
 @pytest.mark.parametrize("family", [gb.Gaussian(), gb.Binomial()], ids=str)
-@pytest.mark.parametrize("tracking", [False, True])
+@pytest.mark.parametrize("by_gram", [False, True])
 @settings(max_examples=25)
 @given(
     st.lists(st.sampled_from(LEARNERS), min_size=2, max_size=7, unique=True),
@@ -83,12 +83,12 @@ def gradient_of(family, data):
     st.sampled_from([0.1, 0.6]),
     st.sampled_from([False, False, False, True]),
 )
-def test_random_models_take_the_dense_path(family, tracking, terms, seed, nu, balance):
+def test_random_models_take_the_dense_path(family, by_gram, terms, seed, nu, balance):
     data = simulated(150, seed)
     weights = np.random.default_rng(seed).integers(0, 4, len(data)).astype(float)
     response, gradient = gradient_of(family, data)
     formula = f"{response} ~ bbs(v) + {' + '.join(terms)}"
-    with quiet("constrain|converge"), mock.patch.object(GramUpdates, "pays", return_value=tracking):
+    with quiet("constrain|converge"), mock.patch.object(GramUpdates, "pays", return_value=by_gram):
         model = gb.gamboost(
             formula,
             data,
@@ -105,10 +105,10 @@ def test_random_models_take_the_dense_path(family, tracking, terms, seed, nu, ba
 
 
 @pytest.mark.parametrize("solver", ["quad.prog", "cumulative"])
-@pytest.mark.parametrize("tracking", [False, True])
+@pytest.mark.parametrize("by_gram", [False, True])
 @pytest.mark.parametrize("size", [120, 9000])
-def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solver, tracking, size):
-    monkeypatch.setattr(GramUpdates, "pays", lambda *_: tracking)
+def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solver, by_gram, size):
+    monkeypatch.setattr(GramUpdates, "pays", lambda *_: by_gram)
     data, weights = simulated(size), np.arange(size) % 3.0
     formula = (
         f'y ~ bmono(x, type = "{solver}") + bbs(v) + bols(o) + brandom(g, df = 2) + bbs(z, by = h)'
@@ -119,7 +119,7 @@ def test_both_ways_to_boost_squared_error_take_the_dense_path(monkeypatch, solve
     assert_allclose(model.risk()[-1], model.weights @ (data["y"] - f) ** 2, rtol=1e-9)
 
 
-def test_tracking_takes_the_dense_path_across_a_renewal_of_the_curvature(monkeypatch):
+def test_gram_updates_take_the_dense_path_across_a_renewal_of_the_curvature(monkeypatch):
     monkeypatch.setattr(GramUpdates, "pays", lambda *_: True)
     data, weights = simulated(600), np.arange(600) % 3.0
     formula = "yes ~ bmono(x) + bbs(v) + bbs(z) + bols(o) + bols(g)"

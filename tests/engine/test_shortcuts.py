@@ -11,7 +11,6 @@ from scipy import sparse
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting import descent
 from gamboost.boosting.boost import boost
 from gamboost.learners.basis.basis import Basis
 from gamboost.linalg.banded import Systems
@@ -20,8 +19,8 @@ families = pytest.mark.parametrize(("family", "response"), FAMILIES, ids=str)
 
 
 @families
-@pytest.mark.parametrize("tracking", [False, True])
-def test_both_searches_and_the_fused_losses(family, response, tracking):
+@pytest.mark.parametrize("by_gram", [False, True])
+def test_both_searches_and_the_fused_losses(family, response, by_gram):
     rng = np.random.default_rng(FAMILIES.index((family, response)))
     for terms in rng.permutation(LEARNERS)[:12].reshape(3, 4):
         formula = f"{response} ~ bbs(v) + bols(k) + {' + '.join(terms)}"
@@ -29,8 +28,12 @@ def test_both_searches_and_the_fused_losses(family, response, tracking):
         with quiet("constrain|constant"):
             model = gb.gamboost(formula, data, family, mstop=0, objects=OBJECTS)
         balanced = replace(model._structure, balance=rng.uniform(0.7, 1.3, len(model.terms)))
-        with searching(tracking and not family.per_class):
-            assert_takes_the_plain_path(replace(model._problem, structure=balanced))
+        with searching(by_gram and not family.per_class):
+            strategy = assert_takes_the_plain_path(replace(model._problem, structure=balanced))
+        assert strategy.searches == (
+            "gram updates" if by_gram and not family.per_class else "pruned",
+        )
+        assert strategy.loss.is_compiled != family.on_pairs
 
 
 @pytest.mark.parametrize(
@@ -49,12 +52,12 @@ def test_the_search_among_sparse_columns():
     assert_takes_the_plain_path(gb.glmboost(x, simulated(120)["y"], balance=True)._problem, 100)
 
 
-@pytest.mark.parametrize("tracking", [False, True])
-def test_squared_error_takes_many_steps_without_the_loop(tracking):
+@pytest.mark.parametrize("by_gram", [False, True])
+def test_squared_error_takes_many_steps_without_the_loop(by_gram):
     problem = gb.gamboost("y ~ x + v + z + g", simulated(120), mstop=0)._problem
-    with searching(tracking), mock.patch.object(descent, "descend", wraps=descent.descend) as loop:
-        assert_takes_the_plain_path(problem, 310, rtol=1e-10)
-    assert loop.call_count == 1  # for the plain path
+    with searching(by_gram):
+        strategy = assert_takes_the_plain_path(problem, 310, rtol=1e-10)
+    assert strategy.driver == ("gram steps" if by_gram else "compiled steps")
 
 
 MANY = "x + v + z + I(x * z) + I(z - v) + bbs(I(x + v), df = 3) + bbs(I(v * z), differences = 1)"
@@ -107,7 +110,7 @@ def test_newtons_steps_find_the_nuisance_of_a_full_search(family, response):
     [(gb.Binomial(), "yes"), (gb.Binomial("glm"), "cbind(count, 2)"), (gb.Poisson(), "count")],
     ids=str,
 )
-def test_tracked_steps_on_several_blocks_of_rows(family, response):
+def test_gram_updates_over_many_steps(family, response):
     with searching(True):
         model = gb.gamboost(
             f"{response} ~ x + bmono(v) + g", simulated(2501), family, mstop=230, nu=0.5
@@ -139,7 +142,7 @@ def test_a_far_off_row_has_the_familys_own_risk(family, response, far):
 def test_a_halved_step_leaves_the_gamma_shape_as_the_plain_loop_does():
     model = gb.gamboost("exp(y / 4) ~ x + z", simulated(120), gb.GammaReg(), mstop=40)
     assert min(step.length for step in model._fit.path.steps) < 0.05
-    assert_takes_the_plain_path(model._problem)
+    assert assert_takes_the_plain_path(model._problem).driver == "compiled steps"
 
 
 def test_a_negative_binomial_of_huge_size_has_poissons_risk():
@@ -152,7 +155,7 @@ def test_compiled_steps_are_halved_as_the_plain_ones():
     data = simulated(120).assign(count=lambda d: d["count"] ** 3 * 40)
     model = gb.gamboost("count ~ x + v + g", data, gb.Poisson(), mstop=30, nu=1)
     assert len({step.length for step in model._fit.path.steps}) > 1
-    assert_takes_the_plain_path(model._problem)
+    assert assert_takes_the_plain_path(model._problem).driver == "compiled steps"
 
 
 def test_designs_are_built_once_for_all_folds():

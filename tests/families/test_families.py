@@ -216,7 +216,7 @@ def test_the_nuisance_search_of_rcg_does_not_stall():
     for _ in range(150):
         y, f = special.expit(rng.standard_t(2, 15).clip(-9, 9)), np.zeros(15)
         family = gb.RCG().with_nuisance(rng.uniform([0.3, 0.01], [3, 0.98]))
-        found = family.best_nuisance(y, f, w)
+        found = family.bind(y, w).at((f,), family.nuisance).with_best_nuisance().nuisance
         steps = 1e-4 * np.vstack([np.zeros(2), np.eye(2), -np.eye(2)])
         nearby = np.clip(found + steps, 0.001, [100, 0.99])
         risks = [w @ family.with_nuisance(each).loss(y, f) for each in nearby]

@@ -86,7 +86,7 @@ def test_a_loss_per_row_replaces_one_on_pairs():
 
 
 def test_what_was_derived_from_a_replaced_loss_is_not_trusted():
-    absolute = subclassed(gb.Gaussian(), loss=gb.Laplace.loss, ngradient=gb.Laplace.ngradient)
+    absolute = subclassed(gb.Gaussian(), loss=gb.Laplace().loss, ngradient=gb.Laplace().ngradient)
     model = gb.gamboost("y ~ x", simulated(), absolute, mstop=300)
     with pytest.raises(ValueError, match="not known to be a log-likelihood"):
         model.loglik()
@@ -119,7 +119,7 @@ def test_a_gradient_that_contradicts_its_loss_warns(gradient, fit, offset):
 
 def test_a_subclass_that_replaces_only_the_loss_warns():
     with pytest.warns(gb.GamboostWarning, match="gradient"):
-        gb.gamboost("y ~ x", simulated(), subclassed(gb.Gaussian(), loss=gb.Laplace.loss))
+        gb.gamboost("y ~ x", simulated(), subclassed(gb.Gaussian(), loss=gb.Laplace().loss))
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])

@@ -162,8 +162,8 @@ def test_the_rows_are_drawn_behind_the_centiles_of_their_only_variable():
 @pytest.mark.parametrize(
     ("family", "response", "call", "message"),
     [
-        (gb.QuantReg(), "y", lambda model: model.distribution(), "QuantReg.*has no law"),
-        (Tweedie(), "count", lambda model: model.distribution(), "Tweedie.*has no law"),
+        (gb.QuantReg(), "y", lambda model: model.distribution(), "QuantReg.*has no distribution"),
+        (Tweedie(), "count", lambda model: model.distribution(), "Tweedie.*has no distribution"),
         (gb.CoxPH(), SURVIVAL, lambda model: model.distribution(), "survfit"),
         (None, "y", lambda model: model.distribution(trials=3), "goes with Binomial"),
         (gb.Binomial(), "yes", lambda model: model.distribution(trials="x"), "trials must be"),

@@ -13,7 +13,6 @@ from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.prediction.tables import labelled, response_of
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.which import Part
-from gamboost.families.laws import responds_by_class
 from gamboost.fit.fit import Structure
 from gamboost.linalg.cone import Cone
 
@@ -43,7 +42,7 @@ def values_and_ends(
     values = on_scale(boosted := predictor.values(part.fit.totals))
     if band is None:
         return values[None]
-    if response and responds_by_class(part.structure.family):
+    if response and part.structure.family.responds_by_class:
         ends = list(band.of_classes(part, predictor, boosted))
     else:
         ends = [on_scale(arrange(end)) for end in band.on_link(part, predictor, boosted)]
@@ -94,7 +93,7 @@ def predicted_with_band(
     structure = part.structure
     frame, missing = rows.read(x for t in part.fit.totals for x in structure.terms.variables[t])
     designs = {term: rows.design(structure, term, (frame, missing)) for term in part.fit.totals}
-    by_level = response and responds_by_class(structure.family)
+    by_level = response and structure.family.responds_by_class
     classes = list(structure.levels) if by_level else structure.classes
     table = np.full((3, len(classes) or 1, len(rows)), np.nan)
     offsets = np.broadcast_to(offset, (structure.outputs, len(rows)))

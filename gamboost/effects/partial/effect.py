@@ -28,7 +28,6 @@ from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.errors import suggestion, warn
-from gamboost.families.laws import responds_by_class
 from gamboost.fit.designs import TermDesign
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
@@ -195,7 +194,7 @@ class ResponseEffect(Effect):
 
     @property
     def classes(self) -> list[Level]:
-        return list(self.structure.levels) if responds_by_class(self.structure.family) else []
+        return list(self.structure.levels) if self.structure.family.responds_by_class else []
 
     @property
     def per_unit(self) -> None:

@@ -15,7 +15,7 @@ from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Indicators
-from gamboost.learners.regions import Regions
+from gamboost.learners.bmrf import Regions
 
 _MOST_POINTS = 2_000_000
 _RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "as.character")

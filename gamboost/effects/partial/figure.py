@@ -23,14 +23,13 @@ from gamboost.effects.summaries.importance import shares_of_terms
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.errors import warn
-from gamboost.families.laws import responds_by_class
 from gamboost.families.lss.base import Parameter
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Factor, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.missing_values import MISSING
-from gamboost.learners.regions import Regions
+from gamboost.learners.bmrf import Regions
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.effects import Curves, Levels, Line, Panel, Quantity, draw
 from gamboost.plotting.look import Caption, Look
@@ -112,7 +111,7 @@ def _response_name(structure: Structure, look: Look) -> str:
     response = look.text(title(structure.roles.response))
     if isinstance(structure.family, Parameter):
         return look.text(structure.family.name)
-    if len(structure.levels) != 2 or responds_by_class(structure.family):
+    if len(structure.levels) != 2 or structure.family.responds_by_class:
         return "probability" if structure.levels else f"predicted {response}"
     success = structure.levels[1]
     says_more = isinstance(success, str) and success.lower() not in _PLAIN_SUCCESS

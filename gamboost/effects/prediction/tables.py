@@ -13,11 +13,10 @@ from gamboost.effects.summaries.coefficients import Labelled, iterations
 from gamboost.effects.training_summary import OFFSET
 from gamboost.errors import number
 from gamboost.fit.fit import Fit
-from gamboost.frame.class_offsets import by_class, is_by_class
 from gamboost.frame.columns import Level
 from gamboost.frame.frame import Frame
 from gamboost.frame.series import single
-from gamboost.frame.weights import PerRow
+from gamboost.frame.weights import PerRow, by_class, is_by_class
 from gamboost.plotting import charts
 from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled

@@ -14,7 +14,7 @@ from gamboost.effects.which import Part, parts
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.regions import Regions
+from gamboost.learners.bmrf import Regions
 from gamboost.plotting.look import PLAIN, Labels
 from gamboost.results import Ax, Figure, Result
 

@@ -7,22 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.engine.losses import Compiled, SquaredError
+from gamboost.engine.halving import step_length
 from gamboost.engine.search.candidates import Candidates
 from gamboost.engine.search.pack import ENTRY, SCORE, Pack, move
 from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.engine.search.sweep import GainBounds, History, Kernels
-from gamboost.families.base import NO_NUISANCE, highest_after
+from gamboost.families.base import NO_NUISANCE, is_squared_error
+from gamboost.families.rowwise import KernelLoss
 from gamboost.fit.designs import Designs
 from gamboost.fit.path import Step
-from gamboost.jit.compile import address, call, fixed, kernel, view
+from gamboost.jit.compile import address, call, fixed, inlined, kernel, view
 
 _MOST_WORK = 10**8  # entries that a call may read, so that Python shows progress and hears Ctrl-C
 _MOST_NUMBERS = 2**17  # in the steps of one call
 
 
 class StepBatch(NamedTuple):
-    """Some steps in a row."""
+    """Consecutive steps, as a compiled driver records them."""
 
     chosen: Array  # positions among the candidates
     lengths: Array
@@ -41,7 +42,8 @@ class StepBatch(NamedTuple):
 
     def steps(self, candidates: Candidates) -> Iterator[Step]:
         nuisances = self.nuisances if self.nuisances.size else repeat(NO_NUISANCE)
-        end, each = 0, (self.chosen.tolist(), self.lengths.tolist(), self.risks.tolist(), nuisances)
+        each = self.chosen.tolist(), self.lengths.tolist(), self.risks.tolist(), nuisances
+        end = 0
         for j, length, risk, nuisance in zip(*each, strict=False):
             start, end = end, end + candidates.sizes[j]
             update = candidates.coefficients(j, self.moves[start:end])
@@ -59,75 +61,86 @@ class LossArrays(NamedTuple):
     u: Array
 
     @classmethod
-    def of(cls, loss: Compiled, constants: Array) -> "LossArrays":
-        where, f = address(loss.kernel, loss.columns, *4 * [loss.w]), np.append(loss.f[0], 0)
+    def of(cls, loss: KernelLoss, constants: Array) -> "LossArrays":
+        where = address(loss.kernel, loss.columns, *4 * [loss.w])
+        f = np.append(loss.f[0], 0)
         return cls(where, loss.columns, loss.w, constants, f, loss.ngradient().copy())
 
 
-def stretches(
-    search: PrunedSearch, loss: Compiled, nu: float, count: int, first: int
+def compiled_steps(
+    search: PrunedSearch, loss: KernelLoss, nu: float, count: int, first: int
 ) -> Iterator[StepBatch]:
-    """The steps of the plain loop. The `first` stretch may be short, and the next ones grow."""
-    pack, history, bounds = search.pack, search.history, search.bounds
-    rows = LossArrays.of(loss, loss.stepping())
+    """Yields the steps of the plain loop. The `first` batch may be short, and later ones grow."""
+    pack, widest = search.pack, max(search.candidates.sizes)
+    rows = LossArrays.of(loss, loss.constants(renews=True))
     work = max(pack.layout[-1, ENTRY], pack.dense * pack.values.size) + 20 * len(rows.u)
-    widest, risk, trial = max(search.candidates.sizes), loss.risk, np.empty(len(rows.f))
     longest = max(min(_MOST_WORK // work, _MOST_NUMBERS // widest), 1)
     # Under squared error only rounding can raise the risk, once the fit is perfect.
-    shortens = loss.family.shortens and not isinstance(loss, SquaredError)
+    halves = loss.family.shortens and not is_squared_error(loss.family)
+    state = search.kernels, pack, search.history, search.bounds, rows, np.empty(len(rows.f))
+    risk, size = loss.risk, first
     while count:
-        stretch = StepBatch.empty(length := min(count, first, longest), widest, len(loss.nuisance))
-        state = search.kernels, pack, history, bounds, rows, trial, nu, shortens
-        search.checked(fixed(run, *state, risk, stretch)(*state, risk, stretch))
-        yield stretch
-        count, first, risk = count - length, 2 * first, float(stretch.risks[-1])
+        batch = StepBatch.empty(min(count, size, longest), widest, len(loss.nuisance))
+        arguments = *state, nu, halves, risk, batch
+        search.checked(fixed(take_steps, *arguments)(*arguments))
+        yield batch
+        count -= len(batch.chosen)
+        risk, size = float(batch.risks[-1]), 2 * size
 
 
 class HeldOutRisk:
-    """Takes the steps on other rows too."""
+    """Repeats a compiled driver's steps on other rows."""
 
     def __init__(
-        self, candidates: Candidates, designs: Designs, loss: Compiled, keeps_nuisance: bool
+        self, candidates: Candidates, designs: Designs, loss: KernelLoss, keeps_nuisance: bool
     ) -> None:
-        pack, rows = candidates.pack_on(designs), LossArrays.of(loss, loss.constants)
+        pack, rows = candidates.pack_on(designs), LossArrays.of(loss, loss.constants())
         where = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
         self._state = where, pack, rows, np.empty(len(rows.f))
         self._keeps_nuisance = keeps_nuisance
 
-    def risks(self, stretch: StepBatch) -> Array:
-        risks = np.empty(len(stretch.chosen))
+    def risks(self, batch: StepBatch) -> Array:
+        """The risk per unit of weight, after each of these steps."""
+        risks = np.empty(len(batch.chosen))
         if self._keeps_nuisance:
-            stretch = stretch._replace(nuisances=np.empty((len(risks), 0)))
-        fixed(follow, *self._state, stretch, risks)(*self._state, stretch, risks)
-        return risks
+            batch = batch._replace(nuisances=np.empty((len(risks), 0)))
+        fixed(repeat_steps, *self._state, batch, risks)(*self._state, batch, risks)
+        return risks / self._state[2].weights.sum()
+
+
+@inlined
+def _risk_after(
+    step: tuple[int, Pack, int, Array, LossArrays, Array, Array], length: float
+) -> float:
+    """Writes the moved f into `trial`, and its gradient into the rows' u."""
+    move, pack, j, zeta, rows, f, trial = step
+    call(move, (pack, j, zeta, length, f, trial))
+    return call(rows.loss, (rows.columns, rows.weights, trial, rows.constants, rows.u))
 
 
 @kernel
-def run(
+def take_steps(
     kernels: Kernels, pack: Pack, history: History, bounds: GainBounds,
-    rows: LossArrays, trial: Array, nu: float, shortens: bool, risk: float, stretch: StepBatch,
+    rows: LossArrays, trial: Array, nu: float, halves: bool, risk: float, batch: StepBatch,
 ) -> float:  # fmt: skip
-    """Fill the stretch. Returns NaN if a gradient has no best fit."""
-    advance, sweep, read_scores, move = kernels
-    (loss, columns, weights, constants, f, u), end = rows, 0
-    for m in range(stretch.chosen.size):
-        call(advance, (history, bounds, u))
-        found = call(sweep, (read_scores, pack, history, bounds))
+    """Fills the batch. Returns NaN if a gradient has no best fit."""
+    f, end = rows.f, 0
+    for m in range(batch.chosen.size):
+        call(kernels.advance, (history, bounds, rows.u))
+        found = call(kernels.sweep, (kernels.read_scores, pack, history, bounds))
         if not found >= 0:
             return np.nan
-        j, length, highest = int(found), 2 * nu, highest_after(risk)
+        j = int(found)
         first = pack.layout[j, SCORE]
         zeta = view(bounds.zeta, first, (pack.layout[j + 1, SCORE] - first,))
-        while length > nu or (shortens and not risk <= highest and length):
-            length /= 2
-            call(move, (pack, j, zeta, length, f, trial))
-            risk = call(loss, (columns, weights, trial, constants, u))
+        step = kernels.move, pack, j, zeta, rows, f, trial
+        length, risk = step_length(_risk_after, step, nu, risk, halves)
         f, trial = trial, f
-        stretch.chosen[m], stretch.lengths[m], stretch.risks[m] = j, length, risk
+        batch.chosen[m], batch.lengths[m], batch.risks[m] = j, length, risk
         for k in range(zeta.size):
-            stretch.moves[end + k] = length * zeta[k]
-        for k in range(stretch.nuisances.shape[1]):
-            stretch.nuisances[m, k] = constants[1 + k]
+            batch.moves[end + k] = length * zeta[k]
+        for k in range(batch.nuisances.shape[1]):
+            batch.nuisances[m, k] = rows.constants[1 + k]
         end += zeta.size
     for i in range(f.size):
         trial[i] = f[i]  # whichever of the two is the rows' own
@@ -135,17 +148,17 @@ def run(
 
 
 @kernel
-def follow(
-    move: int, pack: Pack, rows: LossArrays, trial: Array, stretch: StepBatch, risks: Array
+def repeat_steps(
+    move: int, pack: Pack, rows: LossArrays, trial: Array, batch: StepBatch, risks: Array
 ) -> None:
-    (loss, columns, weights, constants, f, u), end = rows, 0
+    f, end = rows.f, 0
     for m in range(risks.size):
-        j = stretch.chosen[m]
-        step = view(stretch.moves, end, (pack.layout[j + 1, SCORE] - pack.layout[j, SCORE],))
-        call(move, (pack, j, step, 1.0, f, trial))
+        j = batch.chosen[m]
+        zeta = view(batch.moves, end, (pack.layout[j + 1, SCORE] - pack.layout[j, SCORE],))
+        for k in range(batch.nuisances.shape[1]):
+            rows.constants[1 + k] = batch.nuisances[m, k]
+        risks[m] = _risk_after((move, pack, j, zeta, rows, f, trial), 1.0)
         f, trial = trial, f
-        for k in range(stretch.nuisances.shape[1]):
-            constants[1 + k] = stretch.nuisances[m, k]
-        risks[m], end = call(loss, (columns, weights, f, constants, u)), end + step.size
+        end += zeta.size
     for i in range(f.size):
         trial[i] = f[i]

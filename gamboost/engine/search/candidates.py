@@ -16,6 +16,8 @@ from gamboost.learners.learner import LeastSquares
 
 
 class Smoothers:
+    """Penalised terms with a learner each. `sizes` counts their scores."""
+
     def __init__(
         self,
         each: Sequence[LeastSquares | Banded],
@@ -23,18 +25,15 @@ class Smoothers:
         balance: Array | None,
         prepared: Prepared,
     ) -> None:
-        self.each, self.terms, self.weights, self._prepared = (
-            each,
-            [x.term for x in each],
-            weights,
-            prepared,
-        )
+        self.each, self.weights, self._prepared = each, weights, prepared
+        self.terms = [x.term for x in each]
         self.balance = np.ones(len(each)) if balance is None else balance[self.terms]
         shrinkages = [
             np.zeros(len(x.to_scores)) if isinstance(x, Banded) else x.smoother.shrinkage
             for x in each
         ]
-        self.shrinkage, self.sizes = np.concatenate(shrinkages), list(map(len, shrinkages))
+        self.shrinkage = np.concatenate(shrinkages)
+        self.sizes = list(map(len, shrinkages))
 
     def coefficients(self, j: int, zeta: Array) -> Array:
         return zeta.copy() if isinstance(x := self.each[j], Banded) else x.coefficients(zeta)
@@ -58,7 +57,7 @@ def is_packed(learner: LeastSquares | Banded) -> bool:
 
 
 class BareColumns:
-    """There may be 100,000, so they get no learners. A balance of 0 bars a column."""
+    """glmboost's, of which there may be 100,000. A balance of 0 bars a column."""
 
     each: Sequence[LeastSquares | Banded] = ()
 
@@ -69,7 +68,8 @@ class BareColumns:
         self.terms, self.weights, self.balance = terms, weights, balance[span]
         columns, means = designs.matrix(span), designs.means[span]
         squares = _centred_squares(columns, means, weights) * (self.balance > 0)
-        self.shrinkage, self.sizes = (squares > 0).astype(float), [1] * len(terms)
+        self.shrinkage = (squares > 0).astype(float)
+        self.sizes = [1] * len(terms)
         self._factors = self.shrinkage / np.sqrt(np.where(self.shrinkage, squares, 1))
         self.pack = pack_columns(columns, self._factors, means)
 
@@ -85,7 +85,7 @@ Candidates: TypeAlias = Smoothers | BareColumns
 
 
 def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
-    """Stored entries and zeros are summed apart, which avoids cancellation."""
+    """Each column's weighted sum of squares. Zeros are summed apart, against cancellation."""
     if isinstance(columns, np.ndarray):
         columns = columns[:, : len(weights)]
         return np.einsum("ij,ij,j->i", columns, columns, weights)

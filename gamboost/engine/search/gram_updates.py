@@ -19,7 +19,7 @@ from gamboost.jit.compile import dot, fixed, kernel
 from gamboost.learners.learner import TIE, BaseFit, LeastSquares, Position, require_finite
 from gamboost.linalg.penalties import apply, full
 from gamboost.linalg.storage import Grid, SparseRows, Storage, cross
-from gamboost.linalg.threads import share_out
+from gamboost.linalg.threads import run_in_threads
 
 _MOST_SCORES = 4096  # whose cross-products are held, 134 MB
 _FEW_ENTRIES = 2**17  # up to which one dense product is quicker than many sparse ones
@@ -44,10 +44,14 @@ class TrackedScores(NamedTuple):
 
 
 class GramUpdates:
+    """A learner for these terms."""
+
     @staticmethod
     def pays(terms: Sequence[tuple[Storage, int]], rows: int, steps: int, squared: bool) -> bool:
-        """For terms of these storages and widths. The cross-products cost about one step on the
-        rows for each entry of a row."""
+        """Is this search the quicker one, for terms of these storages and widths?
+
+        The cross-products cost about one step on the rows for each entry of a row.
+        """
         if not terms or (rows < MANY_ROWS and not (squared and rows * steps >= _LONG)):
             return False
         storages, sizes = zip(*terms, strict=True)
@@ -59,28 +63,26 @@ class GramUpdates:
         return entries * (1 if squared else 3) <= steps or rows >= _TOO_MANY_TO_PACK
 
     def __init__(self, candidates: Smoothers) -> None:
-        self.candidates = candidates
-        each = [x for x in candidates.each if isinstance(x, LeastSquares)]  # which all are
-        self.each, self.weights, count = each, each[0].weights, len(each)
+        self.candidates, self.weights = candidates, candidates.weights
+        self.each = each = [x for x in candidates.each if isinstance(x, LeastSquares)]  # as all are
         self._storages = [s for x in each if not isinstance(s := x.design.storage, Grid)]
-        starts = np.cumsum([0, *(len(x.to_scores) for x in each)])
-        self.spans, size = list(map(slice, starts, starts[1:])), starts[-1]
+        starts = np.cumsum([0, *candidates.sizes])
+        count, size = len(each), starts[-1]
+        self.spans = list(map(slice, starts, starts[1:]))
         self.constrained = [j for j, x in enumerate(each) if x.solver]
         gain_weights = np.concatenate([x.balance * (2 - x.smoother.shrinkage) for x in each])
         self.state = TrackedScores(
             starts, np.zeros(size), gain_weights, np.isin(range(count), self.constrained),
             np.zeros(count), np.zeros(count, bool), np.empty((size, size)), np.zeros(size),
         )  # fmt: skip
-        slopes = [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
-        self._slopes = np.array(slopes)
-        self._leader, self._shift = (
-            fixed(leader, self.state),
-            fixed(shift, self.state, 0, gain_weights),
+        self._slopes = np.array(
+            [x.balance**0.5 * (x.solver.slope if x.solver else 1) for x in each]
         )
-        self._drift, self._steps, self._winner = np.full(count, np.inf), 0, 0
-        self.curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
+        self._drift = np.full(count, np.inf)
+        self._steps = self._winner = 0
+        self._curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
         self._unweighted = bool((self.weights == 1).all())
-        self._last: tuple[Array, Array] | None = None  # u, and its fitted values
+        self._last: tuple[Array, Array, Array] | None = None  # u, the winner's ζ, its fitted values
         if len(self.weights) * size <= _FEW_ENTRIES:
             pairs = zip(self._storages, each, strict=True)
             z = np.hstack([storage.rows().dot(full(x.to_scores).T) for storage, x in pairs])
@@ -89,55 +91,56 @@ class GramUpdates:
 
     def best_fit(self, u: Array) -> BaseFit:
         if self._last:
-            then, fitted = self._last
-            self.follow(*regress(self.curvature, fitted, then, u, self.weights))
-        j, zeta, gain = self.choice(u)
+            self._update_scores(u, *self._last)
+        j, zeta, gain = self._best_term(u)
         fit = self.each[j].fit(zeta, gain)
-        self._last = u, fit.fitted
+        self._winner, self._last = j, (u, zeta, fit.fitted)
         return fit
 
-    def follow(self, xx: float, xy: float, yy: float) -> None:
-        """Move the scores with the gradient, given the sums of `regress` for the last choice."""
+    def _update_scores(self, u: Array, then: Array, zeta: Array, fitted: Array) -> None:
+        """For the change of the gradient since `then`, when the last step was chosen."""
+        xx, xy, yy = regress(self._curvature, fitted, then, u, self.weights)
         slope = xy / xx if xx > 0 else 0.0
         require_finite(rest := math.sqrt(max(yy - slope * xy, 0.0) + 1e-12 * yy))
         self.cross(self._winner)
-        self._shift(self.state, self._winner, slope * self._zeta)
+        fixed(shift, self.state, 0, zeta)(self.state, self._winner, slope * zeta)
         self._drift += rest
 
-    def choice(self, u: Array) -> tuple[int, Array, float]:
-        """The best term's position, its ζ and its gain."""
+    def _best_term(self, u: Array) -> tuple[int, Array, float]:
+        """Returns its position, its ζ and its gain. Terms that might win go back to the rows."""
         self.leader()
-        state, weighted = self.state, u if self._unweighted else self.weights * u
-        bounds, best, solved = (state.roots + self._drift * self._slopes).tolist(), 0.0, {}
+        weighted = u if self._unweighted else self.weights * u
+        bounds = (self.state.roots + self._drift * self._slopes).tolist()
+        best, solved = 0.0, {}
         for j in sorted(range(len(bounds)), key=bounds.__getitem__, reverse=True):
             if bounds[j] < SAFE * best:
                 break
-            state.scores[self.spans[j]] = z = self.each[j].scores(weighted)
-            self._drift[j], solved[j] = 0, self.each[j].solved(z)
+            self.state.scores[self.spans[j]] = z = self.each[j].scores(weighted)
+            self._drift[j] = 0
+            solved[j] = self.each[j].solved(z)
             require_finite(solved[j][1])
             best = max(best, solved[j][1] ** 0.5)
-        self._winner = min(j for j, (_, gain) in solved.items() if gain >= (1 - TIE) * best**2)
-        self._zeta, gain = solved[self._winner]
-        return self._winner, self._zeta, gain
+        winner = min(j for j, (_, gain) in solved.items() if gain >= (1 - TIE) * best**2)
+        return winner, *solved[winner]
 
-    def taken(self, fit: BaseFit | None, length: float, there: Position) -> None:
+    def taken(self, fit: BaseFit, length: float, there: Position) -> None:
         if solver := self.each[self._winner].solver:
             solver.taken(length)
         self._steps += 1
         if self._steps in _RENEWALS and (d := there.curvature()) is not None:
-            self.curvature, self._curved_weights = d, d * self.weights
+            self._curvature, self._curved_weights = d, d * self.weights
             self.state.crossed[:] = False
 
     def leader(self) -> int:
-        """The best term by the scores as they stand."""
+        """Returns the best term's position, by the scores as they stand."""
         for j in self.constrained:
             span = self.spans[j]
             self.state.zeta[span], gain = self.each[j].solved(self.state.scores[span])
             self.state.roots[j] = gain**0.5
-        return self._leader(self.state)
+        return fixed(leader, self.state)(self.state)
 
     def cross(self, j: int) -> None:
-        """Fill a term's rows of the products."""
+        """Fills a term's rows of the products."""
         products, crossed, own = self.state.products, self.state.crossed, self.spans[j]
         if crossed[j]:
             return
@@ -149,13 +152,15 @@ class GramUpdates:
             half = apply(self.each[k].to_scores, stored)
             products[own, self.spans[k]] = apply(self.each[j].to_scores, half.T)
 
-        share_out(fill, np.flatnonzero(~crossed).tolist(), len(self.weights) >= _ROWS_FOR_THREADS)
+        run_in_threads(
+            fill, np.flatnonzero(~crossed).tolist(), len(self.weights) >= _ROWS_FOR_THREADS
+        )
         crossed[j] = True
 
 
 @kernel
 def leader(state: TrackedScores) -> int:
-    """Renew the roots of the terms without constraints, and say which of all terms leads."""
+    """Renews the roots of the terms without constraints. Returns the best of all terms."""
     starts, scores, gain_weights, constrained, roots = state[:5]
     best = 0.0
     for term in range(roots.size):
@@ -174,7 +179,7 @@ def leader(state: TrackedScores) -> int:
 
 @kernel
 def shift(state: TrackedScores, term: int, step: Array) -> float:
-    """Lower the gradient by D times a term's step. Returns step'(own scores before + after)."""
+    """Lowers the gradient by D times a term's step. Returns step'(own scores before + after)."""
     scores, start = state.scores, state.starts[term]
     before = dot(step, scores[start:])
     for k in range(step.size):

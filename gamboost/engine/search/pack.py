@@ -30,8 +30,9 @@ class Scoring(NamedTuple):
 
     @classmethod
     def of(cls, matrices: Sequence[Array]) -> "Scoring":
-        """Each is scores × width, or only its diagonal. One that is given again is held once."""
-        distinct, lines, end = {id(matrix): matrix for matrix in matrices}, {}, 0
+        """From matrices of scores × width, or their diagonals. A repeated one is held once."""
+        distinct = {id(matrix): matrix for matrix in matrices}
+        lines, end = {}, 0
         for key, matrix in distinct.items():
             own = lines[key] = np.ones((len(matrix), 3), np.int64)
             if matrix.ndim == 1:
@@ -59,7 +60,8 @@ class Pack(NamedTuple):
     sums: Array  # scratch space, for the widest term
     dense: bool  # whether each term is one full column, which needs no segments
 
-    def scored_by(self, scoring: "Scoring") -> "Pack":
+    def scored_by(self, scoring: Scoring) -> "Pack":
+        """The same entries, with the matrices that turn their sums into scores."""
         layout = self.layout.copy()
         layout[:, SCORE] = scoring.starts
         sums = np.empty(len(self.sums))  # since folds may share the rest
@@ -70,7 +72,7 @@ class Pack(NamedTuple):
 
 @inner
 def read_scores(pack: Pack, term: int, vector: Array, vector_sum: float, scores: Array) -> float:
-    """Write a term's scores for the weighted gradient, whose spare place holds 0."""
+    """Writes a term's scores for the weighted gradient, whose spare place holds 0."""
     layout, segments, all_rows, all_values, to_scores, lines, means, sums, _ = pack
     width, form, start = layout[term, WIDTH], layout[term, FORM], 0
     rows = view(all_rows, layout[term, ENTRY], (layout[term + 1, ENTRY] - layout[term, ENTRY],))
@@ -114,7 +116,7 @@ def read_scores(pack: Pack, term: int, vector: Array, vector_sum: float, scores:
 
 @inner
 def move(pack: Pack, term: int, zeta: Array, length: float, f: Array, out: Array) -> float:
-    """Write f + length · the fitted values of a term's ζ: the transpose of `read_scores`."""
+    """Writes f + length · the fitted values of a term's ζ: the transpose of `read_scores`."""
     layout, segments, all_rows, all_values, to_scores, lines, means, coef, dense = pack
     width, form, start = layout[term, WIDTH], layout[term, FORM], 0
     if dense:

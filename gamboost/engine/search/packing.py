@@ -27,7 +27,7 @@ _FEW_CLASSES = 8  # up to which a grid's cells are packed, once for each
 
 
 def can_pack(storage: Storage) -> bool:
-    """Other grids are quicker through their margins. In a pack they have no columns."""
+    """True but for a grid of many cells per row, which is quicker through its margins."""
     if not isinstance(storage, Grid):
         return True
     values = storage.second.values
@@ -35,11 +35,14 @@ def can_pack(storage: Storage) -> bool:
 
 
 def pack_terms(storages: Sequence[Storage]) -> Pack:
-    """Only the entries, which no weights change. `scored_by` completes it."""
-    rooms = [_room(storage) for storage in storages]  # what is never written costs no memory
-    most_segments, most_entries, most_values = map(sum, zip(*rooms, strict=True))
+    """A pack with only the entries, which no weights change. `scored_by` completes it."""
+    capacities = [
+        _capacity(storage) for storage in storages
+    ]  # what is never written costs no memory
+    most_segments, most_entries, most_values = map(sum, zip(*capacities, strict=True))
     segments, rows = np.empty((most_segments, 2), np.int64), np.empty(most_entries, np.uint32)
-    values, layout = aligned(most_values + 3), []  # `select` reads in fours
+    values = aligned(most_values + 3)  # `select` reads in fours
+    layout = []
     counts = np.empty(max([1, *(x.width for x in storages if can_pack(x))]), np.int64)
     segment = entry = value = 0
     for term in map(_Entries.of, storages):
@@ -55,7 +58,7 @@ def pack_terms(storages: Sequence[Storage]) -> Pack:
 
 
 def on_rows(pack: Pack, rows: Array, size: int, per_row: int) -> Pack:
-    """Only some of the `size` rows, in rising order. Each has at most `per_row` values in all."""
+    """The pack of some of its `size` rows, in rising order, of at most `per_row` values each."""
     places = np.full(size + 1, len(rows), np.uint32)
     places[rows] = np.arange(len(rows))
     segments, entries, values = pack.layout[-1, :SCORE].tolist()
@@ -71,10 +74,14 @@ def on_rows(pack: Pack, rows: Array, size: int, per_row: int) -> Pack:
 
 
 def pack_columns(columns: DenseOrSparse, factors: Array, means: Array) -> Pack:
-    """One term per row of `columns`, the transposed design. Dense ones must come centred,
-    and may go on for up to seven finite values."""
-    (count, length), layout = columns.shape, np.zeros((columns.shape[0] + 1, 7), np.int64)
-    layout[:, [SEGMENT, SCORE]], layout[:, WIDTH] = np.arange(count + 1)[:, None], 1
+    """A pack with one term per row of `columns`, the transposed design.
+
+    Dense ones must come centred, and may be padded with up to seven finite values.
+    """
+    (count, length) = columns.shape
+    layout = np.zeros((columns.shape[0] + 1, 7), np.int64)
+    layout[:, [SEGMENT, SCORE]] = np.arange(count + 1)[:, None]
+    layout[:, WIDTH] = 1
     segments = np.zeros((count, 2), np.int64)
     if dense := isinstance(columns, np.ndarray):
         rows, values = np.zeros(0, np.uint32), np.require(columns, float, ["C", "W"]).ravel()
@@ -94,7 +101,7 @@ def pack_columns(columns: DenseOrSparse, factors: Array, means: Array) -> Pack:
 
 
 class _Entries(NamedTuple):
-    """One term's. Entry [i, a] of row i has the key `keys[i, a]`, and `size` values."""
+    """One term's design. Entry [i, a] of row i has the key `keys[i, a]`, and `size` values."""
 
     keys: Array  # the first column that it feeds, or the cell of a cubic
     values: Array
@@ -133,8 +140,8 @@ def values_per_row(storage: Storage) -> int:
     return math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
 
 
-def _room(storage: Storage) -> tuple[int, int, int]:
-    """At most how many segments, entries and values."""
+def _capacity(storage: Storage) -> tuple[int, int, int]:
+    """The most segments, entries and values that a design can need."""
     if not (each := values_per_row(storage)):
         return 0, 0, 0
     segments = storage.width * (len(storage) // _block(storage.width) + 1)
@@ -148,7 +155,8 @@ def sort_entries(
     segments: Array, rows: Array, values: Array, places: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """A counting sort in each block of rows, without zeros. Returns its segments and entries."""
-    (length, each), made, end = keys.shape, 0, 0
+    length, each = keys.shape
+    made = end = 0
     for start in range(0, length, block):
         for key in range(places.size):
             places[key] = 0
@@ -177,10 +185,12 @@ def sort_entries(
 
 @kernel
 def select(pack: Pack, places: Array, part: Pack) -> None:
-    """Copy the entries whose rows have a place. The others' is the spare one, as is the last."""
-    spare, made, entry, value = places[-1], 0, 0, 0
+    """Copies the entries of the rows that have a place. `places[-1]` stands for none."""
+    spare = places[-1]
+    made = entry = value = 0
     for term in range(len(pack.layout) - 1):
-        own, following, start, end = pack.layout[term], part.layout[term + 1], 0, 0
+        own, following = pack.layout[term], part.layout[term + 1]
+        start = end = 0
         size = 16 if own[FORM] > CUBIC else 1
         for s in range(own[SEGMENT], pack.layout[term + 1, SEGMENT]):
             first = end
@@ -197,6 +207,7 @@ def select(pack: Pack, places: Array, part: Pack) -> None:
                     store(part.values, value + size * end + b, alike(0.0))
                 end += 1
             part.segments[made, 0], part.segments[made, 1] = end, pack.segments[s, 1]
-            start, made = pack.segments[s, 0], made + (end > first)
+            start = pack.segments[s, 0]
+            made = made + (end > first)
         entry, value = entry + end, value + size * end
         following[SEGMENT], following[ENTRY], following[VALUE] = made, entry, value

@@ -16,17 +16,17 @@ from gamboost.linalg.design import Design
 
 
 class Prepared:
-    """On all rows of the table. Where a method takes `rows`, None means all."""
+    """It holds all rows of the table. Where a method takes `rows`, None means all."""
 
     def __init__(self, structure: Structure, terms: Sequence[int], designs: Designs) -> None:
-        whole, self._options = (
-            replace(designs, rows=None),
-            (structure.trace, structure.descent == "fisher"),
-        )
+        whole = replace(designs, rows=None)
+        self._trace, self._is_renewed = structure.trace, structure.descent == "fisher"
         self._classes = len(structure.classes) or 1
         self.bases = {term: structure.terms[term] for term in terms}
         self.designs = {term: design_of(whole, term) for term in terms}
-        self._size = len(self.designs[terms[0]]) if terms else 0
+        self._size = structure.size * self._classes
+        for term, design in self.designs.items():
+            self.bases[term].require_rows(design, self._size)
         self._packs: dict[tuple[int, ...], tuple[Pack, int]] = {}
         self._scorings: dict[tuple[int, ...], Scoring] = {}
         self._batches: list[Batch] | None = None
@@ -49,16 +49,22 @@ class Prepared:
             self._scorings[key] = Scoring.of(matrices)
         return self._scorings[key]
 
+    def banded_terms(self) -> list[int]:
+        return [term for batch in self._banded_batches() for term in batch.terms]
+
+    def _banded_batches(self) -> list[Batch]:
+        with self._lock:
+            if self._batches is None:
+                self._batches = batches(self.bases, self.designs, self._trace, self._is_renewed)
+        return self._batches
+
     def banded(
         self, weights: Array, rows: Array | None, guesses: Mapping[int, float]
     ) -> Iterator[Banded]:
-        """The terms that need no eigendecomposition. `guesses` are of λ."""
+        """Yields those `banded_terms` that are not nearly singular. `guesses` are of λ."""
         if rows is not None:
             weights = np.bincount(self._cells(rows), weights, self._size)
-        with self._lock:
-            if self._batches is None:
-                self._batches = batches(self.bases, self.designs, *self._options)
-        for batch in self._batches:
+        for batch in self._banded_batches():
             yield from batch.under(weights, np.array([guesses.get(t, 0.0) for t in batch.terms]))
 
     def _cells(self, rows: Array) -> Array:

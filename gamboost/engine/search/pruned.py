@@ -29,25 +29,28 @@ _NO_WORK = np.zeros(0)
 
 
 class PrunedSearch:
+    """A term whose solver is no kernel is `deferred`: the sweep stops, and Python solves it."""
+
     def __init__(self, candidates: Candidates, pack: Pack) -> None:
-        self.candidates, self.pack, self._starts = candidates, pack, pack.layout[:, SCORE]
-        count, scales = len(candidates.terms), np.sqrt(candidates.balance)
-        solvers, slopes, works, end = np.zeros((count, 2), np.int64), scales.copy(), [_NO_WORK], 0
+        self.candidates, self.pack = candidates, pack
+        count, shrinkage = len(candidates.terms), candidates.shrinkage
+        scales = np.sqrt(candidates.balance)
+        slopes = scales.copy()
+        solvers = np.zeros((count, 2), np.int64)
+        works, end = [_NO_WORK], 0  # the solvers' arrays, and their total length
         self.deferred: dict[int, LeastSquares] = {}
         scalable = True
         for j, learner in enumerate(candidates.each):
             where, work = _solver(learner)
-            solvers[j, 0], solvers[j, 1], end = where, end, end + len(work)
+            solvers[j, 0], solvers[j, 1] = where, end
             works.append(work)
+            end += len(work)
             if isinstance(learner, LeastSquares) and where == DEFERRED:
                 self.deferred[j] = learner
             if isinstance(learner, LeastSquares) and learner.solver:
                 slopes[j] *= learner.solver.slope
                 scalable &= learner.solver.scalable
-        self.history, shrinkage = (
-            History.empty(candidates.weights, slopes, scalable),
-            candidates.shrinkage,
-        )
+        self.history = History.empty(candidates.weights, slopes, scalable)
         self.bounds = GainBounds(
             np.where(scales > 0, np.inf, -np.inf), np.zeros(count, np.uint32), slopes, scales,
             np.empty(count + 1, np.uint32), solvers, np.zeros(len(shrinkage)),
@@ -62,14 +65,15 @@ class PrunedSearch:
         )
 
     def best_fit(self, u: Array) -> BaseFit:
-        notes, fitted = self.history.notes, np.empty(len(u) + 1)
+        fitted = np.empty(len(u) + 1)
         state = self.kernels, self.pack, self.history, self.bounds, u, self._zeros, fitted
         compiled = fixed(choose, *state, True)
         found = compiled(*state, True)
         while (j := self.checked(found)) < 0:
-            self._finish(-1 - j)
+            self._solve_deferred(-1 - j)
             found = compiled(*state, False)
-        self._winner, zeta, gain = j, self._zeta(j), float(notes[BEST]) ** 2
+        self._winner = j
+        zeta, gain = self._zeta(j), float(self.history.status[BEST]) ** 2
         if j in self.deferred:
             return self.deferred[j].fit(zeta, gain)
         coefficients = self.candidates.coefficients(j, zeta)
@@ -82,8 +86,8 @@ class PrunedSearch:
                 self.bounds.roots[self._winner] = np.inf
 
     def checked(self, found: float) -> int:
-        """What a sweep has returned."""
-        require_finite(self.history.notes[TOTAL])
+        """A sweep's result as a position. NaN becomes an error."""
+        require_finite(self.history.status[TOTAL])
         if math.isnan(found):
             raise ArithmeticError(
                 "No term has a finite gain, or a constrained fit did not converge."
@@ -91,15 +95,15 @@ class PrunedSearch:
         return int(found)
 
     def _zeta(self, j: int) -> Array:
-        return self.bounds.zeta[self._starts[j] : self._starts[j + 1]]
+        return self.bounds.zeta[self.pack.layout[j, SCORE] : self.pack.layout[j + 1, SCORE]]
 
-    def _finish(self, j: int) -> None:
-        """Find a deferred term's ζ and root."""
+    def _solve_deferred(self, j: int) -> None:
+        """Finds a deferred term's ζ and root."""
         learner, history = self.deferred[j], self.history
         scores = learner.scores(history.weighted[: len(history.weights)])
         self._zeta(j)[:], gain = learner.solved(scores)
         self.bounds.roots[j] = gain**0.5
-        history.notes[BEST] = max(history.notes[BEST], gain**0.5)
+        history.status[BEST] = max(history.status[BEST], gain**0.5)
 
 
 def _solver(learner: LeastSquares | Banded) -> tuple[int, Array]:

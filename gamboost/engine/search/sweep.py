@@ -17,7 +17,7 @@ from gamboost.learners.learner import TIE
 
 SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
 DEFERRED = -1  # in place of a solver's address, if a `LeastSquares` must finish the term
-NOW, LAST, BEST, TOTAL, QUEUED, STEEPEST = range(6)  # the places of `History.notes`
+NOW, LAST, BEST, TOTAL, QUEUED, STEEPEST = range(6)  # the places of `History.status`
 
 
 class History(NamedTuple):
@@ -30,10 +30,10 @@ class History(NamedTuple):
     scalable: bool  # whether α may differ from 1
     weights: Array
     weighted: Array  # the newest, times the weights, and then zeros
-    # Its position; the best root for the last one, and for it; its weighted sum; the length of the
-    # queue; the steepest slope
-    notes: Array
-    bars: Array  # scratch space: the least root for each gradient that might still win
+    # NOW is the newest gradient's position, and TOTAL its weighted sum. BEST and LAST are the best
+    # roots for it and for the one before. QUEUED counts the queue, and STEEPEST is the top slope.
+    status: Array
+    thresholds: Array  # scratch space: for each gradient, the least root that might still win
 
     @classmethod
     def empty(cls, weights: Array, slopes: Array, scalable: bool) -> "History":
@@ -43,18 +43,18 @@ class History(NamedTuple):
         gradients = aligned(depth * (size + -size % 8), np.zeros).reshape(depth, -1)
         ring = gradients, np.ones(depth), np.ones(depth), np.zeros(depth, bool)
         weights, weighted = np.require(weights, float, ["C", "W"]), np.zeros(size + 8)
-        notes = np.array([0, 0, 0, 0, 0, slopes.max()])
-        return cls(*ring, scalable, weights, weighted, notes, np.empty(depth))
+        status = np.array([0, 0, 0, 0, 0, slopes.max()])
+        return cls(*ring, scalable, weights, weighted, status, np.empty(depth))
 
 
 class GainBounds(NamedTuple):
-    """Per term, up to `solvers`. The next three have an entry per score."""
+    """What is known of the terms' gains. Up to `solvers` by term, and the next three by score."""
 
     roots: Array  # of the gain, when it was last found; −∞ bars a term
     found_for: Array  # that gradient's position
     slopes: Array  # how fast a root can grow with the distance between gradients
     scales: Array  # the root of the balance
-    queue: Array  # the terms that were in the running last time
+    queue: Array  # the terms that could still win last time
     solvers: Array  # the address of what turns scores into ζ, or 0; and the start of its work
     scores: Array
     zeta: Array
@@ -63,7 +63,7 @@ class GainBounds(NamedTuple):
 
 
 class Kernels(NamedTuple):
-    """Their addresses."""
+    """The addresses of the kernels that a step calls."""
 
     advance: int
     sweep: int
@@ -76,7 +76,7 @@ def choose(
     kernels: Kernels, pack: Pack, history: History, bounds: GainBounds,
     u: Array, zeros: Array, fitted: Array, is_new: bool,
 ) -> float:  # fmt: skip
-    """Start or go on with the sweep for a gradient, and write the winner's fitted values."""
+    """Starts or resumes a gradient's sweep. Returns its result, and writes the winner's fit."""
     if is_new:
         call(kernels.advance, (history, bounds, u))
     found = call(kernels.sweep, (kernels.read_scores, pack, history, bounds))
@@ -89,7 +89,7 @@ def choose(
 
 @inner
 def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[float, float]:
-    """The α > 0 that makes r = now − α · then short, and a bound on the length of r."""
+    """Returns the α > 0 that makes r = now − α · then short, and a bound on the length of r."""
     tt = td = dd = 0.0
     for i in range(weights.size):
         t, d = then[i], now[i] - then[i]
@@ -100,10 +100,10 @@ def relate(then: Array, now: Array, weights: Array, scalable: bool) -> tuple[flo
 
 @inner
 def advance(history: History, bounds: GainBounds, u: Array) -> float:
-    """Put a gradient at the next position, and return its weighted sum."""
-    gradients, alphas, rests, exact, scalable, weights, weighted, notes, _ = history
+    """Puts a gradient at the next position. Returns its weighted sum."""
+    gradients, alphas, rests, exact, scalable, weights, weighted, status, _ = history
     roots, found_for, slopes = bounds.roots, bounds.found_for, bounds.slopes
-    last = int(notes[NOW])
+    last = int(status[NOW])
     now = (last + 1) % exact.size
     depth, batch = exact.size, exact.size // 8  # gradients are given up a batch at a time
     for term in range(roots.size if now % batch == 0 else 0):
@@ -123,34 +123,38 @@ def advance(history: History, bounds: GainBounds, u: Array) -> float:
         if age == 1:
             alpha, rest = alphas[then], rests[then]
     exact[now] = True
-    alphas[now], rests[now], newest, total = 1.0, 0.0, gradients[now], 0.0
+    alphas[now], rests[now] = 1.0, 0.0
+    newest, total = gradients[now], 0.0
     for i in range(weights.size):
         newest[i], weighted[i] = u[i], weights[i] * u[i]
         total += weights[i] * u[i]
-    notes[NOW], notes[LAST], notes[BEST], notes[TOTAL] = now, notes[BEST], 0.0, total
+    status[NOW], status[LAST], status[BEST], status[TOTAL] = now, status[BEST], 0.0, total
     return total
 
 
 @inner
 def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) -> float:
-    """Evaluate the terms that might beat the best root so far. Returns the winner, or NaN.
+    """Evaluates the terms that might beat the best root so far. Returns the winner, or NaN.
 
     At a deferred term j that might, it stops and returns −1 − j.
     """
-    gradients, alphas, rests, exact, scalable, weights, weighted, notes, bars = history
+    gradients, alphas, rests, exact, scalable, weights, weighted, status, thresholds = history
     roots, found_for, slopes, scales, queue, solvers, scores, zeta, shrinkage, work = bounds
-    now, best = int(notes[NOW]), notes[BEST]
-    newest, count, stride = gradients[now], int(notes[QUEUED]), pack.values.size // roots.size
-    for least in (0.9 * notes[LAST], -np.inf):  # those near the last winner first, to raise the bar
+    now, best = int(status[NOW]), status[BEST]
+    newest, count, stride = gradients[now], int(status[QUEUED]), pack.values.size // roots.size
+    for least in (
+        0.9 * status[LAST],
+        -np.inf,
+    ):  # those near the last winner first, to raise the threshold
         if least < 0:
             for then in range(exact.size):
-                bar = (SAFE * best - notes[STEEPEST] * rests[then]) / alphas[then]
-                bars[then] = max(min(bar, 0.9 * best), 0.0)
+                threshold = (SAFE * best - status[STEEPEST] * rests[then]) / alphas[then]
+                thresholds[then] = max(min(threshold, 0.9 * best), 0.0)
             count = 0
             for term in range(roots.size):  # without branches, which could not be foreseen
                 queue[np.uint64(count)] = term
-                count += roots[term] >= bars[found_for[term]]
-            notes[QUEUED] = count
+                count += roots[term] >= thresholds[found_for[term]]
+            status[QUEUED] = count
         for place in range(count):
             # Back and forth, for the cache. Adding 0 makes the number a signed one.
             j = queue[count - 1 - place if now % 2 else place] + 0
@@ -162,7 +166,8 @@ def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) ->
                 exact[then] = True
             if alphas[then] * roots[j] + slopes[j] * rests[then] < SAFE * best:
                 continue
-            found_for[j], gain = now, 0.0
+            found_for[j] = now
+            gain = 0.0
             if pack.dense:  # too brief a job for the general way
                 after = queue[max(count - 3 - place, 0) if now % 2 else min(place + 2, count - 1)]
                 for i in range(0, min(stride, 256), 8):
@@ -176,9 +181,9 @@ def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) ->
                 z, fit = view(scores, first, shape), view(zeta, first, shape)
                 s = view(shrinkage, first, shape)
                 if solvers[j, 0] == DEFERRED:
-                    notes[BEST] = best
+                    status[BEST] = best
                     return -1.0 - j
-                call(read_scores, (pack, j, weighted, notes[TOTAL], z))
+                call(read_scores, (pack, j, weighted, status[TOTAL], z))
                 if solvers[j, 0]:
                     own = view(work, solvers[j, 1], (work.size - solvers[j, 1],))
                     gain -= call(solvers[j, 0], (own, z, fit))
@@ -189,7 +194,7 @@ def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) ->
                 return np.nan
             roots[j] = scales[j] * np.sqrt(max(gain, 0.0))
             best = max(best, roots[j])
-    notes[BEST] = best
+    status[BEST] = best
     for place in range(count):
         if roots[queue[place]] >= (1 - TIE / 2) * best and found_for[queue[place]] == now:
             return float(queue[place])

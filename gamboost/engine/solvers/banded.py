@@ -18,7 +18,7 @@ _MOST_STACKED = 2**20  # entries of splines that are copied into one array
 
 
 class Banded(NamedTuple):
-    """A term in a search. Its scores are X'Wu, and its ζ is the coefficients themselves."""
+    """A term that a kernel solves. Its scores are X'Wu, and its ζ is the coefficients."""
 
     term: int
     strength: tuple[float, float]  # λ and df
@@ -32,33 +32,37 @@ class Batch:
 
     def __init__(self, bases: Mapping[int, Basis], designs: Sequence[Design], trace: bool) -> None:
         self.terms, self._dfs = list(bases), [basis.df or 0.0 for basis in bases.values()]
-        self._design, size = designs[0], bases[self.terms[0]].width
-        transform, penalties = designs[0].transform, [basis.penalty for basis in bases.values()]
+        self._design = designs[0]
+        size = bases[self.terms[0]].width
+        transform = designs[0].transform
+        penalties = [basis.penalty for basis in bases.values()]
         self._to_scores = np.ones(size) if transform is None else transform.T
         cubics = [x.storage for x in designs if isinstance(x.storage, Cubics)]
         self._cells = np.array([x.cells for x in cubics] if len(cubics) > 1 else [])
         self._t = np.array([x.t for x in cubics] if len(cubics) > 1 else [])
-        width = max(_reach(designs[0]), bandwidth(np.any([x.matrix for x in penalties], axis=0)), 4)
-        self._systems = Systems(penalties, self._dfs, trace, width) if 3 * width <= size else None
+        width = max(
+            _diagonals(designs[0]), bandwidth(np.any([x.matrix for x in penalties], axis=0)), 4
+        )
+        self.systems = Systems(penalties, self._dfs, trace, width) if 3 * width <= size else None
 
     def under(self, weights: Array, guesses: Array) -> Iterator[Banded]:
-        """Those for which this way is safe, and the quicker. A guess of λ may be 0."""
-        if not self._systems:
-            return
+        """Yields the terms whose systems are safely positive. A guess of λ may be 0."""
+        assert self.systems
         if self._t.size and (transform := self._design.transform) is not None:
             grams = spline_grams(self._cells, self._t, weights, transform)
         else:
             grams = np.ascontiguousarray(full(self._design.gram(weights)))[None]
-        lambdas, works = self._systems.solved(grams, guesses)
+        lambdas, works = self.systems.solved(grams, guesses)
         each = zip(self.terms, lambdas.tolist(), self._dfs, works, strict=True)
         for term, lambda_, df, work in each:
             if lambda_ > 0:
-                yield Banded(term, (lambda_, df), self._to_scores, self._systems.solver, work)
+                yield Banded(term, (lambda_, df), self._to_scores, self.systems.solver, work)
 
 
 def batches(
     bases: Mapping[int, Basis], designs: Mapping[int, Design], trace: bool, renewed: bool
 ) -> list[Batch]:
+    """The terms that are quicker as banded systems. `renewed` ones are set up again and again."""
     groups: dict[object, list[int]] = {}
     for term, basis in bases.items():
         if _may_suit(basis, design := designs[term]):
@@ -68,7 +72,8 @@ def batches(
     # A few small terms are as quick the general way, and need not wait for these kernels.
     least = 0 if renewed else _LEAST_COLUMNS
     worth = (own for own in groups.values() if sum(bases[t].width for t in own) >= least)
-    return [Batch({t: bases[t] for t in own}, [designs[t] for t in own], trace) for own in worth]
+    each = (Batch({t: bases[t] for t in own}, [designs[t] for t in own], trace) for own in worth)
+    return [batch for batch in each if batch.systems]  # whose bands are narrow enough
 
 
 def _may_suit(basis: Basis, design: Design) -> bool:
@@ -78,8 +83,8 @@ def _may_suit(basis: Basis, design: Design) -> bool:
     return is_plain and is_smooth and has_df and can_pack(design.storage)
 
 
-def _reach(design: Design) -> int:
-    """The diagonals that X'WX can have, whatever the rows and weights."""
+def _diagonals(design: Design) -> int:
+    """How many diagonals X'WX can have, whatever the rows and weights."""
     storage, transform = design.storage, design.transform
     if isinstance(storage, Cubics) and transform is not None:
         linked = (transform.reshape(-1, 4, transform.shape[1]) != 0).any(axis=1).astype(float)

@@ -28,12 +28,9 @@ class Bordered:
     @classmethod
     def of(cls, design: Design, weights: Array, penalty: Array) -> "Bordered | None":
         """None if the design has another form."""
-        rows = design.storage
-        if design.transform is not None or not isinstance(rows, SparseRows):
+        if (border := border_of(design, penalty)) is None:
             return None
-        if (border := _border(rows)) is None or (penalty[~border] != 1).any():
-            return None
-        x = rows.to_sparse()
+        x = design.storage.to_sparse()
         gram = sparse.csr_array(x.T @ sparse.diags_array(weights) @ x)
         top = gram[np.flatnonzero(border)].toarray()
         d, k = gram.diagonal()[~border], np.diag(penalty[border])
@@ -44,13 +41,13 @@ class Bordered:
         return int(np.count_nonzero(self.d))
 
     def eliminated(self, lambda_: float) -> tuple[Array, Array, Array]:
-        """r = 1/(d + λ), E = B diag(r), and the Schur complement A + λk − EB'."""
+        """Returns r = 1/(d + λ), E = B diag(r), and the Schur complement A + λk − EB'."""
         r = np.divide(1, self.d + lambda_, np.zeros(len(self.d)), where=self.d + lambda_ > 0)
         e = self.b * r
         return r, e, self.a + lambda_ * self.k - e @ self.b.T
 
     def df(self, lambda_: float, trace: bool) -> float:
-        """The smoother's eigenvalues are those of I − λMK, for M = (X'WX + λK)⁻¹."""
+        """The df at λ. The smoother's eigenvalues are those of I − λMK, for M = (X'WX + λK)⁻¹."""
         if not lambda_:
             return len(self.a) + int(np.count_nonzero(self.d))
         r, e, schur = self.eliminated(lambda_)
@@ -62,7 +59,7 @@ class Bordered:
         return float(s @ (2 - s) + len(schur) - squares)
 
     def solver(self, lambda_: float) -> Callable[[Array], tuple[Array, Array]] | None:
-        """None if the system is singular."""
+        """A function from Wu to coefficients and fitted values. None if it is singular."""
         (r, e, schur), border = self.eliminated(lambda_), self.border
         sizes = np.sqrt(self.a.diagonal() + lambda_ * self.k.diagonal())
         if not sizes.all() or np.linalg.eigvalsh(schur / np.outer(sizes, sizes))[0] < 1e-8:
@@ -86,10 +83,13 @@ class Bordered:
         return sparse.csr_array(sparse.vstack([sparse.csr_array(few), levels]))[:, places]
 
 
-def _border(rows: SparseRows) -> Array | None:
-    """The columns of all entries of a row but one, if they are few and that one avoids them."""
+def border_of(design: Design, penalty: Array) -> Array | None:
+    """A mask of the few columns, if each row has one entry beside them, with the penalty 1."""
+    if design.transform is not None or not isinstance(rows := design.storage, SparseRows):
+        return None
     levels = int(np.ptp(rows.columns, axis=0).argmax())
     border = np.zeros(rows.width, bool)
     border[np.delete(rows.columns, levels, axis=1)] = True
     apart = not border[rows.columns[:, levels]].any()
-    return border if apart and 0 < border.sum() <= _WIDEST_BORDER else None
+    is_narrow = 0 < border.sum() <= _WIDEST_BORDER
+    return border if apart and is_narrow and (penalty[~border] == 1).all() else None

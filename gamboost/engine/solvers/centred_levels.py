@@ -24,7 +24,7 @@ class CentredLevels:
     @classmethod
     def of(cls, design: Design, weights: Array) -> "CentredLevels | None":
         """None if the design has another form."""
-        if (shares := _shares(design)) is None:
+        if (shares := shares_of(design)) is None:
             return None
         return cls(Design(design.storage), shares, design.storage.gram(weights))
 
@@ -33,7 +33,7 @@ class CentredLevels:
         return int(np.count_nonzero(self.d)) - 1
 
     def inverse(self, lambda_: float) -> tuple[Array, Array, Array]:
-        """r, E and N with (X'WX + λI)⁻¹ = diag(r) − ENE'."""
+        """Returns r, E and N with (X'WX + λI)⁻¹ = diag(r) − ENE'."""
         n, r = self.d.sum(), 1 / (self.d + lambda_)
         u = np.column_stack([self.d, n * self.shares - self.d]) / np.sqrt(n)
         e = u * r[:, None]
@@ -42,7 +42,7 @@ class CentredLevels:
         return r, e, np.linalg.inv(core)
 
     def df(self, lambda_: float, trace: bool) -> float:
-        """The smoother's eigenvalues are those of diag(dr) + λENE'."""
+        """The df at λ. The smoother's eigenvalues are those of diag(dr) + λENE'."""
         r, e, core = self.inverse(lambda_)
         s, low_rank = self.d * r, lambda_ * core @ (e.T @ e)
         total = s.sum() + low_rank.trace()
@@ -52,7 +52,7 @@ class CentredLevels:
         return float(2 * total - s @ s - 2 * mixed - np.trace(low_rank @ low_rank))
 
     def solver(self, lambda_: float) -> Callable[[Array], tuple[Array, Array]] | None:
-        """None if the system is singular, as it is without a penalty."""
+        """As that of `Bordered`. Without a penalty the system is singular."""
         if not lambda_:
             return None
         r, e, core = self.inverse(lambda_)
@@ -66,8 +66,8 @@ class CentredLevels:
         return solve
 
 
-def _shares(design: Design) -> Array | None:
-    """s, if the design is Z(I − 1s')."""
+def shares_of(design: Design) -> Array | None:
+    """Returns s, if the design is Z(I − 1s')."""
     rows, transform = design.storage, design.transform
     if not isinstance(rows, SparseRows) or rows.values.shape[1] > 1 or (rows.values != 1).any():
         return None

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from gamboost.arrays import Array
-from gamboost.engine.solvers.bordered import Bordered
-from gamboost.engine.solvers.centred_levels import CentredLevels
-from gamboost.families.minimise import minimise_scalar
+from gamboost.engine.solvers.bordered import Bordered, border_of
+from gamboost.engine.solvers.centred_levels import CentredLevels, shares_of
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.learner import BaseFit, Position
 from gamboost.linalg.design import Design
+from gamboost.linalg.minimise import minimise_scalar
 
 LEAST_LEVELS = 200
 
@@ -33,6 +33,12 @@ class WideRidge:
         if basis.width <= LEAST_LEVELS or basis.penalty.matrix.ndim > 1 or basis.constraint:
             return False
         return basis.penalty_as_fitted or bool((basis.penalty.matrix == 1).all())
+
+    @classmethod
+    def suits(cls, basis: Basis, design: Design) -> bool:
+        return cls.may_suit(basis) and (
+            border_of(design, basis.penalty.matrix) is not None or shares_of(design) is not None
+        )
 
     @classmethod
     def of(

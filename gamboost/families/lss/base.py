@@ -1,18 +1,18 @@
-"""Families with a predictor for each parameter of a law: location, scale and shape (LSS)."""
+"""Families with a predictor for each parameter of a distribution: location, scale, shape (LSS)."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import one_of
-from gamboost.families.base import Family, Loss
-from gamboost.families.continuous import weighted_median
-from gamboost.families.minimise import minimise_scalar
+from gamboost.families.base import Family
+from gamboost.families.links import LINKS
+from gamboost.families.loss import Loss
+from gamboost.linalg.minimise import minimise_scalar
+from gamboost.linalg.quantiles import weighted_median
 
 _WIDEST = np.log(1e10)  # how far a starting value is sought on a log or logit scale
 WELL_INSIDE = np.log(100)
@@ -27,62 +27,128 @@ class Parameter(Family):
     link: str
 
     @property
-    def link_scale(self) -> str:  # type: ignore[override]
+    def link_scale(self) -> str:
         return self.name if self.link == "identity" else f"{self.link} {self.name}"
-
-    def response(self, f: Array) -> Array:
-        if self.link == "identity":
-            return f
-        return np.exp(f) if self.link == "log" else scipy.special.expit(f)
 
     def classify(self, f: Array) -> Array:
         raise ValueError(f"The parameter {self.name!r} has no classes to predict.")
 
 
-@dataclass(frozen=True)
-class LSSFamily(Family, ABC):
-    """f has a column per parameter, and so have `ngradient`, `fisher` and `response`."""
+class LSSFamily(Family):
+    """A negative log-likelihood with a predictor for each parameter, for `gamboostLSS`.
 
-    stabilization: str = "none"
-    is_likelihood = True
-    links: ClassVar[dict[str, str]]  # by parameter, in their order
-    searched: ClassVar[tuple[str, ...]] = ()  # those that do not start from their guess
-    may_vanish: ClassVar[tuple[str, ...]] = ()  # those whose limit is a simpler law
-    exposed: ClassVar[tuple[str, ...]] = ()  # further ones that an exposure enters
+    `links` names the parameters and their links. Define `loss` and `ngradient`. f has a column
+    for each parameter, and so have `ngradient`, `fisher` and `response`. `ngradient` is the exact
+    negative derivative. `offset` gives a starting value for each. All else is as in `Family`.
 
-    def __post_init__(self) -> None:
-        one_of("stabilization", self.stabilization, ["none", "MAD", "L2"])
+    >>> class Normal(gb.extend.LSSFamily):
+    ...     links = {"mean": "identity", "sd": "log"}
+    ...     def loss(self, y, f):
+    ...         return f[:, 1] + ((y - f[:, 0]) / np.exp(f[:, 1])) ** 2 / 2
+    ...     def ngradient(self, y, f):
+    ...         z = (y - f[:, 0]) / np.exp(f[:, 1])
+    ...         return np.column_stack([z / np.exp(f[:, 1]), z**2 - 1])
+    >>> both = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, Normal())
+    >>> both.predict(bodyfat.head(1), type="response").round(1).to_dict("records")
+    [{'mean': 38.8, 'sd': 3.4}]
+    """
+
+    links: ClassVar[dict[str, str]] = {}  # by parameter, in their order
+
+    is_likelihood = has_several_predictors = True
 
     @property
     def parameters(self) -> tuple[str, ...]:
+        if len(self.links) < 2:
+            raise ValueError(f'{self!r} needs links, as in {{"mu": "identity", "sigma": "log"}}.')
+        for name, link in self.links.items():
+            one_of(f"The link of {name!r}", link, LINKS)
         return tuple(self.links)
+
+    @property
+    def may_vanish(self) -> tuple[str, ...]:
+        """The parameters whose limit may be a simpler distribution, where no gradient is left."""
+        return tuple(name for name, link in self.links.items() if link not in ("identity", "log"))
 
     def parameter(self, name: str) -> Parameter:
         return Parameter(name, self.links[name])
 
     def link_scale_of(self, parameter: int) -> str:
-        return "" if (link := self.links[self.parameters[parameter]]) == "identity" else link
+        return "" if (link := list(self.links.values())[parameter]) == "identity" else link
 
     def response(self, f: Array) -> Array:
-        return by_column(*(self.parameter(name).response(x) for name, x in self._named(f)))
-
-    def _named(self, f: Array) -> Sequence[tuple[str, Array]]:
-        return list(zip(self.links, f.T, strict=True))
+        pairs = zip(self.links.values(), f.T, strict=True)
+        return by_column(*(LINKS[link].inverse(x) for link, x in pairs))
 
     def bind(self, y: Array, w: Array) -> Loss:
         return LSSLoss(self, y, w)
 
-    @abstractmethod
-    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
-        """On the link scales. If `unit_free`, they must follow a change of the response's unit."""
+    def offset(self, y: Array, w: Array) -> Any:
+        """A starting value for each predictor. By default, the constants with the least risk."""
+        return self._least_risk(y, w, [None] * len(self.links), np.zeros(len(y)))
 
     def offsets(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
     ) -> list[float]:
-        """Where boosting starts, if the first predictor already holds `known`.
+        if known is not None or type(self).offset is LSSFamily.offset:
+            return self._least_risk(y, w, given, np.zeros(len(y)) if known is None else known)
+        if np.shape(own := self.offset(y, w)) != (len(given),):
+            raise ValueError(f"offset() of {self!r} must give a number for each parameter.")
+        return [x if start is None else start for x, start in zip(own, given, strict=True)]
 
-        Each search is made once, in the order of the parameters, as in gamboostLSS.
-        """
+    def _least_risk(
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array
+    ) -> list[float]:
+        """By searches along one predictor at a time. Those with a unit go first."""
+        start, beside = np.array([x or 0.0 for x in given]), np.zeros((len(y), len(given)))
+        beside[:, 0] = known
+        free = [k for k, x in enumerate(given) if x is None]
+        for _ in range(30):
+            before = w @ self.loss(y, beside + start)
+            for k in sorted(free, key=self.link_scale_of):
+                start[k] += self.best_shift(y, w, beside + start, k, 1.0, True)
+            if abs(before - w @ self.loss(y, beside + start)) < 1e-8 * w.sum():
+                break
+        return start.tolist()
+
+    def best_shift(self, y: Array, w: Array, f: Array, k: int, unit: float, inside: bool) -> float:
+        """Of predictor k. With `inside`, one that `may_vanish` keeps away from its limit."""
+        along = np.eye(f.shape[1])[k]
+
+        def slope(shift: float) -> float:
+            return -float(w @ checked_shape(self, self.ngradient(y, f + shift * along), f)[:, k])
+
+        if not self.link_scale_of(k):
+            return minimise_scalar(slope, 0, unit)
+        reach = WELL_INSIDE if inside and self.parameters[k] in self.may_vanish else _WIDEST
+        level = float(f[:, k].mean())
+        return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
+
+    def narrowest(self, y: Array, w: Array) -> tuple[Array, int] | None:
+        """Each row's second predictor at `little_noise`, and the sign of values with less."""
+        return None
+
+
+@dataclass(frozen=True)
+class BuiltInLSS(LSSFamily):
+    """With gamboostLSS's option, and its starting values."""
+
+    stabilization: str = "none"
+
+    searched: ClassVar[tuple[str, ...]] = ()  # the parameters that do not start from their guess
+    may_vanish: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        one_of("stabilization", self.stabilization, ["none", "MAD", "L2"])
+
+    def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
+        """On the link scales. If `unit_free`, they must follow a change of the response's unit."""
+        raise NotImplementedError
+
+    def offsets(
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
+    ) -> list[float]:
+        """Each search is made once, in the order of the parameters, as in gamboostLSS."""
         guesses, searched = list(self.guesses(y, w, fisher)), set(self.searched)
         beside = np.zeros((len(y), len(guesses)))
         if known is not None:  # which the guesses for the location, and for its scale, ignore
@@ -92,30 +158,27 @@ class LSSFamily(Family, ABC):
         start = [guess if x is None else x for guess, x in zip(guesses, given, strict=True)]
         for k, name in enumerate(self.links):
             if given[k] is None and name in searched:
-                start[k] = self._best(y, w, beside + start, k, fisher) + start[k]
+                # A location's unit is the scale that follows it.
+                unit = 1.0 if self.link_scale_of(k) else float(np.exp(start[k + 1]))
+                start[k] += self.best_shift(y, w, beside + start, k, unit, fisher)
         return start
 
-    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
-        """For an `exposed` parameter: its constant, and the factor on the offset `known`."""
-        raise NotImplementedError
 
-    def narrowest(self, y: Array, w: Array) -> tuple[Array, int] | None:
-        """Each row's second predictor at `little_noise`, and the sign of values with less."""
-        return None
+class RowwiseLSS(BuiltInLSS):
+    # `row(*columns of y, *predictors)` returns the loss and each negative gradient. See `jit.rows`.
+    row: Any
 
-    def _best(self, y: Array, w: Array, f: Array, k: int, fisher: bool) -> float:
-        """The shift of predictor k with the least risk."""
-        name, along = self.parameters[k], np.eye(f.shape[1])[k]
+    def row_columns(self, y: Array) -> Array:
+        return np.atleast_2d(y.T)
 
-        def slope(shift: float) -> float:
-            return -float(w @ self.ngradient(y, f + shift * along)[:, k])
+    def loss(self, y: Array, f: Array) -> Array:
+        return self.row(*self.row_columns(y), *f.T)[0]
 
-        if self.links[name] == "identity":  # whose unit is the scale that follows it
-            return minimise_scalar(slope, 0, float(np.exp(f[0, k + 1])))
-        # From the limit of a simpler law, no step would lead back.
-        reach = WELL_INSIDE if fisher and name in self.may_vanish else _WIDEST
-        level = float(f[:, k].mean())
-        return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return by_column(*self.row(*self.row_columns(y), *f.T)[1:])
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return _CompiledLSSLoss(self, y, w)
 
 
 class LSSLoss(Loss):
@@ -124,24 +187,29 @@ class LSSLoss(Loss):
     family: LSSFamily
     _gradients: list[Array]
     # Where a group's response is constant, the likelihood grows without end as its spread shrinks.
-    # Under Fisher's weights, that group would then outweigh all others. So beyond `narrowest`, each
+    # Under Fisher's weights, that group would then outweigh all others. So beyond `narrowest` each
     # row pays the square of the distance.
-    narrowest: tuple[Array, int] | None = None
+    _narrowest: tuple[Array, int] | None = None
     _excess: Array | None = None
 
-    def evaluate(self) -> float:
-        self._table = np.transpose(self.f)
-        return float(self.w @ self.family.loss(self.y, self._table))
+    @property
+    def table(self) -> Array:
+        return np.transpose(self.f)
 
-    def scores(self) -> Iterable[Array]:
-        """Each parameter's negative gradient, before it is stabilised."""
-        return self._shaped(np.transpose(self.family.ngradient(self.y, self._table)))
+    def scores(self) -> Array:
+        """Before they are stabilised."""
+        table = self.table
+        return self._shaped(checked_shape(self.family, self.family.ngradient(self.y, table), table))
+
+    def for_fisher_steps(self) -> Self:
+        self._narrowest = self._narrowest or self.family.narrowest(self.y, self.w)
+        return self
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
         placed = super().at(f, nuisance)
         placed._gradients, placed._excess = [], None
-        if self.narrowest:
-            limit, sign = self.narrowest
+        if self._narrowest:
+            limit, sign = self._narrowest
             if (excess := np.maximum(sign * (f[1] - limit), 0)).any():
                 placed._excess = sign * excess
                 placed.risk += float(self.w @ excess**2)
@@ -162,16 +230,34 @@ class LSSLoss(Loss):
         return u
 
     def fisher(self) -> Array:
-        """Near the limit of a simpler law, the information vanishes faster than the score.
+        """Near the limit of a simpler family, the information vanishes faster than the score.
 
         Without a floor, steps would grow without end, and promise gains that they cannot bring.
         """
-        family = self.family
-        information = self._shaped(np.transpose(family.fisher(self.y, np.transpose(self.f))))
+        family, information = self.family, np.array(super().fisher())
         if self._excess is not None:
             information[1] += 2 * (self._excess != 0)
-        floored = np.isin(family.parameters, family.may_vanish)[:, None]
+        floored = np.isin(list(family.links), family.may_vanish)[:, None]
         return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.w.sum())
+
+
+class _CompiledLSSLoss(LSSLoss):
+    family: RowwiseLSS
+    is_compiled = True
+
+    def evaluate(self) -> float:
+        self._rows = np.asarray(self.each_row(self.family.row, *self.columns, *self.f))
+        return float(self.w @ self._rows[0])
+
+    def scores(self) -> Array:
+        return self._rows[1:]
+
+
+def checked_shape(family: Family, gradient: Array, f: Array) -> Array:
+    """One that is transposed has the right size, and would pass for another gradient."""
+    if np.shape(gradient) != f.shape:
+        raise ValueError(f"The gradient of {family!r} must have a column for each parameter, as f.")
+    return np.asarray(gradient)
 
 
 def by_column(*columns: Array | float) -> Array:

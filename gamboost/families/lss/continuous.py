@@ -1,31 +1,39 @@
 """Location, scale and shape of a continuous response."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.base import Encoded, built_in, require
-from gamboost.families.continuous import weighted_median
+from gamboost.families.base import Encoded, built_in
+from gamboost.families.distributions import Frozen
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
-from gamboost.families.lss.base import LSSFamily, by_column, little_noise, mean_and_variance
-from gamboost.frame.columns import Column, as_numbers
+from gamboost.families.lss.base import (
+    BuiltInLSS,
+    RowwiseLSS,
+    by_column,
+    little_noise,
+    mean_and_variance,
+)
+from gamboost.frame.columns import Column
+from gamboost.jit.compile import inlined
+from gamboost.jit.math import Real, exp
+from gamboost.jit.rows import Triple
+from gamboost.linalg.quantiles import weighted_median
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
 
 
-class _Continuous(LSSFamily):
-    support: ClassVar[tuple[float, float, str]] = -np.inf, np.inf, "finite"
+class _Continuous(BuiltInLSS):
     has_scale = True
 
     def encode(self, column: Column, name: str) -> Encoded:
-        y, (low, high, words) = as_numbers(column, name), self.support
-        require((y > low) & (y < high), y, name, f"{words} for {type(self).__name__}()")
+        y, levels = super().encode(column, name)
         if not np.ptp(y):
             raise ValueError(f"The response {name!r} is constant, so it has no scale to fit.")
-        return y, ()
+        return y, levels
 
     def offsets(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
@@ -42,8 +50,8 @@ class _Continuous(LSSFamily):
 
 
 @built_in
-class GaussianLSS(_Continuous):
-    """The normal law, with the mean `mu` and the standard deviation `sigma`.
+class GaussianLSS(_Continuous, RowwiseLSS):
+    """The normal distribution, with the mean `mu` and the standard deviation `sigma`.
 
     >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS())
     >>> model.predict(bodyfat.head(1), type="response").round(1).to_dict("records")
@@ -56,17 +64,19 @@ class GaussianLSS(_Continuous):
         mean, variance = mean_and_variance(y, w)
         return mean, np.log(variance) / 2
 
-    def loss(self, y: Array, f: Array) -> Array:
-        mu, log_sigma = f.T
-        return LOG_ROOT_2PI + log_sigma + ((y - mu) * np.exp(-log_sigma)) ** 2 / 2
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        mu, sigma = self.response(f).T
-        z = (y - mu) / sigma
-        return by_column(z / sigma, z**2 - 1)
+    @staticmethod
+    @inlined
+    def row(y: Real, mu: Real, log_sigma: Real) -> Triple:
+        pull = (y - mu) * exp(-2 * log_sigma)
+        square = pull * (y - mu)
+        return LOG_ROOT_2PI + log_sigma + square / 2, pull, square - 1
 
     def fisher(self, y: Array, f: Array) -> Array:
         return by_column(np.exp(-2 * f[:, 1]), 2)
+
+    def distribution(self, f: Array) -> Frozen:
+        mu, sigma = self.response(f).T
+        return scipy.stats.norm(mu, sigma / np.sqrt(self.given.precisions))
 
 
 @built_in
@@ -103,10 +113,14 @@ class StudentTLSS(_Continuous):
         of_df = np.where(d < 1000, d**2 * gap, 3.5 / d**2)  # the difference loses its digits
         return by_column((d + 1) / (d + 3) / sigma**2, 2 * d / (d + 3), of_df)
 
+    def distribution(self, f: Array) -> Frozen:
+        mu, sigma, d = self.response(f).T
+        return scipy.stats.t(d, mu, sigma / np.sqrt(self.given.precisions))
+
 
 @built_in
 class GammaLSS(_Continuous):
-    """The gamma law, with the mean `mu` and the *shape* `sigma`. The variance is mu²/sigma.
+    """The gamma distribution, with the mean `mu`, the *shape* `sigma` and the variance mu²/sigma.
 
     >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GammaLSS())
     >>> model.predict(bodyfat.head(2), type="response", parameter="mu").round().tolist()
@@ -115,7 +129,9 @@ class GammaLSS(_Continuous):
 
     links: ClassVar = {"mu": "log", "sigma": "log"}
     searched = ("sigma",)
-    support = 0, np.inf, "positive"
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"positive": y > 0}
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return np.log(np.average(y, weights=w)), 0.0
@@ -133,10 +149,14 @@ class GammaLSS(_Continuous):
         shape = np.exp(f[:, 1])
         return by_column(shape, shape * (shape * trigamma(shape) - 1))
 
+    def distribution(self, f: Array) -> Frozen:
+        shape = np.exp(f[:, 1]) * self.given.precisions
+        return scipy.stats.gamma(shape, scale=np.exp(f[:, 0]) / shape)
+
 
 @built_in
 class BetaLSS(_Continuous):
-    """The beta law for shares, with the mean `mu`. The variance is mu(1 − mu)/(1 + `phi`).
+    """The beta distribution, with the mean `mu` and the variance mu(1 − mu)/(1 + `phi`).
 
     >>> gb.gamboostLSS("I(DEXfat / 100) ~ hipcirc", bodyfat, gb.BetaLSS()).parameters
     ['mu', 'phi']
@@ -144,7 +164,9 @@ class BetaLSS(_Continuous):
 
     links: ClassVar = {"mu": "logit", "phi": "log"}
     searched = ("mu", "phi")
-    support = 0, 1, "strictly between 0 and 1"
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"strictly between 0 and 1": (y > 0) & (y < 1)}
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         mean, variance = mean_and_variance(y, w)
@@ -164,6 +186,9 @@ class BetaLSS(_Continuous):
         a, b = _shapes(f)
         of_phi = a**2 * trigamma(a) + b**2 * trigamma(b) - (a + b) ** 2 * trigamma(a + b)
         return by_column((a * b / (a + b)) ** 2 * (trigamma(a) + trigamma(b)), of_phi)
+
+    def distribution(self, f: Array) -> Frozen:
+        return scipy.stats.beta(*_shapes(f))
 
 
 def _shapes(f: Array) -> tuple[Array, Array]:

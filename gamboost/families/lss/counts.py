@@ -1,34 +1,45 @@
 """Counts whose dispersion, or whose share of zeros, has a predictor of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.base import Encoded, built_in, require
+from gamboost.families.base import Encoded, built_in
+from gamboost.families.counts import (
+    Poisson,
+    nbinomial_loss,
+    nbinomial_score,
+    nbinomial_size_score,
+    odds_of_zero,
+    size_score_of_zero,
+)
+from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
-from gamboost.families.lss.base import LSSFamily, by_column, mean_and_variance
-from gamboost.families.minimise import minimise
-from gamboost.families.scaled import log_mean
-from gamboost.frame.columns import Column, as_numbers
+from gamboost.families.lss.base import BuiltInLSS, by_column, mean_and_variance
+from gamboost.families.nuisance import log_mean
+from gamboost.families.responses import require_positive_counts
+from gamboost.frame.columns import Column
+from gamboost.linalg.minimise import minimise
 
 _SPACING = 0.4  # of the nodes for the information on the size, which it gives to nine digits
 
 
-class _Counts(LSSFamily):
+class _Counts(BuiltInLSS):
     def encode(self, column: Column, name: str) -> Encoded:
-        y = as_numbers(column, name)
-        require((y >= 0) & (y % 1 == 0), y, name, f"counts for {type(self).__name__}()")
-        if not y.any():
-            raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
-        return y, ()
+        y, levels = super().encode(column, name)
+        require_positive_counts(y, name)
+        return y, levels
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"counts": (y >= 0) & (y % 1 == 0)}
 
 
 @built_in
 class NBinomialLSS(_Counts):
-    """The negative binomial law, with the mean `mu` and the variance mu + mu²/`sigma`.
+    """The negative binomial distribution, with the mean `mu` and the variance mu + mu²/`sigma`.
 
     >>> model = gb.gamboostLSS("SG5 ~ GST + DBH", forest_birds, gb.NBinomialLSS())
     >>> model.predict(forest_birds.head(3), type="response", parameter="mu").round(1).tolist()
@@ -42,16 +53,17 @@ class NBinomialLSS(_Counts):
         return log_mean(y, w), 0.0
 
     def loss(self, y: Array, f: Array) -> Array:
-        mu, size = np.exp(f.T)
+        size = np.exp(f[:, 1])
         constant = scipy.special.gammaln(y + 1) - log_gamma_gap(y, size)
-        return constant - y * f[:, 0] + (size + y) * np.log1p(mu / size)
+        return constant + nbinomial_loss(y, f[:, 0], size, f[:, 1])
 
     def ngradient(self, y: Array, f: Array) -> Array:
         mu, size = np.exp(f.T)
-        excess = (y - mu) / (size + mu)
-        # Near −1 the excess has lost the digits that its log1p needs.
-        log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log((size + y) / (size + mu)))
-        return by_column(size * excess, size * (digamma_gap(y, size) + log_ratio - excess))
+        of_size = size * digamma_gap(y, size) + nbinomial_size_score(y, mu, size)
+        return by_column(nbinomial_score(y, f[:, 0], size, f[:, 1]), of_size)
+
+    def distribution(self, f: Array) -> Frozen:
+        return negative_binomial(*np.exp(f.T))
 
     def fisher(self, y: Array, f: Array) -> Array:
         """For log s: s ∫ e⁻ˣ (−log(1 − qt) − qt)/t dx, with q = μ/(μ + s), t = 1 − e^(−x/s)."""
@@ -68,17 +80,20 @@ class _PoissonCounts:
     """The count part of a mixture. Here and below, f lacks the column of the zeros."""
 
     def loss(self, y: Array, f: Array) -> Array:
-        return np.exp(f[:, 0]) - y * f[:, 0] + scipy.special.gammaln(y + 1)
+        return Poisson().loss(y, f[:, 0])
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return y[:, None] - np.exp(f)
+        return Poisson().ngradient(y[:, None], f)
 
     def fisher(self, y: Array, f: Array) -> Array:
-        return np.exp(f)
+        return Poisson().fisher(y, f)
+
+    def distribution(self, f: Array) -> Frozen:
+        return Poisson().distribution(f[:, 0])
 
 
 class _DispersedCounts:
-    """The negative binomial law in terms of 1/size."""
+    """The negative binomial distribution in terms of 1/size."""
 
     _by_size, _signs = NBinomialLSS(), np.array([1, -1])
 
@@ -90,6 +105,9 @@ class _DispersedCounts:
 
     def fisher(self, y: Array, f: Array) -> Array:
         return self._by_size.fisher(y, f * self._signs)
+
+    def distribution(self, f: Array) -> Frozen:
+        return self._by_size.distribution(f * self._signs)
 
 
 class _ZeroInflated(_Counts):
@@ -119,10 +137,14 @@ class _ZeroInflated(_Counts):
         own = scipy.special.expit(-f[:, -1]) * self.counts.fisher(y, rest).T - lost
         return by_column(*own, -np.exp(log_zero) * np.expm1(log_zero) * is_extra**2)
 
+    def distribution(self, f: Array) -> Frozen:
+        counts = self.counts.distribution(f[:, :-1])
+        return ZeroAltered(counts, scipy.special.expit(-f[:, -1]) * counts.sf(np.zeros(1)))
+
 
 @built_in
 class ZIPoLSS(_ZeroInflated):
-    """A Poisson law with the mean `mu`, and extra zeros with the probability `sigma`.
+    """Poisson counts with the mean `mu`, and extra zeros with the probability `sigma`.
 
     >>> model = gb.gamboostLSS("SG5 ~ GST + DBH", forest_birds, gb.ZIPoLSS())
     >>> model.predict(forest_birds.head(1), type="response").round(2).to_dict("records")
@@ -139,7 +161,7 @@ class ZIPoLSS(_ZeroInflated):
 
 @built_in
 class ZINBLSS(_ZeroInflated):
-    """A negative binomial law, and extra zeros with the probability `nu`.
+    """Negative binomial counts, and extra zeros with the probability `nu`.
 
     Without those, the mean is `mu` and the variance mu + `sigma` · mu².
 
@@ -159,7 +181,7 @@ class ZINBLSS(_ZeroInflated):
 
 @built_in
 class HurdleLSS(_Counts):
-    """Zero with the probability `nu`, and otherwise a negative binomial law truncated at zero.
+    """Zero with the probability `nu`, and otherwise a negative binomial count truncated at zero.
 
     Before truncation the mean is `mu`, and the variance mu + `sigma` · mu², as in `Hurdle`.
     An offset enters `mu` and, times a factor that is estimated at the start, the logit of `nu`.
@@ -172,7 +194,7 @@ class HurdleLSS(_Counts):
     links: ClassVar = {"mu": "log", "sigma": "log", "nu": "logit"}
     searched = ("mu", "sigma")
     may_vanish = ("sigma",)
-    exposed = ("nu",)
+    exposed = (2,)  # nu
     counts: ClassVar = _DispersedCounts()
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
@@ -182,7 +204,7 @@ class HurdleLSS(_Counts):
     def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
         """By a logistic regression of the zeros, since they may follow the exposure or ignore it.
 
-        A standard normal prior around the factor −1, that of a geometric law, serves exposures
+        A standard normal prior around the factor −1, that of geometric counts, serves exposures
         that hardly vary. Half a row of each kind keeps the constant finite.
         """
         level = float(np.average(known, weights=w))
@@ -200,9 +222,11 @@ class HurdleLSS(_Counts):
 
     def _at_zero(self, f: Array) -> tuple[Array, Array]:
         """Before truncation: the odds of a zero, and its gradient with a row per parameter."""
-        mu, sigma = np.exp(f.T[:2])
-        loss, pull = np.log1p(sigma * mu) / sigma, mu / (1 + sigma * mu)
-        return 1 / np.expm1(np.minimum(loss, 700)), np.array([-pull, loss - pull])
+        at = f[:, 0], np.exp(-f[:, 1]), -f[:, 1]
+        return odds_of_zero(*at), np.array([nbinomial_score(0, *at), -size_score_of_zero(*at)])
+
+    def distribution(self, f: Array) -> Frozen:
+        return ZeroAltered(self.counts.distribution(f[:, :2]), scipy.special.expit(-f[:, 2]))
 
     def loss(self, y: Array, f: Array) -> Array:
         truncated = self.counts.loss(y, f[:, :2]) - np.log1p(self._at_zero(f)[0])

@@ -1,27 +1,37 @@
 """Right-censored times whose logarithm has a location and a scale that both vary."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.families.base import Encoded, built_in
-from gamboost.families.lss.base import LSSFamily, by_column, little_noise
-from gamboost.families.survival.parametric import FailureTime, Loglog, Lognormal, Weibull, log_times
-from gamboost.frame.columns import Column
+from gamboost.families.base import built_in
+from gamboost.families.distributions import Frozen
+from gamboost.families.lss.base import RowwiseLSS, by_column, little_noise
+from gamboost.families.survival.parametric import FailureTime, Loglog, Lognormal, LogTimes, Weibull
+from gamboost.jit.compile import inlined
+from gamboost.jit.math import Real, exp
+from gamboost.jit.rows import Triple
 
 
-class FailureTimeLSS(LSSFamily):
-    """z = (log t − mu)/sigma follows the law of `standard`."""
+def _row_of(family: FailureTime) -> Any:
+    single = family.row
+
+    @inlined
+    def row(log_time: Real, event: Real, mu: Real, log_sigma: Real) -> Triple:
+        loss, score = single(log_time, event, mu, exp(-log_sigma), log_sigma)
+        return loss, score, score * (log_time - mu) - event
+
+    return staticmethod(row)
+
+
+class FailureTimeLSS(LogTimes, RowwiseLSS):
+    """The `single` predictor's family, with one more for its σ."""
 
     links: ClassVar = {"mu": "identity", "sigma": "log"}
     searched = ("mu", "sigma")
-    has_scale = True
-    standard: ClassVar[FailureTime]
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return log_times(self, column, name)
+    single: ClassVar[FailureTime]
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return np.average(y[:, 0], weights=w), 0.0
@@ -29,29 +39,15 @@ class FailureTimeLSS(LSSFamily):
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
         return np.log(little_noise(y[:, 0], w)), -1
 
-    def _standardised(self, y: Array, f: Array) -> tuple[Array, Array, Array]:
-        mu, sigma = self.response(f).T
-        return (y[:, 0] - mu) / sigma, y[:, 1], sigma
-
-    def loss(self, y: Array, f: Array) -> Array:
-        z, event, _ = self._standardised(y, f)
-        return self.standard.standard_loss(z, event) + event * f[:, 1]
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        z, event, sigma = self._standardised(y, f)
-        slope = self.standard.standard_slope(z, event)
-        return by_column(slope / sigma, slope * z - event)
-
     def fisher(self, y: Array, f: Array) -> Array:
         """The observed information. For sigma it lacks the score, whose expectation is 0."""
-        z, event, sigma = self._standardised(y, f)
-        curvature = self.standard.standard_curvature(
-            z, event, self.standard.standard_slope(z, event)
-        )
+        (log_time, event), (mu, sigma) = y.T, self.response(f).T
+        z = (log_time - mu) / sigma
+        _, _, curvature = self.single.standard(z, event)
         return by_column(curvature / sigma**2, event + z**2 * curvature)
 
-    def log_likelihood(self, y: Array, w: Array, risk: float) -> float:
-        return self.standard.log_likelihood(y, w, risk)
+    def distribution(self, f: Array) -> Frozen:
+        return self.single.times(*self.response(f).T)
 
 
 @built_in
@@ -63,7 +59,8 @@ class LogNormalLSS(FailureTimeLSS):
     7.4
     """
 
-    standard = Lognormal()
+    single = Lognormal()
+    row = _row_of(single)
 
 
 @built_in
@@ -75,7 +72,8 @@ class LogLogLSS(FailureTimeLSS):
     7.6
     """
 
-    standard = Loglog()
+    single = Loglog()
+    row = _row_of(single)
 
 
 @built_in
@@ -87,4 +85,5 @@ class WeibullLSS(FailureTimeLSS):
     7.9
     """
 
-    standard = Weibull()
+    single = Weibull()
+    row = _row_of(single)

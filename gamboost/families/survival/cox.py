@@ -1,20 +1,24 @@
 """Cox's partial likelihood, with delayed entry and strata, in linear time."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import one_of
-from gamboost.families.base import Encoded, Loss, OnPairs, built_in
+from gamboost.families.base import Encoded, OnPairs, built_in
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
-from gamboost.families.survival.parametric import survival_response, tied
-from gamboost.frame.columns import Column, Matrix
+from gamboost.families.loss import Loss
+from gamboost.families.responses import EVENT, STOP, censored_times, tied
+from gamboost.frame.columns import Column, Factor, Matrix
+from gamboost.frame.expression import Expression
+from gamboost.frame.reading import Sample
 
-# The columns of y. The last three come with start times or strata. Rows of one PROFILE have the
-# same covariates, offset and stratum.
-STOP, EVENT, START, STRATUM, PROFILE = range(5)
+# Further columns of y, which come with start times or strata. Rows of one PROFILE have the same
+# covariates, offset and stratum.
+START, STRATUM, PROFILE = range(2, 5)
 
 
 def with_strata(y: Array, groups: Array) -> Array:
@@ -109,7 +113,7 @@ class Ties(NamedTuple):
 
 
 class PartialLikelihood(Loss):
-    def __init__(self, family: "CoxPH", y: Array, w: Array) -> None:
+    def __init__(self, family: Any, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self.sets, self._event = RiskSets(y, w), y[:, EVENT].copy()
         self._sizes = np.maximum(np.bincount(self.sets.of_row), 1)
@@ -195,7 +199,7 @@ class CoxPH(OnPairs):
     """
 
     ties: str | None = None
-    is_likelihood = True
+    is_likelihood = is_censored = has_baseline = True
     link_scale = "log-hazard"
     pairwise = PartialLikelihood
 
@@ -207,18 +211,42 @@ class CoxPH(OnPairs):
         return f"{type(self).__name__}({f'ties={self.ties!r}' if self.ties else ''})"
 
     def encode(self, column: Column, name: str) -> Encoded:
-        if not (isinstance(column, Matrix) and len(column.names) == 3):
-            return survival_response(self, column, name, takes_logarithm=False)
-        start, ends = column.values[:, 0], Matrix(column.values[:, 1:], column.names[1:])
-        y, levels = survival_response(self, ends, name, takes_logarithm=False)
-        start, y[:, STOP] = tied(self, np.array([start, y[:, STOP]]))
+        tolerance, start = self.conventions.time_tolerance, None
+        if isinstance(column, Matrix) and len(column.names) == 3:
+            start, column = column.values[:, 0], Matrix(column.values[:, 1:], column.names[1:])
+        y = censored_times(self, column, name)
+        y[:, STOP] = tied(y[:, STOP], tolerance)
+        if start is None:
+            return y, ()
+        start, y[:, STOP] = tied(np.array([start, y[:, STOP]]), tolerance)
         if len(wrong := np.flatnonzero(start >= y[:, STOP])):
             example = f"{start[wrong[0]]:.16g} and {y[wrong[0], STOP]:.16g}"
             raise ValueError(
                 f"The response {name!r} needs each start before its stop, unlike {len(wrong)} "
                 f"row(s), such as {example}."
             )
-        return np.column_stack([y, start]), levels
+        return np.column_stack([y, start]), ()
+
+    def extended(
+        self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
+    ) -> Array:
+        frame, codes = sample.frame, np.zeros(len(y))
+        if strata is not None:
+            codes = frame.codes(strata, frame.sorted_labels(strata))
+        if y.shape[1] <= START:
+            return y if strata is None else with_strata(y, codes)
+        profiles: Array = codes
+        for values in _per_row_values(sample, covariates):
+            if profiles.max() < len(y) - 1:
+                pairs = profiles * len(y) + np.unique(values, return_inverse=True)[1]
+                profiles = np.unique(pairs, return_inverse=True)[1]
+        return np.column_stack([y, codes, profiles])
+
+    def episodes(self, y: Array) -> int:
+        return int(np.isin(y[:, START], y[:, STOP]).sum()) if y.shape[1] > START else 0
+
+    def hazard_rank(self, y: Array, f: Array) -> Array:
+        return f
 
     def shares(self, y: Array, w: Array) -> Array | None:
         """Where a row ends censored and one of its profile begins, the two are one follow-up."""
@@ -235,3 +263,14 @@ class CoxPH(OnPairs):
             return None
         total = np.maximum(np.bincount(profiles, w), 1e-300)
         return (1 - np.bincount(keys // len(times), joined) / total)[profiles]
+
+
+def _per_row_values(sample: Sample, covariates: Iterable[str]) -> Iterator[Array]:
+    """In an order, and with codes, that the same rows get however they are stored."""
+    if sample.offset is not None:
+        yield sample.offset
+    for name in sorted(covariates):
+        if isinstance(column := sample.frame.column(name), Factor):
+            yield column.codes_in(sorted(column.labels))
+        else:
+            yield from column.values.T if isinstance(column, Matrix) else [column]

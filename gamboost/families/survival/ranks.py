@@ -1,6 +1,6 @@
 """Right-censored times, judged by their ranks. No loss here holds an n × n array."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from math import inf
 from typing import Self
@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.errors import number
-from gamboost.families.base import Encoded, Loss, OnPairs, built_in
-from gamboost.families.survival.parametric import survival_response
-from gamboost.frame.columns import Column, is_missing
-from gamboost.frame.copies import owned
+from gamboost.families.base import Encoded, OnPairs, built_in
+from gamboost.families.loss import Loss
+from gamboost.families.responses import STOP, censored_times, tied
+from gamboost.frame.columns import Column, as_numbers, is_missing
+from gamboost.frame.expression import Expression
 from gamboost.frame.functions.vectors import surv
-from gamboost.frame.weights import per_row
+from gamboost.frame.reading import Sample
+from gamboost.frame.series import deep_copy
+from gamboost.frame.weights import check_weights, per_row
 
 _PAIRS = 2**16  # held at a time
 
@@ -59,7 +62,7 @@ class _Gehan(Loss):
 
 @built_in
 class Gehan(OnPairs):
-    """Gehan's rank loss, for an accelerated failure time model without a parametric law.
+    """Gehan's rank loss, for an accelerated failure time model without a distribution.
 
     >>> model = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, family=gb.Gehan())
     >>> round(float(model.coef()["bols(horTh)"]["horThyes"]), 2)  # on the log time
@@ -67,11 +70,9 @@ class Gehan(OnPairs):
     """
 
     shortens = False
+    is_censored = True
     link_scale = "log-time"
     pairwise = _Gehan
-
-    def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(self, column, name, takes_logarithm=True)
 
     def offset(self, y: Array, w: Array) -> float:
         """The loss does not identify an offset. This is where mboost's search ends."""
@@ -100,7 +101,7 @@ def IPCweights(time: ArrayLike, event: ArrayLike, maxweight: float = 5) -> pd.Se
     given = {name: per_row(x, name, index) for name, x in [("time", time), ("event", event)]}
     for name in (name for name, column in given.items() if is_missing(column).any()):
         raise ValueError(f"{name} has missing values. Drop those rows first.")
-    y, _ = survival_response(Cindex(), surv(*given.values()), "event", takes_logarithm=False)
+    y, _ = Cindex().encode(surv(*given.values()), "event")
     line, most = Timeline(y[:, 0]), inf if maxweight == inf else number("maxweight", maxweight)
     weights = _censoring_weights(line, y[line.order, 1], np.ones(len(y)), most)
     weights = line.unsorted(weights)
@@ -160,27 +161,37 @@ class Cindex(OnPairs):
 
     sigma: float = 0.1
     ipcw: ArrayLike = field(default=1, repr=False, compare=False)
+    is_censored = True
     pairwise = _Concordance
 
     def __post_init__(self) -> None:
         number("sigma", self.sigma)
-        if not self.has_given_weights and np.ravel(self.ipcw).tolist() != [1]:
+        if not self.row_values and np.ravel(self.ipcw).tolist() != [1]:
             raise ValueError(
                 "ipcw must be 1, which estimates the weights, or a number for each row."
             )
-        object.__setattr__(self, "ipcw", owned(self.ipcw) if self.has_given_weights else 1)
+        object.__setattr__(self, "ipcw", deep_copy(self.ipcw) if self.row_values else 1)
 
     @property
-    def has_given_weights(self) -> bool:
-        return np.size(self.ipcw) > 1
+    def row_values(self) -> str:
+        return "ipcw" if np.size(self.ipcw) > 1 else ""
 
-    @property
-    def lacks_weights(self) -> bool:
-        """Were they given, and then left out of a file?"""
-        return np.size(self.ipcw) == 2 and bool(pd.isna(np.asarray(self.ipcw)).all())
-
-    def without_weights(self) -> Self:
-        return replace(self, ipcw=np.full(2, np.nan)) if self.has_given_weights else self
+    def without_row_values(self) -> Self:
+        """Two NaN stand for weights that were given."""
+        return replace(self, ipcw=np.full(2, np.nan)) if self.row_values else self
 
     def encode(self, column: Column, name: str) -> Encoded:
-        return survival_response(self, column, name, takes_logarithm=False)
+        y = censored_times(self, column, name)
+        y[:, STOP] = tied(y[:, STOP], self.conventions.time_tolerance)
+        return y, ()
+
+    def extended(
+        self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
+    ) -> Array:
+        if not self.row_values:
+            return y
+        if np.size(self.ipcw) == 2 and pd.isna(np.asarray(self.ipcw)).all():
+            raise ValueError("A file holds no ipcw. Load it with family=gb.Cindex(ipcw=...).")
+        ipcw = as_numbers(per_row(self.ipcw, "ipcw", sample.index), "ipcw")[sample.used]
+        check_weights(ipcw, "ipcw")
+        return np.column_stack([y, ipcw])

@@ -9,7 +9,6 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import column_means
-from gamboost.families.survival.cox import CoxPH
 from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
 from gamboost.learners.basis.basis import Basis
@@ -71,9 +70,7 @@ class RefitColumns:
         self.spans, self.width = [slice(*x) for x in pairwise(edges)], edges[-1] + self.layers
         totals = np.maximum(h.sum(axis=1), 1e-300)
         # The baseline hazard, or the thresholds, may stand in the constant's place.
-        self.constants = totals**-0.5 * (
-            not isinstance(family, CoxPH) and not family.ordered_classes
-        )
+        self.constants = totals**-0.5 * (family.has_constant)
         self.penalty = np.concatenate([*(x.penalty for x in self.blocks), np.zeros(self.layers)])
         self.boosted = np.concatenate([*(x.boosted for x in self.blocks), np.zeros(self.layers)])
         self.weak_prior = self._weak_prior(totals) * (self.penalty == 0)

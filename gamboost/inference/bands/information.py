@@ -3,11 +3,9 @@
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.families.base import Loss
-from gamboost.families.counts import Hurdle
-from gamboost.families.lss.base import LSSLoss
+from gamboost.families.base import has_only_observed_information
+from gamboost.families.loss import Loss
 from gamboost.families.survival.cox import PartialLikelihood
-from gamboost.families.survival.parametric import FailureTime
 from gamboost.inference.bands.columns import RefitColumns
 
 _STEP = 1e-4  # of central differences
@@ -15,7 +13,7 @@ _STEP = 1e-4  # of central differences
 
 def scores(loss: Loss) -> Array:
     """For each layer and row: the weighted derivative of the log-likelihood."""
-    u = np.array(loss.scores()) if isinstance(loss, LSSLoss) else loss.ngradient()
+    u = loss.scores() if len(loss.f) > 1 else loss.ngradient()
     return u.reshape(-1, len(loss.w)) * loss.w / loss.family.gradient_per_score
 
 
@@ -34,22 +32,23 @@ def score_and_information(loss: Loss, columns: RefitColumns, observed: bool) -> 
     Away from the optimum it may be indefinite. The nuisance comes last, if it is counted.
     """
     u, coupled = scores(loss), observed and _leans_on_nuisance(loss)
+    is_signed = observed and has_only_observed_information(loss.family)  # a row's may be negative
     if isinstance(loss, PartialLikelihood):
         h = (loss.w * loss.expected())[None, None]
-    elif coupled or (observed and columns.layers > 1):
+    elif coupled or is_signed or (observed and columns.layers > 1):
         h = _hessians(loss)
     else:
         h = expected(loss) * np.eye(columns.layers)[:, :, None]
-    cross, corner = (
-        _of_nuisance(loss) if coupled else (np.zeros((0, len(loss.w))), np.zeros((0, 0)))
-    )
+    cross, corner = np.zeros((0, len(loss.w))), np.zeros((0, 0))
+    if coupled:
+        cross, corner = _of_nuisance(loss)
     score, information = np.zeros(columns.width), np.zeros((columns.width, columns.width))
     border = np.zeros((len(corner), columns.width))
     for rows, x in columns.chunks():
         flat = x.reshape(-1, columns.width)
         score += u[:, rows].ravel() @ flat
         border += cross[:, rows] @ x[0]
-        if len(x) == 1:  # the symmetric product costs half
+        if len(x) == 1 and not is_signed:  # the symmetric product costs half
             flat *= np.sqrt(np.maximum(h[0, 0, rows], 0))[:, None]
             information += flat.T @ flat
         else:
@@ -73,17 +72,16 @@ def _across_layers(x: Array, h: Array) -> Array:
 
 
 def _leans_on_nuisance(loss: Loss) -> bool:
-    """Other families' nuisance parameters are orthogonal to the predictor."""
-    family = loss.family
-    is_coupled = family.ordered_classes or isinstance(family, FailureTime | Hurdle)
-    return is_coupled and not family.nuisance_is_on_bound()
+    """Does the error of its estimate widen the bands?"""
+    is_coupled = loss.nuisance.size and not loss.family.has_orthogonal_nuisance
+    return bool(is_coupled) and not loss.family.nuisance_is_on_bound()
 
 
 def _hessians(loss: Loss) -> Array:
     """Each row's, as layers × layers × rows."""
     information, slopes = expected(loss), []
     for k, own in enumerate(information):
-        has_unit = isinstance(loss, LSSLoss) and not loss.family.link_scale_of(k)
+        has_unit = not loss.family.link_scale_of(k)
         change = np.zeros(information.shape)
         change[k] = step = _STEP * (np.sqrt(loss.w.sum() / own.sum()) if has_unit else 1)
         slopes.append((scores(moved(loss, -change)) - scores(moved(loss, change))) / (2 * step))

@@ -12,10 +12,8 @@ from scipy.linalg import lapack
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
-from gamboost.families.base import Loss, has_own_loss, known_dispersion
-from gamboost.families.binary import Binomial
-from gamboost.families.continuous import Gaussian
-from gamboost.families.counts import Poisson
+from gamboost.families.base import has_own_loss, known_dispersion
+from gamboost.families.loss import Loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.bands.columns import RefitColumns
 from gamboost.inference.bands.information import expected, moved, score_and_information, scores
@@ -70,7 +68,7 @@ class _Quadratic:
 
     def __init__(self, loss: Loss, columns: RefitColumns, shift: Array, observed: bool) -> None:
         self.score, self.information = score_and_information(loss, columns, observed)
-        self.is_exact = isinstance(loss.family, Gaussian) and not has_own_loss(loss.family)
+        self.is_exact = loss.family.is_gaussian and not has_own_loss(loss.family)
         self._loss, self._columns, self._shift = loss, columns, shift
 
     def weights(self, lambdas: Array) -> Array:
@@ -108,7 +106,7 @@ class _Quadratic:
     def _variance(self, step: Array, df: float) -> tuple[float, float]:
         loss = self._loss
         rows = float(loss.w.sum())
-        if rows * self._columns.layers - df < 1 and not isinstance(loss.family, Binomial | Poisson):
+        if rows * self._columns.layers - df < 1 and not loss.family.has_fixed_variance:
             raise ValueError(
                 f"The selected terms take {df:.0f} df of {rows:.0f} rows, which leaves none for "
                 "bands. Stop earlier, use deselect(), or use confint()."

@@ -9,7 +9,7 @@ from gamboost.arrays import Array
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.encoders import Encoder, Indicators, Product, Zero
-from gamboost.learners.learner import LeastSquares, LevelMeans, OnRows, Update
+from gamboost.learners.learner import LeastSquares, OnRows, Update
 from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
 from gamboost.linalg.design import Design
@@ -117,8 +117,6 @@ class Basis:
         trace: bool, balance: float, total: Array | None, nu: float,
     ) -> LeastSquares:  # fmt: skip
         self.require_rows(design, len(weights))
-        if self.width > FEW_LEVELS and self._is_plain_factor(design, weights):
-            return LevelMeans.of(term, design, weights, balance)
         try:
             smoother = self._smoother(design.gram(weights) * (self.kind != "inert"), trace)
         except ValueError as error:
@@ -131,11 +129,13 @@ class Basis:
         if len(design) != count:
             raise ValueError(f"{self.label} has {len(design)} rows, the response {count}.")
 
-    def _is_plain_factor(self, design: Design, weights: Array) -> bool:
+    def is_plain_factor(self, design: Design, weights: Array) -> bool:
         """Whether it is an unpenalised factor with treatment contrasts, perhaps times a number."""
         rows = design.storage
         penalised = self.df or self.lambda_ or self.constraint
-        if penalised or design.transform is not None or not isinstance(rows, SparseRows):
+        if self.width <= FEW_LEVELS or penalised:
+            return False
+        if design.transform is not None or not isinstance(rows, SparseRows):
             return False
         if rows.values.shape[1] != 2 or rows.columns[:, 0].any() or not rows.columns[:, 1].all():
             return False

@@ -68,7 +68,7 @@ class By(NamedTuple):
     def _default_df(self, basis: Basis, blocks: int, df: float, context: Context) -> float:
         """The total df, with `df` for each curve. In mboost they share it where they can."""
         free = basis.penalty.nullity
-        if context.conventions.room_to_bend:
+        if context.conventions.df_per_curve:
             return df * blocks if df * blocks > free else free + 2 * blocks
         return df * blocks if self.levels == "all" or basis.constraint or df < free else df
 
@@ -91,7 +91,7 @@ class By(NamedTuple):
         if df is None:
             return result.with_strength(self._default_df(result, blocks, default, context), None)
         if (
-            context.conventions.room_to_bend
+            context.conventions.df_per_curve
             and basis.penalty.nullity < df <= result.penalty.nullity
         ):
             df *= blocks  # as a total it would leave only lines, so it is meant for each curve

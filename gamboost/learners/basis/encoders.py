@@ -160,7 +160,7 @@ class WithMissing(Composite, concept="with gaps"):
     width: int
 
     def rows(self, frame: Frame) -> SparseRows:
-        missing = frame.gaps(leaf.variable for leaf in self.leaves())
+        missing = frame.missing_rows(leaf.variable for leaf in self.leaves())
         known = np.flatnonzero(~missing)
         own = self.parts[0].rows(frame.take(known)) if known.size else None
         columns = np.full((len(frame), own.values.shape[1] if own else 1), self.width)
@@ -187,7 +187,9 @@ class IsMissing(Composite):
     """1 where one of the parts is missing."""
 
     def rows(self, frame: Frame) -> SparseRows:
-        return SparseRows.dense(frame.gaps(leaf.variable for leaf in self.leaves())[:, None])
+        return SparseRows.dense(
+            frame.missing_rows(leaf.variable for leaf in self.leaves())[:, None]
+        )
 
 
 class Combination(Composite):

@@ -184,7 +184,7 @@ class MissingIndicator:
         return [":".join(map(str, self.of)) + MISSING]
 
     def transposed(self, frame: Frame) -> Array:
-        return frame.gaps(self.of)[None].astype(float)
+        return frame.missing_rows(self.of)[None].astype(float)
 
     def column(self, j: int) -> Encoder:
         return IsMissing(tuple(map(Zero, self.of)))
@@ -198,9 +198,9 @@ Block = Crossed | Slopes | Completed | MissingIndicator
 
 def with_missing_indicator(block: Crossed, frame: Frame) -> list[Block]:
     """The block or, if it has missing values, the completed block and their indicator."""
-    if not block.width or not frame.scope.saw_gaps(variables := block.variables()[0]):
+    if not block.width or not frame.scope.had_missing(variables := block.variables()[0]):
         return [block]
-    if not len(known := frame.with_all(variables)):
+    if not len(known := frame.complete_in(variables)):
         raise ValueError(f"No row has {':'.join(map(str, variables))}. Leave it out.")
     return [Completed(block, column_means(block.transposed(known).T)), MissingIndicator(variables)]
 

@@ -18,7 +18,7 @@ MISSING = "(missing)"
 
 def with_missing_coefficient(basis: Basis, frame: Frame, weights: Array) -> Basis:
     """The basis with a penalised coefficient for how such rows differ from the average effect."""
-    if not frame.scope.saw_gaps(basis.variables):
+    if not frame.scope.had_missing(basis.variables):
         return basis
     width = basis.width if basis.transform is None else len(basis.transform)
     wider = replace(

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import is_built_in, warn
-from gamboost.families.base import Family, OnPairs
-from gamboost.families.continuous import Gaussian, Huber
-from gamboost.families.lss.base import LSSFamily
+from gamboost.families.base import Family
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.linalg.threads import numerics
-from gamboost.training.checks.lss import starved_parameters
+from gamboost.training.checks.lss import neglected_parameters
 
 _RECENT = 10  # steps that show how a fit ends
 
@@ -23,28 +22,28 @@ _RECENT = 10  # steps that show how a fit ends
 def check_start(fit: Fit, problem: Problem) -> None:
     """A given start leaves the constant to the terms, which overshoot or take the credit for it."""
     family, start = problem.family, fit.path.start
-    if problem.structure.roles.class_offsets or np.ndim(np.asarray(problem.sample.offset)) > 1:
+    roles = problem.structure.roles
+    if roles.class_offsets or np.ndim(np.asarray(problem.sample.offset)) > 1:
         return
-    if doubt := _unlogged_exposure(fit, problem):
-        return warn(doubt)
-    if not problem.structure.roles.has_given_start or isinstance(family, LSSFamily):
+    if message := _unlogged_exposure(fit, problem):
+        return warn(message)
+    if not roles.has_given_start or roles.through_origin:
         return
-    if isinstance(family, OnPairs) or family.ordered_classes:  # they need no constant
-        return
-    if problem.structure.roles.through_origin:
+    if family.has_several_predictors or not family.has_constant:
         return
     try:
         best = _best(problem)
     except ValueError:  # a user's family has none, which is why there is an offset
         return
-    gap = fit.offset - best
-    if family.link_scale:
-        far = abs(gap) > 1
+    distance = fit.offset - best
+    if family.link_scale_of(0):
+        far = abs(distance) > 1
     else:
         far = 0 < 2 * problem.loss(replace(start, offsets=(best,))).risk < fit.path.first_risk
     if far:
+        side = "above" if distance > 0 else "below"
         warn(
-            f"offset= starts the fit {abs(gap):.3g} {'above' if gap > 0 else 'below'} the best "
+            f"offset= starts the fit {abs(distance):.3g} {side} the best "
             "constant, which distorts effects and importance. Leave it out, or write an exposure "
             "as offset() in the formula."
         )
@@ -54,20 +53,23 @@ def check_start(fit: Fit, problem: Problem) -> None:
 def check_end(fit: Fit, problem: Problem) -> None:
     if not len(fit.path):
         return
-    if isinstance(problem.family, LSSFamily):
-        for doubt in [*starved_parameters(fit, problem), *_iterative(fit)]:
-            warn(doubt)
+    family = problem.family
+    if family.has_several_predictors:
+        for message in [*neglected_parameters(fit, problem), *_iterative(fit)]:
+            warn(message)
         return
-    nuisance = problem.family.with_nuisance(fit.path.end.nuisance).nuisance_doubt()
-    steps = _unsuited_unit(fit, problem) or _rising_risk(fit) or _collapsed_steps(fit, problem)
-    for doubt in filter(None, [steps, nuisance, _distant_mean(fit, problem), *_iterative(fit)]):
-        warn(doubt)
+    nuisance = family.with_nuisance(fit.path.end.nuisance).nuisance_warning()
+    first, nu = partial(problem.loss, fit.path.start), fit.structure.predictors[0].nu
+    steps = family.short_steps_warning(first, nu, len(fit.path))
+    steps = steps or _rising_risk(fit) or _collapsed_steps(fit, problem)
+    for message in filter(None, [steps, nuisance, _distant_mean(fit, problem), *_iterative(fit)]):
+        warn(message)
 
 
 def _best(problem: Problem) -> float:
     """The constant with the least risk, which some families' own offset is not."""
     known = np.zeros(len(problem.y)) if problem.sample.offset is None else problem.sample.offset
-    return replace(problem, sample=replace(problem.sample, offset=known)).best_constant()
+    return problem.family.best_constant(problem.y, problem.weights, known)
 
 
 def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
@@ -89,26 +91,9 @@ def _unlogged_exposure(fit: Fit, problem: Problem) -> str:
     )
 
 
-def _unsuited_unit(fit: Fit, problem: Problem) -> str:
-    """Huber's gradient is at most d, so f moves by at most about nu · d a step."""
-    family, nu = problem.family, fit.structure.predictors[0].nu
-    if not (isinstance(family, Huber) and family.d):
-        return ""
-    loss, used = problem.loss(fit.path.start), problem.weights > 0
-    residuals = np.abs(problem.y - loss.f[0])[used]
-    if not residuals.any():
-        return ""
-    spread, step = np.median(residuals[residuals > 0]), nu * np.abs(loss.ngradient()[used]).mean()
-    if step >= nu * spread / 10 or len(fit.path) * step >= spread:
-        return ""
-    facts = f"Steps of {family!r} are about {step:.2g}, and the response's spread is {spread:.2g}"
-    return f"{facts}: far too small. Give d in the response's unit, or leave it out."
-
-
 def _rising_risk(fit: Fit) -> str:
     first, last = fit.path.first_risk, fit.path.steps[-1].risk
-    # Huber's steps cannot overshoot, and its risk moves with its threshold.
-    if last <= first + 1e-7 * abs(first) or type(fit.structure.family) is Huber:
+    if last <= first + 1e-7 * abs(first) or fit.structure.family.risk_may_rise:
         return ""
     return (
         f"The risk ends at {last:.6g}, above its start at {first:.6g}, because the steps "
@@ -129,9 +114,7 @@ def _collapsed_steps(fit: Fit, problem: Problem) -> str:
     statistic = (problem.weights @ scores) ** 2 / (problem.weights @ scores**2)
     if statistic < 0.1 or path.risk[-len(recent) - 1] - path.risk[-1] > 0.01 * min(statistic, 10):
         return ""
-    on_edge = getattr(problem.family, "link", "") == "log"
-    cause = "a probability has reached 1" if on_edge else "longer ones raise the risk"
-    way = 'Use link="logit", or Poisson()' if on_edge else "Check the family, offset and outliers"
+    cause, way = problem.family.collapse
     return (
         f"The steps have collapsed to {length:.2g} of nu = {nu:g}, because {cause}. "
         f"The fit is stuck short of its minimum. {way}."
@@ -160,16 +143,18 @@ def _means(problem: Problem, estimate: Estimate, target: Array) -> tuple[float, 
     for p, y in zip(np.atleast_2d(predicted.T), np.atleast_2d(target.T), strict=True):
         w, y = problem.weights * ~np.isnan(y), np.nan_to_num(y)
         means = w @ p / w.sum(), w @ y / w.sum()
-        gap = means[1] - means[0]
-        chance = 3 * np.sqrt(w @ (y - p - gap) ** 2) / w.sum()
-        if abs(gap) > max(chance, _tolerance(family, means, y, bool(problem.structure.levels))):
+        distance = means[1] - means[0]
+        chance = 3 * np.sqrt(w @ (y - p - distance) ** 2) / w.sum()
+        if abs(distance) > max(
+            chance, _tolerance(family, means, y, bool(problem.structure.levels))
+        ):
             return means
     return None
 
 
 def _tolerance(family: Family, means: tuple[float, float], y: Array, is_share: bool) -> float:
     """Half a standard deviation, or for positive means a factor of 1.5."""
-    if isinstance(family, Gaussian):
+    if family.is_gaussian:
         return float(y.std() / 2 + 1e-9 * abs(means[1]))
     return min(*means, 1 - max(means) if is_share else np.inf) / 2
 

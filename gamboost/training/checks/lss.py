@@ -6,6 +6,7 @@ import numpy as np
 
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.strategy import choose_strategy
 from gamboost.families.lss.base import WELL_INSIDE, LSSFamily
 from gamboost.fit.fit import Fit
 
@@ -14,7 +15,7 @@ _UNIT_FREE = f"{_WAY}, whose steps do not depend on the unit of the response"
 _CLEAR_GAIN = 5.0  # in log-likelihood, which chance hardly brings
 
 
-def starved_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
+def neglected_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
     if problem.is_fisher:
         return
     family, problem = problem.family, problem.in_bag()
@@ -27,9 +28,10 @@ def starved_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
         elif passed_over and _overshoots(fit, problem, k):
             yield f"Steps of {name!r} overshoot, so it is no longer updated. {_WAY}, or lower nu."
         elif name in family.may_vanish and _is_stuck_at_limit(fit, problem, k):
-            yield f"{name!r} started at the limit of a simpler law, and cannot leave it. {_WAY}."
+            yield f"{name!r} started at the limit of a simpler family, and cannot leave it. {_WAY}."
     lengths = [step.length for step in fit.path.steps if step.parameter == 0]
-    if lengths and family.links["mu"] == "identity" and family.stabilization == "none":
+    has_location = list(family.links.items())[:2] == [("mu", "identity"), ("sigma", "log")]
+    if lengths and has_location and family.stabilization == "none":
         # The gradient of a location is about its residual over the variance.
         variance = np.exp(2 * np.median(problem.predictors(fit.path.end)[1]))
         if (share := sum(lengths) / variance) < 0.01:
@@ -38,7 +40,8 @@ def starved_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
 
 def _overshoots(fit: Fit, problem: Problem, k: int) -> bool:
     """A trial takes the full step, and then loses where a shorter one would gain."""
-    loss, learners = problem.loss(fit.path.end), Learners(problem, fit.path.end, 1, False, False)
+    problem, end = problem.sharing(), fit.path.end
+    loss, learners = problem.loss(end), Learners(problem, end, choose_strategy(problem, 0, 1))
     direction, nu = learners[k].best_fit(loss.ngradient(k)).fitted, fit.structure.predictors[k].nu
     full, *shorter = (loss.moved(k, nu / 3**j, direction).risk for j in range(20))
     return not full < loss.risk and min(shorter) < loss.risk - _CLEAR_GAIN

@@ -33,7 +33,7 @@ def scalar(
 
 
 def pair(
-    derivatives: Callable[[float, float], tuple[float, float, float, float, float]],
+    derivatives: Callable[[float, float], tuple[float, ...]],
     x: float, y: float, x_range: tuple[float, float], y_range: tuple[float, float],
 ) -> Array | None:  # fmt: skip
     """The same for a scale x and a share y, from both slopes and the curvatures xx, xy and yy."""

@@ -54,3 +54,12 @@ def minimise(risk: OfVector, slopes: OfVector | None, start: Array, bounds: Boun
             break
         best, least = np.asarray(found.x), found.fun
     return best
+
+
+def falling_root(function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """Where each entry of a falling function passes 0, or its nearer end, by bisection."""
+    for _ in range(45):
+        middle = (low + high) / 2
+        is_short = function(middle) > 0
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return middle

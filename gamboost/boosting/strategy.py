@@ -1,0 +1,114 @@
+"""Which shortcuts a fit takes. Each gives the plain loop's steps, up to rounding."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+from gamboost.boosting.problem import Problem
+from gamboost.engine.search.gram_updates import GramUpdates
+from gamboost.engine.search.packing import can_pack
+from gamboost.engine.search.prepared import Prepared
+from gamboost.engine.solvers.wide_ridge import WideRidge
+from gamboost.errors import is_built_in
+from gamboost.families.base import is_squared_error
+from gamboost.families.loss import Loss
+from gamboost.fit.designs import ColumnDesigns
+from gamboost.learners.basis.basis import FEW_LEVELS
+
+_LONG_STEPS = 50_000  # rows from which even the loop spends little of its time in Python
+
+Solver: TypeAlias = Literal["dense", "banded", "level means", "wide ridge", "tree"]
+Search: TypeAlias = Literal["exhaustive", "pruned", "gram updates"]
+Driver: TypeAlias = Literal["loop", "compiled steps", "gram steps"]
+LEAST_SQUARES = "dense", "banded", "level means"  # the solvers whose terms a search takes on
+
+
+class Strategy(NamedTuple):
+    """A "banded" or "wide ridge" system that proves nearly singular is solved as a dense one."""
+
+    loss: Loss  # not yet at any predictors
+    solvers: Mapping[int, Solver]  # by term. A search among glmboost's columns needs none.
+    searches: tuple[Search, ...]  # by predictor
+    driver: Driver
+    is_plain: bool
+    end: int  # the iteration at which the run is expected to stop
+
+    def renewed(self, problem: Problem, m: int) -> "Strategy":
+        """For Fisher's weights of iteration m. They last ever longer, which may suit another."""
+        return choose_strategy(problem, m, self.end - m, self.is_plain, self.loss)
+
+    @property
+    def frees_the_gil(self) -> bool:
+        """Is most of the time spent in kernels, and none in a user's code? Then threads pay."""
+        in_kernels = self.driver != "loop" or "gram updates" in self.searches
+        is_ours = is_built_in(type(self.loss.family))
+        return is_ours and (in_kernels or len(self.loss.w) >= _LONG_STEPS)
+
+
+def choose_strategy(
+    problem: Problem, m: int, expected: int, plain: bool = False, loss: Loss | None = None
+) -> Strategy:
+    """The quickest for the `expected` steps from iteration m on. `plain` takes no shortcut."""
+    structure, loss = problem.structure, loss or problem.bind(plain)
+    if plain:
+        kinds = enumerate(structure.terms.kinds)
+        dense: dict[int, Solver] = {t: "tree" if kind == "tree" else "dense" for t, kind in kinds}
+        each: Search = "exhaustive"
+        return Strategy(
+            loss, dense, (each,) * len(structure.predictors), "loop", True, m + expected
+        )
+    steps = min(expected, max(m, 10)) if problem.is_fisher else expected  # that learners serve
+    solvers: dict[int, Solver] = {}
+    searches = tuple(_search(problem, x.terms, steps, solvers) for x in structure.predictors)
+    driver = _driver(problem, loss, solvers, searches[0])
+    return Strategy(loss, solvers, searches, driver, False, m + expected)
+
+
+def _search(problem: Problem, terms: range, steps: int, solvers: dict[int, Solver]) -> Search:
+    """Returns the search among one predictor's terms, and enters their `solvers`."""
+    if isinstance(problem.designs, ColumnDesigns):
+        return "pruned"
+    problem, selectable = problem.for_learners, problem.selectable
+    prepared = problem.prepared(terms)
+    solvers |= {term: _solver(problem, prepared, term) for term in terms}
+    linear = [term for term in terms if solvers[term] in LEAST_SQUARES]
+    if not selectable[linear].any():
+        return "exhaustive"
+    shapes = [(prepared.designs[term].storage, prepared.bases[term].width) for term in linear]
+    rows = len(problem.y) * (len(problem.structure.classes) or 1)
+    if GramUpdates.pays(shapes, rows, steps, is_squared_error(problem.family)):
+        return "gram updates"  # which needs the dense solver's eigenvectors
+    solvers |= dict.fromkeys(prepared.banded_terms(), "banded")
+    return "pruned"
+
+
+def _solver(problem: Problem, prepared: Prepared, term: int) -> Solver:
+    if term not in prepared.bases:
+        return "tree"
+    basis = prepared.bases[term]
+    if not problem.family.per_class and WideRidge.suits(basis, prepared.designs[term]):
+        return "wide ridge"
+    if basis.width > FEW_LEVELS and not (basis.df or basis.lambda_):
+        design = prepared.design(term, problem.designs.rows)
+        if basis.is_plain_factor(design, problem.tiled(problem.weights)):
+            return "level means"
+    return "dense"
+
+
+def _driver(problem: Problem, loss: Loss, solvers: Mapping[int, Solver], search: Search) -> Driver:
+    """A compiled one, if neither the loss, the weights nor any term needs Python between steps."""
+    selectable = problem.selectable
+    competing = {term: solver for term, solver in solvers.items() if selectable[term]}
+    if loss.needs_python or problem.is_fisher or set(competing.values()) - set(LEAST_SQUARES):
+        return "loop"
+    if search == "gram updates":
+        return "gram steps" if is_squared_error(problem.family) else "loop"
+    if search == "exhaustive" or "level means" in competing.values():
+        return "loop"
+    dense = (term for term, solver in competing.items() if solver == "dense")
+    return "compiled steps" if all(_is_solved_in_kernel(problem, t) for t in dense) else "loop"
+
+
+def _is_solved_in_kernel(problem: Problem, term: int) -> bool:
+    prepared = problem.prepared(problem.structure.predictors[0].terms)
+    constraint, storage = prepared.bases[term].constraint, prepared.designs[term].storage
+    return can_pack(storage) and (constraint is None or constraint.method == "quad.prog")

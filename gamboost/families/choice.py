@@ -1,0 +1,64 @@
+"""Which families suit a response."""
+
+import numpy as np
+
+from gamboost.conventions import Conventions
+from gamboost.errors import warn
+from gamboost.families.base import Encoded, Family
+from gamboost.families.binary import Binomial
+from gamboost.families.categorical import MOST_CLASSES
+from gamboost.families.continuous import Gaussian
+from gamboost.frame.columns import Column, Factor, Matrix
+
+_CODES_OF_CLASSES = [0, 1], [1, 2], [-1, 1]
+
+
+def default_family(column: Column, name: str, conventions: Conventions) -> Family:
+    if is_two_valued(column):
+        is_coded = (
+            isinstance(column, Factor)
+            or np.unique(np.asarray(column)).tolist() in _CODES_OF_CLASSES
+        )
+        if is_coded and conventions.binomial_by_default:
+            return Binomial()
+        warn(
+            f"The response {name!r} has two values, but no family is given, so Gaussian() "
+            "is used. For a binary response, give family=gb.Binomial()."
+        )
+    return Gaussian().with_conventions(conventions)
+
+
+def encoded(family: Family, column: Column, name: str) -> Encoded:
+    """The result of `Family.encode`. Its error also names the families that would suit."""
+    try:
+        return family.encode(column, name)
+    except ValueError as error:
+        knows_best = family.ordered_classes or family.has_several_predictors
+        fitting = "" if knows_best else _families_for(column)
+        if not fitting or f"{type(family).__name__}(" in fitting:
+            raise
+        first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates
+        raise ValueError(f"{first} This response needs {fitting}, not {family!r}.") from None
+
+
+def _families_for(column: Column) -> str:
+    if isinstance(column, Matrix):
+        if column.names == ("time", "event"):
+            return "family=gb.CoxPH(), Weibull(), Loglog(), Lognormal(), Gehan() or Cindex()"
+        if column.names == ("start", "stop", "event"):
+            return "family=gb.CoxPH()"
+        return 'family=gb.Binomial(type="glm")' * (len(column.names) == 2)
+    if not isinstance(column, Factor) or not 2 <= len(column.observed().levels) <= MOST_CLASSES:
+        return ""
+    several = (
+        "family=gb.PropOdds() or Multinomial()" if column.ordered else "family=gb.Multinomial()"
+    )
+    return "family=gb.Binomial()" if is_two_valued(column) else several
+
+
+def is_two_valued(column: Column) -> bool:
+    if isinstance(column, Matrix):
+        return False
+    values = column.codes if isinstance(column, Factor) else column
+    low, high = values.min(), values.max()
+    return bool(low < high and ((values == low) | (values == high)).all())

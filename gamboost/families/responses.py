@@ -1,0 +1,49 @@
+"""Checks of a response that several families share."""
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.errors import some
+from gamboost.frame.columns import Column, Matrix
+
+STOP, EVENT = range(2)  # the columns of a censored time
+
+
+def require(holds: Array, y: Array, name: str, what: str) -> None:
+    """Refuse a response unless a mask of its values, or of its rows, `holds` everywhere."""
+    if not holds.all():
+        example = ", ".join(f"{value:.16g}" for value in np.ravel(y[~holds][0]))
+        wrong = f"{np.sum(~holds)} value(s) are not, such as {example}"
+        raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")
+
+
+def require_positive_counts(y: Array, name: str) -> None:
+    if not y.any():
+        raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
+
+
+def censored_times(family: object, column: Column, name: str) -> Array:
+    """Returns two columns: the time, and 1 for an event. As in R, events may be coded 1 and 2."""
+    if isinstance(column, Matrix) and column.names == ("start", "stop", "event"):
+        raise ValueError(f"{family!r} takes no start times, as in {name!r}.")
+    if not (isinstance(column, Matrix) and len(column.names) == 2):
+        raise ValueError(f"{family!r} needs the response Surv(time, event), not {name!r}.")
+    time, event = column.values.T
+    if np.array_equal(np.unique(event), [1, 2]):
+        event = event - 1
+    if not np.isin(event, [0, 1]).all():  # which of the codes is at fault cannot be told
+        codes = some([int(x) if x.is_integer() else x for x in np.unique(event).tolist()])
+        raise ValueError(
+            f"The response {name!r} must be 0 (censored) or 1 (event) in its status, but has "
+            f"{codes}. Say which is the event, as in Surv(time, status == ...)."
+        )
+    if not event.any():
+        raise ValueError(f"The response {name!r} has no events, so there is nothing to fit.")
+    return np.column_stack([time, event])
+
+
+def tied(times: Array, tolerance: float) -> Array:
+    """Times that differ only by rounding, as 0.1 + 0.2 and 0.3 do, become the first of them."""
+    distinct, places = np.unique(times, return_inverse=True)
+    is_new = np.diff(distinct, prepend=-np.inf) > tolerance * np.abs(distinct).mean()
+    return distinct[is_new][is_new.cumsum() - 1][places].reshape(times.shape)
