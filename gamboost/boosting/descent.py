@@ -37,7 +37,7 @@ class Descent:
     ) -> None:  # fmt: skip
         self._problem = problem.in_bag().sharing()
         self._count, self._may_stop = count, may_stop
-        start = start or problem.start()
+        start = start or problem.start(plain)
         self.strategy = choose_strategy(self._problem, start.mstop, expected, plain)
         self.loss = self._problem.placed(self.strategy.loss, start)
         if not np.isfinite(self.loss.risk):

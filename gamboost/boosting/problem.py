@@ -13,7 +13,7 @@ from gamboost.boosting.all_classes import with_last_class
 from gamboost.boosting.metric import Metric
 from gamboost.engine.search.prepared import Prepared
 from gamboost.engine.solvers.wide_ridge import WideRidge
-from gamboost.families.base import Family, has_own_loss, is_squared_error
+from gamboost.families.base import Family, is_squared_error
 from gamboost.families.loss import Loss
 from gamboost.fit.designs import BasisDesigns, Designs, add_effects, design_of
 from gamboost.fit.fit import Structure
@@ -99,13 +99,13 @@ class Problem:
         structure, designs = self._once((self.structure.terms, "all classes"), make)
         return replace(self, structure=structure, designs=replace(designs, rows=self.designs.rows))
 
-    def start(self) -> Estimate:
+    def start(self, plain: bool = False) -> Estimate:
         """The estimate before the first step."""
         counted = self.family.rows_that_count(self.weights)
         if not isinstance(counted, slice):
             known = None if self.sample.offset is None else self.sample.offset[counted]
             sample = replace(Sample.of_weights(self.weights[counted]), offset=known)
-            return replace(self, sample=sample, y=self.y[counted]).start()
+            return replace(self, sample=sample, y=self.y[counted]).start(plain)
         roles, family, known = self.structure.roles, self.family, self.sample.offset
         # An offset per row already holds the user's number.
         given = (roles.constant or 0.0 if known is None else 0.0) if roles.has_given_start else None
@@ -114,7 +114,7 @@ class Problem:
         if given is None and (by_class := family.class_offsets(self.y, self.weights, known)):
             return replace(start, class_offsets=by_class)
         each = given, *map(roles.start_of, range(1, len(self.structure.predictors)))
-        offsets = family.offsets(self.y, self.weights, each, known, self.is_fisher)
+        offsets = family.offsets(self.y, self.weights, each, known, self.is_fisher, plain)
         exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
         for k in roles.exposed:
             assert known is not None
@@ -135,10 +135,8 @@ class Problem:
         return f
 
     def bind(self, plain: bool = False) -> Loss:
-        """The loss on these rows: by kernels unless it is `plain`, or a user has replaced it."""
-        family = self.family
-        bind = family.bind if plain or has_own_loss(family) else family.bind_compiled
-        return bind(self.y, self.weights)
+        """The loss on these rows, not yet at any predictors."""
+        return self.family.bound(self.y, self.weights, plain)
 
     def placed(self, loss: Loss, estimate: Estimate) -> Loss:
         """That loss as the loop had it when it reached `estimate`."""

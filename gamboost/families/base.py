@@ -252,9 +252,14 @@ class Family:
         """The same loss by kernels, as far as the family has any."""
         return self.bind(y, w)
 
+    def bound(self, y: Array, w: Array, plain: bool) -> Loss:
+        """The loss by kernels, unless it must be `plain` or a user has replaced it."""
+        return self.bind(y, w) if plain or has_own_loss(self) else self.bind_compiled(y, w)
+
     def offsets(
-        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
-    ) -> list[float]:
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
+        fisher: bool, plain: bool,
+    ) -> list[float]:  # fmt: skip
         """Each predictor's start, unless that is `given`. The first already holds `known`."""
         return [self.best_constant(y, w, known) if given[0] is None else given[0]]
 
@@ -309,7 +314,7 @@ class Family:
         """The values with the least risk where the loss stands, by a full search."""
 
         def risk(logs: Array) -> float:
-            return loss.at(loss.f, np.exp(logs)).risk
+            return loss.with_nuisance(np.exp(logs)).risk
 
         start = np.log(self.nuisance)
         return np.exp(minimise(risk, None, start, [(x - 5, x + 5) for x in start.clip(-45, 45)]))

@@ -16,7 +16,7 @@ from gamboost.families.rowwise import KernelLoss, Rowwise
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.jit.compile import inlined, inner, view
 from gamboost.jit.math import Real, exp, expit, log, maximum, minimum, softplus
-from gamboost.jit.rows import Pair, Row, Triple
+from gamboost.jit.rows import Pair, Row, Triple, interleave
 
 _LARGEST_LOG_ODDS = 72  # as in mboost
 
@@ -91,6 +91,7 @@ def _single_trials(y: Array, w: Array, f: Array, constants: Array, u: Array) -> 
             product *= p if is_unweighted else power * (twice * twice if repeats & 4 else 1.0)
             risk -= weights[i] * minimum(margin, 0.0)
         risk -= np.log(product)
+    interleave()
     if risk < 1e-3 * w.size:  # probabilities this near 1 have lost the risk's digits
         risk = 0.0
         for i in range(w.size):

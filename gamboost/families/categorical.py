@@ -13,8 +13,7 @@ from gamboost.families.distributions import Categorical, Frozen, class_values
 from gamboost.families.loss import Loss
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.jit.compile import inlined, kernel
-from gamboost.jit.math import Real, exp, expit, log, softplus
-from gamboost.jit.rows import Pair, Row
+from gamboost.jit.math import Real, exp, expit, log, maximum
 from gamboost.linalg.minimise import minimise, minimise_scalar
 
 MOST_CLASSES = 100
@@ -215,11 +214,11 @@ class PropOdds(SeveralClasses):
 
     def loss(self, y: Array, f: Array) -> Array:
         classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
-        return _ordinal_row(f, ends[classes], ends[classes + 1])[0] + _narrowness(ends)[classes]
+        return _ordinal_row(f, ends[classes], ends[classes + 1], 1)[0] + _narrowness(ends)[classes]
 
     def ngradient(self, y: Array, f: Array) -> Array:
         classes, ends = _indicators(y).argmax(axis=1), self._ends(y)
-        return _ordinal_row(f, ends[classes], ends[classes + 1])[1]
+        return _ordinal_row(f, ends[classes], ends[classes + 1], 1)[1]
 
     def fisher(self, y: Array, f: Array) -> Array:
         below = scipy.special.expit(self._ends(y) - f[:, None])
@@ -246,7 +245,7 @@ class PropOdds(SeveralClasses):
         assert isinstance(loss, _Ordinal)
 
         def risk(free: Array) -> float:
-            return loss.at(loss.f, _thresholds(free)).risk
+            return loss.with_nuisance(_thresholds(free)).risk
 
         def slopes(free: Array) -> Array:
             by_threshold, _ = loss.derivatives(_thresholds(free))
@@ -260,16 +259,24 @@ class PropOdds(SeveralClasses):
 
 
 @inlined
-def _ordinal_row(f: Real, lower: Real, upper: Real) -> Pair:
-    """Between these thresholds. The loss lacks their `_narrowness`."""
-    return softplus(lower - f) + softplus(f - upper), expit(lower - f) - expit(f - upper)
+def _ordinal_row(
+    f: Real, lower: Real, upper: Real, w: Real
+) -> tuple[Real, Real, Real, Real, Real, Real]:
+    """The loss without the thresholds' `_narrowness`, and the negative gradient.
 
-
-@inlined
-def _threshold_row(f: Real, lower: Real, upper: Real, w: Real) -> tuple[Real, Real, Real, Real]:
-    """Weighted: the probabilities of a lower and of a higher class, and the slope of each."""
-    below, above = w * expit(lower - f), w * expit(f - upper)
-    return below, above, below * expit(-(lower - f)), above * expit(-(f - upper))
+    Then, weighted: the probabilities of a lower and of a higher class, and the slope of each.
+    """
+    down, up = lower - f, f - upper
+    below, above = expit(down), expit(up)
+    loss = maximum(down, 0.0) + maximum(up, 0.0) - log(expit(abs(down)) * expit(abs(up)))
+    return (
+        loss,
+        below - above,
+        w * below,
+        w * above,
+        w * below * (1 - below),
+        w * above * (1 - above),
+    )
 
 
 def _narrowness(ends: Array) -> Array:
@@ -280,22 +287,29 @@ def _narrowness(ends: Array) -> Array:
 class _Ordinal(Loss):
     """Sums over a class's rows are taken in the order of the classes."""
 
+    _rows: Array  # at the nuisance, if the loss is compiled
+
     def __init__(self, family: PropOdds, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._order = np.argsort(y.argmax(axis=1), kind="stable")
         self._back = np.argsort(self._order)
         self._sizes = y.sum(axis=0).astype(int)
+        self._present = np.flatnonzero(self._sizes)
+        self._starts = (self._sizes.cumsum() - self._sizes)[self._present]
         self._w, self._totals = w[self._order], w @ y
 
-    def _each_in_order(self, row: Row, ends: Array, *more: Array) -> tuple[Array, ...] | Array:
+    def _rows_at(self, ends: Array) -> Array:
+        """What `_ordinal_row` returns."""
         lower, upper = ends[:-1].repeat(self._sizes), ends[1:].repeat(self._sizes)
-        return self.each_row(row, self.f[0].take(self._order), lower, upper, *more)
+        f = self.f[0].take(self._order)
+        return np.asarray(self.each_row(_ordinal_row, f, lower, upper, self._w))
 
     def derivatives(self, thresholds: Array) -> tuple[Array, Array]:
         """The risk's slopes in the thresholds, and the upper half of its curvatures."""
-        ends, present = _closed(thresholds), self._sizes > 0
-        rows, sums = self._each_in_order(_threshold_row, ends, self._w), np.zeros((4, len(present)))
-        sums[:, present] = np.add.reduceat(rows, (self._sizes.cumsum() - self._sizes)[present], 1)
+        ends = _closed(thresholds)
+        is_known = self.is_compiled and thresholds is self.nuisance
+        rows, sums = self._rows if is_known else self._rows_at(ends), np.zeros((4, len(ends) - 1))
+        sums[:, self._present] = np.add.reduceat(rows[2:], self._starts, axis=1)
         below, above, lower_bends, upper_bends = sums
         narrow = 1 / np.expm1(ends[1:] - ends[:-1])  # the inner classes push their thresholds apart
         squeeze = self._totals * narrow
@@ -309,22 +323,19 @@ class _CompiledOrdinal(_Ordinal):
     is_compiled = True
 
     def evaluate(self) -> float:
-        self._u: Array
-        tails, self._u = self._each_in_order(_ordinal_row, ends := _closed(self.nuisance))
-        return float(self._w @ tails + self._totals @ _narrowness(ends))
+        self._rows = self._rows_at(ends := _closed(self.nuisance))
+        return float(self._w @ self._rows[0] + self._totals @ _narrowness(ends))
 
     def ngradient(self, parameter: int = 0) -> Array:
-        return self._u.take(self._back)
+        return self._rows[1].take(self._back)
 
-    def with_best_nuisance(self) -> "_CompiledOrdinal":
+    def newton_nuisance(self) -> Array | None:
         found = newton.vector(self.derivatives, self.nuisance) if self._totals.all() else None
-        if found is None or not (found[1:] - found[:-1] > 1e-6).all():
-            return super().with_best_nuisance()
-        return self.at(self.f, found)
+        return found if found is not None and (found[1:] - found[:-1] > 1e-6).all() else None
 
 
 def _closed(thresholds: Array) -> Array:
-    return np.concatenate([[-np.inf], thresholds, [np.inf]])
+    return np.array([-np.inf, *thresholds.tolist(), np.inf])
 
 
 def _thresholds(free: Array) -> Array:

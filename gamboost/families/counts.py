@@ -9,14 +9,24 @@ from gamboost.arrays import Array
 from gamboost.errors import warn
 from gamboost.families.base import Encoded, built_in
 from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
-from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.loss import Loss
 from gamboost.families.nuisance import LogLink, NewtonLoss, Scaled
 from gamboost.families.responses import require, require_positive_counts
 from gamboost.frame.columns import Column, as_numbers
 from gamboost.jit.compile import inlined
-from gamboost.jit.math import Real, exp, expit, expm1, log, log1p, minimum, softplus, where
-from gamboost.jit.rows import Pair
+from gamboost.jit.math import (
+    Real,
+    exp,
+    expit,
+    expm1,
+    log1p,
+    minimum,
+    softplus,
+    trigamma,
+    where,
+)
+from gamboost.jit.rows import Pair, Triple
 
 
 class Counts(LogLink):
@@ -81,39 +91,24 @@ class Poisson(Counts):
 
 
 @inlined
-def nbinomial_loss(y: Real, f: Real, size: Real, log_size: Real) -> Real:
-    """The negative log density, without log y! − `log_gamma_gap(y, size)`."""
-    return (size + y) * softplus(f - log_size) - y * f
-
-
-@inlined
-def nbinomial_score(y: Real, f: Real, size: Real, log_size: Real) -> Real:
-    """The log density's derivative in f."""
-    return y * expit(log_size - f) - size * expit(f - log_size)
+def nbinomial_row(y: Real, f: Real, size: Real, log_size: Real) -> Pair:
+    """The loss lacks log y! − `log_gamma_gap(y, size)`."""
+    logit = f - log_size
+    return (size + y) * softplus(logit) - y * f, y * expit(-logit) - size * expit(logit)
 
 
 @inlined
 def nbinomial_size_score(y: Real, mean: Real, size: Real) -> Real:
-    """Its derivative in log size, without size · `digamma_gap(y, size)`."""
-    excess = (y - mean) / (size + mean)
-    # Near −1 the excess has lost the digits that its log1p needs.
-    return size * (where(excess > -0.5, log1p(excess), log((size + y) / (size + mean))) - excess)
+    """The log density's derivative in log size, without size · `digamma_gap(y, size)`."""
+    log_ratio = log1p(abs(y - mean) / (size + minimum(y, mean)))  # of the larger over the smaller
+    return size * (where(y < mean, -log_ratio, log_ratio) - (y - mean) / (size + mean))
 
 
 @inlined
-def odds_of_zero(f: Real, size: Real, log_size: Real) -> Real:
-    return 1 / expm1(minimum(size * softplus(f - log_size), 700.0))
-
-
-@inlined
-def size_score_of_zero(f: Real, size: Real, log_size: Real) -> Real:
-    """The derivative of log P(0) in log size."""
-    return size * (expit(f - log_size) - softplus(f - log_size))
-
-
-@inlined
-def _nbinomial_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
-    return nbinomial_loss(y, f, size, log_size), nbinomial_score(y, f, size, log_size)
+def nbinomial_zero(f: Real, size: Real, log_size: Real) -> Triple:
+    """The odds of a zero, and the derivatives of log P(0) in f and in log size."""
+    loss, score = size * softplus(f - log_size), -size * expit(f - log_size)
+    return 1 / expm1(minimum(loss, 700.0)), score, -loss - score
 
 
 @inlined
@@ -125,10 +120,24 @@ def _size_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
     return -nbinomial_size_score(y, mean, size), bend
 
 
+@inlined
+def _gamma_functions(y: Real, size: Real) -> Triple:
+    """The Γ functions' part of the loss, and of the two values of `_size_row`."""
+    bend = size * size * (trigamma(size) - trigamma(y + size))
+    return -log_gamma_gap(y, size), -size * digamma_gap(y, size), bend
+
+
+def _gamma_sums(loss: Loss, size: float) -> Array:
+    """Over all rows. Γ is slow, and needed only once for each distinct count."""
+    counts, repeats = loss.distinct
+    return np.dot(loss.each_row(_gamma_functions, counts, size), repeats)
+
+
 class _NBinomialLoss(NewtonLoss):
+    family: "NBinomial"
+
     def evaluate(self) -> float:
-        counts, repeats = self.distinct  # Γ is slow, and needed only once for each
-        return super().evaluate() - float(repeats @ log_gamma_gap(counts, self.family._size))
+        return super().evaluate() + _gamma_sums(self, self.family._size)[0]
 
 
 @built_in
@@ -143,17 +152,17 @@ class NBinomial(Scaled, Counts):
     """
 
     has_orthogonal_nuisance = True
-    row = staticmethod(_nbinomial_row)
+    row = staticmethod(nbinomial_row)
     size_row = staticmethod(_size_row)
     size_power = 1  # of σ
 
     @property
-    def _size(self) -> Array:
-        return self.nuisance[0] ** self.size_power
+    def _size(self) -> float:
+        return self._sigma**self.size_power
 
     @property
     def row_parameters(self) -> tuple[float, ...]:
-        return float(self._size), math.log(self._size)
+        return self._size, math.log(self._size)
 
     def loss(self, y: Array, f: Array) -> Array:
         return super().loss(y, f) - log_gamma_gap(y, self._size)
@@ -168,12 +177,10 @@ class NBinomial(Scaled, Counts):
         return _NBinomialLoss(self, y, w)
 
     def sigma_derivatives(self, loss: Loss, sigma: float) -> tuple[float, float]:
-        size = np.float64(sigma) ** self.size_power
-        slopes, bends = loss.each_row(self.size_row, *loss.columns, *loss.f, size, math.log(size))
-        counts, repeats = loss.distinct
-        slope = loss.w @ slopes - size * (repeats @ digamma_gap(counts, size))
-        bend = loss.w @ bends + size**2 * (repeats @ (trigamma(size) - trigamma(counts + size)))
-        return float(self.size_power * slope), float(slope + bend)
+        size = sigma**self.size_power
+        rows = loss.each_row(self.size_row, loss.columns[0], loss.f[0], size, math.log(size))
+        slope, bend = (np.dot(rows, loss.w) + _gamma_sums(loss, size)[1:]).tolist()
+        return self.size_power * slope, slope + bend
 
 
 @built_in
@@ -193,17 +200,16 @@ class Hurdle(NBinomial):
     @staticmethod
     @inlined
     def row(y: Real, f: Real, size: float, log_size: float) -> Pair:
-        loss, score = _nbinomial_row(y, f, size, log_size)
-        odds = odds_of_zero(f, size, log_size)
-        return loss - log1p(odds), score + odds * nbinomial_score(0.0, f, size, log_size)
+        loss, score = nbinomial_row(y, f, size, log_size)
+        odds, of_zero, _ = nbinomial_zero(f, size, log_size)
+        return loss - log1p(odds), score + odds * of_zero
 
     @staticmethod
     @inlined
     def size_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
         slope, bend = _size_row(y, f, size, log_size)
-        odds, of_zero = odds_of_zero(f, size, log_size), size_score_of_zero(f, size, log_size)
-        share = expit(f - log_size)
-        return slope - odds * of_zero, bend - odds * (size * share**2 + (1 + odds) * of_zero**2)
+        odds, by_f, by_size = nbinomial_zero(f, size, log_size)
+        return slope - odds * by_size, bend - odds * (by_f**2 / size + (1 + odds) * by_size**2)
 
     def encode(self, column: Column, name: str) -> Encoded:
         y, levels = super().encode(column, name)
@@ -214,7 +220,7 @@ class Hurdle(NBinomial):
         return None  # μ is the mean before truncation
 
     def fisher(self, y: Array, f: Array) -> Array:
-        whole, odds = super().fisher(y, f), odds_of_zero(f, *self.row_parameters)
+        whole, odds = super().fisher(y, f), nbinomial_zero(f, *self.row_parameters)[0]
         return (1 + odds) * whole * (1 - odds * whole)
 
     def distribution(self, f: Array) -> Frozen:

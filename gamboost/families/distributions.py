@@ -96,7 +96,7 @@ def class_values(levels: tuple[Level, ...]) -> Array:
     return np.array(levels if is_numeric else range(len(levels)), float)
 
 
-def negative_binomial(mu: Array, size: Array) -> Frozen:
+def negative_binomial(mu: Array, size: Array | float) -> Frozen:
     # SciPy takes size/(size + mu), which loses mu's digits. At this size it is Poisson's.
     size = np.minimum(size, 1e7 * mu)
     return scipy.stats.nbinom(size, size / (size + mu))

@@ -1,29 +1,20 @@
 """Differences of log Γ and of ψ that keep their digits where the argument s is huge."""
 
-import numpy as np
-import scipy
-
-from gamboost.arrays import Array
-from gamboost.jit.math import Real
+from gamboost.jit.compile import inlined
+from gamboost.jit.math import Real, digamma, log, log1p, log_gamma, where
 
 _LARGE = 1000  # from which two terms of Stirling's series are exact to rounding
 
 
-def log_gamma_gap(y: Real, s: Real) -> Array:
+@inlined
+def log_gamma_gap(y: Real, s: Real) -> Real:
     """log Γ(s + y) − log Γ(s) − y log s."""
-    exact = scipy.special.gammaln(s + y) - scipy.special.gammaln(s) - y * np.log(s)
-    if not (large := s > _LARGE).any():
-        return exact
-    return np.where(large, (s + y - 0.5) * np.log1p(y / s) - y - y / (12 * s * (s + y)), exact)
+    series = (s + y - 0.5) * log1p(y / s) - y - y / (12 * s * (s + y))
+    return where(s > _LARGE, series, log_gamma(s + y) - log_gamma(s) - y * log(s))
 
 
-def digamma_gap(y: Real, s: Real) -> Array:
+@inlined
+def digamma_gap(y: Real, s: Real) -> Real:
     """ψ(s + y) − ψ(s) − log(1 + y/s)."""
-    exact = scipy.special.digamma(s + y) - scipy.special.digamma(s) - np.log1p(y / s)
-    if not (large := s > _LARGE).any():
-        return exact
-    return np.where(large, y / (2 * s * (s + y)) * (1 + (1 / s + 1 / (s + y)) / 6), exact)
-
-
-def trigamma(s: Real) -> Array:
-    return scipy.special.zeta(2, s)
+    series = y / (2 * s * (s + y)) * (1 + (1 / s + 1 / (s + y)) / 6)
+    return where(s > _LARGE, series, digamma(s + y) - digamma(s) - log1p(y / s))

@@ -31,6 +31,7 @@ class Loss:
 
     def __init__(self, family: Any, y: Array, w: Array) -> None:
         self.family, self.y, self.w = family, y, w
+        self.total_weight = float(w.sum())
 
     @property
     def table(self) -> Array:
@@ -74,6 +75,11 @@ class Loss:
         """Those that the family's `row` takes."""
         return np.array(self.family.row_columns(self.y), float, order="C")
 
+    @cached_property
+    def constant_risk(self) -> float:
+        """What the family's `row` leaves out."""
+        return float(np.sum(self.w * self.family.constant_loss(self.y)))
+
     def each_row(self, row: Row, *arguments: Array | float) -> tuple[Array, ...] | Array:
         """What a row's function returns for all rows, from a kernel or from NumPy."""
         return each_row(row, *arguments) if self.is_compiled else row(*arguments)
@@ -110,5 +116,15 @@ class Loss:
         add_multiple(self.f[parameter], length, direction, f[parameter])
         return self.at(tuple(f), self.nuisance)
 
+    def with_nuisance(self, nuisance: Array) -> Self:
+        return self.at(self.f, nuisance)
+
     def with_best_nuisance(self) -> Self:
-        return self.at(self.f, self.family.best_nuisance(self)) if self.nuisance.size else self
+        if not self.nuisance.size:
+            return self
+        found = self.newton_nuisance()
+        return self.with_nuisance(self.family.best_nuisance(self) if found is None else found)
+
+    def newton_nuisance(self) -> Array | None:
+        """The best values after a few of Newton's steps. None leaves them to a full search."""
+        return None

@@ -34,9 +34,10 @@ def scalar(
 
 def pair(
     derivatives: Callable[[float, float], tuple[float, ...]],
-    x: float, y: float, x_range: tuple[float, float], y_range: tuple[float, float],
+    start: Array, x_range: tuple[float, float], y_range: tuple[float, float],
 ) -> Array | None:  # fmt: skip
     """The same for a scale x and a share y, from both slopes and the curvatures xx, xy and yy."""
+    x, y = start.tolist()
     for _ in range(_MOST_ROUNDS):
         by_x, by_y, xx, xy, yy = derivatives(x, y)
         # What is pushed against its bound stays there.

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
@@ -19,14 +18,17 @@ _SMALLEST_SIGMA = 1e-6
 
 
 class NewtonLoss(KernelLoss):
-    """Two or three Newton steps in Python find the nuisance. If they fail, a full search does."""
+    """Of a `Scaled` family, whose σ Python finds between the calls of the kernel."""
 
-    family: Any
+    family: "Scaled"
     needs_python = True
 
-    def with_best_nuisance(self) -> Self:
-        found = self.family.newton_nuisance(self)
-        return self.at(self.f, self.family.best_nuisance(self) if found is None else found)
+    def newton_nuisance(self) -> Array | None:
+        def derivatives(log_sigma: float) -> tuple[float, float]:
+            return self.family.sigma_derivatives(self, math.exp(log_sigma))
+
+        found = newton.scalar(derivatives, math.log(self.nuisance[0]), *self.family.log_range)
+        return None if found is None else self.family.within_range(found)
 
 
 def log_mean(y: Array, w: Array) -> float:
@@ -78,13 +80,6 @@ class Scaled(LogLink):
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return NewtonLoss(self, y, w)
-
-    def newton_nuisance(self, loss: Loss) -> Array | None:
-        def derivatives(log_sigma: float) -> tuple[float, float]:
-            return self.sigma_derivatives(loss, math.exp(log_sigma))
-
-        found = newton.scalar(derivatives, math.log(self._sigma), *self.log_range)
-        return None if found is None else self.within_range(found)
 
     def best_nuisance(self, loss: Loss) -> Array:
         is_own = has_own_loss(self)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import InitVar, dataclass
+from typing import Self
 
 import numpy as np
 import scipy
@@ -11,16 +12,21 @@ from gamboost.arrays import Array
 from gamboost.families import newton
 from gamboost.families.base import built_in, has_own_loss
 from gamboost.families.distributions import ByInversion, Frozen
-from gamboost.families.gamma_ratios import trigamma
 from gamboost.families.loss import Loss, highest_after
-from gamboost.families.nuisance import NewtonLoss, Scaled
+from gamboost.families.nuisance import Scaled
 from gamboost.families.rowwise import KernelLoss, Rowwise
 from gamboost.jit.compile import inlined, inner
-from gamboost.jit.math import Real, exp, expit, log, polynomial, softplus
-from gamboost.jit.rows import Pair, Triple, loss_kernel
+from gamboost.jit.math import (
+    Real,
+    digamma,
+    exp,
+    expit,
+    log,
+    trigamma,
+    where,
+)
+from gamboost.jit.rows import Pair, Triple, each_row, loss_kernel
 from gamboost.linalg.minimise import minimise
-
-_STIRLING = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 
 
 @built_in
@@ -84,7 +90,7 @@ class GammaReg(Scaled):
 class _GammaLoss(KernelLoss):
     def constants(self, renews: bool = False) -> Array:
         highest = highest_after(self.risk) if renews else -np.inf
-        return np.array([self._constant_risk, self.nuisance[0], highest, *self._more])
+        return np.array([self.constant_risk, self.nuisance[0], highest, *self._more])
 
 
 _gamma_rows = loss_kernel(GammaReg.row)
@@ -121,30 +127,35 @@ def _best_shape(mean_loss: float) -> float:
         return np.inf
     shape = 0.5 / excess
     for _ in range(20):  # each cuts the error to a sixth or less
-        large, passed = shape, 0.0
-        while large < 16:
-            large, passed = large + 1, passed + 1 / large
-        series = (0.5 + polynomial(_STIRLING, 1 / (large * large)) / large) / large
-        shape *= (series + (passed - np.log(large / shape) if passed else 0.0)) / excess
+        # Past 10⁴ the difference has lost digits, and two terms of its series are better.
+        left = log(shape) - digamma(shape) if shape < 1e4 else (0.5 + 1 / (12 * shape)) / shape
+        shape *= left / excess
     return shape
 
 
 @inlined
-def _rcg_row(logit: Real, f: Real, alpha: float, rho: float, constant: float) -> Pair:
-    """Of t = logit(y) + f, whose distribution is free of f."""
-    v, rest = expit(logit + f), expit(-(logit + f))
-    apart = 1 - 4 * rho * v * rest
-    loss = alpha * (softplus(logit + f) + softplus(-(logit + f))) + (alpha + 0.5) * log(apart)
-    return constant + loss, (rest - v) * ((alpha + 0.5) / apart - 0.5)
+def _rcg_shape(logit: Real, f: Real) -> Triple:
+    """Returns 4v(1 − v), −log v(1 − v) and 1 − 2v, for v = logistic(logit(y) + f)."""
+    t = logit + f
+    rare, common = expit(-abs(t)), expit(abs(t))
+    return 4 * rare * common, abs(t) - 2 * log(common), where(t > 0, rare - common, common - rare)
 
 
 @inlined
-def _rcg_nuisance_row(logit: Real, f: Real, rho: float) -> Triple:
-    """The rows' part of the slope in α. Then, over −(α + ½), of the slope and curvature in ρ."""
-    size = abs(logit + f)
-    spread = 4 * expit(size) * expit(-size)
-    ratio = spread / (1 - rho * spread)
-    return size + log((1 - rho * spread) / expit(size) ** 2), ratio, ratio * ratio
+def _rcg_row(
+    spread: Real, distance: Real, tilt: Real, alpha: float, rho: float, constant: float
+) -> tuple[Real, Real, Real, Real, Real]:
+    """From `_rcg_shape`: the loss, the negative gradient, and the rows' parts of `derivatives`."""
+    rest = 1 - rho * spread
+    ratio = spread / rest
+    loss = constant + alpha * distance + (alpha + 0.5) * log(rest)
+    return (
+        loss,
+        tilt * (alpha + (alpha + 0.5) * rho * ratio),
+        distance + log(rest),
+        ratio,
+        ratio * ratio,
+    )
 
 
 @built_in
@@ -164,7 +175,10 @@ class RCG(Rowwise):
 
     is_likelihood = has_scale = has_orthogonal_nuisance = response_falls = True
     nuisance = np.array([1.0, 0.2])
-    row = staticmethod(_rcg_row)
+
+    @staticmethod
+    def row(logit: Real, f: Real, *parameters: float) -> tuple[Real, ...]:
+        return _rcg_row(*_rcg_shape(logit, f), *parameters)
 
     def row_columns(self, y: Array) -> tuple[Array]:
         return (scipy.special.logit(y),)
@@ -228,32 +242,67 @@ class RCG(Rowwise):
         largest = self.conventions.largest_nuisance
         return (0.001, largest), (0.001, 1 - 1 / largest)
 
-    def bind_compiled(self, y: Array, w: Array) -> Loss:
-        return NewtonLoss(self, y, w)
+    def bind(self, y: Array, w: Array) -> Loss:
+        return _RatioLoss(self, y, w)
 
-    def newton_nuisance(self, loss: Loss) -> Array | None:
-        alpha, rho = self.nuisance.tolist()
-        return newton.pair(lambda *x: _rcg_derivatives(loss, *x), alpha, rho, *self.bounds)
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return _CompiledRatioLoss(self, y, w)
 
     def best_nuisance(self, loss: Loss) -> Array:
-        slopes = None if has_own_loss(self) else lambda x: np.array(_rcg_derivatives(loss, *x)[:2])
+        assert isinstance(loss, _RatioLoss)
+        slopes = None if has_own_loss(self) else lambda x: np.array(loss.derivatives(*x)[:2])
         return minimise(
-            lambda x: loss.at(loss.f, x.copy()).risk, slopes, self.nuisance, self.bounds
+            lambda x: loss.with_nuisance(x.copy()).risk, slopes, self.nuisance, self.bounds
         )
 
 
-def _rcg_derivatives(loss: Loss, alpha: float, rho: float) -> tuple[float, ...]:
-    """The risk's slopes in α and ρ, and its curvatures in αα, αρ and ρρ."""
-    rows = loss.each_row(_rcg_nuisance_row, *loss.columns, *loss.f, rho)
-    logs, pull, square = np.dot(rows, loss.w).tolist()
-    total, digamma = float(loss.w.sum()), scipy.special.digamma
-    return (
-        total * (2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)) + logs,
-        total * alpha / (1 - rho) - (alpha + 0.5) * pull,
-        total * float(2 * trigamma(alpha) - 4 * trigamma(2 * alpha)),
-        total / (1 - rho) - pull,
-        total * alpha / (1 - rho) ** 2 - (alpha + 0.5) * square,
-    )
+class _RatioLoss(Loss):
+    def sums(self, alpha: float, rho: float) -> Array:
+        """Of all that `_rcg_row` returns."""
+        rows = self.family.row(*self.columns, *self.f, alpha, rho, 0.0)
+        return np.dot(rows, self.w)
+
+    def derivatives(self, alpha: float, rho: float) -> tuple[float, ...]:
+        """The risk's slopes in α and ρ, and its curvatures in αα, αρ and ρρ."""
+        _, _, logs, pull, square = self.sums(alpha, rho).tolist()
+        total = self.total_weight
+        return (
+            total * (2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)) + logs,
+            total * alpha / (1 - rho) - (alpha + 0.5) * pull,
+            total * float(2 * trigamma(alpha) - 4 * trigamma(2 * alpha)),
+            total / (1 - rho) - pull,
+            total * alpha / (1 - rho) ** 2 - (alpha + 0.5) * square,
+        )
+
+
+class _CompiledRatioLoss(_RatioLoss):
+    """What depends on f alone is found once for all values of the nuisance."""
+
+    is_compiled = True
+
+    def evaluate(self) -> float:
+        self._shape = tuple(each_row(_rcg_shape, *self.columns, *self.f))
+        return self._risk_of_shape()
+
+    def with_nuisance(self, nuisance: Array) -> Self:
+        other = self.placed(self.f, nuisance)
+        other.risk = other._risk_of_shape()
+        return other
+
+    def _risk_of_shape(self) -> float:
+        self._rows = each_row(_rcg_row, *self._shape, *self.family.row_parameters)
+        self._sums = self._rows @ self.w
+        return float(self._sums[0]) + self.constant_risk
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._rows[1]
+
+    def sums(self, alpha: float, rho: float) -> Array:
+        is_known = rho == self.nuisance[1]  # α does not enter those of the derivatives
+        return self._sums if is_known else self.with_nuisance(np.array([alpha, rho]))._sums
+
+    def newton_nuisance(self) -> Array | None:
+        return newton.pair(self.derivatives, self.nuisance, *self.family.bounds)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Families whose loss and gradient are one function of a row, for NumPy and for the kernels."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ class Rowwise(Family):
     row: Any
 
     def row_columns(self, y: Array) -> Sequence[Array] | Array:
-        return (y,)
+        return np.atleast_2d(y.T)
 
     @property
     def row_parameters(self) -> tuple[float, ...]:
@@ -54,14 +55,17 @@ class KernelLoss(Loss):
         """A `kernel` of the family's own gets `more` constants, after the row's parameters."""
         super().__init__(family, y, np.require(w, float, ["C", "W"]))
         self.kernel, self._more = kernel or loss_kernel(family.row), more
-        self._constant_risk = float(np.sum(w * family.constant_loss(y)))
 
     def constants(self, renews: bool = False) -> Array:
         """The kernel's. If it `renews` the nuisance, it leaves that from the second on."""
-        return np.array([self._constant_risk, *self.family.row_parameters, *self._more], float)
+        return np.array([self.constant_risk, *self.family.row_parameters, *self._more], float)
 
     def evaluate(self) -> float:
-        return self._run(self.constants())
+        return self._run(self.constants() if self.nuisance.size else self._fixed_constants)
+
+    @cached_property
+    def _fixed_constants(self) -> Array:
+        return self.constants()
 
     def _run(self, constants: Array) -> float:
         self._u = np.empty(len(self.w))
@@ -71,8 +75,8 @@ class KernelLoss(Loss):
         return self._u
 
     def with_best_nuisance(self) -> Self:
-        if not self.nuisance.size:
-            return self
+        if self.needs_python or not self.nuisance.size:
+            return super().with_best_nuisance()
         constants, renewed = self.constants(renews=True), self.placed(self.f, self.nuisance)
         renewed.risk = renewed._run(constants)
         return renewed.placed(self.f, constants[1 : 1 + self.nuisance.size])

@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import unpack_tuple
 from numpy.polynomial import chebyshev
 
 from gamboost.arrays import Array
@@ -22,6 +23,11 @@ Real: TypeAlias = Any  # a number or an array
 _PADE = tuple(math.comb(6, k) / math.perm(12, k) for k in range(6, -1, -1))
 _PADE_EVEN, _PADE_ODD = _PADE[::2], _PADE[1::2]
 _ATANH = tuple(2 / k for k in range(19, 0, -2))
+# Stirling's series for log Γ, ψ and ψ', in 1/x², from the Bernoulli numbers B₁₄, B₁₂, …, B₂
+_BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+_LOG_GAMMA = tuple(b / (k * (k - 1)) for k, b in _BERNOULLI.items())
+_DIGAMMA = tuple(b / k for k, b in _BERNOULLI.items())
+_TRIGAMMA = tuple(_BERNOULLI.values())
 _ATAN = tuple((-1) ** k / (2 * k + 1) for k in range(17, -1, -1))
 LOG_2, ROOT_2, ROOT_2PI = math.log(2), math.sqrt(2), math.sqrt(2 * math.pi)
 
@@ -38,15 +44,20 @@ _MILLS = tuple(
 _FAR_MILLS = tuple((-1.0) ** k * math.prod(range(1, 2 * k, 2)) for k in range(19, -1, -1))
 
 
-def _horner(code: Code) -> ir.Value:
-    builder, (coefficients, x) = code.builder, code.values
-    value = builder.extract_value(coefficients, 0)
-    for k in range(1, len(code.signature.args[0])):
-        value = builder.fadd(builder.fmul(value, x), builder.extract_value(coefficients, k))
-    return value
+def _estrin(code: Code) -> ir.Value:
+    """Pairs of terms are summed side by side. In Horner's scheme each would wait for the last."""
+    builder, (coefficients, power) = code.builder, code.values
+    terms = unpack_tuple(builder, coefficients)[::-1]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms = [builder.fadd(a, builder.fmul(b, power)) for a, b in pairs] + terms[
+            len(terms) & ~1 :
+        ]
+        power = builder.fmul(power, power)
+    return terms[0]
 
 
-@primitive(types.float64, _horner)
+@primitive(types.float64, _estrin)
 def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return float(np.polyval(coefficients, x))
 
@@ -198,3 +209,37 @@ def mills_ratio(x: float) -> float:
     inverse = 1 / maximum(x, 9.0)
     far = inverse * polynomial(_FAR_MILLS, inverse * inverse)
     return where(x > 9, far, near_mills_ratio(minimum(x, 9.0)))
+
+
+@inlined
+def _shifted(x: float) -> tuple[float, float, float, float]:
+    """Returns an x + k of at least 10, where Stirling's series are good, for k = 0 or 10.
+
+    Then the product p of x, …, x + k − 1, and the first two derivatives of log p, one negated.
+    """
+    small, product, slope, bend = minimum(x, 10.0), 1.0, 0.0, 0.0
+    for k in range(10):
+        bend = bend * (small + k) + 2 * slope
+        slope = slope * (small + k) + product
+        product *= small + k
+    slope, bend = where(x < 10, slope / product, 0.0), where(x < 10, bend / product, 0.0)
+    return where(x < 10, x + 10, x), where(x < 10, product, 1.0), slope, slope * slope - bend
+
+
+@_in_python(lambda x: scipy.special.gammaln(x))
+def log_gamma(x: float) -> float:
+    z, product, _, _ = _shifted(x)
+    series = polynomial(_LOG_GAMMA, 1 / (z * z)) / z
+    return (z - 0.5) * log(z) - z + series - log(product * (1 / ROOT_2PI))
+
+
+@_in_python(lambda x: scipy.special.digamma(x))
+def digamma(x: float) -> float:
+    z, _, inverses, _ = _shifted(x)
+    return log(z) - (0.5 + polynomial(_DIGAMMA, 1 / (z * z)) / z) / z - inverses
+
+
+@_in_python(lambda x: scipy.special.zeta(2, x))
+def trigamma(x: float) -> float:
+    z, _, _, squares = _shifted(x)
+    return (1 + (0.5 + polynomial(_TRIGAMMA, 1 / (z * z)) / z) / z) / z + squares

@@ -41,6 +41,7 @@ def loss_kernel(row: Row) -> LossKernel:
         for i in range(w.size):
             loss, u[i] = row(*_arguments(y, f, constants, i, w.size, columns, like))
             risk += w[i] * loss
+        interleave()
         return risk
 
     return inner(risk_and_gradient)
@@ -61,8 +62,27 @@ def _elementwise(row: Row) -> tuple[Callable[..., None], int]:
     def loop(arguments: tuple[Real, ...], results: tuple[Array, ...]) -> None:
         for i in range(results[0].size):
             _put(results, i, row(*_entries(arguments, i)))
+        interleave()
 
     return kernel(loop, disjoint=True), len(get_args(row.__annotations__["return"]))
+
+
+def _hinted(code: Code) -> None:
+    module = code.builder.module
+    hint = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(2)])
+    loop = ir.MDValue(module, [], str(len(module.metadata)))
+    loop.operands = loop, hint  # LLVM knows a loop's node by its reference to itself
+    for block in code.builder.function.blocks:
+        if isinstance(block.terminator, ir.Branch):
+            block.terminator.set_metadata("llvm.loop", loop)
+
+
+@primitive(types.void, _hinted)
+def interleave() -> None:
+    """A hint that the loops above should work on two vectors at once.
+
+    A row's series form one long chain, in which each operation waits for the last.
+    """
 
 
 def _places(code: Code) -> list[ir.Value]:

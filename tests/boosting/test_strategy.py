@@ -42,7 +42,7 @@ def test_a_compiled_loss_never_asks_numpy(family, response):
     problem = problem_of(f"{response} ~ x + g", family, fit=fit, descent="gradient")
     start, is_compiled = problem.start(), problem.bind().is_compiled
     if family.has_several_predictors:
-        assert is_compiled == (family == gb.GaussianLSS() or family.is_censored)
+        assert is_compiled
     with ExitStack() as patches:
         for name in ("ngradient",) if is_compiled else ():
             patches.enter_context(mock.patch.object(type(family), name, side_effect=AssertionError))
@@ -91,7 +91,7 @@ def test_fishers_steps_and_a_users_loss_take_the_loop():
 
 SHORTCUTS = [
     "gamboost.families.rowwise.called",
-    "gamboost.families.loss.each_row",
+    "gamboost.jit.rows._elementwise",
     "gamboost.families.categorical._softmax",
     "gamboost.families.newton.scalar",
     "gamboost.families.newton.pair",

@@ -12,7 +12,19 @@ from scipy import special, stats
 
 from gamboost.jit import compile
 from gamboost.jit.compile import inlined, kernel
-from gamboost.jit.math import cauchy_tail, exp, expit, expm1, log, log1p, mills_ratio, softplus
+from gamboost.jit.math import (
+    cauchy_tail,
+    digamma,
+    exp,
+    expit,
+    expm1,
+    log,
+    log1p,
+    log_gamma,
+    mills_ratio,
+    softplus,
+    trigamma,
+)
 from gamboost.jit.rows import each_row
 
 
@@ -35,6 +47,17 @@ def test_the_series_keep_13_digits(run):
     ]
     expected[-2] = np.where(size > 1e3, np.arctan(1 / size) / np.pi, expected[-2])  # SciPy cancels
     assert_allclose(run(functions, x, size, share), expected, rtol=2e-13)
+
+
+@inlined
+def gamma_functions(x) -> tuple[float, float, float]:
+    return log_gamma(x), digamma(x), trigamma(x)
+
+
+def test_the_gamma_functions():
+    x = np.append(np.geomspace(1e-100, 1e100, 2001), np.linspace(0.01, 30, 3000))
+    expected = special.gammaln(x), special.digamma(x), special.polygamma(1, x)
+    assert_allclose(each_row(gamma_functions, x), expected, rtol=1e-13, atol=2e-14)
 
 
 def test_far_arguments_give_the_limits():

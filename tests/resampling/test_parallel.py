@@ -62,9 +62,9 @@ def threads_that_refit(model, monkeypatch):
     """Their names. Other processes do not report here."""
     names, start = set(), Problem.start
 
-    def watched(problem):
+    def watched(*arguments):
         names.add(threading.current_thread().name.split("_")[0])
-        return start(problem)
+        return start(*arguments)
 
     monkeypatch.setattr(Problem, "start", watched)
     with quiet("risk is least"):
@@ -93,7 +93,7 @@ def test_a_threads_error_reaches_the_caller_and_its_progress_the_bar(monkeypatch
     model = fit()
     model.cvrisk(seed=1, n_jobs=2, progress=True)
     assert "cvrisk" in capsys.readouterr().err
-    monkeypatch.setattr(Problem, "start", lambda _: 1 / 0)
+    monkeypatch.setattr(Problem, "start", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.cvrisk(seed=1, n_jobs=2)
 

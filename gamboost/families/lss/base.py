@@ -11,6 +11,7 @@ from gamboost.errors import one_of
 from gamboost.families.base import Family
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
+from gamboost.families.rowwise import Rowwise
 from gamboost.linalg.minimise import minimise_scalar
 from gamboost.linalg.quantiles import weighted_median
 
@@ -88,8 +89,9 @@ class LSSFamily(Family):
         return self._least_risk(y, w, [None] * len(self.links), np.zeros(len(y)))
 
     def offsets(
-        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
-    ) -> list[float]:
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
+        fisher: bool, plain: bool,
+    ) -> list[float]:  # fmt: skip
         if known is not None or type(self).offset is LSSFamily.offset:
             return self._least_risk(y, w, given, np.zeros(len(y)) if known is None else known)
         if np.shape(own := self.offset(y, w)) != (len(given),):
@@ -106,17 +108,17 @@ class LSSFamily(Family):
         for _ in range(30):
             before = w @ self.loss(y, beside + start)
             for k in sorted(free, key=self.link_scale_of):
-                start[k] += self.best_shift(y, w, beside + start, k, 1.0, True)
+                start[k] += self.best_shift(self.bind(y, w), beside + start, k, 1.0, True)
             if abs(before - w @ self.loss(y, beside + start)) < 1e-8 * w.sum():
                 break
         return start.tolist()
 
-    def best_shift(self, y: Array, w: Array, f: Array, k: int, unit: float, inside: bool) -> float:
-        """Of predictor k. With `inside`, one that `may_vanish` keeps away from its limit."""
-        along = np.eye(f.shape[1])[k]
+    def best_shift(self, loss: Loss, f: Array, k: int, unit: float, inside: bool) -> float:
+        """That of predictor k from f. With `inside`, one that `may_vanish` avoids its limit."""
+        loss = loss.at(tuple(f.T.copy()), self.first_nuisance(loss.y))
 
         def slope(shift: float) -> float:
-            return -float(w @ checked_shape(self, self.ngradient(y, f + shift * along), f)[:, k])
+            return -float(loss.w @ loss.moved(k, shift, np.ones(len(f))).scores()[k])
 
         if not self.link_scale_of(k):
             return minimise_scalar(slope, 0, unit)
@@ -130,8 +132,11 @@ class LSSFamily(Family):
 
 
 @dataclass(frozen=True)
-class BuiltInLSS(LSSFamily):
-    """With gamboostLSS's option, and its starting values."""
+class BuiltInLSS(LSSFamily, Rowwise):
+    """With gamboostLSS's option and starting values.
+
+    `row(*columns, *predictors)` returns the loss, and then each negative gradient.
+    """
 
     stabilization: str = "none"
 
@@ -141,13 +146,23 @@ class BuiltInLSS(LSSFamily):
     def __post_init__(self) -> None:
         one_of("stabilization", self.stabilization, ["none", "MAD", "L2"])
 
+    def loss(self, y: Array, f: Array) -> Array:
+        return self.row(*self.row_columns(y), *f.T)[0] + self.constant_loss(y)
+
+    def ngradient(self, y: Array, f: Array) -> Array:
+        return by_column(*self.row(*self.row_columns(y), *f.T)[1:])
+
+    def bind_compiled(self, y: Array, w: Array) -> Loss:
+        return _CompiledLSSLoss(self, y, w)
+
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         """On the link scales. If `unit_free`, they must follow a change of the response's unit."""
         raise NotImplementedError
 
     def offsets(
-        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
-    ) -> list[float]:
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
+        fisher: bool, plain: bool,
+    ) -> list[float]:  # fmt: skip
         """Each search is made once, in the order of the parameters, as in gamboostLSS."""
         guesses, searched = list(self.guesses(y, w, fisher)), set(self.searched)
         beside = np.zeros((len(y), len(guesses)))
@@ -160,25 +175,10 @@ class BuiltInLSS(LSSFamily):
             if given[k] is None and name in searched:
                 # A location's unit is the scale that follows it.
                 unit = 1.0 if self.link_scale_of(k) else float(np.exp(start[k + 1]))
-                start[k] += self.best_shift(y, w, beside + start, k, unit, fisher)
+                start[k] += self.best_shift(
+                    self.bound(y, w, plain), beside + start, k, unit, fisher
+                )
         return start
-
-
-class RowwiseLSS(BuiltInLSS):
-    # `row(*columns of y, *predictors)` returns the loss and each negative gradient. See `jit.rows`.
-    row: Any
-
-    def row_columns(self, y: Array) -> Array:
-        return np.atleast_2d(y.T)
-
-    def loss(self, y: Array, f: Array) -> Array:
-        return self.row(*self.row_columns(y), *f.T)[0]
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return by_column(*self.row(*self.row_columns(y), *f.T)[1:])
-
-    def bind_compiled(self, y: Array, w: Array) -> Loss:
-        return _CompiledLSSLoss(self, y, w)
 
 
 class LSSLoss(Loss):
@@ -198,8 +198,10 @@ class LSSLoss(Loss):
 
     def scores(self) -> Array:
         """Before they are stabilised."""
-        table = self.table
-        return self._shaped(checked_shape(self.family, self.family.ngradient(self.y, table), table))
+        # One that is transposed has the right size, and would pass for another gradient.
+        if np.shape(u := self.family.ngradient(self.y, self.table)) != self.table.shape:
+            raise ValueError(f"The gradient of {self.family!r} needs a column for each parameter.")
+        return self._shaped(u)
 
     def for_fisher_steps(self) -> Self:
         self._narrowest = self._narrowest or self.family.narrowest(self.y, self.w)
@@ -242,22 +244,15 @@ class LSSLoss(Loss):
 
 
 class _CompiledLSSLoss(LSSLoss):
-    family: RowwiseLSS
+    family: BuiltInLSS
     is_compiled = True
 
     def evaluate(self) -> float:
         self._rows = np.asarray(self.each_row(self.family.row, *self.columns, *self.f))
-        return float(self.w @ self._rows[0])
+        return float(self.w @ self._rows[0]) + self.constant_risk
 
     def scores(self) -> Array:
         return self._rows[1:]
-
-
-def checked_shape(family: Family, gradient: Array, f: Array) -> Array:
-    """One that is transposed has the right size, and would pass for another gradient."""
-    if np.shape(gradient) != f.shape:
-        raise ValueError(f"The gradient of {family!r} must have a column for each parameter, as f.")
-    return np.asarray(gradient)
 
 
 def by_column(*columns: Array | float) -> Array:

@@ -9,18 +9,28 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.families.base import Encoded, built_in
 from gamboost.families.distributions import Frozen
-from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss.base import (
     BuiltInLSS,
-    RowwiseLSS,
     by_column,
     little_noise,
     mean_and_variance,
 )
 from gamboost.frame.columns import Column
 from gamboost.jit.compile import inlined
-from gamboost.jit.math import Real, exp
-from gamboost.jit.rows import Triple
+from gamboost.jit.math import (
+    Real,
+    digamma,
+    exp,
+    expit,
+    log,
+    log1p,
+    log_gamma,
+    maximum,
+    minimum,
+    trigamma,
+)
+from gamboost.jit.rows import Pair, Triple
 from gamboost.linalg.quantiles import weighted_median
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
@@ -36,11 +46,12 @@ class _Continuous(BuiltInLSS):
         return y, levels
 
     def offsets(
-        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None, fisher: bool
-    ) -> list[float]:
+        self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
+        fisher: bool, plain: bool,
+    ) -> list[float]:  # fmt: skip
         if not np.ptp(y[w > 0]):
             raise ValueError("The response is constant where the weights or a fold are not 0.")
-        return super().offsets(y, w, given, known, fisher)
+        return super().offsets(y, w, given, known, fisher, plain)
 
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
         least = np.log(little_noise(y, w))
@@ -50,7 +61,7 @@ class _Continuous(BuiltInLSS):
 
 
 @built_in
-class GaussianLSS(_Continuous, RowwiseLSS):
+class GaussianLSS(_Continuous):
     """The normal distribution, with the mean `mu` and the standard deviation `sigma`.
 
     >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS())
@@ -95,17 +106,14 @@ class StudentTLSS(_Continuous):
         _, variance = mean_and_variance(y, w)
         return weighted_median(y, w), np.log(variance) / 2 if unit_free else 0.0, np.log(4)
 
-    def loss(self, y: Array, f: Array) -> Array:
-        mu, sigma, d = self.response(f).T
-        constant = LOG_ROOT_2PI + f[:, 1] - log_gamma_gap(0.5, d / 2)
-        return constant + (d + 1) / 2 * np.log1p(((y - mu) / sigma) ** 2 / d)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        mu, sigma, d = self.response(f).T
-        z = (y - mu) / sigma
-        pull = z * (d + 1) / (d + z**2)
-        tails = digamma_gap(0.5, d / 2) + np.log1p(1 / d) - np.log1p(z**2 / d)
-        return by_column(pull / sigma, pull * z - 1, (d * tails + pull * z - 1) / 2)
+    @staticmethod
+    @inlined
+    def row(y: Real, mu: Real, log_sigma: Real, log_df: Real) -> tuple[Real, Real, Real, Real]:
+        z, d = (y - mu) * exp(-log_sigma), exp(log_df)
+        distance, pull = log1p(z * z / d), z * (d + 1) / (d + z * z)
+        loss = LOG_ROOT_2PI + log_sigma - log_gamma_gap(0.5, d / 2) + (d + 1) / 2 * distance
+        tails = digamma_gap(0.5, d / 2) + log1p(1 / d) - distance
+        return loss, pull * exp(-log_sigma), pull * z - 1, (d * tails + pull * z - 1) / 2
 
     def fisher(self, y: Array, f: Array) -> Array:
         _, sigma, d = self.response(f).T
@@ -136,14 +144,13 @@ class GammaLSS(_Continuous):
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return np.log(np.average(y, weights=w)), 0.0
 
-    def loss(self, y: Array, f: Array) -> Array:
-        mu, shape = self.response(f).T
-        return np.log(y) + scipy.special.gammaln(shape) - shape * (np.log(shape * y / mu) - y / mu)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        mu, shape = self.response(f).T
-        of_shape = np.log(shape * y / mu) - y / mu + 1 - scipy.special.digamma(shape)
-        return by_column(shape * (y / mu - 1), shape * of_shape)
+    @staticmethod
+    @inlined
+    def row(y: Real, log_mu: Real, log_shape: Real) -> Triple:
+        ratio, shape = y * exp(-log_mu), exp(log_shape)
+        fit = log_shape + log(y) - log_mu - ratio
+        loss = log(y) + log_gamma(shape) - shape * fit
+        return loss, shape * (ratio - 1), shape * (fit + 1 - digamma(shape))
 
     def fisher(self, y: Array, f: Array) -> Array:
         shape = np.exp(f[:, 1])
@@ -172,25 +179,27 @@ class BetaLSS(_Continuous):
         mean, variance = mean_and_variance(y, w)
         return scipy.special.logit(mean), np.log(max(mean * (1 - mean) / variance - 1, 1e-3))
 
-    def loss(self, y: Array, f: Array) -> Array:
-        a, b = _shapes(f)
-        return scipy.special.betaln(a, b) - (a - 1) * np.log(y) - (b - 1) * np.log1p(-y)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        (a, b), digamma = _shapes(f), scipy.special.digamma
-        of_a, of_b = np.log(y) - digamma(a), np.log1p(-y) - digamma(b)
+    @staticmethod
+    @inlined
+    def row(y: Real, logit: Real, log_phi: Real) -> Triple:
+        a, b = _shapes(logit, log_phi)
+        # log B(a, b), in a form that keeps its digits where one shape is far larger.
+        few, many = minimum(a, b), maximum(a, b)
+        log_beta = log_gamma(few) - few * log(many) - log_gamma_gap(few, many)
+        of_a, of_b = log(y) - digamma(a), log1p(-y) - digamma(b)
         of_phi = a * of_a + b * of_b + (a + b) * digamma(a + b)
-        return by_column(a * b / (a + b) * (of_a - of_b), of_phi)
+        loss = log_beta - (a - 1) * log(y) - (b - 1) * log1p(-y)
+        return loss, a * b / (a + b) * (of_a - of_b), of_phi
 
     def fisher(self, y: Array, f: Array) -> Array:
-        a, b = _shapes(f)
+        a, b = _shapes(*f.T)
         of_phi = a**2 * trigamma(a) + b**2 * trigamma(b) - (a + b) ** 2 * trigamma(a + b)
         return by_column((a * b / (a + b)) ** 2 * (trigamma(a) + trigamma(b)), of_phi)
 
     def distribution(self, f: Array) -> Frozen:
-        return scipy.stats.beta(*_shapes(f))
+        return scipy.stats.beta(*_shapes(*f.T))
 
 
-def _shapes(f: Array) -> tuple[Array, Array]:
-    phi = np.exp(f[:, 1])
-    return phi * scipy.special.expit(f[:, 0]), phi * scipy.special.expit(-f[:, 0])
+@inlined
+def _shapes(logit: Real, log_phi: Real) -> Pair:
+    return exp(log_phi) * expit(logit), exp(log_phi) * expit(-logit)

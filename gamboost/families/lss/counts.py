@@ -10,18 +10,20 @@ from gamboost.arrays import Array
 from gamboost.families.base import Encoded, built_in
 from gamboost.families.counts import (
     Poisson,
-    nbinomial_loss,
-    nbinomial_score,
+    nbinomial_row,
     nbinomial_size_score,
-    odds_of_zero,
-    size_score_of_zero,
+    nbinomial_zero,
 )
 from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss.base import BuiltInLSS, by_column, mean_and_variance
 from gamboost.families.nuisance import log_mean
 from gamboost.families.responses import require_positive_counts
+from gamboost.families.rowwise import Rowwise
 from gamboost.frame.columns import Column
+from gamboost.jit.compile import inlined
+from gamboost.jit.math import Real, exp, expit, log1p, softplus, where
+from gamboost.jit.rows import Triple
 from gamboost.linalg.minimise import minimise
 
 _SPACING = 0.4  # of the nodes for the information on the size, which it gives to nine digits
@@ -35,6 +37,20 @@ class _Counts(BuiltInLSS):
 
     def requirements(self, y: Array) -> Mapping[str, Array]:
         return {"counts": (y >= 0) & (y % 1 == 0)}
+
+    def constant_loss(self, y: Array) -> Array:
+        return Poisson().constant_loss(y)
+
+
+_poisson_row = Poisson.row
+
+
+@inlined
+def _nbinomial_row(y: Real, f: Real, log_size: Real) -> Triple:
+    size = exp(log_size)
+    loss, score = nbinomial_row(y, f, size, log_size)
+    of_size = size * digamma_gap(y, size) + nbinomial_size_score(y, exp(f), size)
+    return loss - log_gamma_gap(y, size), score, of_size
 
 
 @built_in
@@ -52,15 +68,7 @@ class NBinomialLSS(_Counts):
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return log_mean(y, w), 0.0
 
-    def loss(self, y: Array, f: Array) -> Array:
-        size = np.exp(f[:, 1])
-        constant = scipy.special.gammaln(y + 1) - log_gamma_gap(y, size)
-        return constant + nbinomial_loss(y, f[:, 0], size, f[:, 1])
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        mu, size = np.exp(f.T)
-        of_size = size * digamma_gap(y, size) + nbinomial_size_score(y, mu, size)
-        return by_column(nbinomial_score(y, f[:, 0], size, f[:, 1]), of_size)
+    row = staticmethod(_nbinomial_row)
 
     def distribution(self, f: Array) -> Frozen:
         return negative_binomial(*np.exp(f.T))
@@ -76,70 +84,42 @@ class NBinomialLSS(_Counts):
         return by_column(size * q, size * integral)
 
 
-class _PoissonCounts:
-    """The count part of a mixture. Here and below, f lacks the column of the zeros."""
+@inlined
+def _inflated(y: Real, logit: Real, loss: Real) -> Triple:
+    """From a count's loss to that with extra zeros, whose probability has this logit.
 
-    def loss(self, y: Array, f: Array) -> Array:
-        return Poisson().loss(y, f[:, 0])
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return Poisson().ngradient(y[:, None], f)
-
-    def fisher(self, y: Array, f: Array) -> Array:
-        return Poisson().fisher(y, f)
-
-    def distribution(self, f: Array) -> Frozen:
-        return Poisson().distribution(f[:, 0])
-
-
-class _DispersedCounts:
-    """The negative binomial distribution in terms of 1/size."""
-
-    _by_size, _signs = NBinomialLSS(), np.array([1, -1])
-
-    def loss(self, y: Array, f: Array) -> Array:
-        return self._by_size.loss(y, f * self._signs)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        return self._by_size.ngradient(y, f * self._signs) * self._signs
-
-    def fisher(self, y: Array, f: Array) -> Array:
-        return self._by_size.fisher(y, f * self._signs)
-
-    def distribution(self, f: Array) -> Frozen:
-        return self._by_size.distribution(f * self._signs)
+    Also returns the probability that y is no extra zero, and the negative gradient in the logit.
+    """
+    log_odds = where(y == 0, logit + loss, -np.inf)  # that it is one
+    loss = where(y == 0, softplus(-logit) - softplus(-log_odds), softplus(logit) + loss)
+    return loss, expit(-log_odds), expit(log_odds) - expit(logit)
 
 
 class _ZeroInflated(_Counts):
-    """The last parameter is the probability π of an extra zero."""
+    """The last parameter is the probability of an extra zero. The others are those of `counts`."""
 
-    counts: ClassVar[_PoissonCounts | _DispersedCounts]
+    counts: ClassVar[Rowwise]
 
-    def _parts(self, y: Array, f: Array) -> tuple[Array, Array]:
-        """The logarithms of P(y as a count) and of P(y as an extra zero)."""
-        counted = scipy.special.log_expit(-f[:, -1]) - self.counts.loss(y, f[:, :-1])
-        return counted, np.where(y == 0, scipy.special.log_expit(f[:, -1]), -np.inf)
-
-    def loss(self, y: Array, f: Array) -> Array:
-        return -np.logaddexp(*self._parts(y, f))
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        counted, extra = self._parts(y, f)
-        is_extra, own = scipy.special.expit(extra - counted), self.counts.ngradient(y, f[:, :-1]).T
-        is_counted = scipy.special.expit(counted - extra)
-        return by_column(*(is_counted * own), is_extra - scipy.special.expit(f[:, -1]))
+    def of_counts(self, f: Array) -> Array:
+        raise NotImplementedError
 
     def fisher(self, y: Array, f: Array) -> Array:
-        zeros, rest = np.zeros(len(f)), f[:, :-1]
-        counted, extra = self._parts(zeros, f)
-        is_extra, log_zero = scipy.special.expit(extra - counted), np.logaddexp(counted, extra)
-        lost = np.exp(counted) * is_extra * self.counts.ngradient(zeros, rest).T ** 2
-        own = scipy.special.expit(-f[:, -1]) * self.counts.fisher(y, rest).T - lost
-        return by_column(*own, -np.exp(log_zero) * np.expm1(log_zero) * is_extra**2)
+        zeros, rest, logit = np.zeros(len(f)), self.of_counts(f), f[:, -1]
+        loss = self.counts.loss(zeros, rest)
+        of_zero, is_counted, _ = _inflated(zeros, logit, loss)
+        zero, is_extra = np.exp(-of_zero), expit(logit + loss)
+        lost = zero * is_counted * is_extra * self.counts.ngradient(zeros, rest).T ** 2
+        own = expit(-logit) * self.counts.fisher(y, rest).T - lost
+        return by_column(*np.atleast_2d(own), -zero * np.expm1(-of_zero) * is_extra**2)
 
     def distribution(self, f: Array) -> Frozen:
-        counts = self.counts.distribution(f[:, :-1])
-        return ZeroAltered(counts, scipy.special.expit(-f[:, -1]) * counts.sf(np.zeros(1)))
+        counts = self.counts.distribution(self.of_counts(f))
+        return ZeroAltered(counts, expit(-f[:, -1]) * counts.sf(np.zeros(1)))
+
+
+def _by_size(f: Array) -> Array:
+    """The predictors of `NBinomialLSS`, from those of the mean and of 1/size."""
+    return f[:, :2] * [1, -1]
 
 
 @built_in
@@ -153,7 +133,17 @@ class ZIPoLSS(_ZeroInflated):
 
     links: ClassVar = {"mu": "log", "sigma": "logit"}
     may_vanish = ("sigma",)
-    counts = _PoissonCounts()
+    counts = Poisson()
+
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, logit: Real) -> Triple:
+        loss, score = _poisson_row(y, f)
+        loss, is_counted, of_logit = _inflated(y, logit, loss)
+        return loss, is_counted * score, of_logit
+
+    def of_counts(self, f: Array) -> Array:
+        return f[:, 0]
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         return log_mean(y, w), scipy.special.logit(0.1)
@@ -171,7 +161,15 @@ class ZINBLSS(_ZeroInflated):
 
     links: ClassVar = {"mu": "log", "sigma": "log", "nu": "logit"}
     may_vanish = ("sigma", "nu")
-    counts = _DispersedCounts()
+    counts = NBinomialLSS()
+    of_counts = staticmethod(_by_size)
+
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, log_sigma: Real, logit: Real) -> tuple[Real, Real, Real, Real]:
+        loss, score, of_size = _nbinomial_row(y, f, -log_sigma)
+        loss, is_counted, of_logit = _inflated(y, logit, loss)
+        return loss, is_counted * score, -is_counted * of_size, of_logit
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         (mean, variance), zeros = mean_and_variance(y, w), np.average(y == 0, weights=w)
@@ -195,7 +193,6 @@ class HurdleLSS(_Counts):
     searched = ("mu", "sigma")
     may_vanish = ("sigma",)
     exposed = (2,)  # nu
-    counts: ClassVar = _DispersedCounts()
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         odds = (w @ (y == 0) or 0.5) / (w @ (y > 0) or 0.5)
@@ -220,24 +217,24 @@ class HurdleLSS(_Counts):
         constant, factor = minimise(risk, slopes, np.array([0.0, -1.0]), [(-50, 50)] * 2)
         return float(constant - factor * level), float(factor)
 
-    def _at_zero(self, f: Array) -> tuple[Array, Array]:
-        """Before truncation: the odds of a zero, and its gradient with a row per parameter."""
-        at = f[:, 0], np.exp(-f[:, 1]), -f[:, 1]
-        return odds_of_zero(*at), np.array([nbinomial_score(0, *at), -size_score_of_zero(*at)])
-
-    def distribution(self, f: Array) -> Frozen:
-        return ZeroAltered(self.counts.distribution(f[:, :2]), scipy.special.expit(-f[:, 2]))
-
-    def loss(self, y: Array, f: Array) -> Array:
-        truncated = self.counts.loss(y, f[:, :2]) - np.log1p(self._at_zero(f)[0])
-        return np.logaddexp(0, np.where(y > 0, f[:, 2], -f[:, 2])) + np.where(y > 0, truncated, 0)
-
-    def ngradient(self, y: Array, f: Array) -> Array:
-        odds, of_zero = self._at_zero(f)
-        own = np.where(y > 0, self.counts.ngradient(y, f[:, :2]).T + odds * of_zero, 0)
-        return by_column(*own, (y == 0) - scipy.special.expit(f[:, 2]))
+    @staticmethod
+    @inlined
+    def row(y: Real, f: Real, log_sigma: Real, logit: Real) -> tuple[Real, Real, Real, Real]:
+        loss, score, of_size = _nbinomial_row(y, f, -log_sigma)
+        odds, zero_score, zero_of_size = nbinomial_zero(f, exp(-log_sigma), -log_sigma)
+        return (
+            where(y > 0, softplus(logit) + loss - log1p(odds), softplus(-logit)),
+            where(y > 0, score + odds * zero_score, 0.0),
+            where(y > 0, -(of_size + odds * zero_of_size), 0.0),
+            where(y > 0, -expit(logit), expit(-logit)),
+        )
 
     def fisher(self, y: Array, f: Array) -> Array:
-        (odds, of_zero), positive = self._at_zero(f), scipy.special.expit(-f[:, 2])
-        truncated = (1 + odds) * (self.counts.fisher(y, f[:, :2]).T - odds * of_zero**2)
-        return by_column(*(positive * truncated), positive * scipy.special.expit(f[:, 2]))
+        odds, *of_zero = nbinomial_zero(f[:, 0], np.exp(-f[:, 1]), -f[:, 1])
+        truncated = (1 + odds) * (
+            NBinomialLSS().fisher(y, _by_size(f)).T - odds * np.square(of_zero)
+        )
+        return by_column(*(expit(-f[:, 2]) * truncated), expit(-f[:, 2]) * expit(f[:, 2]))
+
+    def distribution(self, f: Array) -> Frozen:
+        return ZeroAltered(NBinomialLSS().distribution(_by_size(f)), expit(-f[:, 2]))

@@ -8,7 +8,7 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.families.base import built_in
 from gamboost.families.distributions import Frozen
-from gamboost.families.lss.base import RowwiseLSS, by_column, little_noise
+from gamboost.families.lss.base import BuiltInLSS, by_column, little_noise
 from gamboost.families.survival.parametric import FailureTime, Loglog, Lognormal, LogTimes, Weibull
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import Real, exp
@@ -26,7 +26,7 @@ def _row_of(family: FailureTime) -> Any:
     return staticmethod(row)
 
 
-class FailureTimeLSS(LogTimes, RowwiseLSS):
+class FailureTimeLSS(LogTimes, BuiltInLSS):
     """The `single` predictor's family, with one more for its σ."""
 
     links: ClassVar = {"mu": "identity", "sigma": "log"}

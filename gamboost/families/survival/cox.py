@@ -9,12 +9,13 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.errors import one_of
 from gamboost.families.base import Encoded, OnPairs, built_in
-from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap, trigamma
+from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.loss import Loss
 from gamboost.families.responses import EVENT, STOP, censored_times, tied
 from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.expression import Expression
 from gamboost.frame.reading import Sample
+from gamboost.jit.math import trigamma
 
 # Further columns of y, which come with start times or strata. Rows of one PROFILE have the same
 # covariates, offset and stratum.

@@ -68,9 +68,6 @@ class FailureTime(LogTimes, Scaled):
         """The distribution of the times."""
         raise NotImplementedError
 
-    def row_columns(self, y: Array) -> Array:
-        return y.T
-
     @property
     def row_parameters(self) -> tuple[float, ...]:
         return 1 / self._sigma, math.log(self._sigma)

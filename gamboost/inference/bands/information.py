@@ -101,7 +101,7 @@ def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
     sizes, corner = steps.diagonal(), np.zeros(steps.shape)
 
     def at(change: Array) -> Loss:
-        return loss.at(loss.f, loss.nuisance + change)
+        return loss.with_nuisance(loss.nuisance + change)
 
     cross = np.array([scores(at(-step))[0] - scores(at(step))[0] for step in steps])
     for j, a in enumerate(steps / 2):

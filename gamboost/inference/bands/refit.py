@@ -45,7 +45,7 @@ class _Solution(NamedTuple):
 
 def refit(fit: Fit, problem: Problem, terms: Sequence[int]) -> Refit:
     problem = problem.in_bag()
-    loss = problem.loss(fit.path.end, plain=True)
+    loss = problem.loss(fit.path.end)
     columns = RefitColumns(fit, problem, terms, expected(loss))
     shift, lambdas = np.zeros(columns.width), np.array([x.largest for x in columns.blocks])
     for _ in range(_MOST_STEPS):
