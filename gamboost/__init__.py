@@ -48,8 +48,7 @@ from gamboost.learners.brandom import brandom
 from gamboost.learners.bstick import bstick
 from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
-from gamboost.model.lss_model import LSSModel
-from gamboost.model.model import Model
+from gamboost.model.model import LSSModel, Model
 from gamboost.plotting.maps import plot_map
 from gamboost.resampling.cvrisk import CVRisk
 from gamboost.resampling.cyclic import CyclicRisk

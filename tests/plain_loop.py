@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.engine.search.gram_updates import GramUpdates
 
 FOLD = np.random.default_rng(0).poisson(1.2, 120).astype(float)

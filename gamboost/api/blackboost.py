@@ -17,9 +17,8 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.training.additive import additive_problem
 from gamboost.training.call import entry
-from gamboost.training.keywords import names_our_way
 from gamboost.training.sample import roles_of, taken
-from gamboost.training.settings import Settings, boost_control, is_given, merged
+from gamboost.training.settings import Settings, boost_control, is_given, merged, names_our_way
 from gamboost.training.whole_fit import trained
 from gamboost.trees.controls import Controls
 
@@ -54,11 +53,9 @@ def blackboost(
     >>> model.varimp("variable").to_frame()["share"].idxmax()
     'hipcirc'
     """
-    has_mstop = is_given(mstop, control)
-    control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
-        family, control, weights, offset, objects, progress, False, validation, patience, descent,
-        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
+        family, merged(mstop, nu, control), weights, offset, objects, progress, False,
+        validation, patience, descent, None, missing, reproduce, is_given(mstop, control),
     )  # fmt: skip
     controls = Controls(maxdepth=2).changed(tree_controls)._asdict()
     with numerics():

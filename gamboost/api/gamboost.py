@@ -9,8 +9,7 @@ from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.training.additive import additive_problem
 from gamboost.training.call import entry
-from gamboost.training.keywords import names_our_way
-from gamboost.training.settings import Settings, boost_control, is_given, merged
+from gamboost.training.settings import Settings, boost_control, is_given, merged, names_our_way
 from gamboost.training.whole_fit import trained
 
 
@@ -75,7 +74,7 @@ def gamboost(
         "gradient", or "fisher" for steps that weigh each row by its information. "auto" takes
         those for unequal exposures, and where gradient steps would be short, as for rare events.
     missing
-        "keep" keeps the rows with gaps in covariates. Each term learns a value for its gaps or,
+        "keep" keeps the rows with missing covariates. Each term learns a value for those or,
         if it saw none, gives its average effect there.
     reproduce
         "mboost" follows that package's conventions, also where they give poor results, so that
@@ -87,11 +86,9 @@ def gamboost(
     >>> model.predict(bodyfat.head(2)).round(1).tolist()
     [39.4, 42.1]
     """
-    has_mstop = is_given(mstop, control)
-    control, objects = merged(mstop, nu, control), {} if objects is None else objects
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience, descent,
-        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
+        family, merged(mstop, nu, control), weights, offset, objects, progress, balance,
+        validation, patience, descent, None, missing, reproduce, is_given(mstop, control),
     )  # fmt: skip
     with numerics():
         table = Table(data)

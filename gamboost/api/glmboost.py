@@ -14,9 +14,8 @@ from gamboost.frame.weights import PerRow
 from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.training.call import entry
-from gamboost.training.keywords import names_our_way
 from gamboost.training.linear import linear_problem, matrix_problem
-from gamboost.training.settings import Settings, boost_control, is_given, merged
+from gamboost.training.settings import Settings, boost_control, is_given, merged, names_our_way
 from gamboost.training.whole_fit import trained
 
 
@@ -69,16 +68,14 @@ def glmboost(
     >>> model.coef(off2int=True).round(2).to_dict()
     {'(Intercept)': -53.67, 'age': 0.05, 'waistcirc': 0.35, 'hipcirc': 0.49}
     """
-    has_mstop = is_given(mstop, control)
-    control, objects = merged(mstop, nu, control), {} if objects is None else objects
     if (x is None) == (formula is None) or (y is not None and data is not None):
         raise TypeError("glmboost() takes a formula and data, or a matrix x and a response y.")
     formula, data = formula if x is None else x, data if y is None else y
-    center = flag("center", center) and control.center
     settings = Settings(
-        family, control, weights, offset, objects, progress, balance, validation, patience, descent,
-        missing=missing, reproduce=reproduce, has_mstop=has_mstop,
+        family, merged(mstop, nu, control), weights, offset, objects, progress, balance,
+        validation, patience, descent, None, missing, reproduce, is_given(mstop, control),
     )  # fmt: skip
+    center = flag("center", center) and settings.control.center
     with numerics():
         if isinstance(formula, str | Formula):
             table = Table(data)

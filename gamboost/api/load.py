@@ -14,8 +14,7 @@ from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
 from gamboost.linalg.threads import numerics
-from gamboost.model.lss_model import LSSModel
-from gamboost.model.model import Model
+from gamboost.model.model import LSSModel, Model
 from gamboost.resampling.parallel import Workers
 from gamboost.training.sample import later_problem
 

@@ -16,13 +16,19 @@ from gamboost.frame.weights import PerRow
 from gamboost.learners.bdecomp import CONSTANT
 from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
-from gamboost.model.lss_model import LSSModel
+from gamboost.model.model import LSSModel
 from gamboost.training.additive import additive_problem
 from gamboost.training.call import entry
-from gamboost.training.keywords import names_our_way
 from gamboost.training.linear import linear_problem
 from gamboost.training.sample import check_strata
-from gamboost.training.settings import PerParameter, Settings, boost_control, is_given, merged
+from gamboost.training.settings import (
+    PerParameter,
+    Settings,
+    boost_control,
+    is_given,
+    merged,
+    names_our_way,
+)
 from gamboost.training.whole_fit import trained
 
 Value = TypeVar("Value")
@@ -190,7 +196,7 @@ def _settings(
     rounds = tuple(own.mstop for own in each if cyclic)
     several = PerParameter(method, rounds, tuple(own.nu for own in each), tuple(constants))
     return Settings(
-        family, each[0], weights, first[1], {} if objects is None else objects, progress, balance,
+        family, each[0], weights, first[1], objects, progress, balance,
         validation, patience, descent, several, missing, reproduce, is_given(mstop, control),
     )  # fmt: skip
 

@@ -1,24 +1,71 @@
 """`evaluate`: scores on held-out rows, pooled over them."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.assessment.deviance import explained, share_explained
-from gamboost.assessment.held_out import HeldOut
 from gamboost.assessment.outcomes import Amounts, Classes, Outcomes, Scores, Times
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import Labelled
-from gamboost.families.base import Family, has_distribution, has_response_scale
-from gamboost.families.survival.cox import EVENT, with_strata
+from gamboost.families.base import (
+    Family,
+    has_distribution,
+    has_response_scale,
+    has_row_deviance,
+)
+from gamboost.families.survival.cox import EVENT, PartialLikelihood, with_strata
 from gamboost.fit.fit import Structure
+from gamboost.fit.path import Estimate
 from gamboost.frame.columns import label
 from gamboost.frame.expression import title
+from gamboost.linalg.minimise import falling_root
 from gamboost.plotting.look import Labels, Look
+from gamboost.resampling.cvrisk import require_held_out_rows
+from gamboost.resampling.parallel import Workers
+from gamboost.resampling.splits import Split
 from gamboost.results import Ax, Figure, Result
 
+Refit = Callable[[Array], tuple[Problem, Estimate]]  # under a fold's weights
 _ORDER = ["loss", "explained", "rmse", "auc", "brier", "calibration_slope", "cindex"]
+
+
+class HeldOut(NamedTuple):
+    """A row that several folds hold out stands here once for each."""
+
+    rows: Array
+    f: Array  # as the family takes it
+    predicted: Array  # on the response scale, if there is one
+    losses: Array  # NaN under a loss on pairs
+    folds: Array  # Only the predictions of one fit can be ranked against each other.
+
+    @classmethod
+    def of(cls, problem: Problem, estimate: Estimate, rows: Array, fold: int = 0) -> "HeldOut":
+        family = problem.family.with_nuisance(estimate.nuisance)
+        layers = np.reshape(problem.predictors(estimate), (-1, len(problem.y)))[:, rows]
+        f = layers.T if len(layers) > 1 or family.per_class else layers[0]
+        losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(problem.y[rows], f)
+        predicted = np.asarray(family.response(f)) if has_response_scale(family) else f
+        return cls(rows, f, predicted, losses, np.full(len(rows), fold))
+
+
+def out_of_fold(
+    problem: Problem, refit: Refit, steps: int, splits: Sequence[Split], workers: Workers
+) -> HeldOut:
+    """A refit takes about so many `steps`."""
+    require_held_out_rows(problem, list(splits))
+    task = partial(_of_fold, refit, problem.weights)
+    each = workers.map(task, list(enumerate(splits)), steps, "evaluate")
+    return HeldOut(*map(np.concatenate, zip(*each, strict=True)))
+
+
+def _of_fold(refit: Refit, weights: Array, job: tuple[int, Split]) -> HeldOut:
+    fold, split = job
+    return HeldOut.of(*refit(split.weights), np.flatnonzero(split.scored * weights), fold)
 
 
 class Evaluation(Result):
@@ -61,7 +108,7 @@ def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> 
     sums = np.zeros((len(times), *held.predicted.shape[1:]))
     np.add.at(sums, held.rows, held.predicted)
     means, index = (sums.T / np.where(times, times, np.nan)).T, sample.index[sample.used]
-    # Rows of weight 0 keep their places and, as in `predict`, so do new rows with gaps.
+    # Rows of weight 0 keep their places and, as in `predict`, so do new incomplete rows.
     if (shown := sample.complete if folds else np.arange(len(sample.index))) is not None:
         placed = np.full((len(shown), *means.shape[1:]), np.nan)
         placed[shown.searchsorted(sample.used)] = means
@@ -104,10 +151,29 @@ def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: He
     if family.has_baseline:  # whose strata already hold the folds
         return Times(family.hazard_rank(y, held.f), y, w)
     if family.is_censored:
-        times = with_strata(np.column_stack([family.observed(y), y[:, EVENT]]), held.folds)
+        times = with_strata(np.column_stack([family.observed_values(y), y[:, EVENT]]), held.folds)
         return Times(family.hazard_rank(y, held.f), times, w)
     if has_distribution(family) and family.mean_target(y) is None:
-        predicted = family.moments(held.f)[0].reshape(len(y), -1)
+        predicted = family.mean_and_variance_at(held.f)[0].reshape(len(y), -1)
     name, observed = title(structure.roles.response), y.reshape(len(y), -1)
     name += ", first column" * (family.response_columns > 1)
     return Amounts(name, predicted[:, 0], observed[:, 0], w, family.predicts_centre)
+
+
+def explained(family: Family, y: Array, w: Array, f: Array, known: Array) -> float | None:
+    """The share of the deviance of the best constant, which stands beside the offset `known`."""
+    if family.has_baseline and isinstance(loss := family.bind(y, w), PartialLikelihood):
+        least = loss.least_risk()
+        own, null = (loss.at((x,), family.nuisance).risk - least for x in (f, known))
+    elif has_row_deviance(family):
+        level = np.mean(f - known)
+        ends = level + family.search_radius(y, known + level) * np.r_[-1, 1]
+        best = falling_root(lambda x: w @ family.ngradient(y, known + x), *ends)
+        own, null = (float(w @ family.unit_deviance(y, x)) for x in (f, known + best))
+    else:
+        return None
+    return share_explained(own, null, w)
+
+
+def share_explained(own: float, null: float, w: Array) -> float:
+    return float(1 - own / null) if null > 1e-20 * w.sum() else np.nan

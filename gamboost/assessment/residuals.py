@@ -4,8 +4,13 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.assessment.deviance import has_row_deviance
-from gamboost.families.base import Family, Given, has_distribution, has_response_scale
+from gamboost.families.base import (
+    Family,
+    RowContext,
+    has_distribution,
+    has_response_scale,
+    has_row_deviance,
+)
 from gamboost.families.distributions import Frozen, is_discrete, marginals
 from gamboost.families.loss import Loss
 from gamboost.families.responses import EVENT
@@ -31,7 +36,7 @@ def available(loss: Loss) -> list[str]:
     return [name for name, exists in each.items() if exists]
 
 
-def residuals(type: str, loss: Loss, given: Given, rng: np.random.Generator) -> Array:
+def residuals(type: str, loss: Loss, context: RowContext, rng: np.random.Generator) -> Array:
     """A value for each row, or for each of its classes or of the response's columns."""
     if type not in (types := available(loss)):
         raise ValueError(f"{loss.family!r} has no {type} residuals, but these: {', '.join(types)}.")
@@ -42,10 +47,10 @@ def residuals(type: str, loss: Loss, given: Given, rng: np.random.Generator) -> 
         exposures = np.where(w > 0, w, 1)  # the distribution is that of the counts
         y, f = np.rint(y * exposures), f + np.log(exposures)
     if type == "quantile":
-        return _quantile(family.with_given(given), y, f, rng)
+        return _quantile(family.with_row_context(context), y, f, rng)
     if type == "deviance":
         signs = 1 if family.per_class else np.sign(loss.ngradient())
-        return signs * np.sqrt(w * family.deviance(y, f))
+        return signs * np.sqrt(w * family.unit_deviance(y, f))
     difference, variance = _from_the_mean(family, y, f)
     return difference if type == "response" else (difference.T * np.sqrt(w / variance.T)).T
 
@@ -53,7 +58,7 @@ def residuals(type: str, loss: Loss, given: Given, rng: np.random.Generator) -> 
 def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
     """Returns the response less its mean, and its variance at the weight 1."""
     if (counts := family.class_counts(y)) is None:
-        mean, variance = family.moments(f)
+        mean, variance = family.mean_and_variance_at(f)
         return y - mean, variance
     p = family.response(f)
     return np.nan_to_num(family.mean_target(y) - p), ((p * (1 - p)).T / counts.sum(axis=1)).T
@@ -69,7 +74,7 @@ def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> A
         step = chance * np.exp(distribution.logpmf(x)) if is_discrete(distribution) else 0
         return _normal(below - step, above + step)
 
-    columns = np.atleast_2d(family.observed(y).T)
+    columns = np.atleast_2d(family.observed_values(y).T)
     each = list(map(of_column, marginals(family.distribution(f)), columns))
     return np.transpose(each) if len(each) > 1 else each[0]
 

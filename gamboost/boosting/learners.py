@@ -15,8 +15,8 @@ from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.engine.solvers.banded import Banded
 from gamboost.engine.solvers.wide_ridge import WideRidge
-from gamboost.fit.designs import ColumnDesigns
 from gamboost.fit.path import Estimate
+from gamboost.fit.terms import ColumnDesigns
 from gamboost.learners.btree import TreeLearner
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, LevelMeans, Position
 
@@ -59,8 +59,7 @@ class Learners:
     def _share_of_df(self) -> list[float]:
         """Of each term's df for all classes, the share that the differences have."""
         own, wider = self._problem.structure, self._problem.for_learners.structure
-        terms = range(len(own.labels))
-        return [own.terms[t].width / (wider.terms[t].width or 1) for t in terms]
+        return [own.terms[t].width / (wider.terms[t].width or 1) for t in range(len(own.labels))]
 
     def _best_of(
         self, terms: range, search: Search, weights: Array, at: Estimate

@@ -11,14 +11,13 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.all_classes import with_last_class
 from gamboost.boosting.metric import Metric
-from gamboost.engine.search.prepared import Prepared
+from gamboost.engine.search.candidates import Prepared
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.families.base import Family, is_squared_error
 from gamboost.families.loss import Loss
-from gamboost.fit.designs import BasisDesigns, Designs, add_effects, design_of
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, last_renewal
-from gamboost.fit.terms import AdditiveTerms
+from gamboost.fit.terms import AdditiveTerms, BasisDesigns, Designs, add_effects, design_of
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
 from gamboost.learners.btree import TreeLearner, Trees
@@ -114,7 +113,7 @@ class Problem:
         if given is None and (by_class := family.class_offsets(self.y, self.weights, known)):
             return replace(start, class_offsets=by_class)
         each = given, *map(roles.start_of, range(1, len(self.structure.predictors)))
-        offsets = family.offsets(self.y, self.weights, each, known, self.is_fisher, plain)
+        offsets = family.starting_values(self.y, self.weights, each, known, self.is_fisher, plain)
         exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
         for k in roles.exposed:
             assert known is not None
@@ -136,7 +135,7 @@ class Problem:
 
     def bind(self, plain: bool = False) -> Loss:
         """The loss on these rows, not yet at any predictors."""
-        return self.family.bound(self.y, self.weights, plain)
+        return self.family.loss_on(self.y, self.weights, plain)
 
     def placed(self, loss: Loss, estimate: Estimate) -> Loss:
         """That loss as the loop had it when it reached `estimate`."""

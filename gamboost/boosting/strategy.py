@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from gamboost.boosting.problem import Problem
+from gamboost.engine.search.candidates import Prepared
 from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.packing import can_pack
-from gamboost.engine.search.prepared import Prepared
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.errors import is_built_in
 from gamboost.families.base import is_squared_error
 from gamboost.families.loss import Loss
-from gamboost.fit.designs import ColumnDesigns
+from gamboost.fit.terms import ColumnDesigns
 from gamboost.learners.basis.basis import FEW_LEVELS
 
 _LONG_STEPS = 50_000  # rows from which even the loop spends little of its time in Python

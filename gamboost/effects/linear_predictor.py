@@ -8,9 +8,9 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.effects.average_effect import Mean, TermOnRows
-from gamboost.fit.designs import TermDesign, add_effects
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Path
+from gamboost.fit.terms import TermDesign, add_effects
 from gamboost.frame.frame import Frame
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design

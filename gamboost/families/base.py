@@ -21,11 +21,17 @@ from gamboost.linalg.minimise import Slope, falling_root, minimise, minimise_sca
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
-_DERIVED = {"offset_beside", "moments", "deviance", "least_loss", "log_likelihood"}
+_DERIVED = {
+    "offset_beside",
+    "mean_and_variance_at",
+    "unit_deviance",
+    "least_loss",
+    "log_likelihood",
+}
 _FAR = 60.0  # on a log or logit scale, as good as infinite
 
 
-class Given(NamedTuple):
+class RowContext(NamedTuple):
     """What some distributions need beside the predictors."""
 
     levels: tuple[Level, ...] = ()
@@ -154,6 +160,7 @@ class Family:
     is_gaussian: ClassVar[bool] = False  # whether the loss is twice the normal one, in σ²
     has_scale: ClassVar[bool] = False  # whether the response's spread is free, and not set by f
     has_fixed_variance: ClassVar[bool] = False  # whether f alone sets it, without a nuisance
+    are_counts: ClassVar[bool] = False
     has_several_predictors: ClassVar[bool] = False
     per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
     ordered_classes: ClassVar[bool] = False
@@ -164,9 +171,11 @@ class Family:
     response_falls: ClassVar[bool] = False  # as f rises
     has_orthogonal_nuisance: ClassVar[bool] = False  # whose error does not widen a band
     stabilization = "none"  # of the gradients of several predictors
-    exposed: ClassVar[tuple[int, ...]] = ()  # the further predictors that an exposure enters
+    exposed_predictors: ClassVar[
+        tuple[int, ...]
+    ] = ()  # the further predictors that an exposure enters
     conventions: Conventions = DEFAULT
-    given: Given = Given()
+    row_context: RowContext = RowContext()
 
     @property
     def link_scale(self) -> str:
@@ -207,9 +216,11 @@ class Family:
             raise ValueError(f"{self!r} needs a response cbind() of {count} columns, not {name!r}.")
         for words, holds in self.requirements(y).items():
             require(np.asarray(holds), y, name, f"{words} for {type(self).__name__}()")
+        if self.are_counts and not y.any():
+            raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
         return y, ()
 
-    def extended(
+    def with_row_columns(
         self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
     ) -> Array:
         """With further columns that the loss needs, which so follow their rows into every fold."""
@@ -226,7 +237,7 @@ class Family:
         """How much of an observation each row is, if some are only pieces of one."""
         return None
 
-    def episodes(self, y: Array) -> int:
+    def count_episodes(self, y: Array) -> int:
         """How many rows start where another stops, as those of one subject do."""
         return 0
 
@@ -234,7 +245,7 @@ class Family:
         """How often each row has each class, if the response has classes."""
         return None
 
-    def observed(self, y: Array) -> Array:
+    def observed_values(self, y: Array) -> Array:
         """The response as `distribution` counts it. Of a censored one, the times."""
         return y[:, STOP] if self.is_censored else y
 
@@ -252,11 +263,11 @@ class Family:
         """The same loss by kernels, as far as the family has any."""
         return self.bind(y, w)
 
-    def bound(self, y: Array, w: Array, plain: bool) -> Loss:
+    def loss_on(self, y: Array, w: Array, plain: bool) -> Loss:
         """The loss by kernels, unless it must be `plain` or a user has replaced it."""
         return self.bind(y, w) if plain or has_own_loss(self) else self.bind_compiled(y, w)
 
-    def offsets(
+    def starting_values(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
@@ -331,7 +342,7 @@ class Family:
         return ""
 
     @property
-    def collapse(self) -> tuple[str, str]:
+    def collapse_advice(self) -> tuple[str, str]:
         """Why steps may be halved to nothing, and the way out."""
         return "longer ones raise the risk", "Check the family, offset and outliers"
 
@@ -349,7 +360,7 @@ class Family:
     def hazard_rank(self, y: Array, f: Array) -> Array:
         """Of censored times: anything that is higher where events come earlier."""
         if user_wrote(self, "distribution"):
-            return self.distribution(f).cdf(np.median(self.observed(y)))
+            return self.distribution(f).cdf(np.median(self.observed_values(y)))
         return -f.reshape(len(y), -1)[:, 0]
 
     @property
@@ -360,7 +371,7 @@ class Family:
         is_single = self.response_columns == 1 and not self.has_several_predictors
         return is_single and has_response_scale(self) and getattr(self, "tau", 0.5) == 0.5
 
-    def moments(self, f: Array) -> tuple[Array, Array]:
+    def mean_and_variance_at(self, f: Array) -> tuple[Array, Array]:
         """The mean and the variance function, which as in R's glm lacks the dispersion."""
         if not has_distribution(self):
             return self.response(f), np.ones(len(f))
@@ -371,15 +382,15 @@ class Family:
         means, variances = each if self.response_columns > 1 else each[..., 0]
         return means, variances
 
-    def deviance(self, y: Array, f: Array) -> Array:
+    def unit_deviance(self, y: Array, f: Array) -> Array:
         """Each row's, as in R's glm: twice its loss above the least that any f could attain."""
         return 2 * np.maximum(self.loss(y, f) - self.least_loss(y, f), 0)
 
     def least_loss(self, y: Array, f: Array) -> Array | float:
-        reach = self.reach(y, f)
+        reach = self.search_radius(y, f)
         return self.loss(y, falling_root(lambda x: self.ngradient(y, x), f - reach, f + reach))
 
-    def reach(self, y: Array, f: Array) -> float:
+    def search_radius(self, y: Array, f: Array) -> float:
         """How far from f the predictor that suits a row best may lie."""
         if self.link != "identity":
             return _FAR
@@ -396,7 +407,7 @@ class Family:
 
     def log_densities(self, y: Array, f: Array) -> Array:
         """Each row's, by `distribution`. That of a censored time is its log survival."""
-        found, x = self.distribution(f), self.observed(y)
+        found, x = self.distribution(f), self.observed_values(y)
         logs = log_density(found, x)
         return np.where(y[:, EVENT], logs, np.log(found.sf(x))) if self.is_censored else logs
 
@@ -408,8 +419,8 @@ class Family:
     def with_conventions(self, conventions: Conventions) -> Self:
         return self if conventions == self.conventions else self._with(conventions=conventions)
 
-    def with_given(self, given: Given) -> Self:
-        return self._with(given=given)
+    def with_row_context(self, context: RowContext) -> Self:
+        return self._with(row_context=context)
 
     @property
     def row_values(self) -> str:
@@ -490,6 +501,12 @@ def has_distribution(family: Family) -> bool:
 
 def has_response_scale(family: Family) -> bool:
     return type(family).response is not Family.response or family.link in list(LINKS)
+
+
+def has_row_deviance(family: Family) -> bool:
+    """With a predictor for the scale, a likelihood has no maximum."""
+    is_known = has_distribution(family) or not has_own_loss(family)
+    return is_known and not (family.on_pairs or family.has_several_predictors)
 
 
 def has_information(family: Family) -> bool:

@@ -217,15 +217,15 @@ class Binomial(TwoClasses, Rowwise):
         return _as_counts(y).sum(axis=1) * slope**2 / (p * q)
 
     def distribution(self, f: Array) -> Frozen:
-        p, (levels, trials, *_) = self.response(f), self.given
+        p, (levels, trials, *_) = self.response(f), self.row_context
         if trials is None:
             return Categorical.of(levels, np.c_[1 - p, p])
         return scipy.stats.binom(trials, p)
 
-    def observed(self, y: Array) -> Array:
+    def observed_values(self, y: Array) -> Array:
         hits = _as_counts(y)[:, 0]
-        if self.given.trials is None and self.given.levels:
-            return class_values(self.given.levels)[(hits > 0).astype(int)]
+        if self.row_context.trials is None and self.row_context.levels:
+            return class_values(self.row_context.levels)[(hits > 0).astype(int)]
         return hits
 
     def least_loss(self, y: Array, f: Array) -> Array:
@@ -233,9 +233,9 @@ class Binomial(TwoClasses, Rowwise):
         return -scipy.stats.binom.logpmf(hits, trials, hits / np.maximum(trials, 1))
 
     @property
-    def collapse(self) -> tuple[str, str]:
+    def collapse_advice(self) -> tuple[str, str]:
         if self.link != "log":
-            return super().collapse
+            return super().collapse_advice
         return "a probability has reached 1", 'Use link="logit", or Poisson()'
 
     @property

@@ -7,10 +7,10 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import interval, number, some
-from gamboost.families import newton
 from gamboost.families.base import Encoded, Family, built_in, has_own_loss, user_wrote
 from gamboost.families.distributions import Categorical, Frozen, class_values
 from gamboost.families.loss import Loss
+from gamboost.families.nuisance import newton_vector
 from gamboost.frame.columns import Column, Factor, as_factor
 from gamboost.jit.compile import inlined, kernel
 from gamboost.jit.math import Real, exp, expit, log, maximum
@@ -44,10 +44,10 @@ class SeveralClasses(Family):
         return y
 
     def distribution(self, f: Array) -> Frozen:
-        return Categorical.of(self.given.levels, self.response(f))
+        return Categorical.of(self.row_context.levels, self.response(f))
 
-    def observed(self, y: Array) -> Array:
-        return class_values(self.given.levels or tuple(range(y.shape[1])))[y.argmax(axis=1)]
+    def observed_values(self, y: Array) -> Array:
+        return class_values(self.row_context.levels or tuple(range(y.shape[1])))[y.argmax(axis=1)]
 
     def least_loss(self, y: Array, f: Array) -> float:
         return 0.0
@@ -235,19 +235,19 @@ class PropOdds(SeveralClasses):
         return float(self.nuisance[0])
 
     def bind(self, y: Array, w: Array) -> Loss:
-        return _Ordinal(self, y, w)
+        return (Loss if has_own_loss(self) else _Ordinal)(self, y, w)
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return _CompiledOrdinal(self, y, w)
 
     def best_nuisance(self, loss: Loss) -> Array:
-        """The search runs over the first threshold and the logarithms of the gaps."""
-        assert isinstance(loss, _Ordinal)
+        """The search runs over the first threshold and the logarithms of their distances."""
 
         def risk(free: Array) -> float:
             return loss.with_nuisance(_thresholds(free)).risk
 
         def slopes(free: Array) -> Array:
+            assert isinstance(loss, _Ordinal)
             by_threshold, _ = loss.derivatives(_thresholds(free))
             return np.cumsum(by_threshold[::-1])[::-1] * np.append(1, np.exp(free[1:]))
 
@@ -287,8 +287,6 @@ def _narrowness(ends: Array) -> Array:
 class _Ordinal(Loss):
     """Sums over a class's rows are taken in the order of the classes."""
 
-    _rows: Array  # at the nuisance, if the loss is compiled
-
     def __init__(self, family: PropOdds, y: Array, w: Array) -> None:
         super().__init__(family, y, w)
         self._order = np.argsort(y.argmax(axis=1), kind="stable")
@@ -297,6 +295,13 @@ class _Ordinal(Loss):
         self._present = np.flatnonzero(self._sizes)
         self._starts = (self._sizes.cumsum() - self._sizes)[self._present]
         self._w, self._totals = w[self._order], w @ y
+
+    def evaluate(self) -> float:
+        self._rows = self._rows_at(ends := _closed(self.nuisance))
+        return float(self._w @ self._rows[0] + self._totals @ _narrowness(ends))
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._rows[1].take(self._back)
 
     def _rows_at(self, ends: Array) -> Array:
         """What `_ordinal_row` returns."""
@@ -307,8 +312,8 @@ class _Ordinal(Loss):
     def derivatives(self, thresholds: Array) -> tuple[Array, Array]:
         """The risk's slopes in the thresholds, and the upper half of its curvatures."""
         ends = _closed(thresholds)
-        is_known = self.is_compiled and thresholds is self.nuisance
-        rows, sums = self._rows if is_known else self._rows_at(ends), np.zeros((4, len(ends) - 1))
+        rows = self._rows if thresholds is self.nuisance else self._rows_at(ends)
+        sums = np.zeros((4, len(ends) - 1))
         sums[:, self._present] = np.add.reduceat(rows[2:], self._starts, axis=1)
         below, above, lower_bends, upper_bends = sums
         narrow = 1 / np.expm1(ends[1:] - ends[:-1])  # the inner classes push their thresholds apart
@@ -322,15 +327,8 @@ class _Ordinal(Loss):
 class _CompiledOrdinal(_Ordinal):
     is_compiled = True
 
-    def evaluate(self) -> float:
-        self._rows = self._rows_at(ends := _closed(self.nuisance))
-        return float(self._w @ self._rows[0] + self._totals @ _narrowness(ends))
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self._rows[1].take(self._back)
-
     def newton_nuisance(self) -> Array | None:
-        found = newton.vector(self.derivatives, self.nuisance) if self._totals.all() else None
+        found = newton_vector(self.derivatives, self.nuisance) if self._totals.all() else None
         return found if found is not None and (found[1:] - found[:-1] > 1e-6).all() else None
 
 

@@ -32,10 +32,10 @@ class Location(Rowwise):
         # A median fits one row exactly. Rounding must not decide on which side of it f lies.
         return self.offset(y - known, w) - (not self.shortens) * 1e-10 * float(np.std(y - known))
 
-    def moments(self, f: Array) -> tuple[Array, Array]:
+    def mean_and_variance_at(self, f: Array) -> tuple[Array, Array]:
         return f, np.ones(len(f))
 
-    def deviance(self, y: Array, f: Array) -> Array:
+    def unit_deviance(self, y: Array, f: Array) -> Array:
         return self.loss(y, f)
 
 
@@ -61,7 +61,9 @@ class Gaussian(Location):
         return y
 
     def distribution(self, f: Array) -> Frozen:
-        return scipy.stats.norm(f, np.sqrt(self.given.mean_loss() / self.given.precisions))
+        return scipy.stats.norm(
+            f, np.sqrt(self.row_context.mean_loss() / self.row_context.precisions)
+        )
 
     def log_likelihood(self, loss: Loss) -> float:
         """At the variance that maximises it. mboost reports the negative risk instead."""

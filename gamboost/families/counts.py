@@ -1,19 +1,18 @@
 """Counts, with a log link."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import warn
-from gamboost.families.base import Encoded, built_in
+from gamboost.families.base import built_in
 from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.loss import Loss
 from gamboost.families.nuisance import LogLink, NewtonLoss, Scaled
-from gamboost.families.responses import require, require_positive_counts
-from gamboost.frame.columns import Column, as_numbers
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import (
     Real,
@@ -30,11 +29,10 @@ from gamboost.jit.rows import Pair, Triple
 
 
 class Counts(LogLink):
-    def encode(self, column: Column, name: str) -> Encoded:
-        y = as_numbers(column, name)
-        require(y >= 0, y, name, f"counts for {type(self).__name__}(), never negative")
-        require_positive_counts(y, name)
-        return super().encode(column, name)
+    are_counts = True
+
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"counts, never negative,": y >= 0}
 
     def check_weighted(self, y: Array, w: Array, name: str) -> None:
         if len(fractions := y[y % 1 > 0]) and not self.are_rates(y, w):
@@ -211,10 +209,8 @@ class Hurdle(NBinomial):
         odds, by_f, by_size = nbinomial_zero(f, size, log_size)
         return slope - odds * by_size, bend - odds * (by_f**2 / size + (1 + odds) * by_size**2)
 
-    def encode(self, column: Column, name: str) -> Encoded:
-        y, levels = super().encode(column, name)
-        require(y > 0, y, name, "positive for Hurdle (model the zeros with Binomial)")
-        return y, levels
+    def requirements(self, y: Array) -> Mapping[str, Array]:
+        return {"positive (model the zeros with Binomial)": y > 0}
 
     def mean_target(self, y: Array) -> None:
         return None  # μ is the mean before truncation

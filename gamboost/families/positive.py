@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families import newton
 from gamboost.families.base import built_in, has_own_loss
 from gamboost.families.distributions import ByInversion, Frozen
 from gamboost.families.loss import Loss, highest_after
-from gamboost.families.nuisance import Scaled
+from gamboost.families.nuisance import Scaled, newton_pair
 from gamboost.families.rowwise import KernelLoss, Rowwise
 from gamboost.jit.compile import inlined, inner
 from gamboost.jit.math import (
@@ -25,7 +24,7 @@ from gamboost.jit.math import (
     trigamma,
     where,
 )
-from gamboost.jit.rows import Pair, Triple, each_row, loss_kernel
+from gamboost.jit.rows import Pair, Triple, loss_kernel
 from gamboost.linalg.minimise import minimise
 
 
@@ -60,17 +59,17 @@ class GammaReg(Scaled):
         return np.full(len(f), self._sigma)
 
     def distribution(self, f: Array) -> Frozen:
-        shape = self._sigma * self.given.precisions
+        shape = self._sigma * self.row_context.precisions
         return scipy.stats.gamma(shape, scale=np.exp(f) / shape)
 
     def requirements(self, y: Array) -> Mapping[str, Array]:
         return {"positive": y > 0}
 
-    def moments(self, f: Array) -> tuple[Array, Array]:
+    def mean_and_variance_at(self, f: Array) -> tuple[Array, Array]:
         return np.exp(f), np.exp(2 * f)
 
-    def deviance(self, y: Array, f: Array) -> Array:
-        return super().deviance(y, f) / self._sigma
+    def unit_deviance(self, y: Array, f: Array) -> Array:
+        return super().unit_deviance(y, f) / self._sigma
 
     def log_likelihood(self, loss: Loss) -> float:
         """With the constant log y, which the loss leaves out as mboost's does."""
@@ -163,15 +162,12 @@ class RCG(Rowwise):
     """The ratio of correlated gammas (Weinhold et al. 2016), for proportions inside (0, 1).
 
     The mean falls as the predictor rises. The nuisance parameters are the shape α and the
-    correlation ρ. As in mboost, `nuirange` and `offrange` have no effect.
+    correlation ρ.
 
     >>> model = gb.gamboost("I(DEXfat / 100) ~ hipcirc", bodyfat, family=gb.RCG(), mstop=20)
     >>> model.predict(bodyfat.head(2), type="response").round(2).tolist()
     [0.39, 0.42]
     """
-
-    nuirange: InitVar[object] = None
-    offrange: InitVar[object] = None
 
     is_likelihood = has_scale = has_orthogonal_nuisance = response_falls = True
     nuisance = np.array([1.0, 0.2])
@@ -243,28 +239,43 @@ class RCG(Rowwise):
         return (0.001, largest), (0.001, 1 - 1 / largest)
 
     def bind(self, y: Array, w: Array) -> Loss:
-        return _RatioLoss(self, y, w)
+        return (Loss if has_own_loss(self) else _RatioLoss)(self, y, w)
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return _CompiledRatioLoss(self, y, w)
 
     def best_nuisance(self, loss: Loss) -> Array:
-        assert isinstance(loss, _RatioLoss)
-        slopes = None if has_own_loss(self) else lambda x: np.array(loss.derivatives(*x)[:2])
+        slopes = (lambda x: loss.derivatives(*x)[:2]) if isinstance(loss, _RatioLoss) else None
         return minimise(
             lambda x: loss.with_nuisance(x.copy()).risk, slopes, self.nuisance, self.bounds
         )
 
 
 class _RatioLoss(Loss):
-    def sums(self, alpha: float, rho: float) -> Array:
-        """Of all that `_rcg_row` returns."""
-        rows = self.family.row(*self.columns, *self.f, alpha, rho, 0.0)
-        return np.dot(rows, self.w)
+    """What depends on f alone is found once for all values of the nuisance."""
+
+    def evaluate(self) -> float:
+        self._shape = tuple(self.each_row(_rcg_shape, *self.columns, *self.f))
+        return self._risk_of_shape()
+
+    def with_nuisance(self, nuisance: Array) -> Self:
+        other = self.placed(self.f, nuisance)
+        other.risk = other._risk_of_shape()
+        return other
+
+    def _risk_of_shape(self) -> float:
+        self._rows = self.each_row(_rcg_row, *self._shape, *self.family.row_parameters)
+        self._sums = np.dot(self._rows, self.w)
+        return float(self._sums[0]) + self.constant_risk
+
+    def ngradient(self, parameter: int = 0) -> Array:
+        return self._rows[1]
 
     def derivatives(self, alpha: float, rho: float) -> tuple[float, ...]:
         """The risk's slopes in α and ρ, and its curvatures in αα, αρ and ρρ."""
-        _, _, logs, pull, square = self.sums(alpha, rho).tolist()
+        # α does not enter these sums.
+        at = self if rho == self.nuisance[1] else self.with_nuisance(np.array([alpha, rho]))
+        _, _, logs, pull, square = at._sums.tolist()
         total = self.total_weight
         return (
             total * (2 * float(digamma(alpha) - digamma(2 * alpha)) - math.log1p(-rho)) + logs,
@@ -276,33 +287,10 @@ class _RatioLoss(Loss):
 
 
 class _CompiledRatioLoss(_RatioLoss):
-    """What depends on f alone is found once for all values of the nuisance."""
-
     is_compiled = True
 
-    def evaluate(self) -> float:
-        self._shape = tuple(each_row(_rcg_shape, *self.columns, *self.f))
-        return self._risk_of_shape()
-
-    def with_nuisance(self, nuisance: Array) -> Self:
-        other = self.placed(self.f, nuisance)
-        other.risk = other._risk_of_shape()
-        return other
-
-    def _risk_of_shape(self) -> float:
-        self._rows = each_row(_rcg_row, *self._shape, *self.family.row_parameters)
-        self._sums = self._rows @ self.w
-        return float(self._sums[0]) + self.constant_risk
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self._rows[1]
-
-    def sums(self, alpha: float, rho: float) -> Array:
-        is_known = rho == self.nuisance[1]  # α does not enter those of the derivatives
-        return self._sums if is_known else self.with_nuisance(np.array([alpha, rho]))._sums
-
     def newton_nuisance(self) -> Array | None:
-        return newton.pair(self.derivatives, self.nuisance, *self.family.bounds)
+        return newton_pair(self.derivatives, self.nuisance, *self.family.bounds)
 
 
 @dataclass(frozen=True)

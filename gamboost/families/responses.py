@@ -17,11 +17,6 @@ def require(holds: Array, y: Array, name: str, what: str) -> None:
         raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")
 
 
-def require_positive_counts(y: Array, name: str) -> None:
-    if not y.any():
-        raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
-
-
 def censored_times(family: object, column: Column, name: str) -> Array:
     """Returns two columns: the time, and 1 for an event. As in R, events may be coded 1 and 2."""
     if isinstance(column, Matrix) and column.names == ("start", "stop", "event"):

@@ -1,5 +1,6 @@
 """What a file says about a model: the layout of docs/saving.md."""
 
+import dataclasses
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,17 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.conventions import Conventions
 from gamboost.effects.training_summary import TrainingSummary
-from gamboost.families.base import Family
-from gamboost.files import families
-from gamboost.files.values import Joined, Tree
+from gamboost.errors import is_built_in, some
+from gamboost.families.base import BUILT_IN, OUTSIDE, Family
+from gamboost.files.values import (
+    Joined,
+    Refusal,
+    Tree,
+    attributes,
+    is_plain,
+    needs_code,
+    with_attributes,
+)
 from gamboost.fit.fit import Choice, Fit, Predictor, Recipe, Roles, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
@@ -47,7 +56,7 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
         "format": FORMAT,
         "version": __version__,
         "reproduce": structure.conventions.name,
-        "family": families.described(structure.family),
+        "family": _described_family(structure.family),
         **_terms_of(structure),
         "roles": structure.roles._asdict(),
         "scope": vars(structure.scope),
@@ -93,7 +102,7 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary
     structure = Structure(
         **_terms(document), **document["data"], **document["boosting"],
         scope=Scope(**document["scope"]), roles=Roles(**document["roles"]),
-        family=families.rebuilt(document["family"], family).with_conventions(conventions),
+        family=_rebuilt_family(document["family"], family).with_conventions(conventions),
         trace=smoothing["trace"], recipe=Recipe(**document["recipe"]), conventions=conventions,
     )  # fmt: skip
     path = _path(document["path"], structure, document["start"])
@@ -132,3 +141,39 @@ def _update(basis: Basis, numbers: Array) -> Update:
     elif len(numbers) == basis.width:
         return numbers
     raise ValueError("The path does not match the terms.")
+
+
+def _described_family(family: Family) -> Tree:
+    name = type(family).__name__
+    family = family.without_row_values()
+    if is_built_in(type(family)) and dataclasses.is_dataclass(family):
+        return {"name": name, "parameters": dataclasses.asdict(family)}
+    own = {key: value for key, value in attributes(family).items() if key != "conventions"}
+    plain = {key: value for key, value in own.items() if is_plain(value)}
+    complete = len(plain) == len(own)
+    return {"name": name, "parameters": plain, "own": True, "complete": complete}
+
+
+def _rebuilt_family(entry: Tree, given: Family | None) -> Family:
+    name, parameters = entry["name"], entry["parameters"]
+    if given and given.row_values in parameters:
+        parameters = parameters | {given.row_values: getattr(given, given.row_values)}
+    if not entry.get("own"):
+        return BUILT_IN[name](**parameters)
+    if given is None or type(given).__name__ != name:
+        if name in OUTSIDE and entry["complete"]:
+            return with_attributes(OUTSIDE[name], parameters)
+        raise needs_code("family", name, f"family={name}(...)")
+    changed = [key for key, saved in parameters.items() if not _same(given, key, saved)]
+    if changed and not entry["complete"]:  # what could not be saved may depend on the parameters
+        fitted = some([f"{key} = {parameters[key]}" for key in changed])
+        raise Refusal(f"The model's {name} was fitted with {fitted}. Give family= these values.")
+    return with_attributes(type(given), attributes(given) | parameters) if changed else given
+
+
+def _same(family: Family, key: str, saved: object) -> bool:
+    try:
+        np.testing.assert_equal(attributes(family)[key], saved)
+    except (AssertionError, KeyError):
+        return False
+    return True

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import iterations
 from gamboost.errors import one_of, warn

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.captions import captions
 from gamboost.effects.partial.effect import Effect, EffectOptions

@@ -12,7 +12,7 @@ from gamboost.effects.linear_predictor import Offset
 from gamboost.effects.prediction.new_data import NewData, Profile, warn_of_extrapolation
 from gamboost.effects.prediction.tables import offset_for
 from gamboost.errors import one_of, some, whole_number
-from gamboost.families.base import Given, has_distribution, weights_are_precisions
+from gamboost.families.base import RowContext, has_distribution, weights_are_precisions
 from gamboost.families.distributions import Frozen, marginals
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Level, Matrix
@@ -65,9 +65,9 @@ class DistributionInputs:
         return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
 
     @property
-    def given(self) -> Given:
+    def context(self) -> RowContext:
         trials = None if self.trials is None else np.nan_to_num(self.trials).astype(np.int64)
-        return Given(self.levels, trials, self.precisions, self.mean_loss)
+        return RowContext(self.levels, trials, self.precisions, self.mean_loss)
 
     @cached_property
     def _marginals(self) -> list[Frozen]:
@@ -80,7 +80,7 @@ class DistributionInputs:
             raise ValueError(f"{family!r} has no distribution: {why}.")
         f = np.where(self.missing, 0, self._predictors)
         f = f.T if len(f) > 1 or family.per_class else f[0]
-        return marginals(family.with_given(self.given).distribution(f))
+        return marginals(family.with_row_context(self.context).distribution(f))
 
     @property
     def is_joint(self) -> bool:

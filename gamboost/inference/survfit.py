@@ -223,7 +223,7 @@ def parametric_curves(
     family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
     distribution = family.distribution(np.nan_to_num(f))
     if times is None:
-        last = family.observed(problem.y) if problem else distribution.ppf(np.array(0.9))
+        last = family.observed_values(problem.y) if problem else distribution.ppf(np.array(0.9))
         if not np.isfinite(last).all():
             raise ValueError("A curve never falls to 0.1, and so has no natural end. Give times=.")
         times = np.linspace(0, last.max(initial=0), 101)

@@ -8,7 +8,7 @@ import numpy as np
 from gamboost.arrays import Array
 
 Slope = Callable[[float], float | Array]
-OfVector = Callable[[Array], float | Array]
+OfVector = Callable[[Array], float | Array | Sequence[float]]
 Bounds = Sequence[tuple[float, float]]
 
 

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gamboost.assessment.correlogram import correlogram
-from gamboost.assessment.diagnostics import Diagnostics
-from gamboost.assessment.evaluation import Evaluation, evaluation
-from gamboost.assessment.held_out import HeldOut, out_of_fold
+from gamboost.assessment.diagnostics import Diagnostics, correlogram
+from gamboost.assessment.evaluation import Evaluation, HeldOut, evaluation, out_of_fold
 from gamboost.assessment.residuals import TYPES, available, residuals
 from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
@@ -101,7 +99,7 @@ class Assessing(Core):
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
-            values = residuals(type, loss, self._inputs(rows, None, None).given, generator(seed))
+            values = residuals(type, loss, self._inputs(rows, None, None).context, generator(seed))
             if values.ndim == 1:
                 return pd.Series(values, rows.index)
             return pd.DataFrame(

@@ -15,7 +15,7 @@ from gamboost.effects.summaries.importance import Groups, Importance, importance
 from gamboost.effects.summaries.summary import Summary, term_table
 from gamboost.effects.which import Part, Which, is_joint, of_parameter, one_part, parts, resolved
 from gamboost.errors import flag, one_of, whole_number
-from gamboost.fit.designs import design_of
+from gamboost.fit.terms import design_of
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.threads import numerics

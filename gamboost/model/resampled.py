@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self, overload
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.partial.effect import EffectOptions
 from gamboost.effects.partial.tables import evaluated_effects
@@ -31,8 +31,8 @@ from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import GivenFolds, Split, read_splits
-from gamboost.training.keywords import names_our_way
 from gamboost.training.procedure import Procedure, steps_of_refit, with_candidates
+from gamboost.training.settings import names_our_way
 
 
 class Resampled(Core):

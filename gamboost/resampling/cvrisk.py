@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost, held_out_risk
+from gamboost.boosting.descent import boost, held_out_risk
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import Conventions
 from gamboost.errors import some, warn, whole_number

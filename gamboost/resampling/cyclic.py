@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import one_of, whole_number
 from gamboost.fit.path import Path, cycle

@@ -200,7 +200,7 @@ def _sample_of(model: HasSample | ArrayLike) -> Sample:
 def require_independent_rows(problem: Problem) -> None:
     """Refuse rows that start where another stops: only the analyst knows their subjects."""
     y = problem.y
-    if count := problem.family.episodes(y):
+    if count := problem.family.count_episodes(y):
         raise ValueError(
             f"{count} row(s) start where another stops, and may be episodes of one subject. "
             'Name the subjects with groups=, as in gb.cv(model, groups="id"). If each row is '

@@ -7,7 +7,7 @@ import numpy as np
 
 from gamboost.api.gamboost import gamboost
 from gamboost.arrays import Array
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.base import Family

@@ -9,14 +9,13 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.boosting.boost import Run, boost
+from gamboost.boosting.descent import Run, boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.importance import importance
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import AdditiveTerms
-from gamboost.inference.interactions import pair_term, screenable
-from gamboost.inference.pairs import Screen, standardised
+from gamboost.inference.interactions import Screen, pair_term, screenable, standardised
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.term import Context, Term
 from gamboost.resampling.parallel import Workers

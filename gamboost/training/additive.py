@@ -48,7 +48,7 @@ def additive_problem(
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))
     has_grid = any(isinstance(x, Call) and x.function == "%O%" for x in calls)
     on_grid = has_grid and not family.per_class
-    settings = replace(settings, objects={**settings.objects, **wanted.objects})
+    settings = replace(settings, given_objects={**settings.objects, **wanted.objects})
     sample = first_sample(
         table, roles, wanted.variables, wanted.options, settings, on_grid, wanted.lookups
     )

@@ -31,7 +31,7 @@ def first_response(
     if family.is_gaussian and not is_given and isinstance(column, Factor) and is_two_valued(column):
         return column.observed().codes.astype(float), column.observed().levels
     y, levels = encoded(family, column, name)
-    return family.extended(y, sample, roles.strata, covariates), levels
+    return family.with_row_columns(y, sample, roles.strata, covariates), levels
 
 
 def later_response(sample: Sample, structure: Structure, covariates: Iterable[str]) -> Array:
@@ -39,7 +39,9 @@ def later_response(sample: Sample, structure: Structure, covariates: Iterable[st
     family, roles, levels = structure.family, structure.roles, structure.levels
     column, name = sample.frame.variable(roles.response), title(roles.response)
     if not levels or (isinstance(column, Matrix) and len(column.names) > 1):
-        return family.extended(family.encode(column, name)[0], sample, roles.strata, covariates)
+        return family.with_row_columns(
+            family.encode(column, name)[0], sample, roles.strata, covariates
+        )
     codes = sample.frame.codes(roles.response, levels)
     if family.is_gaussian:
         return codes.astype(float)

@@ -12,8 +12,8 @@ from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.errors import FormulaError, number
 from gamboost.families.base import Family, weights_are_precisions
-from gamboost.fit.designs import BasisDesigns
 from gamboost.fit.fit import Roles, Structure
+from gamboost.fit.terms import BasisDesigns
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
@@ -60,7 +60,7 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
         return roles
     constants = settings.several.further_constants
     free = [k for k, x in enumerate(constants, 1) if x is None and roles.has_row_offset]
-    exposed = tuple(k for k in free if k in settings.family.exposed)
+    exposed = tuple(k for k in free if k in settings.family.exposed_predictors)
     return roles._replace(further_constants=constants, exposed=exposed)
 
 

@@ -1,10 +1,11 @@
-"""The arguments that all fitting functions share."""
+"""The arguments that all fitting functions share, and those of mboost that have another form."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from inspect import signature
 from itertools import accumulate, pairwise, starmap
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from gamboost.conventions import Conventions
 from gamboost.errors import flag, number, one_of, whole_number
@@ -15,7 +16,34 @@ from gamboost.fit.fit import Predictor
 from gamboost.frame.frame import Objects
 from gamboost.frame.matrix import Observations
 from gamboost.frame.weights import PerRow
-from gamboost.training.keywords import INSTEAD
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+_CORES = "Use n_jobs=: 1 for lapply, and nothing for all cores."
+INSTEAD = {
+    "oobweights": "Give the held-out rows as validation=, or use cvrisk() with one fold.",
+    "papply": _CORES,
+    "mc_cores": _CORES,
+    "mc_preschedule": _CORES,
+    "na_action": "Rows with missing values are dropped, with a warning.",
+    "contrasts_arg": "It is contrasts_arg= in glmboost(), and else bols(g, contrasts.arg = ...).",
+    "subset": "Pass those rows of the table as the data.",
+}
+
+
+def names_our_way(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    known = signature(function).parameters
+    instead = INSTEAD | ({"family": "As in R, it is families=."} if "families" in known else {})
+
+    @wraps(function)
+    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+        for key in keywords.keys() - known.keys():
+            if way := instead.get(key.replace(".", "_")):
+                raise TypeError(f"{function.__name__}() has no argument {key!r}. {way}")
+        return function(*args, **keywords)
+
+    return checked
 
 
 @dataclass(frozen=True)
@@ -64,7 +92,7 @@ class Settings:
     control: boost_control
     weights: PerRow
     offset: PerRow
-    objects: Objects
+    given_objects: Objects | None
     progress: bool | None
     balance: bool
     validation: Observations | None
@@ -80,7 +108,7 @@ class Settings:
             raise ValueError(f"family needs its brackets, as in gb.Binomial(), unlike {given!r}.")
         if given and given.has_several_predictors and not self.several:
             raise ValueError(f"{given!r} has several predictors. Use gamboostLSS or glmboostLSS.")
-        if not isinstance(self.objects, Mapping):
+        if not isinstance(self.given_objects, Mapping | None):
             raise ValueError("objects must be a mapping from names to objects.")
         if self.progress is None and self.control.trace:
             object.__setattr__(self, "progress", True)
@@ -95,6 +123,10 @@ class Settings:
                 f'descent="fisher" needs a likelihood, and {family!r} is not known to be one. '
                 f'Use descent="gradient"{way}.'
             )
+
+    @property
+    def objects(self) -> Objects:
+        return self.given_objects or {}
 
     @property
     def conventions(self) -> Conventions:

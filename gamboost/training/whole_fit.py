@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gamboost.boosting.balance import calibrated
-from gamboost.boosting.boost import Run, boost
 from gamboost.boosting.choice_of_descent import chosen_descent
+from gamboost.boosting.descent import Run, boost
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.training_summary import TrainingSummary

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from tables import FAMILIES, LSS_FAMILIES, quiet, simulated
 
 import gamboost as gb
-from gamboost.assessment.ranks import concordance
+from gamboost.assessment.outcomes import concordance
 
 DATA, NEW = simulated(150), simulated(120, seed=1)
 

@@ -11,7 +11,7 @@ from scipy import optimize, special
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.strategy import choose_strategy
 from gamboost.fit.path import last_renewal

@@ -9,7 +9,7 @@ from saved_models import Tweedie
 from tables import FAMILIES, LSS_FAMILIES, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.boosting.strategy import choose_strategy
 
 DATA = simulated(900).assign(
@@ -93,9 +93,9 @@ SHORTCUTS = [
     "gamboost.families.rowwise.called",
     "gamboost.jit.rows._elementwise",
     "gamboost.families.categorical._softmax",
-    "gamboost.families.newton.scalar",
-    "gamboost.families.newton.pair",
-    "gamboost.families.newton.vector",
+    "gamboost.families.nuisance.newton_scalar",
+    "gamboost.families.positive.newton_pair",
+    "gamboost.families.categorical.newton_vector",
     "gamboost.boosting.learners.PrunedSearch",
     "gamboost.boosting.learners.GramUpdates",
     "gamboost.learners.learner.LevelMeans.of",

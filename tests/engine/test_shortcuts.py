@@ -11,7 +11,7 @@ from scipy import sparse
 from tables import FAMILIES, LEARNERS, OBJECTS, quiet, simulated
 
 import gamboost as gb
-from gamboost.boosting.boost import boost
+from gamboost.boosting.descent import boost
 from gamboost.learners.basis.basis import Basis
 from gamboost.linalg.banded import Systems
 

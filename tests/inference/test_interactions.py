@@ -8,7 +8,7 @@ from tables import FAMILIES, quiet, simulated
 
 import gamboost as gb
 from gamboost.frame.columns import Factor
-from gamboost.inference.pairs import Screen
+from gamboost.inference.interactions import Screen
 
 DATA = simulated(600)
 

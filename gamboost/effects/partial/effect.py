@@ -28,8 +28,8 @@ from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.errors import suggestion, warn
-from gamboost.fit.designs import TermDesign
 from gamboost.fit.fit import Fit, Structure
+from gamboost.fit.terms import TermDesign
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame

@@ -14,8 +14,8 @@ from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.engine.search.sweep import GainBounds, History, Kernels
 from gamboost.families.base import NO_NUISANCE, is_squared_error
 from gamboost.families.rowwise import KernelLoss
-from gamboost.fit.designs import Designs
 from gamboost.fit.path import Step
+from gamboost.fit.terms import Designs
 from gamboost.jit.compile import address, call, fixed, inlined, kernel, view
 
 _MOST_WORK = 10**8  # entries that a call may read, so that Python shows progress and hears Ctrl-C

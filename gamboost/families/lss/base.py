@@ -88,7 +88,7 @@ class LSSFamily(Family):
         """A starting value for each predictor. By default, the constants with the least risk."""
         return self._least_risk(y, w, [None] * len(self.links), np.zeros(len(y)))
 
-    def offsets(
+    def starting_values(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
@@ -159,7 +159,7 @@ class BuiltInLSS(LSSFamily, Rowwise):
         """On the link scales. If `unit_free`, they must follow a change of the response's unit."""
         raise NotImplementedError
 
-    def offsets(
+    def starting_values(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
@@ -176,7 +176,7 @@ class BuiltInLSS(LSSFamily, Rowwise):
                 # A location's unit is the scale that follows it.
                 unit = 1.0 if self.link_scale_of(k) else float(np.exp(start[k + 1]))
                 start[k] += self.best_shift(
-                    self.bound(y, w, plain), beside + start, k, unit, fisher
+                    self.loss_on(y, w, plain), beside + start, k, unit, fisher
                 )
         return start
 

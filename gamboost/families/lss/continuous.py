@@ -45,13 +45,13 @@ class _Continuous(BuiltInLSS):
             raise ValueError(f"The response {name!r} is constant, so it has no scale to fit.")
         return y, levels
 
-    def offsets(
+    def starting_values(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
         if not np.ptp(y[w > 0]):
             raise ValueError("The response is constant where the weights or a fold are not 0.")
-        return super().offsets(y, w, given, known, fisher, plain)
+        return super().starting_values(y, w, given, known, fisher, plain)
 
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
         least = np.log(little_noise(y, w))
@@ -87,7 +87,7 @@ class GaussianLSS(_Continuous):
 
     def distribution(self, f: Array) -> Frozen:
         mu, sigma = self.response(f).T
-        return scipy.stats.norm(mu, sigma / np.sqrt(self.given.precisions))
+        return scipy.stats.norm(mu, sigma / np.sqrt(self.row_context.precisions))
 
 
 @built_in
@@ -123,7 +123,7 @@ class StudentTLSS(_Continuous):
 
     def distribution(self, f: Array) -> Frozen:
         mu, sigma, d = self.response(f).T
-        return scipy.stats.t(d, mu, sigma / np.sqrt(self.given.precisions))
+        return scipy.stats.t(d, mu, sigma / np.sqrt(self.row_context.precisions))
 
 
 @built_in
@@ -157,7 +157,7 @@ class GammaLSS(_Continuous):
         return by_column(shape, shape * (shape * trigamma(shape) - 1))
 
     def distribution(self, f: Array) -> Frozen:
-        shape = np.exp(f[:, 1]) * self.given.precisions
+        shape = np.exp(f[:, 1]) * self.row_context.precisions
         return scipy.stats.gamma(shape, scale=np.exp(f[:, 0]) / shape)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.base import Encoded, built_in
+from gamboost.families.base import built_in
 from gamboost.families.counts import (
     Poisson,
     nbinomial_row,
@@ -18,9 +18,7 @@ from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomi
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss.base import BuiltInLSS, by_column, mean_and_variance
 from gamboost.families.nuisance import log_mean
-from gamboost.families.responses import require_positive_counts
 from gamboost.families.rowwise import Rowwise
-from gamboost.frame.columns import Column
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import Real, exp, expit, log1p, softplus, where
 from gamboost.jit.rows import Triple
@@ -30,10 +28,7 @@ _SPACING = 0.4  # of the nodes for the information on the size, which it gives t
 
 
 class _Counts(BuiltInLSS):
-    def encode(self, column: Column, name: str) -> Encoded:
-        y, levels = super().encode(column, name)
-        require_positive_counts(y, name)
-        return y, levels
+    are_counts = True
 
     def requirements(self, y: Array) -> Mapping[str, Array]:
         return {"counts": (y >= 0) & (y % 1 == 0)}
@@ -192,7 +187,7 @@ class HurdleLSS(_Counts):
     links: ClassVar = {"mu": "log", "sigma": "log", "nu": "logit"}
     searched = ("mu", "sigma")
     may_vanish = ("sigma",)
-    exposed = (2,)  # nu
+    exposed_predictors = (2,)  # nu
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         odds = (w @ (y == 0) or 0.5) / (w @ (y > 0) or 0.5)

@@ -228,7 +228,7 @@ class CoxPH(OnPairs):
             )
         return np.column_stack([y, start]), ()
 
-    def extended(
+    def with_row_columns(
         self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
     ) -> Array:
         frame, codes = sample.frame, np.zeros(len(y))
@@ -243,7 +243,7 @@ class CoxPH(OnPairs):
                 profiles = np.unique(pairs, return_inverse=True)[1]
         return np.column_stack([y, codes, profiles])
 
-    def episodes(self, y: Array) -> int:
+    def count_episodes(self, y: Array) -> int:
         return int(np.isin(y[:, START], y[:, STOP]).sum()) if y.shape[1] > START else 0
 
     def hazard_rank(self, y: Array, f: Array) -> Array:

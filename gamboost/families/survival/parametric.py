@@ -28,7 +28,7 @@ class LogTimes(Family):
         y, levels = super().encode(column, name)
         return np.column_stack([np.log(y[:, STOP]), y[:, EVENT]]), levels
 
-    def observed(self, y: Array) -> Array:
+    def observed_values(self, y: Array) -> Array:
         return np.exp(y[:, STOP])
 
     def log_likelihood(self, loss: Loss) -> float:

@@ -185,7 +185,7 @@ class Cindex(OnPairs):
         y[:, STOP] = tied(y[:, STOP], self.conventions.time_tolerance)
         return y, ()
 
-    def extended(
+    def with_row_columns(
         self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
     ) -> Array:
         if not self.row_values:

@@ -15,8 +15,8 @@ from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum
 from gamboost.effects.which import Part
 from gamboost.errors import some, warn
 from gamboost.families.base import has_information
-from gamboost.fit.designs import TermDesign
 from gamboost.fit.fit import Fit
+from gamboost.fit.terms import TermDesign
 from gamboost.inference.bands.columns import by_class, in_chunks, least_df
 from gamboost.inference.bands.information import nuisance_steps
 from gamboost.inference.bands.refit import Refit, refit

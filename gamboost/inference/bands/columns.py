@@ -9,8 +9,8 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.effects.average_effect import column_means
-from gamboost.fit.designs import design_of
 from gamboost.fit.fit import Fit
+from gamboost.fit.terms import design_of
 from gamboost.learners.basis.basis import Basis
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import full

@@ -114,7 +114,7 @@ def _collapsed_steps(fit: Fit, problem: Problem) -> str:
     statistic = (problem.weights @ scores) ** 2 / (problem.weights @ scores**2)
     if statistic < 0.1 or path.risk[-len(recent) - 1] - path.risk[-1] > 0.01 * min(statistic, 10):
         return ""
-    cause, way = problem.family.collapse
+    cause, way = problem.family.collapse_advice
     return (
         f"The steps have collapsed to {length:.2g} of nu = {nu:g}, because {cause}. "
         f"The fit is stuck short of its minimum. {way}."

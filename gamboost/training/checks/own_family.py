@@ -28,7 +28,7 @@ def require_support(problem: Problem) -> None:
     family, found = loss.family, marginals(loss.family.distribution(loss.table))
     if len(found) != family.response_columns:
         raise ValueError(f"distribution() of {family!r} must give one for each column of {name!r}.")
-    for own, x in zip(found, np.atleast_2d(family.observed(loss.y).T), strict=True):
+    for own, x in zip(found, np.atleast_2d(family.observed_values(loss.y).T), strict=True):
         is_possible = (log_density(own, x) > -np.inf) | (loss.w == 0)
         require(is_possible, x, name, f"in the support of {type(family).__name__}()")
 
