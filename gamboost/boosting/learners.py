@@ -7,8 +7,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.all_classes import AgainstLast
-from gamboost.boosting.metric import Metric
-from gamboost.boosting.problem import Problem
+from gamboost.boosting.problem import Metric, Problem
 from gamboost.boosting.strategy import Search, Strategy
 from gamboost.engine.search.candidates import BareColumns, Smoothers
 from gamboost.engine.search.gram_updates import GramUpdates

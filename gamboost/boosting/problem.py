@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.all_classes import with_last_class
-from gamboost.boosting.metric import Metric
 from gamboost.engine.search.candidates import Prepared
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.families.base import Family, is_squared_error
@@ -25,7 +24,30 @@ from gamboost.learners.learner import LeastSquares, LevelMeans, Update
 from gamboost.linalg.design import Design
 from gamboost.trees.features import Features
 
+_LEAST_INFORMATION = 1e-12  # relative to the mean. It keeps u/h finite.
 Made = TypeVar("Made")
+
+
+class Metric(NamedTuple):
+    """How learners measure a fit: by the rows' weights W, or by H, W times their information.
+
+    Least squares of u/h under the weights H is one Fisher-scoring step: (X'HX + λK)⁻¹X'Wu.
+    """
+
+    weights: Array
+    to_working: Array | None = None  # what the gradient is multiplied by
+
+    @classmethod
+    def of(cls, weights: Array, information: Array, gradient_per_score: float) -> "Metric":
+        h = np.where(weights > 0, information, 0)
+        if not np.isfinite(mean := np.average(h, weights=weights)):
+            raise ValueError("The information is not finite. Check the response and offset.")
+        h = np.where(weights > 0, np.maximum(h, _LEAST_INFORMATION * mean or 1e-100), mean or 1)
+        return cls(weights * h, 1 / (gradient_per_score * h))
+
+    def working(self, u: Array) -> Array:
+        """The working response that the learners fit."""
+        return u if self.to_working is None else u * self.to_working
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Survival curves: from a Cox model's baseline hazard, or from a distribution."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,11 @@ class _Baseline(NamedTuple):
         values = np.outer(-hazard, self.relative)
         return np.exp(values, out=values)
 
+    def median(self) -> Array:
+        return np.append(self.times, np.nan)[
+            self.hazard[1:].searchsorted(np.log(2) / self.relative)
+        ]
+
     def area(self, until: float) -> Array:
         """It is smooth in the log hazard, so a spline through a fine grid serves many curves."""
         starts = np.append(0, self.times[(self.times > 0) & (self.times < until)])
@@ -54,25 +60,22 @@ class _Steps(NamedTuple):
     baselines: list[_Baseline]
     size: int
 
-    def at(self, times: Array) -> Array:
-        values = np.full((len(times), self.size), np.nan)
+    def _each(self, read: Callable[[_Baseline], Array], *shape: int) -> Array:
+        """What is read from each stratum, with the curves along the last axis."""
+        values = np.full((*shape, self.size), np.nan)
         for own in self.baselines:
-            values[:, own.curves] = own.at(times)
+            values[..., own.curves] = read(own)
         return values
 
+    def at(self, times: Array) -> Array:
+        return self._each(lambda own: own.at(times), len(times))
+
     def median(self) -> Array:
-        values = np.full(self.size, np.nan)
-        for own in self.baselines:
-            reached = np.searchsorted(own.hazard[1:], np.log(2) / own.relative)
-            values[own.curves] = np.append(own.times, np.nan)[reached]
-        return values
+        return self._each(_Baseline.median)
 
     @np.errstate(all="ignore")
     def area(self, until: float) -> Array:
-        values = np.full(self.size, np.nan)
-        for own in self.baselines:
-            values[own.curves] = own.area(until)
-        return values
+        return self._each(lambda own: own.area(until))
 
     def some_at(self, times: Array, curves: Array) -> Array:
         """The columns of `at` for some curves, in rising order, without computing the others."""

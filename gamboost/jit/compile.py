@@ -57,6 +57,11 @@ _OPTIONS: dict[str, Any] = {
 _INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
 
 
+def allowed_threads() -> int:
+    """The cores of this process, or else NUMBA_NUM_THREADS."""
+    return vars(config)["NUMBA_NUM_THREADS"]
+
+
 def kernel(function: Function, disjoint: bool = False) -> Function:
     """Compile on first use. Sums may be reordered, so that they vectorise.
 

@@ -10,8 +10,9 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
-from numba import config
 from threadpoolctl import ThreadpoolController
+
+from gamboost.jit.compile import allowed_threads
 
 # Where the limit is process-wide, the first thread in sets it and the last one out lifts it.
 _blas = SimpleNamespace(lock=threading.Lock(), holders=0, limit=None)
@@ -31,7 +32,7 @@ def run_in_threads(job: Callable[[int], None], items: Sequence[int], is_long: bo
                 job(item)
 
     waiting = iter(list(items))
-    cores = min(vars(config)["NUMBA_NUM_THREADS"], len(items), _MOST_THREADS)
+    cores = min(allowed_threads(), len(items), _MOST_THREADS)
     if not (is_long and SPARE_CORES.get() and cores > 1):
         return work()
     with ThreadPoolExecutor(cores - 1, "gamboost") as pool:

@@ -52,6 +52,15 @@ def test_the_manual_shows_a_learner_and_a_family_in_under_40_lines_each():
         assert next(block for block in blocks if decorator in block).count("\n") < 40
 
 
+def test_the_architecture_names_files_that_exist():
+    text = (PROJECT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.py|\.txt|\.R))`", text)
+    roots = PROJECT / "gamboost", PROJECT / "tests"
+    known = [f"/{x.relative_to(PROJECT).as_posix()}/" for root in roots for x in root.rglob("*")]
+    assert len(paths) > 50
+    assert [path for path in paths if not any(f"/{path.rstrip('/')}/" in x for x in known)] == []
+
+
 def members(kind):
     public = (x for name, x in inspect.getmembers(kind) if not name.startswith("_"))
     functions = (getattr(x, "fget", None) or getattr(x, "func", x) for x in public)

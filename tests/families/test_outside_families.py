@@ -123,6 +123,12 @@ def test_several_predictors_reach_the_fit_of_their_twin(unit, tmp_path):
     assert gb.load(tmp_path / "model", data, family=Normal())[160].mstop["spread"] == 160
 
 
+def test_several_predictors_start_where_the_family_says():
+    least = [DATA["y"].mean(), np.log(DATA["y"].std(ddof=0))]
+    for family, start in (Normal(), least), (changed(Normal, offset=lambda *_: [1, 2]), [1, 2]):
+        assert_allclose(list(gb.gamboostLSS("y ~ x", DATA, family, mstop=0).offset.values()), start)
+
+
 def test_bands_allow_for_rows_whose_information_is_negative():
     class Cauchy(gb.Family):
         link = "identity"
@@ -243,6 +249,9 @@ def test_the_manuals_copula(tmp_path):
     model.save(tmp_path / "model")
     margins = gb.load(tmp_path / "model").distribution(pairs)
     assert_allclose(margins["weight"].mean(), fitted["mu2"])
+    assert margins.to_frame().columns.unique(0).tolist() == ["height", "weight"]
+    with pytest.raises(ValueError, match=r"Pick one of the columns.*\['height'\]"):
+        margins.mean()
     assert "weight" in repr(margins["weight"]) and margins["weight"].plot().axes
     raster = model.distribution({"x": np.zeros((2, 3))})["height"].std()
     assert_allclose(raster, np.full((2, 3), model.predict({"x": [0]}, "response")["sd1"][0]))

@@ -31,7 +31,9 @@ def score_and_information(loss: Loss, columns: RefitColumns, observed: bool) -> 
 
     Away from the optimum it may be indefinite. The nuisance comes last, if it is counted.
     """
-    u, coupled = scores(loss), observed and _leans_on_nuisance(loss)
+    u = scores(loss)
+    is_estimated = bool(loss.nuisance.size) and not loss.family.nuisance_is_on_bound()
+    coupled = observed and is_estimated and not loss.family.has_orthogonal_nuisance
     is_signed = observed and has_only_observed_information(loss.family)  # a row's may be negative
     if isinstance(loss, PartialLikelihood):
         h = (loss.w * loss.expected())[None, None]
@@ -71,19 +73,14 @@ def _across_layers(x: Array, h: Array) -> Array:
     return information
 
 
-def _leans_on_nuisance(loss: Loss) -> bool:
-    """Does the error of its estimate widen the bands?"""
-    is_coupled = loss.nuisance.size and not loss.family.has_orthogonal_nuisance
-    return bool(is_coupled) and not loss.family.nuisance_is_on_bound()
-
-
 def _hessians(loss: Loss) -> Array:
     """Each row's, as layers × layers × rows."""
     information, slopes = expected(loss), []
     for k, own in enumerate(information):
-        has_unit = not loss.family.link_scale_of(k)
         change = np.zeros(information.shape)
-        change[k] = step = _STEP * (np.sqrt(loss.w.sum() / own.sum()) if has_unit else 1)
+        change[k] = step = _STEP * (
+            1 if loss.family.link_scale_of(k) else np.sqrt(loss.w.sum() / own.sum())
+        )
         slopes.append((scores(moved(loss, -change)) - scores(moved(loss, change))) / (2 * step))
     return (np.array(slopes) + np.swapaxes(slopes, 0, 1)) / 2
 
@@ -96,7 +93,7 @@ def nuisance_steps(loss: Loss) -> Array:
 
 
 def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
-    """Its information with each row's predictor, and with itself. Only neighbours interact."""
+    """Its information with each row's predictor, and with itself."""
     steps = nuisance_steps(loss)
     sizes, corner = steps.diagonal(), np.zeros(steps.shape)
 
@@ -105,7 +102,8 @@ def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
 
     cross = np.array([scores(at(-step))[0] - scores(at(step))[0] for step in steps])
     for j, a in enumerate(steps / 2):
-        for k, b in enumerate(steps[j : j + 2] / 2, j):
+        last = j + 2 if loss.family.ordered_classes else None  # only neighbours interact
+        for k, b in enumerate(steps[j:last] / 2, j):
             second = at(a + b).risk - at(a - b).risk - at(b - a).risk + at(-a - b).risk
             corner[j, k] = corner[k, j] = second / (sizes[j] * sizes[k])
     return cross / (2 * sizes[:, None]), corner
