@@ -23,7 +23,7 @@ from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
 from gamboost.frame.columns import label
 from gamboost.frame.expression import title
-from gamboost.linalg.minimise import falling_root
+from gamboost.linalg.minimise import minimise_scalar
 from gamboost.plotting.look import Labels, Look
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.parallel import Workers
@@ -31,6 +31,7 @@ from gamboost.resampling.splits import Split
 from gamboost.results import Ax, Figure, Result
 
 Refit = Callable[[Array], tuple[Problem, Estimate]]  # under a fold's weights
+_FAR = 60.0  # on a log or logit scale, as good as infinite
 _ORDER = ["loss", "explained", "rmse", "auc", "brier", "calibration_slope", "cindex"]
 
 
@@ -142,7 +143,7 @@ def _of_loss(family: Family, y: Array, w: Array, held: HeldOut, known: Array) ->
 
 def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: HeldOut) -> Outcomes:
     predicted = held.predicted.reshape(len(y), -1)
-    if (counts := family.class_counts(y)) is not None:
+    if (counts := family.counts_by_class(y)) is not None:
         names = list(map(label, structure.levels))
         shown = slice(len(names) == 2, None)  # of two classes, only the second
         hits, misses = w * counts.T[shown], w * (counts.sum(axis=1) - counts.T[shown])
@@ -166,10 +167,11 @@ def explained(family: Family, y: Array, w: Array, f: Array, known: Array) -> flo
         least = loss.least_risk()
         own, null = (loss.at((x,), family.nuisance).risk - least for x in (f, known))
     elif has_row_deviance(family):
-        level = np.mean(f - known)
-        ends = level + family.search_radius(y, known + level) * np.r_[-1, 1]
-        best = falling_root(lambda x: w @ family.ngradient(y, known + x), *ends)
-        own, null = (float(w @ family.unit_deviance(y, x)) for x in (f, known + best))
+        slope = family.constant_slope(y, w, known)
+        level, far = np.mean(f - known), _FAR if family.link_scale_of(0) else np.inf
+        best = minimise_scalar(slope, level, np.std(f - known) or 1, level - far, level + far)
+        each = family.least_loss(y, f)
+        own, null = (float(w @ np.maximum(family.loss(y, x) - each, 0)) for x in (f, known + best))
     else:
         return None
     return share_explained(own, null, w)

@@ -10,6 +10,7 @@ from gamboost.families.base import (
     has_distribution,
     has_response_scale,
     has_row_deviance,
+    user_wrote,
 )
 from gamboost.families.distributions import Frozen, is_discrete, marginals
 from gamboost.families.loss import Loss
@@ -49,7 +50,9 @@ def residuals(type: str, loss: Loss, context: RowContext, rng: np.random.Generat
     if type == "quantile":
         return _quantile(family.with_row_context(context), y, f, rng)
     if type == "deviance":
-        signs = 1 if family.per_class else np.sign(loss.ngradient())
+        may_fall = user_wrote(family, "response") and y.ndim == 1 and not context.levels
+        way = y - family.response(f) if may_fall else loss.ngradient()
+        signs = 1 if family.per_class else np.sign(way)
         return signs * np.sqrt(w * family.unit_deviance(y, f))
     difference, variance = _from_the_mean(family, y, f)
     return difference if type == "response" else (difference.T * np.sqrt(w / variance.T)).T
@@ -57,7 +60,7 @@ def residuals(type: str, loss: Loss, context: RowContext, rng: np.random.Generat
 
 def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
     """Returns the response less its mean, and its variance at the weight 1."""
-    if (counts := family.class_counts(y)) is None:
+    if (counts := family.counts_by_class(y)) is None:
         mean, variance = family.mean_and_variance_at(f)
         return y - mean, variance
     p = family.response(f)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.families.base import has_information, is_squared_error
+from gamboost.families.base import has_information, is_squared_error, user_wrote
 
 _SHORTEST_STEP = 0.1  # of a gradient step, as a share of Fisher's
 
@@ -19,8 +19,8 @@ def _needs_fisher(problem: Problem) -> bool:
         return False
     if family.has_several_predictors:  # whose gradients differ in their units
         return family.stabilization == "none"
-    if is_squared_error(family):
-        return False
+    if is_squared_error(family) or user_wrote(family, "distribution"):  # which may have any unit
+        return not is_squared_error(family)
     information = problem.loss(problem.start()).step_information()
     information = information.reshape(-1, len(problem.y))
     relative_step = (

@@ -130,7 +130,7 @@ class Problem:
         roles, family, known = self.structure.roles, self.family, self.sample.offset
         # An offset per row already holds the user's number.
         given = (roles.constant or 0.0 if known is None else 0.0) if roles.has_given_start else None
-        nuisance = family.first_nuisance(self.y)
+        family = family.with_nuisance(nuisance := family.first_nuisance(self.y))
         start = Estimate((0.0,), {}, nuisance, nuisance, class_offsets=roles.class_offsets)
         if given is None and (by_class := family.class_offsets(self.y, self.weights, known)):
             return replace(start, class_offsets=by_class)

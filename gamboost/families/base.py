@@ -10,14 +10,14 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
 from gamboost.errors import is_built_in, number, one_of
-from gamboost.families.distributions import Frozen, log_density, marginals
+from gamboost.families.distributions import Frozen, in_support, log_density, marginals
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
 from gamboost.families.responses import EVENT, STOP, censored_times, require
 from gamboost.frame.columns import Column, Level, Matrix, as_numbers
 from gamboost.frame.expression import Expression
 from gamboost.frame.reading import Sample
-from gamboost.linalg.minimise import Slope, falling_root, minimise, minimise_scalar
+from gamboost.linalg.minimise import Slope, least_values, minimise, minimise_scalar
 
 Encoded: TypeAlias = tuple[Array, tuple[Level, ...]]  # the response, and its classes if it has any
 NO_NUISANCE = np.zeros(0)
@@ -28,7 +28,6 @@ _DERIVED = {
     "least_loss",
     "log_likelihood",
 }
-_FAR = 60.0  # on a log or logit scale, as good as infinite
 
 
 class RowContext(NamedTuple):
@@ -90,7 +89,8 @@ class Family:
     def fisher(self, y: Array, f: Array) -> Array:
         """Each row's expected information on f: the variance of its `ngradient`.
 
-        By default, a likelihood's observed information, from differences of `ngradient`.
+        By default, a likelihood's observed information, from differences of `ngradient`. Where
+        those vanish, as between kinks, it is the gradient's square.
         """
         if not has_likelihood(self):
             raise NotImplementedError(f"{self!r} defines no fisher(y, f) for single rows.")
@@ -101,7 +101,8 @@ class Family:
             step = 1e-4 if self.link_scale_of(k) else 1e-4 / (np.abs(scores[:, k]).mean() or 1)
             ends = (np.reshape(table + sign * step * along, f.shape) for sign in (-1, 1))
             below, above = (np.reshape(self.ngradient(y, x), table.shape)[:, k] for x in ends)
-            columns.append(np.maximum(below - above, 0) / (2 * step))
+            curvature = np.maximum(below - above, 0) / (2 * step)
+            columns.append(scores[:, k] ** 2 if is_flat(below - above) else curvature)
         return np.transpose(columns).reshape(f.shape)
 
     def distribution(self, f: Array) -> Frozen:
@@ -145,9 +146,13 @@ class Family:
     def __init_subclass__(cls, **keywords: object) -> None:
         """What was derived from one of our losses does not hold for a user's replacement."""
         super().__init_subclass__(**keywords)
-        written = {name for kind in cls.__mro__ if not is_built_in(kind) for name in vars(kind)}
-        for name in _DERIVED - written if written & {"loss", "ngradient"} else ():
-            setattr(cls, name, getattr(Family, name))
+        own = (vars(kind).items() for kind in cls.__mro__ if not is_built_in(kind))
+        written = {name for members in own for name, x in members if callable(x)}
+        if written & {"loss", "ngradient"}:
+            for name in _DERIVED - written:
+                setattr(cls, name, getattr(Family, name))
+            if "distribution" in written:
+                cls.is_gaussian = cls.has_scale = False
         if "distribution" in written:
             cls.is_likelihood = True
 
@@ -216,9 +221,26 @@ class Family:
             raise ValueError(f"{self!r} needs a response cbind() of {count} columns, not {name!r}.")
         for words, holds in self.requirements(y).items():
             require(np.asarray(holds), y, name, f"{words} for {type(self).__name__}()")
+        if user_wrote(self, "distribution"):
+            self._require_support(y[:, STOP] if self.is_censored else y, name)
         if self.are_counts and not y.any():
             raise ValueError(f"The response {name!r} is 0 in every row: there is nothing to fit.")
         return y, ()
+
+    def _require_support(self, y: Array, name: str) -> None:
+        """Of the support's ends, only those count that are the same at two sets of parameters."""
+        shape = (1, len(getattr(self, "links", ()))) if self.has_several_predictors else 1
+        tried = (self.with_nuisance(x * self.first_nuisance(y)) for x in (1, 2))
+        first, second = (
+            marginals(x.distribution(np.full(shape, f)))
+            for x, f in zip(tried, (0.3, 0.6), strict=True)
+        )
+        if len(first) != self.response_columns:
+            raise ValueError(f"distribution() of {self!r} needs one for each column of {name!r}.")
+        for one, other, x in zip(first, second, np.atleast_2d(y.T), strict=True):
+            require(
+                in_support(x, one, other), x, name, f"in the support of {type(self).__name__}()"
+            )
 
     def with_row_columns(
         self, y: Array, sample: Sample, strata: Expression | None, covariates: Iterable[str]
@@ -241,7 +263,7 @@ class Family:
         """How many rows start where another stops, as those of one subject do."""
         return 0
 
-    def class_counts(self, y: Array) -> Array | None:
+    def counts_by_class(self, y: Array) -> Array | None:
         """How often each row has each class, if the response has classes."""
         return None
 
@@ -302,8 +324,15 @@ class Family:
         """For a further predictor that an exposure enters: its constant, and the factor."""
         raise NotImplementedError
 
-    def constant_slope(self, y: Array, w: Array) -> Slope:
-        return lambda f: -w @ self.ngradient(y, np.full(len(y), f))
+    def constant_slope(self, y: Array, w: Array, known: Array | float = 0.0) -> Slope:
+        """The risk's, in a constant beside `known`. It is NaN where a user's loss is undefined."""
+
+        def slope(constant: float) -> float:
+            f = np.full(len(y), constant) + known
+            is_undefined = has_own_loss(self) and np.isnan(w @ self.loss(y, f))
+            return np.nan if is_undefined else -float(w @ self.ngradient(y, f))
+
+        return slope
 
     def rows_that_count(self, w: Array) -> Array | slice:
         """For what is not weighted, such as a median or a range."""
@@ -319,7 +348,7 @@ class Family:
         return None
 
     def first_nuisance(self, y: Array) -> Array:
-        return np.array(type(self).nuisance, float, ndmin=1)
+        return np.array(self.nuisance, float, ndmin=1)
 
     def best_nuisance(self, loss: Loss) -> Array:
         """The values with the least risk where the loss stands, by a full search."""
@@ -327,8 +356,15 @@ class Family:
         def risk(logs: Array) -> float:
             return loss.with_nuisance(np.exp(logs)).risk
 
-        start = np.log(self.nuisance)
-        return np.exp(minimise(risk, None, start, [(x - 5, x + 5) for x in start.clip(-45, 45)]))
+        logs = np.log(self.nuisance)
+        for _ in range(40):  # a search far from its start could overflow, so it goes in stages
+            start, logs = (
+                logs,
+                minimise(risk, None, logs, [(x - 5, x + 5) for x in logs.clip(-200, 200)]),
+            )
+            if np.abs(logs - start).max() < 4.99:
+                break
+        return np.exp(logs)
 
     def nuisance_is_on_bound(self) -> bool:
         return False
@@ -361,7 +397,13 @@ class Family:
         """Of censored times: anything that is higher where events come earlier."""
         if user_wrote(self, "distribution"):
             return self.distribution(f).cdf(np.median(self.observed_values(y)))
-        return -f.reshape(len(y), -1)[:, 0]
+        # A censored row pulls f towards longer lives.
+        pull = (
+            self.ngradient(np.column_stack([y[:, STOP], np.zeros(len(y))]), f)
+            if has_own_loss(self)
+            else np.ones(len(y))
+        )
+        return -np.sign(pull.reshape(len(y), -1)[:, 0].sum()) * f.reshape(len(y), -1)[:, 0]
 
     @property
     def predicts_centre(self) -> bool:
@@ -387,14 +429,7 @@ class Family:
         return 2 * np.maximum(self.loss(y, f) - self.least_loss(y, f), 0)
 
     def least_loss(self, y: Array, f: Array) -> Array | float:
-        reach = self.search_radius(y, f)
-        return self.loss(y, falling_root(lambda x: self.ngradient(y, x), f - reach, f + reach))
-
-    def search_radius(self, y: Array, f: Array) -> float:
-        """How far from f the predictor that suits a row best may lie."""
-        if self.link != "identity":
-            return _FAR
-        return 2 * float(np.ptp(y) + np.abs(np.transpose(y) - f).max())
+        return least_values(lambda x: self.loss(y, x), f)
 
     def log_likelihood(self, loss: Loss) -> float:
         if not has_likelihood(self):
@@ -515,6 +550,11 @@ def has_information(family: Family) -> bool:
     return family.is_likelihood or type(family).fisher is not Family.fisher
 
 
+def is_flat(changes: Array) -> bool:
+    """Is a gradient constant around nearly every row? Its curvature then lies in the kinks."""
+    return bool((changes == 0).mean() > 0.9)
+
+
 def has_only_observed_information(family: Family) -> bool:
     return has_own_loss(family) and not user_wrote(family, "fisher")
 
@@ -538,4 +578,6 @@ def weights_are_precisions(family: Family) -> bool:
 
 
 def user_wrote(family: Family, method: str) -> bool:
-    return any(method in vars(kind) for kind in type(family).__mro__ if not is_built_in(kind))
+    return any(
+        callable(vars(kind).get(method)) for kind in type(family).__mro__ if not is_built_in(kind)
+    )

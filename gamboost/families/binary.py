@@ -38,7 +38,7 @@ class TwoClasses(Family):
     def classify(self, f: Array) -> Array:
         return (f > 0).astype(int)
 
-    def class_counts(self, y: Array) -> Array:
+    def counts_by_class(self, y: Array) -> Array:
         return _as_counts(y)[:, ::-1]
 
 

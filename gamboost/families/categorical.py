@@ -40,7 +40,7 @@ class SeveralClasses(Family):
     def classify(self, f: Array) -> Array:
         return self.response(f).argmax(axis=1)
 
-    def class_counts(self, y: Array) -> Array:
+    def counts_by_class(self, y: Array) -> Array:
         return y
 
     def distribution(self, f: Array) -> Frozen:

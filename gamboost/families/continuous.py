@@ -33,7 +33,10 @@ class Location(Rowwise):
         return self.offset(y - known, w) - (not self.shortens) * 1e-10 * float(np.std(y - known))
 
     def mean_and_variance_at(self, f: Array) -> tuple[Array, Array]:
-        return f, np.ones(len(f))
+        return self.response(f), np.ones(len(f))
+
+    def least_loss(self, y: Array, f: Array) -> float:
+        return 0.0
 
     def unit_deviance(self, y: Array, f: Array) -> Array:
         return self.loss(y, f)

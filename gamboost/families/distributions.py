@@ -113,3 +113,12 @@ def is_discrete(distribution: Frozen) -> bool:
 
 def log_density(distribution: Frozen, x: Array) -> Array:
     return distribution.logpmf(x) if is_discrete(distribution) else distribution.logpdf(x)
+
+
+def in_support(x: Array, one: Frozen, other: Frozen) -> Array:
+    """A mask of the values within those ends of the support that two distributions share."""
+    is_inside = x % 1 == 0 if is_discrete(one) else np.ones(len(x), bool)
+    for sign, end, again in zip((1, -1), one.support(), other.support(), strict=True):
+        if np.array_equal(end, again):
+            is_inside &= (sign * x > sign * end) | ((x == end) & (log_density(one, end) > -np.inf))
+    return is_inside

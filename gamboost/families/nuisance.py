@@ -137,6 +137,9 @@ class Scaled(LogLink):
         """The risk's first and second, with respect to log σ."""
         raise NotImplementedError
 
+    def first_nuisance(self, y: Array) -> Array:
+        return Scaled.nuisance
+
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return NewtonLoss(self, y, w)
 

@@ -238,6 +238,9 @@ class RCG(Rowwise):
         largest = self.conventions.largest_nuisance
         return (0.001, largest), (0.001, 1 - 1 / largest)
 
+    def first_nuisance(self, y: Array) -> Array:
+        return RCG.nuisance
+
     def bind(self, y: Array, w: Array) -> Loss:
         return (Loss if has_own_loss(self) else _RatioLoss)(self, y, w)
 

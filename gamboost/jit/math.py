@@ -29,6 +29,7 @@ _LOG_GAMMA = tuple(b / (k * (k - 1)) for k, b in _BERNOULLI.items())
 _DIGAMMA = tuple(b / k for k, b in _BERNOULLI.items())
 _TRIGAMMA = tuple(_BERNOULLI.values())
 _ATAN = tuple((-1) ** k / (2 * k + 1) for k in range(17, -1, -1))
+_LOWEST = -709.0  # where exp is exactly 0, so that a search sees a slope vanish
 LOG_2, ROOT_2, ROOT_2PI = math.log(2), math.sqrt(2), math.sqrt(2 * math.pi)
 
 
@@ -72,7 +73,7 @@ def _from_exponent(code: Code) -> ir.Value:
 
 @primitive(types.float64, _from_exponent)
 def power_of_two(k: float) -> float:
-    """For a whole number from −1022 to 1024."""
+    """For a whole number from −1022 to 1024. In a kernel, −1023 gives 0."""
     return float(np.exp2(k))
 
 
@@ -125,7 +126,7 @@ def _in_python(plain: Callable[[Real], Real]) -> Callable[[Function], Callable[[
 def _pade(x: float) -> tuple[float, float, float]:
     """Returns scale, even and odd, where exp x = scale · (even + odd)/(even − odd).
 
-    For x from −708 to 710. Where several functions need this of one x, the compiler shares it.
+    For x from `_LOWEST` to 710. Where several functions need this of one x, the compiler shares it.
     """
     k = np.floor(x * (1 / LOG_2) + 0.5)
     r = x - k * LOG_2
@@ -134,13 +135,13 @@ def _pade(x: float) -> tuple[float, float, float]:
 
 @_in_python(lambda x: np.exp(x))
 def exp(x: float) -> float:
-    scale, even, odd = _pade(minimum(maximum(x, -708.0), 710.0))
+    scale, even, odd = _pade(minimum(maximum(x, _LOWEST), 710.0))
     return (even + odd) * scale / (even - odd)
 
 
 @_in_python(lambda x: np.expm1(x))
 def expm1(x: float) -> float:
-    scale, even, odd = _pade(minimum(maximum(x, -708.0), 710.0))
+    scale, even, odd = _pade(minimum(maximum(x, _LOWEST), 710.0))
     return where(scale == 1, 2 * odd, (even + odd) * scale - (even - odd)) / (even - odd)
 
 
@@ -168,7 +169,7 @@ def log1p(x: float) -> float:
 @inlined
 def _odds(x: float) -> tuple[float, float]:
     """Two numbers whose ratio is exp(−|x|)."""
-    scale, even, odd = _pade(maximum(-abs(x), -708.0))
+    scale, even, odd = _pade(maximum(-abs(x), _LOWEST))
     return (even + odd) * scale, even - odd
 
 

@@ -56,10 +56,16 @@ def minimise(risk: OfVector, slopes: OfVector | None, start: Array, bounds: Boun
     return best
 
 
-def falling_root(function: Callable[[Array], Array], low: Array, high: Array) -> Array:
-    """Where each entry of a falling function passes 0, or its nearer end, by bisection."""
-    for _ in range(45):
-        middle = (low + high) / 2
-        is_short = function(middle) > 0
-        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
-    return middle
+def least_values(function: Callable[[Array], Array], x: Array) -> Array:
+    """Each entry's minimum, downhill from x, in any unit. NaN marks the end of the domain.
+
+    A step that helps is doubled. One that does not is cut to a third, and turned around.
+    """
+    least, step = function(x), 1 + np.abs(x) / 100
+    for _ in range(400):
+        helps = (trial := function(x + step)) < least
+        if (~helps & (np.abs(trial - least) <= 1e-15 * (1 + np.abs(least)))).all():
+            break
+        x, least = np.where(helps, x + step, x), np.where(helps, trial, least)
+        step *= np.where(helps, 2, -1 / 3)
+    return least

@@ -61,7 +61,7 @@ class LSSModel(Model):
 
     A cyclic model has an mstop for each parameter. `model[m]` takes one number for all, or a
     mapping. The `grid` of `cvrisk` is a list of such entries, or a mapping to the values to
-    combine. By default it has up to ten values for each of two parameters, or six for three.
+    combine. By default it has up to ten values for each of two parameters, and fewer for more.
 
     >>> both = gb.gamboostLSS("DEXfat ~ hipcirc + age", bodyfat)
     >>> both[{"sigma": 20}].mstop

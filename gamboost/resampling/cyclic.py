@@ -73,7 +73,7 @@ def checked_mstops(asked: object, current: Mapping[str, int]) -> list[int]:
 
 def checked_grid(grid: Grid | None, current: Mapping[str, int]) -> Array:
     if grid is None:  # denser at the start, where the risk changes fastest
-        shares = np.linspace(0, 1, 10 if len(current) == 2 else 6) ** 2
+        shares = np.linspace(0, 1, {2: 10, 3: 6, 4: 4, 5: 3}.get(len(current), 2)) ** 2
         grid = {name: np.unique(np.round(shares * m)) for name, m in current.items()}
     entries: Sequence[object]
     if isinstance(grid, pd.DataFrame):

@@ -16,7 +16,7 @@ from gamboost.fit.fit import Choice, Fit, Structure
 from gamboost.resampling.cvrisk import last_iteration, least, near_the_end, scores, unscorable
 from gamboost.resampling.parallel import Workers
 from gamboost.training.checks.convergence import check_end, check_start
-from gamboost.training.checks.own_family import is_consistent, require_support
+from gamboost.training.checks.own_family import is_consistent
 from gamboost.training.sample import later_problem
 from gamboost.training.settings import Settings
 
@@ -34,7 +34,6 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     if settings.balance:
         balance = calibrated(problem, (kinds != "inert") & (kinds != "constant"))
         problem = replace(problem, structure=replace(structure, balance=balance))
-    require_support(problem)
     started = time.perf_counter()
     if settings.validation is None:
         run, choice = boost(problem, mstop, progress=settings.progress), Choice("given")

@@ -101,6 +101,15 @@ def test_both_forms_are_scipys(family, nuisance, y, log_density, w):
     assert_allclose(compiled.ngradient(), plain.ngradient(), rtol=1e-11, atol=1e-13)
 
 
+@pytest.mark.parametrize("family", [gb.WeibullLSS(), gb.LogLogLSS(), gb.LogNormalLSS()], ids=str)
+def test_a_fold_without_events_has_a_start(family):
+    """The slope must vanish somewhere, as it does when NumPy's exp underflows."""
+    y = TIMES * [1, 0]
+    with np.errstate(all="ignore"):
+        starts = family.starting_values(y, W, [None, None], None, True, False)
+    assert np.isfinite(starts).all() and starts[0] > y[:, 0].max()
+
+
 @pytest.mark.parametrize("link", ["probit", "cloglog", "cauchit", "log"])
 def test_the_other_links_far_into_their_tails(link):
     f, (hits, misses) = np.linspace(-50, 50, 4001), np.random.default_rng(12).poisson(2, (2, 4001))

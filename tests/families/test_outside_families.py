@@ -152,6 +152,78 @@ def test_bands_allow_for_rows_whose_information_is_negative():
     )
 
 
+class Median(gb.Family):
+    """Its nuisance is set on the instance, and its loss has a kink."""
+
+    link, shortens = "identity", False
+
+    def __init__(self):
+        self.nuisance = 1.0
+
+    def loss(self, y, f):
+        return np.abs(y - f) / self.nuisance[0] + np.log(self.nuisance[0])
+
+    def ngradient(self, y, f):
+        return np.sign(y - f) / self.nuisance[0]
+
+    def distribution(self, f):
+        return stats.laplace(f, self.nuisance[0])
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_likelihood_with_kinks_in_any_unit(unit):
+    rng = np.random.default_rng(0)
+    data = {"x": (x := rng.choice([-1.0, 1.0], 4000)), "y": unit * (x + rng.laplace(size=4000))}
+    model = gb.gamboost("y ~ bols(x)", data, Median(), mstop=60)
+    assert model[0].nuisance() == pytest.approx(np.abs(data["y"] - model.offset).mean(), rel=1e-5)
+    band = model.effect("x", bands=0.95).iloc[-1] / unit
+    assert band["effect"] == pytest.approx(1, abs=0.06)
+    assert band["upper"] - band["lower"] == pytest.approx(2 * 1.96 / np.sqrt(4000), rel=0.1)
+    deviance = 2 * np.abs(data["y"] - model.fitted()) / model.nuisance()
+    assert_allclose(model.residuals("deviance") ** 2, deviance, atol=1e-8)
+
+
+def test_the_deviance_under_a_falling_link_with_a_bounded_domain():
+    class Waiting(gb.Family):
+        link = "inverse"
+
+        def loss(self, y, f):
+            return y * f - np.log(f)
+
+        def ngradient(self, y, f):
+            return 1 / f - y
+
+        def response(self, f):
+            return 1 / f
+
+        def distribution(self, f):
+            return stats.expon(scale=1 / f)
+
+    model = gb.gamboost("time ~ bols(x)", DATA, Waiting())
+    ratio, null = DATA["time"] * model.fitted(), DATA["time"] / DATA["time"].mean()
+    deviance = 2 * (ratio - 1 - np.log(ratio))
+    assert_allclose(model.residuals("deviance"), np.sign(ratio - 1) * np.sqrt(deviance), atol=1e-6)
+    explained = 1 - deviance.sum() / (-2 * np.log(null).sum())
+    assert model.evaluate(DATA).scores["explained"] == pytest.approx(explained)
+    with pytest.raises(ValueError, match="in the support of Waiting"):
+        model.evaluate(DATA.eval("time = time - 1"))
+
+
+def test_a_predictor_may_be_the_log_hazard():
+    class Hazard(gb.Family):
+        is_censored = True
+        distribution = "exponential"  # an attribute, and not the method
+
+        def loss(self, y, f):
+            return y[:, 0] * np.exp(f) - y[:, 1] * f
+
+        def ngradient(self, y, f):
+            return y[:, 1] - y[:, 0] * np.exp(f)
+
+    each = (gb.gamboost(f"{SURVIVAL} ~ bols(x)", DATA, x) for x in (Hazard(), gb.CoxPH()))
+    assert len({model.evaluate(NEW).scores["cindex"] for model in each}) == 1
+
+
 def changed(kind, **members):
     return type(kind.__name__, (kind,), members)()
 

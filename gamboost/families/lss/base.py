@@ -8,7 +8,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.errors import one_of
-from gamboost.families.base import Family
+from gamboost.families.base import Family, has_own_loss
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
 from gamboost.families.rowwise import Rowwise
@@ -123,6 +123,8 @@ class LSSFamily(Family):
         if not self.link_scale_of(k):
             return minimise_scalar(slope, 0, unit)
         reach = WELL_INSIDE if inside and self.parameters[k] in self.may_vanish else _WIDEST
+        if has_own_loss(self) and list(self.links.values())[k] == "log":  # it may have y's unit
+            reach += abs(np.log(loss.y.std() or 1))
         level = float(f[:, k].mean())
         return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
 

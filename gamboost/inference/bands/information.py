@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.families.base import has_only_observed_information
+from gamboost.families.base import has_only_observed_information, is_flat
 from gamboost.families.loss import Loss
 from gamboost.families.survival.cox import PartialLikelihood
 from gamboost.inference.bands.columns import RefitColumns
@@ -82,6 +82,9 @@ def _hessians(loss: Loss) -> Array:
             1 if loss.family.link_scale_of(k) else np.sqrt(loss.w.sum() / own.sum())
         )
         slopes.append((scores(moved(loss, -change)) - scores(moved(loss, change))) / (2 * step))
+    has_kinks = any(is_flat(own[k]) for k, own in enumerate(slopes))
+    if has_kinks and has_only_observed_information(loss.family):
+        return scores(loss)[:, None] * scores(loss) / np.where(loss.w > 0, loss.w, 1)
     return (np.array(slopes) + np.swapaxes(slopes, 0, 1)) / 2
 
 

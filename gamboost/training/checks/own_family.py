@@ -1,4 +1,4 @@
-"""Whether the members of a user's family agree with each other, and with the response."""
+"""Whether the members of a user's family agree with each other."""
 
 from dataclasses import replace
 
@@ -8,29 +8,11 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.base import has_likelihood, has_own_loss, user_wrote
-from gamboost.families.distributions import log_density, marginals
 from gamboost.families.loss import Loss
-from gamboost.families.responses import require
 from gamboost.fit.fit import Fit
-from gamboost.frame.expression import title
 
 _STEP = 1e-6
 _TOLERANCE = 1e-3
-
-
-def require_support(problem: Problem) -> None:
-    """Refuse a response that the user's distribution cannot produce."""
-    if not user_wrote(problem.family, "distribution"):
-        return
-    problem = problem.in_bag()
-    start, name = problem.start(), title(problem.structure.roles.response)
-    loss = problem.bind(plain=True).placed(problem.predictors(start), start.nuisance)
-    family, found = loss.family, marginals(loss.family.distribution(loss.table))
-    if len(found) != family.response_columns:
-        raise ValueError(f"distribution() of {family!r} must give one for each column of {name!r}.")
-    for own, x in zip(found, np.atleast_2d(family.observed_values(loss.y).T), strict=True):
-        is_possible = (log_density(own, x) > -np.inf) | (loss.w == 0)
-        require(is_possible, x, name, f"in the support of {type(family).__name__}()")
 
 
 def is_consistent(fit: Fit, problem: Problem) -> bool:
