@@ -80,8 +80,10 @@ class GramUpdates:
         )
         self._drift = np.full(count, np.inf)
         self._steps = self._winner = 0
-        self._curvature, self._curved_weights = np.ones(len(self.weights)), self.weights
         self._unweighted = bool((self.weights == 1).all())
+        # Where one array of ones serves twice, `regress` has less to read.
+        self._curvature = self.weights if self._unweighted else np.ones(len(self.weights))
+        self._curved_weights = self.weights
         self._last: tuple[Array, Array, Array] | None = None  # u, the winner's ζ, its fitted values
         if len(self.weights) * size <= _FEW_ENTRIES:
             pairs = zip(self._storages, each, strict=True)
