@@ -19,8 +19,10 @@ def _needs_fisher(problem: Problem) -> bool:
         return False
     if family.has_several_predictors:  # whose gradients differ in their units
         return family.stabilization == "none"
-    if is_squared_error(family) or user_wrote(family, "distribution"):  # which may have any unit
-        return not is_squared_error(family)
+    if is_squared_error(family):
+        return False
+    if user_wrote(family, "distribution"):  # which may have any unit
+        return True
     information = problem.loss(problem.start()).step_information()
     information = information.reshape(-1, len(problem.y))
     relative_step = (

@@ -161,7 +161,6 @@ class _HeldOutRows:
         self.designs, self.loss = rows.designs, rows.bind(plain)
         self._f = rows.predictors(start)
         self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
-        self._total = float(rows.weights.sum())
         # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
         self.fixed_nuisance = None
         if start.nuisance.size and not rows.family.is_likelihood:
@@ -175,4 +174,4 @@ class _HeldOutRows:
     def _risk(self, nuisance: Array) -> float:
         fixed = self.fixed_nuisance
         self.loss = self.loss.at(self._f, nuisance if fixed is None else fixed)
-        return self.loss.risk / self._total
+        return self.loss.risk / self.loss.total_weight

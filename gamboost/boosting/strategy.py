@@ -74,7 +74,7 @@ def _search(problem: Problem, terms: range, steps: int, solvers: dict[int, Solve
     if not selectable[linear].any():
         return "exhaustive"
     shapes = [(prepared.designs[term].storage, prepared.bases[term].width) for term in linear]
-    rows = len(problem.y) * (len(problem.structure.classes) or 1)
+    rows = len(problem.y) * problem.structure.outputs
     if GramUpdates.pays(shapes, rows, steps, is_squared_error(problem.family)):
         return "gram updates"  # which needs the dense solver's eigenvectors
     solvers |= dict.fromkeys(prepared.banded_terms(), "banded")

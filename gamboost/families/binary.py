@@ -229,7 +229,8 @@ class Binomial(TwoClasses, Rowwise):
         return hits
 
     def least_loss(self, y: Array, f: Array) -> Array:
-        hits, trials = _as_counts(y)[:, 0], _as_counts(y).sum(axis=1)
+        counts = _as_counts(y)
+        hits, trials = counts[:, 0], counts.sum(axis=1)
         return -scipy.stats.binom.logpmf(hits, trials, hits / np.maximum(trials, 1))
 
     @property

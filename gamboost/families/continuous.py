@@ -72,7 +72,7 @@ class Gaussian(Location):
         """At the variance that maximises it. mboost reports the negative risk instead."""
         if not loss.risk:
             return np.inf
-        w, count = loss.w, loss.w.sum()
+        w, count = loss.w, loss.total_weight
         constant = np.log(w[w > 0]).sum() * weights_are_precisions(self)
         return float(constant - count * (np.log(2 * np.pi * loss.risk / count) + 1)) / 2
 

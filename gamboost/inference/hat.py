@@ -48,7 +48,7 @@ class Hat:
                 raise ValueError(f"{cause}, so there is no hat matrix. Use cvrisk().")
         self._roots = self._roots_at(0)
         self.structure = problem.for_learners.structure
-        self._weights = np.tile(problem.weights, len(self.structure.classes) or 1)
+        self._weights = np.tile(problem.weights, self.structure.outputs)
         # Where the last class has a predictor too, one of them all is spare.
         own = (sum(x.terms[t].width for t in fit.totals) for x in (fit.structure, self.structure))
         self._counted = next(own) / (next(own) or 1)

@@ -156,7 +156,9 @@ class Core:
     @numerics()
     def _every_row(self) -> Problem:
         """The training problem with its rows of weight 0, for calls that give a value per row."""
-        return with_idle_rows(self._trained(), self._fit.path.end, self._average_effects("average"))
+        return with_zero_weight_rows(
+            self._trained(), self._fit.path.end, self._average_effects("average")
+        )
 
     @cached_property
     def _refits(self) -> Refits:
@@ -236,7 +238,9 @@ class Core:
         return Workers(n_jobs, progress, self._pool.pace, threads)
 
 
-def with_idle_rows(problem: Problem, estimate: Estimate, averages: AverageEffects) -> Problem:
+def with_zero_weight_rows(
+    problem: Problem, estimate: Estimate, averages: AverageEffects
+) -> Problem:
     """The problem with its rows of weight 0, unless the model cannot read them, as with −999."""
     structure, sample = problem.structure, problem.sample
     if sample.complete is None or (source := sample.source) is None:

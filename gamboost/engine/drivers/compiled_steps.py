@@ -97,7 +97,7 @@ class HeldOutRisk:
         pack, rows = candidates.pack_on(designs), LossArrays.of(loss, loss.constants())
         where = address(move, pack, 0, rows.u, 1.0, rows.u, rows.u)
         self._state = where, pack, rows, np.empty(len(rows.f))
-        self._keeps_nuisance = keeps_nuisance
+        self._keeps_nuisance, self._total_weight = keeps_nuisance, loss.total_weight
 
     def risks(self, batch: StepBatch) -> Array:
         """The risk per unit of weight, after each of these steps."""
@@ -105,7 +105,7 @@ class HeldOutRisk:
         if self._keeps_nuisance:
             batch = batch._replace(nuisances=np.empty((len(risks), 0)))
         fixed(repeat_steps, *self._state, batch, risks)(*self._state, batch, risks)
-        return risks / self._state[2].weights.sum()
+        return risks / self._total_weight
 
 
 @inlined

@@ -30,10 +30,11 @@ def gram_steps(search: GramUpdates, residuals: Array, nu: float, count: int) -> 
         return float(weighted @ residuals)
 
     risk = exact_risk = recomputed_risk()
+    widest = np.diff(state.starts).max()
     while count:
         search.cross(search.leader())
         length = 1 if search.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
-        batch = StepBatch.empty(length, np.diff(state.starts).max())
+        batch = StepBatch.empty(length, widest)
         chosen, lengths, risks, moves = batch[:4]
         lengths[:] = nu
         lowest = 1e-4 * exact_risk  # differences lose digits as the risk falls

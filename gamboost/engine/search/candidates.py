@@ -30,7 +30,7 @@ class Prepared:
     def __init__(self, structure: Structure, terms: Sequence[int], designs: Designs) -> None:
         whole = replace(designs, rows=None)
         self._trace, self._is_renewed = structure.trace, structure.descent == "fisher"
-        self._classes = len(structure.classes) or 1
+        self._classes = structure.outputs
         self.bases = {term: structure.terms[term] for term in terms}
         self.designs = {term: design_of(whole, term) for term in terms}
         self._size = structure.size * self._classes

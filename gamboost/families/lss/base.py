@@ -104,21 +104,22 @@ class LSSFamily(Family):
         """By searches along one predictor at a time. Those with a unit go first."""
         start, beside = np.array([x or 0.0 for x in given]), np.zeros((len(y), len(given)))
         beside[:, 0] = known
-        free = [k for k, x in enumerate(given) if x is None]
+        free = sorted((k for k, x in enumerate(given) if x is None), key=self.link_scale_of)
+        loss = self.bind(y, w)
         for _ in range(30):
             before = w @ self.loss(y, beside + start)
-            for k in sorted(free, key=self.link_scale_of):
-                start[k] += self.best_shift(self.bind(y, w), beside + start, k, 1.0, True)
-            if abs(before - w @ self.loss(y, beside + start)) < 1e-8 * w.sum():
+            for k in free:
+                start[k] += self.best_shift(loss, beside + start, k, 1.0, True)
+            if abs(before - w @ self.loss(y, beside + start)) < 1e-8 * loss.total_weight:
                 break
         return start.tolist()
 
     def best_shift(self, loss: Loss, f: Array, k: int, unit: float, inside: bool) -> float:
         """That of predictor k from f. With `inside`, one that `may_vanish` avoids its limit."""
-        loss = loss.at(tuple(f.T.copy()), self.first_nuisance(loss.y))
+        loss, ones = loss.at(tuple(f.T.copy()), self.first_nuisance(loss.y)), np.ones(len(f))
 
         def slope(shift: float) -> float:
-            return -float(loss.w @ loss.moved(k, shift, np.ones(len(f))).scores()[k])
+            return -float(loss.w @ loss.moved(k, shift, ones).scores()[k])
 
         if not self.link_scale_of(k):
             return minimise_scalar(slope, 0, unit)
@@ -200,8 +201,9 @@ class LSSLoss(Loss):
 
     def scores(self) -> Array:
         """Before they are stabilised."""
+        table = self.table
         # One that is transposed has the right size, and would pass for another gradient.
-        if np.shape(u := self.family.ngradient(self.y, self.table)) != self.table.shape:
+        if np.shape(u := self.family.ngradient(self.y, table)) != table.shape:
             raise ValueError(f"The gradient of {self.family!r} needs a column for each parameter.")
         return self._shaped(u)
 
@@ -230,7 +232,7 @@ class LSSLoss(Loss):
         if self.family.stabilization == "MAD":
             return u / max(weighted_median(np.abs(u - weighted_median(u, self.w)), self.w), 1e-4)
         if self.family.stabilization == "L2":
-            return u / np.clip(np.sqrt(self.w @ u**2 / self.w.sum()), 1e-4, 1e4)
+            return u / np.clip(np.sqrt(self.w @ u**2 / self.total_weight), 1e-4, 1e4)
         return u
 
     def fisher(self) -> Array:
@@ -242,7 +244,7 @@ class LSSLoss(Loss):
         if self._excess is not None:
             information[1] += 2 * (self._excess != 0)
         floored = np.isin(list(family.links), family.may_vanish)[:, None]
-        return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.w.sum())
+        return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.total_weight)
 
 
 class _CompiledLSSLoss(LSSLoss):

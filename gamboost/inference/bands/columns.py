@@ -56,7 +56,7 @@ class RefitColumns:
         """`h` holds the rows' weights times their information, for each layer."""
         structure, family = fit.structure, fit.structure.family
         self.layers, self.size = h.shape
-        self._classes, self._structure = len(structure.classes) or 1, structure
+        self._classes, self._structure = structure.outputs, structure
         self._designs = [design_of(problem.designs, term) for term in terms]
         shares = problem.weights / problem.weights.sum()
         self.blocks = [

@@ -79,12 +79,13 @@ def _hessians(loss: Loss) -> Array:
     for k, own in enumerate(information):
         change = np.zeros(information.shape)
         change[k] = step = _STEP * (
-            1 if loss.family.link_scale_of(k) else np.sqrt(loss.w.sum() / own.sum())
+            1 if loss.family.link_scale_of(k) else np.sqrt(loss.total_weight / own.sum())
         )
         slopes.append((scores(moved(loss, -change)) - scores(moved(loss, change))) / (2 * step))
     has_kinks = any(is_flat(own[k]) for k, own in enumerate(slopes))
     if has_kinks and has_only_observed_information(loss.family):
-        return scores(loss)[:, None] * scores(loss) / np.where(loss.w > 0, loss.w, 1)
+        u = scores(loss)
+        return u[:, None] * u / np.where(loss.w > 0, loss.w, 1)
     return (np.array(slopes) + np.swapaxes(slopes, 0, 1)) / 2
 
 

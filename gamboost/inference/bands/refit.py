@@ -105,7 +105,7 @@ class _Quadratic:
 
     def _variance(self, step: Array, df: float) -> tuple[float, float]:
         loss = self._loss
-        rows = float(loss.w.sum())
+        rows = loss.total_weight
         if rows * self._columns.layers - df < 1 and not loss.family.has_fixed_variance:
             raise ValueError(
                 f"The selected terms take {df:.0f} df of {rows:.0f} rows, which leaves none for "
