@@ -46,13 +46,15 @@ def boost(
     least_gain: float = 0.0,
     most_terms: int | None = None,
     among: range | None = None,
+    until_settled: bool = False,
     progress: bool | None = False,
     plain: bool = False,
 ) -> Run:
     """Returns the fit after `count` steps, or fewer. `plain` takes no shortcut.
 
     It stops once `patience` steps in a row have not lowered the risk on the `held_out` rows by
-    `least_gain`, or once `most_terms` terms are selected, `among` some or all.
+    `least_gain`, or once `most_terms` terms are selected, `among` some or all. With
+    `until_settled`, it stops where shrunken terms have nowhere left to go.
     """
     expected = min(count, 10 * (most_terms or count))
     may_stop = bool(patience or most_terms)
@@ -61,6 +63,8 @@ def boost(
     taken, terms = [], set()
     risks, best = [descent.first_held_out_risk], 0
     for step, risk in shown(descent.steps(), count, "boosting", progress):
+        if until_settled and not step.length:
+            break
         taken.append(step)
         risks.append(risk)
         if among is None or step.term in among:
@@ -69,7 +73,9 @@ def boost(
         if len(terms) == most_terms or len(taken) - best == patience:
             break
     path = Path(descent.start, descent.loss.risk, tuple(taken))
-    fit = Fit(problem.structure, path, *descent.strengths.T)
+    is_learned = bool(problem.structure.shrinkage)
+    strengths = descent.learners.strengths if is_learned else descent.first_strengths
+    fit = Fit(problem.structure, path, *strengths.T)
     return Run(fit, np.array(risks if held_out else []), descent.strategy)
 
 
@@ -99,8 +105,8 @@ class Descent:
         if not np.isfinite(self.loss.risk):
             raise ValueError("The risk is not finite at the start. Check the response and offset.")
         self.start = replace(start, nuisance=self.loss.nuisance)
-        self._learners = Learners(self._problem, self.start, self.strategy)
-        self.strengths = self._learners.strengths
+        self.learners = Learners(self._problem, self.start, self.strategy, self.loss)
+        self.first_strengths = self.learners.strengths
         self._held_out = held_out and _HeldOutRows(held_out.in_bag(), self.start, plain)
         self._same_table = bool(held_out and held_out.designs is problem.designs)
         self.first_held_out_risk = self._held_out.first_risk if self._held_out else np.nan
@@ -108,7 +114,7 @@ class Descent:
     def steps(self) -> Iterator[tuple[Step, float]]:
         """Yields each step, with the held-out risk after it."""
         if self.strategy.driver == "loop":
-            loop = descend(self._problem, self.start, self.loss, self._learners)
+            loop = descend(self._problem, self.start, self.loss, self.learners)
             steps = interruptible(islice(loop, self._count))
             # Unless they decide when to stop, held-out rows wait, so that each job stays in cache.
             while some := list(islice(steps, 1 if self._may_stop or not self._held_out else 100)):
@@ -132,7 +138,7 @@ class Descent:
 
     def _batches(self) -> tuple[Candidates, Iterator[StepBatch]]:
         """Returns what a compiled driver chooses among, and its steps."""
-        search, loss = self._learners[0], self.loss
+        search, loss = self.learners[0], self.loss
         nu, count = float(self._problem.structure.predictors[0].nu), self._count
         if self.strategy.driver == "gram steps":
             assert isinstance(search, GramUpdates)

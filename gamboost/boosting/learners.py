@@ -1,5 +1,6 @@
 """For each predictor, the learner that finds its best term, as the strategy has chosen it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,51 +9,66 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.all_classes import AgainstLast
 from gamboost.boosting.problem import Metric, Problem
+from gamboost.boosting.shrinking import shrunken
 from gamboost.boosting.strategy import Search, Strategy
 from gamboost.engine.search.candidates import BareColumns, Smoothers
 from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.engine.solvers.banded import Banded
 from gamboost.engine.solvers.wide_ridge import WideRidge
+from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import ColumnDesigns
 from gamboost.learners.btree import TreeLearner
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, LevelMeans, Position
+from gamboost.shrinkage.learner import Shrunken
+from gamboost.shrinkage.prior import Prior
 
 
 class Learners:
-    strengths: Array  # each term's λ and df, as of the last renewal
-
-    def __init__(self, problem: Problem, start: Estimate, strategy: Strategy) -> None:
+    def __init__(self, problem: Problem, start: Estimate, strategy: Strategy, loss: Loss) -> None:
+        """`loss` stands at the start."""
         self._problem, self.strategy = problem, strategy
         self._rates: dict[int, float] = {}  # λ per unit of weight, which renewals hardly change
-        self._build(start)
+        self._priors = defaultdict[int, Prior](Prior)  # by predictor
+        self._build(start, loss)
 
     def __getitem__(self, parameter: int) -> Learner:
         return self._each[parameter]
 
-    def renew(self, estimate: Estimate) -> None:
-        """Under Fisher's weights at this estimate."""
-        self.strategy = self.strategy.renewed(self._problem, estimate.mstop)
-        self._build(estimate)
+    @property
+    def strengths(self) -> Array:
+        """Each term's λ and df, as of the last renewal. A shrunken term has no one λ."""
+        found = self._strengths.copy()
+        for terms, learner in self._shrunken:
+            found[terms] = np.c_[np.full(len(terms), np.nan), learner.dfs[terms]]
+        if self._problem.is_symmetric:
+            found[:, 1] *= self._share_of_df
+        return found
 
-    def _build(self, at: Estimate) -> None:
+    def renew(self, estimate: Estimate, loss: Loss) -> None:
+        """Under Fisher's weights at this estimate, where `loss` stands."""
+        self.strategy = self.strategy.renewed(self._problem, estimate.mstop)
+        self._build(estimate, loss)
+
+    def _build(self, at: Estimate, loss: Loss) -> None:
         problem, strategy = self._problem, self.strategy
         structure, metrics = problem.structure, problem.metrics(at, strategy.loss)
         is_asked_twice = structure.method == "noncyclic" and not strategy.is_plain
         self._each: list[Learner] = []
+        self._shrunken: list[tuple[list[int], Shrunken]] = []
         strengths = []
-        for own, search, metric in zip(
-            structure.predictors, strategy.searches, metrics, strict=True
-        ):
-            learner, found = self._best_of(own.terms, search, metric.weights, at)
+        for k, (search, metric) in enumerate(zip(strategy.searches, metrics, strict=True)):
+            if search == "shrunken":
+                learner, found = self._with_shrinkage(k, metric, at, loss)
+            else:
+                learner, found = self._best_of(structure.predictors[k].terms, search, metric, at)
             learner = learner if metric.to_working is None else _InMetric(learner, metric)
             if problem.is_symmetric:
                 learner = AgainstLast(learner, structure)
-                found = found * np.c_[np.ones(len(found)), self._share_of_df]
             self._each.append(_Cached(learner) if is_asked_twice else learner)
             strengths.append(found)
-        self.strengths = np.concatenate(strengths)
+        self._strengths = np.concatenate(strengths)
 
     @cached_property
     def _share_of_df(self) -> list[float]:
@@ -60,18 +76,35 @@ class Learners:
         own, wider = self._problem.structure, self._problem.for_learners.structure
         return [own.terms[t].width / (wider.terms[t].width or 1) for t in range(len(own.labels))]
 
+    def _with_shrinkage(
+        self, k: int, metric: Metric, at: Estimate, loss: Loss
+    ) -> tuple[Learner, Array]:
+        """As `_best_of`. Terms that cannot be shrunken compete with the best of those that are."""
+        terms, solvers = self._problem.structure.predictors[k].terms, self.strategy.solvers
+        each: list[Learner] = []
+        if own := [term for term in terms if solvers.get(term) == "shrunken"]:
+            each.append(
+                learner := shrunken(self._problem, k, own, metric, at, loss, self._priors[k])
+            )
+            self._shrunken.append((own, learner))
+        strengths = np.zeros((len(terms), 2))
+        for term in (term for term in terms if solvers.get(term, "shrunken") != "shrunken"):
+            each.append(other := self._of_term(term, terms, metric, at))
+            strengths[term - terms.start] = other.strength
+        return Best(each) if each[1:] else each[0], strengths
+
     def _best_of(
-        self, terms: range, search: Search, weights: Array, at: Estimate
+        self, terms: range, search: Search, metric: Metric, at: Estimate
     ) -> tuple[Learner, Array]:
         """Returns one learner for all these terms, and each term's λ and df."""
-        problem = self._problem.for_learners
+        problem, weights = self._problem.for_learners, metric.weights
         balance, selectable = problem.structure.balance, problem.selectable
         if isinstance(problem.designs, ColumnDesigns) and search == "pruned":
             factors = selectable * (1.0 if balance is None else balance)
             columns = BareColumns(problem.designs, terms, weights, factors)
             return PrunedSearch(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
         banded = self._banded(terms, weights)
-        each = [banded.get(term) or self._of_term(term, terms, weights, at) for term in terms]
+        each = [banded.get(term) or self._of_term(term, terms, metric, at) for term in terms]
         strengths = np.array([learner.strength for learner in each])
         each = [learner for learner in each if selectable[learner.term]]
         if search == "exhaustive":
@@ -99,9 +132,10 @@ class Learners:
         return found
 
     def _of_term(
-        self, term: int, among: range, weights: Array, at: Estimate
+        self, term: int, among: range, metric: Metric, at: Estimate
     ) -> LeastSquares | TreeLearner | WideRidge:
         problem, solver = self._problem.for_learners, self.strategy.solvers[term]
+        weights = metric.weights
         if solver == "tree":
             return problem.learner(term, weights)
         design = None

@@ -1,7 +1,7 @@
 """Component-wise functional gradient descent, as it is written in the books."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, repeat
 from math import inf
 
 from scipy.linalg.blas import idamax
@@ -11,11 +11,13 @@ from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.schedule import schedule
 from gamboost.engine.halving import step_length
+from gamboost.families.base import is_squared_error
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
 
 _LEAP = 3.0  # on a log or logit scale
+_MOST_CHECKS = 3  # renewals that are made because the terms have settled
 
 
 def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -> Iterator[Step]:
@@ -24,11 +26,31 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
     nus = [predictor.nu for predictor in problem.structure.predictors]
     may_leap = list(map(problem.may_leap, range(len(nus))))
     steps: list[Step] = []
+    renewed = start.mstop
+    checks = 0 if is_squared_error(problem.family) else _MOST_CHECKS
+
+    def best_fit(m: int) -> tuple[int, BaseFit]:
+        k = next_predictor(m, loss)
+        return k, learners[k].best_fit(loss.ngradient(k))
+
+    def renew(m: int) -> None:
+        nonlocal renewed
+        learners.renew(start.after(steps).as_renewed(), loss)
+        renewed = m
+
     for m in count(start.mstop):
         if steps and problem.renews(m):  # Fisher's weights
-            learners.renew(start.after(steps))
-        k = next_predictor(m, loss)
-        fit = learners[k].best_fit(loss.ngradient(k))
+            renew(m)
+        k, fit = best_fit(m)
+        if problem.structure.shrinkage and not fit.gain:  # shrunken terms have settled
+            if renewed < m and checks:  # perhaps only under old weights
+                checks -= 1
+                renew(m)
+                k, fit = best_fit(m)
+            if not fit.gain:
+                yield from repeat(
+                    Step(k, fit.term, fit.update, 0.0, loss.risk, loss.nuisance, True)
+                )
         loss, length = stepped(loss, k, fit, nus[k], may_leap[k])
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
@@ -46,7 +68,8 @@ def stepped(loss: Loss, k: int, fit: BaseFit, nu: float, may_leap: bool) -> tupl
         moved = loss.moved(k, length, direction)
         return inf if may_leap and _leaps(moved, k, length, direction) else moved.risk
 
-    length, _ = step_length(risk_after, fit.fitted, nu, loss.risk, loss.family.shortens)
+    halves = loss.family.shortens and fit.follows_risk
+    length, _ = step_length(risk_after, fit.fitted, nu, loss.risk, halves)
     return moved, length
 
 

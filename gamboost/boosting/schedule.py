@@ -19,7 +19,7 @@ def schedule(problem: Problem, start: Estimate, loss: Loss, learners: Learners) 
     if problem.structure.is_cyclic:
         order = cycle(problem.mstops)
         return lambda m, loss: order[m]
-    if not problem.is_fisher:
+    if not (problem.is_fisher or problem.structure.shrinkage):
         return _ByTrial(problem, start, loss, learners)
 
     def by_gain(m: int, loss: Loss) -> int:

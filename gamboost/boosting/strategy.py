@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.engine.search.candidates import Prepared
 from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.packing import can_pack
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.errors import is_built_in
-from gamboost.families.base import is_squared_error
+from gamboost.families.base import has_information, is_squared_error
 from gamboost.families.loss import Loss
-from gamboost.fit.terms import ColumnDesigns
+from gamboost.fit.terms import AdditiveTerms, ColumnDesigns
 from gamboost.learners.basis.basis import FEW_LEVELS
+from gamboost.shrinkage.directions import can_shrink
 
 _LONG_STEPS = 50_000  # rows from which even the loop spends little of its time in Python
 
-Solver: TypeAlias = Literal["dense", "banded", "level means", "wide ridge", "tree"]
-Search: TypeAlias = Literal["exhaustive", "pruned", "gram updates"]
+Solver: TypeAlias = Literal["dense", "banded", "level means", "wide ridge", "tree", "shrunken"]
+Search: TypeAlias = Literal["exhaustive", "pruned", "gram updates", "shrunken"]
 Driver: TypeAlias = Literal["loop", "compiled steps", "gram steps"]
 LEAST_SQUARES = "dense", "banded", "level means"  # the solvers whose terms a search takes on
 
@@ -49,6 +53,8 @@ def choose_strategy(
 ) -> Strategy:
     """The quickest for the `expected` steps from iteration m on. `plain` takes no shortcut."""
     structure, loss = problem.structure, loss or problem.bind(plain)
+    if structure.shrinkage:
+        return _with_shrinkage(problem, loss, plain, m + expected)
     if plain:
         kinds = enumerate(structure.terms.kinds)
         dense: dict[int, Solver] = {t: "tree" if kind == "tree" else "dense" for t, kind in kinds}
@@ -61,6 +67,26 @@ def choose_strategy(
     searches = tuple(_search(problem, x.terms, steps, solvers) for x in structure.predictors)
     driver = _driver(problem, loss, solvers, searches[0])
     return Strategy(loss, solvers, searches, driver, False, m + expected)
+
+
+def shrunken_terms(problem: Problem) -> Array:
+    """A mask of the terms that a tuned model shrinks. Any others compete as they always do."""
+    terms, family = problem.for_learners.structure.terms, problem.family
+    # A loss on ranks has no scale, and so no standard errors.
+    varying = (terms.kinds != "inert") & (has_information(family) or not family.on_pairs)
+    return varying & [*map(can_shrink, terms)] if isinstance(terms, AdditiveTerms) else varying
+
+
+def _with_shrinkage(problem: Problem, loss: Loss, plain: bool, end: int) -> Strategy:
+    wider, is_shrunken = problem.for_learners, shrunken_terms(problem)
+    solvers: dict[int, Solver] = dict.fromkeys(np.flatnonzero(is_shrunken).tolist(), "shrunken")
+    for term in np.flatnonzero(problem.selectable & ~is_shrunken).tolist():
+        terms = wider.structure.predictors[wider.structure.parameter_of(term)].terms
+        solvers[term] = _solver(wider, wider.prepared(terms), term)
+    search: Search = "shrunken"
+    return Strategy(
+        loss, solvers, (search,) * len(problem.structure.predictors), "loop", plain, end
+    )
 
 
 def _search(problem: Problem, terms: range, steps: int, solvers: dict[int, Solver]) -> Search:

@@ -45,6 +45,7 @@ def _terms_of(structure: Structure) -> Tree:
         ),
         "columns": structure.linear and _picked(structure.linear, *_OF_COLUMNS),
         "balance": structure.balance,
+        "shrinkage": structure.shrinkage,
     }
 
 
@@ -93,7 +94,8 @@ def _terms(entry: Tree) -> Tree:
         predictors.append(Predictor(range(start, end), own["nu"], own["parameter"]))
     parts = tuple(part for own in entry["predictors"] for part in own["terms"])
     terms = LinearTerms(parts, **columns) if columns else AdditiveTerms(parts)
-    return {"terms": terms, "predictors": tuple(predictors), "balance": entry["balance"]}
+    steps = {"balance": entry["balance"], "shrinkage": entry.get("shrinkage", 0.0)}
+    return {"terms": terms, "predictors": tuple(predictors), **steps}
 
 
 def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary]:

@@ -108,6 +108,8 @@ class Structure:
     weight_unit: float = 1.0  # what the user's weights were divided by
     conventions: Conventions = DEFAULT
     unseen: str = "error"  # what `predict` does by default with a new level
+    # Unless it is 0, a learned prior shrinks the terms, as if the noise were this times as large.
+    shrinkage: float = 0.0
 
     @property
     def parameters(self) -> list[str]:
@@ -213,7 +215,7 @@ class Structure:
 class Choice(NamedTuple):
     """A decision that looked at the response. A fold must make it again, on its own rows."""
 
-    # "deselect", or how mstop was found: "given", "validation", "cvrisk", "aic" or "search"
+    # "deselect", or how mstop was found: "given", "validation", "cvrisk", "aic", "tune", "search"
     kind: str
     mstops: tuple[int, ...] = ()  # by parameter in a cycle, and otherwise one number
     options: Mapping[str, Any] = {}

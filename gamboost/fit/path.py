@@ -50,6 +50,10 @@ class Estimate:
         """The estimate at which Fisher's weights were last renewed."""
         return self._renewed or self
 
+    def as_renewed(self) -> "Estimate":
+        """This estimate, with Fisher's weights renewed at it."""
+        return replace(self, _renewed=None)
+
     def of(self, parameter: int, terms: range) -> "Estimate":
         """The estimate of one predictor, with its terms counted from 0."""
         totals = {term - terms.start: x for term, x in self.totals.items() if term in terms}

@@ -42,6 +42,8 @@ class Hat:
         self._fit, self._problem = fit, problem
         if len(fit.structure.predictors) > 1:
             raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
+        if fit.structure.shrinkage:
+            raise ValueError("A tuned model has no hat matrix. Its summary has each term's df.")
         for term in fit.totals:
             if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":
                 cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"

@@ -38,6 +38,7 @@ class BaseFit(NamedTuple):
     fitted: Array
     gain: float  # the fall in the residual sum of squares, times the term's balance
     converged: bool = True
+    follows_risk: bool = True  # or else it follows a prior, and may raise the risk
 
 
 class Position(Protocol):

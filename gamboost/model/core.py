@@ -1,6 +1,7 @@
 """What a model holds, and what all its calls need of that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -26,10 +27,15 @@ from gamboost.frame.weights import PerRow
 from gamboost.inference.bands.band import RefitBand, Refits
 from gamboost.inference.distribution_inputs import DistributionInputs, precisions_in, trials_in
 from gamboost.linalg.threads import numerics
+from gamboost.resampling.folds import tuning_folds
 from gamboost.resampling.parallel import Workers
+from gamboost.resampling.schemes import Seed
+from gamboost.resampling.splits import Split, read_splits
 from gamboost.results import Mstop, as_html, as_text
 from gamboost.training import call
+from gamboost.training.checks.convergence import check_end
 from gamboost.training.sample import later_problem
+from gamboost.training.tuning import needs_folds, tuned
 from gamboost.training.whole_fit import continued
 
 
@@ -58,6 +64,18 @@ class Core:
         if shared < count:
             fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
         return type(self)(fit.stopped_by(choice), self._problem, self._pool, self._summary)
+
+    def _tuned(self, splits: list[Split], seed: Seed, workers: Workers) -> Self:
+        """Without `splits`, it draws folds if it needs them."""
+        given = bool(splits)
+        if not given and needs_folds(problem := self._trained()):
+            splits = read_splits(tuning_folds(self, seed), problem)
+        fit, problem = tuned(self._trained(), splits, replace(workers, threads=False))
+        fit = replace(fit, choices=self._fit.choices, candidates=self._fit.candidates)
+        check_end(fit, problem)
+        choice = Choice("tune", options={"folds": len(splits), "given": given}, rows=splits)
+        pool = replace(self._pool, threads=None)
+        return type(self)(fit.stopped_by(choice), problem, pool, self._summary)
 
     def _way_to(self, mstop: object) -> tuple[int, int, Sequence[int]]:
         """The steps that another mstop shares with this model, all its steps, and its cycle."""

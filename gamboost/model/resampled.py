@@ -17,6 +17,7 @@ from gamboost.frame.weights import PerRow
 from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
 from gamboost.inference.stabsel import Stability, stabsel
+from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 from gamboost.resampling.cvrisk import CVRisk, checked_grid, cvrisk, last_iteration, scoring
 from gamboost.resampling.cyclic import Grid
@@ -29,13 +30,45 @@ from gamboost.resampling.folds import (
 )
 from gamboost.resampling.parallel import Done, Workers
 from gamboost.resampling.row_values import label_codes
-from gamboost.resampling.schemes import Seed
+from gamboost.resampling.schemes import Seed, generator
 from gamboost.resampling.splits import GivenFolds, Split, read_splits
 from gamboost.training.procedure import Procedure, steps_of_refit, with_candidates
 from gamboost.training.settings import names_our_way
 
 
 class Resampled(Core):
+    @numerics()
+    def tune(
+        self,
+        folds: GivenFolds | None = None,
+        *,
+        seed: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """The best model with these terms: it chooses the steps and each term's flexibility.
+
+        Each term is shrunken towards a line, and towards nothing, as far as the data ask. Labels,
+        constraints and the family stay. The summary shows each term's df.
+
+        Parameters
+        ----------
+        folds
+            As in `cvrisk`. Give them where rows depend on each other, as in space: held-out rows
+            then decide whether to shrink further. Trees, and losses that are no likelihood, always
+            need folds. By default those are five, from `seed`.
+        n_jobs, progress
+            For the folds.
+
+        Examples
+        --------
+        >>> best = gb.gamboost("DEXfat ~ hipcirc + kneebreadth + elbowbreadth", bodyfat).tune()
+        >>> best.summary().to_frame()["df"].round().tolist()
+        [2.0, 2.0, 0.0]
+        """
+        splits = [] if folds is None else read_splits(folds, self._trained())
+        return self._tuned(splits, generator(seed), self._workers(n_jobs, progress))
+
     @overload
     def cvrisk(
         self, folds: GivenFolds | None = ..., *, grid: Grid | None = ...,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Self, cast
 
+import numpy as np
 import pandas as pd
 
 from gamboost.errors import FormulaError, number, one_of
@@ -16,6 +17,7 @@ from gamboost.training import call
 from gamboost.training.deselection import as_deselected, deselected
 
 Change = str | Formula
+_STEP_SETTINGS = {"mstop", "nu", "control", "descent", "method", "validation"}
 
 
 class Revising(Core):
@@ -44,10 +46,30 @@ class Revising(Core):
 
         In `formula`, `.` stands for what that side was. `- x` removes a term or, if there is
         none of that name, all terms of a variable. Unless it is given, mstop is this model's.
+        A model from `tune` is tuned again, unless the steps are given, as by `mstop` or `nu`.
 
         >>> model.update(". ~ . - age + bols(kneebreadth)", nu=0.3).formula
         'DEXfat ~ hipcirc + waistcirc + bols(kneebreadth)'
         """
+        tunings = [choice for choice in self._fit.choices if choice.kind == "tune"]
+        if not (tunings or self._structure.shrinkage) or _STEP_SETTINGS & settings.keys():
+            return self._updated(formula, settings)
+        model = self._updated(formula, settings | {"mstop": 0})
+        has_same_rows = {"data", "x", "weights"}.isdisjoint(settings) and np.array_equal(
+            model._sample().used, self._sample().used
+        )
+        had_folds = bool(tunings and tunings[-1].options["given"])
+        splits = tunings[-1].rows if had_folds and has_same_rows else None
+        if had_folds and not splits:
+            raise ValueError(
+                "The folds of tune() belong to the old rows. Call update(..., mstop=0).tune(folds)."
+            )
+        with numerics():
+            return model._tuned(splits or [], 0, model._workers(None, None))
+
+    def _updated(
+        self, formula: Change | Mapping[str, Change] | None, settings: call.Arguments
+    ) -> Self:
         formulas = None if self._structure.from_matrix else self._revised(formula)
         if self._structure.from_matrix and formula is not None:
             raise ValueError("A model that was fitted to a matrix has no formula. Give x=.")

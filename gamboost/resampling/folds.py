@@ -165,6 +165,10 @@ def default_folds(model: HasSample, seed: Seed) -> Folds:
     return cv(model, seed=seed)
 
 
+def tuning_folds(model: HasSample, seed: Seed) -> Folds:
+    return cv(model, "kfold", min(5, len(Units.of(model._trained().weights))), seed=seed)
+
+
 def check_coverage(folds: Folds, weights: Array) -> None:
     if (
         folds.type == "bootstrap"

@@ -1,6 +1,5 @@
 """The estimators that choose their own terms, steps and pairs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -15,12 +14,10 @@ from gamboost.boosting.problem import Problem
 from gamboost.errors import suggestion, warnings_held_back, whole_number
 from gamboost.families.base import (
     Family,
-    has_information,
     has_response_scale,
     weights_are_precisions,
 )
 from gamboost.fit.fit import Choice, Fit
-from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Factor, Matrix
@@ -36,17 +33,17 @@ from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
+from gamboost.sklearn.automatic_terms import Covariate, term_of
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
-from gamboost.sklearn.candidate_formulas import Covariate, candidate_formulas
-from gamboost.sklearn.search import TwoStageSearch, search_again
+from gamboost.sklearn.pairs import search_again, with_pairs
 from gamboost.training import call
 from gamboost.training.additive import additive_problem
 from gamboost.training.checks.convergence import check_end
 from gamboost.training.settings import Settings, boost_control
+from gamboost.training.tuning import with_shrinkage
 
 _PAIRS = 20
 Terms: TypeAlias = Sequence[Term | str]
-_NU = 0.5
 
 
 class Task(NamedTuple):
@@ -60,9 +57,8 @@ class Task(NamedTuple):
     def of(cls, rows: TrainingRows, y: Array, family: Family) -> "Task":
         response = "(response)" if "y" in rows.columns else "y"
         weights = None if (rows.weights == 1).all() else rows.weights
-        descent = "fisher" if has_information(family) else "gradient"
         settings = Settings(
-            family, boost_control(nu=_NU), weights, None, {}, False, False, None, 1, descent,
+            family, boost_control(), weights, None, {}, False, False, None, 1, "auto",
             missing="keep",
         )  # fmt: skip
         return cls(Table(rows.columns | {response: y}), response, settings)
@@ -70,14 +66,14 @@ class Task(NamedTuple):
     def problem(self, terms: Terms) -> Problem:
         parts = sides(Formula(self.response, terms), self.table)
         problem = additive_problem([parts], self.table, self.settings)
-        structure = replace(problem.structure, descent=self.settings.descent, unseen="average")
+        structure = replace(problem.structure, unseen="average")
         return replace(problem, structure=structure)
 
     def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
         """The model of a fit, without the automatic terms that it never selected."""
         used = {fit.structure.labels[term] for term in fit.totals}
         kept = [term for term in terms if isinstance(term, str) or str(term) in used]
-        problem = _grouped(self.problem(kept or terms[:1]))
+        problem = with_shrinkage(self.problem(kept or terms[:1]), fit.structure.shrinkage)
         fit = _moved_to(problem, fit)
         check_end(fit, problem)
         return Model(fit.stopped_by(search), problem, Workers())
@@ -86,19 +82,6 @@ class Task(NamedTuple):
 def as_written(problem: Problem) -> str:
     """The right side, with `.` spelt out, since further terms would change what it stands for."""
     return revision.text(call.formulas(problem.structure)["mu"]).partition("~")[2]
-
-
-def _grouped(problem: Problem) -> Problem:
-    """The problem with a column's line and its bends grouped, to be drawn as one curve."""
-    structure = problem.structure
-    columns = [tuple(structure.columns([term])) for term in range(len(structure.labels))]
-    counts = Counter(columns)
-    each = (structure.terms[term] for term in range(len(columns)))
-    bases = AdditiveTerms(
-        replace(basis, group=basis.group or own[0]) if len(own) == 1 < counts[own] else basis
-        for basis, own in zip(each, columns, strict=True)
-    )
-    return replace(problem, structure=replace(structure, terms=bases))
 
 
 def _moved_to(problem: Problem, fit: Fit) -> Fit:
@@ -131,16 +114,16 @@ class _Tuned(Boosted):
     @numerics()
     def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
         task = Task.of(rows, y, family)
-        candidates = self._candidates(rows, task.table, family)
+        terms = self._terms(rows, task.table, family)
         is_auto = self.interactions == "auto"
         count = _PAIRS if is_auto else whole_number("interactions", self.interactions)
         with warnings_held_back():  # the chosen terms warn when they are built again
-            problems = list(map(task.problem, candidates))
-            splits = self._splits(rows, problems[0], y if stratified else None)
-            chosen, fit, pairs = TwoStageSearch(splits, Workers(self._jobs())).best(problems, count)
-        terms = candidates[chosen] if self.formula is None else [as_written(problems[chosen])]
+            problem = task.problem(terms)
+            splits = self._splits(rows, problem, y if stratified else None)
+            fit, pairs = with_pairs(problem, count, splits, Workers(self._jobs()))
+        terms = terms if self.formula is None else [as_written(problem)]
         self.model_ = task.model(
-            [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problems, count))
+            [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problem, count))
         )
         self.mstop_ = self.model_.mstop
         read = self.model_._structure.all_columns
@@ -148,12 +131,12 @@ class _Tuned(Boosted):
         self.feature_importances_ = shares.reindex(self._names(), fill_value=0).to_numpy()
         return self
 
-    def _candidates(self, rows: TrainingRows, table: Table, family: Family) -> list[Terms]:
+    def _terms(self, rows: TrainingRows, table: Table, family: Family) -> Terms:
         if self.formula is not None:
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
-            return [[self.formula.strip().removeprefix("~")]]
-        (columns, clocks) = table.read(list(rows.columns))
+            return [self.formula.strip().removeprefix("~")]
+        columns, _ = table.read(list(rows.columns))
         covariates = []
         directions = _directions(self.monotonic_cst, self._names())
         for name in rows.columns:
@@ -166,9 +149,9 @@ class _Tuned(Boosted):
             if direction and (isinstance(column, Factor) or family.per_class):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
             direction *= -1 if family.response_falls else 1
-            covariates.append(Covariate(name, column, name in clocks, direction))
+            covariates.append(Covariate(name, column, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
-        if not (found := list[Terms](candidate_formulas(covariates, weights))):
+        if not (found := [term for x in covariates if (term := term_of(x, weights))]):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 

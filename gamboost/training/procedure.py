@@ -17,6 +17,7 @@ from gamboost.resampling.parallel import Workers
 from gamboost.resampling.schemes import Units
 from gamboost.resampling.splits import Split
 from gamboost.training.deselection import strong_terms
+from gamboost.training.tuning import tuned
 
 _INNER_FOLDS = 5
 
@@ -31,6 +32,7 @@ def with_candidates(fit: Fit, problem: Problem) -> Problem:
 def steps_of_refit(fit: Fit) -> int:
     """Roughly how many steps a refit takes, with those of its tuning."""
     fits = sum(25 if choice.kind in ("cvrisk", "search") else 1 for choice in fit.choices)
+    fits += sum(50 if x.options["folds"] else 5 for x in fit.choices if x.kind == "tune")
     return max(fits, 1) * len(fit.path)
 
 
@@ -60,6 +62,11 @@ class Procedure:
                     "Give newdata, or cross-validate the estimator."
                 )
             return choices[-1].rows(weights, self._inner(self.folds, weights))
+        if choices and choices[-1].kind == "tune":
+            fit, problem = self._tuned(
+                self._repeated(choices[:-1], weights)[0], choices[-1], weights
+            )
+            return problem, fit.path.end
         problem, mstops = self._repeated(choices, weights)
         return problem, _fitted(problem, mstops).path.end
 
@@ -72,6 +79,9 @@ class Procedure:
                 problem = replace(problem, barred=~kept)
             elif choice.kind == "cvrisk":
                 mstops = self._cross_validated(problem, choice, weights)
+            elif choice.kind == "tune":
+                fit, problem = self._tuned(problem, choice, weights)
+                mstops = fit.mstops
             elif choice.kind == "aic":
                 options = dict(choice.options)
                 fit = _fitted(problem, (options.pop("start"),))
@@ -79,6 +89,10 @@ class Procedure:
             else:
                 mstops = choice.mstops
         return problem, mstops
+
+    def _tuned(self, problem: Problem, choice: Choice, weights: Array) -> tuple[Fit, Problem]:
+        splits = self._inner(choice.rows or self.folds, weights) if choice.options["folds"] else []
+        return tuned(problem, splits, Workers(1, False))
 
     def _cross_validated(self, problem: Problem, choice: Choice, weights: Array) -> tuple[int, ...]:
         splits = self._inner(choice.rows or self.folds, weights)

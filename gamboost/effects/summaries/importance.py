@@ -96,6 +96,8 @@ def _reductions_and_steps(fit: Fit) -> tuple[Array, Array]:
     """For each term: by how much it lowered the risk, and how often it was selected."""
     count = len(fit.structure.labels)
     reductions = np.bincount(fit.path.selected, -np.diff(fit.path.risk), count)
+    if fit.structure.shrinkage:  # where a term may give back more than it brought
+        reductions = np.maximum(reductions, 0)
     return reductions, np.bincount(fit.path.selected, minlength=count)
 
 

@@ -26,6 +26,7 @@ _STOPS = {
     "validation": "tuned on the validation rows",
     "cvrisk": "tuned by cvrisk()",
     "aic": "tuned by aic()",
+    "tune": "found by tune()",
     "search": "tuned by the estimator, with the terms",
 }
 
@@ -41,6 +42,8 @@ class Summary(Result):
         fit = self._listed
         table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
         table = table[["df", "lambda", "selfreq", "share"]]
+        if fit.structure.shrinkage:
+            return table.drop(columns="lambda")
         return (
             table if fit.structure.balance is None else table.assign(balance=fit.structure.balance)
         )
@@ -70,6 +73,8 @@ def overview(fit: Fit) -> tuple[list[str], pd.DataFrame]:
         kind = f"{structure.method} {kind}LSS"
         mstop = updates if structure.is_cyclic else f"{mstop}, as {updates}"
     descent = ", by Fisher scoring" * (structure.descent == "fisher")
+    if any(choice.kind == "tune" for choice in fit.choices):
+        descent = ", tuned"
     return [
         f"{kind} model of {title(structure.roles.response)}, {structure.family!r}{descent}",
         f"{structure.size} rows; mstop = {mstop}, nu = {nu}; "
@@ -97,9 +102,15 @@ def _how_it_was_fitted(fit: Fit) -> Iterator[str]:
         return
     deselected = ", and terms were then deselected" * (fit.choices[-1].kind == "deselect")
     yield f"mstop was {_STOPS[stop.kind]}{deselected}."
+    if stop.kind == "tune" and (count := stop.options["folds"]):
+        way = "shrinkage" if fit.structure.shrinkage else "plain boosting"
+        yield f"Held-out rows in {count} folds chose {way}."
+    if factor := fit.structure.shrinkage:
+        more = f", as if the noise had {factor:g} times its variance" * (factor != 1)
+        yield f"Each term is shrunken to its df by a prior that was learned from all{more}."
     if name := fit.structure.conventions.name:
         yield f'The conventions are those of reproduce="{name}".'
-    elif fit.structure.recipe.options.get("descent") == "auto":
+    elif fit.structure.recipe.options.get("descent") == "auto" and stop.kind != "tune":
         steps = "Fisher's" if fit.structure.descent == "fisher" else "gradient"
         yield f'descent="auto" chose {steps} steps.'
 
@@ -116,9 +127,11 @@ def _remarks(fit: Fit) -> list[str]:
         lines.append(f"The success is {structure.levels[1]!r}.")
     if structure.family.link_scale == "half-logit":
         lines.append("Effects are on the half-logit scale: double them for log odds.")
-    if count := sum(step.length < structure.predictors[step.parameter].nu for step in path.steps):
+    if count := sum(
+        0 < step.length < structure.predictors[step.parameter].nu for step in path.steps
+    ):
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
-    if not structure.linear and structure.balance is None:
+    if not (structure.linear or structure.shrinkage) and structure.balance is None:
         dfs = fit.dfs - [structure.terms[term].uncounted_df for term in range(len(fit.dfs))]
         dfs = dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree"])]
         if len(dfs) and np.ptp(dfs) > 0.01:

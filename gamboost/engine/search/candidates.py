@@ -135,7 +135,7 @@ class BareColumns:
         self._span = span = slice(terms.start, terms.stop)
         self.terms, self.weights, self.balance = terms, weights, balance[span]
         columns, means = designs.matrix(span), designs.means[span]
-        squares = _centred_squares(columns, means, weights) * (self.balance > 0)
+        squares = centred_squares(columns, means, weights) * (self.balance > 0)
         self.shrinkage = (squares > 0).astype(float)
         self.sizes = [1] * len(terms)
         self._factors = self.shrinkage / np.sqrt(np.where(self.shrinkage, squares, 1))
@@ -152,7 +152,7 @@ class BareColumns:
 Candidates: TypeAlias = Smoothers | BareColumns
 
 
-def _centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
+def centred_squares(columns: DenseOrSparse, means: Array, weights: Array) -> Array:
     """Each column's weighted sum of squares. Zeros are summed apart, against cancellation."""
     if isinstance(columns, np.ndarray):
         columns = columns[:, : len(weights)]

@@ -106,7 +106,7 @@ def _collapsed_steps(fit: Fit, problem: Problem) -> str:
     path, nu = fit.path, fit.structure.predictors[0].nu
     recent = path.steps[-_RECENT:]
     length = float(np.median([step.length for step in recent]))
-    if length > nu / 1000:
+    if length > nu / 1000 or (fit.structure.shrinkage and not length):  # which has settled
         return ""
     # The score statistic of the last direction is near 0 at a minimum.
     direction = problem.designs[recent[-1].term].dot(recent[-1].update)

@@ -41,7 +41,8 @@ def neglected_parameters(fit: Fit, problem: Problem) -> Iterator[str]:
 def _overshoots(fit: Fit, problem: Problem, k: int) -> bool:
     """A trial takes the full step, and then loses where a shorter one would gain."""
     problem, end = problem.sharing(), fit.path.end
-    loss, learners = problem.loss(end), Learners(problem, end, choose_strategy(problem, 0, 1))
+    loss = problem.loss(end)
+    learners = Learners(problem, end, choose_strategy(problem, 0, 1), loss)
     direction, nu = learners[k].best_fit(loss.ngradient(k)).fitted, fit.structure.predictors[k].nu
     full, *shorter = (loss.moved(k, nu / 3**j, direction).risk for j in range(20))
     return not full < loss.risk and min(shorter) < loss.risk - _CLEAR_GAIN

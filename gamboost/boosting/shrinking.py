@@ -1,0 +1,89 @@
+"""The learner of a tuned model's predictor, set up where the fit stands."""
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.boosting.problem import Metric, Problem
+from gamboost.engine.search.candidates import centred_squares
+from gamboost.families.base import known_dispersion
+from gamboost.families.loss import Loss
+from gamboost.fit.path import Estimate
+from gamboost.fit.terms import ColumnDesigns
+from gamboost.shrinkage.candidates import Candidates, Columns, Decomposed
+from gamboost.shrinkage.directions import Directions
+from gamboost.shrinkage.learner import Noise, Shrunken
+from gamboost.shrinkage.prior import Prior
+
+
+def shrunken(
+    problem: Problem, k: int, terms: list[int], metric: Metric, at: Estimate, loss: Loss,
+    prior: Prior,
+) -> Shrunken:  # fmt: skip
+    """For some terms of predictor k. `loss` stands `at` the estimate."""
+    own, wider = problem.structure, problem.for_learners.structure
+    copies = {
+        term: len(own.levels)
+        for term in (terms if problem.is_symmetric else ())
+        if wider.terms[term].width > own.terms[term].width
+    }
+    totals = {
+        term: _of_all_classes(total, copies[term]) if term in copies else total
+        for term, total in at.totals.items()
+        if isinstance(total, np.ndarray) and term in terms
+    }
+    candidates = _candidates(problem.for_learners, k, terms, metric)
+    noise = _noise(problem, k, metric, loss)
+    return Shrunken(candidates, metric.weights, noise, totals, problem.selectable, copies, prior)
+
+
+def _of_all_classes(differences: Array, count: int) -> Array:
+    each = np.pad(differences.reshape(count - 1, -1), [(0, 1), (0, 0)])
+    return (each - each.mean(axis=0)).ravel()
+
+
+def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> Candidates:
+    structure, designs, weights = problem.structure, problem.designs, metric.weights
+    span = structure.predictors[k].terms
+    if isinstance(designs, ColumnDesigns):
+        own = slice(span.start, span.stop)
+        squares = centred_squares(designs.matrix(own), designs.means[own], weights)
+        return Columns(designs, span, squares, structure.terms.kinds)
+    prepared = problem.prepared(span)
+    ones = np.eye(structure.outputs).repeat(len(problem.y), axis=1) * weights
+    each = {
+        term: Directions.of(
+            prepared.bases[term], prepared.design(term, designs.rows), weights, ones
+        )
+        for term in terms
+    }
+    return Decomposed(each)
+
+
+def _noise(problem: Problem, k: int, metric: Metric, loss: Loss) -> Noise:
+    """The scores vary as the rows' gradients do, but never less than the likelihood says."""
+    family, weights = problem.family, problem.for_learners.tiled(problem.weights)
+    is_exact = problem.structure.descent == "fisher" and family.stabilization == "none"
+    curvature = 1.0 if is_exact else _curvature(loss, k, metric)
+    least = (known_dispersion(family) or 0.0) * is_exact
+    squares = metric.weights**2 / np.where(weights > 0, weights, 1) / metric.weights.sum()
+    rows, factor = float(problem.sizes.sum()), problem.structure.shrinkage / curvature**2
+
+    def variance(u: Array, df: float) -> float:
+        left = max(1 - (1 + df / problem.structure.outputs) / rows, 0.01)
+        return factor * max(float(squares @ u**2) / left, least)
+
+    return Noise(variance, curvature)
+
+
+def _curvature(loss: Loss, k: int, metric: Metric) -> float:
+    """The gradient's mean slope, over moves that change it by a third, as kinks need."""
+    u = loss.ngradient(k)
+    along, slope = np.where(u < 0, -1.0, 1.0), 1.0
+    weights = np.resize(loss.w, len(u))
+    size = np.average(np.abs(u), weights=weights)
+    for _ in range(6 if size > 0 else 0):
+        move = size / slope / 3
+        below, above = (loss.moved(k, sign * move, along).ngradient(k) for sign in (-1, 1))
+        found = np.average((below - above) * along, weights=weights) / (2 * move)
+        slope = float(np.clip(np.nan_to_num(found, nan=np.inf), slope / 30, slope * 30))
+    return slope * float(np.mean(metric.working(np.ones(len(metric.weights)))))
