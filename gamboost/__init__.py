@@ -16,6 +16,7 @@ from gamboost.effects.prediction.tables import Contributions
 from gamboost.effects.summaries.coefficients import Paths
 from gamboost.effects.summaries.importance import Importance
 from gamboost.effects.summaries.summary import Summary
+from gamboost.effects.summaries.variance_components import VarianceComponents
 from gamboost.errors import FormulaError, GamboostWarning
 from gamboost.families.base import Family
 from gamboost.families.binary import AUC, AdaExp, Binomial
@@ -70,7 +71,8 @@ __all__ = [  # noqa: RUF022
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",
     "gamboostLSS", "glmboostLSS", "LSSModel", "GaussianLSS", "StudentTLSS", "GammaLSS", "BetaLSS",
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
-    "Summary", "Importance", "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
+    "Summary", "Importance", "VarianceComponents",
+    "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
     "Evaluation", "Diagnostics", "Interactions", "plot_map",
 ]  # fmt: skip

@@ -45,6 +45,7 @@ class Conventions:
     constraint_type: str
     shape_beyond_range: bool
     period_adds_step: bool
+    random_effects: bool  # brandom() without df has a variance, and does not compete
     knots_follow_values: bool  # where even ones would leave most intervals empty
 
     @staticmethod
@@ -84,6 +85,7 @@ DEFAULT = Conventions(
     constraint_type="cumulative",
     shape_beyond_range=True,
     period_adds_step=True,
+    random_effects=True,
     knots_follow_values=True,
 )
 
@@ -116,5 +118,6 @@ MBOOST = Conventions(
     constraint_type="quad.prog",
     shape_beyond_range=False,
     period_adds_step=False,
+    random_effects=False,
     knots_follow_values=False,
 )

@@ -175,7 +175,6 @@ def since_format_3(data):
         "exposed-zeros": gb.gamboostLSS(hurdle, data, gb.HurdleLSS(), mstop=4),
         "matrix-of-counts": gb.glmboost(data[["x", "v"]], data["count"], gb.Poisson(), mstop=30),
         "through-origin": gb.glmboost("y ~ x + v - 1", data, mstop=8),
-        "self-tuned": GAMBoostRegressorCV(random_state=0).fit(data[["x", "g"]], data["y"]).model_,
         "as-in-mboost": gb.gamboost("yes ~ x", data, gb.Binomial(), mstop=4, reproduce="mboost"),
     }
 
@@ -239,6 +238,15 @@ def with_changed_conventions(data):
         "constant-group": several(
             "I(y * (g != 'a')) ~ bols(g)", method="noncyclic", descent="fisher", mstop=600
         ),
+    }
+
+
+def tuned_and_mixed(data):
+    return {
+        "self-tuned": GAMBoostRegressorCV(random_state=0).fit(data[["x", "g"]], data["y"]).model_,
+        "tuned": gb.gamboost("y ~ x + v + z + g", data).tune(),
+        "mixed": gb.gamboost("y ~ x + (1 + x | o)", data, mstop=12),
+        "mixed-linear": gb.glmboost("count ~ x + v + (1 | o/h)", data, gb.Poisson()).tune(),
     }
 
 

@@ -16,16 +16,16 @@ show("Share of sites with yellowhammers", birds.groupby("period", observed=True)
 
 # The species avoids warm regions, so we let the effect of temperature only fall. The other
 # covariates are free. The first surface takes up the spatial pattern that they leave, and the
-# second its change from the first period to the second.
+# second its change from the first period to the second. A site's two visits share whatever else
+# makes it suit the species, which is a random effect.
 model = gb.gamboost(
     """present ~ bmono(temp, constraint = "decreasing") + bbs(precip)
                + bbs(cover_agri) + bbs(sdiv_hab) + bols(cover_water) + bols(cover_wet)
                + bols(period)
-               + bspatial(lon, lat, knots = 8) + bspatial(lon, lat, by = period, knots = 8)""",
+               + bspatial(lon, lat, knots = 8) + bspatial(lon, lat, by = period, knots = 8)
+               + (1 | site)""",
     birds,
     family=gb.Binomial(),
-    nu=0.3,
-    mstop=300 if options.small else 1000,
 )
 names = {
     "present": "yellowhammer",
@@ -39,21 +39,21 @@ names = {
     "lat": "Latitude",
 }
 
-# The number of iterations decides how flexible the fit is. Neighbouring sites, and a site's two
-# rows, are nearly the same. So whole blocks are held out, with a buffer of 0.2 degrees around
-# them, or the model would be rewarded for memorising sites.
+# Tuning decides which terms stay, and how flexible each is.
+best = model.tune()
+show("The tuned model", best.summary())
+show("How much do sites differ beyond that, in log odds?", best.variance_components())
+
+# Neighbouring sites are nearly the same. So whole blocks are held out, with a buffer of 0.2
+# degrees around them, or the model would be rewarded for memorising places.
 blocks = gb.spatial_blocks(birds["lon"], birds["lat"], n=8)
 folds = gb.cv(
     model, "kfold", B=3 if options.small else 6, groups=blocks,
     coordinates=("lon", "lat"), buffer=0.2, seed=1,
 )  # fmt: skip
 save(folds.plot(labels=names), options.figures / "folds.png")
-tuning = model.cvrisk(folds)
-show("Cross-validation", tuning)
-save(tuning.plot(), options.figures / "cvrisk.png")
-best = tuning.model
 
-# Each fold chooses its own mstop again, so that the scores owe nothing to the rows they judge.
+# Each fold is tuned again, so that the scores owe nothing to the rows they judge.
 evaluation = best.evaluate(folds=folds)
 show("How well does it predict in blocks that it has not seen?", evaluation)
 save(evaluation.plot(), options.figures / "evaluation.png")
@@ -70,16 +70,15 @@ components = best.varimp(
 show("Shares by component", components)
 save(components.plot(), options.figures / "components.png")
 
-# Each curve moves one variable, and holds the others at typical values.
+# Each curve moves one variable, and holds the others at typical values, on a typical site.
 curves = best.plot(
-    ["temp", "cover_agri", "precip"], type="response", bands=0.95, labels=names, ylim=(0, 1)
+    ["temp", "cover_agri", "sdiv_hab"], type="response", bands=0.95, labels=names, ylim=(0, 1)
 )
 save(curves, options.figures / "probabilities.png")
 # These effects are log odds.
 save(best.plot(center=True, labels=names), options.figures / "effects.png")
 
-# Bands assume independent rows. The correlogram says that a site's two visits, at the distance 0,
-# still resemble each other, so the bands above are somewhat too narrow.
+# The correlogram shows how far the residuals of nearby sites still resemble each other.
 diagnostics = best.diagnose(("lon", "lat"), seed=1)
 show("What the model leaves", diagnostics)
 save(diagnostics.plot(labels=names), options.figures / "diagnostics.png")

@@ -8,7 +8,7 @@ from gamboost.families.base import Family
 from gamboost.fit.fit import Recipe
 from gamboost.formula.formula import Formula, sides
 from gamboost.formula.linear import linear_plan
-from gamboost.frame.expression import Call
+from gamboost.frame.expression import Call, names
 from gamboost.frame.frame import Objects
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow
@@ -60,12 +60,15 @@ def blackboost(
     controls = Controls(maxdepth=2).changed(tree_controls)._asdict()
     with numerics():
         table = Table(data)
-        parts = sides(formula, table)
+        parts, random = sides(formula, table).apart()
         others = taken(roles_of(parts, table, settings), table)
+        others |= {name.name for piece in random for name in names(piece.args[1])}
         if not (variables := linear_plan(parts, list(table.positions), others).used):
             raise FormulaError("The formula has no variables.")
         term = btree(*variables, tree_controls=controls)
-        parts = parts._replace(summands=(replace(term, call=Call("btree", tuple(variables))),))
+        parts = parts._replace(
+            summands=(replace(term, call=Call("btree", tuple(variables))), *random)
+        )
         problem = additive_problem([parts], table, settings)
         structure = replace(problem.structure, recipe=Recipe(options={"tree_controls": controls}))
         return Model(*trained(replace(problem, structure=structure), settings))

@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import marginal_loss
 from gamboost.errors import some
 from gamboost.families.base import Family
 from gamboost.files import archive
@@ -71,6 +72,8 @@ def _reproduces(fit: Fit, problem: Problem) -> bool:
         return False
     end, risk = fit.path.end, fit.path.risk
     problem = problem.in_bag()
+    if fit.spreads:  # whose mode is found anew, and only so exactly
+        return abs(marginal_loss(problem, end).risk - risk[-1]) < 1e-2
     plain = problem.bind(plain=True).at(problem.predictors(end), end.nuisance)
     # The loop's own loss may add to that, where a scale has all but vanished.
     losses = [plain, problem.loss(end)] if len(plain.f) > 1 else [plain]

@@ -23,6 +23,7 @@ from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
 from gamboost.frame.columns import label
 from gamboost.frame.expression import title
+from gamboost.inference.new_levels import normal_nodes, unknown_effects
 from gamboost.linalg.minimise import minimise_scalar
 from gamboost.plotting.look import Labels, Look
 from gamboost.resampling.cvrisk import require_held_out_rows
@@ -48,10 +49,43 @@ class HeldOut(NamedTuple):
     def of(cls, problem: Problem, estimate: Estimate, rows: Array, fold: int = 0) -> "HeldOut":
         family = problem.family.with_nuisance(estimate.nuisance)
         layers = np.reshape(problem.predictors(estimate), (-1, len(problem.y)))[:, rows]
-        f = layers.T if len(layers) > 1 or family.per_class else layers[0]
-        losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(problem.y[rows], f)
-        predicted = np.asarray(family.response(f)) if has_response_scale(family) else f
-        return cls(rows, f, predicted, losses, np.full(len(rows), fold))
+        y, folds = problem.y[rows], np.full(len(rows), fold)
+        if (between := unknown_effects(problem, estimate, rows)) is not None:
+            return cls(rows, *_over_new_levels(family, y, layers, between), folds)
+        f = _as_table(family, layers)
+        losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(y, f)
+        return cls(rows, f, _predicted(family, f), losses, folds)
+
+
+def _as_table(family: Family, layers: Array) -> Array:
+    return layers.T if len(layers) > 1 or family.per_class else layers[0]
+
+
+def _predicted(family: Family, f: Array) -> Array:
+    return np.asarray(family.response(f)) if has_response_scale(family) else f
+
+
+def _over_new_levels(
+    family: Family, y: Array, layers: Array, between: Array
+) -> tuple[Array, Array, Array]:
+    """f, the predictions and the losses, averaged over the effects that a new level may have.
+
+    Those of a typical level would be too sure. A single f is the one that gives that prediction.
+    """
+    nodes, weights = normal_nodes(between)
+    predicted, logs = np.zeros(1), np.full(len(y), -np.inf)
+    for node, weight in zip(nodes, weights, strict=True):
+        f = _as_table(family, layers + node)
+        predicted = predicted + weight * _predicted(family, f)
+        logs = np.logaddexp(logs, np.log(weight) - family.loss(y, f))
+    if predicted.ndim > 1:
+        return _as_table(family, layers), predicted, -logs
+    low, high = layers[0] - np.abs(nodes[0][0]), layers[0] + np.abs(nodes[0][0])
+    for _ in range(40):
+        middle = (low + high) / 2
+        is_below = (_predicted(family, middle) < predicted) != family.response_falls
+        low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+    return high, predicted, -logs
 
 
 def out_of_fold(

@@ -14,7 +14,7 @@ from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Fixed, Identity, OnGrid
 from gamboost.learners.btree import Trees
 from gamboost.learners.learner import BaseFit, Learner, Position
-from gamboost.linalg.penalties import Penalty
+from gamboost.linalg.penalties import Penalty, full
 
 
 def with_last_class(structure: Structure) -> Structure:
@@ -22,6 +22,24 @@ def with_last_class(structure: Structure) -> Structure:
     terms = (_for_all(structure.terms[term], count) for term in range(len(structure.labels)))
     # All levels but the last count as classes with a predictor.
     return replace(structure, terms=AdditiveTerms(terms), levels=(*structure.levels, ""))
+
+
+def with_even_penalties(structure: Structure) -> Structure:
+    """Beside random effects, learners know how the classes depend on each other, and need no more.
+
+    Only their penalties must then be on each class's difference from the mean of all.
+    """
+    count = len(structure.classes)
+
+    def even(basis: Basis) -> Basis:
+        is_penalised = (basis.df or basis.lambda_) and basis.kind not in ("tree", "random")
+        if not is_penalised or (one := _one_copy(basis, count)) is None:
+            return basis
+        matrix = np.kron(np.eye(count) - 1 / (count + 1), full(one.penalty.matrix))
+        return replace(basis, penalty=Penalty(matrix, basis.penalty.nullity))
+
+    terms = (even(structure.terms[term]) for term in range(len(structure.labels)))
+    return replace(structure, terms=AdditiveTerms(terms))
 
 
 def _for_all(basis: Basis, count: int) -> Basis:

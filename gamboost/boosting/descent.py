@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,22 +9,24 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.cancellation import THREAD_GROUP, interruptible
+from gamboost.boosting.held_out import held_out_rows
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
+from gamboost.boosting.random_effects import started, with_random_effects
 from gamboost.boosting.strategy import Strategy, choose_strategy
 from gamboost.engine.drivers.compiled_steps import HeldOutRisk, StepBatch, compiled_steps
 from gamboost.engine.drivers.gram_steps import gram_steps
 from gamboost.engine.search.candidates import Candidates
 from gamboost.engine.search.gram_updates import GramUpdates
 from gamboost.engine.search.pruned import PrunedSearch
+from gamboost.families.loss import Loss
 from gamboost.families.rowwise import KernelLoss
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.linalg.threads import numerics
 
-_MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
 _FIRST_BATCH = 16  # steps, if the caller may stop early
 
 
@@ -75,7 +76,7 @@ def boost(
     path = Path(descent.start, descent.loss.risk, tuple(taken))
     is_learned = bool(problem.structure.shrinkage)
     strengths = descent.learners.strengths if is_learned else descent.first_strengths
-    fit = Fit(problem.structure, path, *strengths.T)
+    fit = with_random_effects(Fit(problem.structure, path, *strengths.T), problem)
     return Run(fit, np.array(risks if held_out else []), descent.strategy)
 
 
@@ -101,13 +102,17 @@ class Descent:
         self._count, self._may_stop = count, may_stop
         start = start or problem.start(plain)
         self.strategy = choose_strategy(self._problem, start.mstop, expected, plain)
-        self.loss = self._problem.placed(self.strategy.loss, start)
+        self.loss: Loss
+        if problem.structure.random_terms:
+            start, self.loss = started(self._problem, start, plain)
+        else:
+            self.loss = self._problem.placed(self.strategy.loss, start)
         if not np.isfinite(self.loss.risk):
             raise ValueError("The risk is not finite at the start. Check the response and offset.")
         self.start = replace(start, nuisance=self.loss.nuisance)
         self.learners = Learners(self._problem, self.start, self.strategy, self.loss)
         self.first_strengths = self.learners.strengths
-        self._held_out = held_out and _HeldOutRows(held_out.in_bag(), self.start, plain)
+        self._held_out = held_out and held_out_rows(held_out.in_bag(), self.start, plain)
         self._same_table = bool(held_out and held_out.designs is problem.designs)
         self.first_held_out_risk = self._held_out.first_risk if self._held_out else np.nan
 
@@ -158,26 +163,3 @@ class Descent:
     def _with_risks(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:
         rows = self._held_out
         return ((step, rows.risk_after(step) if rows else np.nan) for step in steps)
-
-
-class _HeldOutRows:
-    """Rows that take each step, and have no say in it."""
-
-    def __init__(self, rows: Problem, start: Estimate, plain: bool) -> None:
-        self.designs, self.loss = rows.designs, rows.bind(plain)
-        self._f = rows.predictors(start)
-        self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
-        # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
-        self.fixed_nuisance = None
-        if start.nuisance.size and not rows.family.is_likelihood:
-            self.fixed_nuisance = rows.placed(self.loss, replace(start, totals={})).nuisance
-        self.first_risk = self._risk(start.nuisance)
-
-    def risk_after(self, step: Step) -> float:
-        self._design(step.term).add(step.update, self._f[step.parameter])
-        return self._risk(step.nuisance)
-
-    def _risk(self, nuisance: Array) -> float:
-        fixed = self.fixed_nuisance
-        self.loss = self.loss.at(self._f, nuisance if fixed is None else fixed)
-        return self.loss.risk / self.loss.total_weight

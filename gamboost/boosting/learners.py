@@ -18,7 +18,7 @@ from gamboost.engine.solvers.banded import Banded
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
-from gamboost.fit.terms import ColumnDesigns
+from gamboost.fit.terms import ColumnDesigns, design_of
 from gamboost.learners.btree import TreeLearner
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, LevelMeans, Position
 from gamboost.shrinkage.learner import Shrunken
@@ -53,7 +53,8 @@ class Learners:
 
     def _build(self, at: Estimate, loss: Loss) -> None:
         problem, strategy = self._problem, self.strategy
-        structure, metrics = problem.structure, problem.metrics(at, strategy.loss)
+        structure = problem.structure
+        metrics = problem.metrics(at, loss if structure.random_terms else strategy.loss)
         is_asked_twice = structure.method == "noncyclic" and not strategy.is_plain
         self._each: list[Learner] = []
         self._shrunken: list[tuple[list[int], Shrunken]] = []
@@ -101,11 +102,19 @@ class Learners:
         balance, selectable = problem.structure.balance, problem.selectable
         if isinstance(problem.designs, ColumnDesigns) and search == "pruned":
             factors = selectable * (1.0 if balance is None else balance)
-            columns = BareColumns(problem.designs, terms, weights, factors)
+            columns = BareColumns(
+                problem.designs,
+                terms,
+                weights,
+                factors,
+                *metric.column_squares(problem.designs, terms),
+            )
             return PrunedSearch(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
         banded = self._banded(terms, weights)
-        each = [banded.get(term) or self._of_term(term, terms, metric, at) for term in terms]
-        strengths = np.array([learner.strength for learner in each])
+        own = [term for term in terms if term in self.strategy.solvers]
+        each = [banded.get(term) or self._of_term(term, terms, metric, at) for term in own]
+        strengths = np.zeros((len(terms), 2))
+        strengths[np.subtract(own, terms.start)] = [learner.strength for learner in each]
         each = [learner for learner in each if selectable[learner.term]]
         if search == "exhaustive":
             return Best([x for x in each if not isinstance(x, Banded)]), strengths
@@ -120,7 +129,7 @@ class Learners:
 
     def _banded(self, terms: range, weights: Array) -> dict[int, Banded]:
         """These are set up together."""
-        if not any(self.strategy.solvers[term] == "banded" for term in terms):
+        if not any(self.strategy.solvers.get(term) == "banded" for term in terms):
             return {}
         problem, total = self._problem.for_learners, float(weights.sum())
         guesses = {term: rate * total for term, rate in self._rates.items()}
@@ -138,14 +147,15 @@ class Learners:
         weights = metric.weights
         if solver == "tree":
             return problem.learner(term, weights)
-        design = None
-        if not isinstance(problem.designs, ColumnDesigns):
+        if isinstance(problem.designs, ColumnDesigns):
+            design = design_of(problem.designs, term)
+        else:
             design = problem.prepared(among).design(term, problem.designs.rows)
         if solver == "wide ridge" and (ridge := problem.wide_ridge(term, weights, design)):
             return ridge
-        if design and solver == "level means":
+        if solver == "level means":
             return LevelMeans.of(term, design, weights, problem.balance(term))
-        return problem.dense(term, weights, at.totals.get(term), design)
+        return problem.dense(term, weights, at.totals.get(term), metric.measuring(design))
 
 
 @dataclass(eq=False)

@@ -26,15 +26,17 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
     nus = [predictor.nu for predictor in problem.structure.predictors]
     may_leap = list(map(problem.may_leap, range(len(nus))))
     steps: list[Step] = []
-    renewed = start.mstop
-    checks = 0 if is_squared_error(problem.family) else _MOST_CHECKS
+    renewed, renewal = start.mstop, 0.0  # when, and what it has gained since the last step
+    checks = _MOST_CHECKS * (problem.is_fisher or not is_squared_error(problem.family))
 
     def best_fit(m: int) -> tuple[int, BaseFit]:
         k = next_predictor(m, loss)
         return k, learners[k].best_fit(loss.ngradient(k))
 
     def renew(m: int) -> None:
-        nonlocal renewed
+        nonlocal renewed, loss, renewal
+        before, loss = loss.risk, loss.renewed()
+        renewal += before - loss.risk
         learners.renew(start.after(steps).as_renewed(), loss)
         renewed = m
 
@@ -48,15 +50,20 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
                 renew(m)
                 k, fit = best_fit(m)
             if not fit.gain:
-                yield from repeat(
-                    Step(k, fit.term, fit.update, 0.0, loss.risk, loss.nuisance, True)
-                )
+                yield from repeat(_step(k, fit, 0.0, loss))
         loss, length = stepped(loss, k, fit, nus[k], may_leap[k])
         loss = loss.with_best_nuisance()  # only now, since a new value could hide a rise
         learners[k].taken(fit, length, loss)
-        update = length * fit.update
-        steps.append(Step(k, fit.term, update, length, loss.risk, loss.nuisance, fit.converged))
+        steps.append(_step(k, fit, length, loss, renewal))
+        renewal = 0.0
         yield steps[-1]
+
+
+def _step(k: int, fit: BaseFit, length: float, there: Loss, renewal: float = 0.0) -> Step:
+    return Step(
+        k, fit.term, length * fit.update, length, there.risk, there.nuisance, fit.converged,
+        there.variances, renewal,
+    )  # fmt: skip
 
 
 def stepped(loss: Loss, k: int, fit: BaseFit, nu: float, may_leap: bool) -> tuple[Loss, float]:

@@ -9,19 +9,27 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.boosting.all_classes import with_last_class
-from gamboost.engine.search.candidates import Prepared
+from gamboost.boosting.all_classes import with_even_penalties, with_last_class
+from gamboost.engine.search.candidates import Prepared, centred_squares
 from gamboost.engine.solvers.wide_ridge import WideRidge
 from gamboost.families.base import Family, is_squared_error
 from gamboost.families.loss import Loss
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate, last_renewal
-from gamboost.fit.terms import AdditiveTerms, BasisDesigns, Designs, add_effects, design_of
+from gamboost.fit.terms import (
+    AdditiveTerms,
+    BasisDesigns,
+    ColumnDesigns,
+    Designs,
+    add_effects,
+    design_of,
+)
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import rescaled
 from gamboost.learners.btree import TreeLearner, Trees
 from gamboost.learners.learner import LeastSquares, LevelMeans, Update
 from gamboost.linalg.design import Design
+from gamboost.mixed.loss import MixedLoss, Profile, ProfiledDesign
 from gamboost.trees.features import Features
 
 _LEAST_INFORMATION = 1e-12  # relative to the mean. It keeps u/h finite.
@@ -36,6 +44,7 @@ class Metric(NamedTuple):
 
     weights: Array
     to_working: Array | None = None  # what the gradient is multiplied by
+    profile: Profile | None = None  # beside random effects, whose share is taken from H
 
     @classmethod
     def of(cls, weights: Array, information: Array, gradient_per_score: float) -> "Metric":
@@ -44,6 +53,21 @@ class Metric(NamedTuple):
             raise ValueError("The information is not finite. Check the response and offset.")
         h = np.where(weights > 0, np.maximum(h, _LEAST_INFORMATION * mean or 1e-100), mean or 1)
         return cls(weights * h, 1 / (gradient_per_score * h))
+
+    def measuring(self, design: Design) -> Design:
+        """The design, with its Gram matrix in this metric."""
+        if self.profile is None:
+            return design
+        return ProfiledDesign(design.storage, design.transform, profile=self.profile)
+
+    def column_squares(self, designs: ColumnDesigns, terms: range) -> tuple[Array, Array]:
+        """For each of glmboost's columns: X'HX, and the same in this metric."""
+        span = slice(terms.start, terms.stop)
+        columns, means = designs.matrix(span), designs.means[span]
+        squares = centred_squares(columns, means, self.weights)
+        if self.profile is None:
+            return squares, squares
+        return squares, np.maximum(squares - self.profile.taken(columns, means), 1e-12 * squares)
 
     def working(self, u: Array) -> Array:
         """The working response that the learners fit."""
@@ -71,7 +95,8 @@ class Problem:
     @property
     def is_fisher(self) -> bool:
         """Are the rows weighed by their information? Under squared error it is constant."""
-        return self.structure.descent == "fisher" and not is_squared_error(self.family)
+        is_constant = is_squared_error(self.family) and not self.structure.random_terms
+        return self.structure.descent == "fisher" and not is_constant
 
     @cached_property
     def shares(self) -> Array | None:
@@ -96,24 +121,30 @@ class Problem:
     @property
     def selectable(self) -> Array:
         """A mask of the terms that may be selected."""
-        varying = self.structure.terms.kinds != "inert"
+        kinds = self.structure.terms.kinds
+        varying = (kinds != "inert") & (kinds != "random")
         return varying if self.barred is None else varying & ~self.barred
 
     @property
     def is_symmetric(self) -> bool:
         """Does the last class have a predictor while the learners fit?"""
+        return self._treats_classes_alike and not self.structure.random_terms
+
+    @property
+    def _treats_classes_alike(self) -> bool:
         return self.family.per_class and self.structure.conventions.symmetric_classes
 
     @property
     def for_learners(self) -> "Problem":
         """The problem whose terms suit the `metrics`."""
-        return self._with_last_class if self.is_symmetric else self
+        return self._with_last_class if self._treats_classes_alike else self
 
     @cached_property
     def _with_last_class(self) -> "Problem":
         def make() -> tuple[Structure, BasisDesigns]:
             assert isinstance(self.designs, BasisDesigns)
-            structure = with_last_class(self.structure)
+            change = with_last_class if self.is_symmetric else with_even_penalties
+            structure = change(self.structure)
             assert isinstance(structure.terms, AdditiveTerms)
             return structure, structure.terms.on(self.designs.frame).kept()
 
@@ -168,8 +199,14 @@ class Problem:
         return self.placed(self.bind(plain), estimate)
 
     def metrics(self, estimate: Estimate, loss: Loss | None = None) -> list[Metric]:
-        """Each parameter's, for the step that follows `estimate`. `loss` is one from `bind`."""
+        """Each parameter's, for the step that follows `estimate`. `loss` is one from `bind`.
+
+        Or it is a `MixedLoss` that stands there.
+        """
         weights = self.for_learners.tiled(self.weights)
+        if isinstance(loss, MixedLoss):
+            each = enumerate(Metric.of(weights, h, 1.0) for h in loss.step_information())
+            return [x._replace(profile=loss.profile(k)) for k, x in each]
         if not self.is_fisher and self.shares is not None:
             return [Metric.of(weights, self.shares, 1.0)]
         if not self.is_fisher:
@@ -214,10 +251,11 @@ class Problem:
         return WideRidge.of(term, basis, design, weights, trace, self.balance(term))
 
     def prepared(self, terms: range) -> Prepared:
-        """The designs of those terms that are no trees, in the forms that searches need."""
+        """The designs of those terms that compete and are no trees, as searches need them."""
 
         def make() -> Prepared:
-            linear = [term for term in terms if self.structure.terms.kinds[term] != "tree"]
+            kinds = self.structure.terms.kinds
+            linear = [term for term in terms if kinds[term] not in ("tree", "random")]
             return Prepared(self.structure, linear, self.designs)
 
         return self._once((self.structure.terms, terms), make)

@@ -4,7 +4,6 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Metric, Problem
-from gamboost.engine.search.candidates import centred_squares
 from gamboost.families.base import known_dispersion
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
@@ -45,26 +44,29 @@ def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> C
     structure, designs, weights = problem.structure, problem.designs, metric.weights
     span = structure.predictors[k].terms
     if isinstance(designs, ColumnDesigns):
-        own = slice(span.start, span.stop)
-        squares = centred_squares(designs.matrix(own), designs.means[own], weights)
-        return Columns(designs, span, squares, structure.terms.kinds)
-    prepared = problem.prepared(span)
-    ones = np.eye(structure.outputs).repeat(len(problem.y), axis=1) * weights
-    each = {
-        term: Directions.of(
-            prepared.bases[term], prepared.design(term, designs.rows), weights, ones
+        return Columns(
+            designs, span, metric.column_squares(designs, span)[1], structure.terms.kinds
         )
-        for term in terms
-    }
+    prepared = problem.prepared(span)
+    ones = np.eye(structure.outputs).repeat(len(problem.y), axis=1)
+    weighted = np.array(list(map(metric.profile.times, ones))) if metric.profile else ones * weights
+    each = {}
+    for term in terms:
+        design = metric.measuring(prepared.design(term, designs.rows))
+        each[term] = Directions.of(
+            prepared.bases[term], design, weights, weighted, float(np.vdot(ones, weighted))
+        )
     return Decomposed(each)
 
 
 def _noise(problem: Problem, k: int, metric: Metric, loss: Loss) -> Noise:
     """The scores vary as the rows' gradients do, but never less than the likelihood says."""
     family, weights = problem.family, problem.for_learners.tiled(problem.weights)
-    is_exact = problem.structure.descent == "fisher" and family.stabilization == "none"
+    is_exact = problem.structure.descent == "fisher" and (
+        family.stabilization == "none" or bool(metric.profile)
+    )
     curvature = 1.0 if is_exact else _curvature(loss, k, metric)
-    least = (known_dispersion(family) or 0.0) * is_exact
+    least = (1.0 if metric.profile else known_dispersion(family) or 0.0) * is_exact
     squares = metric.weights**2 / np.where(weights > 0, weights, 1) / metric.weights.sum()
     rows, factor = float(problem.sizes.sum()), problem.structure.shrinkage / curvature**2
 

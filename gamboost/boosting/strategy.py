@@ -19,6 +19,7 @@ from gamboost.learners.basis.basis import FEW_LEVELS
 from gamboost.shrinkage.directions import can_shrink
 
 _LONG_STEPS = 50_000  # rows from which even the loop spends little of its time in Python
+_MOST_DENSE = 1000  # columns
 
 Solver: TypeAlias = Literal["dense", "banded", "level means", "wide ridge", "tree", "shrunken"]
 Search: TypeAlias = Literal["exhaustive", "pruned", "gram updates", "shrunken"]
@@ -55,6 +56,8 @@ def choose_strategy(
     structure, loss = problem.structure, loss or problem.bind(plain)
     if structure.shrinkage:
         return _with_shrinkage(problem, loss, plain, m + expected)
+    if structure.random_terms:
+        return _beside_random_effects(problem, loss, plain, m + expected)
     if plain:
         kinds = enumerate(structure.terms.kinds)
         dense: dict[int, Solver] = {t: "tree" if kind == "tree" else "dense" for t, kind in kinds}
@@ -73,7 +76,9 @@ def shrunken_terms(problem: Problem) -> Array:
     """A mask of the terms that a tuned model shrinks. Any others compete as they always do."""
     terms, family = problem.for_learners.structure.terms, problem.family
     # A loss on ranks has no scale, and so no standard errors.
-    varying = (terms.kinds != "inert") & (has_information(family) or not family.on_pairs)
+    varying = ~np.isin(terms.kinds, ["inert", "random"]) & (
+        has_information(family) or not family.on_pairs
+    )
     return varying & [*map(can_shrink, terms)] if isinstance(terms, AdditiveTerms) else varying
 
 
@@ -81,12 +86,34 @@ def _with_shrinkage(problem: Problem, loss: Loss, plain: bool, end: int) -> Stra
     wider, is_shrunken = problem.for_learners, shrunken_terms(problem)
     solvers: dict[int, Solver] = dict.fromkeys(np.flatnonzero(is_shrunken).tolist(), "shrunken")
     for term in np.flatnonzero(problem.selectable & ~is_shrunken).tolist():
-        terms = wider.structure.predictors[wider.structure.parameter_of(term)].terms
-        solvers[term] = _solver(wider, wider.prepared(terms), term)
+        solvers[term] = _solver_alone(wider, term)
     search: Search = "shrunken"
     return Strategy(
         loss, solvers, (search,) * len(problem.structure.predictors), "loop", plain, end
     )
+
+
+def _beside_random_effects(problem: Problem, loss: Loss, plain: bool, end: int) -> Strategy:
+    """Only the dense solver knows their metric. In the rows' own, a step is safe but short."""
+    solvers: dict[int, Solver] = {}
+    search: Search = "exhaustive"
+    if isinstance(problem.designs, ColumnDesigns) and not plain:
+        search = "pruned"
+    else:
+        for term in np.flatnonzero(problem.structure.terms.kinds != "random").tolist():
+            solvers[term] = _solver_alone(problem.for_learners, term)
+    return Strategy(
+        loss, solvers, (search,) * len(problem.structure.predictors), "loop", plain, end
+    )
+
+
+def _solver_alone(problem: Problem, term: int) -> Solver:
+    """For a term that no search takes on."""
+    structure = problem.structure
+    if (basis := structure.terms[term]).kind != "tree" and basis.width <= _MOST_DENSE:
+        return "dense"
+    terms = structure.predictors[structure.parameter_of(term)].terms
+    return _solver(problem, problem.prepared(terms), term)
 
 
 def _search(problem: Problem, terms: range, steps: int, solvers: dict[int, Solver]) -> Search:

@@ -87,9 +87,9 @@ class AverageEffects:
         if self.may_apply(structure):
             averaged[~missing] = self._unreadable(basis, frame_without(frame, missing))
         mean = self._mean(structure, term) if np.count_nonzero(averaged) else None
-        return TermOnRows(
-            basis, frame, missing, averaged, mean, structure.on_grid, structure.outputs
-        )
+        # Many levels are matched once, and not for each block of rows.
+        is_whole = structure.on_grid or bool(basis.random_groups)
+        return TermOnRows(basis, frame, missing, averaged, mean, is_whole, structure.outputs)
 
     def design(self, structure: Structure, term: int, frame: Frame) -> OnRows:
         """A design for use at every step. It is the term's own unless some row is averaged."""
@@ -98,6 +98,8 @@ class AverageEffects:
 
     def _unreadable(self, basis: Basis, frame: Frame) -> Array:
         """A mask of the rows that get the average effect."""
+        if basis.kind == "random":  # whose average is 0 by definition
+            return np.zeros(len(frame), bool)
         groups = [(x,) for x in basis.variables] if basis.kind == "tree" else [basis.variables]
         rows = frame.missing_rows(
             x for group in groups if not frame.scope.had_missing(group) for x in group

@@ -14,6 +14,7 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import title
 from gamboost.learners.basis.missing_values import MISSING
+from gamboost.learners.brandom import RandomEffect
 from gamboost.learners.term import LEARNERS
 
 Which: TypeAlias = int | str | Iterable[int | str]
@@ -112,9 +113,12 @@ def _terms(structure: Structure, one: object) -> list[int]:
     aliases = [_aliases(structure, term) for term in range(count)]
     if found := [term for term in range(count) if aliases[term].intersection(spellings)]:
         return found
+    if found := [term for term in structure.random_terms if text in structure.columns([term])]:
+        return found
     if (learner := text.removesuffix("(")) in LEARNERS:
+        pattern = rf"\b{learner}\(" + r"|(^|: )\(.* \| " * (learner == "brandom")
         labels = enumerate(structure.labels)
-        if found := [term for term, label in labels if re.search(rf"\b{learner}\(", label)]:
+        if found := [term for term, label in labels if re.search(pattern, label)]:
             return found
     hint = suggestion(text, sorted(set(structure.labels).union(*aliases)))
     raise ValueError(f"which={one!r} is no term or variable of the model.{hint}")
@@ -123,5 +127,10 @@ def _terms(structure: Structure, one: object) -> list[int]:
 def _aliases(structure: Structure, term: int) -> set[str]:
     """The names that pick a term, perhaps with others: its label, variables and group."""
     label = structure.terms.labels[term]  # without its parameter
+    is_on_levels = structure.terms.kinds[term] in ("random", "levels")
+    if is_on_levels and isinstance(basis := structure.terms[term], RandomEffect):
+        # The name of a slope means its fixed effect, if there is one.
+        group = structure.scope.column_names(basis.random_groups)
+        return {label, label[1:-1], basis.factor, *group[: len(group) == 1]}
     variables = map(title, structure.terms.variables[term])
     return {label, structure.terms.groups.get(term, label), *structure.columns([term]), *variables}

@@ -529,6 +529,11 @@ def has_likelihood(family: Family) -> bool:
     return family.is_likelihood and not is_replaced
 
 
+def allows_random_effects(family: Family) -> bool:
+    """Their variances need a likelihood, which squared error is, up to its own variance."""
+    return has_likelihood(family) or (family.is_gaussian and not has_own_loss(family))
+
+
 def has_distribution(family: Family) -> bool:
     is_inherited = type(family).distribution is not Family.distribution
     return user_wrote(family, "distribution") or (is_inherited and not has_own_loss(family))

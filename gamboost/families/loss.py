@@ -28,6 +28,7 @@ class Loss:
     f: tuple[Array, ...]
     nuisance: Array
     risk: float
+    variances: Array = np.zeros(0)  # of any random effects
 
     def __init__(self, family: Any, y: Array, w: Array) -> None:
         self.family, self.y, self.w = family, y, w
@@ -124,6 +125,10 @@ class Loss:
             return self
         found = self.newton_nuisance()
         return self.with_nuisance(self.family.best_nuisance(self) if found is None else found)
+
+    def renewed(self) -> "Loss":
+        """With whatever it estimates only where Fisher's weights are renewed."""
+        return self
 
     def newton_nuisance(self) -> Array | None:
         """The best values after a few of Newton's steps. None leaves them to a full search."""

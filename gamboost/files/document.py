@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from gamboost.files.values import (
     needs_code,
     with_attributes,
 )
-from gamboost.fit.fit import Choice, Fit, Predictor, Recipe, Roles, Structure
+from gamboost.fit.fit import Choice, Fit, Predictor, Recipe, Roles, Spread, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
 from gamboost.frame.frame import Scope
@@ -45,8 +46,7 @@ def _terms_of(structure: Structure) -> Tree:
         ),
         "columns": structure.linear and _picked(structure.linear, *_OF_COLUMNS),
         "balance": structure.balance,
-        "shrinkage": structure.shrinkage,
-    }
+    } | ({"shrinkage": structure.shrinkage} if structure.shrinkage else {})
 
 
 def described(fit: Fit, summary: TrainingSummary) -> Tree:
@@ -70,6 +70,7 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
         "choices": tuple(_picked(choice, "kind", "mstops", "options") for choice in fit.choices),
         "candidates": fit.candidates and _terms_of(fit.candidates),
         "start": _picked(start, "offsets", "class_offsets", "exposures"),
+        **({"random": _random_effects(fit)} if fit.spreads else {}),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array(list(map(len, updates)), np.int64),
             "updates": Joined(updates),
@@ -82,6 +83,17 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
             "means", "typicals",
         ),
     }  # fmt: skip
+
+
+def _random_effects(fit: Fit) -> Tree:
+    return {
+        "variances": fit.path.end.variances,
+        "renewals": np.array([step.renewal for step in fit.path.steps]),
+        "terms": tuple(
+            {"term": term, "effects": fit.totals[term], **spread._asdict()}
+            for term, spread in fit.spreads.items()
+        ),
+    }
 
 
 def _terms(entry: Tree) -> Tree:
@@ -107,10 +119,22 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary
         family=_rebuilt_family(document["family"], family).with_conventions(conventions),
         trace=smoothing["trace"], recipe=Recipe(**document["recipe"]), conventions=conventions,
     )  # fmt: skip
-    path = _path(document["path"], structure, document["start"])
+    start: Tree = document["start"] | {"totals": {}}
+    spreads = {}
+    if random := document.get("random"):
+        start["variances"] = random["variances"]
+        for own in random["terms"]:
+            start["totals"][own["term"]] = _update(structure.terms[own["term"]], own["effects"])
+            spreads[own["term"]] = Spread(own["covariance"], own["errors"])
+    if list(spreads) != structure.random_terms:
+        raise ValueError("The random effects do not match the terms.")
+    path = _path(document["path"], structure, start)
+    if random:
+        pairs = zip(path.steps, random["renewals"].tolist(), strict=True)
+        path = replace(path, steps=tuple(step._replace(renewal=x) for step, x in pairs))
     choices = tuple(Choice(**choice) for choice in document["choices"])
     candidates = document["candidates"] and replace(structure, **_terms(document["candidates"]))
-    fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"], choices, candidates)
+    fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"], choices, candidates, spreads)
     return fit, TrainingSummary(None, **document["support"])
 
 
@@ -125,8 +149,8 @@ def _path(arrays: Tree, structure: Structure, start: Tree) -> Path:
     first, *risks = arrays["risk"].tolist()
     lengths, converged = arrays["lengths"].tolist(), arrays["converged"].tolist()
     fields = map(structure.parameter_of, terms), terms, updates, lengths, risks, later, converged
-    steps = tuple(map(Step._make, zip(*fields, strict=True)))
-    estimate = Estimate(totals={}, nuisance=nuisance, earlier_nuisance=earlier, **start)
+    steps = tuple(starmap(Step, zip(*fields, strict=True)))
+    estimate = Estimate(nuisance=nuisance, earlier_nuisance=earlier, **start)
     return Path(estimate, first, steps)
 
 

@@ -20,7 +20,9 @@ from gamboost.learners.basis.linear_columns import (
     Crossed,
     MissingIndicator,
     Slopes,
+    WholeTerm,
 )
+from gamboost.learners.brandom import RandomEffect
 from gamboost.learners.btree import Trees
 from gamboost.learners.own import COLUMNS, Columns
 from gamboost.linalg.constraints import Constraint
@@ -35,6 +37,7 @@ CONCEPTS: dict[str, type] = {
     "basis": Basis, "penalty": Penalty, "constraint": Constraint, "knots": Spline, "clock": Clock,
     "factor": Factor, "interaction": Crossed, "slopes": Slopes, "coded variable": Coded,
     "trees": Trees, "matrix": Matrix, "completed": Completed, "gaps": MissingIndicator,
+    "random effect": RandomEffect, "whole term": WholeTerm,
 }  # fmt: skip
 
 

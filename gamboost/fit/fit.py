@@ -150,6 +150,17 @@ class Structure:
         """Each term's position, by its label."""
         return {label: term for term, label in enumerate(self.labels)}
 
+    @cached_property
+    def random_terms(self) -> list[int]:
+        """Those whose variances are estimated."""
+        return np.flatnonzero(self.terms.kinds == "random").tolist()
+
+    def in_layers(self, term: int, values: Array) -> Array:
+        """What multiplies a random term's effects, as predictors or classes × rows × effects."""
+        if self.classes:  # each has effects of its own
+            return np.kron(np.eye(self.outputs)[:, None], values)
+        return np.eye(len(self.predictors))[self.parameter_of(term), :, None, None] * values
+
     def without_trees(self, terms: Iterable[int]) -> list[int]:
         return [term for term in terms if self.terms.kinds[term] != "tree"]
 
@@ -231,6 +242,13 @@ def up_to_deselection(choices: Choices) -> Choices:
     return choices[: max(ends, default=0)]
 
 
+class Spread(NamedTuple):
+    """How a random term's effects vary."""
+
+    covariance: Array  # of one level's
+    errors: Array  # each coefficient's standard deviation, given the data
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A structure with the path that boosting took."""
@@ -241,13 +259,17 @@ class Fit:
     dfs: Array  # as attained
     choices: Choices = ()
     candidates: Structure | None = None  # with the terms that it had before it was deselected
+    spreads: Mapping[int, Spread] = field(default_factory=dict)  # by random term
 
     @cached_property
     def _parts(self) -> list["Fit"]:
         return [
-            Fit(self.structure.of(k), self.path.of(k, terms), self.lambdas[terms], self.dfs[terms])
+            Fit(
+                self.structure.of(k), self.path.of(k, terms), self.lambdas[terms], self.dfs[terms],
+                spreads={t - terms.start: x for t, x in self.spreads.items() if t in terms},
+            )
             for k, (terms, _, _) in enumerate(self.structure.predictors)
-        ]
+        ]  # fmt: skip
 
     @property
     def each(self) -> list["Fit"]:
@@ -289,6 +311,17 @@ class Fit:
 
     def with_steps(self, steps: tuple[Step, ...]) -> "Fit":
         return replace(self, path=replace(self.path, steps=steps))
+
+    def without_random_effects(self) -> "Fit":
+        """This fit for a typical level of each random term, whose effects are 0."""
+        path, terms = self.path, self.structure.terms
+        ridges = {term for term in self.totals if terms[term].random_groups}
+        steps = tuple(step for step in path.steps if step.term not in ridges)
+        if steps and steps[-1] is not path.steps[-1]:
+            steps = (*steps[:-1], steps[-1]._replace(nuisance=path.end.nuisance))
+        start = replace(path.start, totals={})
+        start = start if steps else replace(start, nuisance=path.end.nuisance)
+        return replace(self, path=Path(start, path.first_risk, steps))
 
     def without_rows(self) -> "Fit":
         """This fit without the folds in its choices, as a file holds it."""

@@ -1,7 +1,7 @@
 """What boosting leaves behind: one step per iteration, and nothing per row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.learners.learner import Update
+
+_NONE = np.zeros(0)
 
 
 def last_renewal(m: int) -> int:
@@ -29,6 +31,8 @@ class Step(NamedTuple):
     risk: float  # after the step, as is the nuisance
     nuisance: Array
     converged: bool
+    variances: Array = _NONE  # of any random effects, as they were last renewed
+    renewal: float = 0.0  # the part of the fall in risk that new variances brought
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +48,17 @@ class Estimate:
     _renewed: "Estimate | None" = None
     class_offsets: tuple[float, ...] = ()  # where each class but the last has a predictor
     exposures: tuple[float, ...] = ()  # each parameter's factor on the rows' offset, if any
+    variances: Array = field(default_factory=_NONE.copy)  # see `mixed.variances.Variances`
 
     @property
     def renewed(self) -> "Estimate":
         """The estimate at which Fisher's weights were last renewed."""
         return self._renewed or self
+
+    @property
+    def dispersion(self) -> float:
+        """Beside random effects, a Gaussian model's residual variance."""
+        return float(self.variances[0])
 
     def as_renewed(self) -> "Estimate":
         """This estimate, with Fisher's weights renewed at it."""
@@ -61,6 +71,7 @@ class Estimate:
         return Estimate(
             self.offsets[own], totals, self.nuisance, self.earlier_nuisance,
             class_offsets=self.class_offsets, exposures=self.exposures[own],
+            variances=self.variances,
         )  # fmt: skip
 
     def after(self, steps: Sequence[Step]) -> "Estimate":
@@ -77,9 +88,11 @@ class Estimate:
             total = totals.get(step.term)
             totals[step.term] = step.update if total is None else total + step.update
             earlier, nuisance = nuisance, step.nuisance
+        variances = steps[-1].variances if steps and steps[-1].variances.size else self.variances
         return replace(
             self, totals=dict(sorted(totals.items())), nuisance=nuisance, earlier_nuisance=earlier,
             mstop=self.mstop + len(steps), last=steps[-1] if steps else self.last, _renewed=renewed,
+            variances=variances,
         )  # fmt: skip
 
     @property
@@ -105,9 +118,9 @@ class Path:
     def of(self, parameter: int, terms: range) -> "Path":
         """One predictor's steps. The risk falls only by what they brought."""
         own = np.flatnonzero(self.turns == parameter)
-        risks = self.first_risk + np.diff(self.risk)[own].cumsum()
+        risks = self.first_risk - self.falls[own].cumsum()
         steps = (
-            step._replace(parameter=0, term=step.term - terms.start, risk=risk)
+            step._replace(parameter=0, term=step.term - terms.start, risk=risk, renewal=0.0)
             for step, risk in zip((self.steps[m] for m in own), risks.tolist(), strict=True)
         )
         return Path(self.start.of(parameter, terms), self.first_risk, tuple(steps))
@@ -140,6 +153,17 @@ class Path:
     def risk(self) -> Array:
         """The risk at the start and after each step."""
         return np.array([self.first_risk, *(step.risk for step in self.steps)])
+
+    @cached_property
+    def falls(self) -> Array:
+        """The fall in risk that each step brought. Steps share that of the renewal after them."""
+        renewals = np.array([step.renewal for step in self.steps])
+        falls, start = -np.diff(self.risk) - renewals, 0
+        for end in (np.flatnonzero(renewals) + 1).tolist():
+            own = falls[start:end].clip(0) + 1e-300
+            falls[start:end] += renewals[end - 1] * (own / own.sum())
+            start = end
+        return falls
 
     def updates(self, term: int) -> tuple[Array, list[Update]]:
         """The 0-based iterations that chose a term, and what each added."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
@@ -16,7 +16,7 @@ from gamboost.frame.frame import Frame
 from gamboost.jit.simd import aligned
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Centred
-from gamboost.learners.basis.linear_columns import Block, transposed_design
+from gamboost.learners.basis.linear_columns import Block, WholeTerm, transposed_design
 from gamboost.learners.learner import OnRows, Update
 from gamboost.learners.operators import for_each_class
 from gamboost.linalg.design import Design
@@ -66,8 +66,13 @@ class ColumnDesigns:
     transposed: DenseOrSparse
     means: Array
     rows: Array | None = None
+    frame: Frame | None = None  # for the `random` terms, which are no single columns
+    random: Mapping[int, Basis] = field(default_factory=dict)
 
     def __getitem__(self, term: int) -> OnRows:
+        if term in self.random and self.frame is not None:
+            whole = self.random[term].design(self.frame)
+            return whole if self.rows is None else whole.take(self.rows)
         every = self.transposed
         column = every[term] if isinstance(every, np.ndarray) else every[[term]].toarray()[0]
         column = column if self.rows is None else column[self.rows]
@@ -143,15 +148,24 @@ class LinearTerms:
     def __getitem__(self, term: int) -> Basis:
         position = bisect_right(self._starts, term) - 1
         label = self.labels[term]
-        column = self.blocks[position].column(term - self._starts[position])
-        encoder = Centred((column,), self.means[term : term + 1])
-        basis = Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
+        if isinstance(block := self.blocks[position], WholeTerm):
+            basis = block.basis
+        else:
+            column = block.column(term - self._starts[position])
+            encoder = Centred((column,), self.means[term : term + 1])
+            basis = Basis(encoder, (label,), Penalty.ridge(1), str(self.kinds[term]), label=label)
         return for_each_class(basis, list(self.classes)) if self.classes else basis
 
     @cached_property
     def _starts(self) -> list[int]:
         """The position of each block's first column, and then the number of all columns."""
         return [0, *accumulate(block.width for block in self.blocks)]
+
+    @cached_property
+    def wholes(self) -> list[int]:
+        """The positions of the terms that are no single columns."""
+        pairs = zip(self.blocks, self._starts, strict=False)
+        return [start for block, start in pairs if isinstance(block, WholeTerm)]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -190,12 +204,13 @@ class LinearTerms:
         return LinearTerms(self.blocks + other.blocks, means, inert, intercepts)
 
     def on(self, frame: Frame, transposed: DenseOrSparse | None = None) -> Designs:
-        if self.classes:
+        if self.classes or (self.kinds[self.wholes] != "random").any():
             return AdditiveTerms(self[term] for term in range(len(self))).on(frame)
         transposed = transposed_design(self.blocks, frame) if transposed is None else transposed
+        means, random = self.means, {term: self[term] for term in self.wholes}
         if isinstance(transposed, np.ndarray):  # subtracting first keeps the precision
-            return ColumnDesigns(transposed - self.means[:, None], np.zeros(len(self)))
-        return ColumnDesigns(transposed, self.means)
+            transposed, means = transposed - means[:, None], np.zeros(len(self))
+        return ColumnDesigns(transposed, means, None, frame if random else None, random)
 
 
 Terms: TypeAlias = AdditiveTerms | LinearTerms

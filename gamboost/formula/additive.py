@@ -5,12 +5,14 @@ It is read twice. `plan` needs only the table's names, and says which columns to
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from gamboost.errors import FormulaError, is_built_in, suggestion, warn
 from gamboost.formula.formula import DOT, Sides, reveals
+from gamboost.formula.random import is_random, random_term
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, negation, title
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
@@ -67,6 +69,7 @@ def plan(
             hint = " Each term has its own intercept: see bols(x, intercept = FALSE)."
             raise FormulaError(message + hint * isinstance(removal, Literal), removal.place)
     kept = [s for s in summands if isinstance(s, Term) or (not negation(s) and s not in removed)]
+    kept = [random_term(piece) if is_random(piece) else piece for piece in kept]
     pieces = [piece if isinstance(piece, Term) else unquoted(piece) for piece in kept]
     variables: list[Expression] = []
     options: list[Expression] = []
@@ -78,7 +81,10 @@ def plan(
         for expression, is_variable in roles:
             (variables if is_variable else options).append(expression)
     if DOT in pieces:
-        used = taken | {name.name for x in (*variables, *removed) for name in names(x)}
+        random = (x for x in pieces if isinstance(x, Term) and is_random(x.call))
+        # A random slope varies around a fixed one, which `.` must still give.
+        fixed = Counter(variables) - Counter(x for term in random for x in term.variables[1:])
+        used = taken | {name.name for x in (*fixed, *removed) for name in names(x)}
         others = [Name(name) for name in columns if name not in used]
         at = pieces.index(DOT)
         pieces[at:] = [*others, *(piece for piece in pieces[at:] if piece != DOT)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gamboost.errors import FormulaError, warn
 from gamboost.formula.parser import parse
+from gamboost.formula.random import expanded, is_random
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation, nodes, title
 from gamboost.learners.term import Term
 
@@ -50,6 +51,15 @@ class Sides(NamedTuple):
     offsets: tuple[Expression, ...]
     strata: Expression | None = None
 
+    def apart(self) -> tuple["Sides", list[Call]]:
+        """The sides without random effects, and those that no `-` removes."""
+        removed = [negation(x) for x in self.summands if not isinstance(x, Term)]
+        random = [x for x in self.summands if is_random(x) and x not in removed]
+        others = (
+            x for x in self.summands if isinstance(x, Term) or not is_random(negation(x) or x)
+        )
+        return self._replace(summands=tuple(others)), list(dict.fromkeys(random))
+
 
 def sides(formula: str | Formula, columns: Container[str]) -> Sides:
     def name_or_tree(text: str) -> Expression:
@@ -67,10 +77,15 @@ def sides(formula: str | Formula, columns: Container[str]) -> Sides:
         response, pieces = tree.args[0], [tree.args[1]]
     if "." in columns and any(map(_has_dot, pieces)):
         raise ValueError("A column is named '.', which a formula takes for all columns. Rename it.")
-    summands, offsets = [], []
+    summands: list[Expression | Term] = []
+    offsets = []
     strata: list[Expression] = []
     for summand in (summand for piece in pieces for summand in _summands(piece)):
-        if not (isinstance(summand, Call) and summand.function in ("offset", "strata")):
+        if is_random(summand):
+            summands += expanded(summand)
+        elif isinstance(summand, Call) and is_random(removal := negation(summand)):
+            summands += (Call("-", (x,), place=summand.place) for x in expanded(removal))
+        elif not (isinstance(summand, Call) and summand.function in ("offset", "strata")):
             summands.append(summand)
         elif summand.function == "strata":
             if summand.keywords or not summand.args:

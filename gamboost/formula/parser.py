@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gamboost.errors import FormulaError
+from gamboost.formula.random import is_random
 from gamboost.frame.expression import (
     BINDING,
     CONSTANTS,
@@ -39,7 +40,7 @@ _TOKEN = re.compile(
     r"|(?P<sign>%[^%\s()]*%|\*\*|//|&&|\|\||[=!<>]=|[-+*/^~:=<>!&|,%(){}\[\]])",
     re.DOTALL,
 )
-_R_SIGNS = {"**": "^", "%": "%%", "//": "%/%", "&&": "&", "||": "|"}
+_R_SIGNS = {"**": "^", "%": "%%", "//": "%/%", "&&": "&"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -85,6 +86,7 @@ class _Parser:
         self._text = text
         self._tokens = list(tokens(text))
         self._position = 0
+        self._is_outside_calls = True
 
     @property
     def next(self) -> Token:
@@ -122,6 +124,10 @@ class _Parser:
             else:
                 self._take()
                 right = self.expression(power - 1 if sign == "^" else power, depth)
+                if sign == "||" and not (
+                    self._is_outside_calls and is_random(Call(sign, (left, right)))
+                ):
+                    sign = "|"  # as R's "or"
                 left = Call(sign, (left, right), place=place)
         return left
 
@@ -178,7 +184,9 @@ class _Parser:
         if name.startswith(_MODULES):
             name = name.partition(".")[2]
         name = _R_FUNCTIONS.get(name, name)
+        outside, self._is_outside_calls = self._is_outside_calls, False
         args, keywords = self._arguments(self._take(), depth)
+        self._is_outside_calls = outside
         if name not in ("list", "c"):
             spelled = {R_KEYWORDS.get(key, key): value for key, value in keywords.items()}
             if len(spelled) < len(keywords):

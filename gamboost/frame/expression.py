@@ -11,7 +11,7 @@ Place: TypeAlias = tuple[str, int] | None  # a formula's text, and a position in
 
 # R's binding powers. Any other %name% binds like "%%".
 BINDING = {
-    "~": 1, "|": 2, "&": 3, "!": 4, "==": 5, "!=": 5, "<": 5, ">": 5, "<=": 5, ">=": 5,
+    "~": 1, "|": 2, "||": 2, "&": 3, "!": 4, "==": 5, "!=": 5, "<": 5, ">": 5, "<=": 5, ">=": 5,
     "+": 6, "*": 7, "/": 7, "%%": 8, ":": 9, "-": 10, "^": 11,
 }  # fmt: skip
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None}

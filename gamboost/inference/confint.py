@@ -165,7 +165,11 @@ def intervals(
     terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
 
     def reported(estimate: Estimate) -> Array:
-        values = {term: np.asarray(total) for term, total in estimate.totals.items()}
+        values = {
+            term: np.asarray(total)
+            for term, total in estimate.totals.items()
+            if term not in columns.wholes
+        }
         start = np.full(fit.structure.outputs, np.ravel(estimate.constant_start))
         return np.ravel(coefficients.uncentred(columns, values, terms, start)[1])
 

@@ -22,7 +22,7 @@ from gamboost.frame.expression import title
 from gamboost.frame.layers import Cells
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
-from gamboost.inference.distribution_inputs import DistributionInputs, response_names
+from gamboost.inference.distribution_inputs import BETWEEN, DistributionInputs, response_names
 from gamboost.plotting import centiles as centile_plot
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.resampling.schemes import Seed, generator
@@ -150,7 +150,10 @@ class Distribution(Result):
     def _variables(self) -> list[str]:
         """The columns that the selected terms read, except matrices."""
         fit, rows = self._inputs.fit, self._inputs.rows
-        names = fit.structure.columns(sorted(fit.totals)) or fit.structure.all_columns[:1]
+        names = (
+            fit.structure.columns(sorted(fit.totals.keys() - fit.spreads.keys()))
+            or fit.structure.all_columns[:1]
+        )
         return [name for name in names if not isinstance(rows.column(name), Matrix)]
 
     def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
@@ -238,9 +241,13 @@ class RasterDistribution(Distribution):
         """`table` holds the inputs of all cells, and `rows` only counts them."""
         trials = table.pop("trials").to_numpy() if "trials" in table else None
         precisions = table.pop("precisions").to_numpy() if "precisions" in table else 1.0
+        between = table.filter(like=BETWEEN)
+        f = table.drop(columns=between.columns).to_numpy().T
+        covariances = between.fillna(0).to_numpy()
         inputs = DistributionInputs(
-            fit, rows, (), False, trials, total_weight, precisions, table.to_numpy().T
-        )
+            fit, rows, (), False, trials, total_weight, precisions, f,
+            covariances.reshape(-1, len(f), len(f)) if covariances.any() else None,
+        )  # fmt: skip
         inputs.settle()
         return cls(inputs, cells)
 

@@ -19,6 +19,9 @@ from gamboost.frame.columns import Column, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name, title
 from gamboost.frame.frame import Frame
 from gamboost.frame.weights import PerRow
+from gamboost.inference.new_levels import between_levels, mixture, normal_nodes
+
+BETWEEN = "between "
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class DistributionInputs:
     total_weight: float | None  # of the training rows
     precisions: Array | float  # 1 for a row of average weight
     known: Array | None = None  # the predictors, where the rows no longer hold their columns
+    known_between: Array | None = None  # with them, what new levels add to their covariance
     column: int | None = None  # of a response that has several
     _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
@@ -39,6 +43,8 @@ class DistributionInputs:
         return self.fit.structure.levels
 
     def mean_loss(self) -> float:
+        if self.fit.spreads and self.fit.structure.family.is_gaussian:
+            return self.fit.path.end.dispersion
         if self.total_weight is None:
             raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
         if not (risk := float(self.fit.path.risk[-1])) > 0:
@@ -60,6 +66,10 @@ class DistributionInputs:
         )
 
     @cached_property
+    def _between(self) -> Array | None:
+        return between_levels(self.fit, self.rows) if self.known is None else self.known_between
+
+    @cached_property
     def missing(self) -> Array:
         """A mask of the rows whose predictors or trials are unknown."""
         return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
@@ -79,8 +89,19 @@ class DistributionInputs:
             why = "its loss is no likelihood, or it does not define distribution(f)"
             raise ValueError(f"{family!r} has no distribution: {why}.")
         f = np.where(self.missing, 0, self._predictors)
-        f = f.T if len(f) > 1 or family.per_class else f[0]
-        return marginals(family.with_row_context(self.context).distribution(f))
+        context, between = self.context, self._between
+        if between is not None and family.is_gaussian:  # where the variances simply add up
+            precisions = 1 / (1 / self.precisions + between[:, 0, 0] / self.mean_loss())
+            context, between = context._replace(precisions=precisions), None
+        family = family.with_row_context(context)
+
+        def at(f: Array) -> list[Frozen]:
+            return marginals(family.distribution(f.T if len(f) > 1 or family.per_class else f[0]))
+
+        if between is None:
+            return at(f)
+        nodes, weights = normal_nodes(between)
+        return [mixture(each, weights) for each in zip(*(at(f + x) for x in nodes), strict=True)]
 
     @property
     def is_joint(self) -> bool:
@@ -97,11 +118,14 @@ class DistributionInputs:
     def of_column(self, name: str) -> "DistributionInputs":
         names = response_names(self.fit.structure)
         column = names.index(one_of("The response's column", name, names))
-        return replace(self, known=self._predictors, column=column)
+        return replace(self, known=self._predictors, known_between=self._between, column=column)
 
     def to_frame(self) -> pd.DataFrame:
         """All that is particular to each row: its predictors, and any trials and precisions."""
         table = pd.DataFrame(self._predictors.T)
+        if self.fit.spreads:
+            between = 0.0 if self._between is None else self._between.reshape(len(table), -1)
+            table[[f"{BETWEEN}{j}" for j in range(len(self._predictors) ** 2)]] = between
         if self.trials is not None:
             table["trials"] = np.broadcast_to(self.trials, len(table)).astype(float)
         return table.assign(precisions=self.precisions) if np.ndim(self.precisions) else table

@@ -44,6 +44,10 @@ class Hat:
             raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
         if fit.structure.shrinkage:
             raise ValueError("A tuned model has no hat matrix. Its summary has each term's df.")
+        if fit.spreads:
+            raise ValueError(
+                "A model with random effects has no hat matrix. Use tune() or cvrisk()."
+            )
         for term in fit.totals:
             if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":
                 cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"

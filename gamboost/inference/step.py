@@ -65,8 +65,8 @@ class StepView(Result):
 
 def step_view(fit: Fit, problem: Problem, m: int) -> StepView:
     """Every term's fit to the negative gradient of iteration m, counted from 1."""
-    if fit.structure.shrinkage:
-        raise ValueError("step() shows plain boosting. Call it before tune().")
+    if fit.structure.shrinkage or fit.spreads:
+        raise ValueError("step() shows plain boosting: before tune(), and without random effects.")
     m = whole_number("The iteration", m, 1, len(fit.path))
     before = fit.path.at(m - 1)
     k = fit.path.steps[m - 1].parameter

@@ -81,7 +81,7 @@ def for_each_class(basis: Basis, classes: list[str]) -> Basis:
 
 def _operand(term: Term, context: Context) -> Basis:
     """The basis of an operand. One without df carries its λ in its penalty."""
-    basis = term.build(context._replace(call=term.call))
+    basis = term.build(context._replace(call=term.call, is_summand=False))
     if isinstance(basis, list | Trees) or isinstance(basis.encoder, OnGrid):
         raise ValueError(f"{term} cannot be combined with another term. Try by = instead.")
     if basis.df is None:

@@ -18,6 +18,7 @@ from gamboost.frame.columns import Factor, Matrix, stored_values
 from gamboost.frame.expression import Call, Expression, Literal, Name, Variables, nodes, title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.encoders import ByLevel
 from gamboost.learners.basis.missing_values import of_constants, with_missing_coefficient
 
 Arguments = ParamSpec("Arguments")
@@ -42,6 +43,9 @@ class Context(NamedTuple):
     others: Sequence[Basis] = ()  # of its predictor. A term with `by` meets all those without.
     call: Expression = Literal(None)
     in_product: bool = False
+    is_summand: bool = True  # and no operand
+    has_likelihood: bool = False  # under which a random effect's variance can be estimated
+    has_residual: bool = False  # whose variance is estimated too
 
     def on(self, frame: Frame, weights: Array | None = None) -> "Context":
         return self._replace(
@@ -104,11 +108,13 @@ class Term:
     def bases(self, context: Context) -> list[Basis]:
         frame, weights = context.frame, context.weights
         try:
-            built = self._built(context._replace(call=self.call))
+            built = self.built(context._replace(call=self.call))
             bases = built if isinstance(built, list) else [replace(built, label=str(self.call))]
             bases = [basis.with_df_beyond_constant() for basis in bases]
             return [
-                x if x.kind == "tree" else with_missing_coefficient(x, frame, weights)
+                x
+                if x.kind == "tree" or isinstance(x.encoder, ByLevel)
+                else with_missing_coefficient(x, frame, weights)
                 for x in bases
             ]
         except FormulaError:
@@ -116,7 +122,8 @@ class Term:
         except ValueError as error:
             raise FormulaError(f"{self.call}: {error}", self.call.place) from error
 
-    def _built(self, context: Context) -> Basis | list[Basis]:
+    def built(self, context: Context) -> Basis | list[Basis]:
+        """As `build`, on the rows that are complete, unless it handles missing values itself."""
         if self.handles_missing or not context.frame.scope.had_missing(self.variables):
             return self.build(context)
         if not len((context := context.complete_in(self.variables)).frame):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from gamboost.assessment.diagnostics import Diagnostics, correlogram
 from gamboost.assessment.evaluation import Evaluation, HeldOut, evaluation, out_of_fold
 from gamboost.assessment.residuals import TYPES, available, residuals
+from gamboost.boosting.random_effects import marginal_likelihood
 from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.which import Part, by_parameter, one_part
@@ -22,7 +23,7 @@ from gamboost.inference.hat import Hat
 from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
-from gamboost.resampling.folds import cv
+from gamboost.resampling.folds import k_folds
 from gamboost.resampling.row_values import Coordinates, read_places
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.resampling.splits import GivenFolds, read_splits
@@ -75,7 +76,7 @@ class Assessing(Core):
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
         if folds is None:
-            folds = cv(self, "kfold", min(10, int(np.count_nonzero(problem.weights))), seed=seed)
+            folds = k_folds(self, 10, seed)
         splits = read_splits(folds, problem)
         refit = Procedure.of(self._fit, problem, splits).refit
         workers = self._workers(n_jobs, progress)
@@ -184,10 +185,12 @@ class Assessing(Core):
 
     @numerics()
     def loglik(self) -> float:
-        """The log-likelihood at mstop, for a family that has one.
+        """The log-likelihood at mstop, if the family has one, with random effects integrated out.
 
         >>> round(model.loglik())
         -194
         """
         loss = self._trained().in_bag().loss(self._fit.path.end)
+        if self._fit.spreads:
+            return marginal_likelihood(self._fit, loss)
         return loss.family.log_likelihood(loss)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import with_random_effects
 from gamboost.boosting.strategy import choose_strategy
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.prediction import tables
@@ -63,6 +64,8 @@ class Core:
         fit = self._fit.with_steps(self._fit.path.steps[:shared])
         if shared < count:
             fit = continued(fit, self._trained().until(mstops), count, self._pool.progress)
+        elif fit.spreads and count < len(self._fit.path):
+            fit = with_random_effects(fit, self._trained())
         return type(self)(fit.stopped_by(choice), self._problem, self._pool, self._summary)
 
     def _tuned(self, splits: list[Split], seed: Seed, workers: Workers) -> Self:

@@ -22,7 +22,7 @@ from gamboost.effects.prediction.tables import (
 from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
 from gamboost.effects.which import Part, Which, by_parameter, one_part
-from gamboost.errors import one_of
+from gamboost.errors import flag, one_of
 from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
@@ -35,27 +35,28 @@ from gamboost.model.core import Core
 
 class Predicting(Core):
     def fitted(
-        self, type: str = "link", *, which: Which | None = None, parameter: str | None = None
-    ) -> Labelled:
+        self, type: str = "link", *, which: Which | None = None, parameter: str | None = None,
+        random: bool = True,
+    ) -> Labelled:  # fmt: skip
         """`predict` for the training rows, on their index. By default, the additive predictor.
 
         >>> model.fitted().shape
         (71,)
         """
-        return self.predict(None, type, which=which, parameter=parameter)
+        return self.predict(None, type, which=which, parameter=parameter, random=random)
 
     @overload
     def predict(
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        unseen: str | None = ..., parameter: str | None = ...,
+        unseen: str | None = ..., parameter: str | None = ..., random: bool = ...,
     ) -> Labelled | Raster: ...  # fmt: skip
 
     @overload
     def predict(
         self, newdata: Covariates | None = ..., type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
-        unseen: str | None = ..., parameter: str | None = ...,
+        unseen: str | None = ..., parameter: str | None = ..., random: bool = ...,
     ) -> Labelled: ...  # fmt: skip
 
     @numerics()
@@ -70,6 +71,7 @@ class Predicting(Core):
         bands: float | None = None,
         unseen: str | None = None,
         parameter: str | None = None,
+        random: bool = True,
     ) -> Labelled | Raster:
         """Predict each row of `newdata`, or the training rows. A row with a missing value gives
         NaN, unless the model was fitted with missing="keep".
@@ -94,6 +96,8 @@ class Predicting(Core):
         unseen
             "average" gives a level that training lacked the average effect of each of its terms.
             The default is "error", but "average" for the model of a self-tuning estimator.
+        random
+            False sets the random effects to 0, as for a new level, and needs no column for them.
 
         Examples
         --------
@@ -111,6 +115,7 @@ class Predicting(Core):
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
         band = self._band(bands, all_terms=False)
+        fit = self._fit if flag("random", random) else self._fit.without_random_effects()
 
         def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
             def read(part: Part) -> Labelled:
@@ -123,7 +128,7 @@ class Predicting(Core):
                     return predicted_with_band(band, part, rows, type == "response", start)
                 return predicted(part.fit, rows, type, start, aggregate)
 
-            return by_parameter(self._fit, parameter, which, read)
+            return by_parameter(fit, parameter, which, read)
 
         if layers := self._layers(newdata, {OFFSET: offset}):
             return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
@@ -151,7 +156,10 @@ class Predicting(Core):
     ) -> Distribution:
         """The response's distribution in each row: means, P(0), quantiles, prediction intervals.
 
-        It takes the fitted parameters as known. `newdata`, `offset` and `unseen` are those of
+        It takes the fitted parameters as known. For a level that a random effect has not seen, it
+        includes the variance between levels.
+
+        `newdata`, `offset` and `unseen` are those of
         `predict`, so a raster gives rasters. `trials`, for `Binomial`, are by default those of the
         response's `cbind`, or else one. For a response of several columns, index the result by one.
 

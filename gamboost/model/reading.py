@@ -13,6 +13,7 @@ from gamboost.effects.summaries import coefficients
 from gamboost.effects.summaries.coefficients import Coefficients, Paths
 from gamboost.effects.summaries.importance import Groups, Importance, importance, model_choice
 from gamboost.effects.summaries.summary import Summary, term_table
+from gamboost.effects.summaries.variance_components import VarianceComponents, variance_components
 from gamboost.effects.which import Part, Which, is_joint, of_parameter, one_part, parts, resolved
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.fit.terms import design_of
@@ -140,6 +141,7 @@ class Reading(Core):
     ) -> Figure | Ax:
         """Draw the selected terms' effects, as `effect` gives them, the most important first.
 
+        Random effects come last, sorted, with 95% intervals or those of `bands`.
         For glmboost with none of those arguments, draw the coefficient paths.
         Returns the new figure, or `ax`, which must hold an Axes for each panel.
 
@@ -185,6 +187,7 @@ class Reading(Core):
             response,
             values,
             self._band(bands, all_terms=True),
+            bands,
         )
 
     def summary(self, *, parameter: str | None = None) -> Summary:
@@ -225,6 +228,15 @@ class Reading(Core):
         return term_table(
             of_parameter(self._fit, parameter), self._summary, stability and stability.max
         )
+
+    def variance_components(self) -> VarianceComponents:
+        """The standard deviations and correlations of the random effects, and of any residual.
+
+        >>> mixed = gb.gamboost("time ~ pnodes + (1 | tgrade)", gbsg2)
+        >>> mixed.variance_components().to_frame()["group"].tolist()
+        ['tgrade', 'Residual']
+        """
+        return variance_components(self._fit)
 
     def model_choice(
         self, min_share: float = 0.01, *, parameter: str | None = None

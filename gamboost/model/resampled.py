@@ -26,6 +26,7 @@ from gamboost.resampling.folds import (
     check_coverage,
     cv,
     default_folds,
+    random_groups,
     require_independent_rows,
 )
 from gamboost.resampling.parallel import Done, Workers
@@ -249,10 +250,13 @@ class Resampled(Core):
         problem = self._trained()
         level = number("level", level, 0, 1)
         bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
-        if (codes := label_codes(problem.sample, problem.structure, groups, "groups")) is None:
+        codes = label_codes(problem.sample, problem.structure, groups, "groups")
+        if (codes := random_groups(problem) if codes is None else codes) is None:
             require_independent_rows(problem)
         workers = self._workers(n_jobs, progress)
         part = one_part(self._fit, parameter, which)
+        if set(part.terms or ()) & set(part.structure.random_terms):
+            raise ValueError("A sample lacks some levels. For random effects, use effect(bands=).")
         procedure = Procedure.of(self._fit, problem)
         draw = partial(
             bootstrap.estimates, self._fit, procedure.problem, procedure.barred, part.position,

@@ -103,6 +103,7 @@ class Levels(NamedTuple):
     x: pd.Index
     lines: Sequence[Line]
     legend_title: str = ""
+    is_random: bool = False  # such a panel comes last, and is never gathered
 
     def draw(self, ax: Axes, look: Look) -> None:
         count = len(self.x)
@@ -116,7 +117,8 @@ class Levels(NamedTuple):
             style = look.marks(color=colour(before + position), markersize=5 if named else 2)
             handles += ax.plot(x, line.values[order], **_as_points(style), gid=_EFFECT)
             if line.lower is not None and line.upper is not None:
-                ax.vlines(x, line.lower[order], line.upper[order], style["color"], alpha=0.5)
+                ends, width = (line.lower[order], line.upper[order]), min(1.5, 150 / count)
+                ax.vlines(x, *ends, style["color"], alpha=0.5 if named else 0.3, lw=max(width, 0.2))
         _finish(self, ax, handles, look)
         if named:
             texts = list(map(str, self.x))
@@ -139,7 +141,7 @@ class SmallFactors(NamedTuple):
 
     def draw(self, ax: Axes, look: Look) -> None:
         style, texts = look.marks(color=colour(0), markersize=4), list[str]()
-        for position, (title, _, levels, (line,), _) in enumerate(self.factors):
+        for position, (title, _, levels, (line,), *_) in enumerate(self.factors):
             rows = len(texts) + np.arange(len(levels))
             texts += [wrapped(f"{title}: {level}", 32) for level in levels]
             ax.plot(line.values, rows, **_as_points(style))
@@ -171,10 +173,12 @@ def draw(
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
     scales: dict[object, list[Axes]] = defaultdict(list)
     every: list[Panel | SmallFactors] = [*own, *sorted(shared, key=lambda one: one.height)]
+    # Tall panels have places of their own, at the end.
+    every[: len(every) - len(tall)] = sorted(every[: len(every) - len(tall)], key=_is_random)
     for panel, one in zip(every, axes, strict=False):
         panel.draw(one, look)
         if isinstance(panel, Curves | Levels):
-            scales[panel.quantity if same_scale else one].append(one)
+            scales[panel.quantity if same_scale and not _is_random(panel) else one].append(one)
     for alike in scales.values():
         _share_limits(alike, look)
     return result
@@ -183,9 +187,18 @@ def draw(
 def _small_factors(drawn: Sequence[Panel]) -> list[SmallFactors]:
     found: dict[Quantity, list[Levels]] = defaultdict(list)
     for panel in drawn:
-        if isinstance(panel, Levels) and len(panel.x) <= _FEW_LEVELS and len(panel.lines) == 1:
+        if (
+            isinstance(panel, Levels)
+            and len(panel.x) <= _FEW_LEVELS
+            and len(panel.lines) == 1
+            and not panel.is_random
+        ):
             found[panel.quantity].append(panel)
     return [SmallFactors(factors) for factors in found.values() if len(factors) > 1]
+
+
+def _is_random(panel: Panel | SmallFactors) -> bool:
+    return isinstance(panel, Levels) and panel.is_random
 
 
 def _as_points(style: Style) -> Style:

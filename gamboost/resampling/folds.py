@@ -16,6 +16,7 @@ from gamboost.frame.columns import as_numbers, read_numbers
 from gamboost.frame.frame import require_finite
 from gamboost.frame.reading import Sample
 from gamboost.frame.weights import PerRow, check_weights, per_row
+from gamboost.learners.brandom import RandomEffect
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Look
 from gamboost.plotting.maps import fold_map
@@ -103,6 +104,7 @@ def cv(
         A column's name, or a label per row. Each stratum is spread evenly over the folds.
     groups
         Likewise. A group's rows are kept or held out together, as a subject's episodes must be.
+        By default they are the levels of the model's random effect.
     coordinates, buffer
         Two columns, by name or as arrays, and a distance in their unit. Rows within `buffer` of a
         held-out row are neither fitted nor scored. For spatial folds, see `spatial_blocks` too.
@@ -123,7 +125,9 @@ def cv(
     problem = model._trained() if isinstance(model, HasSample) else None
     structure = problem.structure if problem else None
     labels = [label_codes(sample, structure, *x) for x in [(strata, "strata"), (groups, "groups")]]
-    if problem and groups is None:
+    if isinstance(model, HasSample) and groups is None:
+        labels[1] = random_groups(model._every_row)
+    if problem and labels[1] is None:
         require_independent_rows(problem)
     units = Units.of(
         sample.weights, labels[0], labels[1], structure.conventions if structure else DEFAULT
@@ -131,6 +135,7 @@ def cv(
     share = number("prob", prob, 0, 1)
     draws: Iterable[Array]
     if type == "kfold":
+        count = min(count, len(units)) if B is None and groups is None and units.grouped else count
         draws = units.kfold(rng, count)
     else:
         draw = units.bootstrap if type == "bootstrap" else lambda rng: units.subsample(rng, share)
@@ -158,15 +163,38 @@ def check_size(rows: int, folds: int) -> None:
         raise TooManyFolds(f"With {rows} rows, there can be at most {most} folds. Use fewer.")
 
 
+def random_groups(problem: Problem) -> Array | None:
+    """Each row's level of the coarsest random effect that has levels enough for folds."""
+    structure, each = problem.structure, []
+    for term in structure.linear.wholes if structure.linear else range(len(structure.labels)):
+        if isinstance(basis := structure.terms[term], RandomEffect):
+            codes, _ = basis.on_levels(problem.sample.frame, lacking_is_new=True)
+            each.append((len(basis.levels), codes))
+    each.sort(key=lambda own: own[0])
+    return next((codes for count, codes in each if count >= 5), each[-1][1]) if each else None
+
+
 def default_folds(model: HasSample, seed: Seed) -> Folds:
-    units = Units.of(model._trained().weights)
-    if units.too_heavy_to_bootstrap:
-        return cv(model, "kfold", min(10, len(units)), seed=seed)
+    """A bootstrap would make one large group of two copies of a level, so those get k-fold."""
+    problem = model._trained()
+    if Units.of(problem.weights).too_heavy_to_bootstrap or random_groups(problem) is not None:
+        return k_folds(model, 10, seed)
     return cv(model, seed=seed)
 
 
 def tuning_folds(model: HasSample, seed: Seed) -> Folds:
-    return cv(model, "kfold", min(5, len(Units.of(model._trained().weights))), seed=seed)
+    """What a ridge on the levels gains shows only where a held-out row's level is known."""
+    problem = model._trained()
+    if problem.structure.random_terms or random_groups(problem) is None:
+        return k_folds(model, 5, seed)
+    rows = np.arange(len(model._every_row.y))
+    return cv(model, "kfold", min(5, len(problem.y)), groups=rows, seed=seed)
+
+
+def k_folds(model: HasSample, most: int, seed: Seed) -> Folds:
+    problem = model._trained()
+    units = Units.of(problem.weights, None, random_groups(problem))
+    return cv(model, "kfold", min(most, len(units)), seed=seed)
 
 
 def check_coverage(folds: Folds, weights: Array) -> None:

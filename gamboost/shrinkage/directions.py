@@ -6,7 +6,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.basis.encoders import BSplines, Indicators
+from gamboost.learners.basis.encoders import BSplines, ByLevel, Indicators
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import Penalty, apply, differences, full
@@ -36,15 +36,17 @@ class Directions:
     constraint: Array | None = None
 
     @classmethod
-    def of(cls, basis: Basis, design: Design, weights: Array, ones: Array) -> "Directions":
-        """`ones` has a row for each class's constant, times the metric of `design.gram`."""
+    def of(
+        cls, basis: Basis, design: Design, weights: Array, ones: Array, total: float
+    ) -> "Directions":
+        """`ones` is each class's constant times the metric. `total` sums their squares."""
         gram, penalty = design.gram(weights), _penalty(basis, design, weights)
         if gram.ndim == 1 and len(gram) > _MANY_LEVELS and _is_ridge_on_levels(basis):
             factor = (gram > 0) / np.sqrt(np.where(gram > 0, gram, 1))
             return cls(design, gram, factor, 0, 0, gram / (gram.max() or 1))
         factor, variances = _whitened(full(gram), penalty)
         along = factor.T @ np.transpose([design.crossprod(row) for row in ones])
-        factor, variances, constants = _constants_first(factor, variances, along, ones.sum())
+        factor, variances, constants = _constants_first(factor, variances, along, total)
         leading, powers = factor.shape[1] - constants - len(variances), _POWERS
         if basis.kind == "smooth" and len(variances) and not leading:
             # Such a penalty is usually on first differences, so its variances fall half as fast.
@@ -80,7 +82,9 @@ def can_shrink(basis: Basis) -> bool:
 
 def _is_ridge_on_levels(basis: Basis) -> bool:
     is_plain = basis.transform is None and basis.constraint is None
-    return isinstance(basis.encoder, Indicators) and is_plain and basis.penalty.matrix.ndim == 1
+    has_one_effect = isinstance(basis.encoder, ByLevel) and basis.encoder.width == 1
+    is_on_levels = has_one_effect or isinstance(basis.encoder, Indicators)
+    return is_on_levels and is_plain and basis.penalty.matrix.ndim == 1
 
 
 def _penalty(basis: Basis, design: Design, weights: Array) -> Penalty | None:

@@ -15,6 +15,7 @@ from gamboost.shrinkage.prior import Prior
 
 LEAST_DF = 0.25  # that a term must earn to enter
 _SETTLED = 0.005  # the squared length, in standard errors, of an update that is not worth a step
+_MANY_ROUNDS = 80
 _SHARE = 0.1  # of a round's first gain, below which a term waits for the next round
 _EXACT = 1e-13  # the least variance of a score, as a share of the largest square
 
@@ -47,7 +48,7 @@ class Shrunken:
             for j, term in enumerate(members.terms.tolist())
         }
         self._queue: deque[tuple[float, int]] = deque()
-        self._variance, self._least, self._is_new = 1.0, 0.0, True
+        self._variance, self._least, self._rounds = 1.0, 0.0, 0
         self._spent = 0.0  # df, with those of the selection
         self._dfs = np.zeros(len(selectable))  # as of the last round
         self._in_use = np.zeros(len(selectable), bool)
@@ -60,6 +61,11 @@ class Shrunken:
     def dfs(self) -> Array:
         """By term, without its constant. One that is not in use has none."""
         return self._dfs * self._in_use
+
+    @property
+    def _settled(self) -> float:
+        """The least gain of a step. It rises in a long run, which separated classes could make."""
+        return _SETTLED * self._variance * (1 + (self._rounds / _MANY_ROUNDS) ** 4)
 
     def best_fit(self, u: Array) -> BaseFit:
         weighted = self._weights * u
@@ -95,23 +101,23 @@ class Shrunken:
         z = self._candidates.scores(weighted) + self._coordinates
         require_finite(largest := float(np.abs(z).max(initial=0)) ** 2)
         each = self._candidates.members
-        for _ in range(1 + self._is_new):  # a new learner does not know the df yet
+        for _ in range(1 if self._rounds else 2):  # a new learner does not know the df yet
             variance = self._noise.variance(u, self._spent)
             self._variance = max(variance, _EXACT * largest, 1e-300)
             found = [x.batch.likelihoods(z[x.places] ** 2 / self._variance) for x in each]
             informative = [own for own, x in zip(found, each, strict=True) if x.places.size]
-            self._prior.learn(informative, 10 if self._is_new else 3)
+            self._prior.learn(informative, 3 if self._rounds else 10)
             by_batch, spent = zip(*map(partial(self._gains, z), each, found), strict=True)
             self._spent = sum(spent)
         gains = np.concatenate(by_batch)
         terms = np.concatenate([members.terms for members in each])
-        order = np.flatnonzero(gains > _SETTLED * self._variance)
+        order = np.flatnonzero(gains > self._settled)
         order = order[np.argsort(-gains[order], kind="stable")]
         self._queue = deque(zip(gains[order].tolist(), terms[order].tolist(), strict=True))
         # Some term must move the constant: if possible, one that is in use.
         if carriers := [x for x in self._carriers if self._in_use[x]] or self._carriers:
             self._queue.append((0.0, carriers[0]))
-        self._least, self._is_new = 0.0, False
+        self._least, self._rounds = 0.0, self._rounds + 1
 
     def _gains(self, z: Array, members: Members, likelihoods: Array) -> tuple[Array, float]:
         """Those of a batch's terms, without constants and constraints, and the df spent."""
@@ -146,7 +152,7 @@ class Shrunken:
             update -= np.tile(update.reshape(copies, -1).mean(axis=0), copies)
         update *= self._damping(term, update)
         gain = float(update @ apply(own.gram, update))
-        if gain <= _SETTLED * self._variance:
+        if gain <= self._settled:
             return None
         follows_risk = scores @ own.coordinates(update) > gain / 2
         return BaseFit(term, update, own.design.dot(update), gain, True, bool(follows_risk))

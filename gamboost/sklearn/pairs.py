@@ -9,17 +9,18 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import with_random_effects
 from gamboost.effects.summaries.importance import importance
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.inference.interactions import Screen, pair_term, screenable, standardised
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.term import Context, Term
+from gamboost.learners.term import Term
 from gamboost.resampling.cvrisk import LONGEST
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
-from gamboost.training.additive import bases_of
+from gamboost.training.additive import bases_of, context_of
 from gamboost.training.tuning import best_trial, fitted, trial
 
 _LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
@@ -45,9 +46,8 @@ def with_pairs(
         return fit, []
     count = LONGEST if second.mstop is None else second.mstop
     further = boost(second.problem, count, fit.path.end, until_settled=True).fit
-    return replace(
-        further, path=replace(fit.path, steps=fit.path.steps + further.path.steps)
-    ), found
+    path = replace(fit.path, steps=fit.path.steps + further.path.steps)
+    return with_random_effects(replace(further, path=path), second.problem), found
 
 
 def search_again(
@@ -61,12 +61,13 @@ def search_again(
 
 
 def _free_variables(fit: Fit) -> list[str]:
-    """The variables without a constraint, which a pair could break, by importance."""
+    """The variables by importance, but for groups and those whose constraint a pair could break."""
     structure = fit.structure
     constrained = (
         x for term in range(len(structure.labels)) for x in structure.terms[term].constrained
     )
-    held = structure.scope.column_names(constrained)
+    groups = (structure.terms.variables[term][0] for term in structure.random_terms)
+    held = structure.scope.column_names([*constrained, *groups])
     names = [name for name in structure.all_columns if name not in held]
     shares = importance(fit, {name: name for name in names}).to_frame()["share"].round(9)
     return sorted(names, key=lambda name: -shares[name])
@@ -108,6 +109,6 @@ class Pairs:
     def _built(self, term: Term) -> tuple[Basis, ...]:
         if str(term) not in self._bases:
             sample, structure = self._problem.sample, self._problem.structure
-            context = Context(sample.frame, sample.weights, structure.conventions)
+            context = context_of(sample.frame, sample.weights, structure.family)
             self._bases[str(term)] = bases_of([term], context, structure.classes)
         return self._bases[str(term)]

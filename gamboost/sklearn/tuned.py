@@ -30,7 +30,7 @@ from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
 from gamboost.model.model import Model
 from gamboost.resampling.cvrisk import require_held_out_rows
-from gamboost.resampling.folds import cv
+from gamboost.resampling.folds import cv, random_groups
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.sklearn.automatic_terms import Covariate, term_of
@@ -91,7 +91,8 @@ def _moved_to(problem: Problem, fit: Fit) -> Fit:
         step._replace(term=new.positions[old.labels[step.term]]) for step in fit.path.steps
     )
     places = [old.positions[label] for label in new.labels]
-    return Fit(new, replace(fit.path, steps=steps), fit.lambdas[places], fit.dfs[places])
+    path = replace(fit.path, steps=steps)  # random terms come from a formula, and keep their places
+    return Fit(new, path, fit.lambdas[places], fit.dfs[places], spreads=fit.spreads)
 
 
 @dataclass(eq=False, repr=False)
@@ -158,14 +159,15 @@ class _Tuned(Boosted):
     def _splits(self, rows: TrainingRows, problem: Problem, strata: Array | None) -> list[Split]:
         folds: object = rows.folds
         if folds is None:
-            units = len(problem.y if rows.groups is None else np.unique(rows.groups))
+            groups = random_groups(problem) if rows.groups is None else rows.groups
+            units = len(problem.y if groups is None else np.unique(groups))
             count = min(whole_number("cv", self.cv, 2), units)
             folds = cv(
                 problem.weights,
                 "kfold",
                 count,
                 strata=strata,
-                groups=rows.groups,
+                groups=groups,
                 seed=self._seed(),
             )
         splits = read_splits(folds, problem)

@@ -5,18 +5,21 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
 
+from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import number, one_of, warn
+from gamboost.families.base import Family, allows_random_effects
 from gamboost.fit.fit import Recipe, Structure
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula.additive import Bare, Plan, plan, specify
 from gamboost.formula.formula import Sides
 from gamboost.frame.columns import Level, label
 from gamboost.frame.expression import Call, Expression, Literal, Name, nodes
-from gamboost.frame.frame import Scope
+from gamboost.frame.frame import Frame, Scope
 from gamboost.frame.table import Table
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.learners.bdecomp import CONSTANT
 from gamboost.learners.operators import for_each_class
 from gamboost.learners.term import Context, Term
 from gamboost.training.checks.data import check_text, warn_of_leaks
@@ -65,7 +68,8 @@ def additive_problem(
     weights = sample.weights if shares is None else sample.weights * shares
     meaning = Bare(bare, dfbase, conventions.penalises_bare_factors)
     terms = ([specify(x, sample.frame, meaning, margin) for x in own.pieces] for own in plans)
-    each = [bases_of(own, Context(sample.frame, weights, conventions), classes) for own in terms]
+    context = context_of(sample.frame, weights, family)
+    each = [bases_of(own, context, classes) for own in terms]
     arrays = {k: x for p in wanted.pieces if isinstance(p, Term) for k, x in p.arrays.items()}
     sample = with_own_objects(sample, [*roles.expressions, *wanted.variables], arrays)
     scope = sample.frame.scope
@@ -79,7 +83,16 @@ def additive_problem(
         recipe=Recipe(written, {"baselearner": bare, "dfbase": dfbase}),
         weight_unit=sample.weight_unit, conventions=conventions,
     )  # fmt: skip
+    if on_grid and structure.random_terms:
+        raise ValueError("A model on a grid (%O%) has no random effects. Give brandom() a df.")
     return Problem(structure, sample, y, bases.on(sample.frame))
+
+
+def context_of(frame: Frame, weights: Array, family: Family) -> Context:
+    return Context(
+        frame, weights, family.conventions, has_likelihood=allows_random_effects(family),
+        has_residual=family.is_gaussian,
+    )  # fmt: skip
 
 
 def _as_written(piece: Expression | Term) -> Expression:
@@ -98,6 +111,8 @@ def bases_of(
     for name, term in distinct.items():
         for basis in built.get(name) or term.bases(context):
             bases.setdefault(basis.label, basis)  # decompositions share parts
+    if {basis.kind for basis in bases.values()} - {"inert"} == {"random"}:
+        bases = {INTERCEPT: CONSTANT} | bases  # which is all that the steps can then move
     if classes:
         return tuple(for_each_class(b, list(map(label, classes))) for b in bases.values())
     return tuple(bases.values())

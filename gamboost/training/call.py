@@ -66,6 +66,10 @@ def with_deselected(fit: Fit, each: Mapping[str, Sides]) -> dict[str, Sides]:
 def _summands(structure: Structure, span: Sequence[int]) -> tuple[Expression, ...]:
     """The summands of a formula that would give some terms."""
     terms = structure.terms
+    if structure.linear or "tree_controls" in structure.recipe.options:
+        is_whole = structure.linear.wholes.__contains__ if structure.linear else bool
+        if random := [parse(terms.labels[term]) for term in span if is_whole(term)]:
+            return *_summands(structure, [term for term in span if not is_whole(term)]), *random
     if structure.linear:
         each = dict.fromkeys(terms.variables[term] for term in span)
         found = [reduce(lambda a, b: Call(":", (a, b)), own) for own in each if own]

@@ -19,8 +19,10 @@ from gamboost.training.whole_fit import trained
 
 
 def strong_terms(fit: Fit, threshold: float) -> Array:
-    """A mask of the terms with this share of the fall in risk, and of the intercepts."""
-    return (shares_of_terms(fit) >= threshold) | (fit.structure.terms.kinds == "constant")
+    """A mask of the terms with this share of the fall in risk, and of those that always stay."""
+    return (shares_of_terms(fit) >= threshold) | np.isin(
+        fit.structure.terms.kinds, ["constant", "random"]
+    )
 
 
 def deselected(
@@ -58,17 +60,20 @@ def _narrowed(problem: Problem, mask: Array, settings: Settings) -> Problem:
     kept = np.flatnonzero(mask).tolist()
     each = [[term for term in kept if term in span] for span, _, _ in structure.predictors]
     terms: Terms
+    sizes = list(map(len, each))
     if columns := structure.linear:
         if not all(each):
             raise ValueError("A predictor without an intercept would lose all its terms.")
         terms = reduce(LinearTerms.followed_by, map(columns.picked, each))
     else:
-        bases = [[structure.terms[term] for term in own] or [CONSTANT] for own in each]
+        bases = [[structure.terms[term] for term in own] for own in each]
+        bases = [[CONSTANT] * all(x.kind == "random" for x in own) + own for own in bases]
+        sizes = list(map(len, bases))
         terms = AdditiveTerms(chain(*bases))
     recipe = structure.recipe
     if len(kept) < len(structure.labels):
         recipe = Recipe((), recipe.options, tuple(structure.training_columns))
-    predictors = settings.predictors([len(own) or 1 for own in each])
+    predictors = settings.predictors(sizes)
     structure = replace(structure, terms=terms, predictors=predictors, recipe=recipe, balance=None)
     return replace(problem, structure=structure, designs=terms.on(problem.sample.frame))
 

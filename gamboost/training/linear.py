@@ -16,13 +16,22 @@ from gamboost.fit.fit import Recipe, Roles, Structure
 from gamboost.fit.terms import LinearTerms
 from gamboost.formula.formula import Sides
 from gamboost.formula.linear import chosen_contrasts, linear_plan
+from gamboost.formula.random import random_term
 from gamboost.frame.columns import label
+from gamboost.frame.expression import names
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import Covariates, MatrixColumns
 from gamboost.frame.reading import Sample
 from gamboost.frame.table import Table, unique_positions
-from gamboost.learners.basis.linear_columns import Block, Crossed, Slopes, transposed_design
+from gamboost.learners.basis.linear_columns import (
+    Block,
+    Crossed,
+    Slopes,
+    WholeTerm,
+    transposed_design,
+)
 from gamboost.learners.basis.linear_parts import far_from_zero
+from gamboost.training.additive import context_of
 from gamboost.training.checks.data import check_text, warn_of_leaks
 from gamboost.training.response import family_for, first_response
 from gamboost.training.sample import (
@@ -45,27 +54,33 @@ def linear_problem(
     """With a formula for each predictor."""
     roles = roles_of(formulas[0], table, settings)
     others = taken(roles, table)
-    plans = [linear_plan(parts, list(table.positions), others) for parts in formulas]
+    fixed, written = zip(*(parts.apart() for parts in formulas), strict=True)
+    random = [list(map(random_term, own)) for own in written]
+    others |= {x.name for own in random for term in own for x in names(term.variables[0])}
+    plans = [linear_plan(parts, list(table.positions), others) for parts in fixed]
     variables = [variable for plan in plans for variable in plan.used]
+    variables += (variable for own in random for term in own for variable in term.variables)
     sample = first_sample(table, roles, variables, [], settings)
     if sample.frame.scope.objects:
         sample = with_own_objects(sample, [*roles.expressions, *variables], {})
-    check_text(table, sample, [roles.response, *variables])
+    check_text(table, sample, [roles.response, *variables], chain(*written))
     warn_of_leaks(sample.frame, roles.response, variables)
     chosen = chosen_contrasts(contrasts, variables, sample.frame)
     blocks = [plan.blocks(sample.frame, chosen) for plan in plans]
     family = family_for(sample.frame, roles.response, settings)
-    return _problem(roles, sample, blocks, settings, family, center, chosen)
+    context = context_of(sample.frame, sample.weights, family)
+    wholes = [[WholeTerm(x) for term in own for x in term.bases(context)] for own in random]
+    return _problem(roles, sample, blocks, settings, family, center, chosen, wholes)
 
 
 def matrix_problem(matrix: Covariates, y: object, settings: Settings, center: bool) -> Problem:
     sample = matrix_sample(matrix, y, settings.weights, settings.offset, settings.family)
     response = MATRIX_RESPONSE
     roles = roles_of(Sides(response, (), ()), Table({response.name: y}), settings)
-    names = tuple(sample.frame.columns)
+    labels = tuple(sample.frame.columns)
     family, blocks = (
         family_for(sample.frame, response, settings),
-        list[Block]([Slopes(names, names)]),
+        list[Block]([Slopes(labels, labels)]),
     )
     if _needs_intercept(sample.frame, family, center and not roles.has_given_start):
         blocks.append(Crossed(()))
@@ -87,6 +102,7 @@ def _needs_intercept(frame: Frame, family: Family, starts_centred: bool) -> bool
 def _problem(
     roles: Roles, sample: Sample, blocks: list[tuple[Block, ...]], settings: Settings,
     family: Family, center: bool, contrasts: Mapping[str, str],
+    wholes: Sequence[Sequence[WholeTerm]] = (),
 ) -> Problem:  # fmt: skip
     frame, from_matrix = sample.frame, isinstance(sample.frame.columns, MatrixColumns)
     sample = weighted_for(family, sample, roles.response)
@@ -101,6 +117,12 @@ def _problem(
     if not from_matrix and family.has_constant:
         roles, centred = without_intercepts(roles, blocks, designs, centred, family)
     each = [centred_columns(*own, sizes) for own in zip(blocks, designs, centred, strict=True)]
+    for k, own in enumerate(wholes):
+        if own:
+            zeros = np.zeros(len(own))
+            each[k] = each[k].followed_by(LinearTerms(tuple(own), zeros, zeros > 0, ()))
+            designs[k] = np.vstack([designs[k], np.zeros((len(own), len(y)))])
+            centred[k] = np.append(centred[k], zeros > 0)
     columns = reduce(LinearTerms.followed_by, each)
     if family.per_class:
         columns = replace(columns, classes=tuple(map(label, levels[:-1])))

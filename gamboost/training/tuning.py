@@ -23,6 +23,7 @@ _NU, _SHORT_NU = 0.5, 0.1
 _SHRINKAGES = 1.0, 3.0, 9.0, 27.0, 81.0
 _CLEAR = 1.5  # standard errors
 _MOST_STEPS = 3000  # of terms that do not settle
+_MOST_RESTARTS = 2
 _PATIENCE = 20  # steps of length 1
 # The share of the first risk that so many steps must gain. Classes or ranks may gain for ever.
 _GAIN, _GAIN_OF_CLASSES = 1e-5, 3e-4
@@ -44,11 +45,12 @@ class Trial(NamedTuple):
 
     @np.errstate(invalid="ignore")
     def clearly_beats(self, other: "Trial", errors: float) -> bool:
-        """Is its risk lower, by more than so many standard errors between the folds?"""
+        """Is its risk lower by more than so many standard errors, or else in every fold?"""
         gains = np.where(self.shares > 0, other.risks - self.risks, 0)
         mean = self.shares @ gains
         error = np.sqrt(self.shares @ (gains - mean) ** 2 / max(len(gains) - 1, 1))
-        return bool(mean == np.inf or mean > max(errors * error, _NEGLIGIBLE * abs(self.risk)))
+        least = 0.0 if (gains[self.shares > 0] > 0).all() else errors * error
+        return bool(mean == np.inf or mean > max(least, _NEGLIGIBLE * abs(self.risk)))
 
 
 def needs_folds(problem: Problem) -> bool:
@@ -102,11 +104,12 @@ def best_trial(
         return plain
     best = first = tried(_SHRINKAGES[0])
     if only_predicts:
-        return first if first.clearly_beats(plain, _CLEAR) else plain
+        errors = 0 if plain.mstop == _MOST_STEPS else _CLEAR  # unless it has not got there
+        return first if first.clearly_beats(plain, errors) else plain
     for shrinkage in _SHRINKAGES[1:]:
-        if not (found := tried(shrinkage)).risk < best.risk:
+        best = min(best, found := tried(shrinkage), key=lambda x: x.risk)
+        if best.clearly_beats(found, 1) or not any(end.mstop for end in found.ends):
             break
-        best = found
     better = [x for x in (best, plain) if x.clearly_beats(first, _CLEAR)]
     return min(better, key=lambda x: x.risk, default=first)
 
@@ -155,15 +158,24 @@ def fitted(problem: Problem, mstop: int | None) -> Fit:
     A term may enter only for a correlated one, or for its constant, and then shrink away. It would
     keep its share of the importance, so the fit starts afresh without such terms.
     """
-    problem, structure = problem.sharing(), problem.structure
+    problem = problem.sharing()
     fit = boost(problem, LONGEST if mstop is None else mstop, until_settled=True).fit
-    if mstop is not None:
-        return fit
-    is_kept = np.isin(np.arange(len(fit.dfs)), list(fit.totals))
-    is_faded = is_kept & (fit.dfs < LEAST_DF / 2) & (structure.terms.kinds != "constant")
-    barred, offsets = ~problem.selectable | is_faded, list(fit.path.start.offsets)
+    for _ in range(_MOST_RESTARTS if mstop is None else 0):
+        if (again := _without_faded(fit, problem)) is None:
+            break
+        problem, start = again
+        fit = boost(problem, LONGEST, start, until_settled=True).fit
+    return fit
+
+
+def _without_faded(fit: Fit, problem: Problem) -> tuple[Problem, Estimate] | None:
+    """The problem and the start of a further run, if some terms have ended with next to no df."""
+    structure, offsets = problem.structure, list(fit.path.start.offsets)
+    is_used = np.isin(np.arange(len(fit.dfs)), fit.path.selected)
+    is_faded = is_used & (fit.dfs < LEAST_DF) & (structure.terms.kinds != "constant")
+    barred = ~problem.selectable | is_faded
     for k, (terms, _, _) in enumerate(structure.predictors):
-        if is_faded[terms].any() and not (is_kept & ~is_faded)[terms].any():
+        if is_faded[terms].any() and not (is_used & ~is_faded)[terms].any():
             if structure.roles.of(k).has_given_start or structure.classes:
                 barred[terms] = ~problem.selectable[terms]
             else:  # no term is left to move the constant, so it starts where it ends
@@ -171,6 +183,5 @@ def fitted(problem: Problem, mstop: int | None) -> Fit:
                 offsets[k] += float(np.average(last - first, weights=problem.weights))
                 barred[terms] = True
     if not (barred & is_faded).any():
-        return fit
-    start = replace(fit.path.start, offsets=tuple(offsets))
-    return boost(replace(problem, barred=barred), LONGEST, start, until_settled=True).fit
+        return None
+    return replace(problem, barred=barred), replace(fit.path.start, offsets=tuple(offsets))

@@ -9,6 +9,7 @@ from gamboost.boosting.balance import calibrated
 from gamboost.boosting.choice_of_descent import chosen_descent
 from gamboost.boosting.descent import Run, boost
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import with_random_effects
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import warn
@@ -32,7 +33,7 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
             subject = f"No term of {name}" if several else "No term"
             raise ValueError(f"{subject} can be fitted, since all their variables are constant.")
     if settings.balance:
-        balance = calibrated(problem, (kinds != "inert") & (kinds != "constant"))
+        balance = calibrated(problem, problem.selectable & (kinds != "constant"))
         problem = replace(problem, structure=replace(structure, balance=balance))
     started = time.perf_counter()
     if settings.validation is None:
@@ -56,6 +57,7 @@ def _with_settings(problem: Problem, settings: Settings) -> Structure:
     if (descent := settings.descent) == "auto":
         options["descent"] = "auto"
         descent = chosen_descent(problem)
+    descent = "fisher" if structure.random_terms else descent  # which their metric needs
     method = settings.several.method if settings.several else structure.method
     recipe = structure.recipe._replace(options=options)
     return replace(structure, descent=descent, method=method, recipe=recipe)
@@ -90,12 +92,16 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Run:
         warn(f"The validation risk was still falling {place}. Raise mstop.")
     elif (risk == risk[0]).all():
         warn("The validation risk is the same at every iteration, and says nothing about mstop.")
-    return Run(fit.with_steps(fit.path.steps[:best]), risk, strategy)
+    return Run(with_random_effects(fit.with_steps(fit.path.steps[:best]), problem), risk, strategy)
 
 
 def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:
     """The fit with further steps, up to mstop."""
-    further = boost(problem, mstop - len(fit.path), fit.path.end, progress=progress).fit
-    fit = fit.with_steps(fit.path.steps + further.path.steps)
+    if fit.spreads and not fit.structure.shrinkage:  # whose last variances are not the loop's
+        again = boost(problem, mstop, progress=progress).fit
+        fit = replace(again, choices=fit.choices, candidates=fit.candidates)
+    else:
+        further = boost(problem, mstop - len(fit.path), fit.path.end, progress=progress).fit
+        fit = with_random_effects(fit.with_steps(fit.path.steps + further.path.steps), problem)
     check_end(fit, problem)
     return fit

@@ -41,7 +41,7 @@ def warm(formula, family=None):
 
 @pytest.mark.parametrize("levels", [4000, 20_000])
 def test_a_random_effect_with_many_levels(levels):
-    warm("y ~ brandom(g)")
+    warm("y ~ brandom(g, df = 2)")
     rng = np.random.default_rng(0)
     g, truth = np.arange(200_000) % levels, rng.normal(size=levels)
     data = {"g": g, "y": truth[g] + rng.normal(size=200_000)}
@@ -244,9 +244,9 @@ def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
 def test_a_long_path_over_many_levels_is_held_once(tmp_path):
     site = np.arange(8000) // 2
     data, path = {"site": site, "y": np.sin(site)}, tmp_path / "model"
-    gb.gamboost("y ~ brandom(factor(site))", data, mstop=1)
+    gb.gamboost("y ~ brandom(factor(site), df = 4)", data, mstop=1)
     with at_most(1.5 * 8e-6 * 4000 * 400):
-        gb.gamboost("y ~ brandom(factor(site))", data, mstop=400).save(path)
+        gb.gamboost("y ~ brandom(factor(site), df = 4)", data, mstop=400).save(path)
         assert gb.load(path).mstop == 400
 
 

@@ -26,7 +26,7 @@ def warns(pattern):
         ("bbs(x, df = sizes[2])", "bbs(x, df = 3)"),
         ('bbs(M[, 1]) + M[, "z"]', "bbs(x) + z"),
         ("cut(x, c(-Inf, 0.5, np.inf))", "bols(x > 0.5)"),
-        ("brandom(g:h)", "brandom(g, df = 2) %X% brandom(h, df = 2)"),
+        ("brandom(g:h, df = 4)", "brandom(g, df = 2) %X% brandom(h, df = 2)"),
         ("bols(h %in% 1)", "bols(h)"),
     ],
 )

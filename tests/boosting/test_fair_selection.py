@@ -74,7 +74,8 @@ def shares_on_noise(model, weights, draws=12_000):
 @pytest.mark.parametrize(
     ("size", "rival"),
     [(150, "bols(g2)"), (150, "bols(g10)"), (150, "bdecomp(g20)"), (150, "bbs(z)"),
-     (150, "bdecomp(z)"), (150, "bspatial(z, x0, knots = 3)"), (4500, "bbs(z) + brandom(g20)")],
+     (150, "bdecomp(z)"), (150, "bspatial(z, x0, knots = 3)"),
+     (4500, "bbs(z) + brandom(g20, df = 4)")],
 )  # fmt: skip
 def test_balanced_terms_win_equally_often_on_noise(size, rival):
     rng, count = np.random.default_rng(0), 25 if size == 150 else 4

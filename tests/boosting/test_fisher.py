@@ -94,7 +94,8 @@ def test_balanced_terms_win_equally_often_although_exposures_differ():
 
     def shares(**way):
         problem = gb.gamboost(formula, data, gb.Poisson(), mstop=0, **way)._problem
-        learner = Learners(problem, problem.start(), choose_strategy(problem, 0, 1))[0]
+        start = problem.start()
+        learner = Learners(problem, start, choose_strategy(problem, 0, 1), problem.loss(start))[0]
         exposure = np.exp(size)
         counts = rng.poisson(exposure, (2000, 300))
         gradients = counts - np.outer(counts.sum(axis=1), exposure / exposure.sum())

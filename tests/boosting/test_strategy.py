@@ -58,7 +58,7 @@ def test_a_compiled_loss_never_asks_numpy(family, response):
         ("bmono(x) + v", ["dense", "dense"], "pruned", "loop"),
         ("bdecomp(many) + x", None, "pruned", "loop"),
         ("bols(some) + v", ["level means", "dense"], "pruned", "loop"),
-        ("brandom(many) + x", ["dense", "dense"], "pruned", "compiled steps"),
+        ("brandom(many, df = 4) + x", ["dense", "dense"], "pruned", "compiled steps"),
         ("btree(x) + v", ["tree", "dense"], "pruned", "loop"),
         ("btree(x)", ["tree"], "exhaustive", "loop"),
     ],

@@ -36,15 +36,22 @@ def run(tmp_path, monkeypatch):
 
 
 def test_breeding_birds(run):
-    (_, tuned, evaluation, terms, components, diagnostics), figures = run("breeding_birds")
-    assert 0 < tuned.mstop < tuned.grid[-1]
-    assert evaluation.scores["auc"] > 0.8
-    assert terms.iloc[0][["variable", "shape"]].tolist() == ["temp", "falling"]
-    assert components.to_frame()["share"].idxmax() == "climate"
-    assert diagnostics.correlogram.eval("moran > upper")[0]  # a site's two visits
-    assert f"minimum: {tuned.mstop}" in figures["cvrisk"]
-    assert "Longitude, Latitude by period" in figures["effects"]
+    (_, summary, sites, evaluation, terms, components, diagnostics), figures = run("breeding_birds")
+    assert "tune()" in str(summary) and 1 < sites.to_frame()["sd"].item() < 3
+    assert evaluation.scores["auc"] > 0.8 and evaluation.scores["calibration_slope"] > 0.7
+    assert terms.set_index("variable")["shape"]["temp"] == "falling"
+    assert components.to_frame()["share"].idxmin() == "time"
+    assert not diagnostics.correlogram.eval("moran > upper")[0]  # a site's two visits
+    assert "site: random intercept" in figures["effects"]
     assert "probability of yellowhammer" in figures["probabilities"]
+
+
+def test_longitudinal(run):
+    (_, alone, _, left, slopes, rows, held_out), figures = run("longitudinal")
+    assert (left.to_frame()["sd"][[0, 2]].to_numpy() < alone.to_frame()["sd"] / 2).all()
+    assert "Zimbabwe" in slopes["country"][:2].tolist()
+    assert rows["std"].iloc[1] == pytest.approx(held_out.scores["rmse"], rel=0.1)
+    assert "random slope of decade" in figures["effects"]
 
 
 def test_red_kite(run):

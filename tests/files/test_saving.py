@@ -22,6 +22,7 @@ from saved_models import (
     since_format_3,
     table,
     training_rows,
+    tuned_and_mixed,
     with_spellings,
 )
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
@@ -81,7 +82,11 @@ def test_files_of_every_released_format_open_whole(file):
     model = gb.load(file, **code)
     assert model.terms == expected["terms"]
     assert_allclose(predicted(name, model, data), expected["predicted"], rtol=1e-9)
-    assert_allclose(predicted(name, model[2], data), expected["earlier"], rtol=1e-9)
+    if name.startswith("mixed"):  # whose variances are estimated anew, from the rows
+        earlier = gb.load(file, data)[2]
+        assert_allclose(predicted(name, earlier, data), expected["earlier"], atol=2e-3)
+    else:
+        assert_allclose(predicted(name, model[2], data), expected["earlier"], rtol=1e-9)
     if "summary" in expected:
         assert repr(model.summary()) == expected["summary"]
     assert model.plot().axes
@@ -116,8 +121,10 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     """A renamed field fails here, and so does a new concept or family without a kept file."""
     with quiet():
         models = of_every_kind(table()) | of_rarer_kinds(table()) | since_format_2(table())
-        models |= since_format_3(table())
-    kept = {file.stem: document(file) for file in SAVED.glob(f"format-{FORMAT}*/*.gamboost")}
+        models |= since_format_3(table()) | tuned_and_mixed(table())
+    kept = {
+        file.stem: document(file) for file in sorted(SAVED.glob(f"format-{FORMAT}*/*.gamboost"))
+    }
     for name, model in models.items():
         model.save(path)
         assert entries(document(path)) == entries(kept[name]), name

@@ -86,5 +86,7 @@ def test_a_sticks_knots_count_weights_as_repeats():
 
 
 def test_a_factor_too_large_for_a_pair_is_left_out():
-    model = gb.gamboost("y ~ x + z + brandom(site)", DATA.assign(site=np.arange(600).astype(str)))
+    model = gb.gamboost(
+        "y ~ x + z + brandom(site, df = 4)", DATA.assign(site=np.arange(600).astype(str))
+    )
     assert model.interactions().to_frame()[["first", "second"]].to_numpy().tolist() == [["x", "z"]]

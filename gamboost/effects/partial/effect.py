@@ -46,6 +46,7 @@ class EffectOptions(NamedTuple):
     response: bool = False
     at: Mapping[str, Column] = {}
     band: Band | None = None
+    level: float | None = None  # of the band
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,11 @@ class Effect:
 def _group_of(structure: Structure, term: int) -> str:
     """The name of a term's group. In glmboost, the columns of a factor or a basis form one."""
     label = structure.terms.labels[term]
-    if not structure.linear or structure.scope.matrices.keys() & structure.columns([term]):
+    if (
+        not structure.linear
+        or term in structure.linear.wholes
+        or structure.scope.matrices.keys() & structure.columns([term])
+    ):
         return structure.terms.groups.get(term, label)
     return ":".join(map(title, structure.terms.variables[term])) or label
 

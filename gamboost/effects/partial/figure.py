@@ -18,6 +18,7 @@ from gamboost.effects.partial.effect import (
     response_effects,
 )
 from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.partial.random import random_panels
 from gamboost.effects.partial.tables import effect_table, effects_to_show, selected
 from gamboost.effects.summaries.importance import shares_of_terms
 from gamboost.effects.training_summary import TrainingSummary
@@ -45,14 +46,21 @@ def figure(
 ) -> Figure | Ax:  # fmt: skip
     """The new figure, or `ax`. Panels keep the order asked for, and on `ax` that of the formula."""
     drawn: list[Panel] = []
+    last: list[Panel] = []
     arranged = ax is None and parts[0].terms is None
     for part in parts:
         terms = _shown_by_default(part.fit, arranged) if part.terms is None else part.terms
+        random = part.structure.random_terms
+        if part.terms is not None:  # on the response scale, they are then levels like any others
+            random = [term for term in terms if term in random and not options.response]
+        terms = [term for term in terms if term not in random]
         drawn += (_on_response if options.response else _on_link)(
             part, terms, summary, options, look
         )
+        for term in () if options.derivative else random:
+            last += random_panels(part.fit, term, options.level, look)
     # Slopes are per unit of each variable, and so share no scale.
-    return draw(drawn, ax, look, same_scale=not options.derivative, gather=arranged)
+    return draw(drawn + last, ax, look, same_scale=not options.derivative, gather=arranged)
 
 
 def _shown_by_default(fit: Fit, by_importance: bool) -> list[int]:

@@ -21,6 +21,7 @@ from gamboost.effects.partial.partial_dependence import (
     leading_variables,
     needs_partial_dependence,
 )
+from gamboost.effects.partial.random import random_table
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.errors import some
@@ -35,8 +36,9 @@ _MOST_SUMMARISED = 1000  # terms. Beyond that, only the selected ones can be plo
 
 
 def selected(fit: Fit) -> list[int]:
-    """The selected terms, without an intercept."""
-    return [term for term in fit.totals if fit.structure.terms.kinds[term] != "constant"]
+    """The selected terms, without an intercept and random effects."""
+    kinds = fit.structure.terms.kinds
+    return [term for term in fit.totals if kinds[term] not in ("constant", "random")]
 
 
 def evaluated_effects(part: Part, summary: TrainingSummary, options: EffectOptions) -> list[Effect]:
@@ -65,6 +67,11 @@ def effect_table(part: Part, summary: TrainingSummary, options: EffectOptions) -
     columns = [set(structure.columns([term])) for term in terms]
     related = terms and (len(grouped(structure, terms)) == 1 or set.intersection(*columns))
     found: list[Effect]
+    if terms and set(terms) <= set(structure.random_terms) and not options.response:
+        if options.derivative:
+            raise ValueError(f"A derivative needs a smooth curve, unlike {labels[0]}.")
+        each_term = [random_table(part.fit, term, options.level) for term in terms]
+        return pd.concat(each_term, ignore_index=True)
     if options.response and (focal := focal_columns(part, terms)):
         joint = tuple(dict.fromkeys(name for names in focal for name in names))
         one_by_one = needs_partial_dependence(structure.terms[terms[0]]) and len(joint) > 2

@@ -92,7 +92,7 @@ def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:
     f = predictor.increments(fit.path)
     if aggregate == "cumsum":
         np.cumsum(f, axis=0, out=f)
-        f += 0.0 if predictor.offset is None else predictor.offset
+        f += predictor.values(fit.path.start.totals)  # the offset, and any random effects
     return f
 
 

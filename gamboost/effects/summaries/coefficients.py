@@ -1,6 +1,7 @@
 """Coefficients in the user's units: their sums, and their paths over the iterations."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -37,7 +38,10 @@ def aggregated(fit: Fit, term: int, aggregate: str) -> Array:
     steps = np.zeros((fit.structure.terms[term].width, len(fit.path)), order="F")
     for m, update in zip(*fit.path.updates(term), strict=True):
         steps[:, m] = np.asarray(update)
-    return steps.cumsum(axis=1, out=steps) if aggregate == "cumsum" else steps
+    if aggregate == "none":
+        return steps
+    steps[:, :1] += np.c_[np.asarray(fit.path.start.totals.get(term, np.zeros(1)))]
+    return steps.cumsum(axis=1, out=steps)
 
 
 def smoothing_parameters(fit: Fit, what: str, terms: list[int]) -> pd.Series:
@@ -86,7 +90,7 @@ def linear(
     fit: Fit, columns: LinearTerms, terms: Chosen, aggregate: str, off2int: bool
 ) -> Labelled:
     """glmboost's coefficients, for the columns as they were given."""
-    values = {term: aggregated(fit, term, aggregate) for term in fit.totals}
+    values = {t: aggregated(fit, t, aggregate) for t in fit.totals if t not in columns.wholes}
     chosen = default_columns(columns, values, off2int) if terms is None else terms
     width = fit.structure.outputs
     zero = np.zeros(width if aggregate == "sum" else (width, len(fit.path)))
@@ -108,7 +112,8 @@ def names_by_class(names: list[str], classes: Sequence[str]) -> list[str]:
 
 def default_columns(columns: LinearTerms, selected: Collection[int], off2int: bool) -> list[int]:
     """The selected columns, and the intercept if centring or the offset moves it."""
-    shifted = off2int or columns.means[list(selected)].any()
+    selected = [term for term in selected if term not in columns.wholes]
+    shifted = off2int or columns.means[selected].any()
     intercept = [columns.intercept] if shifted and columns.intercept is not None else []
     return sorted({*selected, *intercept})
 
@@ -145,9 +150,15 @@ class Paths(Tabled):
 
 def of_terms(fit: Fit, terms: Chosen, aggregate: str, off2int: bool) -> Coefficients:
     """One predictor's result of `coef`."""
-    if columns := fit.structure.linear:
+    if not (columns := fit.structure.linear):
+        return additive(fit, terms, aggregate, off2int)
+    # A random effect has a row for each level, and is there only if it is asked for.
+    if not (wholes := [term for term in terms or () if term in columns.wholes]):
         return linear(fit, columns, terms, aggregate, off2int)
-    return additive(fit, terms, aggregate, off2int)
+    tables = list(additive(fit, wholes, aggregate, False).values())
+    if others := [term for term in terms or () if term not in wholes]:
+        tables.insert(0, linear(fit, columns, others, aggregate, off2int))
+    return pd.concat(tables)
 
 
 def joint_paths(whole: Fit, parts: Sequence[Part], off2int: bool) -> Paths:
@@ -166,10 +177,17 @@ def joint_paths(whole: Fit, parts: Sequence[Part], off2int: bool) -> Paths:
 
 def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
     """One predictor's coefficients at the start and after each step."""
+    if set(terms or ()) & set(fit.structure.random_terms):
+        raise ValueError(
+            "Random effects take no steps, and so have no paths. Use effect() or plot()."
+        )
+    fit = replace(fit, path=replace(fit.path, start=replace(fit.path.start, totals={})))
     if columns := fit.structure.linear:
         if terms is None and not off2int:
             # The intercept is on another scale, and would flatten all other lines.
-            terms = [term for term in fit.totals if term != columns.intercept]
+            terms = [
+                term for term in fit.totals if term not in (columns.intercept, *columns.wholes)
+            ]
         table = linear(fit, columns, terms, "cumsum", off2int)
     else:
         tables = additive(fit, terms, "cumsum", off2int)
@@ -183,7 +201,7 @@ def coefficient_paths(fit: Fit, terms: Chosen, off2int: bool) -> Paths:
 
 def selection_paths(fit: Fit) -> Paths:
     """How often each term had been selected, at the start and after each step."""
-    terms = list(fit.totals)
+    terms = [term for term in fit.totals if term not in fit.spreads]
     chosen = np.append(-1, fit.path.selected)[:, None] == terms
     labels = [fit.structure.labels[term] for term in terms]
     table = pd.DataFrame(chosen.cumsum(axis=0), iterations(len(fit.path), first=0), labels)

@@ -95,7 +95,7 @@ def _of_variables(names: pd.Index) -> Captions:
 def _reductions_and_steps(fit: Fit) -> tuple[Array, Array]:
     """For each term: by how much it lowered the risk, and how often it was selected."""
     count = len(fit.structure.labels)
-    reductions = np.bincount(fit.path.selected, -np.diff(fit.path.risk), count)
+    reductions = np.bincount(fit.path.selected, fit.path.falls, count)
     if fit.structure.shrinkage:  # where a term may give back more than it brought
         reductions = np.maximum(reductions, 0)
     return reductions, np.bincount(fit.path.selected, minlength=count)
@@ -152,7 +152,7 @@ def _of_trees(fit: Fit, term: int) -> list[_Credit]:
     by = [basis.by] if basis.by else []
     each = [([variable, *by], "tree") for variable in basis.split_on]
     each += [(by, "tree" if by else "constant")] * bool(shares[:, -1].any())
-    reductions = -np.diff(fit.path.risk)[own]
+    reductions = fit.path.falls[own]
     return [
         _Credit(
             term, fit.structure.scope.column_names(variables), kind, float(reductions @ s), s.sum()
@@ -168,7 +168,11 @@ def model_choice(fit: Fit, min_share: float) -> pd.DataFrame:
     kinds = shares.index.get_level_values("kind")
     trees = ["tree"] * ("tree" in kinds)
     parts = {kind: shares * (kinds == kind) for kind in ("linear", "smooth", "levels", *trees)}
-    table = pd.DataFrame(parts)[kinds != "constant"].groupby("variable", sort=False).sum()
+    table = (
+        pd.DataFrame(parts)[~kinds.isin(["constant", "random"])]
+        .groupby("variable", sort=False)
+        .sum()
+    )
     order = [*trees, "smooth", "linear", "levels"]
     table.insert(0, "choice", np.select([table[kind] > min_share for kind in order], order, "none"))
     return table

@@ -9,6 +9,7 @@ from gamboost.arrays import Array
 from gamboost.effects.captions import captions
 from gamboost.effects.partial.effect import Effect, EffectOptions, link_effects
 from gamboost.effects.summaries.importance import importance, ranked
+from gamboost.effects.summaries.variance_components import variance_components
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part, parts
 from gamboost.fit.fit import Fit
@@ -73,12 +74,14 @@ def overview(fit: Fit) -> tuple[list[str], pd.DataFrame]:
         kind = f"{structure.method} {kind}LSS"
         mstop = updates if structure.is_cyclic else f"{mstop}, as {updates}"
     descent = ", by Fisher scoring" * (structure.descent == "fisher")
+    count = len(structure.random_terms)
+    random = f", and {count} random" * bool(count)
     if any(choice.kind == "tune" for choice in fit.choices):
         descent = ", tuned"
     return [
         f"{kind} model of {title(structure.roles.response)}, {structure.family!r}{descent}",
         f"{structure.size} rows; mstop = {mstop}, nu = {nu}; "
-        f"{len(fit.totals)} of {len(structure.labels)} terms selected",
+        f"{len(fit.totals) - count} of {len(structure.labels) - count} terms selected{random}",
     ], ranked(importance(fit).to_frame())[["selfreq", "share"]].head(10)
 
 
@@ -110,7 +113,11 @@ def _how_it_was_fitted(fit: Fit) -> Iterator[str]:
         yield f"Each term is shrunken to its df by a prior that was learned from all{more}."
     if name := fit.structure.conventions.name:
         yield f'The conventions are those of reproduce="{name}".'
-    elif fit.structure.recipe.options.get("descent") == "auto" and stop.kind != "tune":
+    elif (
+        fit.structure.recipe.options.get("descent") == "auto"
+        and stop.kind != "tune"
+        and not fit.spreads
+    ):
         steps = "Fisher's" if fit.structure.descent == "fisher" else "gradient"
         yield f'descent="auto" chose {steps} steps.'
 
@@ -121,6 +128,10 @@ def _remarks(fit: Fit) -> list[str]:
     offset = _per_parameter(fit, list(map(_offset, fit.each)))
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
     lines += _how_it_was_fitted(fit)
+    for row in variance_components(fit).to_frame().itertuples() if fit.spreads else ():
+        name = " ".join(filter(None, [getattr(row, "parameter", ""), row.group, row.effect]))
+        correlation = "" if pd.isna(row.correlation) else f", correlation {row.correlation:.2f}"
+        lines.append(f"{name}: standard deviation {row.sd:.4g}{correlation}")
     if path.end.nuisance.size:
         lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))
     if len(structure.levels) == 2 and not structure.classes:
@@ -133,7 +144,7 @@ def _remarks(fit: Fit) -> list[str]:
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
     if not (structure.linear or structure.shrinkage) and structure.balance is None:
         dfs = fit.dfs - [structure.terms[term].uncounted_df for term in range(len(fit.dfs))]
-        dfs = dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree"])]
+        dfs = dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree", "random"])]
         if len(dfs) and np.ptp(dfs) > 0.01:
             lines.append(
                 f"The terms' df are unequal, from {dfs.min():.3g} to {dfs.max():.3g}, which "
@@ -148,7 +159,7 @@ def term_table(fit: Fit, summary: TrainingSummary, stability: pd.Series | None) 
     words = {
         fit.structure.labels[predictor.terms[term]]: _described(part, term, summary)
         for part, predictor in zip(parts(fit, None, None), fit.structure.predictors, strict=True)
-        for term in part.fit.totals
+        for term in part.fit.totals.keys() - part.fit.spreads.keys()
     }
     described = pd.DataFrame.from_dict(words, "index", columns=["variable", "kind", "shape"])
     table = described.reindex(table.index).join(table[["share", "selfreq"]])

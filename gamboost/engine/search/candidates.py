@@ -86,6 +86,8 @@ class Prepared:
 class Smoothers:
     """Penalised terms with a learner each. `sizes` counts their scores."""
 
+    stretch = 1.0  # how much faster than the gradient's length the root of a gain may change
+
     def __init__(
         self,
         each: Sequence[LeastSquares | Banded],
@@ -130,12 +132,15 @@ class BareColumns:
     each: Sequence[LeastSquares | Banded] = ()
 
     def __init__(
-        self, designs: ColumnDesigns, terms: range, weights: Array, balance: Array
-    ) -> None:
+        self, designs: ColumnDesigns, terms: range, weights: Array, balance: Array,
+        whole: Array, squares: Array,
+    ) -> None:  # fmt: skip
+        """`whole` is each column's X'WX, of which random effects leave `squares`."""
         self._span = span = slice(terms.start, terms.stop)
         self.terms, self.weights, self.balance = terms, weights, balance[span]
         columns, means = designs.matrix(span), designs.means[span]
-        squares = centred_squares(columns, means, weights) * (self.balance > 0)
+        self.stretch = np.sqrt(np.divide(whole, squares, np.ones(len(whole)), where=squares > 0))
+        squares = squares * (self.balance > 0)
         self.shrinkage = (squares > 0).astype(float)
         self.sizes = [1] * len(terms)
         self._factors = self.shrinkage / np.sqrt(np.where(self.shrinkage, squares, 1))

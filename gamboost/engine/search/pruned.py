@@ -35,7 +35,7 @@ class PrunedSearch:
         self.candidates, self.pack = candidates, pack
         count, shrinkage = len(candidates.terms), candidates.shrinkage
         scales = np.sqrt(candidates.balance)
-        slopes = scales.copy()
+        slopes = scales * candidates.stretch
         solvers = np.zeros((count, 2), np.int64)
         works, end = [_NO_WORK], 0  # the solvers' arrays, and their total length
         self.deferred: dict[int, LeastSquares] = {}

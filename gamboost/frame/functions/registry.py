@@ -26,7 +26,9 @@ FUNCTIONS: dict[str, Function] = {
     "as.character": factors.as_character,
     "as.logical": lambda x: logic.either(factors.truth_values(x), np.zeros(())),
     "as.Date": factors.as_date,
-    "interaction": lambda *parts, sep=".", drop=True: factors.interaction(*parts, sep=sep),
+    "interaction": lambda *parts, sep=".", drop=True, lex_order=False: factors.interaction(
+        *parts, sep=sep, first_slowest=lex_order
+    ),
     ":": vectors.colon,
     "[": vectors.subscript,
     "cbind": vectors.cbind,

@@ -123,7 +123,9 @@ class _OnRefit:
         for block, span in zip(columns.blocks, columns.spans, strict=True):
             own = structure.parameter_of(block.term) == part.position
             overlaps = not is_prediction and read.intersection(structure.columns([block.term]))
-            if own and (block.term in asked or overlaps):  # all others stand at their means
+            # A prediction without a random term puts it at 0. Other terms stand at their means.
+            is_zero = is_prediction and structure.terms[block.term].random_groups
+            if own and (block.term in asked or overlaps or is_zero):
                 term = block.term - first
                 self._blocks[term] = (
                     slice(len(places), len(places) + len(block.penalty)),

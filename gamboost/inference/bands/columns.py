@@ -8,12 +8,13 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import marginal_loss
 from gamboost.effects.average_effect import column_means
 from gamboost.fit.fit import Fit
 from gamboost.fit.terms import design_of
 from gamboost.learners.basis.basis import Basis
 from gamboost.linalg.design import Design
-from gamboost.linalg.penalties import full
+from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import balanced_spectrum, solve_ratio
 
 _CELLS = 2**22  # of the columns that are held at a time
@@ -31,6 +32,7 @@ class Block:
     penalty: Array  # the diagonal, which is 0 for a free column
     boosted: Array  # where the penalised coefficients stand before the shift
     largest: float  # the λ that leaves the term its least df
+    is_random: bool = False  # so that it keeps that λ, which stands for its variance
 
 
 def is_penalised(basis: Basis, classes: int) -> bool:
@@ -74,6 +76,21 @@ class RefitColumns:
         self.penalty = np.concatenate([*(x.penalty for x in self.blocks), np.zeros(self.layers)])
         self.boosted = np.concatenate([*(x.boosted for x in self.blocks), np.zeros(self.layers)])
         self.weak_prior = self._weak_prior(totals) * (self.penalty == 0)
+        self.correction = np.zeros(self.width)
+        if fit.spreads and not family.is_gaussian:
+            self._correct(marginal_loss(problem, fit.path.end).marginal.mode.correction)
+
+    def _correct(self, by_row: Array) -> None:
+        """What Laplace's approximation takes from the scores of all but the random effects.
+
+        Without it the refit would be their joint mode, whose slopes are too flat.
+        """
+        totals = by_row.sum(axis=1)
+        self.correction[-self.layers :] = self.constants * totals
+        for block, design, span in zip(self.blocks, self._designs, self.spans, strict=True):
+            own = self.layers_of(block.term)
+            sums = 0.0 if block.is_random else design.crossprod(by_row[own].ravel()) @ block.vectors
+            self.correction[span] = sums - totals[own] @ block.means
 
     def _weak_prior(self, totals: Array) -> Array:
         """A standard deviation of 2.5 on a log or logit scale keeps separated classes finite."""
@@ -120,21 +137,36 @@ def by_class(design: Design, stored: Array, rows: Array, classes: int) -> Array:
     return design.times(stored, places).reshape(classes, len(rows), stored.shape[1])
 
 
+def _penalty(fit: Fit, term: int) -> Penalty:
+    """That of a random term is the inverse of its covariance, in units of the dispersion."""
+    basis, classes = fit.structure.terms[term], fit.structure.outputs
+    if term not in fit.spreads:
+        return basis.working_penalty
+    covariance = fit.spreads[term].covariance / fit.path.end.dispersion
+    precision = np.linalg.inv(covariance + 1e-6 * np.diag(covariance.diagonal()))
+    width = len(precision) // classes
+    blocks = precision.reshape(classes, width, classes, width)
+    whole = np.einsum("aibj,lm->alibmj", blocks, np.eye(basis.width // len(precision)))
+    return Penalty(whole.reshape(basis.width, -1), 0)
+
+
 def _block(fit: Fit, term: int, design: Design, h: Array, shares: Array) -> Block:
     basis, gram, classes = fit.structure.terms[term], full(design.gram(h.ravel())), len(h)
     if is_penalised(basis, classes):
-        matrix = full((penalty := basis.working_penalty).matrix)
+        matrix = full((penalty := _penalty(fit, term)).matrix)
         vectors, g, scale = balanced_spectrum(gram, penalty)
         boosted = vectors.T @ ((gram + scale * matrix) @ fit.coefficients(term))
         free, rank = np.count_nonzero(g == 1), np.count_nonzero(g > _ROUNDING)
         df = min(least_df(basis, classes), free + 0.75 * (rank - free))
         largest = solve_ratio(g, df, False) if rank > free else 1.0
+        largest = 1 / scale if term in fit.spreads else largest
     else:
         vectors = np.diag(np.where(gram.diagonal() > 0, gram.diagonal(), 1) ** -0.5)
         g, boosted, largest = np.ones(basis.width), np.zeros(basis.width), 1.0
     if (g == 1).any():
         vectors[:, g == 1] = _whitened(vectors[:, g == 1], gram, design, h)
-    return Block(term, vectors, column_means(design, shares).T @ vectors, 1 - g, boosted, largest)
+    means = column_means(design, shares).T @ vectors
+    return Block(term, vectors, means, 1 - g, boosted, largest, term in fit.spreads)
 
 
 def _whitened(vectors: Array, gram: Array, design: Design, h: Array) -> Array:

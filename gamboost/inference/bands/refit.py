@@ -13,10 +13,11 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.base import has_own_loss, known_dispersion
+from gamboost.families.likelihood import expected, moved, scores
 from gamboost.families.loss import Loss
 from gamboost.fit.fit import Fit
 from gamboost.inference.bands.columns import RefitColumns
-from gamboost.inference.bands.information import expected, moved, score_and_information, scores
+from gamboost.inference.bands.information import score_and_information
 
 _MOST_STEPS = 100
 _SETTLED = 0.02  # the change of a log λ that no longer moves a band
@@ -80,7 +81,7 @@ class _Quadratic:
 
     def gradient(self, lambdas: Array) -> Array:
         gradient, columns = self.score.copy(), self._columns
-        gradient[: columns.width] -= self.weights(lambdas) * _penalised(columns, self._shift)
+        gradient[: columns.width] -= _pull(columns, self.weights(lambdas), self._shift)
         return gradient
 
     def solved(self, lambdas: Array) -> _Solution:
@@ -97,7 +98,7 @@ class _Quadratic:
         squares = columns.penalty * _penalised(columns, self._shift + step[own]) ** 2
         following, is_settled = lambdas.copy(), True
         for j, (block, span) in enumerate(zip(columns.blocks, columns.spans, strict=True)):
-            if (df := dfs[span][block.penalty > 0].sum()) > 0:
+            if (df := dfs[span][block.penalty > 0].sum()) > 0 and not block.is_random:
                 best = variance * df / max(squares[span].sum(), 1e-300)
                 following[j] = np.clip(best, 1e-8 * block.largest, block.largest)
                 is_settled &= abs(np.log(following[j] / lambdas[j])) < _SETTLED
@@ -124,6 +125,11 @@ class _Quadratic:
 def _penalised(columns: RefitColumns, shift: Array) -> Array:
     """A penalty draws to 0, and the weak prior of a free column to the boosted fit."""
     return shift + columns.boosted * (columns.penalty > 0)
+
+
+def _pull(columns: RefitColumns, weights: Array, shift: Array) -> Array:
+    """What the scores must make up for at the optimum."""
+    return weights * _penalised(columns, shift) + columns.correction
 
 
 def _quadratic_fit(
@@ -154,7 +160,7 @@ def _stepped(
     change = columns.times(step)
     for share in 0.5 ** np.arange(40):
         trial = moved(loss, share * change)
-        pull = weights * _penalised(columns, shift + share * step)
+        pull = _pull(columns, weights, shift + share * step)
         slope = np.vdot(scores(trial), change) - pull @ step
         if np.isfinite(trial.risk) and slope >= -0.25 * length:
             return trial.with_best_nuisance(), float(share)

@@ -8,7 +8,7 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis.encoders import Encoder, Indicators, Product, Zero
+from gamboost.learners.basis.encoders import ByLevel, Encoder, Indicators, Product, Zero
 from gamboost.learners.learner import LeastSquares, OnRows, Update
 from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
@@ -27,7 +27,8 @@ class Basis:
     encoder: Encoder
     names: tuple[str, ...]  # of the coefficients
     penalty: Penalty
-    # "linear", "smooth", "levels", "tree", "constant" (an intercept) or "inert" (never selected)
+    # "linear", "smooth", "levels", "tree", "constant" (an intercept), "inert" (never selected) or
+    # "random" (always there, and so never selected either)
     kind: str
     df: float | None = None  # if None, `lambda_` holds
     lambda_: float = 0.0
@@ -95,7 +96,7 @@ class Basis:
         """A basis with one copy per level or class. `encoder` gives the columns of all copies."""
         count = len(blocks)
         transform, units = self.transform, self.to_user_units
-        if not isinstance(self.encoder, Indicators) or self.penalty.matrix.ndim > 1:
+        if not isinstance(self.encoder, Indicators | ByLevel) or self.penalty.matrix.ndim > 1:
             check_width(count * self.width)
         if transform is not None or coding is not None:
             transform = np.kron(or_identity(coding, count), or_identity(transform, self.width))

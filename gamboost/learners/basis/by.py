@@ -79,7 +79,12 @@ class By(NamedTuple):
         return replace(blocks, by=self.variable)
 
     def finish(
-        self, basis: Basis, context: Context, df: float | None, lambda_: float | None, default: int
+        self,
+        basis: Basis,
+        context: Context,
+        df: float | None,
+        lambda_: float | None,
+        default: float,
     ) -> Basis:
         """Apply `by`, and set the strength of a term in which `lambda` overrides `df`."""
         result = basis if basis.kind == "inert" else self.apply(basis, context)

@@ -171,6 +171,29 @@ class WithMissing(Composite, concept="with gaps"):
         return SparseRows(columns, values, self.width + 1)
 
 
+class ByLevel(Composite, concept="by level"):
+    """The `width` columns of the second part, for each level of the first. 0 where missing."""
+
+    width: int
+
+    @property
+    def group(self) -> Indicators:
+        first = self.parts[0]
+        assert isinstance(first, Indicators)
+        return first
+
+    def rows(self, frame: Frame) -> SparseRows:
+        known = frame.known(leaf.variable for leaf in self.leaves())
+        if len(known) == len(frame):
+            return Product(self.parts).rows(frame)
+        own = Product(self.parts).rows(frame.take(known)) if known.size else None
+        values = np.zeros((len(frame), own.values.shape[1] if own else 1))
+        columns = np.zeros(values.shape, np.uint32)
+        if own:
+            columns[known], values[known] = own.columns, own.values
+        return SparseRows(columns, values, len(self.group.levels) * self.width)
+
+
 class Filled(Composite):
     """One column, with `value` where it is missing."""
 

@@ -13,6 +13,7 @@ from gamboost.frame.columns import as_numbers
 from gamboost.frame.expression import Expression, Name
 from gamboost.frame.frame import Frame
 from gamboost.frame.matrix import MatrixColumns
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import (
     Combination,
     Encoder,
@@ -193,7 +194,31 @@ class MissingIndicator:
         return [self] * len(columns)
 
 
-Block = Crossed | Slopes | Completed | MissingIndicator
+@dataclass(frozen=True, eq=False)
+class WholeTerm:
+    """A random effect among the columns. It takes the place of one, which holds only zeros."""
+
+    basis: Basis
+    width = 1
+
+    @property
+    def kind(self) -> str:
+        return self.basis.kind
+
+    def variables(self) -> list[tuple[Expression, ...]]:
+        return [self.basis.variables]
+
+    def names(self) -> Sequence[str]:
+        return [self.basis.label]
+
+    def transposed(self, frame: Frame) -> Array:
+        return np.zeros((1, len(frame)))
+
+    def picked(self, columns: Sequence[int]) -> list["WholeTerm"]:
+        return [self] * len(columns)
+
+
+Block = Crossed | Slopes | Completed | MissingIndicator | WholeTerm
 
 
 def with_missing_indicator(block: Crossed, frame: Frame) -> list[Block]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from gamboost.errors import some, warn
+from gamboost.formula.random import is_random
 from gamboost.frame.columns import Factor
 from gamboost.frame.expression import Call, Expression, Literal, Name, nodes
 from gamboost.frame.frame import Frame
@@ -21,7 +22,7 @@ def check_text(
     if not factors:
         return
     calls = (x for term in terms for x in nodes(term) if isinstance(x, Call))
-    groups = {arg for x in calls if x.function in ("brandom", "bmrf") for arg in x.args}
+    groups = {group for call in calls for group in _groups_of(call)}
     undecided = {x.name for whole in variables for x in _of_any_type(whole) if x not in groups}
     for name, factor in factors.items():
         is_declared = table.has_categories(name)
@@ -29,6 +30,12 @@ def check_text(
             require_levels(factor, name, is_declared)
         if not is_declared:
             require_one_spelling(factor, name)
+
+
+def _groups_of(call: Call) -> Iterable[Expression]:
+    if is_random(call):
+        return nodes(call.args[1])
+    return call.args if call.function in ("brandom", "bmrf") else ()
 
 
 def _of_any_type(variable: Expression) -> Iterator[Name]:

@@ -1,0 +1,1 @@
+"""Random effects, which are integrated out by Laplace's approximation and do not compete."""

@@ -1,0 +1,65 @@
+"""The design Z of all random effects. A *layer* is a predictor, or the predictor of one class."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gamboost.arrays import Array
+
+
+class Grouping(NamedTuple):
+    """One term: each row's level, and what multiplies that level's effects in each layer."""
+
+    term: int
+    codes: Array
+    count: int  # type: ignore[assignment]  # of the levels
+    x: Array  # layers × rows × effects
+
+    @property
+    def width(self) -> int:
+        """The number of effects of each level."""
+        return self.x.shape[2]
+
+    def sums(self, values: Array) -> Array:
+        """By level, of values that have the rows first."""
+        columns = values.reshape(len(values), -1).T
+        sums = np.transpose([np.bincount(self.codes, own, self.count) for own in columns])
+        return sums.reshape(self.count, *values.shape[1:])
+
+
+class RandomDesign:
+    """A vector of effects holds term after term, level after level. The largest term is first."""
+
+    def __init__(self, groupings: Sequence[Grouping]) -> None:
+        self.groupings = sorted(groupings, key=lambda own: -own.count * own.width)
+        edges = [0, *accumulate(own.count * own.width for own in self.groupings)]
+        self.spans, self.size = [slice(*pair) for pair in pairwise(edges)], edges[-1]
+
+    def by_term(self, effects: Array) -> list[Array]:
+        """Views of a vector, as levels × effects."""
+        pairs = zip(self.groupings, self.spans, strict=True)
+        return [effects[span].reshape(own.count, own.width) for own, span in pairs]
+
+    def scaled(self, roots: Sequence[Array]) -> "RandomDesign":
+        """ZΛ, whose effects v are standard normal if b = Λv has the covariance ΛΛ'."""
+        pairs = zip(self.groupings, roots, strict=True)
+        return RandomDesign(
+            [
+                own._replace(x=own.x * root if root.size == 1 else own.x @ root)
+                for own, root in pairs
+            ]
+        )
+
+    def times(self, effects: Array) -> Array:
+        """Layers × rows."""
+        first, *others = (
+            np.einsum("ank,nk->an", own.x, table.take(own.codes, axis=0))
+            for own, table in zip(self.groupings, self.by_term(effects), strict=True)
+        )
+        return sum(others, first)
+
+    def crossprod(self, values: Array) -> Array:
+        each = (own.sums(np.einsum("ank,an->nk", own.x, values)) for own in self.groupings)
+        return np.concatenate([sums.ravel() for sums in each])
