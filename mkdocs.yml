@@ -19,6 +19,7 @@ nav:
       - constraints.md
       - fair-selection.md
       - tuning.md
+      - random-effects.md
       - assessment.md
       - bands.md
       - plots.md

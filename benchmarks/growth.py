@@ -20,9 +20,9 @@ start = time.perf_counter()
 import gamboost as gb
 birds = gb.datasets.load("breeding_birds")
 terms = 'bmono(temp, constraint="decreasing") + bbs(cover_agri) + bspatial(lon, lat, knots=8)'
-model = gb.gamboost(f"Emberiza.citrinella > 0 ~ {terms}", birds, gb.Binomial(), nu=0.5)
+model = gb.gamboost(f"Emberiza.citrinella > 0 ~ {terms} + (1 | site)", birds, gb.Binomial())
 print(f"import and the README's fit {time.perf_counter() - start:.1f} s", end="; ", flush=True)
-model.cvrisk(gb.cv(model, type="kfold", groups="site", seed=1))"""
+model.tune()"""
 
 
 def seconds(work: Callable[[], object], runs: int = 3) -> float:
@@ -84,7 +84,7 @@ def main() -> None:
 
         for kernels in ("compiled", "cached", "cached", "cached"):
             print(
-                f"with cvrisk and the exit {seconds(start, 1):.1f} s, kernels {kernels}", flush=True
+                f"with tune() and the exit {seconds(start, 1):.1f} s, kernels {kernels}", flush=True
             )
 
 

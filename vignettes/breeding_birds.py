@@ -11,6 +11,8 @@ import gamboost as gb
 options = command_line(__doc__).parse_args()
 
 birds = gb.datasets.load("breeding_birds")
+if options.small:
+    birds = birds[birds["site"].cat.codes % 2 == 0].copy()
 birds["present"] = birds["Emberiza.citrinella"] > 0
 show("Share of sites with yellowhammers", birds.groupby("period", observed=True)["present"].mean())
 
@@ -70,13 +72,13 @@ components = best.varimp(
 show("Shares by component", components)
 save(components.plot(), options.figures / "components.png")
 
-# Each curve moves one variable, and holds the others at typical values, on a typical site.
-curves = best.plot(
-    ["temp", "cover_agri", "sdiv_hab"], type="response", bands=0.95, labels=names, ylim=(0, 1)
-)
-save(curves, options.figures / "probabilities.png")
-# These effects are log odds.
+# These effects are log odds. The sites' own come last, sorted.
 save(best.plot(center=True, labels=names), options.figures / "effects.png")
+curves = best.plot(["temp", "cover_agri", "site"], bands=0.95, labels=names)
+save(curves, options.figures / "bands.png")
+# Each curve moves one variable, and holds the others at typical values, on a typical site.
+curves = best.plot(["temp", "cover_agri"], type="response", labels=names, ylim=(0, 1))
+save(curves, options.figures / "probabilities.png")
 
 # The correlogram shows how far the residuals of nearby sites still resemble each other.
 diagnostics = best.diagnose(("lon", "lat"), seed=1)

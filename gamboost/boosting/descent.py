@@ -76,7 +76,8 @@ def boost(
     path = Path(descent.start, descent.loss.risk, tuple(taken))
     is_learned = bool(problem.structure.shrinkage)
     strengths = descent.learners.strengths if is_learned else descent.first_strengths
-    fit = with_random_effects(Fit(problem.structure, path, *strengths.T), problem)
+    fit = Fit(problem.structure, path, *strengths.T)
+    fit = fit if held_out else with_random_effects(fit, problem)  # or else the caller picks mstop
     return Run(fit, np.array(risks if held_out else []), descent.strategy)
 
 

@@ -51,7 +51,9 @@ def started(problem: Problem, start: Estimate, plain: bool) -> tuple[Estimate, M
     free = [k for k in range(len(start.offsets)) if not structure.roles.of(k).has_given_start]
     if structure.classes:
         free = list(range(structure.outputs)) if free and start.class_offsets else []
-    best = first.best(ROUGH, tuple(free) if is_free else ())
+    best = first
+    if problem.renews(start.mstop) or structure.shrinkage:
+        best = first.best(ROUGH, tuple(free) if is_free else ())
     shifts = np.subtract(best.fixed.f, first.fixed.f).reshape(-1, len(problem.y)).mean(axis=1)
     if not structure.classes:
         start = replace(start, offsets=tuple((start.offsets + shifts).tolist()))

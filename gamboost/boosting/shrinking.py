@@ -10,7 +10,8 @@ from gamboost.fit.path import Estimate
 from gamboost.fit.terms import ColumnDesigns
 from gamboost.shrinkage.candidates import Candidates, Columns, Decomposed
 from gamboost.shrinkage.directions import Directions
-from gamboost.shrinkage.learner import Noise, Shrunken
+from gamboost.shrinkage.learner import Shrunken
+from gamboost.shrinkage.noise import Noise
 from gamboost.shrinkage.prior import Prior
 
 
@@ -31,8 +32,8 @@ def shrunken(
         if isinstance(total, np.ndarray) and term in terms
     }
     candidates = _candidates(problem.for_learners, k, terms, metric)
-    noise = _noise(problem, k, metric, loss)
-    return Shrunken(candidates, metric.weights, noise, totals, problem.selectable, copies, prior)
+    noise = _noise(problem, k, metric, loss, candidates)
+    return Shrunken(candidates, noise, totals, problem.selectable, copies, prior)
 
 
 def _of_all_classes(differences: Array, count: int) -> Array:
@@ -59,7 +60,7 @@ def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> C
     return Decomposed(each)
 
 
-def _noise(problem: Problem, k: int, metric: Metric, loss: Loss) -> Noise:
+def _noise(problem: Problem, k: int, metric: Metric, loss: Loss, candidates: Candidates) -> Noise:
     """The scores vary as the rows' gradients do, but never less than the likelihood says."""
     family, weights = problem.family, problem.for_learners.tiled(problem.weights)
     is_exact = problem.structure.descent == "fisher" and (
@@ -67,14 +68,12 @@ def _noise(problem: Problem, k: int, metric: Metric, loss: Loss) -> Noise:
     )
     curvature = 1.0 if is_exact else _curvature(loss, k, metric)
     least = (1.0 if metric.profile else known_dispersion(family) or 0.0) * is_exact
-    squares = metric.weights**2 / np.where(weights > 0, weights, 1) / metric.weights.sum()
-    rows, factor = float(problem.sizes.sum()), problem.structure.shrinkage / curvature**2
-
-    def variance(u: Array, df: float) -> float:
-        left = max(1 - (1 + df / problem.structure.outputs) / rows, 0.01)
-        return factor * max(float(squares @ u**2) / left, least)
-
-    return Noise(variance, curvature)
+    whole = np.maximum(candidates.whole(metric.weights), 1) if metric.profile else 1.0
+    size = float(problem.sizes.sum()) * problem.structure.outputs
+    return Noise(
+        metric.weights, weights, size, least, curvature, problem.structure.shrinkage, whole,
+        has_outliers=not problem.structure.levels,
+    )  # fmt: skip
 
 
 def _curvature(loss: Loss, k: int, metric: Metric) -> float:

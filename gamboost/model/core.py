@@ -34,7 +34,7 @@ from gamboost.resampling.schemes import Seed
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.results import Mstop, as_html, as_text
 from gamboost.training import call
-from gamboost.training.checks.convergence import check_end
+from gamboost.training.checks.convergence import check_centred, check_end
 from gamboost.training.sample import later_problem
 from gamboost.training.tuning import needs_folds, tuned
 from gamboost.training.whole_fit import continued
@@ -75,6 +75,7 @@ class Core:
             splits = read_splits(tuning_folds(self, seed), problem)
         fit, problem = tuned(self._trained(), splits, replace(workers, threads=False))
         fit = replace(fit, choices=self._fit.choices, candidates=self._fit.candidates)
+        check_centred(problem)
         check_end(fit, problem)
         choice = Choice("tune", options={"folds": len(splits), "given": given}, rows=splits)
         pool = replace(self._pool, threads=None)

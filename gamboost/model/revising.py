@@ -62,7 +62,8 @@ class Revising(Core):
         splits = tunings[-1].rows if had_folds and has_same_rows else None
         if had_folds and not splits:
             raise ValueError(
-                "The folds of tune() belong to the old rows. Call update(..., mstop=0).tune(folds)."
+                "The folds of tune() belong to the old rows, and no file holds them. "
+                "Call update(..., mstop=0).tune(folds)."
             )
         with numerics():
             return model._tuned(splits or [], 0, model._workers(None, None))

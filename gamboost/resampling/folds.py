@@ -25,6 +25,7 @@ from gamboost.resampling.schemes import Seed, Units, generator
 from gamboost.results import Ax, Figure, Result
 
 _MOST_MAPS = 25
+_LEAST_LEVELS = 5
 _MOST_WEIGHTS, _USUAL_FOLDS = 10**8, 100
 
 
@@ -164,14 +165,22 @@ def check_size(rows: int, folds: int) -> None:
 
 
 def random_groups(problem: Problem) -> Array | None:
-    """Each row's level of the coarsest random effect that has levels enough for folds."""
+    """Each row's level of the first random effect, or of a coarser one in which that is nested.
+
+    One with levels enough for folds goes before one without.
+    """
     structure, each = problem.structure, []
     for term in structure.linear.wholes if structure.linear else range(len(structure.labels)):
         if isinstance(basis := structure.terms[term], RandomEffect):
-            codes, _ = basis.on_levels(problem.sample.frame, lacking_is_new=True)
-            each.append((len(basis.levels), codes))
-    each.sort(key=lambda own: own[0])
-    return next((codes for count, codes in each if count >= 5), each[-1][1]) if each else None
+            each.append(basis.on_levels(problem.sample.frame, lacking_is_new=True)[0])
+    if not (enough := [codes for codes in each if codes.max() >= _LEAST_LEVELS - 1]):
+        return max(each, key=np.max, default=None)
+    found = enough[0]
+    for codes in enough[1:]:
+        outer = np.zeros(found.max() + 1, int)
+        outer[found] = codes
+        found = codes if (outer[found] == codes).all() else found
+    return found
 
 
 def default_folds(model: HasSample, seed: Seed) -> Folds:

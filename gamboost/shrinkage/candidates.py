@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.engine.search.candidates import centred_squares
 from gamboost.fit.terms import ColumnDesigns, design_of
 from gamboost.shrinkage.directions import Directions
 from gamboost.shrinkage.prior import Batch, shapes_of
@@ -39,6 +40,14 @@ class Decomposed:
     def scores(self, weighted: Array) -> Array:
         return np.concatenate([own.scores(weighted) for own in self._each.values()])
 
+    def squares(self, rows: Array, values: Array) -> Array:
+        """For each score, the sum of what some rows add to it, squared."""
+        return np.concatenate([own.squares(rows, values) for own in self._each.values()])
+
+    def whole(self, weights: Array) -> Array:
+        """Each direction's X'HX. It is 1, unless random effects take a part of that."""
+        return np.concatenate([own.whole(weights) for own in self._each.values()])
+
 
 class Columns:
     """glmboost's, of which there may be 100,000. Each is its own direction."""
@@ -71,6 +80,14 @@ class Columns:
     def scores(self, weighted: Array) -> Array:
         padded = np.pad(weighted, (0, self._matrix.shape[1] - len(weighted)))
         return self._factors * (self._matrix @ padded - self._means * weighted.sum())
+
+    def squares(self, rows: Array, values: Array) -> Array:
+        columns = self._matrix[:, rows]
+        columns = columns if isinstance(columns, np.ndarray) else columns.toarray()
+        return self._factors**2 * ((columns - self._means[:, None]) ** 2 @ values**2)
+
+    def whole(self, weights: Array) -> Array:
+        return self._factors**2 * centred_squares(self._matrix, self._means, weights)
 
 
 Candidates: TypeAlias = Decomposed | Columns

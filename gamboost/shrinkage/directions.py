@@ -1,6 +1,7 @@
 """A term's coefficients as uncorrelated directions, from the smoothest to the roughest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -60,6 +61,22 @@ class Directions:
 
     def scores(self, weighted: Array) -> Array:
         return apply(self.factor.T, self.design.crossprod(weighted))
+
+    def squares(self, rows: Array, values: Array) -> Array:
+        """For each direction, the sum of what some rows add to its score, squared."""
+        if self.factor.ndim == 1:
+            return self.factor**2 * self.design.take(rows).gram(values**2)
+        return values**2 @ self.design.times(self._stored, rows) ** 2
+
+    def whole(self, weights: Array) -> Array:
+        gram = Design(self.design.storage, self.design.transform).gram(weights)
+        if self.factor.ndim == 1:
+            return self.factor**2 * gram
+        return np.einsum("ij,ij->j", self.factor, apply(gram, self.factor))
+
+    @cached_property
+    def _stored(self) -> Array:
+        return self.design.stored(self.factor)
 
     def coordinates(self, coef: Array) -> Array:
         return apply(self.factor.T, apply(self.gram, coef))

@@ -1,9 +1,8 @@
 """A learner whose step moves one term towards its posterior mean, given all the others."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from gamboost.arrays import Array
 from gamboost.learners.learner import BaseFit, Position, require_finite
 from gamboost.linalg.penalties import apply
 from gamboost.shrinkage.candidates import Candidates, Members
+from gamboost.shrinkage.noise import Noise
 from gamboost.shrinkage.prior import Prior
 
 LEAST_DF = 0.25  # that a term must earn to enter
@@ -18,13 +18,6 @@ _SETTLED = 0.005  # the squared length, in standard errors, of an update that is
 _MANY_ROUNDS = 80
 _SHARE = 0.1  # of a round's first gain, below which a term waits for the next round
 _EXACT = 1e-13  # the least variance of a score, as a share of the largest square
-
-
-class Noise(NamedTuple):
-    """The variance of a score, as a function of the working response and of the df in use."""
-
-    variance: Callable[[Array, float], float]
-    curvature: float  # of the risk, over that which the rows' weights imply
 
 
 class Shrunken:
@@ -35,13 +28,14 @@ class Shrunken:
     """
 
     def __init__(
-        self, candidates: Candidates, weights: Array, noise: Noise, totals: Mapping[int, Array],
+        self, candidates: Candidates, noise: Noise, totals: Mapping[int, Array],
         selectable: Array, copies: Mapping[int, int], prior: Prior,
     ) -> None:  # fmt: skip
-        self._candidates, self._weights = candidates, weights / noise.curvature
+        self._candidates, self._weights = candidates, noise.weights / noise.curvature
         self._noise, self._selectable, self._copies = noise, selectable, copies
         self._totals, self._prior = dict(totals), prior
         self._coordinates = np.zeros(candidates.size)  # of the totals
+        self._inflation = np.ones(candidates.size)  # of each score's variance
         self._places = {  # each term's batch, and its row there
             term: (members, j)
             for members in candidates.members
@@ -100,11 +94,12 @@ class Shrunken:
     def _start_round(self, u: Array, weighted: Array) -> None:
         z = self._candidates.scores(weighted) + self._coordinates
         require_finite(largest := float(np.abs(z).max(initial=0)) ** 2)
-        each = self._candidates.members
+        each, self._inflation = self._candidates.members, self._noise.inflation(u, self._candidates)
+        squares = z**2 / self._inflation
         for _ in range(1 if self._rounds else 2):  # a new learner does not know the df yet
             variance = self._noise.variance(u, self._spent)
             self._variance = max(variance, _EXACT * largest, 1e-300)
-            found = [x.batch.likelihoods(z[x.places] ** 2 / self._variance) for x in each]
+            found = [x.batch.likelihoods(squares[x.places] / self._variance) for x in each]
             informative = [own for own, x in zip(found, each, strict=True) if x.places.size]
             self._prior.learn(informative, 3 if self._rounds else 10)
             by_batch, spent = zip(*map(partial(self._gains, z), each, found), strict=True)
@@ -127,7 +122,8 @@ class Shrunken:
         gains = ((shrinkage * z[places] - self._coordinates[places]) ** 2).sum(axis=1)
         in_use = self._in_use[terms]
         may_enter = self._selectable[terms] & (self._dfs[terms] >= LEAST_DF)
-        doubt = batch.doubt(posterior, shrinkage, z[places] ** 2 / self._variance * in_use[:, None])
+        squares = z[places] ** 2 / (self._inflation[places] * self._variance)
+        doubt = batch.doubt(posterior, shrinkage, squares * in_use[:, None])
         return gains * (in_use | may_enter), float(self._dfs[terms] @ in_use) + doubt
 
     def _next(self, weighted: Array) -> BaseFit | None:
@@ -143,7 +139,8 @@ class Shrunken:
         scores, total = own.scores(weighted), self._totals.get(term, np.zeros(len(own.gram)))
         z = scores + own.coordinates(total)
         batch, row = members.batch, slice(j, j + 1)
-        likelihoods = batch.likelihoods(z[None, own.constants :] ** 2 / self._variance, row)
+        variances = self._variance * self._inflation[members.places[row]]
+        likelihoods = batch.likelihoods(z[own.constants :] ** 2 / variances, row)
         (shrinkage,) = batch.shrinkage(self._prior.posterior(likelihoods), row)
         if not self._in_use[term] and shrinkage.sum() < LEAST_DF:
             shrinkage = 0 * shrinkage

@@ -17,11 +17,10 @@ from gamboost.fit.terms import AdditiveTerms
 from gamboost.inference.interactions import Screen, pair_term, screenable, standardised
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.term import Term
-from gamboost.resampling.cvrisk import LONGEST
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
 from gamboost.training.additive import bases_of, context_of
-from gamboost.training.tuning import best_trial, fitted, trial
+from gamboost.training.tuning import best_trial, fitted, trial, with_shrinkage
 
 _LEVEL = 0.05  # at which the best pair must be significant, for any to be tried
 _MOST_SCREENED = 50  # variables
@@ -35,7 +34,9 @@ def with_pairs(
     additive = best_trial(problem, splits, workers, only_predicts=True)
     problem, fit = additive.problem, fitted(additive.problem, additive.mstop)
     is_exact = abs(fit.path.risk[-1]) < _EXACT * abs(fit.path.risk[0])
-    pairs = Pairs(problem, _free_variables(fit) if most_pairs and not is_exact else [], most_pairs)
+    variables = _free_variables(fit) if most_pairs and not is_exact else []
+    # A prior would take pairs that were screened for their evidence at face value.
+    pairs = Pairs(with_shrinkage(problem, 0.0), variables, most_pairs)
     if not (found := pairs.best(fit.path.end, problem.weights, _LEVEL)):
         return fit, []
     # Each fold screens its own pairs, without its held-out rows.
@@ -44,8 +45,7 @@ def with_pairs(
     second = trial(pairs.added(found), each, splits, workers, additive.ends)
     if not second.clearly_beats(additive, 1):
         return fit, []
-    count = LONGEST if second.mstop is None else second.mstop
-    further = boost(second.problem, count, fit.path.end, until_settled=True).fit
+    further = boost(second.problem, second.mstop or 0, fit.path.end).fit
     path = replace(fit.path, steps=fit.path.steps + further.path.steps)
     return with_random_effects(replace(further, path=path), second.problem), found
 

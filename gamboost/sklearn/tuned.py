@@ -1,5 +1,6 @@
 """The estimators that choose their own terms, steps and pairs."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from gamboost.families.base import (
     weights_are_precisions,
 )
 from gamboost.fit.fit import Choice, Fit
+from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.columns import Factor, Matrix
@@ -33,7 +35,7 @@ from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv, random_groups
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
-from gamboost.sklearn.automatic_terms import Covariate, term_of
+from gamboost.sklearn.automatic_terms import Covariate, terms_of
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
 from gamboost.sklearn.pairs import search_again, with_pairs
 from gamboost.training import call
@@ -73,7 +75,7 @@ class Task(NamedTuple):
         """The model of a fit, without the automatic terms that it never selected."""
         used = {fit.structure.labels[term] for term in fit.totals}
         kept = [term for term in terms if isinstance(term, str) or str(term) in used]
-        problem = with_shrinkage(self.problem(kept or terms[:1]), fit.structure.shrinkage)
+        problem = with_shrinkage(_grouped(self.problem(kept or terms[:1])), fit.structure.shrinkage)
         fit = _moved_to(problem, fit)
         check_end(fit, problem)
         return Model(fit.stopped_by(search), problem, Workers())
@@ -82,6 +84,19 @@ class Task(NamedTuple):
 def as_written(problem: Problem) -> str:
     """The right side, with `.` spelt out, since further terms would change what it stands for."""
     return revision.text(call.formulas(problem.structure)["mu"]).partition("~")[2]
+
+
+def _grouped(problem: Problem) -> Problem:
+    """The problem with a column's line and its bends grouped, to be drawn as one curve."""
+    structure = problem.structure
+    columns = [tuple(structure.columns([term])) for term in range(len(structure.labels))]
+    counts = Counter(columns)
+    each = (structure.terms[term] for term in range(len(columns)))
+    bases = AdditiveTerms(
+        replace(basis, group=basis.group or own[0]) if len(own) == 1 < counts[own] else basis
+        for basis, own in zip(each, columns, strict=True)
+    )
+    return replace(problem, structure=replace(structure, terms=bases))
 
 
 def _moved_to(problem: Problem, fit: Fit) -> Fit:
@@ -137,7 +152,7 @@ class _Tuned(Boosted):
             if self.monotonic_cst is not None:
                 raise ValueError("With a formula, write constraints into it, as in bmono(x).")
             return [self.formula.strip().removeprefix("~")]
-        columns, _ = table.read(list(rows.columns))
+        columns, clocks = table.read(list(rows.columns))
         covariates = []
         directions = _directions(self.monotonic_cst, self._names())
         for name in rows.columns:
@@ -150,9 +165,9 @@ class _Tuned(Boosted):
             if direction and (isinstance(column, Factor) or family.per_class):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
             direction *= -1 if family.response_falls else 1
-            covariates.append(Covariate(name, column, direction))
+            covariates.append(Covariate(name, column, name in clocks, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights
-        if not (found := [term for x in covariates if (term := term_of(x, weights))]):
+        if not (found := [term for x in covariates for term in terms_of(x, weights)]):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 

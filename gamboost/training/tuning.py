@@ -91,17 +91,19 @@ def best_trial(
     """The shrinkage that the likelihood asks for, unless more or plain boosting is clearly better.
 
     More is needed where rows depend on each other, as neighbours in space do. If the model
-    `only_predicts`, plain boosting is the one to beat, since outliers harm it less.
+    `only_predicts`, plain boosting is the one to beat: on real tables it mostly does as well.
     """
     require_held_out_rows(problem, list(splits))
 
-    def tried(shrinkage: float) -> Trial:
+    def tried(shrinkage: float, count: int = len(splits)) -> Trial:
         own = with_shrinkage(problem, shrinkage)
-        return trial(own, [own.for_refits()] * len(splits), splits, workers)
+        return trial(own, [own.for_refits()] * count, splits[:count], workers)
 
     plain = tried(0.0)
     if not shrunken_terms(with_shrinkage(problem, 1.0))[problem.selectable].any():
         return plain
+    if only_predicts and len(splits) > 2 and tried(1.0, 2).risks.sum() > plain.risks[:2].sum():
+        return plain  # since shrinkage can then hardly be clearly better
     best = first = tried(_SHRINKAGES[0])
     if only_predicts:
         errors = 0 if plain.mstop == _MOST_STEPS else _CLEAR  # unless it has not got there

@@ -40,7 +40,7 @@ def test_breeding_birds(run):
     assert "tune()" in str(summary) and 1 < sites.to_frame()["sd"].item() < 3
     assert evaluation.scores["auc"] > 0.8 and evaluation.scores["calibration_slope"] > 0.7
     assert terms.set_index("variable")["shape"]["temp"] == "falling"
-    assert components.to_frame()["share"].idxmin() == "time"
+    assert components.to_frame()["share"].idxmax() == "space"
     assert not diagnostics.correlogram.eval("moran > upper")[0]  # a site's two visits
     assert "site: random intercept" in figures["effects"]
     assert "probability of yellowhammer" in figures["probabilities"]

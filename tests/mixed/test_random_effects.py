@@ -213,6 +213,13 @@ def test_default_folds_hold_out_whole_levels_and_score_their_marginal_likelihood
     )
 
 
+def test_default_folds_follow_nesting_but_not_a_crossed_factor():
+    data = DATA.assign(region=np.arange(320) // 40, day=np.arange(320) % 6)
+    for other, whole in ("region", "region"), ("day", "site"):
+        model = gb.gamboost(f"y ~ (1 | site) + (1 | {other})", data, mstop=0)
+        assert (gb.cv(model, "kfold").held_out.groupby(data[whole]).nunique() == 1).all(axis=None)
+
+
 def test_scores_for_new_levels_average_over_their_effects():
     model = gb.gamboost("yes ~ bols(x) + (1 | site)", DATA, mstop=20, nu=0.5)
     rows = pd.concat([DATA[:20], NEW[:60]], ignore_index=True)

@@ -56,6 +56,20 @@ def test_a_response_without_noise_is_fitted_and_pure_noise_is_not():
     assert np.median([x.risk()[-1] / x.risk()[0] for x in risks]) > 0.9
 
 
+def test_an_outlier_buys_no_curve_and_no_level():
+    data, truth = additive(200, 7)
+    row = data["a"].idxmax()
+    data["g"] = np.where(data.index == row, "rare", np.resize(list("pqrs"), 200))
+    data.loc[row, "y"] += 12
+    best = gb.gamboost("y ~ line + wave + a + g", data).tune()
+    assert abs(best.fitted() - truth)[row] < 1.5
+
+
+def test_a_column_far_from_zero_without_an_intercept_warns():
+    with pytest.warns(gb.GamboostWarning, match="'x' lie too far from 0"):
+        gb.glmboost("y ~ x + z", DATA.assign(x=DATA["x"] + 3), center=False).tune()
+
+
 def test_a_few_of_many_columns_are_found_and_hardly_shrunken():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(120, 800))

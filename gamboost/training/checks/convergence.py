@@ -8,13 +8,14 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.errors import is_built_in, warn
+from gamboost.errors import is_built_in, some, warn
 from gamboost.families.base import Family
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
 from gamboost.linalg.threads import numerics
 from gamboost.training.checks.lss import neglected_parameters
 
+_MOST_CHECKED = 1000  # columns
 _RECENT = 10  # steps that show how a fit ends
 
 
@@ -66,6 +67,26 @@ def check_end(fit: Fit, problem: Problem) -> None:
         warn(message)
 
 
+def check_centred(problem: Problem) -> None:
+    """A column far from 0 is nearly a constant, so on its own it seems to have no slope."""
+    structure, designs, shares = problem.structure, problem.designs, problem.weights
+    if structure.roles.through_origin or structure.classes or structure.on_grid:
+        return
+    shares, far = shares / shares.sum(), []
+    if not (structure.linear and structure.recipe.options.get("center", True)):
+        for term in np.flatnonzero(structure.terms.kinds == "linear")[:_MOST_CHECKED].tolist():
+            if (basis := structure.terms[term]).width == 1 and basis.by is None:
+                column = designs[term].dot(np.ones(1))
+                far += [structure.labels[term]] * bool(
+                    (shares @ column) ** 2 > 0.8 * shares @ column**2
+                )
+    if far:
+        warn(
+            f"Without an intercept of their own, {some(far)} lie too far from 0 for tune() to find "
+            "their slopes. Centre them, or keep center=True and intercept = TRUE."
+        )
+
+
 def _best(problem: Problem) -> float:
     """The constant with the least risk, which some families' own offset is not."""
     known = np.zeros(len(problem.y)) if problem.sample.offset is None else problem.sample.offset
@@ -95,6 +116,11 @@ def _rising_risk(fit: Fit) -> str:
     first, last = fit.path.first_risk, fit.path.steps[-1].risk
     if last <= first + 1e-7 * abs(first) or fit.structure.family.risk_may_rise:
         return ""
+    if fit.spreads:
+        return (
+            f"The marginal risk ends at {last:.6g}, above its start at {first:.6g}. Laplace's "
+            "approximation fails where the levels alone all but separate the response."
+        )
     return (
         f"The risk ends at {last:.6g}, above its start at {first:.6g}, because the steps "
         "overshoot. Lower nu."
