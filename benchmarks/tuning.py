@@ -1,6 +1,7 @@
 """How near does tune() come to a known truth, and how quickly, beside mgcv and lme4?
 
-    RSCRIPT=/path/to/Rscript python benchmarks/tuning.py [main] [fresh] [mixed] [--kite FOLDER]
+    RSCRIPT=/path/to/Rscript python benchmarks/tuning.py [main] [fresh] [mixed] [levels]
+    RSCRIPT=/path/to/Rscript python benchmarks/tuning.py --kite FOLDER
 
 All data is simulated, except the Red Kite records in FOLDER, which the project may not ship.
 Times are the processor's, on one core, and include the first fit that tune() starts from.
@@ -10,6 +11,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import subprocess
 import time
 import warnings
@@ -86,6 +88,29 @@ def mixed():
         print(family, pd.DataFrame(rows, ["error", "seconds"]).round(3), sep="\n", flush=True)
 
 
+def levels():
+    """Counts with two curves, on ever more levels."""
+    rng = np.random.default_rng(0)
+    sizes = [(10**4, 10**3, 0), (10**4, 10**3, 0), (10**5, 10**4, 0), (70_000, 3000, 1000)]
+    for rows, count, crossed in [*sizes, (10**6, 10**5, 0)]:  # the first compiles
+        a, b = rng.integers(count, size=rows), rng.integers(crossed or 1, size=rows)
+        x, z = rng.uniform(size=rows), rng.normal(size=count)[a]
+        f = np.sin(5 * x) + 0.3 * z + rng.normal(0, 0.7, count)[a]
+        f += rng.normal(0, 0.4, crossed)[b] if crossed else 0
+        data = {"a": a, "b": b, "x": x, "z": z, "y": rng.poisson(np.exp(f))}
+        start = time.process_time()
+        model = gb.gamboost(
+            "y ~ x + z + (1 | a)" + " + (1 | b)" * bool(crossed), data, gb.Poisson()
+        )
+        fitted = time.process_time()
+        model.tune()
+        print(
+            f"{rows} rows, {count} and {crossed} levels: fit {fitted - start:.2f} s, tune "
+            f"{time.process_time() - fitted:.2f} s, peak so far "
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+        )
+
+
 def kite(folder):
     """The study's terms, in five folds of spatial blocks."""
     data = pd.read_csv(folder / "data" / "red_kite.csv")
@@ -128,9 +153,9 @@ if __name__ == "__main__":
     parser.add_argument("--kite", type=Path)
     options = parser.parse_args()
     warnings.simplefilter("ignore", gb.GamboostWarning)
-    for part in options.parts or ["main", "fresh", "mixed"] * (not options.kite):
-        if part == "mixed":
-            mixed()
+    for part in options.parts or ["main", "fresh", "mixed", "levels"] * (not options.kite):
+        if part in ("mixed", "levels"):
+            {"mixed": mixed, "levels": levels}[part]()
         else:
             recovery({"main": MAIN, "fresh": FRESH}[part], options.runs)
     if options.kite:

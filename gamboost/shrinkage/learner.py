@@ -42,7 +42,9 @@ class Shrunken:
             for j, term in enumerate(members.terms.tolist())
         }
         self._queue: deque[tuple[float, int]] = deque()
-        self._variance, self._least, self._rounds = 1.0, 0.0, 0
+        # A score's variance, and the least gain that this round still takes
+        self._variance, self._least, self._is_new = 1.0, 0.0, True
+        self._rounds = 0  # in which it took a step
         self._spent = 0.0  # df, with those of the selection
         self._dfs = np.zeros(len(selectable))  # as of the last round
         self._in_use = np.zeros(len(selectable), bool)
@@ -78,6 +80,7 @@ class Shrunken:
             self._last[fit.term] = fit.update, self._damping(fit.term, fit.update)
             self._note(fit.term)
             self._queue.popleft()
+            self._rounds += not self._least
             self._least = max(self._least, _SHARE * fit.gain)
 
     def _damping(self, term: int, update: Array) -> float:
@@ -96,12 +99,12 @@ class Shrunken:
         require_finite(largest := float(np.abs(z).max(initial=0)) ** 2)
         each, self._inflation = self._candidates.members, self._noise.inflation(u, self._candidates)
         squares = z**2 / self._inflation
-        for _ in range(1 if self._rounds else 2):  # a new learner does not know the df yet
+        for _ in range(2 if self._is_new else 1):  # a new learner does not know the df yet
             variance = self._noise.variance(u, self._spent)
             self._variance = max(variance, _EXACT * largest, 1e-300)
             found = [x.batch.likelihoods(squares[x.places] / self._variance) for x in each]
             informative = [own for own, x in zip(found, each, strict=True) if x.places.size]
-            self._prior.learn(informative, 3 if self._rounds else 10)
+            self._prior.learn(informative, 10 if self._is_new else 3)
             by_batch, spent = zip(*map(partial(self._gains, z), each, found), strict=True)
             self._spent = sum(spent)
         gains = np.concatenate(by_batch)
@@ -112,7 +115,7 @@ class Shrunken:
         # Some term must move the constant: if possible, one that is in use.
         if carriers := [x for x in self._carriers if self._in_use[x]] or self._carriers:
             self._queue.append((0.0, carriers[0]))
-        self._least, self._rounds = 0.0, self._rounds + 1
+        self._least, self._is_new = 0.0, False
 
     def _gains(self, z: Array, members: Members, likelihoods: Array) -> tuple[Array, float]:
         """Those of a batch's terms, without constants and constraints, and the df spent."""

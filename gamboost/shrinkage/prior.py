@@ -2,7 +2,6 @@
 
 Given its size a and shape v, a term's directions have the variances a·v, in squared standard
 errors. So scores z give the posterior mean z·a·v/(1 + a·v), which is averaged over the mixture.
-This is adaptive shrinkage (Stephens 2017), for whole terms.
 """
 
 from collections.abc import Sequence
