@@ -129,6 +129,7 @@ def output(code, folder, **environment):
     return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True)
 
 
+@pytest.mark.slow
 def test_the_cache_follows_other_files_and_survives_damage(tmp_path):
     package = tmp_path / "gamboost"
     shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -121,6 +121,7 @@ def test_a_hundred_thousand_sparse_columns():
         assert np.corrcoef(model.predict(x), y)[0, 1] > 0.999
 
 
+@pytest.mark.slow
 def test_a_fit_where_no_cache_can_be_written_and_without_plotting_imports(tmp_path):
     package = tmp_path / "gamboost"
     shutil.copytree(Path(gb.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -23,6 +23,7 @@ def test_equals_the_recorded_result(suite, case):
 
 
 @pytest.mark.filterwarnings("ignore::gamboost.GamboostWarning", "ignore:The .float_precision")
+@pytest.mark.slow
 def test_the_manual_counts_the_cases_that_also_hold_by_default(monkeypatch):
     # quantities.py passes the keyword only to a function whose signature shows it.
     monkeypatch.setattr(quantities, "signature", lambda function: inspect.Signature())

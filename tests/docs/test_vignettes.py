@@ -54,6 +54,7 @@ def test_longitudinal(run):
     assert "random slope of decade" in figures["effects"]
 
 
+@pytest.mark.slow
 def test_red_kite(run):
     (free, constrained, evaluation, components, stable, terms, *_), figures = run("red_kite")
     least = [tuned.to_frame()["risk"].min() for tuned in (free, constrained)]
@@ -66,6 +67,7 @@ def test_red_kite(run):
     assert "conifer" in figures["free_and_constrained"] and "Moran's I" in figures["diagnostics"]
 
 
+@pytest.mark.slow
 def test_selection_bias(run):
     (null, _, _, rival, *shares, pace), figures = run("selection_bias")
     assert [table.sum().tolist() for table in shares] == [[1, 1, 1]] * 3

@@ -259,6 +259,7 @@ class Counted(gb.Family):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_dask_cluster():
     model, counted = fit(), gb.gamboost("y ~ x + z + v", simulated(), Counted())
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
