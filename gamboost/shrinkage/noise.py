@@ -40,8 +40,10 @@ class Noise:
         parts = self._shares * u**2
         total = max(float(parts.sum()), self.least)
         rows = np.flatnonzero(parts * self.weights.sum() > _FAR**2 * total * self.weights)
+        # Overdispersion hardly reaches a covariate of the groups, as the random effects take it up.
+        usual = np.ones(candidates.size) - (1 - self.least / (total or 1)) * (1 - 1 / self.whole)
         if not (self.has_outliers and rows.size):
-            return np.ones(candidates.size)
+            return usual
         rows = rows[np.argsort(-parts[rows])[:_MOST_OUTLIERS]]
-        own = candidates.squares(rows, np.sqrt(parts[rows] * self.weights.sum())) / self.whole
-        return np.maximum(1 + (own - parts[rows].sum()) / total, 1)
+        own = candidates.squares(rows, np.sqrt(parts[rows] * self.weights.sum()))
+        return usual + np.maximum(own / self.whole - parts[rows].sum(), 0) / total / self.whole

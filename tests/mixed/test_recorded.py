@@ -40,6 +40,11 @@ def test_gamboost_and_brandom_leave_the_treatment_its_effect():
     assert_allclose([x.iloc[-1] for x in model.coef([0, 1, 2, 3]).values()], case["coef"][1:], 0.01)
 
 
+def test_overdispersion_within_subjects_does_not_count_against_their_treatment():
+    model = gb.glmboost("y ~ lbase + trt + lage + V4 + (1 | subject)", table("epil"), gb.Poisson())
+    assert -0.32 < model.tune().coef("trt").item() < -0.08  # it is two standard errors from 0
+
+
 def test_bands_lie_around_the_marginal_estimate():
     model = gb.glmboost(
         "y ~ x + (1 + x | person) + (1 | item)", table("crossed"), gb.Binomial(), mstop=60, nu=1
