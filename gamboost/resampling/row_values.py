@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Column, as_factor, as_numbers, is_missing, read_column
+from gamboost.frame.columns import (
+    Clock,
+    Column,
+    Factor,
+    as_factor,
+    as_numbers,
+    is_missing,
+    read_column,
+)
 from gamboost.frame.frame import require_finite
 from gamboost.frame.reading import Sample, named_column
 from gamboost.frame.series import length, ordinary
@@ -52,10 +60,30 @@ def read_places(
     return pd.DataFrame(places, columns=names)
 
 
+def read_times(sample: Sample, structure: Structure | None, time: PerRow) -> tuple[Array, bool]:
+    """Returns the times of the rows used, and whether they count days, as dates do."""
+    column, clock = _column_with_clock(sample, structure, time, "time")
+    if isinstance(column, Factor):
+        if not column.ordered:
+            raise ValueError(
+                "time must hold numbers, dates or ordered categories, unlike "
+                f"{column.observed().labels[0]!r}. Convert text with pd.to_datetime."
+            )
+        return column.codes.astype(float), False
+    require_finite(times := as_numbers(column, "time"), "time")
+    return times, clock is not None
+
+
 def _column(sample: Sample, structure: Structure | None, given: PerRow, argument: str) -> Column:
+    return _column_with_clock(sample, structure, given, argument)[0]
+
+
+def _column_with_clock(
+    sample: Sample, structure: Structure | None, given: PerRow, argument: str
+) -> tuple[Column, Clock | None]:
     name = given if isinstance(given, str) else None
     if name is not None and name in sample.frame.columns:
-        column = sample.frame.column(name)
+        column, clock = sample.frame.column(name), sample.frame.scope.clocks.get(name)
     else:
         values = given
         if name is not None:
@@ -63,7 +91,7 @@ def _column(sample: Sample, structure: Structure | None, given: PerRow, argument
             values = named_column(table, name, argument, sample.frame.columns)
         rows = sample.positions_of(length(values) or 0)
         values = values if rows is None else in_order_of(sample.index[rows], values, argument)
-        column, _ = read_column(values, argument)
+        column, clock = read_column(values, argument)
     if structure and structure.on_grid and len(column) != len(sample.used):
         column = column[_entries_of_margin(sample, structure, name, len(column), argument)]
     if (rows := sample.positions_of(len(column))) is None:
@@ -72,7 +100,7 @@ def _column(sample: Sample, structure: Structure | None, given: PerRow, argument
     column = column[rows.searchsorted(sample.used)]
     if missing := np.count_nonzero(is_missing(column)):
         raise ValueError(f"{argument} is missing in {missing} of the rows used.")
-    return column
+    return column, clock
 
 
 def _entries_of_margin(

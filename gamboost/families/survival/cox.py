@@ -29,13 +29,16 @@ def with_strata(y: Array, groups: Array) -> Array:
     return np.column_stack([y[:, :STRATUM], y[:, STRATUM] * (groups.max() + 1) + groups])
 
 
+def strata_of(y: Array) -> Array:
+    return np.zeros(len(y), int) if y.shape[1] <= START else y[:, STRATUM].astype(int)
+
+
 class RiskSets:
     """One for each event time of each stratum, in that order. A row is in a run of them."""
 
     def __init__(self, y: Array, w: Array) -> None:
-        is_plain = y.shape[1] <= START
-        self.of_row = np.zeros(len(y), int) if is_plain else y[:, STRATUM].astype(int)
-        starts = np.full(len(y), -np.inf) if is_plain else y[:, START]
+        self.of_row = strata_of(y)
+        starts = np.full(len(y), -np.inf) if y.shape[1] <= START else y[:, START]
         times, ranks = np.unique([starts, y[:, STOP]], return_inverse=True)
         entry, leaving = ranks.reshape(2, -1) + len(times) * self.of_row
         keys = np.unique(leaving[w * y[:, EVENT] > 0])
@@ -154,15 +157,24 @@ class PartialLikelihood(Loss):
             jumps[ties.sets] = ties.weights * self._tied[2]
         return jumps
 
+    def baselines(self, times: Array) -> Array:
+        """Strata × times: the cumulative hazard at each stratum's value of `centres`."""
+        sets, jumps = self.sets, self.jumps()
+        each = [
+            np.bincount(sets.strata, jumps * (sets.times <= t), len(self._sizes)) for t in times
+        ]
+        return np.transpose(each)
+
     def ngradient(self, parameter: int = 0) -> Array:
         return self._event - self.expected()
 
-    def expected(self) -> Array:
-        """Each row's expected number of events."""
-        hazards = self.sets.over_sets(self.jumps())
+    def expected(self, along: Array | None = None) -> Array:
+        """Each row's expected number of events, of which each may count as its set's `along`."""
+        hazards = self.sets.over_sets(self.jumps() if along is None else along * self.jumps())
         if ties := self._ties:  # a tied event is at risk for only a part of its own set
             (q, _, inverses), d = self._tied, ties.counts
             spared = ties.weights * (self._at_risk[ties.sets] * inverses - d) / (q * d)
+            spared = spared if along is None else along[ties.sets] * spared
             hazards[ties.rows] -= spared[ties.places]
         return self._relative * hazards
 
@@ -180,6 +192,11 @@ class PartialLikelihood(Loss):
         means[ties.sets] = roots[ties.sets] * (own + rest * inverses / d)
         spread = (trigamma(s) - trigamma(s + d) - (q * inverses) ** 2 / d) * (s < 1e6)
         return np.append(means, rest / q * np.sqrt(ties.weights * np.maximum(spread, 0)))
+
+    def sets_of_means(self) -> Array:
+        """For each entry of `set_means`, its set."""
+        every = np.arange(len(self.sets.times))
+        return np.append(every, self._ties.sets) if self._ties else every
 
     def fisher(self) -> Array:
         """The diagonal. A weight above 1 stands for that many rows, each with its own entry."""
