@@ -1,17 +1,19 @@
-"""`diagnose`: the residuals against their distribution, against the predictor, and in space."""
+"""`diagnose`: the residuals against their distribution, the predictor, space and time."""
 
 import numpy as np
 import pandas as pd
 import scipy
 
 from gamboost.arrays import Array
+from gamboost.assessment.autocorrelation import Autocorrelation
+from gamboost.assessment.proportional_hazards import ProportionalHazards
+from gamboost.assessment.shuffles import SHUFFLES, envelope, standardised
 from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Labels, Look
-from gamboost.results import Ax, Figure, Tabled
+from gamboost.results import Ax, Figure, Tabled, as_html, as_text
 
 MOST_ROWS = 5000  # of more, a sample is taken
 _CLASSES = 12
-_SHUFFLES = 199
 
 
 class Diagnostics(Tabled):
@@ -19,20 +21,44 @@ class Diagnostics(Tabled):
 
     With coordinates, `correlogram` has Moran's I for each class of distance. Independent residuals
     stay between its `lower` and `upper` in 19 classes of 20.
+
+    With a time, `autocorrelation` has the same for each lag, beside its mean `distance` in time.
+
+    For `CoxPH`, `proportional_hazards` has the `statistic`, `df` and `p` of a test for each term,
+    and of a "global" one. A small p says that the effect changes with time.
     """
 
     type: str
     correlogram: pd.DataFrame | None
     _places: pd.DataFrame | None
     _scale: str
+    _serial: Autocorrelation | None
+    _hazards: ProportionalHazards | None
+
+    @property
+    def autocorrelation(self) -> pd.DataFrame | None:
+        """A row for each lag, or None without a time."""
+        return self._serial.table if self._serial else None
+
+    @property
+    def proportional_hazards(self) -> pd.DataFrame | None:
+        """A row for each tested term and a last one for all, or None if there is no test."""
+        return self._hazards.table if self._hazards else None
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
-        """Two panels or, with coordinates, four."""
+        """Two panels, two more with coordinates, and one with a time.
+
+        `CoxPH` adds each term's effect over time, or of more than seven those with the least p.
+        """
         spatial = None
         if self._places is not None and self.correlogram is not None:
             spatial = self._places, self.correlogram
+        serial = (self._serial.table, self._serial.step) if self._serial else None
+        courses = self._hazards.courses if self._hazards else []
         look = Look.of(labels, None, style)
-        return plots.diagnostics(self._table, self.type, self._scale, spatial, ax, look)
+        return plots.diagnostics(
+            self._table, self.type, self._scale, spatial, serial, courses, ax, look
+        )
 
     def _lines(self) -> list[str]:
         residuals, table = self._table["residual"], self.correlogram
@@ -46,6 +72,16 @@ class Diagnostics(Tabled):
     def _excerpt(self) -> pd.DataFrame:
         return pd.DataFrame() if self.correlogram is None else self.correlogram
 
+    def _sections(self) -> list[tuple[list[str], pd.DataFrame]]:
+        checks = [(x.lines(), x.table) for x in (self._serial, self._hazards) if x]
+        return [(self._lines(), self._excerpt()), *checks]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(as_text(*section) for section in self._sections())
+
+    def _repr_html_(self) -> str:
+        return "".join(as_html(*section) for section in self._sections())
+
 
 def correlogram(values: Array, places: Array, rng: np.random.Generator) -> pd.DataFrame:
     """Up to a third of the map's diagonal. Rows in one place form a class of their own."""
@@ -58,13 +94,12 @@ def correlogram(values: Array, places: Array, rng: np.random.Generator) -> pd.Da
     first, second = scipy.spatial.KDTree(places).query_pairs(reach, output_type="ndarray").T
     distances = np.hypot(*(x[first] - x[second] for x in places.T))
     classes = np.minimum(np.ceil(distances / reach * _CLASSES), _CLASSES).astype(np.int8)
-    z = (values - values.mean()) / (values.std() or np.nan)
-    orders = np.column_stack([z, *(rng.permutation(z) for _ in range(_SHUFFLES))])
+    z = standardised(values)
+    orders = np.column_stack([z, *(rng.permutation(z) for _ in range(SHUFFLES))])
     table = []
     for pairs in (np.flatnonzero(classes == k) for k in np.unique(classes)):
         entries = np.full(len(pairs), 1 / len(pairs)), (first[pairs], second[pairs])
         neighbours = scipy.sparse.csr_array(entries, (len(z), len(z)))
         moran, *shuffled = np.einsum("ij,ij->j", orders, neighbours @ orders)
-        envelope = np.quantile(shuffled, [0.025, 0.975], method="weibull")
-        table.append((distances[pairs].mean(), len(pairs), moran, *envelope))
+        table.append((distances[pairs].mean(), len(pairs), moran, *envelope(shuffled)))
     return pd.DataFrame(table, columns=["distance", "pairs", "moran", "lower", "upper"])

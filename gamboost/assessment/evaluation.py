@@ -9,7 +9,10 @@ import pandas as pd
 import scipy
 
 from gamboost.arrays import Array
+from gamboost.assessment.horizons import Horizons
+from gamboost.assessment.losses import marginal_loss, mean_loss, over_folds, scored_rows
 from gamboost.assessment.outcomes import Amounts, Classes, Outcomes, Scores, Times
+from gamboost.assessment.risks import predicted_risks
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.families.base import (
@@ -23,17 +26,27 @@ from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
 from gamboost.frame.columns import label
 from gamboost.frame.expression import title
+from gamboost.frame.reading import Sample
 from gamboost.inference.new_levels import normal_nodes, unknown_effects
 from gamboost.linalg.minimise import minimise_scalar
+from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Labels, Look
-from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
 from gamboost.results import Ax, Figure, Result
 
 Refit = Callable[[Array], tuple[Problem, Estimate]]  # under a fold's weights
 _FAR = 60.0  # on a log or logit scale, as good as infinite
-_ORDER = ["loss", "explained", "rmse", "auc", "brier", "calibration_slope", "cindex"]
+_ORDER = [
+    "loss",
+    "marginal_loss",
+    "explained",
+    "rmse",
+    "auc",
+    "brier",
+    "calibration_slope",
+    "cindex",
+]
 
 
 class HeldOut(NamedTuple):
@@ -44,17 +57,29 @@ class HeldOut(NamedTuple):
     predicted: Array  # on the response scale, if there is one
     losses: Array  # NaN under a loss on pairs
     folds: Array  # Only the predictions of one fit can be ranked against each other.
+    risks: Array  # of an event, with a column for each of the chosen times
+    fold_losses: Array  # a row for each fold, as `over_folds` takes them
 
     @classmethod
-    def of(cls, problem: Problem, estimate: Estimate, rows: Array, fold: int = 0) -> "HeldOut":
-        family = problem.family.with_nuisance(estimate.nuisance)
+    def of(
+        cls, problem: Problem, estimate: Estimate, weights: Array, times: Array,
+        fold: int | None = None, trained: Problem | None = None,
+    ) -> "HeldOut":  # fmt: skip
+        """The rows that have `weights`. Without a `fold` they are new, and not the `trained`."""
+        family, rows = problem.family.with_nuisance(estimate.nuisance), np.flatnonzero(weights)
         layers = np.reshape(problem.predictors(estimate), (-1, len(problem.y)))[:, rows]
-        y, folds = problem.y[rows], np.full(len(rows), fold)
+        y, scored = problem.y[rows], scored_rows(problem, weights)
         if (between := unknown_effects(problem, estimate, rows)) is not None:
-            return cls(rows, *_over_new_levels(family, y, layers, between), folds)
-        f = _as_table(family, layers)
-        losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(y, f)
-        return cls(rows, f, _predicted(family, f), losses, folds)
+            f, predicted, losses = _over_new_levels(family, y, layers, between)
+            loss = float(np.average(losses, weights=weights[rows]))
+        else:
+            f = _as_table(family, layers)
+            losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(y, f)
+            predicted, loss = _predicted(family, f), mean_loss(scored, estimate)
+        marginal = np.nan if fold is None else marginal_loss(scored, estimate)
+        risks = predicted_risks(problem, estimate, rows, times, trained)
+        folds = np.full(len(rows), fold or 0)
+        return cls(rows, f, predicted, losses, folds, risks, np.array([[loss, marginal]]))
 
 
 def _as_table(family: Family, layers: Array) -> Array:
@@ -89,28 +114,35 @@ def _over_new_levels(
 
 
 def out_of_fold(
-    problem: Problem, refit: Refit, steps: int, splits: Sequence[Split], workers: Workers
-) -> HeldOut:
+    problem: Problem, refit: Refit, steps: int, splits: Sequence[Split], times: Array,
+    workers: Workers,
+) -> HeldOut:  # fmt: skip
     """A refit takes about so many `steps`."""
-    require_held_out_rows(problem, list(splits))
-    task = partial(_of_fold, refit, problem.weights)
+    task = partial(_of_fold, refit, problem.weights, times)
     each = workers.map(task, list(enumerate(splits)), steps, "evaluate")
     return HeldOut(*map(np.concatenate, zip(*each, strict=True)))
 
 
-def _of_fold(refit: Refit, weights: Array, job: tuple[int, Split]) -> HeldOut:
+def _of_fold(refit: Refit, weights: Array, times: Array, job: tuple[int, Split]) -> HeldOut:
     fold, split = job
-    return HeldOut.of(*refit(split.weights), np.flatnonzero(split.scored * weights), fold)
+    return HeldOut.of(*refit(split.weights), split.scored * weights, times, fold)
 
 
 class Evaluation(Result):
     """From `evaluate`: the `scores` that suit the family, and each row's `predictions`.
 
     Those are on the response scale, if the family has one, and NaN for a row that was not scored.
+
+    With `times`, `by_time` has the scores at each, and `risks` each row's probability of an event
+    by then. `calibration` has the `predicted` and the `observed` risk in groups of the former,
+    with a 95% interval. Otherwise these three are None.
     """
 
     scores: pd.Series
     predictions: Labelled
+    by_time: pd.DataFrame | None
+    calibration: pd.DataFrame | None
+    risks: pd.DataFrame | None
     _outcomes: Outcomes
     _heading: str
 
@@ -118,56 +150,76 @@ class Evaluation(Result):
         return self.scores.to_frame()
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
-        """ROC and calibration curves, observed against predicted, or survival by predicted risk."""
-        return self._outcomes.plot(ax, Look.of(labels, None, style))
+        """ROC and calibration curves, observed against predicted, or survival by predicted risk.
+
+        With `times`, the calibration at each, or at six of more. From three times on, also the
+        Brier score and the AUC over time.
+        """
+        look = Look.of(labels, None, style)
+        if self.by_time is None or self.calibration is None:
+            return self._outcomes.plot(ax, look)
+        return plots.horizons(self.by_time, self.calibration, ax, look)
 
     def _lines(self) -> list[str]:
-        return [self._heading]
+        if self.by_time is None:
+            return [self._heading]
+        overall = (f"{name} {value:.4g}" for name, value in self.scores.filter(_ORDER).items())
+        return [self._heading, ", ".join(overall)]
+
+    def _excerpt(self) -> pd.DataFrame:
+        return self.to_frame() if self.by_time is None else self.by_time
 
 
-def evaluation(problem: Problem, nuisance: Array, held: HeldOut, folds: int) -> Evaluation:
-    """Without `folds`, the problem's rows are new. The deviance is taken at the `nuisance`."""
+def evaluation(
+    problem: Problem, nuisance: Array, held: HeldOut, times: Array, shares: Array | None = None
+) -> Evaluation:
+    """Without the folds' `shares`, the rows are new. The deviance is taken at the `nuisance`."""
     structure, sample = problem.structure, problem.sample
     family, y = problem.family.with_nuisance(nuisance), problem.y[held.rows]
     if family.has_baseline:
         y = with_strata(y, held.folds)
-    times = np.bincount(held.rows, minlength=len(problem.y))
-    w = (problem.weights / np.maximum(times, 1))[held.rows]
+    repeats = np.bincount(held.rows, minlength=len(problem.y))
+    w = (problem.weights / np.maximum(repeats, 1))[held.rows]
     known = np.zeros(len(y)) if sample.offset is None else sample.offset[held.rows]
     outcomes = _outcomes(structure, family, y, w, held)
-    found = dict(_of_loss(family, y, w, held, known)) | dict(outcomes.scores())
-    scores = pd.Series(
-        {name: found[name] for name in _ORDER if name in found}, dtype=float, name="score"
-    )
+    found = dict(over_folds(problem, held.fold_losses, shares))
+    found |= dict(_of_deviance(family, y, w, held, known)) | dict(outcomes.scores())
+    scores = {name: found[name] for name in _ORDER if name in found}
 
-    sums = np.zeros((len(times), *held.predicted.shape[1:]))
-    np.add.at(sums, held.rows, held.predicted)
-    means, index = (sums.T / np.where(times, times, np.nan)).T, sample.index[sample.used]
-    # Rows of weight 0 keep their places and, as in `predict`, so do new incomplete rows.
-    if (shown := sample.complete if folds else np.arange(len(sample.index))) is not None:
-        placed = np.full((len(shown), *means.shape[1:]), np.nan)
-        placed[shown.searchsorted(sample.used)] = means
-        means, index = placed, sample.index[shown]
+    by_row = partial(_by_row, sample, held.rows, shares is None)
+    means, index = by_row(held.predicted)
     columns = structure.parameters if family.has_several_predictors else list(structure.levels)
     predictions = (
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)
     )
-    rows = np.count_nonzero(times)
-    heading = (
-        f"Scores on {rows} rows, held out of {folds} folds"
-        if folds
-        else f"Scores on {rows} new rows"
-    )
-    return Evaluation(scores, predictions, outcomes, heading)
+    by_time = calibration = risks = None
+    if len(times):
+        horizons = Horizons.of(family, problem.y[held.rows], w, times, held.risks, held.folds)
+        scores |= dict(horizons.scores())
+        by_time, calibration = horizons.by_time, horizons.calibration
+        risks = pd.DataFrame(*by_row(held.risks), by_time.index)
+    which = "new rows" if shares is None else f"rows, held out of {len(shares)} folds"
+    return Evaluation(
+        pd.Series(scores, dtype=float, name="score"), predictions, by_time, calibration, risks,
+        outcomes, f"Scores on {np.count_nonzero(repeats)} {which}",
+    )  # fmt: skip
 
 
-def _of_loss(family: Family, y: Array, w: Array, held: HeldOut, known: Array) -> Scores:
-    if family.has_baseline:
-        risk = family.bind(y, w).at((held.f,), family.nuisance).risk
-        has_pairs = np.bincount(held.folds).max() > 1 and y[:, EVENT].any()
-        yield "loss", risk / w.sum() if has_pairs else np.nan
-    elif not family.on_pairs:
-        yield "loss", float(np.average(held.losses, weights=w))
+def _by_row(sample: Sample, rows: Array, are_new: bool, values: Array) -> tuple[Array, pd.Index]:
+    """Returns each row's mean over the folds that held it out, and the rows' labels."""
+    repeats = np.bincount(rows, minlength=len(sample.weights))
+    sums = np.zeros((len(repeats), *values.shape[1:]))
+    np.add.at(sums, rows, values)
+    means = (sums.T / np.where(repeats, repeats, np.nan)).T
+    # Rows of weight 0 keep their places and, as in `predict`, so do new incomplete rows.
+    if (shown := np.arange(len(sample.index)) if are_new else sample.complete) is None:
+        return means, sample.index[sample.used]
+    placed = np.full((len(shown), *means.shape[1:]), np.nan)
+    placed[shown.searchsorted(sample.used)] = means
+    return placed, sample.index[shown]
+
+
+def _of_deviance(family: Family, y: Array, w: Array, held: HeldOut, known: Array) -> Scores:
     if family.responds_by_class:  # whose best constants are the classes' shares
         null = w.sum() * scipy.special.entr(w @ y / w.sum()).sum()
         yield "explained", share_explained(float(w @ held.losses), null, w)

@@ -9,7 +9,8 @@ import pandas as pd
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.survival.cox import EVENT, START, STOP, STRATUM, RiskSets
+from gamboost.assessment.kaplan_meier import KaplanMeier
+from gamboost.families.survival.cox import EVENT, START, STOP, STRATUM
 from gamboost.jit.compile import kernel
 from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Look
@@ -84,29 +85,29 @@ class Times:
         yield "cindex", concordance(self.hazard, self.y, self.w)
 
     def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
-        thirds = np.quantile(self.hazard, [1 / 3, 2 / 3]).searchsorted(self.hazard)
+        thirds = quantile_groups(self.hazard, 3)
         names = ["low", "middle", "high"]
         return plots.survival(
             {names[k]: self._survival(thirds == k) for k in np.unique(thirds)}, ax, look
         )
 
     def _survival(self, rows: Array) -> pd.Series:
-        """Kaplan and Meier's, over all strata."""
-        y, w = self.y[rows], self.w[rows]
-        y[:, STRATUM:] = 0
-        sets = RiskSets(y, w)
-        alive = np.append(1, np.cumprod(1 - sets.events / sets.over_rows(w)))
-        return pd.Series(
-            np.append(alive, alive[-1]), np.r_[min(0, *y[:, STOP]), sets.times, y[:, STOP].max()]
-        )
+        curve, stop = KaplanMeier(self.y[rows], self.w[rows]), self.y[rows, STOP]
+        times = np.r_[min(0, stop.min()), curve.times, stop.max()]
+        return pd.Series(np.append(curve.alive, curve.alive[-1]), times)
 
 
 Outcomes: TypeAlias = Classes | Amounts | Times
 
 
+def quantile_groups(values: Array, count: int) -> Array:
+    """Each value's group among so many of one size. Equal values stay together."""
+    return np.quantile(values, np.arange(1, count) / count).searchsorted(values)
+
+
 def binned(predicted: Array, observed: Array, w: Array) -> pd.DataFrame:
     """The means in each tenth of the predictions."""
-    bins = np.quantile(predicted, np.arange(1, _BINS) / _BINS).searchsorted(predicted)
+    bins = quantile_groups(predicted, _BINS)
     rows = np.bincount(bins, w)
     means = (np.bincount(bins, w * x)[rows > 0] / rows[rows > 0] for x in (predicted, observed))
     return pd.DataFrame(

@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gamboost.assessment.autocorrelation import autocorrelation
 from gamboost.assessment.diagnostics import Diagnostics, correlogram
 from gamboost.assessment.evaluation import Evaluation, HeldOut, evaluation, out_of_fold
+from gamboost.assessment.horizons import checked_times
+from gamboost.assessment.proportional_hazards import proportional_hazards
 from gamboost.assessment.residuals import TYPES, available, residuals
+from gamboost.assessment.risks import check_baseline
 from gamboost.boosting.random_effects import marginal_likelihood
 from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
@@ -23,10 +27,11 @@ from gamboost.inference.hat import Hat
 from gamboost.inference.interactions import Interactions, interactions
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
-from gamboost.resampling.folds import k_folds
+from gamboost.resampling.cvrisk import require_held_out_rows
+from gamboost.resampling.folds import Folds, k_folds
 from gamboost.resampling.row_values import Coordinates, read_places
 from gamboost.resampling.schemes import Seed, generator
-from gamboost.resampling.splits import GivenFolds, read_splits
+from gamboost.resampling.splits import GivenFolds, fold_shares, read_splits
 from gamboost.training.procedure import Procedure, steps_of_refit
 from gamboost.training.sample import scored_problem
 
@@ -38,6 +43,7 @@ class Assessing(Core):
         newdata: Data | tuple[Covariates, ArrayLike] | None = None,
         *,
         folds: GivenFolds | None = None,
+        times: ArrayLike | None = None,
         weights: PerRow = None,
         offset: PerRow = None,
         unseen: str | None = None,
@@ -58,30 +64,45 @@ class Assessing(Core):
             As in `predict`.
         folds
             As in `cvrisk`. Without `newdata`, the default is 10-fold, from `seed`.
+        times
+            For a model with survival curves: also score its risks of an event by these times,
+            with the Brier score, the AUC and their calibration.
 
         Examples
         --------
         >>> model.evaluate(seed=1).scores.round(1).to_dict()
-        {'loss': 18.2, 'explained': 0.8, 'rmse': 4.3}
+        {'loss': 18.3, 'explained': 0.8, 'rmse': 4.3}
+        >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2[:400], gb.CoxPH())
+        >>> cox.evaluate(gbsg2[400:], times=[365, 1825]).by_time["brier"].round(2).tolist()
+        [0.07, 0.23]
         """
+        end = self._fit.path.end
         if newdata is not None:
             if folds is not None:
                 raise ValueError("Give newdata or folds, not both.")
             problem = scored_problem(
                 self._structure, newdata, weights, offset, self._average_effects(unseen)
             )
-            held = HeldOut.of(problem, self._fit.path.end, np.flatnonzero(problem.weights))
-            return evaluation(problem, self._fit.path.end.nuisance, held, 0)
+            horizons, trained = checked_times(times, problem, problem.weights > 0), None
+            if len(horizons) and problem.family.has_baseline:
+                check_baseline(problem, trained := self._trained(), horizons[-1])
+            held = HeldOut.of(problem, end, problem.weights, horizons, trained=trained)
+            return evaluation(problem, end.nuisance, held, horizons)
         if weights is not None or offset is not None:
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
         if folds is None:
             folds = k_folds(self, 10, seed)
         splits = read_splits(folds, problem)
+        require_held_out_rows(problem, splits)
+        scored = np.any([split.scored for split in splits], axis=0) & (problem.weights > 0)
+        if len(horizons := checked_times(times, problem, scored)) and problem.family.has_baseline:
+            check_baseline(problem, problem, horizons[-1])
         refit = Procedure.of(self._fit, problem, splits).refit
         workers = self._workers(n_jobs, progress)
-        held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, workers)
-        return evaluation(problem, self._fit.path.end.nuisance, held, len(splits))
+        held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, horizons, workers)
+        shares = fold_shares(splits, problem.weights, isinstance(folds, Folds) and folds._grouped)
+        return evaluation(problem, end.nuisance, held, horizons, shares)
 
     @numerics()
     def residuals(
@@ -113,27 +134,56 @@ class Assessing(Core):
         return by_parameter(self._fit, parameter, None, read)
 
     @numerics()
-    def diagnose(self, coordinates: Coordinates | None = None, *, seed: Seed = None) -> Diagnostics:
-        """Check the residuals: their distribution, trend and, with `coordinates`, their map.
+    def diagnose(
+        self,
+        coordinates: Coordinates | None = None,
+        *,
+        time: PerRow = None,
+        groups: PerRow = None,
+        seed: Seed = None,
+    ) -> Diagnostics:
+        """Check the residuals' distribution and trend and, for `CoxPH`, proportional hazards.
 
         They are quantile residuals, or for a family without a distribution "response" or
         "gradient" ones.
 
+        Parameters
+        ----------
+        coordinates
+            Two columns, for the residuals' map and correlogram.
+        time
+            A column's name, or a number or date for each row, for their autocorrelation.
+        groups
+            The subjects within which `time` pairs the rows. By default, the finest levels of a
+            random effect that span several times.
+
+        Examples
+        --------
         >>> checked = model.diagnose(coordinates=("age", "hipcirc"), seed=1)
         >>> checked.correlogram.columns.tolist()
         ['distance', 'pairs', 'moran', 'lower', 'upper']
+        >>> cox = gb.glmboost("Surv(time, cens) ~ pnodes + progrec", gbsg2, gb.CoxPH())
+        >>> cox.diagnose().proportional_hazards["p"].round(2).to_dict()
+        {'pnodes': 0.29, 'progrec': 0.03, 'global': 0.04}
         """
+        if groups is not None and time is None:
+            raise ValueError("groups goes with time, whose rows it pairs within each group.")
         rng = generator(seed)
         loss = self._every_row.loss(self._fit.path.end, plain=True)
         used = self._every_row.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
         residual = pd.DataFrame(self.residuals(type, seed=rng)).iloc[:, 0]
         table = pd.DataFrame({"predictor": loss.f[0][: len(used)], "residual": residual})[used]
-        places = moran = None
+        values = table["residual"].to_numpy()
+        places = moran = serial = None
         if coordinates is not None:
             places = read_places(self._every_row.sample, self._structure, coordinates)[used]
-            moran = correlogram(table["residual"].to_numpy(), places.to_numpy(), rng)
-        return Diagnostics(table, type, moran, places, self._fit.of(0).structure.scale("predictor"))
+            moran = correlogram(values, places.to_numpy(), rng)
+        if time is not None:
+            serial = autocorrelation(self._every_row, values, time, groups, rng)
+        scale = self._fit.of(0).structure.scale("predictor")
+        hazards = proportional_hazards(self._fit, self._trained())
+        return Diagnostics(table, type, moran, places, scale, serial, hazards)
 
     @numerics()
     def interactions(self, top: int = 10, *, parameter: str | None = None) -> Interactions:

@@ -1,18 +1,31 @@
 """Plots of how well a model predicts, and of what it leaves in its residuals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, zero_line
+from gamboost.plotting.canvas import GREY, PALE, colour, label, legend, panels, wrapped, zero_line
 from gamboost.plotting.look import Look
 from gamboost.plotting.maps import Scale, points
 from gamboost.results import Ax, Axes, Figure
 
 _SQUARE = (3.6, 3.4)
+_MOST_TIMES, _MOST_COURSES = 6, 7
+
+
+class Course(NamedTuple):
+    """The coefficient of one of a term's columns over time."""
+
+    term: str
+    column: str
+    p: float  # of the term's test
+    constant: float
+    curve: pd.DataFrame  # `estimate`, `lower` and `upper`, by time
+    means: pd.Series  # of the scaled Schoenfeld residuals of successive events, by time
 
 
 def classes(
@@ -69,12 +82,49 @@ def survival(curves: Mapping[str, pd.Series], ax: Ax | None, look: Look) -> Figu
     return result
 
 
+def horizons(
+    by_time: pd.DataFrame, calibration: pd.DataFrame, ax: Ax | None, look: Look
+) -> Figure | Ax:
+    """The calibration at some of the times, and the scores over them if they are three or more."""
+    times = by_time.index[
+        np.unique(np.linspace(0, len(by_time) - 1, _MOST_TIMES).round().astype(int))
+    ]
+    has_curves = len(by_time) >= 3
+    result, axes = panels(len(times) + 2 * has_curves, ax, _SQUARE)
+    style = look.marks(color=colour(0), marker="o", markersize=4)
+    for one, time in zip(axes, times, strict=False):
+        table, scores = calibration.loc[time], by_time.loc[time]
+        one.vlines(table["predicted"], table["lower"], table["upper"], style["color"], alpha=0.5)
+        one.plot(table["predicted"], table["observed"], **style)
+        _diagonal(one)
+        title = (
+            f"{look.text('time')} {time:g}: Brier {scores['brier']:.3f}, AUC {scores['auc']:.3f}"
+        )
+        label(one, look.text("predicted risk"), look.text("observed risk"), title)
+    if has_curves:
+        brier, auc = axes[-2:]
+        handles = brier.plot(by_time["brier"], **style)
+        handles += brier.plot(by_time["null_brier"], color=GREY, linewidth=0.7, linestyle="--")
+        legend(brier, handles, [look.text("model"), look.text("without covariates")])
+        label(brier, look.text("time"), look.text("Brier score"))
+        auc.plot(by_time["auc"], **style)
+        auc.axhline(0.5, color=GREY, linewidth=0.7, linestyle="--")
+        label(auc, look.text("time"), look.text("AUC"))
+    return result
+
+
 def diagnostics(
     table: pd.DataFrame, type: str, scale: str, spatial: tuple[pd.DataFrame, pd.DataFrame] | None,
-    ax: Ax | None, look: Look,
+    serial: tuple[pd.DataFrame, str] | None, courses: Sequence[Course], ax: Ax | None, look: Look,
 ) -> Figure | Ax:  # fmt: skip
-    """A Q–Q plot and the residuals. `spatial` holds the rows' coordinates, and the correlogram."""
-    result, axes = panels(2 if spatial is None else 4, ax, (3.9, 3.2))
+    """A Q–Q plot and the residuals.
+
+    `spatial` holds the rows' coordinates and the correlogram, and `serial` the autocorrelation
+    and the length of a lag.
+    """
+    drawn = np.sort(np.argsort([course.p for course in courses], kind="stable")[:_MOST_COURSES])
+    first = 2 + 2 * bool(spatial) + bool(serial)
+    result, axes = panels(first + len(drawn), ax, (3.9, 3.2))
     (predictor, residuals) = table.to_numpy().T
     name = look.text(f"{type} residual")
     normal = scipy.special.ndtri((np.arange(len(table)) + 0.5) / len(table))
@@ -92,18 +142,38 @@ def diagnostics(
         places, correlogram = spatial
         x, y = (pd.Index(column) for _, column in places.items())
         points(axes[2], x, y, residuals, Scale.of(name, residuals, True), look)
-        _correlogram(axes[3], correlogram, look)
+        _correlogram(axes[3], correlogram.set_index("distance"), "moran", look)
+        label(axes[3], look.text("distance"), look.text("Moran's I"))
+    if serial is not None:
+        (lags, step), one = serial, axes[first - 1]
+        _correlogram(one, lags, "autocorrelation", look)
+        one.locator_params(axis="x", integer=True, min_n_ticks=1)
+        label(one, f"{look.text('lag')}, in steps of {step}", look.text("autocorrelation"))
+    for one, position in zip(axes[first:], drawn, strict=True):
+        _course(one, courses[position], look)
     return result
 
 
-def _correlogram(ax: Axes, table: pd.DataFrame, look: Look) -> None:
-    x = table["distance"]
-    envelope = ax.fill_between(x, table["lower"], table["upper"], color=PALE, alpha=0.6, lw=0)
-    ax.plot(x, table["moran"], **look.marks(color=colour(0), marker="o", markersize=4))
+def _correlogram(ax: Axes, table: pd.DataFrame, column: str, look: Look) -> None:
+    x = table.index.to_numpy()
+    width = 6 * (len(table) == 1)  # or else a single class would have no envelope to see
+    envelope = ax.fill_between(x, table["lower"], table["upper"], color=PALE, alpha=0.6, lw=width)
+    ax.plot(x, table[column], **look.marks(color=colour(0), marker="o", markersize=4))
     zero_line(ax)
     ax.locator_params(axis="x", nbins=5)
     legend(ax, [envelope], [look.text("95% of shuffles")])
-    label(ax, look.text("distance"), look.text("Moran's I"))
+
+
+def _course(ax: Axes, course: Course, look: Look) -> None:
+    curve, style = course.curve, look.marks(color=colour(0))
+    x = curve.index.to_numpy()
+    ax.fill_between(x, curve["lower"], curve["upper"], color=style["color"], alpha=0.2, lw=0)
+    ax.plot(x, curve["estimate"], **style)
+    ax.plot(course.means, "o", color=GREY, markersize=2.5)
+    ax.axhline(course.constant, color=GREY, linewidth=0.7, linestyle="--")
+    zero_line(ax)
+    name = wrapped(f"{look.text('coefficient')} of {look.text(course.column)}", 32)
+    label(ax, look.text("time"), name, f"{look.text(course.term)}: p = {course.p:.2g}")
 
 
 def _scatter(ax: Axes, x: Array, y: Array, look: Look, alpha: float | None = None) -> None:

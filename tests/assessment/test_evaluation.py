@@ -91,9 +91,41 @@ def test_folds_give_the_predictions_of_refits_and_count_each_row_once():
     each = pd.DataFrame(each).where(folds.held_out.to_numpy())
     found = model.evaluate(folds=folds)
     assert_allclose(found.predictions, each.mean(axis=1))
-    assert found.scores["loss"] == pytest.approx(
-        (each.sub(DATA["y"], axis=0) ** 2).mean(axis=1).mean()
-    )
+    squares = each.sub(DATA["y"], axis=0) ** 2
+    assert found.scores["rmse"] ** 2 == pytest.approx(squares.mean(axis=1).mean())
+    assert found.scores["loss"] == pytest.approx(squares.mean().mean())
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "folds"),
+    [
+        ("y ~ x", gb.Gaussian(), {"type": "kfold"}),
+        ("y ~ x", gb.Huber(), {"type": "subsampling"}),
+        ("y ~ x", gb.GaussianLSS(), {"type": "bootstrap"}),
+        ("count ~ x", gb.NBinomial(), {"type": "kfold", "groups": "o"}),
+        ("Surv(time, event) ~ x + strata(h)", gb.CoxPH(), {"type": "bootstrap"}),
+        ("Surv(time, event & o != 'v') ~ x", gb.CoxPH(), {"type": "kfold", "B": 5, "groups": "o"}),
+    ],
+)
+def test_the_loss_is_the_risk_of_cvrisk(formula, family, folds):
+    fit = gb.glmboostLSS if family.has_several_predictors else gb.glmboost
+    with quiet():  # the last case has a fold without events
+        model = fit(formula, DATA, family, weights=0.5 + DATA["z"], mstop=8)
+        folds = gb.cv(model, **{"B": 3, "seed": 1} | folds)
+        risk = model.cvrisk(folds, grid=[0, 8], n_jobs=1).to_frame()["risk"].iloc[-1]
+    assert model.evaluate(folds=folds, n_jobs=1).scores["loss"] == pytest.approx(risk, rel=1e-9)
+
+
+def test_beside_random_effects_the_risk_of_cvrisk_is_the_marginal_loss():
+    data = DATA.assign(site=np.arange(150) % 15).eval("y = y + sin(site)")
+    model = gb.glmboost("y ~ x + (1 | site)", data, mstop=20, nu=0.5)
+    folds = gb.cv(model, "kfold", 2, seed=1)
+    with quiet("end of the grid"):
+        risk = model.cvrisk(folds, grid=[0, 20], n_jobs=1).to_frame()["risk"][20]
+    scores = model.evaluate(folds=folds, n_jobs=1).scores
+    # cvrisk does not refine the variances at each iteration, as a refit does at its last.
+    assert scores["marginal_loss"] == pytest.approx(risk, abs=2e-3)
+    assert scores["loss"] == pytest.approx(scores["rmse"] ** 2)
 
 
 def test_new_rows_with_gaps_keep_their_places_and_a_file_suffices(tmp_path):
@@ -112,7 +144,8 @@ def test_a_buffer_is_neither_fitted_nor_scored():
     assert_array_equal(folds.held_out, held)
     assert_array_equal(np.asarray(folds) == 0, near @ held)
     pairs = [(~(near @ own), own) for own in held.T]
-    assert_allclose(model.evaluate(folds=folds).scores, model.evaluate(folds=pairs).scores)
+    # As in cvrisk, the loss of grouped folds weighs them by their sizes.
+    assert_allclose(*(model.evaluate(folds=x).scores.drop("loss") for x in (folds, pairs)))
     with quiet():
         assert_allclose(model.cvrisk(folds).risk, model.cvrisk(pairs).risk)
     (figure := folds.plot()).savefig(io.BytesIO(), dpi=30)
