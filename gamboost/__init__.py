@@ -32,7 +32,9 @@ from gamboost.families.survival.parametric import Loglog, Lognormal, Weibull
 from gamboost.families.survival.ranks import Cindex, Gehan, IPCweights
 from gamboost.formula.formula import Formula
 from gamboost.inference.aic import Criterion
+from gamboost.inference.anova import Anova
 from gamboost.inference.confint import Bands, Intervals
+from gamboost.inference.contrast import Contrast
 from gamboost.inference.distribution import Distribution
 from gamboost.inference.error_bounds import StabselParameters, stabsel_parameters
 from gamboost.inference.interactions import Interactions
@@ -74,5 +76,5 @@ __all__ = [  # noqa: RUF022
     "Summary", "Importance", "VarianceComponents",
     "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
-    "Evaluation", "Diagnostics", "Interactions", "plot_map",
+    "Evaluation", "Diagnostics", "Interactions", "Contrast", "Anova", "plot_map",
 ]  # fmt: skip

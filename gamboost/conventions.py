@@ -13,6 +13,7 @@ class Conventions:
     extends_path: bool  # tuning goes past mstop until its criterion turns
     chooses_descent: bool  # "auto" may mean Fisher's steps
     counts_curvature: bool  # in the hat matrix, under every likelihood
+    bootstraps_intervals: bool  # confint() shows how the shrunken fit varies, and does not cover
 
     # The start
     best_start: bool  # the constants with the least weighted risk, and a quantile from itself
@@ -61,6 +62,7 @@ DEFAULT = Conventions(
     extends_path=True,
     chooses_descent=True,
     counts_curvature=True,
+    bootstraps_intervals=False,
     best_start=True,
     constant_beside_offset=True,
     matrix_intercept=True,
@@ -94,6 +96,7 @@ MBOOST = Conventions(
     extends_path=False,
     chooses_descent=False,
     counts_curvature=False,
+    bootstraps_intervals=True,
     best_start=False,
     constant_beside_offset=False,
     matrix_intercept=False,

@@ -21,6 +21,7 @@ from gamboost.families.base import (
     has_response_scale,
     has_row_deviance,
 )
+from gamboost.families.likelihood import as_table
 from gamboost.families.survival.cox import EVENT, PartialLikelihood, with_strata
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
@@ -69,21 +70,18 @@ class HeldOut(NamedTuple):
         family, rows = problem.family.with_nuisance(estimate.nuisance), np.flatnonzero(weights)
         layers = np.reshape(problem.predictors(estimate), (-1, len(problem.y)))[:, rows]
         y, scored = problem.y[rows], scored_rows(problem, weights)
-        if (between := unknown_effects(problem, estimate, rows)) is not None:
+        matters = not (family.is_gaussian or family.on_pairs)  # whether a new level's effect does
+        if matters and (between := unknown_effects(problem, estimate, rows)) is not None:
             f, predicted, losses = _over_new_levels(family, y, layers, between)
             loss = float(np.average(losses, weights=weights[rows]))
         else:
-            f = _as_table(family, layers)
+            f = as_table(family, layers)
             losses = np.full(len(rows), np.nan) if family.on_pairs else family.loss(y, f)
             predicted, loss = _predicted(family, f), mean_loss(scored, estimate)
         marginal = np.nan if fold is None else marginal_loss(scored, estimate)
         risks = predicted_risks(problem, estimate, rows, times, trained)
         folds = np.full(len(rows), fold or 0)
         return cls(rows, f, predicted, losses, folds, risks, np.array([[loss, marginal]]))
-
-
-def _as_table(family: Family, layers: Array) -> Array:
-    return layers.T if len(layers) > 1 or family.per_class else layers[0]
 
 
 def _predicted(family: Family, f: Array) -> Array:
@@ -100,11 +98,11 @@ def _over_new_levels(
     nodes, weights = normal_nodes(between)
     predicted, logs = np.zeros(1), np.full(len(y), -np.inf)
     for node, weight in zip(nodes, weights, strict=True):
-        f = _as_table(family, layers + node)
+        f = as_table(family, layers + node)
         predicted = predicted + weight * _predicted(family, f)
         logs = np.logaddexp(logs, np.log(weight) - family.loss(y, f))
     if predicted.ndim > 1:
-        return _as_table(family, layers), predicted, -logs
+        return as_table(family, layers), predicted, -logs
     low, high = layers[0] - np.abs(nodes[0][0]), layers[0] + np.abs(nodes[0][0])
     for _ in range(40):
         middle = (low + high) / 2

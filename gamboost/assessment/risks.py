@@ -1,7 +1,6 @@
 """Each scored row's predicted probability of an event by some times."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
 from gamboost.families.base import NO_NUISANCE, Family
+from gamboost.families.likelihood import as_table
 from gamboost.families.survival.cox import STOP, PartialLikelihood, strata_of
 from gamboost.fit.path import Estimate
 from gamboost.inference.new_levels import normal_nodes, unknown_effects
@@ -28,9 +28,7 @@ def predicted_risks(
     else:
         risks = _of_distribution(problem.family.with_nuisance(estimate.nuisance), times)
     layers = np.array(problem.predictors(estimate))[:, rows]
-    # Unlike a Cox model's other scores, risks depend on unknown effects, as under any family.
-    any_family = replace(problem, structure=replace(problem.structure, family=Family()))
-    if (between := unknown_effects(any_family, estimate, rows)) is None:
+    if (between := unknown_effects(problem, estimate, rows)) is None:
         return risks(layers)
     each = zip(*normal_nodes(between), strict=True)
     return np.asarray(sum(weight * risks(layers + node) for node, weight in each))
@@ -38,7 +36,7 @@ def predicted_risks(
 
 def _of_distribution(family: Family, times: Array) -> Callable[[Array], Array]:
     def risks(layers: Array) -> Array:
-        return family.distribution(layers.T if len(layers) > 1 else layers[0]).cdf(times[:, None]).T
+        return family.distribution(as_table(family, layers)).cdf(times[:, None]).T
 
     return risks
 

@@ -78,9 +78,9 @@ def with_random_effects(fit: Fit, problem: Problem) -> Fit:
     each = design.by_term(best.effects()), best.variances.roots, best.mode.system.covariances
     for own, effects, root, covariances in zip(design.groupings, *each, strict=True):
         errors = np.sqrt(np.einsum("ij,ljk,ik->li", root, covariances, root).clip(0))
-        totals[own.term] = _class_by_class(effects, classes)
+        totals[own.term] = class_by_class(effects, classes)
         dfs[own.term] = effects.size - np.einsum("lii->", covariances)
-        spreads[own.term] = Spread(root @ root.T, _class_by_class(errors, classes))
+        spreads[own.term] = Spread(root @ root.T, class_by_class(errors, classes))
     start = replace(path.start, totals=dict(sorted(totals.items())))
     if path.steps:
         last = path.steps[-1]
@@ -105,6 +105,7 @@ def marginal_likelihood(fit: Fit, loss: Loss) -> float:
     return float(constant - fit.path.risk[-1])
 
 
-def _class_by_class(table: Array, classes: int) -> Array:
-    """From levels × effects to the order of a term's coefficients."""
-    return table.reshape(len(table), classes, -1).swapaxes(0, 1).ravel()
+def class_by_class(table: Array, classes: int) -> Array:
+    """From levels × effects to the order of a term's coefficients. A further axis stays."""
+    by_class = table.reshape(len(table), classes, -1, *table.shape[2:]).swapaxes(0, 1)
+    return by_class.reshape(-1, *table.shape[2:])

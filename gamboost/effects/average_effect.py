@@ -3,11 +3,10 @@
 It centres an effect, and it is the term's value on a new row that the term cannot read.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,27 +20,52 @@ from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 from gamboost.trees.forest import Forest
 
-Mean: TypeAlias = Callable[[Update], Array]  # from a term's total to its mean for each class
 _BLOCK = 2**15  # rows whose design is held at a time
 
 
-def mean_of(structure: Structure, term: int, summary: TrainingSummary) -> Mean:
-    """The function that gives a term's average effect, from the training rows or from a file."""
-    if summary.frame is None:
-        return partial(_from_file, summary.means.get(structure.key(term)), structure.outputs)
-    return partial(_over_rows, structure.terms[term].on(summary.frame), summary.weight_shares)
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """From a term's total to its average effect for each class, by the training rows or a file."""
+
+    structure: Structure
+    term: int
+    summary: TrainingSummary
+
+    @cached_property
+    def _design(self) -> OnRows | None:
+        frame = self.summary.frame
+        return None if frame is None else self.structure.terms[self.term].on(frame)
+
+    @cached_property
+    def columns(self) -> Array:
+        """The mean of each column, with a column for each class. Of trees, that of each one."""
+        if isinstance(self._design, Design):
+            return column_means(self._design, self.summary.weight_shares)
+        if (means := self.summary.means.get(self.structure.key(self.term))) is None:
+            raise ValueError("The file holds no mean of this effect. Load it with data=.")
+        return means
+
+    def __call__(self, total: Update) -> Array:
+        if self._design is not None:
+            shares = self.summary.weight_shares
+            return self._design.dot(total).reshape(-1, len(shares)) @ shares
+        if not (total.trees if isinstance(total, Forest) else total.any()):
+            return np.zeros(self.structure.outputs)
+        # A model without its rows can only be shortened, so these are the first of its saved trees.
+        if isinstance(total, Forest):
+            return self.columns[: len(total.trees)].sum(axis=0)
+        return total @ self.columns
 
 
 def all_means(fit: Fit, summary: TrainingSummary) -> Iterator[tuple[str, Array]]:
     """What a file keeps in place of the rows: the mean of each column, or of each tree."""
     assert summary.frame is not None
     for term, total in fit.totals.items():
+        mean = Mean(fit.structure, term, summary)
         if isinstance(total, Forest):
-            mean = mean_of(fit.structure, term, summary)
             means = np.array([mean(Forest((tree,))) for tree in total])
         else:
-            design = fit.structure.terms[term].design(summary.frame)
-            means = column_means(design, summary.weight_shares)
+            means = mean.columns
         yield fit.structure.key(term), means
 
 
@@ -49,19 +73,6 @@ def column_means(design: Design, shares: Array) -> Array:
     """The means of a design's columns: a row for each of those, and a column for each class."""
     each = np.kron(np.eye(len(design) // len(shares)), shares)
     return np.column_stack([design.crossprod(own) for own in each])
-
-
-def _over_rows(design: OnRows, shares: Array, total: Update) -> Array:
-    return design.dot(total).reshape(-1, len(shares)) @ shares
-
-
-def _from_file(means: Array | None, outputs: int, total: Update) -> Array:
-    if not (total.trees if isinstance(total, Forest) else total.any()):
-        return np.zeros(outputs)
-    if means is None:
-        raise ValueError("The file holds no mean of this effect. Load it with data=.")
-    # A model without its rows can only be shortened, so these are the first of its saved trees.
-    return means[: len(total.trees)].sum(axis=0) if isinstance(total, Forest) else total @ means
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +122,9 @@ class AverageEffects:
 
     def _mean(self, structure: Structure, term: int) -> Mean:
         if len(structure.predictors) == 1:
-            return mean_of(structure, term, self.summary)
+            return Mean(structure, term, self.summary)
         k = structure.parameter_of(term)
-        return mean_of(structure.of(k), term - structure.predictors[k].terms.start, self.summary)
+        return Mean(structure.of(k), term - structure.predictors[k].terms.start, self.summary)
 
 
 @dataclass(frozen=True, eq=False)

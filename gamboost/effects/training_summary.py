@@ -29,9 +29,9 @@ class TrainingSummary:
     masks: dict[str, Array] = field(default_factory=dict)
     fingerprint: dict[str, Array] = field(default_factory=dict)  # to know the rows again
     total_weight: float | None = None
-    shares: dict[str, Array] = field(
-        default_factory=dict
-    )  # of trees' leaves: see partial_dependence.py
+    inflation: float = 1.0  # of new rows' errors: see training/inflation.py
+    # Of trees' leaves: see partial_dependence.py
+    shares: dict[str, Array] = field(default_factory=dict)
     means: dict[str, Array] = field(default_factory=dict)  # of the terms: see average_effect.py
     typicals: dict[str, Column] = field(default_factory=dict)
     weights: Array | None = None  # of the frame's rows, as is the offset

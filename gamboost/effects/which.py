@@ -70,9 +70,20 @@ def parts(fit: Fit, parameter: str | None, which: Which | None) -> list[Part]:
 
 def one_part(fit: Fit, parameter: str | None, which: Which | None) -> Part:
     """The only one of `parts`. Several are an error."""
-    if len(found := parts(fit, parameter, which)) > 1:
+    return only(parts(fit, parameter, which))
+
+
+def only(found: list[Part]) -> Part:
+    if len(found) > 1:
         raise ValueError(f"Give parameter= as one of {some([part.name for part in found])}.")
     return found[0]
+
+
+def whole_part(fit: Fit, which: Which | None) -> Part:
+    """All predictors as one part, for what depends on them together."""
+    asked = [] if which is None else listed(which)
+    terms = None if which is None else resolved(fit.structure, asked)
+    return Part(0, fit, terms, tuple(one for one in asked if isinstance(one, str)))
 
 
 def by_parameter(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.families.base import Family
 from gamboost.families.loss import Loss
 
 
@@ -19,3 +20,15 @@ def expected(loss: Loss) -> Array:
 
 def moved(loss: Loss, change: Array) -> Loss:
     return loss.at(tuple(np.array(loss.f) + change.reshape(len(loss.f), -1)), loss.nuisance)
+
+
+def as_table(family: Family, layers: Array) -> Array:
+    """From layers × rows to the predictors as the family takes them."""
+    return layers.T if len(layers) > 1 or family.per_class else layers[0]
+
+
+def nuisance_steps(family: Family) -> Array:
+    """A small change in each parameter. Thresholds must keep their order, and a scale its sign."""
+    if not family.ordered_classes:
+        return np.diag(1e-3 * family.nuisance)
+    return np.eye(len(family.nuisance)) * 1e-3 * np.diff(family.nuisance).min(initial=1)

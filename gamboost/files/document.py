@@ -20,6 +20,7 @@ from gamboost.files.values import (
     needs_code,
     with_attributes,
 )
+from gamboost.fit.covariance import Covariance
 from gamboost.fit.fit import Choice, Fit, Predictor, Recipe, Roles, Spread, Structure
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.fit.terms import AdditiveTerms, LinearTerms
@@ -71,6 +72,7 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
         "candidates": fit.candidates and _terms_of(fit.candidates),
         "start": _picked(start, "offsets", "class_offsets", "exposures"),
         **({"random": _random_effects(fit)} if fit.spreads else {}),
+        **({"covariance": _covariance(fit.covariance)} if fit.covariance else {}),
         "path": _picked(fit.path, "selected", "risk") | {
             "widths": np.array(list(map(len, updates)), np.int64),
             "updates": Joined(updates),
@@ -80,7 +82,7 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
         },
         "support": _picked(
             summary, "histograms", "values", "masks", "fingerprint", "total_weight", "shares",
-            "means", "typicals",
+            "means", "typicals", "inflation",
         ),
     }  # fmt: skip
 
@@ -94,6 +96,17 @@ def _random_effects(fit: Fit) -> Tree:
             for term, spread in fit.spreads.items()
         ),
     }
+
+
+def _covariance(covariance: Covariance) -> Tree:
+    return vars(covariance) | {"terms": tuple(covariance.terms.items())}
+
+
+def _rebuilt_covariance(entry: Tree, structure: Structure) -> Covariance:
+    found = Covariance(**entry | {"terms": dict(entry["terms"])})
+    if any(x.shape != (structure.terms[t].width, found.width) for t, x in found.terms.items()):
+        raise ValueError("The covariance does not match the terms.")
+    return found
 
 
 def _terms(entry: Tree) -> Tree:
@@ -135,6 +148,8 @@ def rebuilt(document: Tree, family: Family | None) -> tuple[Fit, TrainingSummary
     choices = tuple(Choice(**choice) for choice in document["choices"])
     candidates = document["candidates"] and replace(structure, **_terms(document["candidates"]))
     fit = Fit(structure, path, smoothing["lambdas"], smoothing["dfs"], choices, candidates, spreads)
+    if "covariance" in document:
+        fit = replace(fit, covariance=_rebuilt_covariance(document["covariance"], structure))
     return fit, TrainingSummary(None, **document["support"])
 
 

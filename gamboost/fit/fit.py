@@ -11,6 +11,7 @@ from gamboost.arrays import Array
 from gamboost.conventions import DEFAULT, Conventions
 from gamboost.families.base import Family
 from gamboost.families.lss.base import LSSFamily
+from gamboost.fit.covariance import Covariance
 from gamboost.fit.path import Path, Step
 from gamboost.fit.terms import LinearTerms, Terms
 from gamboost.frame.columns import Level
@@ -226,7 +227,8 @@ class Structure:
 class Choice(NamedTuple):
     """A decision that looked at the response. A fold must make it again, on its own rows."""
 
-    # "deselect", or how mstop was found: "given", "validation", "cvrisk", "aic", "tune", "search"
+    # "deselect", "refit", or how mstop was found: "given", "validation", "cvrisk", "aic", "tune"
+    # or "search"
     kind: str
     mstops: tuple[int, ...] = ()  # by parameter in a cycle, and otherwise one number
     options: Mapping[str, Any] = {}
@@ -260,6 +262,7 @@ class Fit:
     choices: Choices = ()
     candidates: Structure | None = None  # with the terms that it had before it was deselected
     spreads: Mapping[int, Spread] = field(default_factory=dict)  # by random term
+    covariance: Covariance | None = None  # of a refit, whose steps are its terms
 
     @cached_property
     def _parts(self) -> list["Fit"]:
@@ -267,6 +270,7 @@ class Fit:
             Fit(
                 self.structure.of(k), self.path.of(k, terms), self.lambdas[terms], self.dfs[terms],
                 spreads={t - terms.start: x for t, x in self.spreads.items() if t in terms},
+                covariance=self.covariance and self.covariance.of(k, terms),
             )
             for k, (terms, _, _) in enumerate(self.structure.predictors)
         ]  # fmt: skip

@@ -1,120 +1,77 @@
-"""Bootstrap bands, with the stopping iteration chosen anew in each sample."""
+"""`confint`: intervals for effects or coefficients, from the refit or from the bootstrap."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.boosting.descent import boost
-from gamboost.boosting.problem import Problem
 from gamboost.effects.captions import captions
+from gamboost.effects.loadings import Loadings
+from gamboost.effects.partial.band import Band
 from gamboost.effects.partial.effect import Effect, EffectOptions
 from gamboost.effects.partial.figure import panels
 from gamboost.effects.summaries import coefficients
-from gamboost.effects.which import Chosen
-from gamboost.fit.fit import Fit
+from gamboost.effects.summaries.estimates import linear_estimates
+from gamboost.effects.uncertainty import covariance_of, interval_table
+from gamboost.effects.which import Part
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import LinearTerms
 from gamboost.plotting import charts
 from gamboost.plotting.effects import draw
 from gamboost.plotting.look import Labels, Limits, Look
-from gamboost.resampling.cvrisk import fold_risk, least, scores
-from gamboost.resampling.parallel import Workers
-from gamboost.resampling.schemes import Seed, Units, generator
-from gamboost.resampling.splits import Deselect, Split, fold_shares
+from gamboost.resampling.schemes import generator
 from gamboost.results import Ax, Figure, Result, Tabled
 
-Refit = Callable[[], list[Estimate]]  # the long work, which waits until the request is checked
+Resample = Callable[[], list[Estimate]]  # the long work, which waits until the request is checked
 
 
-class Bootstrap(NamedTuple):
-    level: float
-    samples: int
-    inner: int
-
-    def estimates(
-        self, fit: Fit, problem: Problem, deselect: Deselect, parameter: int,
-        groups: Array | None, seed: Seed, workers: Workers,
-    ) -> list[Estimate]:  # fmt: skip
-        """One parameter's estimate in each bootstrap sample.
-
-        `problem` has the fit's terms, among the others that a sample may keep in their place.
-        """
-        mstop = len(fit.path)
-        task = partial(_refit, problem.for_refits(), deselect, mstop, self.inner, groups)
-        seeds = generator(seed).integers(2**63, size=self.samples).tolist()
-        refits = workers.map(task, seeds, mstop * (1 + self.inner), "confint")
-
-        def own(estimate: Estimate) -> Estimate:
-            each = (
-                (problem.structure.labels[term], total) for term, total in estimate.totals.items()
-            )
-            places = fit.structure.positions
-            totals = {places[label]: total for label, total in each if label in places}
-            return replace(estimate, totals=totals).of(
-                parameter, fit.structure.predictors[parameter].terms
-            )
-
-        return list(map(own, refits))
-
-    def ends(self, draws: Array) -> dict[str, Array]:
-        """The quantiles of the draws, which have a row for each sample."""
-        lower, upper = np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
-        return {"lower": lower, "upper": upper}
-
-
-def _refit(
-    problem: Problem, deselect: Deselect, mstop: int, inner: int, groups: Array | None, seed: int
-) -> Estimate:
-    """The estimate of one bootstrap sample, at the mstop that is best for it."""
-    rng = generator(seed)
-    weights = Units.of(problem.weights, None, groups, problem.structure.conventions).bootstrap(rng)
-    problem = problem.reweighted(weights, deselect(weights))
-    units = Units.of(problem.weights, None, groups, problem.structure.conventions)
-    if inner and units.too_heavy_to_bootstrap and len(units) > 1:
-        folds = list(units.kfold(rng, min(max(inner, 2), len(units))))
-    else:
-        folds = [units.bootstrap(rng) for _ in range(inner)]
-    # With few groups a draw may hold nothing out, and then says nothing about mstop.
-    if splits := [Split.out_of_bag(fold) for fold in folds if problem.weights @ (fold == 0)]:
-        risk = np.array([fold_risk(problem, mstop, False, (split, None))[0] for split in splits])
-        shares = fold_shares(splits, problem.weights, units.grouped) * scores(risk, problem.family)
-        mstop = least(risk, shares) if shares.any() else mstop
-    return boost(problem, mstop).fit.path.end
-
-
-class _Bootstrapped(Result):
-    _draws: Array  # samples × rows of the table
-    _bootstrap: Bootstrap
+class _Sampled(Result):
+    _draws: Callable[[], Array]  # samples × rows of the table
+    _level: float
+    _samples: int  # of the bootstrap, or 0 for a refit
 
     @property
     def draws(self) -> pd.DataFrame:
-        """The refits' values: a column for each sample, and the rows of `to_frame`."""
-        table = pd.DataFrame(self._draws.T, self.to_frame().index, copy=True)
+        """A column for each sample, with the rows of `to_frame`.
+
+        They are drawn from the refit's normal distribution, or are the bootstrap's fits.
+        """
+        table = pd.DataFrame(self._draws().T, self.to_frame().index, copy=True)
         return table.rename_axis(columns="sample")
 
     def _lines(self) -> list[str]:
-        level, samples, _ = self._bootstrap
+        if not self._samples:
+            return [f"Pointwise {100 * self._level:g}% confidence intervals, from the refit"]
         return [
-            f"Pointwise {level:.4g} intervals from {samples} bootstrap samples",
-            "Boosted estimates are shrunken and selected: these are not classical intervals.",
+            f"The central {100 * self._level:g}% of the fits to {self._samples} bootstrap samples",
+            "Boosted estimates are shrunken and selected: these are not confidence intervals.",
         ]
 
 
-class Bands(_Bootstrapped):
+def _quantiles(draws: Array, level: float) -> dict[str, Array]:
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return {"lower": lower, "upper": upper}
+
+
+def _normal_draws(each: list[tuple[Array, Array]], count: int, seed: int) -> Array:
+    """From values with their loadings. Those of one refit get the same errors."""
+    errors = {x.shape[1]: generator(seed).standard_normal((count, x.shape[1])) for _, x in each}
+    return np.hstack([values + errors[x.shape[1]] @ x.T for values, x in each])
+
+
+class Bands(_Sampled):
     """From `confint`, for partial effects."""
 
     _effects: list[Effect]
 
     def to_frame(self) -> pd.DataFrame:
-        """Indexed by term: its variables, then `effect`, `lower` and `upper`."""
+        """Indexed by term: its variables, then the columns of `effect` with bands."""
         tables = [effect.to_frame() for effect in self._effects]
         table = pd.concat(tables, keys=[e.title for e in self._effects], names=["term", None])
-        last = ["effect", "lower", "upper"]
+        last = list(self._effects[0].values)
         return table.droplevel(1)[[*table.columns.drop(last), *last]]
 
     def plot(
@@ -126,25 +83,50 @@ class Bands(_Bootstrapped):
         return draw([x for e in self._effects for x in panels(e, named[e.title], look)], ax, look)
 
 
-def bands(
-    effects: list[Effect], options: EffectOptions, refit: Refit, bootstrap: Bootstrap
-) -> Bands:
-    """Some evaluated effects, with the quantiles of their refits as bands."""
+def _complete(effects: list[Effect]) -> list[Effect]:
     if not effects:
         raise ValueError("There is no effect to put a band around. Name a term in which=.")
-    effects = [replace(effect, at_missing=None) for effect in effects]
-    estimates = refit()
+    return [replace(effect, at_missing=None) for effect in effects]
+
+
+def refit_bands(
+    part: Part, effects: list[Effect], options: EffectOptions, count: int, seed: int
+) -> Bands:
+    """From effects that were evaluated with their bands."""
+    assert options.band is not None
+    draws = partial(_draws_of_effects, part, effects, options, count, seed)
+    return Bands(draws, options.band.level, 0, _complete(effects))
+
+
+def _draws_of_effects(
+    part: Part, effects: list[Effect], options: EffectOptions, count: int, seed: int
+) -> Array:
+    assert options.band is not None
+    each = []
+    for effect in effects:
+        predictor = effect.linear_predictor(options)
+        covariance = covariance_of(options.band.refit_of(part, effect.terms))
+        loadings = Loadings(predictor, covariance).at(np.arange(predictor.shape[1]))
+        each.append((effect.values["effect"], loadings.reshape(-1, covariance.width)))
+    return _normal_draws(each, count, seed)
+
+
+def bootstrap_bands(
+    effects: list[Effect], options: EffectOptions, resample: Resample, level: float
+) -> Bands:
+    """Some evaluated effects, with the quantiles of the samples' fits as bands."""
+    effects, estimates = _complete(effects), resample()
     predictors = (effect.linear_predictor(options) for effect in effects)
     draws = [
         np.array([predictor.values(x.totals).ravel() for x in estimates])
         for predictor in predictors
     ]
-    ends = zip(effects, map(bootstrap.ends, draws), strict=True)
-    effects = [replace(effect, values=effect.values | x) for effect, x in ends]
-    return Bands(np.hstack(draws), bootstrap, effects)
+    pairs = zip(effects, draws, strict=True)
+    effects = [replace(effect, values=effect.values | _quantiles(x, level)) for effect, x in pairs]
+    return Bands(partial(np.hstack, draws), level, len(estimates), effects)
 
 
-class Intervals(Tabled, _Bootstrapped):
+class Intervals(Tabled, _Sampled):
     """From `confint`, for glmboost: `estimate`, `lower`, `upper`. The intercept has the offset."""
 
     _scale: str
@@ -158,11 +140,30 @@ class Intervals(Tabled, _Bootstrapped):
         return charts.intervals(table[largest], self._scale, ax, Look.of(labels, None, style))
 
 
-def intervals(
-    fit: Fit, columns: LinearTerms, asked: Chosen, refit: Refit, bootstrap: Bootstrap
-) -> Intervals:
-    """glmboost's coefficients, with the quantiles of their refits as intervals."""
-    terms = coefficients.default_columns(columns, fit.totals, True) if asked is None else asked
+def _columns(part: Part) -> tuple[LinearTerms, list[int], pd.Index]:
+    """glmboost's columns, those that are asked for, and the names of their coefficients."""
+    columns, terms = part.structure.linear, part.terms
+    assert columns is not None
+    terms = coefficients.default_columns(columns, part.fit.totals, True) if terms is None else terms
+    names = coefficients.names_by_class([columns.labels[term] for term in terms], columns.classes)
+    return columns, terms, pd.Index(names, name="term")
+
+
+def refit_intervals(part: Part, band: Band, count: int, seed: int) -> Intervals:
+    _, terms, names = _columns(part)
+    each, tables = [], []
+    for term in terms:
+        (found,) = linear_estimates(refit := band.refit_of(part, [term]), [term])
+        each.append((found[:, 0], found[:, 1:]))
+        tables.append(pd.DataFrame(interval_table(*each[-1], covariance_of(refit), band.level)))
+    table = pd.concat(tables).drop(columns="se").set_axis(names)
+    draws = partial(_normal_draws, each, count, seed)
+    return Intervals(draws, band.level, 0, table, part.structure.scale("coefficient"))
+
+
+def bootstrap_intervals(part: Part, resample: Resample, level: float) -> Intervals:
+    """glmboost's coefficients, with the quantiles of the samples' fits as intervals."""
+    columns, terms, names = _columns(part)
 
     def reported(estimate: Estimate) -> Array:
         values = {
@@ -170,11 +171,11 @@ def intervals(
             for term, total in estimate.totals.items()
             if term not in columns.wholes
         }
-        start = np.full(fit.structure.outputs, np.ravel(estimate.constant_start))
+        start = np.full(part.structure.outputs, np.ravel(estimate.constant_start))
         return np.ravel(coefficients.uncentred(columns, values, terms, start)[1])
 
-    draws = np.array(list(map(reported, refit())))
-    table = {"estimate": reported(fit.path.end)} | bootstrap.ends(draws)
-    names = coefficients.names_by_class([columns.labels[term] for term in terms], columns.classes)
-    frame = pd.DataFrame(table, pd.Index(names, name="term"))
-    return Intervals(draws, bootstrap, frame, fit.structure.scale("coefficient"))
+    draws = np.array(list(map(reported, resample())))
+    table = pd.DataFrame(
+        {"estimate": reported(part.fit.path.end)} | _quantiles(draws, level), names
+    )
+    return Intervals(draws.copy, level, len(draws), table, part.structure.scale("coefficient"))

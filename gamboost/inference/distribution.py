@@ -75,8 +75,11 @@ class Distribution(Result):
         return self._at(self._inputs.frozen.ppf, self._probabilities("q", q))
 
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
-        """The ends of a central prediction interval. One for counts covers at least this share."""
-        tail = (1 - self._probabilities("confidence", confidence)) / 2
+        """The ends of a central prediction interval. For new rows it allows for the fit's error.
+
+        One for counts covers at least this share.
+        """
+        tail = self._inputs.widened((1 - self._probabilities("confidence", confidence)) / 2)
         quantiles = partial(self._at, self._inputs.frozen.ppf)
         return quantiles(tail), quantiles(1 - tail)
 
@@ -236,8 +239,9 @@ class RasterDistribution(Distribution):
 
     @classmethod
     def of(
-        cls, fit: Fit, rows: NewData, table: pd.DataFrame, total_weight: float | None, cells: Cells
-    ) -> Self:
+        cls, fit: Fit, rows: NewData, table: pd.DataFrame, total_weight: float | None, cells: Cells,
+        inflation: float,
+    ) -> Self:  # fmt: skip
         """`table` holds the inputs of all cells, and `rows` only counts them."""
         trials = table.pop("trials").to_numpy() if "trials" in table else None
         precisions = table.pop("precisions").to_numpy() if "precisions" in table else 1.0
@@ -247,6 +251,7 @@ class RasterDistribution(Distribution):
         inputs = DistributionInputs(
             fit, rows, (), False, trials, total_weight, precisions, f,
             covariances.reshape(-1, len(f), len(f)) if covariances.any() else None,
+            inflation=inflation,
         )  # fmt: skip
         inputs.settle()
         return cls(inputs, cells)

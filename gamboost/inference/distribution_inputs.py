@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from gamboost.arrays import Array
 from gamboost.effects.linear_predictor import Offset
@@ -14,6 +15,7 @@ from gamboost.effects.prediction.tables import offset_for
 from gamboost.errors import one_of, some, whole_number
 from gamboost.families.base import RowContext, has_distribution, weights_are_precisions
 from gamboost.families.distributions import Frozen, marginals
+from gamboost.families.likelihood import as_table
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name, title
@@ -36,6 +38,7 @@ class DistributionInputs:
     known: Array | None = None  # the predictors, where the rows no longer hold their columns
     known_between: Array | None = None  # with them, what new levels add to their covariance
     column: int | None = None  # of a response that has several
+    inflation: float = 1.0  # of the spread of new rows, for the fit's own error
     _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
     @property
@@ -90,18 +93,26 @@ class DistributionInputs:
             raise ValueError(f"{family!r} has no distribution: {why}.")
         f = np.where(self.missing, 0, self._predictors)
         context, between = self.context, self._between
-        if between is not None and family.is_gaussian:  # where the variances simply add up
-            precisions = 1 / (1 / self.precisions + between[:, 0, 0] / self.mean_loss())
+        if family.is_gaussian:  # where the variances simply add up
+            added = 0.0 if between is None else between[:, 0, 0] / self.mean_loss()
+            precisions = 1 / (self.inflation**2 / self.precisions + added)
             context, between = context._replace(precisions=precisions), None
         family = family.with_row_context(context)
 
         def at(f: Array) -> list[Frozen]:
-            return marginals(family.distribution(f.T if len(f) > 1 or family.per_class else f[0]))
+            return marginals(family.distribution(as_table(family, f)))
 
         if between is None:
             return at(f)
         nodes, weights = normal_nodes(between)
         return [mixture(each, weights) for each in zip(*(at(f + x) for x in nodes), strict=True)]
+
+    def widened(self, tail: Array) -> Array:
+        """The tail's probability that leaves this share of new rows outside."""
+        if self.inflation == 1 or self.fit.structure.family.is_gaussian:  # whose variance has it
+            return tail
+        wider = scipy.special.ndtr(self.inflation * scipy.special.ndtri(tail))
+        return np.maximum(wider, np.minimum(tail, 1e-12))
 
     @property
     def is_joint(self) -> bool:

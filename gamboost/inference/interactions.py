@@ -14,11 +14,11 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.families.base import has_information
+from gamboost.families.likelihood import expected, scores
 from gamboost.families.loss import Loss
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Column, Factor, as_factor, is_missing
 from gamboost.frame.frame import Frame
-from gamboost.inference.bands.information import expected, scores
 from gamboost.jit.compile import kernel
 from gamboost.learners.bstick import bstick
 from gamboost.learners.term import Term

@@ -44,8 +44,8 @@ def between_levels(fit: Fit, rows: NewData) -> Array | None:
 
 
 def unknown_effects(problem: Problem, estimate: Estimate, rows: Array) -> Array | None:
-    """Likewise for some rows of a fold. None where averaging over them changes no score."""
-    if not problem.structure.random_terms or problem.family.is_gaussian or problem.family.on_pairs:
+    """Likewise for some rows of a fold."""
+    if not problem.structure.random_terms:
         return None
     design, total = random_design(problem), np.zeros(1)
     for own, root in zip(

@@ -1,22 +1,29 @@
 """Survival curves: from a Cox model's baseline hazard, or from a distribution."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
+from gamboost.effects.loadings import Loadings
+from gamboost.effects.partial.band import Predictors
 from gamboost.effects.prediction.new_data import NewData
+from gamboost.effects.uncertainty import covariance_of
 from gamboost.errors import number, warn
 from gamboost.families.base import NO_NUISANCE, Family, has_distribution
 from gamboost.families.distributions import Frozen
+from gamboost.families.likelihood import as_table
 from gamboost.families.survival.cox import STOP, PartialLikelihood
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import as_numbers, read_column
+from gamboost.inference.survival_bands import CoxErrors, Ends, around, parametric_ends
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure, Result, ends
@@ -28,6 +35,7 @@ _LOG_HAZARD_STEP = 0.05  # which keeps an area's error below 1e-10 of the time s
 class _Baseline(NamedTuple):
     """Of one stratum, with the curves that lie in it."""
 
+    sets: slice  # its risk sets
     times: Array  # of its events
     hazard: Array  # cumulative: before the first of them, and then at each
     last: float  # time at which anyone was followed
@@ -127,12 +135,41 @@ class _Smooth(NamedTuple):
         """A distribution holds at all times."""
 
 
+class Subjects(NamedTuple):
+    """The rows that get curves. If they are the training rows, their average gets one."""
+
+    fit: Fit
+    predictors: Predictors
+    rows: NewData
+
+    @property
+    def layers(self) -> Array:
+        return np.vstack([predictor.values(own.totals) for own, predictor in self.predictors])
+
+
 class SurvivalCurves(Result):
     """From `survfit`."""
 
     _curves: _Steps | _Smooth
     _times: Array
     _names: pd.Index
+    _ends: Ends | None = None
+
+    @property
+    def lower(self) -> pd.DataFrame:
+        """With `bands`, their lower ends, laid out as `to_frame`."""
+        return self._end(0)
+
+    @property
+    def upper(self) -> pd.DataFrame:
+        """Likewise the upper ends."""
+        return self._end(1)
+
+    def _end(self, side: int) -> pd.DataFrame:
+        if self._ends is None:
+            raise AttributeError("These curves have no bands. Give survfit() bands=0.95.")
+        index = pd.Index(self._times, name="time", copy=True)
+        return pd.DataFrame(self._ends[side], index, self._names, copy=True)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per time, and a column per curve."""
@@ -155,7 +192,11 @@ class SurvivalCurves(Result):
         if len(curves) > _MOST_DRAWN:
             order = np.argsort(self._curves.at(times[[len(times) // 2]])[0], kind="stable")
             curves = np.sort(order[np.linspace(0, len(order) - 1, _MOST_DRAWN).astype(int)])
-        values = np.pad(self._curves.some_at(times, curves), [(1, 0), (0, 0)], constant_values=1)
+        from_start = partial(np.pad, pad_width=[(1, 0), (0, 0)], constant_values=1)
+        values, shown = (
+            from_start(self._curves.some_at(times, curves)),
+            np.ix_(np.argsort(self._times), curves),
+        )
         index = pd.Index(np.append(times.min(initial=0), times), name="time")
         steps = isinstance(self._curves, _Steps)
         return charts.paths(
@@ -164,6 +205,8 @@ class SurvivalCurves(Result):
             ax,
             Look.of(labels, ylim, style),
             steps,
+            ends=self._ends
+            and (from_start(self._ends[0][shown]), from_start(self._ends[1][shown])),
         )
 
     def _table(self, times: Array) -> pd.DataFrame:
@@ -174,7 +217,10 @@ class SurvivalCurves(Result):
         return self._table(self._times[ends(len(self._times))])
 
     def _lines(self) -> list[str]:
-        return [f"{len(self._names)} survival curve(s) at {len(self._times)} times"]
+        return [
+            f"{len(self._names)} survival curve(s) at {len(self._times)} times"
+            + ", with bands" * bool(self._ends)
+        ]
 
 
 def require_curves(family: Family) -> None:
@@ -184,20 +230,23 @@ def require_curves(family: Family) -> None:
 
 
 def cox_curves(
-    problem: Problem, fitted: Array, predicted: Array | None, rows: NewData, times: ArrayLike | None
+    problem: Problem, subjects: Subjects, times: ArrayLike | None, level: float | None
 ) -> SurvivalCurves:
-    """Without predictions, a curve for each stratum at its mean of the fitted values."""
+    """For the training rows, a curve for each stratum at its mean of the fitted values."""
+    (fitted,), rows = problem.predictors(subjects.fit.path.end), subjects.rows
     y, w, strata = problem.y, problem.weights, problem.structure.roles.strata
     likelihood = PartialLikelihood(problem.family, y, w).at((fitted,), NO_NUISANCE)
     sets, jumps, names = likelihood.sets, likelihood.jumps(), rows.index
     labels = ["average"] if strata is None else problem.sample.frame.sorted_labels(strata)
-    if predicted is None:
+    if rows.are_training:
         codes, w = np.unique(sets.of_row[w > 0]), problem.sizes
-        predicted = np.bincount(sets.of_row, w * fitted)[codes] / np.bincount(sets.of_row, w)[codes]
-        names = pd.Index(labels)[codes]
+        shares = w / np.maximum(np.bincount(sets.of_row, w), 1e-300)[sets.of_row]
+        averages = sparse.csr_array((shares, (sets.of_row, np.arange(len(w)))))[codes]
+        predicted, names = averages @ fitted, pd.Index(labels)[codes]
     elif strata is None:
-        codes = np.zeros(len(predicted))
+        predicted, codes = subjects.layers[0], np.zeros(len(rows))
     else:
+        predicted = subjects.layers[0]
         codes = rows.numbers(strata, lambda frame, variable: frame.codes(variable, labels))
     # Sorted by stratum, since a search through all rows for each is quadratic for matched pairs.
     baselines, order, lasts = [], np.argsort(codes, kind="stable"), np.zeros(len(labels))
@@ -208,30 +257,53 @@ def cox_curves(
         own, curves = slice(*of_sets[code : code + 2]), order[slice(*of_curves[code : code + 2])]
         relative = np.exp(predicted[curves] - likelihood.centres[code])
         hazard = np.append(0, jumps[own].cumsum())
-        baselines.append(_Baseline(sets.times[own], hazard, lasts.item(code), curves, relative))
+        baselines.append(
+            _Baseline(own, sets.times[own], hazard, lasts.item(code), curves, relative)
+        )
     steps = _Steps(baselines, len(names))
-    if times is None:
-        return SurvivalCurves(steps, np.unique(sets.times), names)
-    steps.check((wanted := _checked(times)).max())
-    return SurvivalCurves(steps, wanted, names)
+    wanted = np.unique(sets.times) if times is None else _checked(times)
+    if times is not None:
+        steps.check(wanted.max())
+    if level is None:
+        return SurvivalCurves(steps, wanted, names)
+    errors, margins = (
+        CoxErrors(subjects.fit, problem, likelihood),
+        np.zeros((len(wanted), len(names))),
+    )
+    if rows.are_training:
+        loadings = averages @ errors.of_rows
+    else:
+        each = Loadings(subjects.predictors[0][1], covariance_of(subjects.fit))
+        (loadings,) = each.at(np.arange(len(rows)))
+    for one in baselines:
+        margins[:, one.curves] = errors.margins(one.sets, wanted, loadings[one.curves], level)
+    return SurvivalCurves(steps, wanted, names, around(steps.at(wanted), margins))
 
 
 def parametric_curves(
-    fit: Fit, problem: Problem | None, f: Array, names: pd.Index | None, times: ArrayLike | None
+    problem: Problem | None,
+    subjects: Subjects,
+    weights: Array | None,
+    times: ArrayLike | None,
+    level: float | None,
 ) -> SurvivalCurves:
     """By default, up to the end of follow-up or, without the training rows, to 90% of deaths."""
-    if names is None:
-        weights = problem.weights if problem else None
-        f, names = np.average(f, 0, weights, keepdims=True), pd.Index(["average"])
+    fit, f, names = subjects.fit, subjects.layers, subjects.rows.index
+    if weights is not None:
+        f, names = np.average(np.nan_to_num(f), 1, weights, keepdims=True), pd.Index(["average"])
     family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
-    distribution = family.distribution(np.nan_to_num(f))
+    distribution = family.distribution(as_table(family, np.nan_to_num(f)))
     if times is None:
         last = family.observed_values(problem.y) if problem else distribution.ppf(np.array(0.9))
         if not np.isfinite(last).all():
             raise ValueError("A curve never falls to 0.1, and so has no natural end. Give times=.")
         times = np.linspace(0, last.max(initial=0), 101)
-    missing = np.isnan(f if f.ndim == 1 else f.sum(1))
-    return SurvivalCurves(_Smooth(distribution, missing), _checked(times), names)
+    curves, wanted = _Smooth(distribution, np.isnan(f.sum(axis=0))), _checked(times)
+    if level is None:
+        return SurvivalCurves(curves, wanted, names)
+    ends = parametric_ends(family, subjects.predictors, weights, wanted, level)
+    lower, upper = (np.where(curves.missing, np.nan, end) for end in ends)
+    return SurvivalCurves(curves, wanted, names, (lower, upper))
 
 
 def _checked(times: ArrayLike) -> Array:

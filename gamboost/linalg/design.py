@@ -47,6 +47,11 @@ class Design:
             return self.storage.rows(rows).dot(matrix)
         return self.storage.take(rows).rows().dot(matrix)
 
+    def by_class(self, matrix: Array, rows: Array, classes: int) -> Array:
+        """As `times`, where the classes' rows follow each other: classes × rows × columns."""
+        places = np.add.outer(len(self) // classes * np.arange(classes), rows).ravel()
+        return self.times(matrix, places).reshape(classes, len(rows), matrix.shape[1])
+
     def to_scores(self, factor: Array) -> Array:
         """(transform · factor)', which turns sums over the stored columns into scores."""
         if factor.ndim == 1:

@@ -217,6 +217,7 @@ class Assessing(Core):
         >>> model.aic().mstop
         45
         """
+        self._require_path("aic()")
         return aic(self._fit, self._trained(), method, df, number("k", k), extend, self._at)
 
     @numerics()
@@ -226,6 +227,7 @@ class Assessing(Core):
         >>> round(float(model.hatvalues().sum()), 1)
         7.4
         """
+        self._require_path("hatvalues()")
         hat = Hat(self._fit, self._trained())
         _, diagonal = hat.traces_and_diagonal(True)
         used, every = self._sample().used, self._every_row.sample.used

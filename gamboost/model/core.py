@@ -1,6 +1,6 @@
 """What a model holds, and what all its calls need of that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -13,20 +13,21 @@ from gamboost.boosting.problem import Problem
 from gamboost.boosting.random_effects import with_random_effects
 from gamboost.boosting.strategy import choose_strategy
 from gamboost.effects.average_effect import AverageEffects
+from gamboost.effects.partial.band import Band
 from gamboost.effects.prediction import tables
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.summaries.summary import overview
 from gamboost.effects.training_summary import TrainingSummary
-from gamboost.effects.which import of_parameter
-from gamboost.errors import number, one_of, whole_number
-from gamboost.families.base import Family
+from gamboost.effects.which import Part, Which, listed, of_parameter, parts, resolved, whole_part
+from gamboost.errors import flag, number, one_of, whole_number
+from gamboost.families.base import Family, RowContext
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.path import Estimate
 from gamboost.frame.reading import Sample, ZeroWeights
 from gamboost.frame.weights import PerRow
-from gamboost.inference.bands.band import RefitBand, Refits
 from gamboost.inference.distribution_inputs import DistributionInputs, precisions_in, trials_in
+from gamboost.inference.refit.refits import Refits
 from gamboost.linalg.threads import numerics
 from gamboost.resampling.folds import tuning_folds
 from gamboost.resampling.parallel import Workers
@@ -35,6 +36,8 @@ from gamboost.resampling.splits import Split, read_splits
 from gamboost.results import Mstop, as_html, as_text
 from gamboost.training import call
 from gamboost.training.checks.convergence import check_centred, check_end
+from gamboost.training.inflation import inflation
+from gamboost.training.procedure import among_candidates
 from gamboost.training.sample import later_problem
 from gamboost.training.tuning import needs_folds, tuned
 from gamboost.training.whole_fit import continued
@@ -60,6 +63,7 @@ class Core:
 
     def _at(self, choice: Choice, mstop: Mstop) -> Self:
         """The model at another mstop, with a record of how that was chosen."""
+        self._require_path("model[m]")
         shared, count, mstops = self._way_to(mstop)
         fit = self._fit.with_steps(self._fit.path.steps[:shared])
         if shared < count:
@@ -87,7 +91,7 @@ class Core:
         return min(count, len(self._fit.path)), count, ()
 
     def __getstate__(self) -> dict[str, object]:
-        caches = "_refits", "_every_row"
+        caches = "_refits", "_every_row", "_with_candidates"
         return {name: x for name, x in vars(self).items() if name not in caches}
 
     def __repr__(self) -> str:
@@ -182,16 +186,50 @@ class Core:
             self._trained(), self._fit.path.end, self._average_effects("average")
         )
 
+    def _require_path(self, call: str) -> None:
+        if self._fit.covariance:
+            raise ValueError(f"A refit has no iterations. Use {call} on the boosted model.")
+
+    @cached_property
+    def _with_candidates(self) -> Self:
+        """With the terms that deselection removed, since inference must allow for that choice."""
+        if not self._fit.candidates:
+            return self
+        return type(self)(*among_candidates(self._fit, self._trained()), self._pool)
+
     @cached_property
     def _refits(self) -> Refits:
-        return Refits(self._fit, self._trained())
+        return Refits(self._trained())
 
-    def _band(self, level: float | None, all_terms: bool) -> RefitBand | None:
-        return (
-            None
-            if level is None
-            else RefitBand(self._refits, number("bands", level, 0, 1), all_terms)
-        )
+    def _refit_for(self, terms: Collection[int] = ()) -> Fit:
+        """The refit that serves some terms. It may be this model itself."""
+        own = self._fit.covariance
+        if own and not (own.splits and set(terms) - (own.terms.keys() - set(own.partial))):
+            return self._fit
+        return self._refits.fit(terms)
+
+    def _band(self, level: float | None, simultaneous: bool = False) -> Band | None:
+        if flag("simultaneous", simultaneous) and level is None:
+            raise ValueError("simultaneous goes with bands, as in bands=0.95.")
+        if level is None:
+            return None
+        return Band(number("bands", level, 0, 1), simultaneous, self._refit_for, self._structure)
+
+    def _parts(
+        self, model: "Core", parameter: str | None, which: Which | None, type: str
+    ) -> list[Part]:
+        """What was asked of this model, as parts of one that may have further terms."""
+        if which is not None and model is not self:
+            own = of_parameter(self._fit, parameter).structure
+            named = [x for x in listed(which) if x in own.all_columns]
+            which = [*named, *(own.labels[term] for term in resolved(own, which))]
+            known = of_parameter(model._fit, parameter).structure.positions
+            which = [x for x in which if x in named or x in known]
+        if type != "mean":
+            return parts(model._fit, parameter, which)
+        if parameter is not None:
+            raise ValueError('type="mean" belongs to the response, and to no parameter.')
+        return [whole_part(model._fit, which)]
 
     def _total_weight(self) -> float | None:
         if self._problem:
@@ -250,6 +288,19 @@ class Core:
         return DistributionInputs(
             fit, rows, offsets, reads_offset, counts, self._total_weight(), precisions
         )
+
+    @cached_property
+    @numerics()
+    def _inflation(self) -> float:
+        """Of the spread of new rows. A file holds it."""
+        if self._problem is None:
+            return self._summary.inflation
+        problem, averages = self._trained(), self._average_effects(None)
+        rows = NewData(self._structure, None, problem.sample, averages)
+        trials = trials_in(self._fit, rows, None, problem.y)
+        precisions = precisions_in(self._fit, rows, problem.weights)
+        counts = None if trials is None else trials.astype(np.int64)
+        return inflation(self._fit, problem, RowContext(self._structure.levels, counts, precisions))
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
         progress = self._pool.progress if progress is None else progress

@@ -49,6 +49,7 @@ class Model(Predicting, Reading, Assessing, Resampled, Revising):
                 complete_summary(self._fit, problem.sample),
                 fingerprint=fingerprint(self._structure, problem.sample.frame, problem.y),
                 total_weight=self._total_weight(),
+                inflation=self._inflation,
             )
         return type(self)(self._fit.without_rows(), None, Workers(), summary.without_rows())
 

@@ -1,15 +1,21 @@
 """A model's calls about rows: predictions, and the response's distribution."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import overload
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.band import predicted_with_band
+from gamboost.effects.linear_predictor import Offset
+from gamboost.effects.prediction.bands import (
+    predicted_mean,
+    predicted_with_band,
+    predictors_on,
+    refit_offsets,
+)
 from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.prediction.rasters import TRIALS, on_cells, on_layers
 from gamboost.effects.prediction.tables import (
@@ -21,14 +27,21 @@ from gamboost.effects.prediction.tables import (
 )
 from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
-from gamboost.effects.which import Part, Which, by_parameter, one_part
+from gamboost.effects.which import Part, Which, by_parameter, one_part, whole_part
 from gamboost.errors import flag, one_of
+from gamboost.fit.fit import Fit
 from gamboost.frame.layers import Layers, Raster, layers_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution, RasterDistribution
 from gamboost.inference.distribution_inputs import distribution_columns
-from gamboost.inference.survfit import SurvivalCurves, cox_curves, parametric_curves, require_curves
+from gamboost.inference.survfit import (
+    Subjects,
+    SurvivalCurves,
+    cox_curves,
+    parametric_curves,
+    require_curves,
+)
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 
@@ -49,6 +62,7 @@ class Predicting(Core):
     def predict(
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
+        simultaneous: bool = ...,
         unseen: str | None = ..., parameter: str | None = ..., random: bool = ...,
     ) -> Labelled | Raster: ...  # fmt: skip
 
@@ -56,6 +70,7 @@ class Predicting(Core):
     def predict(
         self, newdata: Covariates | None = ..., type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
+        simultaneous: bool = ...,
         unseen: str | None = ..., parameter: str | None = ..., random: bool = ...,
     ) -> Labelled: ...  # fmt: skip
 
@@ -69,6 +84,7 @@ class Predicting(Core):
         offset: PerRow = None,
         aggregate: str = "sum",
         bands: float | None = None,
+        simultaneous: bool = False,
         unseen: str | None = None,
         parameter: str | None = None,
         random: bool = True,
@@ -82,7 +98,7 @@ class Predicting(Core):
         Parameters
         ----------
         type
-            "link", "response" or "class".
+            "link", "response", "class", or the response's "mean", which may need all predictors.
         which
             Give these terms' partial effects instead, a column each, without the offset.
         offset
@@ -90,9 +106,10 @@ class Predicting(Core):
             One that was fitted as an array must be given again.
         aggregate
             "cumsum" gives a column per iteration, and "none" each single step.
-        bands
-            A level such as 0.95 gives the columns `fit`, `lower` and `upper`. The band is for the
-            predictor or the mean. For a single response, see `distribution`.
+        bands, simultaneous
+            A level such as 0.95 gives `fit`, `lower` and `upper` from the `refit`, and this model's
+            prediction as `boosted`. A `simultaneous` band holds for all rows at once. For a single
+            response, see `distribution`.
         unseen
             "average" gives a level that training lacked the average effect of each of its terms.
             The default is "error", but "average" for the model of a self-tuning estimator.
@@ -106,7 +123,7 @@ class Predicting(Core):
         0                  -2.6
         1                   8.8
         """
-        one_of("type", type, ["link", "response", "class"])
+        one_of("type", type, ["link", "response", "class", "mean"])
         one_of("aggregate", aggregate, AGGREGATES)
         if which is not None and (type != "link" or offset is not None):
             raise ValueError('Partial effects (which=) have type="link", and take no offset.')
@@ -114,27 +131,55 @@ class Predicting(Core):
             raise ValueError(
                 'bands does not go with which, aggregate or type="class". See effect().'
             )
-        band = self._band(bands, all_terms=False)
+        if type == "mean" and (parameter is not None or aggregate != "sum"):
+            raise ValueError('type="mean" does not go with parameter or aggregate.')
+        if (band := self._band(bands, simultaneous)) and self._fit.candidates:
+            return self._with_candidates.predict(
+                newdata, type, offset=offset, bands=bands, simultaneous=simultaneous,
+                unseen=unseen, parameter=parameter, random=random,
+            )  # fmt: skip
         fit = self._fit if flag("random", random) else self._fit.without_random_effects()
 
         def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
+            def start(k: int) -> Offset:
+                takes_offset = parameter or self._structure.roles.takes_offset(k)
+                given = cells.get(OFFSET, offset) if takes_offset else None
+                return self._offset(fit.of(k), rows, given)
+
             def read(part: Part) -> Labelled:
                 if part.terms is not None:
                     return partial_effects(part.fit, rows, part.terms, aggregate)
-                takes_offset = parameter or self._structure.roles.takes_offset(part.position)
-                given = cells.get(OFFSET, offset) if takes_offset else None
-                start = self._offset(part.fit, rows, given)
-                if band:
-                    return predicted_with_band(band, part, rows, type == "response", start)
-                return predicted(part.fit, rows, type, start, aggregate)
+                if not band and type != "mean":
+                    return predicted(part.fit, rows, type, start(part.position), aggregate)
+                starts = [start(part.position + k) for k in range(len(part.fit.each))]
+                if not band:
+                    return predicted_mean(fit, rows, starts)
+                refit = self._refit_on(rows)
+                refit = refit if random else refit.without_random_effects()
+                refit = refit if type == "mean" else refit.of(part.position)
+                return predicted_with_band(band, part.fit, refit, rows, type, starts)
 
+            if type == "mean":
+                return read(whole_part(fit, None))
             return by_parameter(fit, parameter, which, read)
 
         if layers := self._layers(newdata, {OFFSET: offset}):
+            if simultaneous:
+                raise ValueError("A simultaneous band takes a table. Give the cells as its rows.")
             return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
         result = predict(rows := self._rows(newdata, unseen), {})
         warn_of_extrapolation(rows.extrapolated)
         return result
+
+    def _refit_on(self, rows: NewData) -> Fit:
+        """The refit for some rows. It does without unselected terms whose columns they lack."""
+        structure = self._structure
+        lacking = set() if self._fit.covariance else set(filter(rows.lacks, structure.all_columns))
+        terms = range(len(structure.labels) if lacking else 0)
+        unread = {term for term in terms if lacking.intersection(structure.columns([term]))}
+        if unread := unread - self._fit.totals.keys():
+            return self._refits.without(frozenset(unread)).fit()
+        return self._refit_for()
 
     def _layers(
         self, newdata: object, arguments: Mapping[str, PerRow], further: Sequence[str] = ()
@@ -156,8 +201,9 @@ class Predicting(Core):
     ) -> Distribution:
         """The response's distribution in each row: means, P(0), quantiles, prediction intervals.
 
-        It takes the fitted parameters as known. For a level that a random effect has not seen, it
-        includes the variance between levels.
+        For new rows, `interval` is as wide as held-out rows need, and under `Gaussian` so is the
+        whole distribution. For a level that a random effect has not seen, it includes the variance
+        between levels.
 
         `newdata`, `offset` and `unseen` are those of
         `predict`, so a raster gives rasters. `trials`, for `Binomial`, are by default those of the
@@ -165,11 +211,12 @@ class Predicting(Core):
 
         >>> lower, upper = model.distribution(bodyfat.head(1)).interval(0.9)
         >>> lower.round().tolist(), upper.round().tolist()
-        ([33.0], [46.0])
+        ([32.0], [47.0])
         """
         further = distribution_columns(self._structure)
         if not (layers := self._layers(newdata, {OFFSET: offset, TRIALS: trials}, further)):
             inputs = self._inputs(self._rows(newdata, unseen), offset, trials)
+            inputs = inputs if newdata is None else replace(inputs, inflation=self._inflation)
             inputs.settle()
             return Distribution(inputs)
 
@@ -180,7 +227,9 @@ class Predicting(Core):
         values, columns = on_cells(layers, partial(self._rows, unseen=unseen), parameters)
         table = pd.DataFrame(values.reshape(-1, len(columns)), columns=columns, copy=False)
         rows = self._rows(table[[]])
-        return RasterDistribution.of(self._fit, rows, table, self._total_weight(), layers.cells)
+        return RasterDistribution.of(
+            self._fit, rows, table, self._total_weight(), layers.cells, self._inflation
+        )
 
     def explain(
         self,
@@ -212,11 +261,13 @@ class Predicting(Core):
         *,
         offset: PerRow = None,
         unseen: str | None = None,
+        bands: float | None = None,
     ) -> SurvivalCurves:
         """Each row's survival curve or, without rows, that of the average predictor.
 
         It serves `CoxPH` and the parametric families. `times` are by default a Cox model's event
         times, and otherwise an even grid. Without rows, each stratum gets a curve.
+        With a level in `bands`, the curves are those of the `refit`, with `lower` and `upper`.
 
         >>> cox = gb.gamboost("Surv(time, cens) ~ pnodes + horTh", gbsg2, gb.CoxPH())
         >>> curves = cox.survfit(gbsg2.head(3), times=[365, 1825])
@@ -226,14 +277,22 @@ class Predicting(Core):
         require_curves(self._structure.family)
         if self._layers(newdata, {}):
             raise ValueError("survfit() takes a table. Give a raster's cells as its rows.")
-        predict = partial(self.predict, newdata, offset=offset, unseen=unseen)
+        if (band := self._band(bands)) and self._fit.candidates:
+            model = self._with_candidates
+            return model.survfit(newdata, times, offset=offset, unseen=unseen, bands=bands)
+        rows, problem = self._rows(newdata, unseen), self._problem
+        fit = self._refit_on(rows) if band else self._fit
+        takes = self._structure.roles.takes_offset
+        own = [
+            self._offset(x, rows, offset if takes(k) else None)
+            for k, x in enumerate(self._fit.each)
+        ]
+        subjects = Subjects(fit, predictors_on(fit, rows, refit_offsets(self._fit, fit, own)), rows)
+        level = band.level if band else None
         if self._structure.family.has_baseline:
-            f = None if newdata is None else np.asarray(predict())
-            (fitted,) = self._trained().predictors(self._fit.path.end)
-            return cox_curves(self._trained(), fitted, f, self._rows(newdata), times)
-        table = predict()
-        names = None if newdata is None else pd.DataFrame(table).index
-        f = np.asarray(table)
-        if newdata is None:
-            f = f[self._every_row.sample.used.searchsorted(self._sample().used)]
-        return parametric_curves(self._fit, self._problem, f, names, times)
+            curves = cox_curves(self._trained(), subjects, times, level)
+        else:
+            weights = self._every_row.weights if newdata is None else None
+            curves = parametric_curves(problem, subjects, weights, times, level)
+        warn_of_extrapolation(rows.extrapolated)
+        return curves

@@ -14,7 +14,16 @@ from gamboost.effects.summaries.coefficients import Coefficients, Paths
 from gamboost.effects.summaries.importance import Groups, Importance, importance, model_choice
 from gamboost.effects.summaries.summary import Summary, term_table
 from gamboost.effects.summaries.variance_components import VarianceComponents, variance_components
-from gamboost.effects.which import Part, Which, is_joint, of_parameter, one_part, parts, resolved
+from gamboost.effects.which import (
+    Part,
+    Which,
+    is_joint,
+    of_parameter,
+    one_part,
+    only,
+    parts,
+    resolved,
+)
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.fit.terms import design_of
 from gamboost.inference.stabsel import Stability
@@ -96,6 +105,7 @@ class Reading(Core):
         type: str = "link",
         at: Mapping[str, object] | None = None,
         bands: float | None = None,
+        simultaneous: bool = False,
         derivative: int = 0,
         parameter: str | None = None,
     ) -> pd.DataFrame:
@@ -108,8 +118,11 @@ class Reading(Core):
         type, at
             "response" gives the prediction as the named variable moves. The others stand at their
             median or commonest level, or as in `at`. The table's `attrs["at"]` has those values.
-        bands
-            A level such as 0.95 adds `lower` and `upper`. On the link scale it implies `center`.
+            "mean" does so for the response's mean, which may depend on several predictors.
+        bands, simultaneous
+            With a level such as 0.95, `effect`, `lower` and `upper` are those of the `refit`, and
+            `boosted` is this model's. On the link scale they are centred, unless the effect has a
+            zero of its own. A `simultaneous` band holds for the whole table at once.
         derivative
             1 or 2 gives that of a curve.
 
@@ -120,8 +133,10 @@ class Reading(Core):
         >>> model.effect("hipcirc", type="response", at={"age": 40}).attrs["at"]
         {'waistcirc': 85.0, 'age': 40.0}
         """
-        options = self._options(center, type, at, bands, derivative)
-        return effect_table(one_part(self._fit, parameter, which), self._summary, options)
+        model = self if bands is None else self._with_candidates
+        options = model._options(center, type, at, bands, simultaneous, derivative)
+        found = only(self._parts(model, parameter, which, type))
+        return effect_table(found, model._summary, options)
 
     def plot(
         self,
@@ -131,6 +146,7 @@ class Reading(Core):
         type: str = "link",
         at: Mapping[str, object] | None = None,
         bands: float | None = None,
+        simultaneous: bool = False,
         derivative: int = 0,
         off2int: bool = False,
         parameter: str | None = None,
@@ -160,20 +176,23 @@ class Reading(Core):
         --------
         >>> figure = model.plot(labels={"hipcirc": "Hip circumference (cm)"}, color="black")
         """
-        options = self._options(center, type, at, bands, derivative)
-        if self._structure.linear and which is None and options == EffectOptions():
+        model = self if bands is None else self._with_candidates
+        options = model._options(center, type, at, bands, simultaneous, derivative)
+        is_plain = which is None and options == EffectOptions() and not self._fit.covariance
+        if self._structure.linear and is_plain:
             paths = self.coef_path(off2int=off2int, parameter=parameter)
             return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
-        found = parts(self._fit, parameter, which)
+        found = self._parts(model, parameter, which, type)
         with numerics():
-            return figure(found, self._summary, options, Look.of(labels, ylim, style), ax)
+            return figure(found, model._summary, options, Look.of(labels, ylim, style), ax)
 
     def _options(
-        self, center: bool, type: str, at: object, bands: float | None, derivative: int
-    ) -> EffectOptions:
-        response = one_of("type", type, ["link", "response"]) == "response"
+        self, center: bool, type: str, at: object, bands: float | None, simultaneous: bool,
+        derivative: int,
+    ) -> EffectOptions:  # fmt: skip
+        response = one_of("type", type, ["link", "response", "mean"]) != "link"
         center = flag("center", center)
         derivative = whole_number("derivative", derivative, 0, 2)
         if response and (center or derivative):
@@ -181,14 +200,7 @@ class Reading(Core):
         if at is not None and not response:
             raise ValueError('at goes with type="response". On the link scale, terms only add up.')
         values = {} if at is None else read_at(self._structure, at, self._summary)
-        return EffectOptions(
-            derivative,
-            center or bands is not None,
-            response,
-            values,
-            self._band(bands, all_terms=True),
-            bands,
-        )
+        return EffectOptions(derivative, center, type, values, self._band(bands, simultaneous))
 
     def summary(self, *, parameter: str | None = None) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.
@@ -280,4 +292,5 @@ class Reading(Core):
         >>> model.step(1).to_frame()["rss"].idxmin()
         'bbs(hipcirc, df = 4)'
         """
+        self._require_path("step()")
         return step_view(self._fit, self._trained(), m)

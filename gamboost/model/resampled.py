@@ -8,13 +8,10 @@ from typing import Self, overload
 from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
-from gamboost.effects.partial.effect import EffectOptions
-from gamboost.effects.partial.tables import evaluated_effects
-from gamboost.effects.which import Which, one_part, position_of
-from gamboost.errors import flag, number, warn, whole_number
+from gamboost.effects.which import position_of
+from gamboost.errors import warn
 from gamboost.fit.fit import Choice
 from gamboost.frame.weights import PerRow
-from gamboost.inference.confint import Bands, Bootstrap, Intervals, bands, intervals
 from gamboost.inference.error_bounds import sampling
 from gamboost.inference.stabsel import Stability, stabsel
 from gamboost.linalg.threads import numerics
@@ -26,11 +23,8 @@ from gamboost.resampling.folds import (
     check_coverage,
     cv,
     default_folds,
-    random_groups,
-    require_independent_rows,
 )
 from gamboost.resampling.parallel import Done, Workers
-from gamboost.resampling.row_values import label_codes
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.resampling.splits import GivenFolds, Split, read_splits
 from gamboost.training.procedure import Procedure, steps_of_refit, with_candidates
@@ -119,6 +113,7 @@ class Resampled(Core):
         >>> tuned.model.mstop == tuned.mstop
         True
         """
+        self._require_path("cvrisk()")
         problem = self._trained()
         workers = self._workers(n_jobs, progress)
         folds = default_folds(self, seed) if folds is None else folds
@@ -208,6 +203,7 @@ class Resampled(Core):
         >>> gb.glmboost("DEXfat ~ .", bodyfat).stabsel(q=3, PFER=1, seed=1).selected
         ['waistcirc', 'hipcirc']
         """
+        self._require_path("stabsel()")
         problem = self._trained()
         paired, assumption, B = sampling(sampling_type, assumption, B)
         if folds is None:
@@ -221,55 +217,6 @@ class Resampled(Core):
             procedure.problem, len(self._fit.path), procedure.barred, [x.weights for x in splits],
             paired, assumption, (q, cutoff, PFER), k, self._workers(n_jobs, progress),
         )  # fmt: skip
-
-    @names_our_way
-    def confint(
-        self,
-        which: Which | None = None,
-        *,
-        level: float = 0.95,
-        B: int = 1000,
-        B_mstop: int = 25,
-        groups: PerRow = None,
-        center: bool = False,
-        parameter: str | None = None,
-        n_jobs: int | None = None,
-        seed: Seed = None,
-        progress: bool | None = None,
-    ) -> Bands | Intervals:
-        """Bootstrap bands for the selected terms' effects, or for glmboost's coefficients.
-
-        Each of `B` refits chooses its own mstop, at most the model's, on `B_mstop` further
-        samples (0 keeps mstop). With `groups`, whole groups are drawn. `center` centres each
-        effect, as in `effect`. Boosted estimates are shrunken and selected, so these are not
-        classical confidence intervals: where the family has a likelihood, prefer `bands=`.
-
-        >>> model.confint("hipcirc", B=10, B_mstop=2, seed=1).to_frame().columns.tolist()
-        ['hipcirc', 'effect', 'lower', 'upper']
-        """
-        problem = self._trained()
-        level = number("level", level, 0, 1)
-        bootstrap = Bootstrap(level, whole_number("B", B, 2), whole_number("B_mstop", B_mstop))
-        codes = label_codes(problem.sample, problem.structure, groups, "groups")
-        if (codes := random_groups(problem) if codes is None else codes) is None:
-            require_independent_rows(problem)
-        workers = self._workers(n_jobs, progress)
-        part = one_part(self._fit, parameter, which)
-        if set(part.terms or ()) & set(part.structure.random_terms):
-            raise ValueError("A sample lacks some levels. For random effects, use effect(bands=).")
-        procedure = Procedure.of(self._fit, problem)
-        draw = partial(
-            bootstrap.estimates, self._fit, procedure.problem, procedure.barred, part.position,
-            codes, seed, workers,
-        )  # fmt: skip
-        options = EffectOptions(center=flag("center", center))
-        if columns := part.structure.linear:
-            if center:
-                raise ValueError(
-                    "center is for effects, and glmboost's intervals are for coefficients."
-                )
-            return intervals(part.fit, columns, part.terms, draw, bootstrap)
-        return bands(evaluated_effects(part, self._summary, options), options, draw, bootstrap)
 
     def _on_refit(
         self, fun: Callable[[Self], Done], problem: Problem, mstop: int, split: Split

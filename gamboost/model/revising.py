@@ -12,7 +12,7 @@ from gamboost.families.lss.base import LSSFamily
 from gamboost.formula import revision
 from gamboost.formula.formula import Formula, Sides
 from gamboost.linalg.threads import numerics
-from gamboost.model.core import Core
+from gamboost.model.inferring import Inferring
 from gamboost.training import call
 from gamboost.training.deselection import as_deselected, deselected
 
@@ -20,7 +20,7 @@ Change = str | Formula
 _STEP_SETTINGS = {"mstop", "nu", "control", "descent", "method", "validation"}
 
 
-class Revising(Core):
+class Revising(Inferring):
     @property
     def formula(self) -> str | dict[str, str] | None:
         """As text, with `.` written out. One for each of several parameters; None for a matrix."""
@@ -47,10 +47,13 @@ class Revising(Core):
         In `formula`, `.` stands for what that side was. `- x` removes a term or, if there is
         none of that name, all terms of a variable. Unless it is given, mstop is this model's.
         A model from `tune` is tuned again, unless the steps are given, as by `mstop` or `nu`.
+        Likewise a refit is refitted.
 
         >>> model.update(". ~ . - age + bols(kneebreadth)", nu=0.3).formula
         'DEXfat ~ hipcirc + waistcirc + bols(kneebreadth)'
         """
+        if self._fit.covariance and not _STEP_SETTINGS & settings.keys():
+            return self._updated(formula, settings | {"mstop": 0}).refit()
         tunings = [choice for choice in self._fit.choices if choice.kind == "tune"]
         if not (tunings or self._structure.shrinkage) or _STEP_SETTINGS & settings.keys():
             return self._updated(formula, settings)
@@ -149,6 +152,7 @@ class Revising(Core):
         >>> model.deselect(0.05).terms
         ['bbs(hipcirc, df = 4)', 'bbs(waistcirc, df = 4)']
         """
+        self._require_path("deselect()")
         threshold = number("threshold", threshold, 0, 1, "[]")
         return type(self)(*deselected(self._fit, self._trained(), threshold, self._pool.progress))
 

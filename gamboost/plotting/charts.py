@@ -77,16 +77,38 @@ def waterfall(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> 
     return result
 
 
-def intervals(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
+def intervals(
+    table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look, title: str = "",
+    are_ratios: bool = False,
+) -> Figure | Ax:  # fmt: skip
     """A point and an interval per row, from the columns of an estimate and its two ends."""
     estimate, lower, upper = table.to_numpy().T
     result, one = _ranking(table.index.map(look.text), ax)
-    label(one, look.text(quantity))
     style = look.marks(color=colour(0), markersize=5)
-    one.axvline(0, color=PALE, linewidth=0.6)
+    one.axvline(float(are_ratios), color=GREY, linewidth=0.6)
     one.hlines(range(len(table)), lower, upper, color=style["color"], alpha=0.6)
     one.plot(estimate, range(len(table)), "o", **style)
+    for row, ends in enumerate(table.to_numpy() if title else ()):
+        text = "{:.3g} ({:.3g} to {:.3g})".format(*ends).replace("-", "\N{MINUS SIGN}")
+        one.text(1.02, row, text, transform=one.get_yaxis_transform(), va="center", size="small")
+    if are_ratios:
+        _ratio_axis(one)
+    label(one, look.text(quantity), title=title)
     return result
+
+
+def _ratio_axis(ax: Axes) -> None:
+    """Logarithmic, with plain numbers."""
+    from matplotlib import ticker
+
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high < 8 * low:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    elif high < 300 * low:
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=[1, 2, 5]))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def criterion(
@@ -134,8 +156,9 @@ def paths(
     look: Look,
     steps: bool = False,
     cutoff: float = 0,
+    ends: tuple[Array, Array] | None = None,
 ) -> Figure | Ax:
-    """A line per column. Those that end farthest from 0 are coloured and named."""
+    """A line per column. Those that end farthest from 0 get colours, names and any band."""
     result, (one,) = panels(1, ax, (7.2, 3.8))
     order = np.argsort(-np.abs(table.to_numpy()[-1]), kind="stable")
     named = sorted(order[:_MOST_NAMED], key=lambda column: -table.iloc[-1, column])
@@ -147,6 +170,10 @@ def paths(
         dashes = "-" if position < 8 else "--"
         own = look.marks(color=colour(position), linestyle=dashes, drawstyle=style)
         handles += one.plot(table.iloc[:, column], **own)
+        if ends:
+            lower, upper = (end[:, column] for end in ends)
+            shade = {"color": own["color"], "alpha": 0.2, "lw": 0}
+            one.fill_between(table.index, lower, upper, step="post" if steps else None, **shade)
     if handles:
         texts = [wrapped(look.text(table.columns[column]), 36) for column in named]
         legend(one, handles, texts, loc="upper left", bbox_to_anchor=(1, 1))

@@ -40,6 +40,7 @@ class Line(NamedTuple):
     values: Array
     lower: Array | None = None
     upper: Array | None = None
+    boosted: Array | None = None  # where the values are those of a refit
 
 
 class Quantity(NamedTuple):
@@ -66,6 +67,8 @@ class Curves(NamedTuple):
             handles += ax.plot(x, line.values, **style)
             if line.lower is not None and line.upper is not None:
                 ax.fill_between(x, line.lower, line.upper, color=style["color"], alpha=0.2, lw=0)
+            if line.boosted is not None:
+                ax.plot(x, line.boosted, color=style["color"], linewidth=0.8, linestyle="--")
         ties = np.sqrt(self.rug.to_numpy())
         foot = ax.get_xaxis_transform()
         heights, widths = np.maximum(0.2 * ties, 0.025), np.maximum(4 * ties, 0.5)
@@ -86,7 +89,9 @@ class Curves(NamedTuple):
         left, edge, right, *places = scale.inverted().transform(low + (high - low) * shares)
         ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= edge])
         ax.axvspan(edge, right, color="#F2F2F2", zorder=0, linewidth=0)
-        for place, hue, (_, value, lower, upper) in zip(places, colours, self.missing, strict=True):
+        for place, hue, (_, value, lower, upper, _) in zip(
+            places, colours, self.missing, strict=True
+        ):
             ax.plot([place], value, "o", color=hue, markersize=4)
             if lower is not None and upper is not None:
                 ax.plot([place, place], [*lower, *upper], color=hue, alpha=0.5)
@@ -119,6 +124,8 @@ class Levels(NamedTuple):
             if line.lower is not None and line.upper is not None:
                 ends, width = (line.lower[order], line.upper[order]), min(1.5, 150 / count)
                 ax.vlines(x, *ends, style["color"], alpha=0.5 if named else 0.3, lw=max(width, 0.2))
+            if line.boosted is not None and named:
+                ax.plot(x, line.boosted, "_", color=style["color"], markersize=9, mew=0.8)
         _finish(self, ax, handles, look)
         if named:
             texts = list(map(str, self.x))
@@ -147,6 +154,8 @@ class SmallFactors(NamedTuple):
             ax.plot(line.values, rows, **_as_points(style))
             if line.lower is not None and line.upper is not None:
                 ax.hlines(rows, line.lower, line.upper, style["color"], alpha=0.5)
+            if line.boosted is not None:
+                ax.plot(line.boosted, rows, "|", color=style["color"], markersize=8, mew=0.8)
             if position % 2:
                 ax.axhspan(rows[0] - 0.5, rows[-1] + 0.5, color="#F2F2F2", zorder=0)
         if (quantity := self.factors[0].quantity).signed:

@@ -172,7 +172,8 @@ def random_groups(problem: Problem) -> Array | None:
     structure, each = problem.structure, []
     for term in structure.linear.wholes if structure.linear else range(len(structure.labels)):
         if isinstance(basis := structure.terms[term], RandomEffect):
-            each.append(basis.on_levels(problem.sample.frame, lacking_is_new=True)[0])
+            assert problem.designs.frame is not None
+            each.append(basis.on_levels(problem.designs.frame, lacking_is_new=True)[0])
     if not (enough := [codes for codes in each if codes.max() >= _LEAST_LEVELS - 1]):
         return max(each, key=np.max, default=None)
     found = enough[0]

@@ -11,6 +11,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.fit.fit import Choice, Choices, Fit, up_to_deselection
 from gamboost.fit.path import Estimate
 from gamboost.inference.aic import criterion_path
+from gamboost.inference.refit.refits import Refits
 from gamboost.resampling.cvrisk import cvrisk, least, scores
 from gamboost.resampling.cyclic import cyclic_risk
 from gamboost.resampling.parallel import Workers
@@ -27,6 +28,27 @@ def with_candidates(fit: Fit, problem: Problem) -> Problem:
     if (structure := fit.candidates) is None:
         return problem
     return replace(problem, structure=structure, designs=structure.terms.on(problem.sample.frame))
+
+
+def among_candidates(fit: Fit, problem: Problem) -> tuple[Fit, Problem]:
+    """A deselected fit as one of all candidates, of which it has selected only some."""
+    problem = with_candidates(fit, problem)
+    places, labels = problem.structure.positions, fit.structure.labels
+    steps = tuple(
+        step._replace(term=places[labels[step.term]])
+        for step in fit.path.steps
+        if labels[step.term] in places
+    )
+    offsets = list(fit.path.start.offsets)
+    for term in fit.totals:
+        if labels[term] not in places:  # the constant of a predictor that lost all its terms
+            offsets[fit.structure.parameter_of(term)] += fit.coefficients(term)[0]
+    totals = {places[labels[term]]: x for term, x in fit.path.start.totals.items()}
+    start = replace(fit.path.start, offsets=tuple(offsets), totals=totals)
+    spreads = {places[labels[term]]: x for term, x in fit.spreads.items()}
+    unknown = np.full(len(places), np.nan)
+    path = replace(fit.path, start=start, steps=steps)
+    return Fit(problem.structure, path, unknown, unknown, spreads=spreads), problem
 
 
 def steps_of_refit(fit: Fit) -> int:
@@ -55,6 +77,9 @@ class Procedure:
 
     def refit(self, weights: Array) -> tuple[Problem, Estimate]:
         choices = self.choices
+        if choices and choices[-1].kind == "refit":
+            problem = self.problem.reweighted(weights)
+            return problem, Refits(problem).fit().path.end
         if choices and choices[-1].kind == "search":
             if choices[-1].rows is None:
                 raise ValueError(

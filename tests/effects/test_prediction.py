@@ -197,6 +197,6 @@ def test_blocks_of_rows_with_missing_values_and_new_levels_change_nothing(option
     )
     whole = model.predict(rows, unseen="average", **options)
     monkeypatch.setattr("gamboost.effects.average_effect._BLOCK", 4)
-    monkeypatch.setattr("gamboost.effects.partial.band._BLOCK", 4)
+    monkeypatch.setattr("gamboost.effects.prediction.bands._BLOCK", 4)
     assert_allclose(model.predict(rows, unseen="average", **options), whole, rtol=1e-12)
     assert pd.DataFrame(whole).isna().any(axis=1).equals(rows["x"].isna())

@@ -73,7 +73,7 @@ def test_several_columns_go_last_and_an_offset_is_a_layer():
         classes.predict(LAYERS, "response", bands=0.9)["lower"].reshape(12, 3), expected
     )
     both = gb.gamboostLSS("y ~ v", DATA)
-    found = both.predict(xarray.Dataset({"v": (("a", "b"), V)}), bands=0.9)["fit"]
+    found = both.predict(xarray.Dataset({"v": (("a", "b"), V)}), bands=0.9)["boosted"]
     assert_allclose(found.sel(parameter="sigma").data.ravel(), both.predict(TABLE)["sigma"])
     plain = gb.gamboost("y ~ v", DATA)
     assert_allclose(plain.predict(LAYERS, offset=X), plain.predict(LAYERS, offset=0) + X)

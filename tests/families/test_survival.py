@@ -144,7 +144,8 @@ def test_folds_keep_a_subjects_episodes_together():
     folds = gb.cv(model, "kfold", groups="id", seed=1).to_frame()
     assert (folds.groupby(data["id"]).nunique() == 1).all(axis=None)
     halves = partial(model.stabsel, q=1, cutoff=0.9)
-    for draw in model.cvrisk, model.evaluate, model.confint, halves, partial(gb.cv, model):
+    bootstrap = model.update(reproduce="mboost").confint
+    for draw in model.cvrisk, model.evaluate, bootstrap, halves, partial(gb.cv, model):
         with pytest.raises(ValueError, match=r"episodes of one subject.*groups="):
             draw()
     assert gb.cv(model, groups=range(len(data))).shape == (len(data), 25)

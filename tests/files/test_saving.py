@@ -107,6 +107,16 @@ def document(file):
         return json.loads(archive.read("model.json"))
 
 
+def test_a_kept_refit_has_its_bands_and_intervals(path):
+    """The file pins the covariance, and the inflation, which earlier files of its format lack."""
+    kept, data = SAVED / "refit-3" / "mixed.gamboost", table()
+    refit = gb.gamboost("y ~ x + bols(z) + (1 | g)", data, mstop=1).refit()
+    refit.save(path)
+    assert entries(document(path)) == entries(document(kept))
+    for read in lambda x: x.predict(data, bands=0.9), lambda x: x.distribution(data).interval(0.9):
+        assert_allclose(read(gb.load(kept)), read(refit), atol=0.01)
+
+
 def entries(node, place=""):
     """Each key of a document, with the concept or the place that it stands in."""
     if isinstance(node, list):
@@ -127,7 +137,7 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     }
     for name, model in models.items():
         model.save(path)
-        assert entries(document(path)) == entries(kept[name]), name
+        assert entries(document(path)) == entries(kept[name]) | {("support", "inflation")}, name
     assert (CONCEPTS | ENCODERS).keys() <= {place for place, _ in entries(list(kept.values()))}
     assert BUILT_IN.keys() <= {content["family"]["name"] for content in kept.values()}
 

@@ -13,6 +13,7 @@ import gamboost as gb
 from gamboost.families.base import has_information
 
 DATA = simulated(300)
+LIKELIHOODS = [x for x in FAMILIES + LSS_FAMILIES if has_information(x[0])]
 Z = stats.norm.ppf(0.975)
 
 
@@ -40,10 +41,10 @@ def test_linear_terms_get_the_intervals_of_least_squares(fit):
     errors = np.sqrt(weights @ (y - f) ** 2 / df * np.einsum("ij,jk,ik->i", X, inverse, X))
     found = model.predict(DATA, bands=0.9)
     assert_allclose(found[["lower", "upper"]].T, stats.t(df, f, errors).interval(0.9), atol=1e-6)
-    assert_allclose(found["fit"], model.fitted())
+    assert_allclose(found[["fit", "boosted"]].T, [f, model.fitted()])
 
 
-@pytest.mark.parametrize(("family", "response"), FAMILIES + LSS_FAMILIES, ids=str)
+@pytest.mark.parametrize(("family", "response"), LIKELIHOODS, ids=str)
 def test_a_slope_gets_walds_interval_under_every_likelihood(family, response):
     """The reference minimises the risk over all parameters, and differentiates it numerically."""
     several = hasattr(family, "parameters")
@@ -60,12 +61,8 @@ def test_a_slope_gets_walds_interval_under_every_likelihood(family, response):
             DATA,
             family,
             mstop=150,
-            descent="fisher" if has_information(family) else "gradient",
+            descent="fisher",
         )
-    if not has_information(family):
-        with pytest.raises(ValueError, match="confint"):
-            model.effect("x", bands=0.95)
-        return
     loss, x = model._trained().loss(model._fit.path.end, True), DATA["x"].to_numpy()
     f, x = np.reshape(loss.f, (-1, 300)), x - x.mean()
     sloped = 1 if several else len(f)
@@ -87,7 +84,7 @@ def test_a_slope_gets_walds_interval_under_every_likelihood(family, response):
     error = np.sqrt(inverse_hessian(risk, best)[0, 0]) * x.max()
     end = model.effect("x", bands=0.95, parameter="mu").iloc[99]
     assert (end["upper"] - end["lower"]) / 2 == pytest.approx(Z * error, rel=0.06)
-    centre = end["effect"] + best[0] * x.max()
+    centre = end["boosted"] + best[0] * x.max()
     assert (end["upper"] + end["lower"]) / 2 == pytest.approx(centre, abs=0.15 * error)
 
 
@@ -140,7 +137,7 @@ def test_separated_classes_give_finite_bands():
 
 @pytest.mark.parametrize("family", [gb.Multinomial(), gb.PropOdds()], ids=str)
 def test_a_class_probability_has_the_interval_of_a_share(family):
-    table = gb.gamboost("grade ~ x", DATA, family, mstop=0).predict(
+    table = gb.glmboost("grade ~ 1", DATA, family, mstop=0).predict(
         DATA[:1], "response", bands=0.95
     )
     ends = 1 / (1 + 2 * np.exp(np.array([Z, -Z]) * np.sqrt(9 / 2 / 300)))
@@ -166,20 +163,17 @@ def test_the_unit_of_the_response_and_the_order_of_calls_do_not_matter():
 
 
 def test_what_has_no_band_says_so():
-    with pytest.raises(ValueError, match=r"trees.*confint"):
+    with pytest.raises(ValueError, match=r"Trees.*confint"):
         gb.blackboost("y ~ x", DATA).plot(bands=0.95)
     model = gb.gamboost("y ~ x", DATA)
     with pytest.raises(ValueError, match="bands"):
         model.effect("x", bands=95)
     with pytest.raises(ValueError, match="effect"):
         model.predict(which="x", bands=0.95)
-    noise = np.random.default_rng(1).normal(size=(20, 61))
-    wide = gb.glmboost(noise[:, 1:], noise[:, 0], mstop=500)
-    with (
-        pytest.warns(gb.GamboostWarning, match="60 candidates"),
-        pytest.raises(ValueError, match="Stop earlier"),
-    ):
-        wide.predict(bands=0.95)
+    with pytest.raises(ValueError, match="goes with bands"):
+        model.effect("x", simultaneous=True)
+    with pytest.raises(ValueError, match=r"needs a likelihood.*confint"):
+        gb.gamboost("yes ~ x", DATA, gb.AUC(), mstop=1).refit()
 
 
 def test_a_correlated_term_that_was_not_selected_widens_a_band():

@@ -32,7 +32,7 @@ def fit(family, response, data=DATA, terms="bols(x) + g", **options):
 @laws
 def test_the_densities_sum_to_the_log_likelihood(family, response):
     model = fit(family, response, weights="w", reproduce="mboost")  # whose weights are all counts
-    law, y = model.distribution(DATA), OBSERVED.get(response, DATA.get(response))
+    law, y = model.distribution(), OBSERVED.get(response, DATA.get(response))
     each = law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
     if response == SURVIVAL:
         each = np.where(DATA["event"], each, np.log(law.sf(y)))

@@ -91,7 +91,11 @@ def test_stability_selection_says_when_it_falls_short(wide):
 
 def test_intervals_for_a_slope_have_the_classical_width_at_convergence():
     data = simulated(300)
-    table = gb.glmboost("y ~ x", data, nu=1, mstop=10).confint(B=400, B_mstop=0, seed=1).to_frame()
+    table = (
+        gb.glmboost("y ~ x", data, nu=1, mstop=10, reproduce="mboost")
+        .confint(B=400, B_mstop=0, seed=1)
+        .to_frame()
+    )
     (slope, intercept), covariance = np.polyfit(data["x"], data["y"], 1, cov=True)
     assert_allclose(table["estimate"], [intercept, slope])
     assert_allclose(
@@ -101,7 +105,7 @@ def test_intervals_for_a_slope_have_the_classical_width_at_convergence():
 
 def test_bands_widen_when_whole_groups_are_drawn():
     data = simulated(30).loc[np.arange(30).repeat(9)].reset_index(names="site")
-    model = gb.gamboost("y ~ bols(x) + g", data, mstop=40, nu=0.5)
+    model = gb.gamboost("y ~ bols(x) + g", data, mstop=40, nu=0.5, reproduce="mboost")
     rows, groups = (
         model.confint("x", B=60, B_mstop=0, groups=g, seed=1).to_frame() for g in (None, "site")
     )
@@ -110,7 +114,9 @@ def test_bands_widen_when_whole_groups_are_drawn():
 
 
 def test_each_refit_chooses_its_own_mstop():
-    model = gb.gamboost("y ~ bbs(z, df = 12)", simulated(), mstop=60)  # z is noise
+    model = gb.gamboost(
+        "y ~ bbs(z, df = 12)", simulated(), mstop=60, reproduce="mboost"
+    )  # z is noise
     kept, chosen = (model.confint(B=15, B_mstop=inner, seed=1).to_frame() for inner in (0, 4))
     assert (chosen["upper"] - chosen["lower"]).mean() < 0.9 * (kept["upper"] - kept["lower"]).mean()
 

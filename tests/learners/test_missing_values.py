@@ -109,7 +109,8 @@ def test_an_unseen_level_gets_the_average_effect(term):
     assert_allclose(parts, [known, mean, np.nan], atol=1e-12)
     if "btree" not in term:
         band = model.predict(new, unseen="average", bands=0.9)
-        assert_allclose(band["fit"], model.predict(new, unseen="average"))
+        assert_allclose(band["fit"], model.refit().predict(new, unseen="average"))
+        assert_allclose(band["boosted"], model.predict(new, unseen="average"))
         assert 0 < band["upper"][1] - band["lower"][1] < 1
 
 

@@ -170,6 +170,9 @@ def test_a_missing_level_is_a_new_one_if_its_row_is_kept():
 def test_a_new_level_adds_the_variance_between_levels():
     between, within = sds(MODEL)
     rows = pd.concat([DATA[:1], NEW[:1]])
+    assert_allclose(MODEL.distribution().std(), within)
+    fitted, within = within, MODEL.distribution(rows).std()[0]  # with the fit's own error
+    assert fitted < within < 1.2 * fitted
     assert_allclose(MODEL.distribution(rows).std(), [within, np.hypot(between, within)])
     grid = {"x": np.full((2, 2), 0.5), "z": 0.0, "site": "new"}
     assert_allclose(MODEL.distribution(grid).std(), np.full((2, 2), np.hypot(between, within)))
@@ -277,7 +280,7 @@ def test_a_file_holds_them(fit, tmp_path):
 
 def test_they_are_drawn_last_and_sorted_with_their_uncertainty():
     model = gb.gamboost("y ~ (1 + x | site) + x", DATA, mstop=10)
-    curve, intercepts, slopes = model.plot().axes
+    curve, intercepts, slopes = model.plot(bands=0.95).axes
     assert curve.get_xlabel() == "x" and "slope of x" in slopes.get_title()
     table = (
         model.effect("site", bands=0.95).query("coefficient == '(Intercept)'").sort_values("effect")

@@ -99,7 +99,7 @@ def test_episodes_need_their_subjects():
     data = noise(60, 1).assign(id=np.arange(60) // 2, start=np.arange(60) % 2 * 1.0)
     data = data.assign(stop=data.start + np.where(data.start, np.exp(data.y), 1), event=data.start)
     model = gb.glmboost("Surv(start, stop, event) ~ x0", data, gb.CoxPH())
-    for call in model.cvrisk, lambda: gb.cv(model), lambda: model.confint(B=2):
+    for call in model.cvrisk, lambda: gb.cv(model), model.update(reproduce="mboost").confint:
         with pytest.raises(ValueError, match="groups="):
             call()
     held = np.asarray(gb.cv(model, "kfold", 3, groups="id", seed=1)) == 0

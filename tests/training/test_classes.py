@@ -34,7 +34,9 @@ def test_glmboost_reads_by_class():
     coef, path = model.coef(off2int=True), model.coef_path(off2int=True).to_frame()
     assert_allclose(path.iloc[-1], coef.stack())
     assert_allclose(path.iloc[0][["(Intercept):low", "(Intercept):mid", "x:low"]], [0.5, -0.5, 0])
-    assert_allclose(model.confint(B=3, B_mstop=0, seed=1).to_frame()["estimate"], coef.stack())
+    assert_allclose(
+        model.confint().to_frame()["estimate"], model.refit().coef(off2int=True).stack()
+    )
     assert_allclose(model.predict({"x": [0], "g": ["a"]}), coef.iloc[:1])
     assert model.plot().axes and model.plot("x").axes
 

@@ -1,52 +1,55 @@
-"""Bands around effects and predictions, from the uncertainty of a linear predictor."""
+"""Bands around effects and predictions. The estimate and its band come from one refit."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.linear_predictor import LinearPredictor, Offset
+from gamboost.effects.linear_predictor import LinearPredictor
 from gamboost.effects.partial.evaluation_grid import EvaluationGrid
-from gamboost.effects.prediction.new_data import NewData
-from gamboost.effects.prediction.tables import labelled, response_of
-from gamboost.effects.summaries.coefficients import Labelled
+from gamboost.effects.scales import scale_of
+from gamboost.effects.uncertainty import Uncertain
 from gamboost.effects.which import Part
-from gamboost.fit.fit import Structure
+from gamboost.fit.fit import Fit, Structure
 from gamboost.linalg.cone import Cone
 
-_BLOCK = 2**13  # rows whose designs are held at a time
 _PROBES = 4
+Predictors = Sequence[tuple[Fit, LinearPredictor]]  # one or all, each with its part of a fit
 
 
-class Band(Protocol):
-    """What gives the ends, as 2 × classes × points, from a predictor and its boosted values."""
+class Band(NamedTuple):
+    level: float
+    simultaneous: bool
+    refit: Callable[[Collection[int]], Fit]  # which serves some of the model's terms
+    structure: Structure  # of the whole model
 
-    def on_link(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array: ...
-    def of_classes(self, part: Part, predictor: LinearPredictor, boosted: Array) -> Array: ...
+    def refit_of(self, part: Part, terms: Collection[int]) -> Fit:
+        """The refit of one predictor, or of all, for some of its terms."""
+        if len(part.structure.predictors) > 1:
+            return self.refit(terms)
+        first = self.structure.predictors[part.position].terms.start
+        return self.refit([first + term for term in terms]).of(part.position)
 
 
-def values_and_ends(
-    band: Band | None, part: Part, predictor: LinearPredictor, response: bool,
+def on_scale(fit: Fit, predictors: Predictors, type: str) -> Array:
+    """A row for each class, or only one, on the scale "link", "response" or "mean"."""
+    family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
+    f = np.vstack([predictor.values(own.totals) for own, predictor in predictors])
+    return scale_of(family, type).shown(family, f)
+
+
+def with_ends(
+    band: Band, refit: Fit, predictors: Predictors, type: str,
     arrange: Callable[[Array], Array] = np.asarray,
-) -> Array:  # fmt: skip
-    """The boosted values and, if there is a band, its lower and upper ends, stacked.
-
-    The band is widened where it would exclude those values.
-    """
-
-    def on_scale(f: Array) -> Array:
-        return np.atleast_2d(response_of(part.fit, f).T) if response else f
-
-    values = on_scale(boosted := predictor.values(part.fit.totals))
-    if band is None:
-        return values[None]
-    if response and part.structure.family.responds_by_class:
-        ends = list(band.of_classes(part, predictor, boosted))
-    else:
-        ends = [on_scale(arrange(end)) for end in band.on_link(part, predictor, boosted)]
-    return np.array([values, np.min([values, *ends], axis=0), np.max([values, *ends], axis=0)])
+) -> list[Array]:  # fmt: skip
+    """As `on_scale`, followed by the lower and the upper end."""
+    family = refit.structure.family.with_nuisance(refit.path.end.nuisance)
+    scale = scale_of(family, type)
+    found = Uncertain.at(family, predictors, scale.of)
+    ends = found.ends(band.level, band.simultaneous)
+    lower, upper = (scale.back(end if scale.of else arrange(end)) for end in ends)
+    return [scale.back(found.values), np.minimum(lower, upper), np.maximum(lower, upper)]
 
 
 def sorted_if_monotone(
@@ -84,24 +87,3 @@ def sorted_if_monotone(
             signs = rises.astype(int) - falls
             end = np.where(signs, signs * np.sort(signs * end, axis), end)
     return end.reshape(predictor.shape)
-
-
-def predicted_with_band(
-    band: Band, part: Part, rows: NewData, response: bool, offset: Offset
-) -> Labelled:
-    """`fit`, `lower` and `upper`, for each class if there are several."""
-    structure = part.structure
-    frame, missing = rows.read(x for t in part.fit.totals for x in structure.terms.variables[t])
-    designs = {term: rows.design(structure, term, (frame, missing)) for term in part.fit.totals}
-    by_level = response and structure.family.responds_by_class
-    classes = list(structure.levels) if by_level else structure.classes
-    table = np.full((3, len(classes) or 1, len(rows)), np.nan)
-    offsets = np.broadcast_to(offset, (structure.outputs, len(rows)))
-    complete = np.flatnonzero(~missing)
-    is_whole = structure.on_grid or len(complete) == len(rows) <= _BLOCK
-    size = max(len(rows), 1) if is_whole else _BLOCK
-    for block in (complete[start : start + size] for start in range(0, len(complete), size)):
-        own = designs if is_whole else {term: x.take(block) for term, x in designs.items()}
-        predictor = LinearPredictor.of(structure, len(block), own, offsets[:, block])
-        table[:, :, block] = values_and_ends(band, part, predictor, response)
-    return labelled(table, rows.index, classes, pd.Index(["fit", "lower", "upper"]))

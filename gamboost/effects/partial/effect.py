@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.average_effect import mean_of
+from gamboost.effects.average_effect import Mean
 from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum, at_points
-from gamboost.effects.partial.band import Band, sorted_if_monotone, values_and_ends
+from gamboost.effects.partial.band import Band, Predictors, on_scale, sorted_if_monotone, with_ends
 from gamboost.effects.partial.evaluation_grid import (
     EvaluationGrid,
     checked,
@@ -36,6 +36,8 @@ from gamboost.frame.frame import Frame
 from gamboost.frame.reading import read_new_column
 from gamboost.frame.series import ordinary, single
 from gamboost.frame.table import Table
+from gamboost.linalg.design import Design
+from gamboost.linalg.penalties import full
 
 
 class EffectOptions(NamedTuple):
@@ -43,15 +45,18 @@ class EffectOptions(NamedTuple):
 
     derivative: int = 0
     center: bool = False
-    response: bool = False
+    type: str = "link"
     at: Mapping[str, Column] = {}
     band: Band | None = None
-    level: float | None = None  # of the band
+
+    @property
+    def response(self) -> bool:
+        return self.type != "link"
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """The sum of some terms. `values` holds "effect", and perhaps "lower" and "upper"."""
+    """The sum of some terms. `values` holds "effect", and the further columns of a band."""
 
     structure: Structure
     title: str
@@ -83,9 +88,24 @@ class Effect:
         if options.derivative:
             return self._derivative(frame, options.derivative)
         designs = {term: self._design(term, frame) for term in self.terms}
-        centred = self.terms if options.center and not self.per_unit else []  # a slope has its 0
-        means = {term: mean_of(self.structure, term, self.summary) for term in centred}
+        is_centred = options.center or (options.band and not self._is_difference(designs))
+        centred = self.terms if is_centred and not self.per_unit else []  # a slope has its 0
+        means = {term: Mean(self.structure, term, self.summary) for term in centred}
         return LinearPredictor.of(self.structure, len(frame), designs, means=means)
+
+    def _is_difference(self, designs: Mapping[int, TermDesign]) -> bool:
+        """Is it what a level adds to another's curve? Such terms cannot make a constant."""
+        for term, design in designs.items():
+            if self.structure.terms[term].by is None or not isinstance(design, Design):
+                return False
+            sums = design.crossprod(ones := np.ones(len(design)))
+            best = np.linalg.lstsq(full(design.gram(ones)), sums, 1e-12)[0]
+            if np.abs(design.dot(best) - 1).max() < 1e-3:
+                return False
+        return True
+
+    def predictors(self, fit: Fit, options: EffectOptions) -> Predictors:
+        return [(fit, self.linear_predictor(options))]
 
     def evaluated(self, part: Part, options: EffectOptions) -> "Effect":
         """This effect with its `values`, and with those `at_missing`."""
@@ -97,11 +117,24 @@ class Effect:
 
     def _with_values(self, part: Part, options: EffectOptions, terms: list[int]) -> "Effect":
         """This effect with its `values`. A band is sorted if all of `terms` are monotone."""
-        predictor = self.linear_predictor(options)
-        arrange = partial(sorted_if_monotone, self.structure, terms, self.grid, predictor)
-        found = values_and_ends(options.band, part, predictor, options.response, arrange)
-        named = zip(["effect", "lower", "upper"], found, strict=False)
-        return replace(self, values={name: x.ravel() for name, x in named})
+        effect, predictors = self, self.predictors(part.fit, options)
+        found = {"effect": on_scale(part.fit, predictors, options.type)}
+        if band := options.band:
+            effect = self._under(refit := band.refit_of(part, self.terms))
+            if effect is self:
+                predictors = [(refit, predictors[0][1])]
+            else:
+                predictors = effect.predictors(refit, options)
+            arrange = partial(
+                sorted_if_monotone, self.structure, terms, self.grid, predictors[0][1]
+            )
+            ends = with_ends(band, refit, predictors, options.type, arrange)
+            boosted = {} if part.fit.covariance else {"boosted": found["effect"]}
+            found = dict(zip(["effect", "lower", "upper"], ends, strict=True)) | boosted
+        return replace(effect, values={name: x.ravel() for name, x in found.items()})
+
+    def _under(self, refit: Fit) -> "Effect":
+        return self
 
     def _design(self, term: int, frame: Frame) -> TermDesign:
         if needs_partial_dependence(basis := self.structure.terms[term]):
@@ -207,7 +240,7 @@ class ResponseEffect(Effect):
 
     @property
     def _all_terms(self) -> list[int]:
-        return sorted({*self.fit.totals, *self.terms})
+        return list(self.fit.totals)
 
     def _typical_group(self, term: int) -> bool:
         """Is it a random effect whose group is not named? The typical group has the effect 0."""
@@ -220,18 +253,26 @@ class ResponseEffect(Effect):
         others = (name for name in read if name not in self.held and name not in self.grid.values)
         return {name: self.summary.typical(name) for name in others} | dict(self.held)
 
-    def linear_predictor(self, options: EffectOptions) -> LinearPredictor:
-        """The prediction on the link scale, at the points of the grid."""
+    def _under(self, refit: Fit) -> "ResponseEffect":
+        """A refit may have further terms, whose columns must be held too."""
+        return replace(self, fit=refit)
+
+    def predictors(self, fit: Fit, options: EffectOptions) -> Predictors:
+        """Each one's prediction on the link scale, at the points of the grid."""
         frame = self.grid.frame()
         fixed = {name: x[np.zeros(len(frame), int)] for name, x in self._fixed().items()}
         frame = replace(frame, columns={**fixed, **frame.columns})
-        designs: dict[int, TermDesign] = {
-            t: WeightedSum([]) if self._typical_group(t) else at_points(self.structure, t, frame)
-            for t in self._all_terms
-        }
-        given = self.summary.typical_offset() if self.structure.roles.given_offset else None
-        offset = own_offset(self.fit, frame, given)
-        return LinearPredictor.of(self.structure, len(frame), designs, offset)
+        found = []
+        for own, (span, _, _) in zip(fit.each, self.structure.predictors, strict=True):
+            designs: dict[int, TermDesign] = {
+                term - span.start: at_points(self.structure, term, frame)
+                for term in self._all_terms
+                if term in span and not self._typical_group(term)
+            }
+            given = self.summary.typical_offset() if own.structure.roles.given_offset else None
+            offset = own_offset(own, frame, given)
+            found.append((own, LinearPredictor.of(self.structure, len(frame), designs, offset)))
+        return found
 
     def to_frame(self) -> pd.DataFrame:
         """The effect's table, with the values of the fixed columns in `attrs["at"]`."""
@@ -248,8 +289,10 @@ class ResponseEffect(Effect):
         return table
 
 
-def read_at(structure: Structure, at: object, summary: TrainingSummary) -> dict[str, Column]:
-    """The argument `at`, as checked columns."""
+def read_at(
+    structure: Structure, at: object, summary: TrainingSummary, argument: str = "at"
+) -> dict[str, Column]:
+    """The argument `at`, or one like it, as checked columns."""
     if not isinstance(at, Mapping | pd.Series):
         raise ValueError(f"at must map columns to their values, unlike {at!r}.")
     known = structure.all_columns + structure.offset_columns
@@ -263,11 +306,13 @@ def read_at(structure: Structure, at: object, summary: TrainingSummary) -> dict[
         values = np.atleast_2d(values) if name in structure.scope.matrices else pd.Series(values)
         found[name] = column = read_new_column(Table({name: values}), name, structure.scope)
         if not len(column) or is_missing(column).any():
-            raise ValueError(f"at has a missing value, or none, for {name!r}.")
+            raise ValueError(f"{argument} has a missing value, or none, for {name!r}.")
         if isinstance(column, Matrix) and len(column) > 1:
             raise ValueError(f"at takes one row of the matrix {name!r}.")
         if name in structure.all_columns and summary.is_outside(name, column):
-            warn(f"at puts {name!r} beyond the training range, so effects are extrapolated.")
+            warn(
+                f"{argument} puts {name!r} beyond the training range, so effects are extrapolated."
+            )
     return found
 
 
@@ -300,9 +345,9 @@ def response_effects(
     free = [name for name in focal if len(at.get(name, ())) != 1] or list(focal)
     several = {name: x for name, x in at.items() if len(x) > 1}
     held = {name: x for name, x in at.items() if name not in several and name not in free}
-    candidates = sorted({*part.fit.totals, *(part.terms or ())})
-    terms = [t for t in candidates if set(structure.columns([t])).intersection(free)]
-    bases = [structure.terms[term] for term in terms]
+    terms = [t for t in range(len(structure.labels)) if set(structure.columns([t])) & {*free}]
+    shown_terms = [term for term in terms if term in part.fit.totals or term in (part.terms or ())]
+    bases = [structure.terms[term] for term in shown_terms]
     if len(free) > 1:  # a number in `by` is held, so that a curve stays a curve
         by = {x.by.name for x in bases if isinstance(x.by, Name) and len(x.variables) > 1}
         free = [x for x in free if x not in by or summary.is_factor(x) or x in part.named] or free

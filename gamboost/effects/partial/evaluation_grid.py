@@ -82,7 +82,7 @@ def evaluation_grids(
     variables = [variable for basis in bases for variable in basis.variables]
     columns = only or scope.column_names(variables)
     levels = {
-        name: x for name in columns if (x := _levels(name, bases, scope, summary)) is not None
+        name: x for name in columns if (x := column_levels(name, bases, scope, summary)) is not None
     }
     multipliers = {basis.by.name for basis in bases if isinstance(basis.by, Name)}
     others = (v for b in bases for v in b.variables if v != b.by or _is_own_multiplier(b))
@@ -132,7 +132,7 @@ def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
     return all(variable in logarithms for variable in variables if Name(name) in names(variable))
 
 
-def _levels(
+def column_levels(
     name: str, bases: Sequence[Basis], scope: Scope, summary: TrainingSummary
 ) -> Array | Factor | None:
     """A column's values, if it is a factor or serves as one."""

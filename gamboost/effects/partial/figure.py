@@ -50,7 +50,7 @@ def figure(
     arranged = ax is None and parts[0].terms is None
     for part in parts:
         terms = _shown_by_default(part.fit, arranged) if part.terms is None else part.terms
-        random = part.structure.random_terms
+        random = part.structure.random_terms * (len(part.structure.predictors) == 1)
         if part.terms is not None:  # on the response scale, they are then levels like any others
             random = [term for term in terms if term in random and not options.response]
         terms = [term for term in terms if term not in random]
@@ -58,7 +58,7 @@ def figure(
             part, terms, summary, options, look
         )
         for term in () if options.derivative else random:
-            last += random_panels(part.fit, term, options.level, look)
+            last += random_panels(part, term, options.band, look)
     # Slopes are per unit of each variable, and so share no scale.
     return draw(drawn + last, ax, look, same_scale=not options.derivative, gather=arranged)
 
@@ -204,7 +204,7 @@ class _Drawing(NamedTuple):
             heading = f"{self.title}\n{legend}: {line.name}" if legend else self.title
             ends = {"": line.values, "\nlower end": line.lower, "\nupper end": line.upper}
             maps = {end: values for end, values in ends.items() if values is not None}
-            alike = list((maps if signed else self.effect.values).values())
+            alike = list((maps if signed else self.effect.values).values())[:3]
             scale = Scale.of(name, np.reshape(alike, (-1, len(line.values)))[:, shown], signed)
             yield from ((heading + end, values, scale) for end, values in maps.items())
 

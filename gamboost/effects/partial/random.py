@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from gamboost.effects.partial.band import Band
 from gamboost.effects.summaries.variance_components import effect_names
+from gamboost.effects.which import Part
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import label
 from gamboost.learners.basis.linear_parts import INTERCEPT
@@ -17,8 +19,17 @@ from gamboost.plotting.look import Look
 _LEVEL = 0.95  # of the bars in a plot without `bands`
 
 
-def random_table(fit: Fit, term: int, level: float | None) -> pd.DataFrame:
-    """A row for each level and effect. Its `sd` and its band take all else as known."""
+def random_table(part: Part, term: int, band: Band | None) -> pd.DataFrame:
+    """A row for each level and effect. Without a refit, its `sd` takes all else as known."""
+    if not band:
+        return _table(part.fit, term, None)
+    count = len(boosted := _table(part.fit, term, None)["effect"])
+    level = band.level ** (1 / count) if band.simultaneous else band.level
+    table = _table(band.refit_of(part, []), term, level)
+    return table if part.fit.covariance else table.assign(boosted=boosted)
+
+
+def _table(fit: Fit, term: int, level: float | None) -> pd.DataFrame:
     basis = fit.structure.terms[term]
     assert isinstance(basis, RandomEffect)
     names, count = effect_names(basis, fit), len(basis.levels)
@@ -35,9 +46,10 @@ def random_table(fit: Fit, term: int, level: float | None) -> pd.DataFrame:
     return pd.DataFrame({basis.factor + "_" * (basis.factor in added): levels} | added)
 
 
-def random_panels(fit: Fit, term: int, level: float | None, look: Look) -> Iterator[Levels]:
+def random_panels(part: Part, term: int, band: Band | None, look: Look) -> Iterator[Levels]:
     """One for each effect, with the levels in its order."""
-    basis, table = fit.structure.terms[term], random_table(fit, term, level or _LEVEL)
+    fit, basis = part.fit, part.structure.terms[term]
+    table = random_table(part, term, band) if band else _table(fit, term, _LEVEL)
     assert isinstance(basis, RandomEffect)
     texts = pd.Index([look.text(label(x)) for x in basis.levels], name=basis.factor)
     ends = table[["effect", "lower", "upper"]].to_numpy().T.reshape(3, -1, len(texts))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gamboost.effects.average_effect import all_means
 from gamboost.effects.linear_predictor import LinearPredictor
-from gamboost.effects.partial.band import values_and_ends
+from gamboost.effects.partial.band import with_ends
 from gamboost.effects.partial.effect import (
     Effect,
     EffectOptions,
@@ -70,7 +70,7 @@ def effect_table(part: Part, summary: TrainingSummary, options: EffectOptions) -
     if terms and set(terms) <= set(structure.random_terms) and not options.response:
         if options.derivative:
             raise ValueError(f"A derivative needs a smooth curve, unlike {labels[0]}.")
-        each_term = [random_table(part.fit, term, options.level) for term in terms]
+        each_term = [random_table(part, term, options.band) for term in terms]
         return pd.concat(each_term, ignore_index=True)
     if options.response and (focal := focal_columns(part, terms)):
         joint = tuple(dict.fromkeys(name for names in focal for name in names))
@@ -91,14 +91,13 @@ def _coefficient_table(part: Part, term: int, options: EffectOptions) -> pd.Data
     """The coefficients of a term on a matrix, which has no evaluation grid."""
     basis = part.structure.terms[term]
     table = {"column": basis.names, "effect": basis.reported(part.fit.coefficients(term))}
-    if options.band:
+    if band := options.band:
         designs = {term: Design(SparseRows.dense(or_identity(basis.to_user_units, basis.width)))}
-        predictor = LinearPredictor.of(
-            part.structure, basis.width // part.structure.outputs, designs
-        )
-        _, table["lower"], table["upper"] = map(
-            np.ravel, values_and_ends(options.band, part, predictor, response=False)
-        )
+        size, refit = basis.width // part.structure.outputs, band.refit_of(part, [term])
+        predictors = [(refit, LinearPredictor.of(part.structure, size, designs))]
+        boosted = {} if part.fit.covariance else {"boosted": table["effect"]}
+        ends = map(np.ravel, with_ends(band, refit, predictors, "link"))
+        table |= dict(zip(["effect", "lower", "upper"], ends, strict=True)) | boosted
     return pd.DataFrame(table)
 
 

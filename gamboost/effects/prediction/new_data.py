@@ -89,6 +89,13 @@ class NewData:
             return training.frame.column(name)  # also a grid's margin that is not given
         raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
+    def lacks(self, name: str) -> bool:
+        return (
+            isinstance(self._source, Table)
+            and name not in self._source
+            and not self._structure.on_grid
+        )
+
     def read(self, variables: Iterable[Expression], of_terms: bool = True) -> tuple[Frame, Array]:
         """A frame of some variables' columns, and a mask of the rows that give NaN.
 

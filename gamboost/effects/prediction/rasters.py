@@ -41,13 +41,14 @@ def on_cells(layers: Layers, read: Read, predict: Predict) -> tuple[Array, pd.In
 
 
 def on_layers(layers: Layers, read: Read, predict: Predict, has_bands: bool) -> Raster:
-    """The predictions as a raster or, with bands, as three."""
+    """The predictions as a raster or, with bands, as one for each column."""
     values, columns = on_cells(layers, read, predict)
     if not has_bands:
         return layers.cells.labelled(values, columns)
     level = int(columns.names[0] == "parameter")
     others = columns.droplevel(level) if columns.nlevels > 1 else columns
-    each = {end: columns.get_level_values(level) == end for end in ("fit", "lower", "upper")}
+    names = columns.get_level_values(level)
+    each = {end: names == end for end in names.unique()}
     return layers.cells.together(
         {end: layers.cells.labelled(values[..., x], others[x]) for end, x in each.items()}
     )

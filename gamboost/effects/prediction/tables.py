@@ -138,12 +138,6 @@ def _on_scale(fit: Fit, f: Array, nuisance: Array, type: str, index: pd.Index) -
     return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, levels)
 
 
-def response_of(fit: Fit, f: Array) -> Array:
-    """The response scale of f, which has a row per class: a vector, or a column per class."""
-    family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
-    return np.asarray(family.response(f.T if fit.structure.classes else f[0]), float)
-
-
 class Contributions(Tabled):
     """From `explain`: a row for the offset and each term. A column sums to the link."""
 

@@ -48,7 +48,7 @@ def smoothing_parameters(fit: Fit, what: str, terms: list[int]) -> pd.Series:
     """Some terms' "lambda" or "df". As in mboost, a df is the one asked for, attained or not."""
     bases = (fit.structure.terms[term] for term in terms)
     asked = ((x.df or fit.dfs[t]) - x.uncounted_df for t, x in zip(terms, bases, strict=True))
-    dfs = fit.dfs[terms] if fit.structure.shrinkage else list(asked)
+    dfs = fit.dfs[terms] if fit.structure.shrinkage or fit.covariance else list(asked)
     values = fit.lambdas[terms] if what == "lambda" else dfs
     return pd.Series(values, [fit.structure.labels[term] for term in terms], float, what)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.captions import captions
 from gamboost.effects.partial.effect import Effect, EffectOptions, link_effects
+from gamboost.effects.summaries.estimates import estimate_table
 from gamboost.effects.summaries.importance import importance, ranked
 from gamboost.effects.summaries.variance_components import variance_components
 from gamboost.effects.training_summary import TrainingSummary
@@ -39,8 +40,12 @@ class Summary(Result):
     _listed: Fit  # the same, or one of its predictors
 
     def to_frame(self) -> pd.DataFrame:
-        """For each term: the `df` attained, `lambda`, and its importance."""
-        fit = self._listed
+        """For each term: the `df` attained, `lambda`, and its importance.
+
+        A refit has the effective `df`, and each unpenalised coefficient's `estimate` and `se`.
+        """
+        if (fit := self._listed).covariance:
+            return estimate_table(fit)
         table = importance(fit).to_frame().assign(df=fit.dfs.round(8), **{"lambda": fit.lambdas})
         table = table[["df", "lambda", "selfreq", "share"]]
         if fit.structure.shrinkage:
@@ -58,6 +63,8 @@ class Summary(Result):
 
     def _excerpt(self) -> pd.DataFrame:
         table = self.to_frame()
+        if self._fit.covariance:
+            return table.nlargest(_ALL_SHOWN, "df") if len(table) > _ALL_SHOWN else table
         if len(table) > _ALL_SHOWN:
             return ranked(table).head(_ALL_SHOWN)
         return table.sort_values("share", ascending=False, kind="stable")
@@ -66,6 +73,12 @@ class Summary(Result):
 def overview(fit: Fit) -> tuple[list[str], pd.DataFrame]:
     """What a model prints: two lines, and a table of the leading terms."""
     structure, path = fit.structure, fit.path
+    if covariance := fit.covariance:
+        pooled = f"; the mean over {covariance.splits} halves of the rows" * bool(covariance.splits)
+        return [
+            f"Penalised refit of {title(structure.roles.response)}, {structure.family!r}",
+            f"{structure.size} rows; {len(fit.totals)} terms with {fit.dfs.sum():.3g} df{pooled}",
+        ], estimate_table(fit).head(10)
     kind = "glmboost" if structure.linear else "gamboost"
     mstop = str(len(path))
     nu = _per_parameter(fit, [f"{predictor.nu:g}" for predictor in structure.predictors])
@@ -127,7 +140,10 @@ def _remarks(fit: Fit) -> list[str]:
     structure, path = fit.structure, fit.path
     offset = _per_parameter(fit, list(map(_offset, fit.each)))
     lines = [f"Offset {offset}; risk {path.risk[0]:.6g} at the start, and now {path.risk[-1]:.6g}"]
-    lines += _how_it_was_fitted(fit)
+    if not fit.covariance:
+        lines += _how_it_was_fitted(fit)
+    elif fit.covariance.partial:
+        lines.append("A slope without an error was not in all halves. For it, see contrast().")
     for row in variance_components(fit).to_frame().itertuples() if fit.spreads else ():
         name = " ".join(filter(None, [getattr(row, "parameter", ""), row.group, row.effect]))
         correlation = "" if pd.isna(row.correlation) else f", correlation {row.correlation:.2f}"
@@ -142,7 +158,10 @@ def _remarks(fit: Fit) -> list[str]:
         0 < step.length < structure.predictors[step.parameter].nu for step in path.steps
     ):
         lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
-    if not (structure.linear or structure.shrinkage) and structure.balance is None:
+    if (
+        not (structure.linear or structure.shrinkage or fit.covariance)
+        and structure.balance is None
+    ):
         dfs = fit.dfs - [structure.terms[term].uncounted_df for term in range(len(fit.dfs))]
         dfs = dfs[~np.isin(structure.terms.kinds, ["constant", "inert", "tree", "random"])]
         if len(dfs) and np.ptp(dfs) > 0.01:

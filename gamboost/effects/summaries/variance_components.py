@@ -22,6 +22,7 @@ class VarianceComponents(Tabled):
 
     covariances: dict[str, pd.DataFrame]
     _scale: str
+    _method: str
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """A bar for each standard deviation. That of a slope is per unit of its variable."""
@@ -31,7 +32,7 @@ class VarianceComponents(Tabled):
         return charts.bars(table["sd"].set_axis(names), self._scale, ax, look)
 
     def _lines(self) -> list[str]:
-        return ["Variance components, by maximum likelihood"]
+        return [f"Variance components, by {self._method}"]
 
 
 def variance_components(fit: Fit) -> VarianceComponents:
@@ -54,10 +55,13 @@ def variance_components(fit: Fit) -> VarianceComponents:
     if structure.family.is_gaussian:
         rows.append(("", RESIDUAL, "", fit.path.end.dispersion**0.5, np.nan))
     table = pd.DataFrame(rows, columns=["parameter", "group", "effect", "sd", "correlation"])
+    is_reml = fit.covariance and not fit.covariance.splits and structure.family.is_gaussian
+    method = "REML" if is_reml else "maximum likelihood"
     if len(structure.predictors) > 1:
-        return VarianceComponents(table, covariances, "standard deviation, on each link scale")
+        scale = "standard deviation, on each link scale"
+        return VarianceComponents(table, covariances, scale, method)
     return VarianceComponents(
-        table.drop(columns="parameter"), covariances, structure.scale("standard deviation")
+        table.drop(columns="parameter"), covariances, structure.scale("standard deviation"), method
     )
 
 

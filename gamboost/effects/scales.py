@@ -1,0 +1,57 @@
+"""What a band can be for: the predictors themselves, or a function of all of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from gamboost.arrays import Array
+from gamboost.families.base import Family, has_distribution, has_response_scale
+from gamboost.families.likelihood import as_table
+
+
+class Scale(NamedTuple):
+    """`of` maps a family and its layers × points to outputs × points, which have no bounds.
+
+    An interval is symmetric there. `back` takes its ends to the scale that is shown.
+    """
+
+    of: Callable[[Family, Array], Array] | None = None  # None for the layers as they are
+    back: Callable[[Array], Array] = np.asarray
+
+    def shown(self, family: Family, layers: Array) -> Array:
+        return self.back(self.of(family, layers) if self.of else layers)
+
+
+def scale_of(family: Family, type: str) -> Scale:
+    """For "link", "response" or "mean"."""
+    if type == "link":
+        return Scale()
+    if family.responds_by_class:
+        return Scale(lambda *x: _logits(response_mean(*x)), scipy.special.expit)
+    if type == "response" or family.counts_trials is not None:
+        return Scale(None, lambda f: np.asarray(family.response(f[0]), float)[None])
+    if (link := family.link_scale_of(0)) == "logit" and family.has_scale:
+        return Scale(lambda *x: _logits(response_mean(*x)), scipy.special.expit)
+    if link or family.is_censored:
+        return Scale(lambda *x: np.log(response_mean(*x)), np.exp)
+    return Scale(response_mean)
+
+
+def response_mean(family: Family, layers: Array) -> Array:
+    """The response's mean as one row or, of several classes, a row for each probability."""
+    f = as_table(family, layers)
+    if family.responds_by_class:
+        return family.response(f).T
+    if family.has_baseline or not (has_distribution(family) or has_response_scale(family)):
+        raise ValueError(f"{family!r} does not say what the response's mean is.")
+    if family.response_columns > 1:
+        raise ValueError("A response of several columns has several means. Use distribution().")
+    if family.counts_trials is not None or not has_distribution(family):
+        return np.asarray(family.response(f), float).reshape(len(f), -1)[None, :, 0]
+    return family.mean_and_variance_at(f)[0][None]
+
+
+def _logits(p: Array) -> Array:
+    return scipy.special.logit(np.clip(p, 1e-300, 1 - 1e-15))

@@ -1,0 +1,146 @@
+"""What a refit maximises, where it stands: a likelihood of independent rows, or a marginal one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import marginal_loss
+from gamboost.families.likelihood import moved, scores
+from gamboost.families.loss import Loss
+from gamboost.fit.path import Estimate
+from gamboost.inference.refit.columns import RefitColumns
+from gamboost.inference.refit.smoothed import SmoothedLoss, needs_smoothing
+from gamboost.mixed.variances import FINE, Marginal, Variances
+
+_SETTLED = 2e-3  # the slope in a variance, in about its standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Its scores and information are in units of the dispersion, if the family has one."""
+
+    loss: Loss
+
+    @property
+    def scores(self) -> Array:
+        return scores(self.loss)
+
+    def moved(self, change: Array) -> Self:
+        return replace(self, loss=moved(self.loss, change))
+
+    def renewed(self, levels: Array, df: float) -> tuple[Self, bool]:
+        """At its best nuisance, and whether that has settled. See `MarginalLikelihood`."""
+        return replace(self, loss=self.loss.with_best_nuisance()), True
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalLikelihood(Likelihood):
+    """The `loss` holds the random effects, at their mode."""
+
+    marginal: Marginal
+
+    @classmethod
+    def of(cls, marginal: Marginal) -> Self:
+        return cls(marginal.mode.joint.loss, marginal)
+
+    @property
+    def dispersion(self) -> float:
+        return self.marginal.variances.dispersion
+
+    @property
+    def scores(self) -> Array:
+        mode = self.marginal.mode
+        return (mode.joint.scores - mode.correction) * self.dispersion
+
+    def moved(self, change: Array) -> Self:
+        return self._at(moved(self.marginal.fixed, change), self.marginal.variances)
+
+    def _at(self, fixed: Loss, variances: Variances) -> Self:
+        return self.of(Marginal.of(fixed, self.marginal.design, variances, self.marginal.effects()))
+
+    def renewed(self, levels: Array, df: float) -> tuple[Self, bool]:
+        """With better variances: by REML under `Gaussian`, and else by Laplace's approximation.
+
+        `levels` are the standardised effects' loadings on the other terms, which take `df`.
+        """
+        if not self.loss.family.is_gaussian:
+            best = self.marginal.best(FINE)
+            return self.of(best), self.marginal.mode.risk - best.mode.risk < _SETTLED**2
+        roots, slope = [], 0.0
+        tables = self.marginal.design.by_term(self.marginal.mode.joint.v)
+        each = zip(self.marginal.variances.roots, tables, self.effective(levels), strict=True)
+        for root, v, counts in each:  # Fellner and Schall's update, for a matrix
+            values, vectors = np.linalg.eigh(counts)
+            whitened = v @ (vectors / np.sqrt(np.maximum(values, 1e-8)) @ vectors.T)
+            roots.append(
+                root @ np.linalg.cholesky(whitened.T @ whitened + 1e-6 * np.eye(len(root)))
+            )
+            slope = max(slope, np.abs(v.T @ v - counts).max() / len(v) ** 0.5)
+            df += counts.trace()
+        left = max(self.loss.total_weight - df, 0.1)
+        dispersion = max(self.loss.risk / left, 1e-6 * self.dispersion)
+        slope = max(slope, abs(np.log(dispersion / self.dispersion)) * left**0.5)
+        return self._at(self.marginal.fixed, Variances(dispersion, roots)), slope < _SETTLED
+
+    def effective(self, levels: Array) -> list[Array]:
+        """For each random term a matrix, whose diagonal has the effective df of each effect."""
+        return [
+            len(own) * np.eye(own.shape[1]) - own.sum(axis=0) - np.einsum("lik,ljk->ij", x, x)
+            for own, x in zip(
+                self.marginal.mode.system.covariances, self.by_term(levels), strict=True
+            )
+        ]
+
+    def by_term(self, matrix: Array) -> list[Array]:
+        """From a row for each random effect to levels × effects × columns."""
+        design = self.marginal.design
+        pairs = zip(design.groupings, design.spans, strict=True)
+        return [matrix[span].reshape(own.count, own.width, -1) for own, span in pairs]
+
+
+def first_likelihood(problem: Problem, start: Estimate, df: float) -> Likelihood:
+    """At the start, for terms of about so many df."""
+    if problem.structure.random_terms:
+        return MarginalLikelihood.of(marginal_loss(problem, start).marginal)
+    if needs_smoothing(problem.family):
+        loss: Loss = SmoothedLoss(problem.family, problem.y, problem.weights, df)
+    else:
+        loss = problem.bind().for_fisher_steps()
+    return Likelihood(loss.at(problem.predictors(start), start.nuisance).with_best_nuisance())
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled:
+    """The columns, less what any random effects would take over. Time is linear in their levels."""
+
+    columns: RefitColumns
+    likelihood: Likelihood
+
+    @cached_property
+    def levels(self) -> Array:
+        """How far each standardised random effect gives way to each column."""
+        if not isinstance(self.likelihood, MarginalLikelihood):
+            return np.zeros((0, self.columns.width))
+        system = self.likelihood.marginal.mode.system
+        cross, columns = system.cross(slice(None)).tocsc(), self.columns
+        sums = np.zeros((cross.shape[0], columns.width))
+        for rows, x in columns.chunks():
+            places = np.add.outer(columns.size * np.arange(columns.layers), rows).ravel()
+            sums += cross[:, places] @ x.reshape(-1, columns.width)
+        return system.solve(sums)
+
+    def left(self, x: Array, rows: Array, span: slice = slice(None)) -> Array:
+        """What is left of a span of columns on some rows."""
+        if isinstance(likelihood := self.likelihood, MarginalLikelihood):
+            groupings = likelihood.marginal.mode.system.design.groupings
+            for own, table in zip(groupings, likelihood.by_term(self.levels[:, span]), strict=True):
+                x = x - np.einsum("ank,nkj->anj", own.x[:, rows], table[own.codes[rows]])
+        return x
+
+    def chunks(self) -> Iterator[tuple[Array, Array]]:
+        return ((rows, self.left(x, rows)) for rows, x in self.columns.chunks())

@@ -1,0 +1,98 @@
+"""A model's refits: of all its terms where the rows allow, and otherwise on halves of them."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from gamboost.arrays import Array
+from gamboost.boosting.problem import Problem
+from gamboost.errors import some, warn
+from gamboost.families.base import has_information
+from gamboost.fit.fit import Fit, Structure
+from gamboost.inference.refit.as_fit import as_fit
+from gamboost.inference.refit.refit import Refit, Rows
+from gamboost.inference.refit.smoothed import needs_smoothing
+from gamboost.inference.refit.splitting import Split, allows_all, pooled, splits
+from gamboost.learners.basis.basis import MOST_COLUMNS
+
+_HALVES = 10
+
+
+def why_no_refit(structure: Structure) -> str:
+    """The reason, or nothing if there is a refit."""
+    if trees := [structure.labels[t] for t in np.flatnonzero(structure.terms.kinds == "tree")]:
+        return f"Trees have no refit, and so no bands or tests: {some(trees)}."
+    if not (has_information(structure.family) or needs_smoothing(structure.family)):
+        return f"A refit, for bands or tests, needs a likelihood, which {structure.family!r} lacks."
+    return ""
+
+
+class Refits:
+    """None of them depends on the boosted fit. With `groups`, only those count as independent."""
+
+    def __init__(
+        self, problem: Problem, groups: Array | None = None, lacking: frozenset[int] = frozenset()
+    ) -> None:
+        if reason := why_no_refit(problem.structure):
+            raise ValueError(f"{reason} confint() shows how the fit varies between samples.")
+        self.problem, self.groups, self._lacking = problem, groups, lacking
+        fixed = ~np.isin(problem.structure.terms.kinds, ["constant", "inert", "random"])
+        self.terms = [term for term in np.flatnonzero(fixed).tolist() if term not in lacking]
+        self._pooled = lru_cache(3)(self._pooled_with)
+        self.without = lru_cache(1)(self._without)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.problem, self.groups, self._lacking)  # without the caches
+
+    def _without(self, terms: frozenset[int]) -> "Refits":
+        return Refits(self.problem, self.groups, terms) if terms else self
+
+    @cached_property
+    def of_all(self) -> Refit | None:
+        """None if the rows do not allow it."""
+        if not allows_all(self.problem, self.terms):
+            return None
+        bases = self.problem.structure.terms
+        if (width := sum(bases[term].width for term in self.terms)) > MOST_COLUMNS:
+            raise ValueError(f"A refit takes at most {MOST_COLUMNS} columns, not {width}.")
+        found = Rows(self.problem, self.groups).refit(self.terms)
+        if not found.optimum.has_converged:
+            warn("The refit did not converge, so its estimates and intervals are rough.")
+        return found
+
+    def fit(self, asked: Collection[int] = ()) -> Fit:
+        """The refit, in which the `asked` terms have estimates that selection has not shrunken."""
+        partial = set(self.terms).intersection(asked) if self.of_all is None else set()
+        if partial and (partial := partial - self._stable):
+            return self._pooled(frozenset(partial))
+        return self._fit
+
+    @cached_property
+    def _fit(self) -> Fit:
+        if (found := self.of_all) is None:
+            return self._pooled_with(frozenset())
+        return as_fit(self.problem, found.estimate, found.covariance, [found])
+
+    def splits(self, count: int, rng: np.random.Generator) -> list[Split]:
+        problem = replace(self.problem, designs=self.problem.designs.kept())
+        return list(splits(problem, self.terms, self.groups, count, rng))
+
+    @cached_property
+    def _splits(self) -> list[Split]:
+        return self.splits(_HALVES, np.random.default_rng(0))
+
+    @cached_property
+    def _stable(self) -> set[int]:
+        """The terms that most halves select. Every half refits them."""
+        counts = Counter(term for split in self._splits for term in split.selected)
+        return {term for term, count in counts.items() if count > _HALVES / 2}
+
+    def _pooled_with(self, asked: frozenset[int]) -> Fit:
+        each = [
+            rows.refit({*own, *self._stable, *asked}, is_half=True) for own, rows in self._splits
+        ]
+        return as_fit(self.problem, *pooled(each), each)
