@@ -106,8 +106,8 @@ def change_of(
             first = every[:1]
         elif len(every) > _FEW_VALUES:
             every = np.unique(np.quantile(rug, _QUANTILES, method="nearest"))
-            if not common_step(np.unique(rug), SHORT_GRID):
-                every = np.unique(every.round(2 - int(np.floor(np.log10(np.ptp(rug))))))
+            if len(every) > 1 and not common_step(np.unique(rug), SHORT_GRID):
+                every = np.unique(every.round(1 - int(np.floor(np.log10(np.diff(every).min())))))
     reference = first if reference is None else reference
     if values is None:
         is_reference = _shown(every, variable, structure).isin(

@@ -71,6 +71,13 @@ def test_constraints_hold_where_the_data_break_them():
     assert np.ptp(refit.effect("v")["effect"]) > 0.3
 
 
+def test_a_factor_with_a_column_for_every_level_has_the_errors_of_its_effects():
+    refit = gb.gamboost("y ~ bols(g, df = 2) + x", DATA, mstop=1).refit()
+    table, band = refit.summary().to_frame().iloc[1:5], refit.effect("g", bands=0.6827)
+    assert_allclose(table["estimate"], band["effect"])
+    assert_allclose(table["se"], band["upper"] - band["effect"], 0.01)
+
+
 def test_deselection_and_mstop_change_no_band():
     model = gb.gamboost("y ~ z + x + v", DATA)
     table = model.effect("x", bands=0.95)

@@ -41,25 +41,26 @@ def on_scale(fit: Fit, predictors: Predictors, type: str) -> Array:
 
 def with_ends(
     band: Band, refit: Fit, predictors: Predictors, type: str,
-    arrange: Callable[[Array], Array] = np.asarray,
+    arrange: Callable[[Array, int], Array] = lambda end, side: end,
 ) -> list[Array]:  # fmt: skip
     """As `on_scale`, followed by the lower and the upper end."""
     family = refit.structure.family.with_nuisance(refit.path.end.nuisance)
     scale = scale_of(family, type)
     found = Uncertain.at(family, predictors, scale.of)
     ends = found.ends(band.level, band.simultaneous)
-    lower, upper = (scale.back(end if scale.of else arrange(end)) for end in ends)
+    lower, upper = map(scale.back, ends if scale.of else map(arrange, ends, (1, -1)))
     return [scale.back(found.values), np.minimum(lower, upper), np.maximum(lower, upper)]
 
 
-def sorted_if_monotone(
+def narrowed_if_monotone(
     structure: Structure,
     terms: Sequence[int],
     grid: EvaluationGrid,
     predictor: LinearPredictor,
     end: Array,
+    side: int,
 ) -> Array:
-    """One end of a band, sorted where the curve is monotone. That can only help it to cover.
+    """The lower (`side` 1) or upper (−1) end of a band. A rising curve stays above what it passed.
 
     A line counts as monotone if it is so for some random coefficients that the constraints allow.
     """
@@ -85,5 +86,7 @@ def sorted_if_monotone(
                 (x > tolerance).any((0, axis + 1), keepdims=True)[0] for x in (steps, -steps)
             )
             signs = rises.astype(int) - falls
-            end = np.where(signs, signs * np.sort(signs * end, axis), end)
+            forward = np.maximum.accumulate(side * end, axis)
+            backward = np.flip(np.maximum.accumulate(np.flip(side * end, axis), axis), axis)
+            end = np.where(signs, side * np.where(signs == side, forward, backward), end)
     return end.reshape(predictor.shape)

@@ -11,7 +11,13 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.average_effect import Mean
 from gamboost.effects.linear_predictor import LinearPredictor, WeightedSum, at_points
-from gamboost.effects.partial.band import Band, Predictors, on_scale, sorted_if_monotone, with_ends
+from gamboost.effects.partial.band import (
+    Band,
+    Predictors,
+    narrowed_if_monotone,
+    on_scale,
+    with_ends,
+)
 from gamboost.effects.partial.evaluation_grid import (
     EvaluationGrid,
     checked,
@@ -116,7 +122,7 @@ class Effect:
         return replace(self._with_values(part, options, self.terms), at_missing=at_missing)
 
     def _with_values(self, part: Part, options: EffectOptions, terms: list[int]) -> "Effect":
-        """This effect with its `values`. A band is sorted if all of `terms` are monotone."""
+        """This effect with its `values`. A band is narrowed if all of `terms` are monotone."""
         effect, predictors = self, self.predictors(part.fit, options)
         found = {"effect": on_scale(part.fit, predictors, options.type)}
         if band := options.band:
@@ -126,7 +132,7 @@ class Effect:
             else:
                 predictors = effect.predictors(refit, options)
             arrange = partial(
-                sorted_if_monotone, self.structure, terms, self.grid, predictors[0][1]
+                narrowed_if_monotone, self.structure, terms, self.grid, predictors[0][1]
             )
             ends = with_ends(band, refit, predictors, options.type, arrange)
             boosted = {} if part.fit.covariance else {"boosted": found["effect"]}

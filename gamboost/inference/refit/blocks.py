@@ -68,15 +68,19 @@ class Block:
         else:
             vectors = np.diag(np.where(gram.diagonal() > 0, gram.diagonal(), 1) ** -0.5)
             g, scale = np.ones(basis.width), 0.0
-        means, squares = column_means(design, shares).T, g.copy()
-        if (is_free := g == 1).any():
+        means, squares = column_means(design, shares).T, g * (scale > 0 or gram.diagonal() > 0)
+        is_spare = np.zeros(len(g), bool)  # such as an intercept beside a column for every level
+        if (is_free := squares == 1).any():
             free = vectors[:, is_free]
             values, rotation = np.linalg.eigh(free.T @ gram @ free)
             has_rows = values > ROUNDING
             free = free @ rotation / np.sqrt(np.where(has_rows, values, 1))
             free[:, has_rows] = free[:, has_rows] @ np.linalg.svd(means @ free[:, has_rows])[2].T
             vectors[:, is_free], squares[is_free] = free, has_rows
-        return cls(term, basis, design, vectors, means @ vectors, 1 - g, squares, scale)
+            is_spare[is_free] = ~has_rows & (basis.kind == "levels")
+        return cls(term, basis, design, vectors, means @ vectors, 1 - g, squares, scale).without(
+            is_spare
+        )
 
     @property
     def width(self) -> int:
