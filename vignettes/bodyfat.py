@@ -30,10 +30,8 @@ formula = "DEXfat ~ bbs(hipcirc) + bbs(kneebreadth) + bbs(anthro3a)"
 tuning = gb.gamboost(formula, bodyfat).cvrisk(seed=1)
 show("Stopping by the bootstrap", tuning)
 
-# The bands show how the whole procedure varies. They are not classical confidence intervals:
-# boosting shrinks its estimates, and the bands shrink with them.
-bands = tuning.model[100].confint(B=20 if options.small else 500, B_mstop=5, seed=1)
-save(bands.plot(), options.figures / "bands.png")
+# Boosting shrinks its estimates, so the bands belong to a refit. The boosted curves are dashed.
+save(tuning.model.confint().plot(), options.figures / "bands.png")
 
 # A tree competes with the splines for each step. It can take up jumps, and an interaction of
 # waist and hip, which no sum of curves has. The same folds say whether that pays: for 71

@@ -30,6 +30,7 @@ model = gb.gamboost(
 show("The tuned model", model.summary())
 components = model.variance_components()
 show("What is left between countries, in years", components)
+show("Each continent against Africa, in years", model.contrast("continent"))
 save(model.plot(center=True, labels=names), options.figures / "effects.png")
 
 slopes = model.effect("country").query("coefficient == 'decade'").sort_values("effect")

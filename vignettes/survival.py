@@ -1,6 +1,5 @@
 """Recurrence-free survival after breast cancer, in the GBSG2 trial (Schumacher et al. 1994)."""
 
-import numpy as np
 import pandas as pd
 from common import command_line, save, show
 
@@ -21,15 +20,19 @@ cox = model.cvrisk(folds).model
 show("The Cox model", cox.summary())
 save(cox.plot(), options.figures / "effects.png")
 
-therapy = cox.coef("horTh")["bols(horTh)"]["horThyes"]
-show("Hazard ratio of hormonal therapy, shrunken towards 1", f"{np.exp(therapy):.2f}")
+
+# Boosting shrinks the effects. Ratios and tests for a paper come from a refit of all terms.
+show("Hormonal therapy", cox.contrast("horTh", type="ratio"))
+nodes = cox.contrast("pnodes", [2, 5, 10, 20], reference=1, type="ratio")
+save(nodes.plot(labels={"pnodes": "positive nodes"}), options.figures / "nodes.png")
+show("Which variables matter", cox.anova())
 
 # Survival curves for one patient, had she had few or many nodes, with or without therapy.
 cases = {
     f"{n} nodes, therapy: {h}": {"pnodes": n, "horTh": h} for n in (2, 12) for h in ("yes", "no")
 }
 variants = pd.DataFrame([{**patients.iloc[0], **case} for case in cases.values()], list(cases))
-curves = cox.survfit(variants)
+curves = cox.survfit(variants, bands=0.95)
 show(
     "Probability of five years without recurrence",
     curves.to_frame().loc[: 5 * 365].iloc[-1].round(2),

@@ -26,7 +26,7 @@ from gamboost.learners.basis.encoders import (
 from gamboost.learners.basis.linear_parts import INTERCEPT
 from gamboost.learners.bols import linear_basis
 from gamboost.learners.term import Context, Term, Variable, as_variables, learner, strength
-from gamboost.linalg.penalties import Penalty
+from gamboost.linalg.penalties import Penalty, full
 
 _MOST_EFFECTS = 12  # of one level, whose covariances are all estimated
 
@@ -142,8 +142,7 @@ def _check(context: Context, factor: Factor, multipliers: Encoder, effects: list
             f"Each level would have {len(effects)} effects, and the limit is {_MOST_EFFECTS}. "
             "For a factor f within g, write (1 | g/f)."
         )
-    gram = multipliers.rows(context.frame).gram(np.ones(len(factor)))
-    gram = np.diag(gram) if gram.ndim == 1 else gram
+    gram = full(multipliers.rows(context.frame).gram(np.ones(len(factor))))
     sizes = np.sqrt(gram.diagonal())
     if not sizes.all() or np.linalg.eigvalsh(gram / np.outer(sizes, sizes))[0] < 1e-11:
         raise ValueError(

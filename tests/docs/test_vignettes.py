@@ -47,7 +47,8 @@ def test_breeding_birds(run):
 
 
 def test_longitudinal(run):
-    (_, alone, _, left, slopes, rows, held_out), figures = run("longitudinal")
+    (_, alone, _, left, continents, slopes, rows, held_out), figures = run("longitudinal")
+    assert continents.to_frame().loc["Europe", "lower"] > 5
     assert (left.to_frame()["sd"][[0, 2]].to_numpy() < alone.to_frame()["sd"] / 2).all()
     assert "Zimbabwe" in slopes["country"][:2].tolist()
     assert rows["std"].iloc[1] == pytest.approx(held_out.scores["rmse"], rel=0.1)
@@ -125,8 +126,9 @@ def test_censoring_weights(run):
 
 
 def test_survival(run):
-    (_, hazard_ratio, five_years, linear), figures = run("survival")
-    assert 0.6 < float(hazard_ratio) < 0.8
+    (_, therapy, tests, five_years, linear), figures = run("survival")
+    assert 0.6 < therapy.to_frame().loc["yes", "estimate"] < 0.8
+    assert tests.to_frame()["p"].idxmin() == "pnodes" and "hazard ratio" in figures["nodes"]
     assert five_years.is_monotonic_decreasing  # fewer nodes and therapy both help
     clear = linear.drop("age")
     assert (np.sign(clear["CoxPH"]) == -np.sign(clear["Weibull"])).all()
