@@ -131,6 +131,22 @@ def slopes(runs):
         print(f"{family:8} {rows} x {count}:", *(f"{x:.2f}" for x in numbers), flush=True)
 
 
+def dense(runs):
+    """Ten real slopes among 300 independent columns: more than a half of the rows can find."""
+    for family, rows in ("gaussian", 100), ("binomial", 200):
+        found, true = [], np.pad(np.ones(10), (0, 290))
+        for run in range(runs):
+            rng = np.random.default_rng(run)
+            data, new = (pd.DataFrame(rng.normal(size=(rows, 300))).add_prefix("x") for _ in "ab")
+            table = data.assign(y=response(rng, family, data @ true))
+            model = gb.glmboost("y ~ .", table, FAMILIES[family])
+            slopes = model.confint(["x0", "x1", "x2"]).to_frame()
+            found.append([holds(slopes, 1), holds(model.predict(new, bands=0.95), new @ true)])
+        print(
+            f"{family:8} {rows} x 300: slopes, means", np.mean(found, axis=0).round(2), flush=True
+        )
+
+
 def grouped(family, count):
     """Rows of some sites, to which the gentle effect belongs."""
 
@@ -233,7 +249,7 @@ def cost(runs):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (curves, slopes, models, cost)}
+    parts = {part.__name__: part for part in (curves, slopes, dense, models, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=100)

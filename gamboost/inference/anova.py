@@ -5,6 +5,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.inference.refit.refits import Refits
+from gamboost.inference.refit.splitting import stable_terms
 from gamboost.inference.refit.wald import Wald
 from gamboost.plotting import charts
 from gamboost.plotting.look import Labels, Look
@@ -41,16 +42,21 @@ class Anova(Tabled):
 
 
 def anova(refits: Refits, rng: np.random.Generator) -> Anova:
-    names = pd.Index(refits.problem.structure.columns(refits.terms), name="variable")
+    structure = refits.problem.structure
+    names = pd.Index(structure.columns(refits.terms), name="variable")
     if whole := refits.of_all:
         p = np.array(list(map(Wald(whole).p_value, names)))
         return Anova(pd.DataFrame({"p": p, "adjusted": _holm(p)}, names), 0)
     count = _HALVES if len(refits.problem.y) < _MANY_ROWS else _FEW_HALVES
     p, sizes = np.ones((count, len(names))), np.ones((count, 1))
-    for j, (selected, rows) in enumerate(refits.splits(count, rng)):
-        tests = Wald(rows.refit(selected, is_half=True))
-        p[j, names.get_indexer(list(tests.readers))] = list(map(tests.p_value, tests.readers))
-        sizes[j] = max(len(tests.readers), 1)
+    stable = stable_terms(splits := refits.splits(count, rng))
+    for j, (selected, rows) in enumerate(splits):
+        tests, tested = (
+            Wald(rows.refit({*selected, *stable}, is_half=True)),
+            structure.columns(selected),
+        )
+        p[j, names.get_indexer(tested)] = list(map(tests.p_value, tested))
+        sizes[j] = max(len(tested), 1)
     return Anova(pd.DataFrame({"p": _pooled(p), "adjusted": _pooled(p * sizes)}, names), count)
 
 

@@ -81,10 +81,15 @@ def terms_reading(structure: Structure, variable: str) -> list[int]:
     if variable in structure.scope.matrices:
         raise ValueError(f"{variable!r} is a matrix. For its coefficients, use effect(bands=).")
     terms = [t for t in range(len(structure.labels)) if variable in structure.columns([t])]
-    for term in set(terms).intersection(structure.random_terms):
-        if variable in structure.scope.column_names(structure.terms[term].random_groups):
-            raise ValueError(f"{variable!r} has random effects. For those, use effect(bands=).")
-    return [term for term in terms if term not in structure.random_terms]
+    fixed = [term for term in terms if term not in structure.random_terms]
+    if not fixed and _groups_by(structure, variable):
+        raise ValueError(f"{variable!r} has only random effects. For those, use effect(bands=).")
+    return fixed
+
+
+def _groups_by(structure: Structure, variable: str) -> bool:
+    groups = (x for term in structure.random_terms for x in structure.terms[term].random_groups)
+    return variable in structure.scope.column_names(groups)
 
 
 def change_of(
@@ -133,6 +138,8 @@ def contrast(
     family = structure.family.with_nuisance(refit.path.end.nuisance)
     quantity, factor = _quantity(structure, family, type, is_part)
     reading = [term for term in terms_reading(structure, variable) if term in refit.totals]
+    if type == "response" and _groups_by(structure, variable):
+        raise ValueError(f'{variable!r} also groups random effects. Use type="link" or "ratio".')
     terms = list(refit.totals) if type == "response" else reading
     read = structure.columns(terms) + structure.offset_columns * (type == "response")
     free = [name for name in read if name != variable and name not in change.at]

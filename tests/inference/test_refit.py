@@ -157,13 +157,39 @@ def test_confint_covers_a_slope_that_boosting_has_not_reached():
 
 
 def test_with_groups_copies_of_a_row_add_nothing():
-    few = DATA.head(60)
+    few = DATA.head(60).eval("y = y + 100 * x")
     copies = few.loc[few.index.repeat(5)].reset_index(names="row")
     once, naive, grouped = (
         np.ptp(gb.glmboost("y ~ x", data).confint("x", groups=groups).to_frame()[ENDS].to_numpy())
         for data, groups in [(few, range(60)), (copies, None), (copies, "row")]
     )
     assert grouped == pytest.approx(once, rel=0.01) and naive < once / 2
+    assert once == pytest.approx(np.sqrt(5) * naive, rel=0.25)
+
+
+@pytest.mark.parametrize("tau", [0.1, 0.75, 0.9])
+def test_an_outer_quantile_does_not_interpolate_few_rows(tau):
+    bodyfat = gb.datasets.load("bodyfat")
+    refit = gb.gamboost("DEXfat ~ .", bodyfat, gb.QuantReg(tau), mstop=1).refit()
+    assert refit.extract("df").sum() < 35
+    assert np.mean(bodyfat["DEXfat"] < refit.fitted()) == pytest.approx(tau, abs=0.1)
+
+
+def test_a_rare_level_does_not_set_its_own_spread():
+    data = DATA.assign(
+        g=np.where(DATA.index < 3, "rare", "common"), y=DATA["y"].mask(DATA.index < 3, 0)
+    )
+    median, mean = (
+        gb.glmboost("y ~ g", data, x).contrast("g").to_frame() for x in (gb.Laplace(), None)
+    )
+    assert median["se"].item() > mean["se"].item()
+
+
+@pytest.mark.parametrize("family", [gb.ZIPoLSS(), gb.NBinomialLSS()], ids=str)
+def test_a_rare_species_has_a_refit_with_several_predictors(family):
+    birds = gb.datasets.load("forest_birds")
+    refit = gb.gamboostLSS("SG4 ~ GST + DBH", birds, family, mstop=1).refit()
+    assert refit.predict(type="mean").mean() == pytest.approx(birds["SG4"].mean(), rel=0.2)
 
 
 def test_a_covariate_of_few_groups_has_the_interval_of_their_means():

@@ -14,7 +14,7 @@ from gamboost.families.likelihood import moved, scores
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
 from gamboost.inference.refit.columns import RefitColumns
-from gamboost.inference.refit.smoothed import SmoothedLoss, needs_smoothing
+from gamboost.inference.refit.smoothed import PilotLoss, needs_smoothing
 from gamboost.mixed.variances import FINE, Marginal, Variances
 
 _SETTLED = 2e-3  # the slope in a variance, in about its standard errors
@@ -103,14 +103,13 @@ class MarginalLikelihood(Likelihood):
         return [matrix[span].reshape(own.count, own.width, -1) for own, span in pairs]
 
 
-def first_likelihood(problem: Problem, start: Estimate, df: float) -> Likelihood:
-    """At the start, for terms of about so many df."""
+def first_likelihood(problem: Problem, start: Estimate) -> Likelihood:
+    """At the start. A loss that needs smoothing begins with its pilot."""
     if problem.structure.random_terms:
         return MarginalLikelihood.of(marginal_loss(problem, start).marginal)
+    loss = problem.bind().for_fisher_steps()
     if needs_smoothing(problem.family):
-        loss: Loss = SmoothedLoss(problem.family, problem.y, problem.weights, df)
-    else:
-        loss = problem.bind().for_fisher_steps()
+        loss, start = PilotLoss(problem.y, problem.weights), replace(start, nuisance=np.ones(1))
     return Likelihood(loss.at(problem.predictors(start), start.nuisance).with_best_nuisance())
 
 

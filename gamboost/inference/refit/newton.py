@@ -3,6 +3,8 @@
 Newton's steps alternate with the updates of Wood and Fasiolo (2017), after Fellner and Schall.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +22,9 @@ from gamboost.inference.refit.smoothed import SmoothedLoss
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.smoother import solve_ratio
 
-_MOST_STEPS, _MOST_WITHOUT_PRIOR = 100, 15
+_MOST_STEPS, _MOST_WITHOUT_PRIOR = 60, 15
+_LEAST_LAMBDAS = 1e-8, 1e-2, 1.0  # as shares of the largest
+_LEAP = 5.0  # the longest step on a log or logit scale, where a likelihood may level off
 _UNDAMPED = 5  # steps, after which what is added to the scores must not swing
 _SETTLED = 0.02  # the change of a term's df that no longer moves a band
 _ROUGH, _FINE = 1e-2, 1e-9  # the squared length of a last step, in standard errors
@@ -49,6 +53,14 @@ class Optimum(NamedTuple):
     solution: Solution
     has_converged: bool
 
+    @property
+    def random_dfs(self) -> Array:
+        """Each random term's effective df."""
+        if not isinstance(self.likelihood, MarginalLikelihood):
+            return np.zeros(0)
+        levels = self.model.information.levels @ self.solution.root * self.solution.dispersion**0.5
+        return np.array([x.trace() for x in self.likelihood.effective(levels)])
+
 
 def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> Optimum:
     """From θ = 0. A weak prior keeps separated classes finite.
@@ -60,7 +72,11 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
     by_firth = loss.family.has_fixed_variance and columns.layers == 1 and (is_half or is_scarce)
     newton = partial(_newton, columns, by_firth or len(loss.f) > 1)
     theta, lambdas = np.zeros(columns.width), np.full(len(columns.blocks), np.inf)
-    found = newton(likelihood, theta, lambdas, needed + weak, _ROUGH, _MOST_STEPS)
+    found = _robustly(newton, likelihood, theta, lambdas, needed + weak)
+    if isinstance(loss, SmoothedLoss):  # which was only the pilot
+        df = float(found.solution.dfs.sum())
+        own = Likelihood(SmoothedLoss.after(columns.structure.family, found.likelihood.loss, df))
+        return _robustly(newton, own, found.theta, lambdas, _priors(own, columns)[0])
     if is_half or by_firth or columns.penalty.any() or found.model.is_exact:
         return found
     try:
@@ -72,24 +88,41 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
     return exact if (exact.has_converged or not weak.any()) and abs(last).max() < 0.01 else found
 
 
+def _robustly(
+    newton: Callable[..., Optimum],
+    likelihood: Likelihood,
+    theta: Array,
+    lambdas: Array,
+    prior: Array,
+) -> Optimum:
+    """Where few rows let a curve run off with its λ, the curves are kept stiffer."""
+    for least in _LEAST_LAMBDAS[:-1]:
+        with suppress(ValueError):
+            found = newton(likelihood, theta, lambdas, prior, _ROUGH, _MOST_STEPS, least)
+            if found.has_converged or not found.model.profiled.columns.penalty.any():
+                return found
+    return newton(likelihood, theta, lambdas, prior, _ROUGH, _MOST_STEPS, _LEAST_LAMBDAS[-1])
+
+
 def _priors(likelihood: Likelihood, columns: RefitColumns) -> tuple[Array, Array]:
     """The precisions that a solution needs at all, and those that only a link scale gets."""
     loss, classes = likelihood.loss, columns.structure.outputs
     on_link = np.array([bool(loss.family.link_scale_of(k // classes)) for k in columns.layer])
     totals = np.maximum(expected(loss).sum(axis=1), 1e-300)[columns.layer]
-    weak = np.where(on_link, 1, totals / loss.total_weight) / _PRIOR_SD**2 * (columns.penalty == 0)
+    weak = np.where(on_link, 1, totals / loss.total_weight) / _PRIOR_SD**2
+    weak *= np.where(columns.penalty > 0, columns.squares, 1)
     weak[-columns.layers :] *= (_PRIOR_SD / _CONSTANT_SD) ** 2
-    has_rows = columns.squares > 0
+    has_rows = (columns.squares > 0) | (columns.penalty > 0)
     return 1e-11 * totals + weak * ~has_rows, weak * (has_rows & on_link)
 
 
 def _newton(
     columns: RefitColumns, adjusts: bool, likelihood: Likelihood, theta: Array, lambdas: Array,
-    prior: Array, tolerance: float, most: int,
+    prior: Array, tolerance: float, most: int, least: float = 1.0,
 ) -> Optimum:  # fmt: skip
     added: Array | float = 0.0  # to the rows' scores
     for count in range(most):
-        model, found = _solved(Profiled(columns, likelihood), theta, prior, added, lambdas)
+        model, found = _solved(Profiled(columns, likelihood), theta, prior, added, lambdas, least)
         step, lambdas = found.step[: columns.width], found.following
         length = float(step @ model.gradient(found.weights)[: columns.width])
         likelihood, share = model.stepped(step, length, found.weights)
@@ -106,17 +139,22 @@ def _newton(
 
 
 def _solved(
-    profiled: Profiled, theta: Array, prior: Array, added: Array | float, lambdas: Array
+    profiled: Profiled,
+    theta: Array,
+    prior: Array,
+    added: Array | float,
+    lambdas: Array,
+    least: float,
 ) -> tuple["Quadratic", Solution]:
     """Updating λ costs less than a new information, and so is done a few times."""
     for observed in True, False:
         try:
             model = Quadratic(profiled, theta, prior, added, observed)
-            found = model.solved(lambdas)
+            found = model.solved(lambdas, least)
             for _ in range(50 if model.is_exact else 2):
                 if found.is_settled:
                     break
-                found = model.solved(found.following)
+                found = model.solved(found.following, least)
         except np.linalg.LinAlgError:
             continue
         return model, found
@@ -160,7 +198,7 @@ class Quadratic:
         gradient[: len(weights)] -= weights * self._theta
         return gradient
 
-    def solved(self, lambdas: Array) -> Solution:
+    def solved(self, lambdas: Array, least: float) -> Solution:
         columns, lambdas = self._columns, np.minimum(lambdas, self.largest)
         weights, own = self.weights(lambdas), np.arange(columns.width)
         total = np.array(self.information.matrix, order="F")
@@ -181,7 +219,7 @@ class Quadratic:
         for j, (block, span) in enumerate(zip(columns.blocks, columns.spans, strict=True)):
             if (bends := dfs[span][block.penalty > 0].clip(0, 1)).any():
                 best = dispersion * bends.sum() / max(squares[span].sum(), 1e-300)
-                following[j] = np.clip(best, 1e-8 * self.largest[j], self.largest[j])
+                following[j] = np.clip(best, least * self.largest[j], self.largest[j])
                 change = max(change, abs(np.log(following[j] / lambdas[j])) * bends @ (1 - bends))
         return Solution(
             unconstrained, step, root, weights, dfs, dispersion, lambdas, following,
@@ -198,8 +236,8 @@ class Quadratic:
         if self.is_exact:
             return max(loss.risk - step @ (2 * score - matrix @ step), 1e-14 * loss.risk) / left
         if isinstance(loss, SmoothedLoss):
-            squares = loss.w @ loss.ngradient() ** 2 / expected(loss).sum()
-            return float(squares) * loss.total_weight / left
+            squares, curvature = loss.typical or loss.moments()
+            return squares / curvature * (1 if loss.typical else loss.total_weight / left)
         return pearson(self._likelihood) / left
 
     def stepped(self, step: Array, length: float, weights: Array) -> tuple[Likelihood, float]:
@@ -208,7 +246,9 @@ class Quadratic:
         Slopes serve in place of the risk, of which a family's loss may be any multiple.
         """
         change = self._columns.times(step)
-        for share in 0.5 ** np.arange(40):
+        family, classes = self._likelihood.loss.family, self._columns.structure.outputs
+        on_link = [bool(family.link_scale_of(k // classes)) for k in range(len(change))]
+        for share in 0.5 ** np.arange(40) * _LEAP / np.abs(change[on_link]).max(initial=_LEAP):
             try:
                 trial = self._likelihood.moved(share * change)
             except np.linalg.LinAlgError:

@@ -13,12 +13,9 @@ from gamboost.fit.covariance import Covariance
 from gamboost.fit.path import Estimate
 from gamboost.inference.refit.blocks import Block
 from gamboost.inference.refit.columns import RefitColumns
+from gamboost.inference.refit.errors import errors
 from gamboost.inference.refit.likelihood import MarginalLikelihood, first_likelihood
 from gamboost.inference.refit.newton import Optimum, maximised, pearson
-from gamboost.inference.refit.sandwich import score_variance
-from gamboost.inference.refit.smoothed import SmoothedLoss
-
-_PER_DF = 3  # by simulation, for the variance that another predictor's df add
 
 
 class Rows:
@@ -35,7 +32,7 @@ class Rows:
         structure, terms = self.problem.structure, sorted(terms)
         self._blocks |= {t: Block.of(self.problem, t) for t in terms if t not in self._blocks}
         columns = RefitColumns(structure, [self._blocks[t] for t in terms], self.problem.weights)
-        first = first_likelihood(self.problem, self.start, columns.least_df + 1)
+        first = first_likelihood(self.problem, self.start)
         return Refit(self, columns, maximised(first, columns, is_half))
 
 
@@ -71,21 +68,13 @@ class Refit:
         loss = self.optimum.likelihood.loss
         if known_dispersion(loss.family) and (loss.family.is_censored or not loss.family.has_scale):
             return np.inf
-        left = loss.total_weight - self.optimum.solution.dfs.sum() - self._random_dfs.sum()
-        if left < 0.5 and not self._random_dfs.size:
+        left = loss.total_weight - self.optimum.solution.dfs.sum() - self.optimum.random_dfs.sum()
+        if left < 0.5 and not self.optimum.random_dfs.size:
             raise ValueError(
-                f"The terms take all df of {loss.total_weight:.0f} rows, which leaves none to "
-                "estimate their errors. Use fewer terms."
+                "The rows are too few for these terms, which leave no df to estimate their errors. "
+                "Use fewer terms, or linear ones."
             )
         return max(float(left), 1.0)
-
-    @cached_property
-    def _random_dfs(self) -> Array:
-        likelihood, _, model, found, _ = self.optimum
-        if not isinstance(likelihood, MarginalLikelihood):
-            return np.zeros(0)
-        levels = model.information.levels @ found.root * found.dispersion**0.5
-        return np.array([x.trace() for x in likelihood.effective(levels)])
 
     @cached_property
     def dispersion(self) -> float:
@@ -93,41 +82,14 @@ class Refit:
         likelihood, _, _, found, _ = self.optimum
         family = likelihood.loss.family
         is_glm = known_dispersion(family) and family.has_scale and family.has_orthogonal_nuisance
-        if self._random_dfs.size or not is_glm:
+        if self.optimum.random_dfs.size or not is_glm:
             return found.dispersion
         return pearson(likelihood) / self.residual_df
 
     @cached_property
     def errors(self) -> tuple[Array, Array]:
         """The loadings of θ and of any nuisance, and their columns' precisions."""
-        likelihood, _, model, found, _ = self.optimum
-        root, df = found.root * self.dispersion**0.5, self.residual_df
-        if (groups := self.rows.groups) is not None or isinstance(likelihood.loss, SmoothedLoss):
-            own = found.root[: self.columns.width]
-            prior = self.dispersion * (own.T * found.weights) @ own
-            values, vectors = np.linalg.eigh(
-                score_variance(model.profiled, found.root, groups) + prior
-            )
-            df = df if groups is None else min(df, len(np.unique(groups)) - 1)
-            return found.root @ vectors * np.sqrt(values.clip(0)), np.full(len(root), df**-0.5)
-        if len(likelihood.loss.f) > 1:
-            # The information takes the other predictors as known, which matters on few rows.
-            others = found.dfs.sum() - np.bincount(self.columns.layer, found.dfs)
-            factors = 1 + _PER_DF * others[self.columns.layer] / likelihood.loss.total_weight
-            root[: len(factors)] *= factors[:, None] ** 0.5
-        if not isinstance(likelihood, MarginalLikelihood):
-            return root, np.full(len(root), df**-0.5)
-        # After Satterthwaite: an error that comes from a few levels has only their df.
-        shares = np.zeros((len(root), len(root)))
-        each = likelihood.by_term(model.information.levels @ root)
-        for table, own in zip(each, self._random_dfs, strict=True):
-            flat = table.reshape(-1, len(root))
-            count = np.count_nonzero(np.abs(table).sum(axis=(1, 2)))
-            lost = float(np.vdot(flat, flat))  # the df that the other terms take from the levels
-            weight = max(own + lost, 1e-12) / (count * table.shape[1])
-            shares += flat.T @ flat / weight / max(count - lost / weight / table.shape[1], 1) ** 0.5
-        values, vectors = np.linalg.eigh(shares)
-        return root @ vectors, np.clip(values, df**-0.5, 1)
+        return errors(self.optimum, self.dispersion, self.residual_df, self.rows.groups)
 
     @cached_property
     def covariance(self) -> Covariance:

@@ -1,6 +1,5 @@
 """A model's refits: of all its terms where the rows allow, and otherwise on halves of them."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -16,7 +15,7 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.inference.refit.as_fit import as_fit
 from gamboost.inference.refit.refit import Refit, Rows
 from gamboost.inference.refit.smoothed import needs_smoothing
-from gamboost.inference.refit.splitting import Split, allows_all, pooled, splits
+from gamboost.inference.refit.splitting import Split, allows_all, pooled, splits, stable_terms
 from gamboost.learners.basis.basis import MOST_COLUMNS
 
 _HALVES = 10
@@ -87,9 +86,7 @@ class Refits:
 
     @cached_property
     def _stable(self) -> set[int]:
-        """The terms that most halves select. Every half refits them."""
-        counts = Counter(term for split in self._splits for term in split.selected)
-        return {term for term, count in counts.items() if count > _HALVES / 2}
+        return stable_terms(self._splits)
 
     def _pooled_with(self, asked: frozenset[int]) -> Fit:
         each = [

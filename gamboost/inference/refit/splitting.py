@@ -1,5 +1,6 @@
 """With too many terms for the rows: select on one half, and refit on the other."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from gamboost.families.base import has_information, known_dispersion
 from gamboost.families.likelihood import expected
 from gamboost.fit.covariance import Covariance
 from gamboost.fit.path import Estimate
-from gamboost.inference.refit.blocks import least_df
+from gamboost.inference.refit.blocks import is_penalised, least_df
 from gamboost.inference.refit.refit import Refit, Rows, shifted
 from gamboost.resampling.folds import random_groups
 from gamboost.resampling.schemes import Units
@@ -23,7 +24,7 @@ _FEW_TERMS = 10
 _NU = 0.5
 
 
-def affordable_df(problem: Problem) -> float:
+def affordable_df(problem: Problem, are_slopes: bool = False) -> float:
     """How many df the rows bear before estimates are biased. Where events are few, they decide."""
     family, rows = problem.family, float(problem.sizes.sum()) * problem.structure.outputs
     if family.is_gaussian:
@@ -31,8 +32,9 @@ def affordable_df(problem: Problem) -> float:
     if not known_dispersion(family) or family.has_scale or not family.link_scale_of(0):
         return rows / (10 if family.is_censored else 5)
     information = expected(problem.loss(problem.start()))[: problem.structure.outputs].sum()
-    # Under a fixed variance, the refit has Firth's correction.
-    share = 0.5 if family.has_fixed_variance else 0.15 if family.has_baseline else 0.25
+    share = 0.15 if family.has_baseline else 0.25
+    if family.has_fixed_variance:  # under which Firth's correction mends slopes, and partly curves
+        share = 1.3 if are_slopes else 0.5
     return min(rows / 2, share * float(information))
 
 
@@ -45,7 +47,8 @@ def allows_all(problem: Problem, terms: Sequence[int]) -> bool:
     if len(terms) <= _FEW_TERMS * len(structure.predictors):  # where halves would do no better
         return df < 0.8 * problem.sizes.sum() * structure.outputs or len(terms) < 3
     width = sum(structure.terms[term].width for term in terms)
-    return width <= MOST_COLUMNS and df <= affordable_df(problem)
+    are_slopes = not any(is_penalised(structure.terms[term], structure) for term in terms)
+    return width <= MOST_COLUMNS and df <= affordable_df(problem, are_slopes)
 
 
 class Split(NamedTuple):
@@ -70,6 +73,12 @@ def splits(
         for own, other in (first, second), (second, first):
             selected = _selected(selecting.reweighted(other), terms, budget)
             yield Split(selected, Rows(problem.reweighted(own), groups))
+
+
+def stable_terms(each: Sequence[Split]) -> set[int]:
+    """Those that most halves select. Every half refits them, lest others stand in for them."""
+    counts = Counter(term for split in each for term in split.selected)
+    return {term for term, count in counts.items() if count > len(each) / 2}
 
 
 def _for_selection(problem: Problem, terms: Sequence[int]) -> Problem:
@@ -106,7 +115,7 @@ def _selected(problem: Problem, terms: Sequence[int], budget: float) -> list[int
 def pooled(refits: Sequence[Refit]) -> tuple[Estimate, Covariance]:
     """The mean of the halves' refits. A term counts as 0 where it is lacking.
 
-    Whether such a term belongs to the model is uncertain too, so its spread adds to its variance.
+    Which terms belong to the model is uncertain too, so the halves' spread adds to the variance.
     """
     structure, count = refits[0].columns.structure, len(refits)
     estimates, each = [x.estimate for x in refits], [x.pooled_covariance(0.5) for x in refits]
@@ -119,7 +128,9 @@ def pooled(refits: Sequence[Refit]) -> tuple[Estimate, Covariance]:
         values = np.transpose([x.totals.get(term, zero) for x in estimates])
         totals[term] = values.mean(axis=1)
         own = (x.terms.get(term, np.zeros((len(zero), x.width))) for x in each)
-        spread = (values - totals[term][:, None]) * (term in partial) * factor
+        spread = (values - totals[term][:, None]) * factor
+        if term not in partial:  # a pair has all rows, so pairs differ only by what they selected
+            spread = spread.reshape(len(zero), -1, 2).mean(axis=2).repeat(2, axis=1)
         loadings[term] = np.hstack([*(factor * x for x in own), spread])
 
     def joined(parts: list[Array], factor: float) -> Array:
