@@ -117,7 +117,7 @@ def slopes(runs):
             model = gb.glmboost(
                 "y ~ .", data.assign(y=response(rng, family, data @ true - level)), FAMILIES[family]
             )
-            noise = [j - 1 for j in dict.fromkeys(model.selected()) if j > 4][:2]
+            noise = rng.permutation([j - 1 for j in sorted(set(model.selected())) if j > 4])[:2]
             table = model.confint([f"x{j}" for j in dict.fromkeys([*range(6), *noise])]).to_frame()
             each = {j: holds(table.loc[f"x{j}"], true[j]) for j in [*range(6), *noise]}
             selected += [each[j] for j in noise]
