@@ -15,7 +15,8 @@ from gamboost.inference.refit.blocks import Block
 from gamboost.inference.refit.columns import RefitColumns
 from gamboost.inference.refit.errors import errors
 from gamboost.inference.refit.likelihood import MarginalLikelihood, first_likelihood
-from gamboost.inference.refit.newton import Optimum, maximised, pearson
+from gamboost.inference.refit.newton import Optimum, maximised
+from gamboost.inference.refit.quadratic import pearson
 
 
 class Rows:
