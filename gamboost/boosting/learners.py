@@ -107,7 +107,7 @@ class Learners:
                 terms,
                 weights,
                 factors,
-                *metric.column_squares(problem.designs, terms),
+                *metric.columns(problem.designs, terms),
             )
             return PrunedSearch(columns, columns.pack), np.outer(columns.shrinkage, [0, 1])
         banded = self._banded(terms, weights)

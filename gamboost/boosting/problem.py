@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from gamboost.arrays import Array
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.all_classes import with_even_penalties, with_last_class
 from gamboost.engine.search.candidates import Prepared, centred_squares
 from gamboost.engine.solvers.wide_ridge import WideRidge
@@ -60,14 +60,15 @@ class Metric(NamedTuple):
             return design
         return ProfiledDesign(design.storage, design.transform, profile=self.profile)
 
-    def column_squares(self, designs: ColumnDesigns, terms: range) -> tuple[Array, Array]:
-        """For each of glmboost's columns: X'HX, and the same in this metric."""
+    def columns(self, designs: ColumnDesigns, terms: range) -> tuple[DenseOrSparse, Array, Array]:
+        """glmboost's columns on the rows, and for each X'HX, and the same in this metric."""
         span = slice(terms.start, terms.stop)
         columns, means = designs.matrix(span), designs.means[span]
         squares = centred_squares(columns, means, self.weights)
         if self.profile is None:
-            return squares, squares
-        return squares, np.maximum(squares - self.profile.taken(columns, means), 1e-12 * squares)
+            return columns, squares, squares
+        left = squares - self.profile.taken(columns, means)
+        return columns, squares, np.maximum(left, 1e-12 * squares)
 
     def working(self, u: Array) -> Array:
         """The working response that the learners fit."""

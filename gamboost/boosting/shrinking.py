@@ -45,9 +45,8 @@ def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> C
     structure, designs, weights = problem.structure, problem.designs, metric.weights
     span = structure.predictors[k].terms
     if isinstance(designs, ColumnDesigns):
-        return Columns(
-            designs, span, metric.column_squares(designs, span)[1], structure.terms.kinds
-        )
+        matrix, _, squares = metric.columns(designs, span)
+        return Columns(designs, span, matrix, squares, structure.terms.kinds)
     prepared = problem.prepared(span)
     ones = np.eye(structure.outputs).repeat(len(problem.y), axis=1)
     weighted = np.array(list(map(metric.profile.times, ones))) if metric.profile else ones * weights

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gamboost.arrays import Array
+from gamboost.arrays import Array, DenseOrSparse
 from gamboost.engine.search.candidates import centred_squares
 from gamboost.fit.terms import ColumnDesigns, design_of
 from gamboost.shrinkage.directions import Directions
@@ -52,11 +52,18 @@ class Decomposed:
 class Columns:
     """glmboost's, of which there may be 100,000. Each is its own direction."""
 
-    def __init__(self, designs: ColumnDesigns, terms: range, squares: Array, kinds: Array) -> None:
+    def __init__(
+        self,
+        designs: ColumnDesigns,
+        terms: range,
+        matrix: DenseOrSparse,
+        squares: Array,
+        kinds: Array,
+    ) -> None:
         """`squares` holds each column's X'WX."""
         span = slice(terms.start, terms.stop)
         self._designs, self._first, self._kinds = designs, terms.start, kinds
-        self._matrix, self._means, self.size = designs.matrix(span), designs.means[span], len(terms)
+        self._matrix, self._means, self.size = matrix, designs.means[span], len(terms)
         self._squares, self._factors = squares, (squares > 0) / np.sqrt(squares + (squares <= 0))
         self._built: dict[int, Directions] = {}
         slopes = np.flatnonzero((squares > 0) & np.isin(kinds[span], ["linear", "levels"]))

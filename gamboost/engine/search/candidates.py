@@ -133,18 +133,17 @@ class BareColumns:
 
     def __init__(
         self, designs: ColumnDesigns, terms: range, weights: Array, balance: Array,
-        whole: Array, squares: Array,
+        columns: DenseOrSparse, whole: Array, squares: Array,
     ) -> None:  # fmt: skip
         """`whole` is each column's X'WX, of which random effects leave `squares`."""
         self._span = span = slice(terms.start, terms.stop)
         self.terms, self.weights, self.balance = terms, weights, balance[span]
-        columns, means = designs.matrix(span), designs.means[span]
         self.stretch = np.sqrt(np.divide(whole, squares, np.ones(len(whole)), where=squares > 0))
         squares = squares * (self.balance > 0)
         self.shrinkage = (squares > 0).astype(float)
         self.sizes = [1] * len(terms)
         self._factors = self.shrinkage / np.sqrt(np.where(self.shrinkage, squares, 1))
-        self.pack = pack_columns(columns, self._factors, means)
+        self.pack = pack_columns(columns, self._factors, designs.means[span])
 
     def coefficients(self, j: int, zeta: Array) -> Array:
         return self._factors[j] * zeta
