@@ -48,7 +48,10 @@ def test_irregular_and_equal_times_are_paired_within_groups():
     means = pairs.groupby(lags).mean().loc[:24]
     expected = means[["distance"]].assign(autocorrelation=means.eval("ab / (aa * bb) ** 0.5"))
     assert_allclose(found.autocorrelation[expected.columns], expected, atol=1e-9)
-    assert found.autocorrelation["pairs"].tolist() == lags.value_counts().sort_index()[:25].tolist()
+    assert (
+        found.autocorrelation["pairs"].tolist()
+        == lags.value_counts().sort_index().head(25).tolist()
+    )
 
 
 @pytest.mark.parametrize(("terms", "slopes"), [("(1 | id)", 0), ("t + (1 + t | id)", 1)])
