@@ -38,9 +38,10 @@ class RandomDesign:
         self.spans, self.size = [slice(*pair) for pair in pairwise(edges)], edges[-1]
 
     def by_term(self, effects: Array) -> list[Array]:
-        """Views of a vector, as levels × effects."""
+        """Views of a vector, as levels × effects. A matrix keeps its columns as a last axis."""
         pairs = zip(self.groupings, self.spans, strict=True)
-        return [effects[span].reshape(own.count, own.width) for own, span in pairs]
+        rest = effects.shape[1:]
+        return [effects[span].reshape(own.count, own.width, *rest) for own, span in pairs]
 
     def scaled(self, roots: Sequence[Array]) -> "RandomDesign":
         """ZΛ, whose effects v are standard normal if b = Λv has the covariance ΛΛ'."""

@@ -273,13 +273,17 @@ class Core:
         trained = self._every_row.sample.offset if rows.are_training else None
         return tables.offset_for(fit, rows, given, trained)
 
+    def _offsets(self, rows: NewData, given: PerRow) -> tuple[Array | float, ...]:
+        """Those of all predictors. The `given` one goes to those that take the rows' offset."""
+        return tuple(
+            self._offset(own, rows, given if self._structure.roles.takes_offset(k) else None)
+            for k, own in enumerate(self._fit.each)
+        )
+
     def _inputs(self, rows: NewData, offset: PerRow, trials: PerRow) -> DistributionInputs:
         """All that the response's distribution in some rows depends on."""
         fit = self._fit
-        offsets = tuple(
-            self._offset(own, rows, offset if fit.structure.roles.takes_offset(k) else None)
-            for k, own in enumerate(fit.each)
-        )
+        offsets = self._offsets(rows, offset)
         counts = trials_in(fit, rows, trials, self._every_row.y if rows.are_training else None)
         reads_offset = offset is None and not self._structure.roles.given_offset
         precisions = precisions_in(

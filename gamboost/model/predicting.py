@@ -282,11 +282,7 @@ class Predicting(Core):
             return model.survfit(newdata, times, offset=offset, unseen=unseen, bands=bands)
         rows, problem = self._rows(newdata, unseen), self._problem
         fit = self._refit_on(rows) if band else self._fit
-        takes = self._structure.roles.takes_offset
-        own = [
-            self._offset(x, rows, offset if takes(k) else None)
-            for k, x in enumerate(self._fit.each)
-        ]
+        own = self._offsets(rows, offset)
         subjects = Subjects(fit, predictors_on(fit, rows, refit_offsets(self._fit, fit, own)), rows)
         level = band.level if band else None
         if self._structure.family.has_baseline:

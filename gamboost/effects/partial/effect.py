@@ -244,10 +244,6 @@ class ResponseEffect(Effect):
     def per_unit(self) -> None:
         return None
 
-    @property
-    def _all_terms(self) -> list[int]:
-        return list(self.fit.totals)
-
     def _typical_group(self, term: int) -> bool:
         """Is it a random effect whose group is not named? The typical group has the effect 0."""
         groups = self.structure.scope.column_names(self.structure.terms[term].random_groups)
@@ -255,7 +251,7 @@ class ResponseEffect(Effect):
 
     def _fixed(self) -> dict[str, Column]:
         """The single value of each column outside the grid: the user's, or a typical one."""
-        read = self.structure.columns(self._all_terms) + self.structure.offset_columns
+        read = self.structure.columns(self.fit.totals) + self.structure.offset_columns
         others = (name for name in read if name not in self.held and name not in self.grid.values)
         return {name: self.summary.typical(name) for name in others} | dict(self.held)
 
@@ -272,7 +268,7 @@ class ResponseEffect(Effect):
         for own, (span, _, _) in zip(fit.each, self.structure.predictors, strict=True):
             designs: dict[int, TermDesign] = {
                 term - span.start: at_points(self.structure, term, frame)
-                for term in self._all_terms
+                for term in self.fit.totals
                 if term in span and not self._typical_group(term)
             }
             given = self.summary.typical_offset() if own.structure.roles.given_offset else None

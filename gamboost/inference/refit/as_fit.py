@@ -100,7 +100,11 @@ def _with_levels(
         return np.pad(loadings, [(0, 0), (0, count)])
 
     terms, spreads, before = {t: padded(x) for t, x in covariance.terms.items()}, {}, 0
-    each = marginal.variances.roots, marginal.mode.system.covariances, likelihood.by_term(levels)
+    each = (
+        marginal.variances.roots,
+        marginal.mode.system.covariances,
+        marginal.design.by_term(levels),
+    )
     for own, root, given, shared in zip(marginal.design.groupings, *each, strict=True):
         ends = before, count - before - own.width
         apart = np.pad(np.linalg.cholesky(given), [(0, 0), (0, 0), ends])

@@ -26,7 +26,7 @@ def errors(
         return root, np.full(len(root), df**-0.5)
     # After Satterthwaite: an error that comes from a few levels has only their df.
     shares = np.zeros((len(root), len(root)))
-    each = likelihood.by_term(model.information.levels @ root)
+    each = likelihood.marginal.design.by_term(model.information.levels @ root)
     for table, own in zip(each, optimum.random_dfs, strict=True):
         flat, width = table.reshape(-1, len(root)), table.shape[1]
         count = np.count_nonzero(np.abs(table).sum(axis=(1, 2)))

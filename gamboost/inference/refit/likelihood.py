@@ -92,15 +92,11 @@ class MarginalLikelihood(Likelihood):
         return [
             len(own) * np.eye(own.shape[1]) - own.sum(axis=0) - np.einsum("lik,ljk->ij", x, x)
             for own, x in zip(
-                self.marginal.mode.system.covariances, self.by_term(levels), strict=True
+                self.marginal.mode.system.covariances,
+                self.marginal.design.by_term(levels),
+                strict=True,
             )
         ]
-
-    def by_term(self, matrix: Array) -> list[Array]:
-        """From a row for each random effect to levels × effects × columns."""
-        design = self.marginal.design
-        pairs = zip(design.groupings, design.spans, strict=True)
-        return [matrix[span].reshape(own.count, own.width, -1) for own, span in pairs]
 
 
 def first_likelihood(problem: Problem, start: Estimate) -> Likelihood:
@@ -136,8 +132,10 @@ class Profiled:
     def left(self, x: Array, rows: Array, span: slice = slice(None)) -> Array:
         """What is left of a span of columns on some rows."""
         if isinstance(likelihood := self.likelihood, MarginalLikelihood):
-            groupings = likelihood.marginal.mode.system.design.groupings
-            for own, table in zip(groupings, likelihood.by_term(self.levels[:, span]), strict=True):
+            design = likelihood.marginal.mode.system.design
+            for own, table in zip(
+                design.groupings, design.by_term(self.levels[:, span]), strict=True
+            ):
                 x = x - np.einsum("ank,nkj->anj", own.x[:, rows], table[own.codes[rows]])
         return x
 

@@ -48,7 +48,7 @@ class Refits:
         return type(self), (self.problem, self.groups, self._lacking)  # without the caches
 
     def _without(self, terms: frozenset[int]) -> "Refits":
-        return Refits(self.problem, self.groups, terms) if terms else self
+        return Refits(self.problem, self.groups, terms)
 
     @cached_property
     def of_all(self) -> Refit | None:
