@@ -51,10 +51,9 @@ def dense_boosting(model, gradient):
 
 
 def dense_fit(system, b, constraint, so_far):
-    free = np.linalg.solve(system, b)
     if constraint is None:
-        return free
-    c = constraint.matrix
+        return np.linalg.lstsq(system, b)[0]  # the parts of a sum may share their constant
+    free, c = np.linalg.solve(system, b), constraint.matrix
     if constraint.method == "iterative":
         violated = np.zeros(len(c), bool)
         for _ in range(constraint.niter):
