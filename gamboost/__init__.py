@@ -48,6 +48,7 @@ from gamboost.learners.bmrf import bmrf
 from gamboost.learners.bols import bols
 from gamboost.learners.brad import brad
 from gamboost.learners.brandom import brandom
+from gamboost.learners.bsignal import bsignal
 from gamboost.learners.bstick import bstick
 from gamboost.learners.btree import btree
 from gamboost.learners.buser import buser
@@ -66,7 +67,7 @@ __all__ = [  # noqa: RUF022
     "gamboost", "mboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
     "extend", "cv", "spatial_blocks", "FormulaError", "GamboostWarning",
     "bbs", "bdecomp", "bmono", "bmrf", "bols", "brandom", "bspatial", "buser",
-    "brad", "bstick", "btree", "blackboost", "ctree_control",
+    "brad", "bsignal", "bstick", "btree", "blackboost", "ctree_control",
     "IPCweights", "stabsel_parameters", "StabselParameters",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",

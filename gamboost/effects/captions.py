@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from gamboost.fit.fit import Structure
+from gamboost.learners.basis.signal import signal_of
 from gamboost.plotting.look import Caption
 
 
@@ -30,6 +31,8 @@ def _caption(structure: Structure, label: str, terms: Sequence[int]) -> Caption:
     by = structure.scope.column_names([basis.by] if basis.by else [])
     columns = [name for name in structure.columns(terms) if name not in by]
     parameter = structure.parameters[structure.parameter_of(terms[0])] if several else ""
+    if len(columns) > 4 and signal_of(basis.encoder):
+        columns = [f"{columns[0]} to {columns[-1]}"]
     if len(columns) > 4:
         return Caption(label, ("trees",) * (basis.kind == "tree"), parameter=parameter)
     return Caption(label, tuple(columns or by), tuple(by if columns else ()), "", parameter)

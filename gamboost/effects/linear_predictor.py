@@ -12,6 +12,7 @@ from gamboost.fit.fit import Structure
 from gamboost.fit.path import Path
 from gamboost.fit.terms import TermDesign, add_effects
 from gamboost.frame.frame import Frame
+from gamboost.learners.basis.basis import Basis
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
 
@@ -71,9 +72,8 @@ class WeightedSum(NamedTuple):
             out += (weights * design.dot(update).reshape(-1, len(weights))).ravel()
 
 
-def at_points(structure: Structure, term: int, points: Frame) -> OnRows:
+def at_points(structure: Structure, basis: Basis, points: Frame) -> OnRows:
     """A term's design on a list of points, even if the model was fitted on a grid's margins."""
-    basis = structure.terms[term]
     if structure.on_grid:
         return Design(basis.encoder.rows(points), basis.transform)
     return basis.on(points)

@@ -18,6 +18,7 @@ from gamboost.frame.expression import Call, Expression, Literal, Name, names, ne
 from gamboost.frame.frame import Frame, unknown_function, unknown_name
 from gamboost.frame.functions.registry import FUNCTIONS, REMEMBERING
 from gamboost.frame.lookups import Lookup
+from gamboost.frame.ranges import ColumnRange, as_range
 from gamboost.learners.operators import OPERATORS, by_class, combine
 from gamboost.learners.term import LEARNERS, R_KEYWORDS, Term, parameters, takes_variable
 
@@ -80,11 +81,12 @@ def plan(
             continue
         for expression, is_variable in roles:
             (variables if is_variable else options).append(expression)
+    in_ranges = _columns_in_ranges(variables, columns, sides.response)
     if DOT in pieces:
         random = (x for x in pieces if isinstance(x, Term) and is_random(x.call))
         # A random slope varies around a fixed one, which `.` must still give.
         fixed = Counter(variables) - Counter(x for term in random for x in term.variables[1:])
-        used = taken | {name.name for x in (*fixed, *removed) for name in names(x)}
+        used = taken | in_ranges | {name.name for x in (*fixed, *removed) for name in names(x)}
         others = [Name(name) for name in columns if name not in used]
         at = pieces.index(DOT)
         pieces[at:] = [*others, *(piece for piece in pieces[at:] if piece != DOT)]
@@ -93,6 +95,19 @@ def plan(
         raise FormulaError("The formula has no terms.")
     lookups = tuple(lookup for piece in pieces for lookup in _lookups(piece))
     return Plan(tuple(pieces), tuple(variables), tuple(options), lookups)
+
+
+def _columns_in_ranges(
+    variables: Sequence[Expression], columns: Sequence[str], response: Expression
+) -> set[str]:
+    found: set[str] = set()
+    for span in (x for x in variables if isinstance(x, ColumnRange)):
+        found.update(span.parts(columns))
+        for name in names(response)[:1]:
+            if name.name in found:
+                message = f"The columns {span.name} include the response {name.name!r}."
+                raise FormulaError(message, span.place)
+    return found
 
 
 def specify(piece: Expression | Term, frame: Frame, bare: Bare, classes: Classes | None) -> Term:
@@ -147,7 +162,8 @@ def _roles(
     else:
         _check_keywords(piece)
         for key, value in _arguments(piece):
-            yield value, _is_variable(piece, key, value)
+            is_curve = piece.function == "bsignal" and key in (0, "M")
+            yield as_range(value) if is_curve else value, _is_variable(piece, key, value)
 
 
 def _lookups(piece: Expression | Term) -> Iterator[Lookup]:

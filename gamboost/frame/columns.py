@@ -261,6 +261,8 @@ def read_numbers(values: Any, name: str) -> Array:
 
 
 def _matrix(values: Any, name: str) -> Matrix:
+    if type(values) is np.ndarray and values.dtype.kind == "f" and values.size:
+        return Matrix.numbered(np.array(values, float))  # in one pass, and not column by column
     table = pd.DataFrame(values)
     headers = table.columns if isinstance(values, pd.DataFrame) else table.columns + 1
     parts = [read_numbers(part, name) for _, part in table.items()]
@@ -288,10 +290,12 @@ def _stacked(series: pd.Series, name: str) -> Array:
     """A matrix from a list in each row. A missing list gives a row of NaN."""
     known = series.notna().to_numpy()
     cells = series[known].tolist()
-    rows = np.array(cells if len({np.shape(x) for x in cells}) == 1 else [], object)
+    # As objects, long curves would take many times their memory.
+    kind = float if all(np.asarray(x).dtype.kind == "f" for x in cells) else object
+    rows = np.array(cells if len({np.shape(x) for x in cells}) == 1 else [], kind)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"{name!r} holds records, or lists that are not all of one length.")
-    values = np.full((len(series), rows.shape[1]), np.nan, object)
+    values = np.full((len(series), rows.shape[1]), np.nan, kind)
     values[known] = rows
     return values
 

@@ -33,6 +33,7 @@ from gamboost.frame.frame import (
     require_finite,
     unknown_name,
 )
+from gamboost.frame.ranges import ColumnRange
 from gamboost.frame.series import length
 from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights, in_order_of, per_row, rescaled
@@ -108,9 +109,11 @@ def read_columns(
     """The columns that the names stand for, and a scope with the objects among them.
 
     Among the variables, an object with a value for each of `size` rows counts as a column.
+    An option that is just a name, such as a signal's points, is no column, whatever its length.
     """
     scope, joined = Scope(), {}
     wanted: dict[str, None] = {}
+    ranges: dict[str, Column] = {}
     for position, expression in enumerate([*variables, *options]):
         for node in nodes(expression) if isinstance(expression, Call) else [expression]:
             if isinstance(node, Call) and callable(objects.get(node.function)):
@@ -118,7 +121,12 @@ def read_columns(
             elif not isinstance(node, Name):
                 continue
             elif node.name in table.positions:
-                wanted[node.name] = None
+                if position < len(variables) or node is not expression or node.name in wanted:
+                    wanted[node.name] = None
+                else:
+                    scope.objects[node.name] = objects.get(node.name, table[node.name])
+            elif isinstance(node, ColumnRange):
+                ranges[node.name] = _as_matrix(table, node.parts(table.positions))
             elif node.name not in objects and node.name not in BUILT_IN:
                 raise unknown_name(node, [*table.positions, *objects])
             elif position < len(variables) and length(objects.get(node.name)) == size:
@@ -127,10 +135,20 @@ def read_columns(
                 scope.objects[node.name] = objects.get(node.name, BUILT_IN.get(node.name))
     columns, clocks = table.read(list(wanted))
     further, further_clocks = Table(joined).read(list(joined))
-    columns |= further
+    columns |= further | ranges
     scope.clocks.update(clocks | further_clocks)
     scope.matrices.update({n: c.names for n, c in columns.items() if isinstance(c, Matrix)})
     return columns, scope
+
+
+def _as_matrix(table: Table, parts: Sequence[str]) -> Matrix:
+    """Some columns side by side, without a second copy of them all."""
+    values = np.empty((length(table[parts[0]]) or 0, len(parts)), order="F")
+    for j, part in enumerate(parts):
+        if len(column := read_numbers(table[part], part)) != len(values):
+            raise ValueError(f"{part!r} has {len(column)} values, but others have {len(values)}.")
+        values[:, j] = column
+    return Matrix(values, tuple(parts))
 
 
 class ZeroWeights(Enum):
@@ -198,17 +216,26 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
         read = read_merged if parts else DIALECTS[scope.dialect].read
         column, clock = read(table[name], name)
     elif parts and all(part in table for part in parts):
-        numbers = [read_numbers(table[part], part) for part in parts]
-        column, clock = Matrix(np.column_stack(numbers), parts), None
+        column, clock = _as_matrix(table, parts), None
+    elif parts and any(part in table for part in parts):
+        absent = some([part for part in parts if part not in table])
+        raise ValueError(f"The new data has no column {absent}, which is part of {name!r}.")
     else:
         hint = column_hint(name, list(table.positions))
         raise ValueError(f"The new data has no column {name!r}, which the model needs.{hint}")
-    if parts and isinstance(column, Matrix) and sorted(column.names) == sorted(set(parts)):
-        column = Matrix(column.values[:, [column.names.index(part) for part in parts]], parts)
+    if parts and isinstance(column, Matrix):
+        column = _in_order(column, parts)
     require_finite(column, name)
     if (trained := scope.clocks.get(name)) != clock and not is_missing(column).all():
         _require_same_clock(name, trained, clock)
     return column
+
+
+def _in_order(matrix: Matrix, parts: tuple[str, ...]) -> Matrix:
+    """The matrix with its columns in the training order, if they have the same names."""
+    if matrix.names == parts or sorted(matrix.names) != sorted(set(parts)):
+        return matrix
+    return Matrix(matrix.values[:, pd.Index(matrix.names).get_indexer(list(parts))], parts)
 
 
 def _require_same_clock(name: str, trained: Clock | None, given: Clock | None) -> None:

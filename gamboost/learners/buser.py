@@ -4,20 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamboost.frame.columns import Matrix, read_column
-from gamboost.frame.expression import Expression
 from gamboost.frame.matrix import Covariates
 from gamboost.learners.basis.basis import Basis, check_width
 from gamboost.learners.basis.by import By
 from gamboost.learners.basis.encoders import Numbers
-from gamboost.learners.term import (
-    Context,
-    Term,
-    Variable,
-    array_name,
-    as_variable,
-    learner,
-    strength,
-)
+from gamboost.learners.term import Context, Term, Variable, learner, matrix_variable, strength
 from gamboost.linalg.penalties import Penalty
 
 
@@ -48,8 +39,7 @@ def buser(
     >>> formula = "DEXfat ~ buser(cbind(anthro3a, anthro3b, anthro3c), K, df = 1)"
     >>> model = gb.gamboost(formula, bodyfat, objects={"K": np.eye(3)})
     """
-    named = isinstance(X, str | Expression)
-    variable = as_variable(X) if named else array_name(X)
+    variable, given = matrix_variable(X)
     modifier = By.of(by)
     df, lambda_ = strength(df, 0 if K is None else lambda_)
 
@@ -59,12 +49,11 @@ def buser(
         check_width(len(names))
         penalty = Penalty.ridge(len(names))
         if K is not None:
-            given = K if isinstance(K, Matrix) else read_column(K, "K")[0]
-            if not isinstance(given, Matrix) or given.values.shape != (len(names),) * 2:
+            own = K if isinstance(K, Matrix) else read_column(K, "K")[0]
+            if not isinstance(own, Matrix) or own.values.shape != (len(names),) * 2:
                 raise ValueError(f"K must be {len(names)} × {len(names)}, to match X.")
-            penalty = Penalty.given(np.array(given.values))
+            penalty = Penalty.given(np.array(own.values))
         basis = Basis(Numbers(variable, len(names)), names, penalty, "linear")
         return modifier.finish(basis, context, df, lambda_, default=4)
 
-    given = {} if named else {str(variable): X}
     return Term(modifier.after((variable,)), build, given).indexed(index)

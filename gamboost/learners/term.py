@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from inspect import Parameter, signature
 from numbers import Real
@@ -156,8 +156,11 @@ def learner(function: Callable[Arguments, Term]) -> Callable[Arguments, Term]:
     @functools.wraps(function)
     def labelled(*args: Arguments.args, **keywords: Arguments.kwargs) -> Term:
         term = function(*args, **keywords)
+        # A signal's points get a name, as a variable does. They are too many for a label.
         written = tuple(
             (R_KEYWORDS.get(key, key), _spelled(value, takes_variable(function, key)))
+            if (name, key) != ("bsignal", "s")
+            else (key, _spelled(value, is_variable=True))
             for key, value in keywords.items()
         )
         positional = tuple(_spelled(arg, is_variable=True) for arg in args)
@@ -200,6 +203,13 @@ def as_variables(values: tuple[Variable, ...], most: float = np.inf) -> Variable
     return tuple(map(as_variable, values))
 
 
+def matrix_variable(value: Any) -> tuple[Expression, dict[str, object]]:
+    """The variable for a name, several names or a matrix, and the object that it then needs."""
+    variable = _spelled(value, is_variable=True)
+    is_array = isinstance(variable, Name) and not isinstance(value, str | Name)
+    return variable, {str(variable): value} if is_array else {}
+
+
 def strength(df: object, lambda_: object) -> tuple[float | None, float | None]:
     df = None if df is None else number("df", df)
     return df, None if lambda_ is None else number("lambda", lambda_, ends="[)")
@@ -218,6 +228,10 @@ def array_name(value: Any) -> Name:
     return Name(f"array_{hashlib.sha256(content.tobytes()).hexdigest()[:6]}")
 
 
+def _are_names(values: Iterable[object]) -> bool:
+    return {isinstance(x, str) for x in values} == {True}
+
+
 def _spelled(value: Any, is_variable: bool = False) -> Expression:
     if isinstance(value, Expression):
         return value
@@ -231,6 +245,8 @@ def _spelled(value: Any, is_variable: bool = False) -> Expression:
         return Call("list", (), tuple((str(key), _spelled(item)) for key, item in value.items()))
     if isinstance(value, Matrix):
         return array_name(value.values)
+    if is_variable and isinstance(value, list | tuple | pd.Index) and _are_names(value):
+        return Call("cbind", tuple(map(Name, value)))
     if len(getattr(value, "shape", ())) > 1 or is_variable or is_map(value):
         return array_name(value)
     items = tuple(map(_spelled, value))

@@ -48,6 +48,7 @@ class Quantity(NamedTuple):
 
     name: str
     signed: bool = True  # whether 0 is special
+    units: str = ""  # the variable in whose units it is, if that sets it apart
 
 
 class Curves(NamedTuple):

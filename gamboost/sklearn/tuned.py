@@ -142,10 +142,18 @@ class _Tuned(Boosted):
             [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problem, count))
         )
         self.mstop_ = self.model_.mstop
-        read = self.model_._structure.all_columns
-        shares = self.model_.varimp({name: name for name in read}).to_frame()["share"]
-        self.feature_importances_ = shares.reindex(self._names(), fill_value=0).to_numpy()
+        self.feature_importances_ = self._importances()
         return self
+
+    def _importances(self) -> Array:
+        """Each column's share. The columns of a range have equal parts of the range's."""
+        structure, shares = self.model_._structure, dict.fromkeys(self._names(), 0.0)
+        table = self.model_.varimp({name: name for name in structure.all_columns}).to_frame()
+        for name in structure.all_columns:
+            parts = (name,) if name in shares else structure.scope.matrices.get(name, ())
+            for part in parts:
+                shares[part] += table["share"][name] / len(parts)
+        return np.array(list(shares.values()))
 
     def _terms(self, rows: TrainingRows, table: Table, family: Family) -> Terms:
         if self.formula is not None:

@@ -23,6 +23,7 @@ from gamboost.effects.partial.evaluation_grid import (
     checked,
     evaluation_grids,
     for_display,
+    signal_grid,
 )
 from gamboost.effects.partial.partial_dependence import (
     PartialDependence,
@@ -42,6 +43,8 @@ from gamboost.frame.frame import Frame
 from gamboost.frame.reading import read_new_column
 from gamboost.frame.series import ordinary, single
 from gamboost.frame.table import Table
+from gamboost.learners.basis.signal import coefficient_basis
+from gamboost.learners.learner import OnRows
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import full
 
@@ -94,10 +97,13 @@ class Effect:
         if options.derivative:
             return self._derivative(frame, options.derivative)
         designs = {term: self._design(term, frame) for term in self.terms}
-        is_centred = options.center or (options.band and not self._is_difference(designs))
-        centred = self.terms if is_centred and not self.per_unit else []  # a slope has its 0
+        centred = self.terms if self._is_centred(options, designs) else []
         means = {term: Mean(self.structure, term, self.summary) for term in centred}
         return LinearPredictor.of(self.structure, len(frame), designs, means=means)
+
+    def _is_centred(self, options: EffectOptions, designs: Mapping[int, TermDesign]) -> bool:
+        is_asked = options.center or (options.band and not self._is_difference(designs))
+        return bool(is_asked) and not self.per_unit  # a slope has its 0
 
     def _is_difference(self, designs: Mapping[int, TermDesign]) -> bool:
         """Is it what a level adds to another's curve? Such terms cannot make a constant."""
@@ -146,12 +152,15 @@ class Effect:
         if needs_partial_dependence(basis := self.structure.terms[term]):
             j = basis.split_on.index(self.focal)
             return PartialDependence(self.structure, term, j, basis.along(j, frame), self.summary)
-        return at_points(self.structure, term, frame)
+        return self._at_points(term, frame)
+
+    def _at_points(self, term: int, frame: Frame) -> OnRows:
+        return at_points(self.structure, self.structure.terms[term], frame)
 
     def _derivative(self, frame: Frame, order: int) -> LinearPredictor:
         stencil = self._stencil(frame, order)
         designs = {
-            term: WeightedSum([(w, at_points(self.structure, term, x)) for w, x in stencil])
+            term: WeightedSum([(w, self._at_points(term, x)) for w, x in stencil])
             for term in self.terms
         }
         return LinearPredictor.of(self.structure, len(frame), designs)
@@ -190,6 +199,28 @@ class Effect:
         return table
 
 
+class CoefficientFunction(Effect):
+    """β(s) of some terms on one signal, at its points. Those are the grid's only axis."""
+
+    @classmethod
+    def of(
+        cls, structure: Structure, summary: TrainingSummary, terms: list[int], title: str
+    ) -> "CoefficientFunction | None":
+        """None unless the terms share a signal, and otherwise read only factors and `by`."""
+        bases = [structure.terms[term] for term in terms]
+        if not (found := signal_grid(bases, structure.scope, summary)):
+            return None
+        rugs = summary.rugs | {name: np.asarray(found.values[name]) for name in found.axes}
+        return cls(structure, title, terms, found, replace(summary, rugs=rugs))
+
+    def _is_centred(self, options: EffectOptions, designs: Mapping[int, TermDesign]) -> bool:
+        return False  # a slope has its 0
+
+    def _at_points(self, term: int, frame: Frame) -> OnRows:
+        basis = coefficient_basis(self.structure.terms[term], Name(self.grid.axes[0]))
+        return at_points(self.structure, basis, frame)
+
+
 def _group_of(structure: Structure, term: int) -> str:
     """The name of a term's group. In glmboost, the columns of a factor or a basis form one."""
     label = structure.terms.labels[term]
@@ -214,7 +245,12 @@ def link_effects(
     structure: Structure, summary: TrainingSummary, terms: list[int], title: str = "",
     named: Collection[str] = (),
 ) -> list[Effect]:  # fmt: skip
-    """The sum of some terms on each of its grids, not yet evaluated. One on a matrix has none."""
+    """The sum of some terms on each of its grids, not yet evaluated.
+
+    Terms on a signal give their coefficient function, and those on another matrix nothing.
+    """
+    if function := CoefficientFunction.of(structure, summary, terms, title):
+        return [function]
     if any(name in structure.scope.matrices for name in structure.columns(terms)):
         return []
     bases = [structure.terms[term] for term in terms]
@@ -267,7 +303,7 @@ class ResponseEffect(Effect):
         found = []
         for own, (span, _, _) in zip(fit.each, self.structure.predictors, strict=True):
             designs: dict[int, TermDesign] = {
-                term - span.start: at_points(self.structure, term, frame)
+                term - span.start: self._at_points(term, frame)
                 for term in self.fit.totals
                 if term in span and not self._typical_group(term)
             }

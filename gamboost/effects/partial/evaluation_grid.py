@@ -15,6 +15,7 @@ from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Indicators
+from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
 
 _MOST_POINTS = 2_000_000
@@ -104,6 +105,32 @@ def evaluation_grids(
         yield checked(
             EvaluationGrid(values, list(levels), axes, scope, logarithmic), bases[0].label
         )
+
+
+def signal_grid(
+    bases: Sequence[Basis], scope: Scope, summary: TrainingSummary
+) -> EvaluationGrid | None:
+    """The points of a signal that all terms share, for each level of their factors, or None."""
+    signals = [signal for basis in bases if (signal := signal_of(basis.encoder))]
+    if len(signals) < len(bases) or len({(x.variable, x.points.tobytes()) for x in signals}) != 1:
+        return None
+    others = scope.column_names(v for x in bases for v in x.variables if v != signals[0].variable)
+    if scope.matrices.keys() & others:
+        return None
+    axis = signals[0].axis
+    while axis in (*others, *scope.objects, *scope.clocks, *(scope.gaps or ())):
+        axis += "_"
+    values: dict[str, Array | Factor] = {axis: np.sort(signals[0].points)}
+    factors = []
+    for name in others:
+        if (levels := column_levels(name, bases, scope, summary)) is not None:
+            values[name] = levels
+            factors.append(name)
+        elif all(x.by == Name(name) for x in bases if name in scope.column_names(x.variables)):
+            values[name] = np.array([_multiplier(name, bases, summary)])
+        else:
+            return None
+    return checked(EvaluationGrid(values, factors, [axis], scope, False), bases[0].label)
 
 
 def checked(grid: EvaluationGrid, subject: str) -> EvaluationGrid:

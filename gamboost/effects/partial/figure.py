@@ -10,6 +10,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.captions import captions
 from gamboost.effects.partial.effect import (
+    CoefficientFunction,
     Effect,
     EffectOptions,
     ResponseEffect,
@@ -30,6 +31,7 @@ from gamboost.frame.columns import Factor, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.missing_values import MISSING
+from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
 from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.effects import Curves, Levels, Line, Panel, Quantity, draw
@@ -97,6 +99,10 @@ def _on_response(
     part: Part, terms: list[int], summary: TrainingSummary, options: EffectOptions, look: Look
 ) -> Iterator[Panel]:
     found: dict[object, ResponseEffect] = {}
+    signals = [
+        t for t in terms if part.terms is None and signal_of(part.structure.terms[t].encoder)
+    ]
+    terms = [term for term in terms if term not in signals]
     for names in focal_columns(part, terms):
         if part.terms is not None or not part.structure.scope.matrices.keys() & names:
             for effect in response_effects(part, summary, names, options.at):
@@ -112,6 +118,8 @@ def _on_response(
         by = [name for name in focal if effect.grid.axes and name in effect.grid.factors]
         caption = Caption(effect.title, tuple(x for x in focal if x not in by), tuple(by))
         yield from panels(effect.evaluated(part, options), caption, look)
+    # A coefficient function has no other scale than the link's.
+    yield from _on_link(part, signals, summary, options._replace(type="link"), look)
 
 
 def _response_name(structure: Structure, look: Look) -> str:
@@ -126,8 +134,10 @@ def _response_name(structure: Structure, look: Look) -> str:
     return f"probability of {look.text(success) if says_more else response}"
 
 
-def _link_quantity(structure: Structure, look: Look, derivative: int, unit: str | None) -> Quantity:
-    name = ["effect", "slope", "second derivative"][derivative]
+def _link_quantity(
+    structure: Structure, look: Look, derivative: int, unit: str | None, value: str = "effect"
+) -> Quantity:
+    name = [value, "slope", "second derivative"][derivative]
     per_unit = f"\nper unit of {look.text(unit)}" if unit else ""
     return Quantity(look.labels.get(name, structure.scale(name)) + per_unit)
 
@@ -138,6 +148,9 @@ def panels(effect: Effect, caption: Caption, look: Look, derivative: int = 0) ->
         quantity = Quantity(
             look.labels.get("effect", _response_name(effect.structure, look)), False
         )
+    elif isinstance(effect, CoefficientFunction):
+        own = _link_quantity(effect.structure, look, derivative, effect.per_unit, "coefficient")
+        quantity = own._replace(units=", ".join(effect.structure.columns(effect.terms)[:1]))
     else:
         quantity = _link_quantity(effect.structure, look, derivative, effect.per_unit)
     heading = caption.text(look) + "\npartial dependence" * (effect.focal is not None)
@@ -198,7 +211,7 @@ class _Drawing(NamedTuple):
         self, lines: list[Line], legend: str, shown: Array | slice
     ) -> Iterator[tuple[str, Array, Scale]]:
         """A map for each line and each end of its band, with the colours that they share."""
-        name, signed = self.quantity
+        name, signed, _ = self.quantity
         # The reference level of `by` has none.
         for line in [line for line in lines if np.ptp(line.values) or not signed] or lines[-1:]:
             heading = f"{self.title}\n{legend}: {line.name}" if legend else self.title

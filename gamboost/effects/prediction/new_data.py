@@ -90,11 +90,10 @@ class NewData:
         raise ValueError(f"These rows have no column {name!r}. Give its values as an array.")
 
     def lacks(self, name: str) -> bool:
-        return (
-            isinstance(self._source, Table)
-            and name not in self._source
-            and not self._structure.on_grid
-        )
+        source, parts = self._source, self._structure.scope.matrices.get(name, ())
+        if not isinstance(source, Table) or self._structure.on_grid:
+            return False
+        return not any(own in source for own in (name, *parts))
 
     def read(self, variables: Iterable[Expression], of_terms: bool = True) -> tuple[Frame, Array]:
         """A frame of some variables' columns, and a mask of the rows that give NaN.

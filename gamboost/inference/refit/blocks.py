@@ -11,6 +11,7 @@ from gamboost.effects.average_effect import column_means
 from gamboost.fit.fit import Structure
 from gamboost.fit.terms import design_of
 from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import Penalty, full
@@ -18,6 +19,7 @@ from gamboost.linalg.smoother import balanced_spectrum
 
 ROUNDING = 1e-11
 _FEW_LEVELS, _ROWS_PER_LEVEL = 12, 20
+_DF_OF_SIGNAL = 5  # with fewer, the band of a weak signal covers too little
 
 
 def is_penalised(basis: Basis, structure: Structure) -> bool:
@@ -33,6 +35,8 @@ def is_penalised(basis: Basis, structure: Structure) -> bool:
 
 def least_bend(basis: Basis, classes: int) -> int:
     """The df that the penalised part keeps, so that a gentle bend is not taken for a line."""
+    if signal_of(basis.encoder):  # only its constants are free, one for each coefficient function
+        return _DF_OF_SIGNAL * max(basis.penalty.nullity, classes)
     return max(basis.penalty.nullity, (2 if basis.kind == "smooth" else 4) * classes)
 
 
