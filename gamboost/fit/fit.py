@@ -196,9 +196,9 @@ class Structure:
 
     @cached_property
     def single_columns(self) -> list[str]:
-        """The columns that a prediction may read, except matrices."""
+        """The columns that a prediction may read. A matrix may come as its parts."""
         read = self.all_columns + self.scope.column_names(self.roles.offsets)
-        return [name for name in read if name not in self.scope.matrices]
+        return [part for name in read for part in self.scope.matrices.get(name, [name])]
 
     @property
     def training_columns(self) -> list[str]:
