@@ -15,6 +15,7 @@ from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample, as_given
 from gamboost.frame.table import Table
 from gamboost.learners.basis.linear_parts import INTERCEPT
+from gamboost.learners.basis.signal import named_points
 from gamboost.learners.btree import Trees
 from gamboost.training.sample import MATRIX_RESPONSE
 
@@ -98,10 +99,12 @@ def settings(fit: Fit, sample: Sample) -> Arguments:
         offset = source.offset
     elif roles.class_offsets:
         offset = dict(zip(structure.levels, [*roles.class_offsets, 0.0], strict=True))
+    bases = () if structure.linear else (fit.candidates or structure).terms
+    points = named_points(bases[term] for term in range(len(bases)))
     found: Arguments = {
         "family": structure.family, "mstop": len(fit.path), "nu": structure.predictors[0].nu,
         "weights": source.weights if roles.given_weights else roles.weights, "offset": offset,
-        "descent": structure.descent, "objects": source.objects,
+        "descent": structure.descent, "objects": {**points, **source.objects},
         "reproduce": structure.conventions.name, **structure.recipe.options,
     }  # fmt: skip
     if structure.balance is not None:
