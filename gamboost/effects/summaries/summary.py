@@ -16,6 +16,7 @@ from gamboost.effects.which import Part, parts
 from gamboost.fit.fit import Fit
 from gamboost.frame.expression import title
 from gamboost.learners.basis.basis import Basis
+from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
 from gamboost.plotting.look import PLAIN, Labels
 from gamboost.results import Ax, Figure, Result
@@ -200,6 +201,8 @@ def _kind(basis: Basis) -> str:
         return "regions"
     if basis.random_groups:
         return "random"
+    if signal_of(basis.encoder):  # whose shape is that of its coefficient function
+        return "signal"
     is_surface = basis.kind == "smooth" and len(set(basis.variables) - {basis.by}) > 1
     kind = "surface" if is_surface else "factor" if basis.kind == "levels" else basis.kind
     return kind + ", constrained" * bool(basis.constraint)
