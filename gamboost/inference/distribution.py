@@ -138,6 +138,8 @@ class Distribution(Result):
         names = self._variables() if x is None else np.ravel(x).tolist()
         structure = self._inputs.fit.structure
         known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
+        if x is None and not names:
+            raise ValueError("Centiles need a single column as their axis, and a matrix is none.")
         if not 0 < len(names) <= MOST_PANELS or not set(names) <= set(known):
             raise ValueError(f"x must name up to {MOST_PANELS} of the columns: {some(known)}.")
         if self._inputs.missing.all():
