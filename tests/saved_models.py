@@ -250,6 +250,15 @@ def tuned_and_mixed(data):
     }
 
 
+def with_signals(data):
+    uneven = "y ~ bsignal(x:v, hours, knots = 2) + bsignal(x:v, hours, by = h, cyclic = TRUE)"
+    return {
+        "signal-range": gb.gamboost(uneven, data, mstop=20, objects={"hours": [6, 2, 1]}),
+        "signal-bound": gb.gamboost("y ~ bsignal(cbind(x, z, v, x * v)) + g", data, mstop=20),
+        "signal-gaps": gb.gamboost("y ~ bsignal(x:v)", with_gaps(data), mstop=8, missing="keep"),
+    }
+
+
 def going_on(model, data):
     """What a model with its rows gives beside its path."""
     found = {
