@@ -23,6 +23,7 @@ from saved_models import (
     table,
     training_rows,
     tuned_and_mixed,
+    with_signals,
     with_spellings,
 )
 from tables import FAMILIES, LEARNERS, OBJECTS, D, quiet, simulated
@@ -131,7 +132,7 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     """A renamed field fails here, and so does a new concept or family without a kept file."""
     with quiet():
         models = of_every_kind(table()) | of_rarer_kinds(table()) | since_format_2(table())
-        models |= since_format_3(table()) | tuned_and_mixed(table())
+        models |= since_format_3(table()) | tuned_and_mixed(table()) | with_signals(table())
     kept = {
         file.stem: document(file) for file in sorted(SAVED.glob(f"format-{FORMAT}*/*.gamboost"))
     }
