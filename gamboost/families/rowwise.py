@@ -17,6 +17,10 @@ class Rowwise(Family):
     # `row(*columns, f, *parameters)` returns the loss and the negative gradient. See `jit.rows`.
     row: Any
 
+    def row_for(self, y: Array) -> Any:
+        """The `row`, of which a family may have one for each form of response."""
+        return self.row
+
     def row_columns(self, y: Array) -> Sequence[Array] | Array:
         return np.atleast_2d(y.T)
 
@@ -29,10 +33,12 @@ class Rowwise(Family):
         return 0.0
 
     def loss(self, y: Array, f: Array) -> Array:
-        return self.row(*self.row_columns(y), f, *self.row_parameters)[0] + self.constant_loss(y)
+        return self.row_for(y)(*self.row_columns(y), f, *self.row_parameters)[
+            0
+        ] + self.constant_loss(y)
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return self.row(*self.row_columns(y), f, *self.row_parameters)[1]
+        return self.row_for(y)(*self.row_columns(y), f, *self.row_parameters)[1]
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return KernelLoss(self, y, w)
@@ -54,7 +60,7 @@ class KernelLoss(Loss):
     ) -> None:  # fmt: skip
         """A `kernel` of the family's own gets `more` constants, after the row's parameters."""
         super().__init__(family, y, np.require(w, float, ["C", "W"]))
-        self.kernel, self._more = kernel or loss_kernel(family.row), more
+        self.kernel, self._more = kernel or loss_kernel(family.row_for(y)), more
 
     def constants(self, renews: bool = False) -> Array:
         """The kernel's. If it `renews` the nuisance, it leaves that from the second on."""

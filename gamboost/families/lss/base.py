@@ -150,10 +150,10 @@ class BuiltInLSS(LSSFamily, Rowwise):
         one_of("stabilization", self.stabilization, ["none", "MAD", "L2"])
 
     def loss(self, y: Array, f: Array) -> Array:
-        return self.row(*self.row_columns(y), *f.T)[0] + self.constant_loss(y)
+        return self.row_for(y)(*self.row_columns(y), *f.T)[0] + self.constant_loss(y)
 
     def ngradient(self, y: Array, f: Array) -> Array:
-        return by_column(*self.row(*self.row_columns(y), *f.T)[1:])
+        return by_column(*self.row_for(y)(*self.row_columns(y), *f.T)[1:])
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
         return _CompiledLSSLoss(self, y, w)
@@ -252,7 +252,8 @@ class _CompiledLSSLoss(LSSLoss):
     is_compiled = True
 
     def evaluate(self) -> float:
-        self._rows = np.asarray(self.each_row(self.family.row, *self.columns, *self.f))
+        row = self.family.row_for(self.y)
+        self._rows = np.asarray(self.each_row(row, *self.columns, *self.f))
         return float(self.w @ self._rows[0]) + self.constant_risk
 
     def scores(self) -> Array:
