@@ -209,7 +209,7 @@ class Problem:
             each = enumerate(Metric.of(weights, h, 1.0) for h in loss.step_information())
             return [x._replace(profile=loss.profile(k)) for k, x in each]
         if not self.is_fisher and self.shares is not None:
-            return [Metric.of(weights, self.shares, 1.0)]
+            return [Metric.of(weights, self.shares, 1.0)] * len(self.structure.predictors)
         if not self.is_fisher:
             return [Metric(weights)] * len(self.structure.predictors)
         information = self.placed(loss or self.bind(), estimate.renewed).step_information()

@@ -288,7 +288,7 @@ class Predicting(Core):
         if self._structure.family.has_baseline:
             curves = cox_curves(self._trained(), subjects, times, level)
         else:
-            weights = self._every_row.weights if newdata is None else None
+            weights = self._every_row.sizes if newdata is None else None
             curves = parametric_curves(problem, subjects, weights, times, level)
         warn_of_extrapolation(rows.extrapolated)
         return curves
