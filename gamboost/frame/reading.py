@@ -209,7 +209,7 @@ def named_column(table: Table, name: str, argument: str, further: Iterable[str] 
     return table[name]
 
 
-def read_new_column(table: Table, name: str, scope: Scope) -> Column:
+def read_new_column(table: Table, name: str, scope: Scope, finite: bool = True) -> Column:
     """A column of new data, which must count time if and only if the training column did."""
     parts = scope.matrices.get(name)
     if name in table:
@@ -225,7 +225,7 @@ def read_new_column(table: Table, name: str, scope: Scope) -> Column:
         raise ValueError(f"The new data has no column {name!r}, which the model needs.{hint}")
     if parts and isinstance(column, Matrix):
         column = _in_order(column, parts)
-    require_finite(column, name)
+    require_finite(column, name, np.bool_(finite))
     if (trained := scope.clocks.get(name)) != clock and not is_missing(column).all():
         _require_same_clock(name, trained, clock)
     return column
