@@ -11,7 +11,7 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.assessment.horizons import Horizons
 from gamboost.assessment.losses import marginal_loss, mean_loss, over_folds, scored_rows
-from gamboost.assessment.outcomes import Amounts, Classes, Outcomes, Scores, Times
+from gamboost.assessment.outcomes import Amounts, Censored, Classes, Outcomes, Scores
 from gamboost.assessment.risks import predicted_risks
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import Labelled
@@ -22,7 +22,7 @@ from gamboost.families.base import (
     has_row_deviance,
 )
 from gamboost.families.likelihood import as_table
-from gamboost.families.survival.cox import EVENT, PartialLikelihood, with_strata
+from gamboost.families.survival.cox import PartialLikelihood, strata_of, with_strata
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
 from gamboost.frame.columns import label
@@ -233,11 +233,9 @@ def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: He
         hits, misses = w * counts.T[shown], w * (counts.sum(axis=1) - counts.T[shown])
         own = predicted.T[-len(hits) :]
         return Classes(names[shown], own, hits, misses, held.folds, has_response_scale(family))
-    if family.has_baseline:  # whose strata already hold the folds
-        return Times(family.hazard_rank(y, held.f), y, w)
-    if family.is_censored:
-        times = with_strata(np.column_stack([family.observed_values(y), y[:, EVENT]]), held.folds)
-        return Times(family.hazard_rank(y, held.f), times, w)
+    if known := family.censoring(y):
+        strata = strata_of(y) if family.has_baseline else held.folds  # Cox's hold the folds too
+        return Censored(family.hazard_rank(y, held.f), known, strata, w, family.is_censored)
     if has_distribution(family) and family.mean_target(y) is None:
         predicted = family.mean_and_variance_at(held.f)[0].reshape(len(y), -1)
     name, observed = title(structure.roles.response), y.reshape(len(y), -1)

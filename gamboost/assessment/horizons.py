@@ -12,7 +12,8 @@ from gamboost.assessment.outcomes import Classes, Scores, quantile_groups
 from gamboost.boosting.problem import Problem
 from gamboost.errors import number, warn
 from gamboost.families.base import Family
-from gamboost.families.survival.cox import EVENT, START, STOP, STRATUM
+from gamboost.families.responses import EVENT, STOP
+from gamboost.families.survival.episodes import START
 from gamboost.frame.columns import label, read_numbers
 from gamboost.inference.survfit import require_curves
 
@@ -68,12 +69,16 @@ def _check_subjects(y: Array) -> None:
 
 def _follow_up(family: Family, y: Array, times: Array) -> Array:
     """As `CoxPH` has it, with start times and in one stratum."""
-    stop = family.observed_values(y)
+    known = family.censoring(y)
+    if known is None or not known.is_on_the_right:
+        raise ValueError(
+            "times= must know who has had the event by a time, which left and interval censoring "
+            "hide. Compare models by the loss."
+        )
+    ends = np.array([known.low, known.start])
     for time in times:  # a time that was kept as its logarithm comes back rounded
-        stop = np.where(np.isclose(stop, time, 1e-12, 0), time, stop)
-    has_starts = family.has_baseline and y.shape[1] > STRATUM
-    start = y[:, START] if has_starts else np.full(len(y), -np.inf)
-    return np.column_stack([stop, y[:, EVENT], start, np.zeros(len(y))])
+        ends = np.where(np.isclose(ends, time, 1e-12, 0), time, ends)
+    return np.column_stack([ends[0], y[:, EVENT], ends[1], np.zeros(len(y))])
 
 
 def _survivors(y: Array, time: float) -> Array:

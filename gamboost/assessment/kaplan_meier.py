@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
-from gamboost.families.survival.cox import STRATUM, RiskSets
+from gamboost.families.survival.cox import RiskSets
+from gamboost.families.survival.episodes import STRATUM
 
 _TAIL = 0.025
 

@@ -1,4 +1,4 @@
-"""What was predicted beside what happened: three kinds, each with its scores and its plots."""
+"""What was predicted beside what happened: each kind with its scores and its plots."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.assessment.kaplan_meier import KaplanMeier
-from gamboost.families.survival.cox import EVENT, START, STOP, STRATUM
+from gamboost.assessment.turnbull import turnbull
+from gamboost.families.responses import Censoring
 from gamboost.jit.compile import kernel
 from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Look
@@ -76,28 +77,35 @@ class Amounts:
 
 
 @dataclass(frozen=True, eq=False)
-class Times:
+class Censored:
     hazard: Array  # anything that rises with it
-    y: Array  # as CoxPH has it
+    known: Censoring
+    strata: Array  # within which rows are compared
     w: Array
+    are_times: bool
 
     def scores(self) -> Scores:
-        yield "cindex", concordance(self.hazard, self.y, self.w)
+        yield "cindex", concordance(self.hazard, self.known, self.strata, self.w)
 
     def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
-        thirds = quantile_groups(self.hazard, 3)
-        names = ["low", "middle", "high"]
-        return plots.survival(
-            {names[k]: self._survival(thirds == k) for k in np.unique(thirds)}, ax, look
-        )
+        thirds = quantile_groups(self.hazard if self.are_times else -self.hazard, 3)
+        names, are_steps = ["low", "middle", "high"], self.known.is_on_the_right
+        estimate = self._kaplan_meier if are_steps else self._turnbull
+        curves = {names[k]: estimate(thirds == k) for k in np.unique(thirds)}
+        return plots.survival(curves, are_steps, self.are_times, ax, look)
 
-    def _survival(self, rows: Array) -> pd.Series:
-        curve, stop = KaplanMeier(self.y[rows], self.w[rows]), self.y[rows, STOP]
-        times = np.r_[min(0, stop.min()), curve.times, stop.max()]
+    def _kaplan_meier(self, rows: Array) -> pd.Series:
+        stop, high, start = (x[rows] for x in self.known)
+        curve = KaplanMeier(np.column_stack([stop, stop == high, start, 0 * stop]), self.w[rows])
+        first = min(0, stop.min()) if self.are_times else stop.min()
+        times = np.r_[max(first, start.min()), curve.times, stop.max()]
         return pd.Series(np.append(curve.alive, curve.alive[-1]), times)
 
+    def _turnbull(self, rows: Array) -> pd.Series:
+        return turnbull(self.known.low[rows], self.known.high[rows], self.w[rows])
 
-Outcomes: TypeAlias = Classes | Amounts | Times
+
+Outcomes: TypeAlias = Classes | Amounts | Censored
 
 
 def quantile_groups(values: Array, count: int) -> Array:
@@ -168,15 +176,14 @@ def mean_roc(score: Array, hits: Array, misses: Array, folds: Array) -> tuple[Ar
     return np.append(0, grid), np.append(0, total / (sum(x[0] for x in each) or np.nan) + 0 * grid)
 
 
-def concordance(hazard: Array, y: Array, w: Array) -> float:
-    """Of the pairs of an event and a row that outlived it, the share that `hazard` orders so."""
-    stop, event, every = y[:, STOP], y[:, EVENT] > 0, np.arange(len(y))
-    has_starts = y.shape[1] > STRATUM
-    start, strata = (y[:, START], y[:, STRATUM]) if has_starts else (stop - np.inf, 0 * stop)
-    # Time runs backwards. At one time: leaving, the censored, comparisons, and then the events.
-    rows, times = np.r_[every, every, every[event]], np.r_[start, stop, stop[event]]
-    acts = np.repeat([_LEAVES, _ENTERS, _COMPARED], [len(y), len(y), event.sum()])
-    turns = np.where((acts == _ENTERS) & event[rows], _COMPARED + 1, acts)
+def concordance(hazard: Array, known: Censoring, strata: Array, w: Array) -> float:
+    """Of the pairs of an event and a row known to outlive it, the share that `hazard` orders so."""
+    (low, high, start), every = known, np.arange(len(w))
+    event = np.isfinite(high)
+    # Time runs backwards. At one time: leaving, the censored, comparisons, and then exact events.
+    rows, times = np.r_[every, every, every[event]], np.r_[start, low, high[event]]
+    acts = np.repeat([_LEAVES, _ENTERS, _COMPARED], [len(w), len(w), event.sum()])
+    turns = np.where((acts == _ENTERS) & (low == high)[rows], _COMPARED + 1, acts)
     order = np.lexsort((turns, -times, strata[rows]))
     ranks = np.unique(hazard, return_inverse=True)[1] + 1
     rows = rows[order]

@@ -14,7 +14,7 @@ from gamboost.families.base import (
 )
 from gamboost.families.distributions import Frozen, is_discrete, marginals
 from gamboost.families.loss import Loss
-from gamboost.families.responses import EVENT
+from gamboost.families.responses import EVENT, Censoring
 from gamboost.families.survival.cox import PartialLikelihood
 
 TYPES = ["gradient", "response", "pearson", "deviance", "quantile"]
@@ -25,7 +25,7 @@ def available(loss: Loss) -> list[str]:
     family, is_known = loss.family, has_distribution(loss.family)
     if isinstance(loss, PartialLikelihood):
         return ["gradient", "response", "deviance", "quantile"]
-    is_observed = not family.is_censored  # a censored time has no distance from its mean
+    is_observed = family.censoring(loss.y) is None  # or else it has no distance from its mean
     has_mean = has_response_scale(family) and loss.y.ndim == len(loss.f) == 1
     each = {
         "gradient": True,
@@ -68,12 +68,12 @@ def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
 
 
 def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> Array:
-    """Dunn and Smyth's (1996): random within the step of a discrete cdf, or past a censoring."""
+    """Dunn and Smyth's (1996): random within the step of a discrete cdf, or what is censored."""
+    if known := family.censoring(y):
+        return _within(family.distribution(f), known, rng.random(len(y)))
 
     def of_column(distribution: Frozen, x: Array) -> Array:
         below, above, chance = distribution.cdf(x), distribution.sf(x), rng.random(len(x))
-        if family.is_censored:
-            return _censored(below, above, y[:, EVENT], chance)
         step = chance * np.exp(distribution.logpmf(x)) if is_discrete(distribution) else 0
         return _normal(below - step, above + step)
 
@@ -82,9 +82,14 @@ def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> A
     return np.transpose(each) if len(each) > 1 else each[0]
 
 
-def _censored(below: Array, above: Array, event: Array, chance: Array) -> Array:
-    beyond = above * chance * (1 - event)
-    return _normal(below + beyond, above - beyond)
+def _within(distribution: Frozen, known: Censoring, chance: Array) -> Array:
+    """A draw between each row's ends, in its distribution given that it lies above the start."""
+    (below, upto, before), (above, beyond, entered) = (
+        [tail(x) for x in known] for tail in (distribution.cdf, distribution.sf)
+    )
+    step = chance * np.where(upto < above, upto - below, above - beyond)
+    above = (above - step) / entered
+    return _normal(np.where(before < 0.5, (below - before + step) / entered, 1 - above), above)
 
 
 def _normal(below: Array, above: Array) -> Array:
@@ -97,7 +102,8 @@ def _of_cox(type: str, loss: PartialLikelihood, rng: np.random.Generator) -> Arr
     """On the response scale, the martingale residual: the events less those expected."""
     event, expected = loss.y[:, EVENT], loss.expected()
     if type == "quantile":
-        return _censored(-np.expm1(-expected), np.exp(-expected), event, rng.random(len(event)))
+        known = Censoring.on_the_right(expected, event)
+        return _within(scipy.stats.expon(), known, rng.random(len(event)))
     deviance = 2 * np.maximum(expected - event - scipy.special.xlogy(event, expected), 0)
     martingale = event - expected
     return martingale if type == "response" else np.sign(martingale) * np.sqrt(loss.w * deviance)

@@ -26,7 +26,7 @@ def predicted_risks(
     if problem.family.has_baseline:
         risks = _of_cox(problem, estimate, rows, times, trained or problem)
     else:
-        risks = _of_distribution(problem.family.with_nuisance(estimate.nuisance), times)
+        risks = _of_distribution(problem.family.with_nuisance(estimate.nuisance), problem.y, times)
     layers = np.array(problem.predictors(estimate))[:, rows]
     if (between := unknown_effects(problem, estimate, rows)) is None:
         return risks(layers)
@@ -34,9 +34,16 @@ def predicted_risks(
     return np.asarray(sum(weight * risks(layers + node) for node, weight in each))
 
 
-def _of_distribution(family: Family, times: Array) -> Callable[[Array], Array]:
+def _of_distribution(family: Family, y: Array, times: Array) -> Callable[[Array], Array]:
+    """Given survival to the first entry, since the rows can show nothing of the time before."""
+    known = family.censoring(y)
+    first = known.start.min() if known else -np.inf
+
     def risks(layers: Array) -> Array:
-        return family.distribution(as_table(family, layers)).cdf(times[:, None]).T
+        found = family.distribution(as_table(family, layers))
+        if first > 0:
+            return -np.expm1(found.logsf(times[:, None]) - found.logsf(first)).T
+        return found.cdf(times[:, None]).T
 
     return risks
 

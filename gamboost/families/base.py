@@ -13,7 +13,7 @@ from gamboost.errors import is_built_in, number, one_of
 from gamboost.families.distributions import Frozen, in_support, log_density, marginals
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
-from gamboost.families.responses import EVENT, STOP, censored_times, require
+from gamboost.families.responses import EVENT, STOP, Censoring, censored_times, require
 from gamboost.frame.columns import Column, Level, Matrix, as_numbers
 from gamboost.frame.expression import Expression
 from gamboost.frame.reading import Sample
@@ -206,6 +206,11 @@ class Family:
         """May the response be successes and failures? None if `trials=` has no meaning either."""
         return None
 
+    @property
+    def takes_any_censoring(self) -> bool:
+        """May the response be left-censored, or lie in intervals?"""
+        return False
+
     # The response
 
     def encode(self, column: Column, name: str) -> Encoded:
@@ -270,6 +275,13 @@ class Family:
     def observed_values(self, y: Array) -> Array:
         """The response as `distribution` counts it. Of a censored one, the times."""
         return y[:, STOP] if self.is_censored else y
+
+    def censoring(self, y: Array) -> Censoring | None:
+        """What is known of each value, as `distribution` counts it. None without `Surv()`."""
+        return Censoring.on_the_right(y[:, STOP], y[:, EVENT]) if self.is_censored else None
+
+    def check_training(self, y: Array, name: str) -> None:
+        """Refuse a response that can be scored, but from which nothing can be learned."""
 
     def mean_target(self, y: Array) -> Array | None:
         """What `response` is the expectation of, if anything."""

@@ -9,8 +9,10 @@ from gamboost.families.binary import Binomial
 from gamboost.families.categorical import MOST_CLASSES
 from gamboost.families.continuous import Gaussian
 from gamboost.frame.columns import Column, Factor, Matrix
+from gamboost.frame.functions.vectors import COUNTING, INTERVAL, LEFT, RIGHT
 
 _CODES_OF_CLASSES = [0, 1], [1, 2], [-1, 1]
+_CENSORABLE_LSS = "GaussianLSS(), WeibullLSS(), LogLogLSS() or LogNormalLSS()"
 
 
 def default_family(column: Column, name: str, conventions: Conventions) -> Family:
@@ -30,23 +32,35 @@ def default_family(column: Column, name: str, conventions: Conventions) -> Famil
 
 def encoded(family: Family, column: Column, name: str) -> Encoded:
     """The result of `Family.encode`. Its error also names the families that would suit."""
+    form = column.names if isinstance(column, Matrix) else ()
+    if form in (LEFT, INTERVAL) and not family.takes_any_censoring:
+        raise ValueError(
+            f"{family!r} takes no left or interval censoring, as in {name!r}. This response needs "
+            f"{_families_for(column)}."
+        )
     try:
-        return family.encode(column, name)
+        y, levels = family.encode(column, name)
     except ValueError as error:
-        knows_best = family.ordered_classes or family.has_several_predictors
+        is_surv = form in (RIGHT, COUNTING, LEFT, INTERVAL)
+        knows_best = family.ordered_classes or (family.has_several_predictors and not is_surv)
         fitting = "" if knows_best else _families_for(column)
-        if not fitting or f"{type(family).__name__}(" in fitting:
+        suits = is_surv and (family.takes_any_censoring or (family.is_censored and form == RIGHT))
+        if not fitting or suits or f"{type(family).__name__}(" in fitting:
             raise
         first, *_ = str(error).split(" Convert it")  # the rest is advice for covariates
         raise ValueError(f"{first} This response needs {fitting}, not {family!r}.") from None
+    family.check_training(y, name)
+    return y, levels
 
 
 def _families_for(column: Column) -> str:
     if isinstance(column, Matrix):
-        if column.names == ("time", "event"):
-            return "family=gb.CoxPH(), Weibull(), Loglog(), Lognormal(), Gehan() or Cindex()"
-        if column.names == ("start", "stop", "event"):
-            return "family=gb.CoxPH()"
+        single = {
+            RIGHT: "CoxPH(), Weibull(), Loglog(), Lognormal(), Gehan() or Cindex()",
+            COUNTING: "CoxPH(), Weibull(), Loglog() or Lognormal()",
+        } | dict.fromkeys([LEFT, INTERVAL], "Weibull(), Loglog() or Lognormal()")
+        if column.names in single:
+            return f"family=gb.{single[column.names]}, or in gamboostLSS {_CENSORABLE_LSS}"
         return 'family=gb.Binomial(type="glm")' * (len(column.names) == 2)
     if not isinstance(column, Factor) or not 2 <= len(column.observed().levels) <= MOST_CLASSES:
         return ""

@@ -294,7 +294,10 @@ def parametric_curves(
     family = fit.structure.family.with_nuisance(fit.path.end.nuisance)
     distribution = family.distribution(as_table(family, np.nan_to_num(f)))
     if times is None:
-        last = family.observed_values(problem.y) if problem else distribution.ppf(np.array(0.9))
+        if problem and (known := family.censoring(problem.y)):
+            last = np.where(np.isfinite(known.high), known.high, known.low)
+        else:
+            last = distribution.ppf(np.array(0.9))
         if not np.isfinite(last).all():
             raise ValueError("A curve never falls to 0.1, and so has no natural end. Give times=.")
         times = np.linspace(0, last.max(initial=0), 101)

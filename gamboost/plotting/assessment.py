@@ -15,6 +15,8 @@ from gamboost.results import Ax, Axes, Figure
 
 _SQUARE = (3.6, 3.4)
 _MOST_TIMES, _MOST_COURSES = 6, 7
+_OF_TIMES = "predicted risk", "time", "observed survival"
+_OF_VALUES = "predicted mean", "value", "observed share above"
 
 
 class Course(NamedTuple):
@@ -71,14 +73,17 @@ def amounts(
     return result
 
 
-def survival(curves: Mapping[str, pd.Series], ax: Ax | None, look: Look) -> Figure | Ax:
+def survival(
+    curves: Mapping[str, pd.Series], are_steps: bool, are_times: bool, ax: Ax | None, look: Look
+) -> Figure | Ax:
     result, (one,) = panels(1, ax, (4.8, 3.4))
-    handles = []
+    handles, drawstyle = [], "steps-post" if are_steps else "default"
     for position, curve in enumerate(curves.values()):
-        handles += one.plot(curve, **look.marks(color=colour(position), drawstyle="steps-post"))
-    legend(one, handles, list(map(look.text, curves)), title=look.text("predicted risk"))
+        handles += one.plot(curve, **look.marks(color=colour(position), drawstyle=drawstyle))
+    title, x, y = map(look.text, _OF_TIMES if are_times else _OF_VALUES)
+    legend(one, handles, list(map(look.text, curves)), title=title)
     one.set_ylim(0, 1.02)
-    label(one, look.text("time"), look.text("observed survival"))
+    label(one, x, y)
     return result
 
 

@@ -81,7 +81,7 @@ def _drawn_by(splitter: Splitter, problem: Problem) -> Pairs:
     """A splitter's pairs for the user's table. For strata it gets the classes, or the events."""
     sample, y = problem.sample, problem.y
     if y.ndim > 1:
-        y = y[:, EVENT] if problem.family.is_censored else y.argmax(axis=1)
+        y = y.argmax(axis=1) if problem.family.censoring(y) is None else y[:, EVENT]
     labels = np.full(len(sample.index), y[0])
     labels[sample.used] = y
     try:

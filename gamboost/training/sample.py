@@ -1,7 +1,7 @@
 """From the user's data to the rows of a fit: for a new model, or for one that exists."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from gamboost.fit.terms import BasisDesigns
 from gamboost.formula.formula import Sides
 from gamboost.frame import reading
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
-from gamboost.frame.expression import Call, Expression, Name, names, nodes, title
+from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.frame import Frame, Objects, Scope
 from gamboost.frame.lookups import Lookup, looked_up, mixed_use, needing_index, short_columns
 from gamboost.frame.matrix import MatrixColumns
@@ -81,6 +81,7 @@ def first_sample(
 ) -> Sample:  # fmt: skip
     """The rows of a new model, with the columns that its expressions read."""
     size = reading.length_of(table, roles.response, settings.objects)
+    covariates = [name.name for x in variables for name in names(x)]
     variables = [*roles.expressions, *variables]
     columns, scope = reading.read_columns(table, variables, options, settings.objects, size)
     if short := short_columns(table, lookups, settings.objects, scope):
@@ -93,10 +94,13 @@ def first_sample(
     offset = row_offset(settings.offset, settings.family, size)
     scope = replace(scope, gaps=() if settings.missing == "keep" else None)
     zeros = _zero_weights(settings.family, on_grid)
-    sample = _sample(table, roles, columns, scope, size, settings.weights, offset, zeros, on_grid)
+    ends = _interval_ends(roles, scope, covariates)
+    sample = _sample(
+        table, roles, columns, scope, size, settings.weights, offset, zeros, on_grid, ends
+    )
     source = _source(table, columns, settings.weights, settings.offset)
     if scope.gaps is not None:
-        read = sample.frame.columns.items()
+        read = (x for x in sample.frame.columns.items() if x[0] not in ends)
         scope = replace(scope, gaps=tuple(name for name, x in read if is_missing(x).any()))
     sample = replace(sample, frame=replace(sample.frame, scope=scope, short=short), source=source)
     if not on_grid and any(map(callable, scope.objects.values())):
@@ -153,14 +157,17 @@ def later_problem(
     if not structure.from_matrix:
         table = Table(data)
         needed = scope.column_names(roles.expressions) + covariates
-        columns = _later_columns(table, needed, scope, objects)
+        ends = _interval_ends(roles, scope, covariates)
+        columns = _later_columns(table, needed, scope, objects, ends)
         size = len(columns[needed[0]])
         if short := needing_index(columns, size, scope, [*table.positions, *objects], is_training):
             indices = scope.column_names(scope.indices[name][0] for name in short)
             rows = Frame(_later_columns(table, indices, scope, objects), scope, size)
             columns |= looked_up(short, rows)
         own = row_offset(offset, structure.family, size)
-        sample = _sample(table, roles, columns, scope, size, weights, own, zeros, structure.on_grid)
+        sample = _sample(
+            table, roles, columns, scope, size, weights, own, zeros, structure.on_grid, ends
+        )
         values = {name: x for name, x in objects.items() if not callable(x)}
         source = _source(table, columns, weights, offset)._replace(objects=values | scope.objects)
         sample = replace(sample, frame=replace(sample.frame, short=short), source=source)
@@ -195,10 +202,12 @@ def scored_problem(
 
 
 def _later_columns(
-    table: Table, needed: Sequence[str], scope: Scope, objects: Objects
+    table: Table, needed: Sequence[str], scope: Scope, objects: Objects, ends: Collection[str] = ()
 ) -> dict[str, Column]:
     sources = {x: Table(objects) if x in objects and x not in table else table for x in needed}
-    return {x: reading.read_new_column(source, x, scope) for x, source in sources.items()}
+    return {
+        x: reading.read_new_column(source, x, scope, x not in ends) for x, source in sources.items()
+    }
 
 
 def matrix_sample(
@@ -230,7 +239,7 @@ def matrix_sample(
 
 def _sample(
     table: Table, roles: Roles, columns: dict[str, Column], scope: Scope, size: int,
-    weights: PerRow, offset: PerRow, zeros: ZeroWeights, on_grid: bool,
+    weights: PerRow, offset: PerRow, zeros: ZeroWeights, on_grid: bool, ends: Collection[str],
 ) -> Sample:  # fmt: skip
     for name, column in columns.items():
         if len(column) != size and not on_grid:
@@ -238,14 +247,36 @@ def _sample(
     if roles.weights is not None:
         weights = reading.named_column(table, roles.weights, "weights")
     optional = () if scope.gaps is None else columns.keys() - scope.column_names(roles.expressions)
+    checked = columns
+    if ends:  # for which the response itself stands, since only it knows what is missing
+        rows = Frame(columns, replace(scope, memory=dict(scope.memory)), size)
+        response = rows.evaluate(roles.response)
+        assert isinstance(response, Matrix)
+        checked = {name: x for name, x in columns.items() if name not in ends}
+        checked[title(roles.response)] = response
     sample = reading.complete_rows(
-        columns, scope, table.index(size), weights, offset, zeros, optional
+        checked, scope, table.index(size), weights, offset, zeros, optional
     )
+    if ends:
+        kept = sample.frame.columns
+        kept = {name: x[sample.used] if name in ends else kept[name] for name, x in columns.items()}
+        sample = replace(sample, frame=replace(sample.frame, columns=kept))
     if roles.offsets:
         given = roles.constant or 0.0 if sample.offset is None else sample.offset
         total = sum(map(sample.frame.numbers, roles.offsets), given)
         sample = replace(sample, offset=np.asarray(total))
     return replace(sample, others=table.without(columns))
+
+
+def _interval_ends(roles: Roles, scope: Scope, covariates: Collection[str]) -> set[str]:
+    """The columns that may be missing or infinite, since that leaves an interval open."""
+    response = roles.response
+    if not (isinstance(response, Call) and response.function == "Surv"):
+        return set()
+    kind = dict(response.keywords).get("type", Literal("right"))
+    if str(Frame({}, scope, 0).evaluate(kind)) not in ("interval", "interval2"):
+        return set()
+    return set(scope.column_names([response])) - {*covariates, *scope.column_names(roles.offsets)}
 
 
 def _zero_weights(family: Family, on_grid: bool) -> ZeroWeights:

@@ -68,7 +68,8 @@ def test_concordance_counts_the_pairs_at_risk():
     pairs = w[i] * w[j] * event[i] * outlived * (start[j] < stop[i]) * (strata[i] == strata[j])
     expected = np.average(np.heaviside(hazard[i] - hazard[j], 0.5), weights=pairs)
     y = np.column_stack([stop, event, start, strata]).astype(float)
-    assert concordance(hazard, y, w.astype(float)) == pytest.approx(expected)
+    known = gb.CoxPH().censoring(y)
+    assert concordance(hazard, known, y[:, 3], w.astype(float)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("family", "response"), FAMILIES + LSS_FAMILIES, ids=str)

@@ -154,10 +154,10 @@ def test_folds_keep_a_subjects_episodes_together():
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
-        (f"{EPISODES} ~ x", gb.Weibull(), "no start times.*CoxPH"),
+        (f"{EPISODES} ~ x", gb.Gehan(), "no start times.*CoxPH"),
         (f"{EPISODES} ~ x", None, "CoxPH"),
         ("Surv(stop, start, event) ~ x", gb.CoxPH(), "before its stop"),
-        ('Surv(start, stop, event, type = "interval") ~ x', gb.CoxPH(), "Only Surv"),
+        ('Surv(start, stop, event, type = "mstate") ~ x', gb.CoxPH(), "type must be"),
         ("Surv(stop, event) ~ x + strata(centre)", gb.Gehan(), "goes with CoxPH"),
         ("Surv(stop, event) ~ bols(x, by = strata(centre))", gb.CoxPH(), "formula's sum"),
     ],

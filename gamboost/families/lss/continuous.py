@@ -16,6 +16,8 @@ from gamboost.families.lss.base import (
     little_noise,
     mean_and_variance,
 )
+from gamboost.families.lss.survival import CensorableLSS
+from gamboost.families.survival.parametric import Lognormal
 from gamboost.frame.columns import Column
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import (
@@ -61,15 +63,18 @@ class _Continuous(BuiltInLSS):
 
 
 @built_in
-class GaussianLSS(_Continuous):
+class GaussianLSS(CensorableLSS, _Continuous):
     """The normal distribution, with the mean `mu` and the standard deviation `sigma`.
+
+    With any form of `Surv()` as the response it is a Tobit model, whose values may have any sign.
+    Predictions are then those of the uncensored variable.
 
     >>> model = gb.gamboostLSS("DEXfat ~ hipcirc", bodyfat, gb.GaussianLSS())
     >>> model.predict(bodyfat.head(1), type="response").round(1).to_dict("records")
     [{'mu': 38.8, 'sigma': 3.5}]
     """
 
-    links: ClassVar = {"mu": "identity", "sigma": "log"}
+    likelihoods = Lognormal.likelihoods
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         mean, variance = mean_and_variance(y, w)
@@ -83,7 +88,7 @@ class GaussianLSS(_Continuous):
         return LOG_ROOT_2PI + log_sigma + square / 2, pull, square - 1
 
     def fisher(self, y: Array, f: Array) -> Array:
-        return by_column(np.exp(-2 * f[:, 1]), 2)
+        return by_column(np.exp(-2 * f[:, 1]), 2) if y.ndim == 1 else super().fisher(y, f)
 
     def distribution(self, f: Array) -> Frozen:
         mu, sigma = self.response(f).T

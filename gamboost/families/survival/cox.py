@@ -1,6 +1,6 @@
 """Cox's partial likelihood, with delayed entry and strata, in linear time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +11,20 @@ from gamboost.errors import one_of
 from gamboost.families.base import Encoded, OnPairs, built_in
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.loss import Loss
-from gamboost.families.responses import EVENT, STOP, censored_times, tied
-from gamboost.frame.columns import Column, Factor, Matrix
+from gamboost.families.responses import EVENT, STOP, Censoring, censored_times, tied
+from gamboost.families.survival.episodes import (
+    PROFILE,
+    START,
+    STRATUM,
+    count_episodes,
+    episode_shares,
+    require_order,
+    with_profiles,
+)
+from gamboost.frame.columns import Column, Matrix
 from gamboost.frame.expression import Expression
 from gamboost.frame.reading import Sample
 from gamboost.jit.math import trigamma
-
-# Further columns of y, which come with start times or strata. Rows of one PROFILE have the same
-# covariates, offset and stratum.
-START, STRATUM, PROFILE = range(2, 5)
 
 
 def with_strata(y: Array, groups: Array) -> Array:
@@ -237,12 +242,7 @@ class CoxPH(OnPairs):
         if start is None:
             return y, ()
         start, y[:, STOP] = tied(np.array([start, y[:, STOP]]), tolerance)
-        if len(wrong := np.flatnonzero(start >= y[:, STOP])):
-            example = f"{start[wrong[0]]:.16g} and {y[wrong[0], STOP]:.16g}"
-            raise ValueError(
-                f"The response {name!r} needs each start before its stop, unlike {len(wrong)} "
-                f"row(s), such as {example}."
-            )
+        require_order(start, y[:, STOP], name)
         return np.column_stack([y, start]), ()
 
     def with_row_columns(
@@ -253,42 +253,17 @@ class CoxPH(OnPairs):
             codes = frame.codes(strata, frame.sorted_labels(strata))
         if y.shape[1] <= START:
             return y if strata is None else with_strata(y, codes)
-        profiles: Array = codes
-        for values in _per_row_values(sample, covariates):
-            if profiles.max() < len(y) - 1:
-                pairs = profiles * len(y) + np.unique(values, return_inverse=True)[1]
-                profiles = np.unique(pairs, return_inverse=True)[1]
-        return np.column_stack([y, codes, profiles])
+        return with_profiles(y, codes, sample, covariates)
 
     def count_episodes(self, y: Array) -> int:
-        return int(np.isin(y[:, START], y[:, STOP]).sum()) if y.shape[1] > START else 0
+        return count_episodes(y) if y.shape[1] > START else 0
+
+    def censoring(self, y: Array) -> Censoring:
+        known = Censoring.on_the_right(y[:, STOP], y[:, EVENT])
+        return known._replace(start=y[:, START]) if y.shape[1] > START else known
 
     def hazard_rank(self, y: Array, f: Array) -> Array:
         return f
 
     def shares(self, y: Array, w: Array) -> Array | None:
-        """Where a row ends censored and one of its profile begins, the two are one follow-up."""
-        if y.shape[1] <= PROFILE:
-            return None
-        profiles = y[:, PROFILE].astype(int)
-        times, ranks = np.unique(y[:, [STOP, START]].T, return_inverse=True)
-        keys, places = np.unique(ranks.reshape(2, -1) + len(times) * profiles, return_inverse=True)
-        ends, starts = places.reshape(2, -1)
-        joined = np.minimum(
-            np.bincount(ends, w * (1 - y[:, EVENT]), len(keys)), np.bincount(starts, w, len(keys))
-        )
-        if not joined.any():
-            return None
-        total = np.maximum(np.bincount(profiles, w), 1e-300)
-        return (1 - np.bincount(keys // len(times), joined) / total)[profiles]
-
-
-def _per_row_values(sample: Sample, covariates: Iterable[str]) -> Iterator[Array]:
-    """In an order, and with codes, that the same rows get however they are stored."""
-    if sample.offset is not None:
-        yield sample.offset
-    for name in sorted(covariates):
-        if isinstance(column := sample.frame.column(name), Factor):
-            yield column.codes_in(sorted(column.labels))
-        else:
-            yield from column.values.T if isinstance(column, Matrix) else [column]
+        return episode_shares(y, w) if y.shape[1] > PROFILE else None

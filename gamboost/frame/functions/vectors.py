@@ -1,17 +1,34 @@
 """A formula's functions that build vectors, lists and matrices, or pick from them."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.errors import some, whole_number
+from gamboost.errors import one_of, some, whole_number
 from gamboost.frame.columns import Factor, Matrix, Value, numbers
 from gamboost.frame.functions.arithmetic import refuse_keywords
 from gamboost.frame.functions.factors import interaction
 
 LONGEST_SEQUENCE = 100_000
+# The names of the columns of each type of `Surv`. Their values are those of R.
+RIGHT, COUNTING = ("time", "event"), ("start", "stop", "event")
+LEFT, INTERVAL = ("time", "event (left)"), ("time1", "time2", "status (interval)")
+_SURV_FORMS = {
+    "right": "Surv(time, event)",
+    "left": 'Surv(time, event, type = "left")',
+    "counting": "Surv(start, stop, event)",
+    "interval": 'Surv(time, time2, event, type = "interval")',
+    "interval2": 'Surv(low, high, type = "interval2")',
+}
+
+
+class Status(IntEnum):
+    """R's codes for how a value is censored."""
+
+    RIGHT, EXACT, LEFT, INTERVAL = range(4)
 
 
 def cbind(*args: Value, **named: Value) -> Matrix:
@@ -25,19 +42,50 @@ def cbind(*args: Value, **named: Value) -> Matrix:
 def surv(
     time: Value, time2: Value | None = None, event: Value | None = None, **keywords: Value
 ) -> Matrix:
-    """The times and the event. As in R, the second of only two arguments is the event."""
-    times = [time] if time2 is None or event is None else [time, time2]
-    event = next(given for given in (event, time2, True) if given is not None)
-    if keywords.pop("type", kind := "right" if len(times) == 1 else "counting") != kind:
-        raise ValueError("Only Surv(time, event) and Surv(start, stop, event) are available.")
+    """As in R, the second of only two arguments is the event, unless the type is "interval2"."""
+    given = [x for x in (time, time2, event) if x is not None]
+    kind = keywords.pop("type", "counting" if len(given) == 3 else "right")
     refuse_keywords(keywords)
-    if isinstance(event, Factor) and not event.is_logical:
+    kind = one_of("type", kind, _SURV_FORMS)
+    given += [True] * (kind == "right" and len(given) == 1)
+    count = 3 if kind in ("counting", "interval") else 2
+    if len(given) != count or (kind == "interval2" and time2 is None):
+        raise ValueError(f"Its type {kind!r} is written {_SURV_FORMS[kind]}.")
+    if kind != "interval2" and isinstance(status := given[-1], Factor) and not status.is_logical:
         raise ValueError(
-            f"The status holds {some(event.labels)}. Say which is the event, such as death or "
+            f"The status holds {some(status.labels)}. Say which is the event, such as death or "
             'relapse, as in Surv(time, status == "...").'
         )
-    names = ("time", "event") if len(times) == 1 else ("start", "stop", "event")
-    return Matrix(cbind(*times, event).values, names)
+    values = cbind(*given).values
+    if kind in ("interval", "interval2"):
+        return _intervals(*(values.T if kind == "interval2" else _coded_ends(*values.T)))
+    return Matrix(values, {"right": RIGHT, "left": LEFT, "counting": COUNTING}[kind])
+
+
+def status_of(low: Array, high: Array) -> Array:
+    """Of values between two ends. One that is missing or infinite is open, and two give NaN."""
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    cases = [has_low & (low == high), has_low & has_high, has_low, has_high]
+    return np.select(cases, [Status.EXACT, Status.INTERVAL, Status.RIGHT, Status.LEFT], np.nan)
+
+
+def _intervals(low: Array, high: Array) -> Matrix:
+    status = status_of(low, high)
+    first = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, np.nan))
+    second = np.where(status == Status.INTERVAL, high, 1)
+    return Matrix(np.column_stack([first, second, status]), INTERVAL)
+
+
+def _coded_ends(time: Array, time2: Array, status: Array) -> tuple[Array, Array]:
+    if len(wrong := np.setdiff1d(status[~np.isnan(status)], list(Status))):
+        codes = "0 (right-censored), 1 (exact), 2 (left-censored) or 3 (in an interval)"
+        raise ValueError(f"The status must be {codes}, not {wrong[0]:g}.")
+    high = np.where(status == Status.INTERVAL, time2, time)
+    is_unknown = np.isnan(time) | np.isnan(high) | np.isnan(status)
+    return (
+        np.where(is_unknown | (status == Status.LEFT), np.nan, time),
+        np.where(is_unknown | (status == Status.RIGHT), np.nan, high),
+    )
 
 
 def sequence(*args: float, **keywords: float) -> Array:

@@ -67,7 +67,8 @@ class Refit:
     def residual_df(self) -> float:
         """Infinite unless a variance is estimated."""
         loss = self.optimum.likelihood.loss
-        if known_dispersion(loss.family) and (loss.family.is_censored or not loss.family.has_scale):
+        is_censored = loss.family.censoring(loss.y) is not None
+        if known_dispersion(loss.family) and (is_censored or not loss.family.has_scale):
             return np.inf
         left = loss.total_weight - self.optimum.solution.dfs.sum() - self.optimum.random_dfs.sum()
         if left < 0.5 and not self.optimum.random_dfs.size:

@@ -30,7 +30,7 @@ def affordable_df(problem: Problem, are_slopes: bool = False) -> float:
     if family.is_gaussian:
         return rows / 2
     if not known_dispersion(family) or family.has_scale or not family.link_scale_of(0):
-        return rows / (10 if family.is_censored else 5)
+        return rows / (5 if family.censoring(problem.y) is None else 10)
     information = expected(problem.loss(problem.start()))[: problem.structure.outputs].sum()
     share = 0.15 if family.has_baseline else 0.25
     if family.has_fixed_variance:  # under which Firth's correction mends slopes, and partly curves
