@@ -178,9 +178,17 @@ def response_names(structure: Structure) -> list[str]:
 def distribution_columns(structure: Structure) -> list[str]:
     """The columns that give a row's precision or trials, which a prediction does not read."""
     roles = structure.roles
-    if weights_are_precisions(structure.family):
+    if _has_precisions(structure):
         return [] if roles.weights is None else [roles.weights]
     return structure.scope.column_names([roles.response] * _is_bound(roles.response))
+
+
+def _has_precisions(structure: Structure) -> bool:
+    """A censored row's weight multiplies its loss, which no narrower distribution would do."""
+    family, response = structure.family, structure.roles.response
+    is_surv = isinstance(response, Call) and response.function == "Surv"
+    is_surv |= len(structure.scope.matrices.get(title(response), ())) > 1
+    return weights_are_precisions(family) and not (is_surv and family.takes_any_censoring)
 
 
 def _is_bound(response: Expression) -> bool:
@@ -190,7 +198,7 @@ def _is_bound(response: Expression) -> bool:
 def precisions_in(fit: Fit, rows: NewData, trained: Array | None) -> Array | float:
     """The `trained` weights, or those in the model's column. Other rows are of average weight."""
     structure, weights = fit.structure, trained
-    if not weights_are_precisions(structure.family):
+    if not _has_precisions(structure):
         return 1.0
     if weights is None and structure.roles.weights is not None:
         with suppress(ValueError):  # new rows need not have that column
