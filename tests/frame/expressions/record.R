@@ -1,5 +1,6 @@
 # Records R's value of each line of cases.txt, on a made-up table: Rscript record.R
 library(splines)
+library(survival)
 table <- list(
   x = c(-2.5, -1, 0, 0.15, 0.5, 1, 2.675, 8),
   p = c(0.001, 0.1, 0.25, 0.35, 0.5, 0.65, 0.9, 0.999),
