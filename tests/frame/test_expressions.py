@@ -78,7 +78,7 @@ def test_the_value_is_rs(text):
 
 def test_every_function_of_rs_is_compared():
     used = {x.function for text in RECORDED for x in nodes(parse(text)) if isinstance(x, Call)}
-    not_in_base_r = {"C", "Surv", "center", "square", "ceil", "list", "ctree_control", "FP"}
+    not_in_base_r = {"C", "center", "square", "ceil", "list", "ctree_control", "FP"}
     assert {*FUNCTIONS, *REMEMBERING} - used == not_in_base_r
 
 
