@@ -280,6 +280,10 @@ class Family:
         """What is known of each value, as `distribution` counts it. None without `Surv()`."""
         return Censoring.on_the_right(y[:, STOP], y[:, EVENT]) if self.is_censored else None
 
+    def is_truncated(self, y: Array) -> bool:
+        """Is some row's distribution cut off below, by a late entry?"""
+        return False
+
     def check_training(self, y: Array, name: str) -> None:
         """Refuse a response that can be scored, but from which nothing can be learned."""
 
@@ -387,6 +391,10 @@ class Family:
 
     def short_steps_warning(self, first: Callable[[], Loss], nu: float, count: int) -> str:
         """What to say if `count` steps from the `first` loss cannot get anywhere."""
+        return ""
+
+    def estimate_warning(self, y: Array, last: Callable[[], Loss]) -> str:
+        """What to say if the rows cannot support the estimate at which the `last` loss stands."""
         return ""
 
     @property

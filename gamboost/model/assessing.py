@@ -111,7 +111,7 @@ class Assessing(Core):
         """By default the negative "gradient", as in mboost: y − f for Gaussian.
 
         "response", "pearson" and "deviance" are those of R's glm. "quantile" residuals are standard
-        normal if the model is right. For counts, classes and censored times they draw on `seed`.
+        normal if the model is right. For counts, classes and censored values they draw on `seed`.
 
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True

@@ -8,7 +8,7 @@ y has the simplest of three forms that holds its rows, on the scale of the locat
 - also START, STRATUM and PROFILE, as under `CoxPH`, if some enter late.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import ClassVar
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.families.base import Encoded, has_own_loss, user_wrote
+from gamboost.families.loss import Loss
 from gamboost.families.responses import EVENT, STOP, Censoring, event_codes, require, tied
 from gamboost.families.rowwise import Rowwise
 from gamboost.families.survival.episodes import (
@@ -36,6 +37,7 @@ from gamboost.linalg.minimise import minimise
 HIGH, WIDTH = range(2, 4)
 _LOG_0 = -800.0  # below that of any number, and finite for the sake of y's fingerprint
 _ROUNDING = 1e-13
+_RARE_ENTRY = 1e-3
 
 
 def is_right_censored(y: Array) -> bool:
@@ -130,6 +132,9 @@ class Censorable(Rowwise):
     ) -> Array:
         return with_profiles(y, np.zeros(len(y)), sample, covariates) if has_entries(y) else y
 
+    def is_truncated(self, y: Array) -> bool:
+        return has_entries(y)
+
     def count_episodes(self, y: Array) -> int:
         return count_episodes(y) if has_entries(y) else 0
 
@@ -150,6 +155,22 @@ class Censorable(Rowwise):
         if not has_entries(y):
             return np.full(len(y), -np.inf)
         return np.where(self.is_censored & (y[:, START] == _LOG_0), -np.inf, y[:, START])
+
+    def estimate_warning(self, y: Array, last: Callable[[], Loss]) -> str:
+        """If the rows look like a distribution's tail, the likelihood rises as μ falls for ever."""
+        if not has_entries(y):
+            return ""
+        loss = last()
+        known = self.censoring(loss.y)
+        assert known is not None
+        chances = loss.family.distribution(loss.table).sf(known.start)
+        if loss.w @ (chances < _RARE_ENTRY) < loss.total_weight / 2:
+            return ""
+        return (
+            f"Under this fit of {self!r}, most rows had a chance below {_RARE_ENTRY:g} of reaching "
+            "their start. They show only a tail, from which the location and its effects cannot "
+            "be told. Try another distribution, or CoxPH()."
+        )
 
     def rows_for(self, y: Array) -> Rows:
         right_censored, in_interval, after_entry = self.likelihoods

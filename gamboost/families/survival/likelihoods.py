@@ -50,19 +50,19 @@ def _in_interval(standard: Standard) -> Likelihood:
         gap = where(width * rate < 1, width * rate, b - a)
         surprise, steep_b, bend = at(b, 1.0)
         is_narrow = gap * (1 + abs(steep_b)) < _NARROW
-        first, share, p, q, steep_a = between(
+        first, share, p, q, rise = between(
             where(is_narrow, b - 1, a), b, where(is_narrow, 1.0, gap)
         )
         middle, steep, stretch = b - gap / 2, steep_b - bend * gap / 2, a * p - b * q
         of_narrow = surprise - steep_b * gap / 2 + where(width > 0, 0.0, log_sigma)
         share = where(is_narrow, where(width > 0, gap, 1.0), share)
-        turn_a, turn_b = p * steep_a, q * steep_b
-        spread = stretch * stretch - a * a * turn_a + b * b * turn_b
+        in_a, in_b, across = p * rise, q * (q + steep_b), -2 * p * q  # the loss's curvatures
+        spread = a * a * in_a + b * b * in_b + a * b * across
         return (
             where(is_narrow, of_narrow, first) - log(share),
             where(is_narrow, steep, p - q),
             where(is_narrow, middle * steep - 1, stretch),
-            where(is_narrow, bend, maximum((p - q) * (p - q) - turn_a + turn_b, 0.0)),
+            where(is_narrow, bend, maximum(in_a + in_b + across, 0.0)),
             where(is_narrow, 1 + middle * middle * bend, maximum(spread, 0.0)),
         )
 

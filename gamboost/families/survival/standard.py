@@ -21,7 +21,7 @@ from gamboost.jit.math import (
 from gamboost.jit.rows import Triple
 
 # The probability P of an interval, as exp(−first) · second, so that neither part vanishes in a
-# tail. Then the density over P at each end, and the slope of −log density at the lower one.
+# tail. Then the density over P at each end, and the slope of its logarithm at the lower one.
 Between: TypeAlias = tuple[Real, Real, Real, Real, Real]
 _LOG_RARE = -460.0
 
@@ -51,7 +51,8 @@ def _gumbel_between(low: Real, high: Real, gap: Real) -> Between:
     share = -expm1(change)
     inverse = 1 / share
     first = hazard * kept + maximum(_LOG_RARE - high, 0.0)
-    return first, share, lower * inverse, upper * exp(change) * inverse, lower - 1
+    beyond = exp(change) * inverse
+    return first, share, lower * inverse, upper * beyond, 1 + lower * beyond
 
 
 @inlined
@@ -64,7 +65,8 @@ def _logistic(z: Real, event: Real) -> Triple:
 def _logistic_between(low: Real, high: Real, gap: Real) -> Between:
     share, below = -expm1(-gap), expit(low)
     odds = 1 / share - 1
-    return softplus(low) + softplus(-high), share, below + odds, expit(-high) + odds, 2 * below - 1
+    first = softplus(low) + softplus(-high)
+    return first, share, below + odds, expit(-high) + odds, 1 - below + odds
 
 
 @inlined
@@ -98,7 +100,7 @@ def _normal_between(low: Real, high: Real, gap: Real) -> Between:
     share = where(in_tail, inner - outer, 1 - density * (inner + outer))
     ratio, is_above = where(in_tail, 1.0, density) / share, low + high > 0
     lower, upper = where(is_above, ratio, ratio * fall), where(is_above, ratio * fall, ratio)
-    return where(in_tail, surprise, 0.0), share, lower, upper, low
+    return where(in_tail, surprise, 0.0), share, lower, upper, lower - low
 
 
 GUMBEL = Standard(_gumbel, _gumbel_between, 300.0)

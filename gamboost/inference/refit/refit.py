@@ -8,6 +8,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
+from gamboost.errors import warn
 from gamboost.families.base import known_dispersion
 from gamboost.fit.covariance import Covariance
 from gamboost.fit.path import Estimate
@@ -34,7 +35,11 @@ class Rows:
         self._blocks |= {t: Block.of(self.problem, t) for t in terms if t not in self._blocks}
         columns = RefitColumns(structure, [self._blocks[t] for t in terms], self.problem.weights)
         first = first_likelihood(self.problem, self.start)
-        return Refit(self, columns, maximised(first, columns, is_half))
+        optimum = maximised(first, columns, is_half)
+        loss = optimum.likelihood.loss
+        if not is_half and (message := loss.family.estimate_warning(loss.y, lambda: loss)):
+            warn(message)
+        return Refit(self, columns, optimum)
 
 
 @dataclass(frozen=True, eq=False)
