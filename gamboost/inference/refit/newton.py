@@ -50,7 +50,9 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
     loss, (needed, weak) = likelihood.loss, _priors(likelihood, columns)
     is_scarce = columns.least_df > max(_FEW_DF, _SCARCE * expected(loss).sum())
     by_firth = loss.family.has_fixed_variance and columns.layers == 1 and (is_half or is_scarce)
-    newton = partial(_newton, columns, by_firth or len(loss.f) > 1)
+    # Under truncation, a lower location makes up for a wider scale, which REML's term would chase.
+    by_reml = len(loss.f) > 1 and not loss.family.is_truncated(loss.y)
+    newton = partial(_newton, columns, by_firth or by_reml)
     theta, lambdas = np.zeros(columns.width), np.full(len(columns.blocks), np.inf)
     found = _robustly(newton, likelihood, theta, lambdas, needed + weak)
     if isinstance(loss, SmoothedLoss):  # which was only the pilot

@@ -55,6 +55,8 @@ def check_end(fit: Fit, problem: Problem) -> None:
     if not len(fit.path):
         return
     family = problem.family
+    if message := family.estimate_warning(problem.y, partial(problem.loss, fit.path.end)):
+        warn(message)
     if family.has_several_predictors:
         for message in [*neglected_parameters(fit, problem), *_iterative(fit)]:
             warn(message)
