@@ -63,7 +63,7 @@ def assert_close(actual, expected):
 
 def times(family, unit):
     """The family in another unit, and what that does to its (first) predictor."""
-    if family.link_scale_of(0) in ("log", "log-time") or "Surv" in family.__doc__:
+    if family.link_scale_of(0) in ("log", "log-time") or family.is_censored:
         is_relative = isinstance(family, gb.CoxPH | gb.Cindex)
         return family, lambda f: f + (not is_relative) * np.log(unit)
     return gb.Huber(d=unit) if family == gb.Huber(d=1) else family, lambda f: f * unit
