@@ -215,7 +215,7 @@ def test_only_a_row_without_any_end_is_missing(tmp_path):
         (LEFT, type("Own", (gb.Weibull,), {"loss": lambda self, y, f: f})(), "no left or interval"),
         (LATE, gb.GammaLSS(), r"CoxPH\(\), Weibull\(\).*GaussianLSS"),
         ("cbind(t, event)", gb.GaussianLSS(), "2 columns"),
-        ('Surv(t + 1, t, type = "interval2")', gb.Weibull(), "no higher in its lower end"),
+        ('Surv(t + 1, t, type = "interval2")', gb.Weibull(), "each lower end first"),
         ('Surv(low - 1, high, type = "interval2")', gb.Weibull(), "positive in its times"),
         ('Surv(low, NA, type = "interval2")', gb.Weibull(), "positive.*such as 0, inf"),
         ('Surv(t, t, group, type = "interval")', gb.Weibull(), "status must be 0"),

@@ -70,13 +70,12 @@ class Censorable(Rowwise):
         return not (has_own_loss(self) or any(user_wrote(self, name) for name in reading_y))
 
     def encode(self, column: Column, name: str) -> Encoded:
-        names = column.names if isinstance(column, Matrix) and self.takes_any_censoring else ()
-        if names == COUNTING or (names == RIGHT and not self.is_censored):
-            assert isinstance(column, Matrix)
-            return self._followed(column.values, name), ()
-        if names in (LEFT, INTERVAL):
-            assert isinstance(column, Matrix)
-            return self._bounded(*_ends(column, name), name), ()
+        if isinstance(column, Matrix) and self.takes_any_censoring:
+            if (names := column.names) in (LEFT, INTERVAL):
+                return self._bounded(*_ends(column, name), name), ()
+            # Any matrix may hold times, as under `CoxPH`. Other values must come from `Surv()`.
+            if len(names) == 3 if self.is_censored else names in (RIGHT, COUNTING):
+                return self._followed(column.values, name), ()
         y, levels = super().encode(column, name)
         if self.is_censored:
             y[:, STOP] = np.log(y[:, STOP])
@@ -99,11 +98,11 @@ class Censorable(Rowwise):
     def _bounded(self, low: Array, high: Array, name: str) -> Array:
         """From two ends, which are infinite where they are open."""
         ends = np.column_stack([low, high])
-        require(low <= high, ends, name, "no higher in its lower end than in its upper")
+        require(low <= high, ends, name, "ordered, with each lower end first")
         if self.is_censored:
             low = np.where(low == 0, -np.inf, low)
             is_positive = ((low > 0) | (np.isinf(low) & np.isfinite(high))) & (high > 0)
-            require(is_positive, ends, name, "positive in its times, but for a lower end of 0")
+            require(is_positive, ends, name, "positive in its times (a lower end may be 0)")
         status = status_of(low, high)
         low = np.where(status == Status.LEFT, high, low)
         high = np.where(status == Status.RIGHT, low, high)
