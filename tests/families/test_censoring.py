@@ -39,7 +39,7 @@ def coarsened():
     k, time, died = np.arange(len(data)), data["time"], data["cens"] == 1
     is_coarse = died & (k % 4 > 0)
     low = time.mask(is_coarse, time // 365 * 365)
-    visit = np.minimum(200.0 + k % 7 * 250, time.mask(died, np.inf))
+    visit = pd.Series(np.minimum(200.0 + k % 7 * 250, np.where(died, np.inf, time)))
     is_past = died & (time <= visit)
     return data.assign(
         low=low, high=(low + 365 * is_coarse).where(died), before=visit.mask(is_past),
