@@ -21,15 +21,21 @@ from gamboost.errors import FormulaError, GamboostWarning
 from gamboost.families.base import Family
 from gamboost.families.binary import AUC, AdaExp, Binomial
 from gamboost.families.categorical import Multinomial, PropOdds
-from gamboost.families.continuous import ExpectReg, Gaussian, Huber, Laplace, QuantReg
+from gamboost.families.continuous import ExpectReg, Gaussian, Huber
 from gamboost.families.counts import Hurdle, NBinomial, Poisson
+from gamboost.families.from_scipy.family import as_families
+from gamboost.families.lss.beta_binomial import BetaBinomialLSS
+from gamboost.families.lss.box_cox import BCTLSS
 from gamboost.families.lss.continuous import BetaLSS, GammaLSS, GaussianLSS, StudentTLSS
 from gamboost.families.lss.counts import ZINBLSS, HurdleLSS, NBinomialLSS, ZIPoLSS
 from gamboost.families.lss.survival import LogLogLSS, LogNormalLSS, WeibullLSS
+from gamboost.families.lss.zeros import ZAGALSS
 from gamboost.families.positive import RCG, GammaReg
+from gamboost.families.quantiles import Laplace, QuantReg
 from gamboost.families.survival.cox import CoxPH
 from gamboost.families.survival.parametric import Loglog, Lognormal, Weibull
 from gamboost.families.survival.ranks import Cindex, Gehan, IPCweights
+from gamboost.families.tweedie.family import Tweedie
 from gamboost.formula.formula import Formula
 from gamboost.inference.aic import Criterion
 from gamboost.inference.anova import Anova
@@ -61,7 +67,7 @@ from gamboost.training.settings import boost_control
 from gamboost.trees.controls import ctree_control
 from gamboost.version import __version__ as __version__
 
-mboost = gamboost  # as many scripts call it
+mboost, mboostLSS = gamboost, gamboostLSS  # as many scripts call them
 
 __all__ = [  # noqa: RUF022
     "gamboost", "mboost", "glmboost", "Model", "Formula", "boost_control", "load", "datasets",
@@ -70,10 +76,12 @@ __all__ = [  # noqa: RUF022
     "brad", "bsignal", "bstick", "btree", "blackboost", "ctree_control",
     "IPCweights", "stabsel_parameters", "StabselParameters",
     "Family", "Gaussian", "Laplace", "Huber", "QuantReg", "ExpectReg", "GammaReg", "RCG",
+    "Tweedie",
     "Binomial", "AdaExp", "AUC", "Multinomial", "PropOdds", "Poisson", "NBinomial", "Hurdle",
     "CoxPH", "Weibull", "Loglog", "Lognormal", "Gehan", "Cindex",
     "gamboostLSS", "glmboostLSS", "LSSModel", "GaussianLSS", "StudentTLSS", "GammaLSS", "BetaLSS",
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
+    "BetaBinomialLSS", "ZAGALSS", "BCTLSS", "as_families", "mboostLSS",
     "Summary", "Importance", "VarianceComponents",
     "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",

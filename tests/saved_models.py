@@ -250,6 +250,26 @@ def tuned_and_mixed(data):
     }
 
 
+def of_more_distributions(data):
+    families = {
+        "quantiles": (gb.QuantReg([0.2, 0.5, 0.9]), "y"),
+        "scipy-single": (gb.as_families("nbinom", n=3, p="logit"), "count"),
+        "given-power": (gb.Tweedie(1.3), "I(time * event)"),
+        "left-censored": (gb.GaussianLSS(), 'Surv(pmax(y, 0), y > 0, type = "left")'),
+    }
+    return {
+        name: gb.gamboost(f"{response} ~ bols(x)", data, family, mstop=4)
+        for name, (family, response) in families.items()
+    }
+
+
+def of_later_families(data):
+    """Those of the shared lists that the folder format-3 lacks."""
+    names = "family-27", "BetaBinomialLSS", "ZAGALSS", "BCTLSS", "FromSciPyLSS"
+    models = of_every_kind(data) | since_format_2(data)
+    return {name: models[name] for name in names}
+
+
 def with_signals(data):
     uneven = "y ~ bsignal(x:v, hours, knots = 2) + bsignal(x:v, hours, by = h, cyclic = TRUE)"
     return {

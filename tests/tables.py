@@ -77,6 +77,7 @@ FAMILIES = [
     *((family(), SURVIVAL) for family in (gb.CoxPH, gb.Weibull, gb.Loglog, gb.Lognormal)),
     (gb.Gehan(), SURVIVAL),
     (gb.Cindex(0.5), SURVIVAL),
+    (gb.Tweedie(), "I(time * event)"),
 ]
 LSS_FAMILIES = [
     (gb.GaussianLSS(), "y"),
@@ -85,6 +86,10 @@ LSS_FAMILIES = [
     (gb.BetaLSS(), "share"),
     *((family(), "count") for family in (gb.NBinomialLSS, gb.ZIPoLSS, gb.ZINBLSS, gb.HurdleLSS)),
     *((family(), SURVIVAL) for family in (gb.LogNormalLSS, gb.LogLogLSS, gb.WeibullLSS)),
+    (gb.BetaBinomialLSS(), "cbind(count, 3)"),
+    (gb.ZAGALSS(), "I(time * event)"),
+    (gb.BCTLSS(), "time"),
+    (gb.as_families("gumbel_r", loc="identity", scale="log"), "y"),
 ]
 
 

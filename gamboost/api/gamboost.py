@@ -1,5 +1,6 @@
 """`gamboost()`: from a formula of base-learners to a model."""
 
+from gamboost.api.by_family import by_family
 from gamboost.families.base import Family
 from gamboost.formula.formula import Formula, sides
 from gamboost.frame.frame import Objects
@@ -15,6 +16,7 @@ from gamboost.training.whole_fit import trained
 
 @entry
 @names_our_way
+@by_family
 def gamboost(
     formula: str | Formula,
     data: Data,
@@ -47,6 +49,7 @@ def gamboost(
         A pandas, polars or pyarrow table, or a mapping of columns.
     family
         The loss. By default `Binomial()` for two classes, and otherwise `Gaussian()`.
+        One with several predictors is fitted as by `gamboostLSS`.
     mstop, nu, control
         The number of iterations (100) and the step length, directly or in a `boost_control`.
     weights

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
 
+from gamboost.api.by_family import by_family
 from gamboost.errors import flag
 from gamboost.families.base import Family
 from gamboost.formula.formula import Formula, sides
@@ -21,6 +22,7 @@ from gamboost.training.whole_fit import trained
 
 @entry
 @names_our_way
+@by_family
 def glmboost(
     formula: str | Formula | Covariates | None = None,
     data: Data | ArrayLike | None = None,

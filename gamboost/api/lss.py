@@ -5,6 +5,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from gamboost.api.by_family import by_family
 from gamboost.errors import flag, number, one_of, some, whole_number
 from gamboost.families.lss.base import LSSFamily
 from gamboost.families.lss.continuous import GaussianLSS
@@ -38,6 +39,7 @@ _INTERCEPT = Term((), lambda _: [CONSTANT], call=Name(CONSTANT.label))
 
 @entry
 @names_our_way
+@by_family
 def gamboostLSS(
     formula: Each[str | Formula],
     data: Data,
@@ -107,6 +109,7 @@ def gamboostLSS(
 
 @entry
 @names_our_way
+@by_family
 def glmboostLSS(
     formula: Each[str | Formula],
     data: Data,
@@ -163,7 +166,7 @@ def _each(
     known = family.parameters
     if not isinstance(given, Mapping):
         return dict.fromkeys(known, given)
-    facts = f"{type(family).__name__}() has the parameters {some(known)}"
+    facts = f"{family!r} has the parameters {some(known)}".replace("stabilization='none'", "")
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"{argument} names {some(unknown)}, but {facts}.")
     if whole and (missing := [name for name in known if name not in given]):

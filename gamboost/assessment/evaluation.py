@@ -11,7 +11,7 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.assessment.horizons import Horizons
 from gamboost.assessment.losses import marginal_loss, mean_loss, over_folds, scored_rows
-from gamboost.assessment.outcomes import Amounts, Censored, Classes, Outcomes, Scores
+from gamboost.assessment.outcomes import Amounts, Censored, Centiles, Classes, Outcomes, Scores
 from gamboost.assessment.risks import predicted_risks
 from gamboost.boosting.problem import Problem
 from gamboost.effects.summaries.coefficients import Labelled
@@ -22,6 +22,7 @@ from gamboost.families.base import (
     has_row_deviance,
 )
 from gamboost.families.likelihood import as_table
+from gamboost.families.quantiles import Quantiles
 from gamboost.families.survival.cox import PartialLikelihood, strata_of, with_strata
 from gamboost.fit.fit import Structure
 from gamboost.fit.path import Estimate
@@ -182,7 +183,7 @@ def evaluation(
     outcomes = _outcomes(structure, family, y, w, held)
     found = dict(over_folds(problem, held.fold_losses, shares))
     found |= dict(_of_deviance(family, y, w, held, known)) | dict(outcomes.scores())
-    scores = {name: found[name] for name in _ORDER if name in found}
+    scores = {name: found[name] for name in _ORDER if name in found} | found
 
     by_row = partial(_by_row, sample, held.rows, shares is None)
     means, index = by_row(held.predicted)
@@ -231,13 +232,17 @@ def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: He
         names = list(map(label, structure.levels))
         shown = slice(len(names) == 2, None)  # of two classes, only the second
         hits, misses = w * counts.T[shown], w * (counts.sum(axis=1) - counts.T[shown])
+        if family.has_several_predictors:
+            predicted = family.probability(held.f)[:, None]
         own = predicted.T[-len(hits) :]
         return Classes(names[shown], own, hits, misses, held.folds, has_response_scale(family))
+    if isinstance(family, Quantiles):
+        return Centiles(pd.Series(family.tau, family.parameters), y[:, None] < predicted, w)
     if known := family.censoring(y):
         strata = strata_of(y) if family.has_baseline else held.folds  # Cox's hold the folds too
         return Censored(family.hazard_rank(y, held.f), known, strata, w, family.is_censored)
     if has_distribution(family) and family.mean_target(y) is None:
-        predicted = family.mean_and_variance_at(held.f)[0].reshape(len(y), -1)
+        predicted = family.centre(held.f).reshape(len(y), -1)
     name, observed = title(structure.roles.response), y.reshape(len(y), -1)
     name += ", first column" * (family.response_columns > 1)
     return Amounts(name, predicted[:, 0], observed[:, 0], w, family.predicts_centre)

@@ -77,6 +77,20 @@ class Amounts:
 
 
 @dataclass(frozen=True, eq=False)
+class Centiles:
+    levels: pd.Series  # by name
+    is_below: Array  # rows × levels
+    w: Array
+
+    def scores(self) -> Scores:
+        shares = np.average(self.is_below, axis=0, weights=self.w)
+        return zip("below " + self.levels.index, shares, strict=True)
+
+    def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
+        return plots.shares_below(self.levels.to_numpy(), [x for _, x in self.scores()], ax, look)
+
+
+@dataclass(frozen=True, eq=False)
 class Censored:
     hazard: Array  # anything that rises with it
     known: Censoring
@@ -105,7 +119,7 @@ class Censored:
         return turnbull(self.known.low[rows], self.known.high[rows], self.w[rows])
 
 
-Outcomes: TypeAlias = Classes | Amounts | Censored
+Outcomes: TypeAlias = Classes | Amounts | Centiles | Censored
 
 
 def quantile_groups(values: Array, count: int) -> Array:

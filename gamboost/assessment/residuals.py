@@ -12,7 +12,7 @@ from gamboost.families.base import (
     has_row_deviance,
     user_wrote,
 )
-from gamboost.families.distributions import Frozen, is_discrete, marginals
+from gamboost.families.distributions import Frozen, marginals
 from gamboost.families.loss import Loss
 from gamboost.families.responses import EVENT, Censoring
 from gamboost.families.survival.cox import PartialLikelihood
@@ -62,9 +62,10 @@ def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
     """Returns the response less its mean, and its variance at the weight 1."""
     if (counts := family.counts_by_class(y)) is None:
         mean, variance = family.mean_and_variance_at(f)
-        return y - mean, variance
-    p = family.response(f)
-    return np.nan_to_num(family.mean_target(y) - p), ((p * (1 - p)).T / counts.sum(axis=1)).T
+        return family.observed_values(y) - mean, variance
+    return np.nan_to_num(family.mean_target(y) - family.probability(f)), family.share_variance(
+        f, counts.sum(axis=1)
+    )
 
 
 def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> Array:
@@ -74,7 +75,7 @@ def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> A
 
     def of_column(distribution: Frozen, x: Array) -> Array:
         below, above, chance = distribution.cdf(x), distribution.sf(x), rng.random(len(x))
-        step = chance * np.exp(distribution.logpmf(x)) if is_discrete(distribution) else 0
+        step = chance * np.exp(distribution.logpmf(x)) if hasattr(distribution, "logpmf") else 0
         return _normal(below - step, above + step)
 
     columns = np.atleast_2d(family.observed_values(y).T)

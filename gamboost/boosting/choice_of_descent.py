@@ -21,7 +21,7 @@ def _needs_fisher(problem: Problem) -> bool:
         return family.stabilization == "none"
     if is_squared_error(family):
         return False
-    if user_wrote(family, "distribution"):  # which may have any unit
+    if family.may_have_any_unit or user_wrote(family, "distribution"):
         return True
     information = problem.loss(problem.start()).step_information()
     information = information.reshape(-1, len(problem.y))

@@ -3,12 +3,23 @@
 from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.random_effects import marginal_loss
+from gamboost.families.base import Family
+from gamboost.families.likelihood import as_table
+from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, Step
 
 _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
+
+
+class _HeldOutLoss(Loss):
+    def evaluate(self) -> float:
+        f = as_table(self.family, np.array(self.f))
+        return float(self.w @ self.family.held_out_loss(self.y, f))
 
 
 class HeldOutRows:
@@ -16,6 +27,8 @@ class HeldOutRows:
 
     def __init__(self, rows: Problem, start: Estimate, plain: bool) -> None:
         self.designs, self.loss = rows.designs, rows.bind(plain)
+        if type(rows.family).held_out_loss is not Family.held_out_loss:
+            self.loss = _HeldOutLoss(rows.family, rows.y, rows.weights)
         self._f = rows.predictors(start)
         self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
         # Only a likelihood can be compared across nuisance values. Huber's falls with its own.

@@ -171,7 +171,7 @@ class Problem:
         exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
         for k in roles.exposed:
             assert known is not None
-            offsets[k], exposures[k] = family.beside_exposure(self.y, self.weights, known)
+            offsets[k], exposures[k] = family.beside_exposure(self.y, self.weights, known, k)
         return replace(start, offsets=tuple(map(float, offsets)), exposures=tuple(exposures))
 
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:

@@ -30,11 +30,13 @@ def scale_of(family: Family, type: str) -> Scale:
         return Scale()
     if family.responds_by_class:
         return Scale(lambda *x: _logits(response_mean(*x)), scipy.special.expit)
-    if type == "response" or family.counts_trials is not None:
+    if type == "response" or (
+        family.counts_trials is not None and not family.has_several_predictors
+    ):
         return Scale(None, lambda f: np.asarray(family.response(f[0]), float)[None])
-    if (link := family.link_scale_of(0)) == "logit" and family.has_scale:
+    if family.mean_link == "logit":
         return Scale(lambda *x: _logits(response_mean(*x)), scipy.special.expit)
-    if link or family.is_censored:
+    if family.mean_link == "log":
         return Scale(lambda *x: np.log(response_mean(*x)), np.exp)
     return Scale(response_mean)
 
@@ -44,7 +46,11 @@ def response_mean(family: Family, layers: Array) -> Array:
     f = as_table(family, layers)
     if family.responds_by_class:
         return family.response(f).T
-    if family.has_baseline or not (has_distribution(family) or has_response_scale(family)):
+    if (
+        family.has_baseline
+        or family.is_separable
+        or not (has_distribution(family) or has_response_scale(family))
+    ):
         raise ValueError(f"{family!r} does not say what the response's mean is.")
     if family.response_columns > 1:
         raise ValueError("A response of several columns has several means. Use distribution().")

@@ -167,6 +167,8 @@ class Family:
     has_fixed_variance: ClassVar[bool] = False  # whether f alone sets it, without a nuisance
     are_counts: ClassVar[bool] = False
     has_several_predictors: ClassVar[bool] = False
+    is_separable: ClassVar[bool] = False  # whether each has a loss of its own, as quantiles do
+    may_have_any_unit: ClassVar[bool] = False  # in its gradient, so that only Fisher's steps suit
     per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
     ordered_classes: ClassVar[bool] = False
     on_pairs: ClassVar[bool] = False  # whether the loss compares rows, so that none has its own
@@ -176,9 +178,7 @@ class Family:
     response_falls: ClassVar[bool] = False  # as f rises
     has_orthogonal_nuisance: ClassVar[bool] = False  # whose error does not widen a band
     stabilization = "none"  # of the gradients of several predictors
-    exposed_predictors: ClassVar[
-        tuple[int, ...]
-    ] = ()  # the further predictors that an exposure enters
+    exposed_predictors: ClassVar[tuple[int, ...]] = ()  # further ones that an offset enters
     conventions: Conventions = DEFAULT
     row_context: RowContext = RowContext()
 
@@ -305,6 +305,10 @@ class Family:
         """The loss by kernels, unless it must be `plain` or a user has replaced it."""
         return self.bind(y, w) if plain or has_own_loss(self) else self.bind_compiled(y, w)
 
+    def held_out_loss(self, y: Array, f: Array) -> Array:
+        """Each row's, if it only scores a fit and has no say in it."""
+        return self.loss(y, f)
+
     def starting_values(
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
@@ -336,8 +340,8 @@ class Family:
         """A start for each class, if the family estimates those in place of one constant."""
         return ()
 
-    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
-        """For a further predictor that an exposure enters: its constant, and the factor."""
+    def beside_exposure(self, y: Array, w: Array, known: Array, k: int) -> tuple[float, float]:
+        """For a further predictor k that an offset enters: its constant, and the factor."""
         raise NotImplementedError
 
     def constant_slope(self, y: Array, w: Array, known: Array | float = 0.0) -> Slope:
@@ -443,6 +447,29 @@ class Family:
         )
         means, variances = each if self.response_columns > 1 else each[..., 0]
         return means, variances
+
+    @property
+    def mean_link(self) -> str:
+        """The scale on which the response's mean has no bounds: "logit", "log" or "identity"."""
+        if (link := self.link_scale_of(0)) == "logit" and (self.has_scale or self.counts_trials):
+            return link
+        return "log" if link or self.is_censored else "identity"
+
+    def centre(self, f: Array) -> Array:
+        """A single value that predicts the response: its mean or, where it has none, its median."""
+        mean, _ = self.mean_and_variance_at(f)
+        if np.isfinite(mean).all() or self.response_columns > 1:
+            return mean
+        return np.where(np.isfinite(mean), mean, self.distribution(f).ppf(np.array(0.5)))
+
+    def probability(self, f: Array) -> Array:
+        """Of a success, or of each class. Without a response scale, f stands in for it."""
+        return self.response(f) if has_response_scale(self) else f
+
+    def share_variance(self, f: Array, trials: Array) -> Array:
+        """That of each row's share of successes, or of each class."""
+        p = self.probability(f)
+        return ((p * (1 - p)).T / trials).T
 
     def unit_deviance(self, y: Array, f: Array) -> Array:
         """Each row's, as in R's glm: twice its loss above the least that any f could attain."""

@@ -11,7 +11,7 @@ from gamboost.families.base import Encoded, Family, OnPairs, built_in, user_wrot
 from gamboost.families.distributions import Categorical, Frozen, class_values
 from gamboost.families.links import EPSILON, LINKS, PROBABILITIES
 from gamboost.families.loss import Loss
-from gamboost.families.responses import require
+from gamboost.families.responses import OutsideSupport, require
 from gamboost.families.rowwise import KernelLoss, Rowwise
 from gamboost.frame.columns import Column, Matrix, as_factor
 from gamboost.jit.compile import inlined, inner, view
@@ -29,7 +29,9 @@ class TwoClasses(Family):
         if len(factor.levels) != 2:
             order = np.argsort(factor.counts(), kind="stable")  # a slip is rare
             found = f"{len(factor.levels)}: {some([factor.levels[k] for k in order])}"
-            raise ValueError(f"{self!r} needs two classes, but the response {name!r} has {found}.")
+            raise OutsideSupport(
+                f"{self!r} needs two classes, but the response {name!r} has {found}."
+            )
         return 2.0 * factor.codes - 1, factor.levels
 
     def offset(self, y: Array, w: Array) -> float:

@@ -8,6 +8,7 @@ from gamboost.families.base import Encoded, Family
 from gamboost.families.binary import Binomial
 from gamboost.families.categorical import MOST_CLASSES
 from gamboost.families.continuous import Gaussian
+from gamboost.families.responses import OutsideSupport
 from gamboost.frame.columns import Column, Factor, Matrix
 from gamboost.frame.functions.vectors import COUNTING, INTERVAL, LEFT, RIGHT
 
@@ -41,6 +42,8 @@ def encoded(family: Family, column: Column, name: str) -> Encoded:
     try:
         y, levels = family.encode(column, name)
     except ValueError as error:
+        if isinstance(error, OutsideSupport) and (fitting := _families_for_values(column)):
+            raise ValueError(f"{error} Such a response suits {fitting}.") from None
         is_surv = form in (RIGHT, COUNTING, LEFT, INTERVAL)
         knows_best = family.ordered_classes or (family.has_several_predictors and not is_surv)
         fitting = "" if knows_best else _families_for(column)
@@ -53,6 +56,21 @@ def encoded(family: Family, column: Column, name: str) -> Encoded:
     return y, levels
 
 
+def _families_for_values(column: Column) -> str:
+    if isinstance(column, Matrix) and column.names in (RIGHT, COUNTING, LEFT, INTERVAL):
+        return "GaussianLSS(), whose values may have any sign" * bool((column.values <= 0).any())
+    if not isinstance(column, np.ndarray) or not np.ptp(column):
+        return ""
+    if (low := column.min()) < 0:
+        return "Gaussian(), GaussianLSS() or StudentTLSS()"
+    if not (column % 1).any():
+        return "Binomial()" if column.max() == 1 else "Poisson(), NBinomial() or NBinomialLSS()"
+    if low == 0:
+        shares = ", and counts of successes suit BetaBinomialLSS()" * bool(column.max() <= 1)
+        return f"Tweedie() or ZAGALSS(){shares}"
+    return "BetaLSS() or RCG()" if column.max() < 1 else "GammaReg(), GammaLSS() or BCTLSS()"
+
+
 def _families_for(column: Column) -> str:
     if isinstance(column, Matrix):
         single = {
@@ -61,7 +79,7 @@ def _families_for(column: Column) -> str:
         } | dict.fromkeys([LEFT, INTERVAL], "Weibull(), Loglog() or Lognormal()")
         if column.names in single:
             return f"family=gb.{single[column.names]}, or in gamboostLSS {_CENSORABLE_LSS}"
-        return 'family=gb.Binomial(type="glm")' * (len(column.names) == 2)
+        return 'family=gb.Binomial(type="glm") or BetaBinomialLSS()' * (len(column.names) == 2)
     if not isinstance(column, Factor) or not 2 <= len(column.observed().levels) <= MOST_CLASSES:
         return ""
     several = (

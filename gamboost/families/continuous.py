@@ -1,4 +1,4 @@
-"""Means, medians, quantiles and expectiles of a numeric response."""
+"""Means, robust means and expectiles of a numeric response."""
 
 from collections.abc import Callable
 from typing import Self
@@ -8,7 +8,7 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.errors import number
-from gamboost.families.base import built_in, user_wrote, weights_are_precisions
+from gamboost.families.base import built_in, weights_are_precisions
 from gamboost.families.distributions import Frozen
 from gamboost.families.loss import Loss
 from gamboost.families.rowwise import KernelLoss, Rowwise
@@ -16,7 +16,7 @@ from gamboost.jit.compile import inlined, inner
 from gamboost.jit.math import Real, maximum, minimum, where
 from gamboost.jit.rows import Pair, loss_kernel
 from gamboost.linalg.minimise import minimise_scalar
-from gamboost.linalg.quantiles import median_distance, weighted_median, weighted_quantile
+from gamboost.linalg.quantiles import median_distance
 
 
 class Location(Rowwise):
@@ -75,92 +75,6 @@ class Gaussian(Location):
         w, count = loss.w, loss.total_weight
         constant = np.log(w[w > 0]).sum() * weights_are_precisions(self)
         return float(constant - count * (np.log(2 * np.pi * loss.risk / count) + 1)) / 2
-
-
-class Quantile(Location):
-    """Its gradient knows only each residual's sign, so steps take their unit from the residuals.
-
-    That unit shrinks as the fit improves. A fixed one would hop around a strong signal.
-    """
-
-    shortens = False
-
-    tau: float
-
-    @staticmethod
-    @inlined
-    def row(y: Real, f: Real, below: float, at_zero: float, above: float) -> Pair:
-        """The parameters are the negative gradient, by the residual's sign."""
-        pull = where(y < f, below, where(y > f, above, at_zero))
-        return pull * (y - f), pull
-
-    def step_unit(self, y: Array, w: Array) -> tuple[float, float]:
-        """Returns a cap and a factor. The gradient is multiplied by factor · Σ w min(|y − f|, cap).
-
-        Under normal errors, a step of length 1 is then Newton's. The cap disarms outliers.
-        A factor of 0 leaves the gradient as it is.
-        """
-        if not self.conventions.unit_free_quantiles or user_wrote(self, "ngradient"):
-            return 0.0, 0.0
-        level, jump = self.tau, self.row_parameters[2] - self.row_parameters[0]
-        distances = np.abs(y - weighted_quantile(y, w, level))
-        apart = (distances > 0) & (w > 0)
-        cap = 3 * weighted_median(distances[apart], w[apart]) if apart.any() else np.inf
-        z = scipy.special.ndtri(level)
-        density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-        mean_distance = 2 * density + z * (2 * level - 1)
-        return cap, float(1 / (jump * density * mean_distance * w.sum()))
-
-    def bind(self, y: Array, w: Array) -> Loss:
-        return _InUnits(self, y, w)
-
-    def bind_compiled(self, y: Array, w: Array) -> Loss:
-        return KernelLoss(self, y, w, _in_units, self.step_unit(y, w))
-
-
-class _InUnits(Loss):
-    def __init__(self, family: Quantile, y: Array, w: Array) -> None:
-        super().__init__(family, y, w)
-        self._unit = family.step_unit(y, w)
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        cap, factor = self._unit
-        spread = self.w @ np.minimum(np.abs(self.y - self.f[0]), cap)
-        return self.residuals(parameter) * (factor * spread if factor else 1)
-
-    def residuals(self, parameter: int) -> Array:
-        return self.scores()[0]
-
-
-_quantile_rows = loss_kernel(Quantile.row)
-
-
-@inner
-def _in_units(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
-    risk = _quantile_rows(y, w, f, constants, u)
-    cap, factor = constants[4], constants[5]
-    if factor:
-        spread = 0.0
-        for i in range(w.size):
-            spread += w[i] * min(abs(y[0, i] - f[i]), cap)
-        for i in range(w.size):
-            u[i] *= factor * spread
-    return risk
-
-
-@built_in
-class Laplace(Quantile):
-    """Absolute error, for the median.
-
-    >>> gb.gamboost("DEXfat ~ hipcirc", bodyfat, family=gb.Laplace()).offset
-    29.63
-    """
-
-    tau = 0.5
-    row_parameters = -1.0, 0.0, 1.0
-
-    def offset(self, y: Array, w: Array) -> float:
-        return weighted_median(y, w)
 
 
 @built_in
@@ -275,32 +189,6 @@ class _Lagging(Loss):
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._shaped(self._earlier.ngradient(self.y, *self.f))[0]
-
-
-@built_in
-class QuantReg(Quantile):
-    """The check loss, for the `tau` quantile. Boosting starts there, or at the level `qoffset`.
-
-    >>> model = gb.gamboost("DEXfat ~ hipcirc", bodyfat, gb.QuantReg(tau=0.9))
-    >>> int((bodyfat["DEXfat"] < model.fitted()).sum()), len(bodyfat)
-    (63, 71)
-    """
-
-    tau: float = 0.5
-    qoffset: float | None = None
-
-    def __post_init__(self) -> None:
-        number("tau", self.tau, 0, 1)
-        if self.qoffset is not None:
-            number("qoffset", self.qoffset, 0, 1, "[]")
-
-    @property
-    def row_parameters(self) -> tuple[float, ...]:
-        return self.tau - 1, self.tau, self.tau
-
-    def offset(self, y: Array, w: Array) -> float:
-        level = self.tau if self.conventions.best_start else 0.5
-        return weighted_quantile(y, w, level if self.qoffset is None else self.qoffset)
 
 
 @built_in

@@ -108,7 +108,8 @@ def marginals(found: Frozen | list[Frozen]) -> list[Frozen]:
 
 
 def is_discrete(distribution: Frozen) -> bool:
-    return hasattr(distribution, "logpmf")
+    """One with a mass at 0 among continuous values has both `logpmf` and `logpdf`."""
+    return not hasattr(distribution, "logpdf")
 
 
 def log_density(distribution: Frozen, x: Array) -> Array:

@@ -32,12 +32,16 @@ class Censoring(NamedTuple):
         return bool(((self.low == self.high) | (self.high == np.inf)).all())
 
 
+class OutsideSupport(ValueError):
+    """The response has the form that a family needs, but values that it cannot give."""
+
+
 def require(holds: Array, y: Array, name: str, what: str) -> None:
     """Refuse a response unless a mask of its values, or of its rows, `holds` everywhere."""
     if not holds.all():
         example = ", ".join(f"{value:.16g}" for value in np.ravel(y[~holds][0]))
         wrong = f"{np.sum(~holds)} value(s) are not, such as {example}"
-        raise ValueError(f"The response {name!r} must be {what}, but {wrong}.")
+        raise OutsideSupport(f"The response {name!r} must be {what}, but {wrong}.")
 
 
 def censored_times(family: object, column: Column, name: str) -> Array:

@@ -85,4 +85,4 @@ class KernelLoss(Loss):
             return super().with_best_nuisance()
         constants, renewed = self.constants(renews=True), self.placed(self.f, self.nuisance)
         renewed.risk = renewed._run(constants)
-        return renewed.placed(self.f, constants[1 : 1 + self.nuisance.size])
+        return renewed.placed(self.f, constants[1 : 1 + self.nuisance.size].copy())

@@ -5,6 +5,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.inference.refit.refits import Refits
+from gamboost.inference.refit.separate import SeparateRefits
 from gamboost.inference.refit.splitting import stable_terms
 from gamboost.inference.refit.wald import Wald
 from gamboost.plotting import charts
@@ -44,6 +45,10 @@ class Anova(Tabled):
 def anova(refits: Refits, rng: np.random.Generator) -> Anova:
     structure = refits.problem.structure
     names = pd.Index(structure.columns(refits.terms), name="variable")
+    if isinstance(refits, SeparateRefits):  # by Bonferroni's bound over the predictors
+        each = [anova(own, rng) for own in refits.parts]
+        least = pd.concat([own._table for own in each]).groupby("variable").min().reindex(names)
+        return Anova((len(each) * least).clip(upper=1), max(own._halves for own in each))
     if whole := refits.of_all:
         p = np.array(list(map(Wald(whole).p_value, names)))
         return Anova(pd.DataFrame({"p": p, "adjusted": _holm(p)}, names), 0)

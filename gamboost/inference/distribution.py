@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn, Self, TypeAlias, cast
@@ -12,19 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.errors import number, some, whole_number
 from gamboost.families.distributions import class_values, is_discrete
 from gamboost.fit.fit import Fit
-from gamboost.frame.columns import Factor, Level, Matrix, as_numbers, read_column
+from gamboost.frame.columns import Factor, Level, as_numbers, read_column
 from gamboost.frame.expression import title
 from gamboost.frame.layers import Cells
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
+from gamboost.inference.centiles import centiles, checked_columns
 from gamboost.inference.distribution_inputs import BETWEEN, DistributionInputs, response_names
 from gamboost.plotting import centiles as centile_plot
-from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.results import Ax, Figure, Result
 
@@ -109,17 +107,17 @@ class Distribution(Result):
 
     @property
     def pmf(self) -> Density:
-        """`pmf(x)`: P(y = x) under a discrete distribution."""
+        """`pmf(x)`: P(y = x) under a discrete distribution, or under one with exact zeros."""
         return self._density("logpmf", np.exp)
 
     def to_frame(self) -> pd.DataFrame:
-        """Each row's mean, standard deviation, and three centiles. For counts, also P(0)."""
+        """Each row's mean, standard deviation, and three centiles. Where 0 has mass, also P(0)."""
         if self._inputs.is_joint:
             names = response_names(self._inputs.fit.structure)
             return pd.concat({name: self[name].to_frame() for name in names}, axis=1)
         table = {"mean": self.mean(), "std": self.std()}
         table |= {f"{percent}%": self.ppf(percent / 100) for percent in (5, 50, 95)}
-        if self._is_discrete and not self._inputs.levels:
+        if hasattr(self._inputs.frozen, "logpmf") and not self._inputs.levels:
             table["P(0)"] = self.pmf(0)
         return pd.DataFrame({name: np.ravel(x) for name, x in table.items()}, self._index())
 
@@ -135,16 +133,7 @@ class Distribution(Result):
         The other columns stay at their median, or their commonest level, among these rows.
         """
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
-        names = self._variables() if x is None else np.ravel(x).tolist()
-        structure = self._inputs.fit.structure
-        known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
-        if x is None and not names:
-            raise ValueError("Centiles need a single column as their axis, and a matrix is none.")
-        if not 0 < len(names) <= MOST_PANELS or not set(names) <= set(known):
-            raise ValueError(f"x must name up to {MOST_PANELS} of the columns: {some(known)}.")
-        if self._inputs.missing.all():
-            raise ValueError("No row is complete, so there is nothing to plot.")
-        panels = [self._centiles(name, levels) for name in names]
+        panels = [self._centiles(name, levels) for name in checked_columns(self._inputs, x)]
         named = [level for level in self._inputs.levels if isinstance(level, str)]
         response = centile_plot.Response(self._name, self._is_discrete, named)
         return centile_plot.draw(panels, response, ax)
@@ -152,31 +141,10 @@ class Distribution(Result):
     def _index(self) -> pd.Index:
         return self._inputs.rows.index
 
-    def _variables(self) -> list[str]:
-        """The columns that the selected terms read, except matrices."""
-        fit, rows = self._inputs.fit, self._inputs.rows
-        names = (
-            fit.structure.columns(sorted(fit.totals.keys() - fit.spreads.keys()))
-            or fit.structure.all_columns[:1]
-        )
-        return [name for name in names if not isinstance(rows.column(name), Matrix)]
-
     def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
-        inputs, structure = self._inputs, self._inputs.fit.structure
-        profile = inputs.profile(name)
+        profile = self._inputs.profile(name)
         values = Distribution(profile).ppf(np.c_[levels])
-        curves = pd.DataFrame(values.T, profile.rows.index, levels)
-        variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
-        log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
-        if structure.all_columns != [name] or np.ndim(inputs.offsets[0]):
-            return centile_plot.Centiles(curves, "all else typical", log, None)
-        with suppress(ValueError):  # the rows need not hold the response, nor it be one number
-            column = inputs.rows.column(name)
-            assert not isinstance(column, Matrix)
-            places = for_display(column, name, structure.scope)
-            observed = pd.Series(inputs.rows.numbers(structure.roles.response), places)
-            return centile_plot.Centiles(curves, "", log, observed[~inputs.missing])
-        return centile_plot.Centiles(curves, "", log, None)
+        return centiles(self._inputs, name, pd.DataFrame(values.T, profile.rows.index, levels))
 
     def _lines(self) -> list[str]:
         lines = [f"The distribution of {self._name} in {len(self._inputs.rows)} row(s)"]

@@ -57,7 +57,7 @@ class DistributionInputs:
         return risk / self.total_weight
 
     @cached_property
-    def _predictors(self) -> Array:
+    def predictors(self) -> Array:
         """A row per predictor."""
         if self.known is not None:
             return self.known
@@ -75,7 +75,7 @@ class DistributionInputs:
     @cached_property
     def missing(self) -> Array:
         """A mask of the rows whose predictors or trials are unknown."""
-        return np.isnan(self._predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
+        return np.isnan(self.predictors.sum(axis=0) + (0 if self.trials is None else self.trials))
 
     @property
     def context(self) -> RowContext:
@@ -91,7 +91,7 @@ class DistributionInputs:
         if not has_distribution(family):
             why = "its loss is no likelihood, or it does not define distribution(f)"
             raise ValueError(f"{family!r} has no distribution: {why}.")
-        f = np.where(self.missing, 0, self._predictors)
+        f = np.where(self.missing, 0, self.predictors)
         context, between = self.context, self._between
         if family.is_gaussian:  # where the variances simply add up
             added = 0.0 if between is None else between[:, 0, 0] / self.mean_loss()
@@ -129,14 +129,14 @@ class DistributionInputs:
     def of_column(self, name: str) -> "DistributionInputs":
         names = response_names(self.fit.structure)
         column = names.index(one_of("The response's column", name, names))
-        return replace(self, known=self._predictors, known_between=self._between, column=column)
+        return replace(self, known=self.predictors, known_between=self._between, column=column)
 
     def to_frame(self) -> pd.DataFrame:
         """All that is particular to each row: its predictors, and any trials and precisions."""
-        table = pd.DataFrame(self._predictors.T)
+        table = pd.DataFrame(self.predictors.T)
         if self.fit.spreads:
             between = 0.0 if self._between is None else self._between.reshape(len(table), -1)
-            table[[f"{BETWEEN}{j}" for j in range(len(self._predictors) ** 2)]] = between
+            table[[f"{BETWEEN}{j}" for j in range(len(self.predictors) ** 2)]] = between
         if self.trials is not None:
             table["trials"] = np.broadcast_to(self.trials, len(table)).astype(float)
         return table.assign(precisions=self.precisions) if np.ndim(self.precisions) else table
@@ -146,9 +146,9 @@ class DistributionInputs:
         _ = self._marginals
         warn_of_extrapolation(self.rows.extrapolated)
 
-    def profile(self, name: str) -> "DistributionInputs":
+    def profile(self, name: str, every_row: bool = False) -> "DistributionInputs":
         """The inputs of rows along which one column rises, and all else is typical of these."""
-        rows = Profile(self.rows, name, self._typical)
+        rows = Profile(self.rows, name, self._typical, every_row)
         offsets = tuple(
             offset_for(fit, rows, None, None) if self.reads_offset else _typical_offset(x)
             for fit, x in zip(self.fit.each, self.offsets, strict=True)
@@ -211,7 +211,9 @@ def trials_in(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> 
     family, response = fit.structure.family, fit.structure.roles.response
     if family.counts_trials is None:
         if given is not None:
-            raise ValueError(f"trials goes with Binomial(), and not with {family!r}.")
+            raise ValueError(
+                f"trials goes with Binomial() or BetaBinomialLSS(), and not with {family!r}."
+            )
         return None
     if given is not None:
         if isinstance(given, str) or np.ndim(given):

@@ -141,8 +141,18 @@ class _OfAmounts(_Mixture):
     logpdf = _Mixture._log_density
 
 
+class _OfAmountsAndZeros(_OfAmounts):
+    def logpmf(self, x: Array, /) -> Array:
+        return np.where(x == 0, self.logpdf(np.zeros(1)), -np.inf)
+
+    def ppf(self, q: Array, /) -> Array:
+        return np.where(q <= self.cdf(np.zeros(1)), 0, super().ppf(q))
+
+
 def mixture(parts: Sequence[Frozen], weights: Array) -> Frozen:
     if isinstance(first := parts[0], Categorical):
         each = (weight * part.probabilities for part, weight in zip(parts, weights, strict=True))
         return Categorical(first.values, np.asarray(sum(each)))
-    return (_OfCounts if is_discrete(first) else _OfAmounts)(parts, weights)
+    if is_discrete(first):
+        return _OfCounts(parts, weights)
+    return (_OfAmountsAndZeros if hasattr(first, "logpmf") else _OfAmounts)(parts, weights)

@@ -10,6 +10,7 @@ from gamboost.arrays import Array
 from gamboost.families.likelihood import moved
 from gamboost.families.loss import Loss
 from gamboost.families.nuisance import Scaled
+from gamboost.families.tweedie.family import Tweedie
 from gamboost.mixed.design import RandomDesign
 from gamboost.mixed.laplace import Joint, Mode, unit_of
 
@@ -143,7 +144,7 @@ class _Search:
         for ends, sign in (low, -1), (high, 1):
             ends[logs] = 2 * sign * _REACH
             ends[self._edges[1] :][is_diagonal] = sign * _REACH
-        if isinstance(self._family, Scaled):
+        if isinstance(self._family, Scaled | Tweedie):
             low[logs], high[logs] = np.array(self._family.log_range) - self._logs
         result = scipy.optimize.minimize(
             self._risk_and_slopes, np.zeros(len(low)), method="L-BFGS-B", jac=True,

@@ -28,6 +28,7 @@ from gamboost.frame.reading import Sample, ZeroWeights
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution_inputs import DistributionInputs, precisions_in, trials_in
 from gamboost.inference.refit.refits import Refits
+from gamboost.inference.refit.separate import refits_of
 from gamboost.linalg.threads import numerics
 from gamboost.resampling.folds import tuning_folds
 from gamboost.resampling.parallel import Workers
@@ -199,7 +200,7 @@ class Core:
 
     @cached_property
     def _refits(self) -> Refits:
-        return Refits(self._trained())
+        return refits_of(self._trained())
 
     def _refit_for(self, terms: Collection[int] = ()) -> Fit:
         """The refit that serves some terms. It may be this model itself."""

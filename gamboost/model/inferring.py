@@ -16,7 +16,8 @@ from gamboost.inference.anova import Anova, anova
 from gamboost.inference.bootstrap import Bootstrap
 from gamboost.inference.confint import Bands, Intervals
 from gamboost.inference.contrast import Contrast, change_of, contrast, terms_reading
-from gamboost.inference.refit.refits import Refits, why_no_refit
+from gamboost.inference.refit.refits import why_no_refit
+from gamboost.inference.refit.separate import refits_of
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
 from gamboost.resampling.folds import random_groups, require_independent_rows
@@ -157,7 +158,7 @@ class Inferring(Core):
             else label_codes(self._sample(), self._structure, groups, "groups")
         )
         if not resamples:
-            refit = model._refit_for if codes is None else Refits(model._trained(), codes).fit
+            refit = model._refit_for if codes is None else refits_of(model._trained(), codes).fit
             band, seed = (
                 Band(level, False, refit, model._structure),
                 generator(seed).integers(2**63),

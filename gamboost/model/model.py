@@ -63,6 +63,7 @@ class LSSModel(Model):
     A cyclic model has an mstop for each parameter. `model[m]` takes one number for all, or a
     mapping. The `grid` of `cvrisk` is a list of such entries, or a mapping to the values to
     combine. By default it has up to ten values for each of two parameters, and fewer for more.
+    Several quantiles share theirs.
 
     >>> both = gb.gamboostLSS("DEXfat ~ hipcirc + age", bodyfat)
     >>> both[{"sigma": 20}].mstop
@@ -101,4 +102,4 @@ class LSSModel(Model):
     def _tuning(self, grid: Grid | None) -> tuple[Array, Callable[..., CVRisk[Self]]]:
         if not self._structure.is_cyclic:
             return super()._tuning(grid)
-        return checked_grid(grid, self._mstops), cyclic_risk
+        return checked_grid(grid, self._mstops, self._structure.family.is_separable), cyclic_risk

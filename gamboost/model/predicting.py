@@ -24,6 +24,7 @@ from gamboost.effects.prediction.tables import (
     contributions,
     partial_effects,
     predicted,
+    uncrossed,
 )
 from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
@@ -161,6 +162,8 @@ class Predicting(Core):
 
             if type == "mean":
                 return read(whole_part(fit, None))
+            if self._structure.family.is_separable and which is None and aggregate == "sum":
+                return uncrossed(fit, by_parameter(fit, None, None, read), parameter)
             return by_parameter(fit, parameter, which, read)
 
         if layers := self._layers(newdata, {OFFSET: offset}):

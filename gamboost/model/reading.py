@@ -26,10 +26,14 @@ from gamboost.effects.which import (
 )
 from gamboost.errors import flag, one_of, whole_number
 from gamboost.fit.terms import design_of
+from gamboost.frame.expression import title
+from gamboost.inference.centiles import fitted_quantiles, selected_columns
 from gamboost.inference.stabsel import Stability
 from gamboost.inference.step import StepView, step_view
 from gamboost.linalg.threads import numerics
 from gamboost.model.core import Core
+from gamboost.plotting import centiles
+from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure
 
@@ -158,7 +162,8 @@ class Reading(Core):
         """Draw the selected terms' effects, as `effect` gives them, the most important first.
 
         Random effects come last, sorted, with 95% intervals or those of `bands`.
-        For glmboost with none of those arguments, draw the coefficient paths.
+        For glmboost with none of those arguments, draw the coefficient paths. Several quantiles
+        are drawn together, over the data's points, unless `parameter` or `bands` asks for effects.
         Returns the new figure, or `ax`, which must hold an Axes for each panel.
 
         Parameters
@@ -178,6 +183,12 @@ class Reading(Core):
         """
         model = self if bands is None else self._with_candidates
         options = model._options(center, type, at, bands, simultaneous, derivative)
+        is_together = parameter is None and options._replace(type="link") == EffectOptions()
+        if self._structure.family.is_separable and is_together and self._problem:
+            look = Look.of(labels, ylim, style)
+            if drawn := self._quantile_curves(which):
+                response = centiles.Response(title(self._structure.roles.response), False, ())
+                return centiles.draw(drawn, response, ax, look)
         is_plain = which is None and options == EffectOptions() and not self._fit.covariance
         if self._structure.linear and is_plain:
             paths = self.coef_path(off2int=off2int, parameter=parameter)
@@ -187,6 +198,20 @@ class Reading(Core):
         found = self._parts(model, parameter, which, type)
         with numerics():
             return figure(found, model._summary, options, Look.of(labels, ylim, style), ax)
+
+    @numerics()
+    def _quantile_curves(self, which: Which | None) -> list[centiles.Centiles]:
+        """Along the columns of some terms, or of the selected ones."""
+        structure, inputs = self._structure, self._inputs(self._rows(None), None, None)
+        if which is None:
+            names = selected_columns(inputs)[:MOST_PANELS]
+        else:
+            names = [
+                x
+                for x in structure.columns(resolved(structure, which))
+                if x in structure.single_columns
+            ]
+        return [fitted_quantiles(inputs, name) for name in names * (not structure.on_grid)]
 
     def _options(
         self, center: bool, type: str, at: object, bands: float | None, simultaneous: bool,

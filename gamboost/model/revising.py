@@ -118,6 +118,10 @@ class Revising(Inferring):
             raise ValueError("Update the model of the whole matrix, and then deselect again.")
         else:
             arguments |= call.matrix(sample)
+        if settings.get("method") == "noncyclic" and "mstop" in arguments:
+            arguments["mstop"] = len(self._fit.path)
+        if "families" in arguments and "family" in settings:
+            settings["families"] = settings.pop("family")
         if isinstance(other := settings.get("families"), LSSFamily):
             _for_other_parameters(arguments, other.parameters)
         model = cast(Self, call.entry_of(structure)(**arguments | settings))

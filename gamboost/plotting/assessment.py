@@ -73,6 +73,14 @@ def amounts(
     return result
 
 
+def shares_below(levels: Array, shares: list[float], ax: Ax | None, look: Look) -> Figure | Ax:
+    result, (one,) = panels(1, ax, _SQUARE)
+    one.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle="--")
+    one.plot(levels, shares, **look.marks(color=colour(0), marker="o", linestyle="none"))
+    label(one, look.text("level of the quantile"), look.text("share of the rows below it"))
+    return result
+
+
 def survival(
     curves: Mapping[str, pd.Series], are_steps: bool, are_times: bool, ax: Ax | None, look: Look
 ) -> Figure | Ax:

@@ -17,6 +17,7 @@ from gamboost.plotting.canvas import (
     scale_x_axis,
 )
 from gamboost.plotting.effects import MOST_NAMED
+from gamboost.plotting.look import PLAIN, Look
 from gamboost.results import Ax, Axes, Figure
 
 
@@ -32,7 +33,7 @@ class Centiles(NamedTuple):
     logarithmic: bool
     observed: pd.Series | None  # by the variable's value
 
-    def draw(self, ax: Axes, response: Response) -> list[object]:
+    def draw(self, ax: Axes, response: Response, look: Look) -> list[object]:
         index = self.curves.index
         handles = []
         x, by_level = plottable(index), isinstance(index, pd.CategoricalIndex)
@@ -41,9 +42,12 @@ class Centiles(NamedTuple):
             ax.plot(*points, ".", color=PALE, markersize=3, rasterized=len(self.observed) > 5000)
         steps = "steps-mid" if response.is_discrete else "default"
         for position, (_, values) in enumerate(self.curves.items()):
-            handles += ax.plot(x, values, "o" if by_level else "-", c=colour(position), ds=steps)
+            style = look.marks(color=colour(position), drawstyle=steps)
+            handles += ax.plot(x, values, "o" if by_level else "-", **style)
         if by_level and len(x) <= MOST_NAMED:  # more names cannot be read, and are slow to draw
-            ax.set_xticks(x, list(map(str, index)), parse_math=False, rotation=90 * (len(x) > 6))
+            ax.set_xticks(
+                x, list(map(look.text, index)), parse_math=False, rotation=90 * (len(x) > 6)
+            )
             ax.margins(x=0.5 / len(x))
         elif by_level:
             ax.set_xticks([])
@@ -51,13 +55,16 @@ class Centiles(NamedTuple):
         if response.classes:
             ax.set_yticks(range(len(response.classes)), response.classes, parse_math=False)
         count = f": {len(x)} levels" * (by_level and len(x) > MOST_NAMED)
-        label(ax, axis_name(index) + count, response.name, self.title)
+        label(ax, axis_name(index, look) + count, look.text(response.name), self.title)
+        ax.set_ylim(look.ylim)
         return list(handles)
 
 
-def draw(drawn: Sequence[Centiles], response: Response, ax: Ax | None) -> Figure | Ax:
+def draw(
+    drawn: Sequence[Centiles], response: Response, ax: Ax | None, look: Look = PLAIN
+) -> Figure | Ax:
     result, axes = panels(len(drawn), ax)
-    handles = [one.draw(x, response) for one, x in zip(drawn, axes, strict=True)]
+    handles = [one.draw(x, response, look) for one, x in zip(drawn, axes, strict=True)]
     order = np.argsort(-drawn[0].curves.columns)
     texts = [f"{100 * level:g}%" for level in drawn[0].curves.columns[order]]
     legend(axes[0], [handles[0][j] for j in order], texts)

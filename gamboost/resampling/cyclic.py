@@ -23,6 +23,7 @@ from gamboost.results import At, Ax, Figure, Tuned
 
 Grid: TypeAlias = ArrayLike | Iterable[Mapping[str, int]] | Mapping[str, ArrayLike]
 _MOST_ENTRIES = 10_000
+_ROUNDS = 25  # that are scored at a time, where all predictors share their mstop
 
 
 class CyclicRisk(cvrisk.CVRisk[Tuned]):
@@ -71,7 +72,10 @@ def checked_mstops(asked: object, current: Mapping[str, int]) -> list[int]:
     return [whole_number(f"The mstop of {name}", named.get(name, m)) for name, m in current.items()]
 
 
-def checked_grid(grid: Grid | None, current: Mapping[str, int]) -> Array:
+def checked_grid(grid: Grid | None, current: Mapping[str, int], together: bool) -> Array:
+    """By default, predictors that are tuned `together` share their mstop."""
+    if grid is None and together:
+        grid = np.unique(np.linspace(0, max(current.values()), _ROUNDS + 1).round()).tolist()
     if grid is None:  # denser at the start, where the risk changes fastest
         shares = np.linspace(0, 1, {2: 10, 3: 6, 4: 4, 5: 3}.get(len(current), 2)) ** 2
         grid = {name: np.unique(np.round(shares * m)) for name, m in current.items()}
@@ -139,6 +143,9 @@ def _open_ends(grid: Array, best: int) -> list[int]:
 def _beyond(grid: Array, k: int, cap: int) -> Array:
     """The entries at parameter k's largest mstop again, with up to twice that."""
     end = grid[:, k].max()
+    if not np.ptp(grid, axis=1).any():  # all share one
+        ends = np.unique(np.ceil(np.linspace(end, min(2 * end, cap), _ROUNDS + 1)).astype(int))
+        return np.tile(ends[1:, None], grid.shape[1])
     edge = grid[grid[:, k] == end]
     ends = np.unique(np.minimum([(3 * end + 1) // 2, 2 * end], cap))
     further = np.tile(edge, (len(ends), 1))

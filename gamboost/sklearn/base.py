@@ -10,6 +10,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import d2_pinball_score
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -17,10 +18,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gamboost.arrays import Array
-from gamboost.families.base import Family, has_response_scale
+from gamboost.families.base import Family, has_distribution, has_response_scale
 from gamboost.families.binary import Binomial
 from gamboost.families.categorical import Multinomial
 from gamboost.families.continuous import Gaussian
+from gamboost.families.quantiles import Quantiles
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
@@ -145,10 +147,19 @@ class Regressor(RegressorMixin, Boosted):
 
     @available_if(_has_response)
     def predict(self, X: Covariates) -> Array:
+        """Under several predictors, the response's mean, or a column for each quantile."""
+        check_is_fitted(self)
+        if has_distribution(family := self.model_.family) and hasattr(family, "links"):
+            return family.centre(self._predicted(X, "link"))
         return self._predicted(X, "response")
 
     @available_if(_has_response)
     def score(self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None) -> float:
+        """R² or, of several quantiles, the mean share of their losses that is explained."""
+        if isinstance(self.family, Quantiles):
+            each = zip(self.predict(X).T, self.family.tau, strict=True)
+            scores = [d2_pinball_score(y, x, sample_weight=sample_weight, alpha=k) for x, k in each]
+            return float(np.mean(scores))
         return float(super().score(X, y, sample_weight))
 
 
@@ -162,6 +173,8 @@ class Classifier(ClassifierMixin, Boosted):
         if len(self.classes_) < 2:
             raise ValueError("y holds only one class, and a classifier needs two.")
         family = self.family or (Binomial() if len(self.classes_) == 2 else Multinomial())
+        if family.has_several_predictors:
+            raise ValueError(f"{family!r} has no classes. It goes with a regressor.")
         self._ranks = np.arange(len(self.classes_))
         # classes_ is sorted, but ordered classes must reach the model in their own order.
         dtype = getattr(ordinary(y), "dtype", None)

@@ -1,11 +1,13 @@
 """The estimators that fit one formula with the settings of `gamboost()`."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from gamboost.api.gamboost import gamboost
+from gamboost.api.lss import gamboostLSS
 from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
@@ -13,6 +15,7 @@ from gamboost.errors import warn
 from gamboost.families.base import Family
 from gamboost.fit.fit import Fit
 from gamboost.formula.formula import Formula
+from gamboost.model.model import Model
 from gamboost.resampling.folds import cv
 from gamboost.resampling.splits import GivenFolds, read_splits
 from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
@@ -40,7 +43,10 @@ class _GAMBoost(Boosted):
 
     def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
-        model = gamboost(
+        # A cycle would have an mstop to tune for each parameter.
+        is_joint = family.has_several_predictors and not family.is_separable and self.cv is not None
+        fit: Any = partial(gamboostLSS, method="noncyclic") if is_joint else gamboost
+        model: Model = fit(
             Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
             mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
@@ -58,7 +64,7 @@ class _GAMBoost(Boosted):
             model = model._cross_validated(
                 splits, rows.groups is not None, None, None, workers
             ).model
-        else:
+        elif not model._structure.is_cyclic:
             _warn_of_early_stop(model._fit, model._trained())
         self.model_, self.mstop_ = model, model.mstop
         return self

@@ -18,6 +18,7 @@ from gamboost.families.base import (
     has_response_scale,
     weights_are_precisions,
 )
+from gamboost.families.lss.base import LSSFamily
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.formula import revision
@@ -30,7 +31,7 @@ from gamboost.frame.typed_text import require_levels
 from gamboost.frame.weights import as_precisions
 from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
-from gamboost.model.model import Model
+from gamboost.model.model import LSSModel, Model
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv, random_groups
 from gamboost.resampling.parallel import Workers
@@ -41,7 +42,7 @@ from gamboost.sklearn.pairs import search_again, with_pairs
 from gamboost.training import call
 from gamboost.training.additive import additive_problem
 from gamboost.training.checks.convergence import check_end
-from gamboost.training.settings import Settings, boost_control
+from gamboost.training.settings import PerParameter, Settings, boost_control
 from gamboost.training.tuning import with_shrinkage
 
 _PAIRS = 20
@@ -59,31 +60,35 @@ class Task(NamedTuple):
     def of(cls, rows: TrainingRows, y: Array, family: Family) -> "Task":
         response = "(response)" if "y" in rows.columns else "y"
         weights = None if (rows.weights == 1).all() else rows.weights
+        count = len(family.parameters) if isinstance(family, LSSFamily) else 0
+        several = PerParameter("noncyclic", (), (0.1,) * count, (None,) * (count - 1))
         settings = Settings(
             family, boost_control(), weights, None, {}, False, False, None, 1, "auto",
-            missing="keep",
+            several if count else None, missing="keep",
         )  # fmt: skip
         return cls(Table(rows.columns | {response: y}), response, settings)
 
     def problem(self, terms: Terms) -> Problem:
         parts = sides(Formula(self.response, terms), self.table)
-        problem = additive_problem([parts], self.table, self.settings)
+        count = len(several.nus) if (several := self.settings.several) else 1
+        problem = additive_problem([parts] * count, self.table, self.settings)
         structure = replace(problem.structure, unseen="average")
         return replace(problem, structure=structure)
 
     def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
         """The model of a fit, without the automatic terms that it never selected."""
-        used = {fit.structure.labels[term] for term in fit.totals}
+        used = {fit.structure.terms.labels[term] for term in fit.totals}
         kept = [term for term in terms if isinstance(term, str) or str(term) in used]
         problem = with_shrinkage(_grouped(self.problem(kept or terms[:1])), fit.structure.shrinkage)
         fit = _moved_to(problem, fit)
         check_end(fit, problem)
-        return Model(fit.stopped_by(search), problem, Workers())
+        kind = LSSModel if self.settings.several else Model
+        return kind(fit.stopped_by(search), problem, Workers())
 
 
 def as_written(problem: Problem) -> str:
     """The right side, with `.` spelt out, since further terms would change what it stands for."""
-    return revision.text(call.formulas(problem.structure)["mu"]).partition("~")[2]
+    return revision.text(call.formulas(problem.structure).popitem()[1]).partition("~")[2]
 
 
 def _grouped(problem: Problem) -> Problem:
@@ -133,6 +138,9 @@ class _Tuned(Boosted):
         terms = self._terms(rows, task.table, family)
         is_auto = self.interactions == "auto"
         count = _PAIRS if is_auto else whole_number("interactions", self.interactions)
+        if family.has_several_predictors and count and not is_auto:
+            raise ValueError(f"Under {family!r}, no pairs are sought. Write them into a formula.")
+        count *= not family.has_several_predictors
         with warnings_held_back():  # the chosen terms warn when they are built again
             problem = task.problem(terms)
             splits = self._splits(rows, problem, y if stratified else None)
@@ -172,6 +180,10 @@ class _Tuned(Boosted):
                 require_levels(column, name, table.has_categories(name))
             if direction and (isinstance(column, Factor) or family.per_class):
                 raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
+            if direction and family.has_several_predictors and not family.is_separable:
+                raise ValueError(
+                    f"Under {family!r}, a constraint on {name!r} would bind all parameters."
+                )
             direction *= -1 if family.response_falls else 1
             covariates.append(Covariate(name, column, name in clocks, direction))
         weights = as_precisions(rows.weights) if weights_are_precisions(family) else rows.weights

@@ -21,20 +21,20 @@ from gamboost.training.sample import MATRIX_RESPONSE
 
 Entry = TypeVar("Entry", bound=Callable[..., object])
 Arguments = dict[str, object]
-_ENTRIES: dict[str, Callable[..., object]] = {}
+ENTRIES: dict[str, Callable[..., object]] = {}
 
 
 def entry(function: Entry) -> Entry:
     """Register a fitting function, which a model cannot import."""
-    _ENTRIES[function.__name__] = function
+    ENTRIES[function.__name__] = function
     return function
 
 
 def entry_of(structure: Structure) -> Callable[..., object]:
     if "tree_controls" in structure.recipe.options:
-        return _ENTRIES["blackboost"]
+        return ENTRIES["blackboost"]
     name = "glmboost" if structure.linear else "gamboost"
-    return _ENTRIES[name + "LSS" * (len(structure.predictors) > 1)]
+    return ENTRIES[name + "LSS" * (len(structure.predictors) > 1)]
 
 
 def formulas(structure: Structure) -> dict[str, Sides]:

@@ -184,6 +184,8 @@ def _without_faded(fit: Fit, problem: Problem) -> tuple[Problem, Estimate] | Non
                 first, last = (problem.predictors(x)[k] for x in (fit.path.start, fit.path.end))
                 offsets[k] += float(np.average(last - first, weights=problem.weights))
                 barred[terms] = True
-    if not (barred & is_faded).any():
+    start = replace(fit.path.start, offsets=tuple(offsets))
+    # Under a support that moves, one predictor's end need not go with the others' start.
+    if not ((barred & is_faded).any() and np.isfinite(problem.loss(start).risk)):
         return None
-    return replace(problem, barred=barred), replace(fit.path.start, offsets=tuple(offsets))
+    return replace(problem, barred=barred), start

@@ -81,7 +81,7 @@ def test_the_unit_of_the_response(family, response, term, seed, unit):
     other, moved = times(family, unit)
     scaled = data.assign(y=data["y"] * unit, time=data["time"] * unit)
     first, second = (
-        fit(*x).fitted(parameter="mu")
+        fit(*x).fitted(parameter=getattr(family, "parameters", ["mu"])[0])
         for x in [(family, response, term, data), (other, response, term, scaled)]
     )
     assert_allclose(second, moved(first), atol=1e-5 * (moved(1.0) - moved(0.0)))

@@ -82,7 +82,8 @@ def test_a_saved_fit_goes_on_as_a_direct_one(family, response, tmp_path):
 @families
 def test_a_whole_weight_equals_repeated_rows(family, response):
     data, formula = simulated(), f"{response} ~ bols(x) + bols(v) + g"
-    for own, way in (replace(family, stabilization="MAD"), WAYS[0]), (family, WAYS[3]):
+    steadied = family._with(stabilization="MAD")
+    for own, way in (steadied, WAYS[0]), (family, WAYS[3]):
         way = way | {"reproduce": "mboost" if family.has_scale else None}  # or they are precisions
         weighted = fit(formula, data, own, weights=WEIGHTS, mstop=12, **way)
         repeated = fit(formula, data.loc[data.index.repeat(WEIGHTS)], own, mstop=12, **way)
@@ -302,7 +303,7 @@ def test_bad_arguments_are_named(options, message):
         (lambda model: model[{"df": 3}], "one of 'mu', 'sigma'"),
         (lambda model: model.aic(), "cvrisk"),
         (lambda model: model.predict(type="class"), "no classes"),
-        (lambda model: gb.gamboost("y ~ x", simulated(), model.family), "gamboostLSS"),
+        (lambda model: gb.blackboost("y ~ x", simulated(), model.family), "gamboostLSS"),
     ],
 )
 def test_bad_calls_are_named(model, call, message):

@@ -94,7 +94,11 @@ def test_fitting_arguments():
     ("formula", "family", "message"),
     [
         ("Surv(time, event) ~ x", None, "CoxPH"),
-        ("cbind(count, 3) ~ x", gb.Poisson(), r'Binomial\(type="glm"\), not Poisson'),
+        (
+            "cbind(count, 3) ~ x",
+            gb.Poisson(),
+            r'Binomial\(type="glm"\) or BetaBinomialLSS\(\), not Poisson',
+        ),
         ("g ~ x", None, "Multinomial"),
         ("grade ~ x", gb.Binomial(), "PropOdds"),
         ("time ~ x", gb.CoxPH(), r"CoxPH\(\) needs the response Surv"),

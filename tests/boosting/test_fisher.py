@@ -200,6 +200,8 @@ def test_a_saved_fit_goes_on_as_a_direct_one(family, response, tmp_path):
 def test_a_whole_weight_equals_repeated_rows(family, response):
     data, w = simulated(), 1 + WEIGHTS
     options = {"mstop": 22, "offset": -3.0 if getattr(family, "type", "") == "glm" else None}
+    if family == gb.Tweedie():  # whose power would show that they are precisions
+        options["reproduce"] = "mboost"
     weighted = fisher(f"{response} ~ {TERMS}", data, family, weights=w, **options)
     repeated = fisher(f"{response} ~ {TERMS}", data.loc[data.index.repeat(w)], family, **options)
     assert_allclose(repeated.predict(data), weighted.fitted(), atol=1e-5)

@@ -17,7 +17,7 @@ DATA = simulated(900).assign(
 )
 WHOLE_RUNS = (
     gb.Gaussian, gb.Laplace, gb.Huber, gb.QuantReg, gb.ExpectReg, gb.GammaReg, gb.Poisson,
-    gb.Binomial, gb.AdaExp,
+    gb.Binomial, gb.AdaExp, gb.Tweedie,
 )  # fmt: skip
 
 
@@ -42,7 +42,7 @@ def test_a_compiled_loss_never_asks_numpy(family, response):
     problem = problem_of(f"{response} ~ x + g", family, fit=fit, descent="gradient")
     start, is_compiled = problem.start(), problem.bind().is_compiled
     if family.has_several_predictors:
-        assert is_compiled
+        assert is_compiled != ("as_families" in repr(family))
     with ExitStack() as patches:
         for name in ("ngradient",) if is_compiled else ():
             patches.enter_context(mock.patch.object(type(family), name, side_effect=AssertionError))

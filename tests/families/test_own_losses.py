@@ -19,6 +19,7 @@ per_row = pytest.mark.parametrize(("family", "response"), PER_ROW, ids=str)
 def documented_y(response, data):
     count, yes = data["count"].to_numpy(float), data["yes"].to_numpy(float)
     special = {
+        "I(time * event)": (data["time"] * data["event"]).to_numpy(),
         "yes": yes,
         "I(count + 1)": count + 1,
         "cbind(count, 3)": np.column_stack([count, np.full(len(data), 3)]),
@@ -38,7 +39,10 @@ def test_a_fitted_family_gives_each_rows_loss_and_gradient(family, response):
     data, weights = simulated(), np.arange(90) % 3
     model = gb.gamboost(f"{response} ~ x + g", data, family, weights=weights, mstop=10)
     y, f = documented_y(response, data), model.fitted().to_numpy()
-    assert model.weights @ model.family.loss(y, f) == pytest.approx(model.risk()[-1], rel=1e-10)
+    is_tweedie = family == gb.Tweedie()  # whose kernel sums its series to nine digits
+    y = np.c_[y, model.weights.where(weights > 0, 1)] if is_tweedie else y
+    risk = model.weights @ model.family.loss(y, f)
+    assert risk == pytest.approx(model.risk()[-1], rel=1e-8 if is_tweedie else 1e-10)
     if family != gb.Huber():  # whose gradient lags behind its threshold
         assert_allclose(model.family.ngradient(y, f), model.residuals(), atol=1e-7)
     assert family.loss(y, f).shape == (90,)

@@ -16,6 +16,7 @@ from saved_models import (
     further,
     going_on,
     of_every_kind,
+    of_more_distributions,
     of_rarer_kinds,
     predicted,
     since_format_2,
@@ -133,6 +134,7 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     with quiet():
         models = of_every_kind(table()) | of_rarer_kinds(table()) | since_format_2(table())
         models |= since_format_3(table()) | tuned_and_mixed(table()) | with_signals(table())
+        models |= of_more_distributions(table())
     kept = {
         file.stem: document(file) for file in sorted(SAVED.glob(f"format-{FORMAT}*/*.gamboost"))
     }

@@ -50,7 +50,7 @@ def test_a_slope_gets_walds_interval_under_every_likelihood(family, response):
     several = hasattr(family, "parameters")
     formula = f"{response} ~ bols(x)"
     formula = (
-        {name: formula if name == "mu" else "~ 1" for name in family.parameters}
+        {name: "~ 1" if k else formula for k, name in enumerate(family.parameters)}
         if several
         else formula
     )
@@ -82,7 +82,7 @@ def test_a_slope_gets_walds_interval_under_every_likelihood(family, response):
         near = {"initial_simplex": 0.01 * np.eye(size + 1, size), "fatol": 1e-5, "xatol": 1}
         best = optimize.minimize(risk, np.zeros(size), method="Nelder-Mead", options=near).x
     error = np.sqrt(inverse_hessian(risk, best)[0, 0]) * x.max()
-    end = model.effect("x", bands=0.95, parameter="mu").iloc[99]
+    end = model.effect("x", bands=0.95, parameter=model.parameters[0]).iloc[99]
     assert (end["upper"] - end["lower"]) / 2 == pytest.approx(Z * error, rel=0.06)
     centre = end["boosted"] + best[0] * x.max()
     assert (end["upper"] + end["lower"]) / 2 == pytest.approx(centre, abs=0.15 * error)

@@ -16,6 +16,7 @@ LAWS = [x for x in [*HAS_LAW, *LSS_FAMILIES] if x[0] != gb.CoxPH()]
 laws = pytest.mark.parametrize(("family", "response"), LAWS, ids=str)
 DATA = simulated().assign(w=np.arange(90) % 3)
 OBSERVED = {
+    "I(time * event)": DATA["time"] * DATA["event"],
     SURVIVAL: DATA["time"],
     "I(count + 1)": DATA["count"] + 1,
     "cbind(count, 3)": DATA["count"],
@@ -33,7 +34,7 @@ def fit(family, response, data=DATA, terms="bols(x) + g", **options):
 def test_the_densities_sum_to_the_log_likelihood(family, response):
     model = fit(family, response, weights="w", reproduce="mboost")  # whose weights are all counts
     law, y = model.distribution(), OBSERVED.get(response, DATA.get(response))
-    each = law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
+    each = law.logpdf(y) if hasattr(law, "logpdf") else law.logpmf(y)
     if response == SURVIVAL:
         each = np.where(DATA["event"], each, np.log(law.sf(y)))
     assert DATA["w"] @ each == pytest.approx(model.loglik(), rel=1e-7)
@@ -43,7 +44,7 @@ def test_the_densities_sum_to_the_log_likelihood(family, response):
 def test_moments_quantiles_and_draws_follow_from_the_density(family, response):
     law = fit(family, response, descent="fisher").distribution(DATA.head(3))
     q = np.c_[[0.03, 0.5, 0.9]]
-    if hasattr(law, "pmf"):
+    if not hasattr(law, "pdf"):
         x = np.c_[:400]
         mass = law.pmf(x)
         assert_allclose(law.cdf(x + 0.5), mass.cumsum(axis=0), atol=1e-8)
@@ -54,11 +55,14 @@ def test_moments_quantiles_and_draws_follow_from_the_density(family, response):
         if response == "share":
             x, width = x / (1 + x), width / (1 + x) ** 2
         mass = law.pdf(x) * width * 0.004
-        assert_allclose(law.cdf(x), mass.cumsum(axis=0) - mass / 2, atol=1e-3)
-        assert_allclose(law.cdf(law.ppf(q)) - q, 0, atol=1e-8)
+        zero = law.pmf(0) if hasattr(law, "pmf") else 0
+        assert_allclose(law.cdf(x), zero + mass.cumsum(axis=0) - mass / 2, atol=1e-3)
+        assert_allclose(law.cdf(law.ppf(q)) - np.maximum(q, zero), 0, atol=1e-8)
+        mass[0] += zero
     assert_allclose(law.sf(x), 1 - law.cdf(x), atol=1e-12)
-    assert_allclose(law.mean(), (mass * x).sum(axis=0), rtol=1e-4)
-    if not isinstance(family, gb.Loglog | gb.LogLogLSS):  # whose tails are too heavy
+    if family != gb.BCTLSS():  # whose tails may be too heavy
+        assert_allclose(law.mean(), (mass * x).sum(axis=0), rtol=1e-4)
+    if not isinstance(family, gb.Loglog | gb.LogLogLSS | gb.BCTLSS):
         assert_allclose(law.var(), (mass * (x - law.mean()) ** 2).sum(axis=0), rtol=1e-4)
     below = (law.rvs((2000, 3), random_state=1) <= law.median()).mean(axis=0)
     assert_allclose(below, law.cdf(law.median()), atol=0.04)

@@ -59,7 +59,7 @@ def test_every_likelihood_finds_the_sites(family, response):
 @pytest.mark.parametrize(("family", "response"), LSS_FAMILIES, ids=str)
 def test_several_predictors(family, response):
     formulas = dict.fromkeys(family.parameters, f"{response} ~ 1")
-    formulas["mu"] = f"{response} ~ x + (1 | site)"
+    formulas[family.parameters[0]] = f"{response} ~ x + (1 | site)"
     model = gb.glmboostLSS(formulas, DATA, family, mstop=3, nu=1)
     assert sds(model) == pytest.approx([0.8], abs=0.16)
 

@@ -171,16 +171,19 @@ class Profile(NewData):
     """Rows along which one column rises, while all others stay at a typical value.
 
     Every value is one that `rows` hold, since a number may serve as a level. `typical` gathers the
-    columns' typical values, which all profiles of those rows share.
+    columns' typical values, which all profiles of those rows share. With `every_row`, the column
+    stays as it is.
     """
 
-    def __init__(self, rows: NewData, name: str, typical: dict[str, Column]) -> None:
+    def __init__(
+        self, rows: NewData, name: str, typical: dict[str, Column], every_row: bool
+    ) -> None:
         vars(self).update(vars(rows))
         if self._structure.on_grid or isinstance(column := rows.column(name), Matrix):
             raise ValueError(f"{name!r} belongs to a matrix or a grid, so it cannot move alone.")
         self._rows = rows
         self._typical = typical
-        self._rising = {name: column[_spread_rows(column)]}
+        self._rising = {name: column if every_row else column[_spread_rows(column)]}
         self.index = for_display(self._rising[name], name, self._structure.scope)
 
     def column(self, name: str) -> Column:

@@ -11,7 +11,7 @@ from gamboost.effects.linear_predictor import LinearPredictor, Offset
 from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled, iterations
 from gamboost.effects.training_summary import OFFSET
-from gamboost.errors import number
+from gamboost.errors import number, one_of
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Level
 from gamboost.frame.frame import Frame
@@ -83,6 +83,18 @@ def predicted(fit: Fit, rows: NewData, type: str, offset: Offset, aggregate: str
     return (
         pd.concat(tables, axis=1, names=["iteration"]) if tables else pd.DataFrame(None, rows.index)
     )
+
+
+def uncrossed(fit: Fit, table: Labelled, parameter: str | None) -> Labelled:
+    """The quantiles' predictions sorted, and likewise the ends of their bands, which stay valid."""
+    count = len(fit.structure.predictors)
+    values = table.to_numpy().reshape(len(table), count, table.shape[1] // count)
+    each = [fit.structure.family.response(x) for x in np.moveaxis(values, 2, 0)]
+    found = pd.DataFrame(np.stack(each, 2).reshape(table.shape), table.index, table.columns)
+    if parameter is None:
+        return found
+    own = found[one_of("parameter", parameter, fit.structure.parameters)]
+    return own.rename(None) if own.ndim == 1 else own
 
 
 def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:

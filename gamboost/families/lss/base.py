@@ -57,6 +57,7 @@ class LSSFamily(Family):
     links: ClassVar[dict[str, str]] = {}  # by parameter, in their order
 
     is_likelihood = has_several_predictors = True
+    spread: ClassVar[int] = 1  # the position of the predictor that `narrowest` limits
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -71,7 +72,7 @@ class LSSFamily(Family):
         """The parameters whose limit may be a simpler distribution, where no gradient is left."""
         return tuple(name for name, link in self.links.items() if link not in ("identity", "log"))
 
-    def parameter(self, name: str) -> Parameter:
+    def parameter(self, name: str) -> Family:
         return Parameter(name, self.links[name])
 
     def link_scale_of(self, parameter: int) -> str:
@@ -130,7 +131,7 @@ class LSSFamily(Family):
         return minimise_scalar(slope, 0, 1, -reach - level, reach - level)
 
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int] | None:
-        """Each row's second predictor at `little_noise`, and the sign of values with less."""
+        """Each row's `spread` at `little_noise`, and the sign of values with less."""
         return None
 
 
@@ -185,10 +186,11 @@ class BuiltInLSS(LSSFamily, Rowwise):
 
 
 class LSSLoss(Loss):
-    """A gradient is computed once for all parameters, and asking again gives the same array."""
+    """Asking again for a gradient gives the same array."""
 
     family: LSSFamily
-    _gradients: list[Array]
+    _scores: Array | None
+    _gradients: dict[int, Array]
     # Where a group's response is constant, the likelihood grows without end as its spread shrinks.
     # Under Fisher's weights, that group would then outweigh all others. So beyond `narrowest` each
     # row pays the square of the distance.
@@ -213,20 +215,27 @@ class LSSLoss(Loss):
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
         placed = super().at(f, nuisance)
-        placed._gradients, placed._excess = [], None
+        placed._scores, placed._gradients, placed._excess = None, {}, None
         if self._narrowest:
             limit, sign = self._narrowest
-            if (excess := np.maximum(sign * (f[1] - limit), 0)).any():
+            if (excess := np.maximum(sign * (f[self.family.spread] - limit), 0)).any():
                 placed._excess = sign * excess
                 placed.risk += float(self.w @ excess**2)
         return placed
 
     def ngradient(self, parameter: int = 0) -> Array:
-        if not self._gradients:
-            self._gradients = list(map(self._stabilised, self.scores()))
-            if self._excess is not None:
-                self._gradients[1] = self._gradients[1] - 2 * self._excess
+        if parameter not in self._gradients:
+            u = self._stabilised(self.score(parameter))
+            if self._excess is not None and parameter == self.family.spread:
+                u = u - 2 * self._excess
+            self._gradients[parameter] = u
         return self._gradients[parameter]
+
+    def score(self, parameter: int) -> Array:
+        """One of the `scores`, which are computed once for all parameters."""
+        if self._scores is None:
+            self._scores = self.scores()
+        return self._scores[parameter]
 
     def _stabilised(self, u: Array) -> Array:
         if self.family.stabilization == "MAD":
@@ -242,7 +251,7 @@ class LSSLoss(Loss):
         """
         family, information = self.family, np.array(super().fisher())
         if self._excess is not None:
-            information[1] += 2 * (self._excess != 0)
+            information[family.spread] += 2 * (self._excess != 0)
         floored = np.isin(list(family.links), family.may_vanish)[:, None]
         return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.total_weight)
 

@@ -17,12 +17,12 @@ from gamboost.families.counts import (
 from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
 from gamboost.families.lss.base import BuiltInLSS, by_column, mean_and_variance
+from gamboost.families.lss.zeros import ZerosApart, log_odds_of_zero
 from gamboost.families.nuisance import log_mean
 from gamboost.families.rowwise import Rowwise
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import Real, exp, expit, log1p, softplus, where
 from gamboost.jit.rows import Triple
-from gamboost.linalg.minimise import minimise
 
 _SPACING = 0.4  # of the nodes for the information on the size, which it gives to nine digits
 
@@ -173,7 +173,7 @@ class ZINBLSS(_ZeroInflated):
 
 
 @built_in
-class HurdleLSS(_Counts):
+class HurdleLSS(ZerosApart, _Counts):
     """Zero with the probability `nu`, and otherwise a negative binomial count truncated at zero.
 
     Before truncation the mean is `mu`, and the variance mu + `sigma` · mu², as in `Hurdle`.
@@ -187,30 +187,9 @@ class HurdleLSS(_Counts):
     links: ClassVar = {"mu": "log", "sigma": "log", "nu": "logit"}
     searched = ("mu", "sigma")
     may_vanish = ("sigma",)
-    exposed_predictors = (2,)  # nu
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
-        odds = (w @ (y == 0) or 0.5) / (w @ (y > 0) or 0.5)
-        return log_mean(y, w * (y > 0)), 0.0, np.log(odds)
-
-    def beside_exposure(self, y: Array, w: Array, known: Array) -> tuple[float, float]:
-        """By a logistic regression of the zeros, since they may follow the exposure or ignore it.
-
-        A standard normal prior around the factor −1, that of geometric counts, serves exposures
-        that hardly vary. Half a row of each kind keeps the constant finite.
-        """
-        level = float(np.average(known, weights=w))
-        x = np.column_stack([np.ones(len(y) + 1), np.append(known - level, 0)])
-        zeros, w = np.append(y == 0, 0.5), np.append(w, 1)
-
-        def risk(b: Array) -> float:
-            return float(w @ (np.logaddexp(0, x @ b) - zeros * (x @ b)) + (b[1] + 1) ** 2 / 2)
-
-        def slopes(b: Array) -> Array:
-            return (w * (scipy.special.expit(x @ b) - zeros)) @ x + [0, b[1] + 1]
-
-        constant, factor = minimise(risk, slopes, np.array([0.0, -1.0]), [(-50, 50)] * 2)
-        return float(constant - factor * level), float(factor)
+        return log_mean(y, w * (y > 0)), 0.0, log_odds_of_zero(y, w)
 
     @staticmethod
     @inlined

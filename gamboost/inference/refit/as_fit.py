@@ -20,7 +20,7 @@ def as_fit(
     problem: Problem, estimate: Estimate, covariance: Covariance, refits: Sequence[Refit]
 ) -> Fit:
     """The `estimate` is that of one refit to all rows, or the mean of several."""
-    problem, structure = problem.in_bag(), _of_refit(problem.structure)
+    problem, structure = problem.in_bag(), of_refit(problem.structure)
     lambdas, dfs, sizes = np.zeros((3, len(structure.labels)))
     for refit in refits:
         squares = (
@@ -56,7 +56,7 @@ def as_fit(
     return Fit(structure, path, lambdas, dfs, (Choice("refit"),), None, spreads, covariance)
 
 
-def _of_refit(structure: Structure) -> Structure:
+def of_refit(structure: Structure) -> Structure:
     """Its constant stands in the start, also beside an offset per row."""
     roles = structure.roles
     return replace(

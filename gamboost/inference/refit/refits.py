@@ -25,8 +25,9 @@ def why_no_refit(structure: Structure) -> str:
     """The reason, or nothing if there is a refit."""
     if trees := [structure.labels[t] for t in np.flatnonzero(structure.terms.kinds == "tree")]:
         return f"Trees have no refit, and so no bands or tests: {some(trees)}."
-    if not (has_information(structure.family) or needs_smoothing(structure.family)):
-        return f"A refit, for bands or tests, needs a likelihood, which {structure.family!r} lacks."
+    family = structure.family
+    if not (has_information(family) or needs_smoothing(family) or family.is_separable):
+        return f"A refit, for bands or tests, needs a likelihood, which {family!r} lacks."
     return ""
 
 
@@ -48,7 +49,7 @@ class Refits:
         return type(self), (self.problem, self.groups, self._lacking)  # without the caches
 
     def _without(self, terms: frozenset[int]) -> "Refits":
-        return Refits(self.problem, self.groups, terms)
+        return type(self)(self.problem, self.groups, terms)
 
     @cached_property
     def of_all(self) -> Refit | None:

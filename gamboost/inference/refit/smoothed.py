@@ -6,8 +6,9 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.families.base import Family, has_information, has_own_loss
-from gamboost.families.continuous import Huber, Location, Quantile
+from gamboost.families.continuous import Huber, Location
 from gamboost.families.loss import Loss
+from gamboost.families.quantiles import Quantile
 from gamboost.linalg.minimise import minimise_scalar
 from gamboost.linalg.quantiles import weighted_median, weighted_quantile
 

@@ -1,0 +1,1 @@
+"""Any distribution of SciPy's as a family."""

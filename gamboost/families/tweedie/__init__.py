@@ -1,0 +1,1 @@
+"""Tweedie's compound Poisson distribution: a Poisson number of gamma amounts."""
