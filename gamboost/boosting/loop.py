@@ -17,6 +17,7 @@ from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
 
 _LEAP = 3.0  # on a log or logit scale
+_ANY_RISK = 1e300
 _MOST_CHECKS = 3  # renewals that are made because the terms have settled
 
 
@@ -75,8 +76,9 @@ def stepped(loss: Loss, k: int, fit: BaseFit, nu: float, may_leap: bool) -> tupl
         moved = loss.moved(k, length, direction)
         return inf if may_leap and _leaps(moved, k, length, direction) else moved.risk
 
-    halves = loss.family.shortens and fit.follows_risk
-    length, _ = step_length(risk_after, fit.fitted, nu, loss.risk, halves)
+    # A step that follows a prior may raise the risk, but not leave the support.
+    highest = loss.risk if fit.follows_risk else _ANY_RISK
+    length, _ = step_length(risk_after, fit.fitted, nu, highest, loss.family.shortens)
     return moved, length
 
 

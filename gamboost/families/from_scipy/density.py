@@ -17,7 +17,7 @@ Arguments: TypeAlias = tuple[tuple[str, str | float], ...]  # each parameter's l
 Predictors: TypeAlias = Sequence[Real] | Array  # one after the other
 Log: TypeAlias = Callable[[Array, Mapping[str, Real]], Array]
 DEFAULTS = {"loc": 0.0, "scale": 1.0}
-MARGIN, _NEAREST = 0.05, 1e-3
+MARGIN = 0.05
 _BARRIER = 3.0  # the power of the distance with which the density then falls
 _STEP = 1e-5  # of central differences
 
@@ -104,16 +104,10 @@ class Density:
     def guarded(self, y: Array, values: Mapping[str, Real]) -> Array:
         """The log density, except within `MARGIN` of an end that moves.
 
-        There a likelihood may grow without bound, and a fit would get stuck. So it is made to fall,
-        and goes on falling beyond the end.
+        There a likelihood may grow without bound, and a fit would get stuck. So it is made to fall.
         """
-        down, up = self.gaps(y, values)
-        if not np.any((gaps := np.minimum(down, up)) < MARGIN):
-            return self.log(y, values)
-        inwards = np.maximum(_NEAREST - down, 0) - np.maximum(_NEAREST - up, 0)
-        shares = np.clip(gaps, _NEAREST, MARGIN) / MARGIN
-        fall = _BARRIER * (shares - 1 - np.log(shares) + np.abs(inwards) / _NEAREST)
-        return np.fmax(self.log(y + inwards * values["scale"], values) - fall, -np.inf)
+        shares = np.clip(np.minimum(*self.gaps(y, values)) / MARGIN, 1e-300, 1)
+        return np.fmax(self.log(y, values) - _BARRIER * (shares - 1 - np.log(shares)), -np.inf)
 
     @np.errstate(all="ignore")
     def score(self, y: Array, f: Predictors, k: int, log: Log, step: float = _STEP) -> Array:
