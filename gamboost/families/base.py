@@ -169,6 +169,7 @@ class Family:
     has_several_predictors: ClassVar[bool] = False
     is_separable: ClassVar[bool] = False  # whether each has a loss of its own, as quantiles do
     may_have_any_unit: ClassVar[bool] = False  # in its gradient, so that only Fisher's steps suit
+    support_shapes: ClassVar[Sequence[int]] = ()  # predictors of shapes that may move the support
     per_class: ClassVar[bool] = False  # whether f has a column for each class but the last
     ordered_classes: ClassVar[bool] = False
     on_pairs: ClassVar[bool] = False  # whether the loss compares rows, so that none has its own

@@ -187,3 +187,14 @@ def test_bad_arguments(distribution, parameters, message):
 def test_what_gradients_cannot_fit_is_refused(family, response, message):
     with pytest.raises(ValueError, match=message):
         gb.gamboost(f"{response} ~ x", simulated(), family)
+
+
+@pytest.mark.parametrize("shape", [-0.3, 0.3])
+def test_a_strong_signal_does_not_pin_the_support_to_the_rows(shape):
+    random = np.random.default_rng(506)
+    x, z = random.uniform(-1, 1, (2, 500))
+    truth = 6 * np.sin(2 * x)
+    y = stats.genextreme(shape, truth, np.exp(0.4 * z)).rvs(random_state=random)
+    tuned = gb.gamboost("y ~ x + z", pd.DataFrame({"x": x, "z": z, "y": y}), CASES[1][0]).tune()
+    for model in tuned, tuned.refit():
+        assert np.abs(model.predict()["loc"] - truth).mean() < 0.2

@@ -103,6 +103,11 @@ class _FromSciPy(Family):
     def links(self) -> dict[str, str]:
         return self._density.links
 
+    @property
+    def support_shapes(self) -> list[int]:  # type: ignore[override]
+        moves = self._density.moving_ends.any()
+        return [k for k, name in enumerate(self.links) if moves and name not in DEFAULTS]
+
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={x!r}" for name, x in self.arguments)
         return f"as_families({self._density.rv.name!r}, {arguments})"

@@ -54,6 +54,11 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
     by_reml = len(loss.f) > 1 and not loss.family.is_truncated(loss.y)
     newton = partial(_newton, columns, by_firth or by_reml)
     theta, lambdas = np.zeros(columns.width), np.full(len(columns.blocks), np.inf)
+    if (is_held := np.isin(columns.layer, loss.family.support_shapes)).any():
+        # They would bend to what the location has yet to fit, and pin the support to some rows.
+        is_held[-columns.layers :] = False
+        prior = needed + weak + is_held * 1e4 * loss.total_weight
+        likelihood, theta = newton(likelihood, theta, lambdas, prior, _ROUGH, _MOST_STEPS, 1e-8)[:2]
     found = _robustly(newton, likelihood, theta, lambdas, needed + weak)
     if isinstance(loss, SmoothedLoss):  # which was only the pilot
         df = float(found.solution.dfs.sum())
