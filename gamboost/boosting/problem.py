@@ -167,20 +167,24 @@ class Problem:
         if given is None and (by_class := family.class_offsets(self.y, self.weights, known)):
             return replace(start, class_offsets=by_class)
         each = given, *map(roles.start_of, range(1, len(self.structure.predictors)))
-        offsets = family.starting_values(self.y, self.weights, each, known, self.is_fisher, plain)
-        exposures = [1.0, *(0.0 for _ in roles.further_constants)] if roles.exposed else []
+        exposures, constants = [0.0] * len(each) if roles.exposed else [], {}
         for k in roles.exposed:
             assert known is not None
-            offsets[k], exposures[k] = family.beside_exposure(self.y, self.weights, known, k)
+            constants[k], exposures[k] = family.beside_exposure(self.y, self.weights, known, k)
+        if exposures and known is not None:
+            exposures[0] = family.first_exposure(self.y, self.weights, exposures)
+            known = exposures[0] * known
+        offsets = family.starting_values(self.y, self.weights, each, known, self.is_fisher, plain)
+        offsets = [constants.get(k, x) for k, x in enumerate(offsets)]
         return replace(start, offsets=tuple(map(float, offsets)), exposures=tuple(exposures))
 
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:
         """Each parameter's f on the rows. With a predictor per class, those follow each other."""
         f = tuple(self.tiled(np.full(len(self.y), offset)) for offset in estimate.offsets)
         if (known := self.sample.offset) is not None:
-            f[0][:] += self.tiled(known) if known.ndim == 1 else known.ravel("F")
-            for k in self.structure.roles.exposed:
-                f[k][:] += estimate.exposures[k] * known
+            known = self.tiled(known) if known.ndim == 1 else known.ravel("F")
+            for own, factor in zip(f, estimate.exposures or [1.0], strict=False):
+                own[:] += factor * known
         if by_class := estimate.class_offsets:
             f[0][:] += np.repeat(by_class, len(self.y))
         for predictor, own in zip(self.structure.predictors, f, strict=True):

@@ -345,6 +345,10 @@ class Family:
         """For a further predictor k that an offset enters: its constant, and the factor."""
         raise NotImplementedError
 
+    def first_exposure(self, y: Array, w: Array, factors: Sequence[float]) -> float:
+        """The offset's factor in the first predictor, given those in the others."""
+        return 1.0
+
     def constant_slope(self, y: Array, w: Array, known: Array | float = 0.0) -> Slope:
         """The risk's, in a constant beside `known`. It is NaN where a user's loss is undefined."""
 

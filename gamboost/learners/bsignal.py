@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
@@ -23,6 +24,7 @@ from gamboost.learners.term import Context, Term, Variable, learner, matrix_vari
 from gamboost.linalg.penalties import Penalty
 
 _S = Name("s")
+_TIMES = {4: "%H%M", 6: "%Y%m", 8: "%Y%m%d"}  # by their digits
 _NUMBERED = re.compile(r"(.*?)((?:(?<![^_ ])-)?\d+(?:\.\d+)?)(\D*)")  # nm_400, lag_-2 or 950.5nm
 _TREND_PENALTY = 0.1  # times that on the gentlest bend (Marra and Wood 2011)
 
@@ -130,10 +132,20 @@ def _points_in_names(names: Sequence[str]) -> tuple[str, Array]:
     """The word and the numbers in names that differ only by a number, or else s and 1, 2, …"""
     found = [match for name in names if (match := _NUMBERED.fullmatch(name))]
     texts, points = {(x[1], x[3]) for x in found}, np.array([float(x[2]) for x in found])
-    if len(texts) != 1 or len(np.unique(points)) < len(names):
+    if len(texts) != 1 or len(np.unique(points)) < len(names) or _are_times([x[2] for x in found]):
         return _S.name, np.arange(1.0, len(names) + 1)
     word = "".join(texts.pop()).strip("_.- ")
     return word if word.isidentifier() else _S.name, points
+
+
+def _are_times(numbers: Sequence[str]) -> bool:
+    """Are they evenly spaced only as months, days or times of day, as 202012 and 202101 are?"""
+    is_uneven = np.ptp(np.diff(np.sort(np.array(numbers, float)))) > 0 if numbers[2:] else False
+    if not (is_uneven and (form := _TIMES.get(len(numbers[0])))):
+        return False
+    times = pd.to_datetime(list(numbers), format=form, errors="coerce").sort_values()
+    gaps = np.diff(times.to_numpy())
+    return not times.hasnans and bool(gaps.max() < 1.2 * gaps.min())
 
 
 def _source_of_points(call: Expression) -> str:

@@ -147,7 +147,7 @@ class Regressor(RegressorMixin, Boosted):
 
     @available_if(_has_response)
     def predict(self, X: Covariates) -> Array:
-        """Under several predictors, the response's mean, or a column for each quantile."""
+        """Under several predictors, the mean (for BCTLSS the median), or each quantile."""
         check_is_fitted(self)
         if has_distribution(family := self.model_.family) and hasattr(family, "links"):
             return family.centre(self._predicted(X, "link"))

@@ -56,3 +56,19 @@ def test_a_classifier_refuses_several_predictors():
     data = simulated()
     with pytest.raises(ValueError, match="has no classes"):
         GAMBoostClassifier(family=gb.BetaBinomialLSS()).fit(data[["x"]], data["yes"])
+
+
+@pytest.mark.parametrize("zeros", ["rare claims", "frequent claims", "regardless"])
+def test_the_mean_of_zero_adjusted_amounts_follows_an_exposure_once(zeros):
+    random = np.random.default_rng(1)
+    x, years = random.uniform(size=40_000), random.uniform(0.05, 1, 40_000)
+    mean = (0.2 if zeros == "rare claims" else 3) * years * np.exp(x)
+    y = random.gamma(2 * random.poisson(mean), 0.5)
+    if zeros == "regardless":
+        y = random.binomial(1, 0.5, len(x)) * random.gamma(2, mean)
+    data = {"x": x, "years": years, "y": y}
+    model = gb.gamboost("y ~ bols(x) + offset(log(years))", data, gb.ZAGALSS()).tune()
+    found = model.distribution(data).mean()
+    assert_allclose(found, model.distribution().mean())
+    for rows in years < 0.3, years > 0.8:
+        assert found[rows].mean() == pytest.approx(mean[rows].mean(), rel=0.1)

@@ -19,7 +19,7 @@ CASES = [
     (gb.as_families(stats.skewnorm, **BOTH, a="identity"), [1, 0, 3]),
     (gb.as_families(stats.t(4), **BOTH), [1, -1]),
     (gb.as_families(stats.exponnorm, **BOTH, K="log"), [1, -1, 1]),
-    (gb.as_families("weibull_min", scale="log", c="log"), [5, 1]),
+    (gb.as_families("weibull_min", c="log", scale="log"), [5, 1]),
     (gb.as_families(stats.beta, a="log", b="log"), [1, 1]),
     (gb.as_families(stats.nbinom, p="logit", n="log"), [-1, 1]),
     (gb.as_families(stats.binom, n=7, p="probit"), [-1]),

@@ -274,3 +274,14 @@ def test_new_curves_need_all_points(model):
         fit().predict({"M": M[:, 1:]})
     with pytest.raises(ValueError, match="no column 'nm_410', which is part of"):
         model.predict(WIDE.drop(columns="nm_410"))
+
+
+@pytest.mark.parametrize(("step", "form"), [("MS", "%Y%m"), ("D", "%Y%m%d"), ("15min", "%H%M")])
+def test_regular_times_in_the_names_are_evenly_spaced(step, form):
+    random = np.random.default_rng(0)
+    curves = pd.DataFrame(random.normal(size=(80, 36)))
+    y, fits = curves @ np.sin(np.arange(36) / 6), []
+    for names in pd.date_range("2020-01-01", periods=36, freq=step).strftime(form), range(36):
+        data = curves.set_axis([f"at{x}" for x in names], axis=1).assign(y=y)
+        fits.append(gb.gamboost(f"y ~ bsignal(at{names[0]}:at{names[-1]})", data).fitted())
+    assert_allclose(*fits, atol=1e-8)

@@ -36,7 +36,7 @@ def as_families(distribution: object, /, **parameters: str | float) -> Family:
 
     Give each parameter by SciPy's name for it. A link, such as "identity", "log" or "logit", gets
     it a predictor, and a number fixes it. `loc` and `scale` are otherwise 0 and 1. The predictors
-    keep this order, and an offset belongs to the first.
+    are those of `loc`, `scale` and then the shapes, and an offset belongs to the first.
 
     >>> from scipy import stats
     >>> gumbel = gb.as_families(stats.gumbel_r, loc="identity", scale="log")
@@ -60,7 +60,7 @@ def as_families(distribution: object, /, **parameters: str | float) -> Family:
     arguments = tuple(
         (name, one_of(f"The link of {name}", x, LINKS)) if isinstance(x, str)
         else (name, _fixed(name, x))
-        for name, x in parameters.items()
+        for name, x in sorted(parameters.items(), key=lambda x: (x[0] != "loc", x[0] != "scale"))
     )  # fmt: skip
     if not (density := Density(rv, arguments)).links:
         raise ValueError(f'{facts}. Give at least one a link, as in {names[-1]}="log".')

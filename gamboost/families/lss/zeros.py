@@ -54,7 +54,7 @@ class ZAGALSS(ZerosApart):
     """Zero with the probability `nu`, and otherwise a gamma amount, as gamlss's ZAGA.
 
     The amounts have the mean `mu` and the standard deviation `sigma` · mu.
-    An offset enters `mu` and `nu`, as in `HurdleLSS`.
+    An offset is shared between `mu` and `nu`, so that the mean follows an exposure once.
 
     >>> model = gb.gamboostLSS("I(SG5 * AOT) ~ GST + DBH", forest_birds, gb.ZAGALSS())
     >>> model.predict(forest_birds.head(1), type="response").round(1).to_dict("records")
@@ -71,6 +71,10 @@ class ZAGALSS(ZerosApart):
         if len(np.unique(y[w * y > 0])) < 2:
             raise ValueError("ZAGALSS() needs positive values that differ. Try Binomial().")
         return log_mean(y, w * (y > 0)), 0.0, log_odds_of_zero(y, w)
+
+    def first_exposure(self, y: Array, w: Array, factors: Sequence[float]) -> float:
+        """The amounts take what the chance of a positive value leaves of an elasticity of 1."""
+        return float(np.clip(1 + factors[2] * np.average(y == 0, weights=w), 0, 1))
 
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:
         positive = w * (y > 0)
