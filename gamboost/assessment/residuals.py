@@ -63,9 +63,8 @@ def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
     if (counts := family.counts_by_class(y)) is None:
         mean, variance = family.mean_and_variance_at(f)
         return family.observed_values(y) - mean, variance
-    return np.nan_to_num(family.mean_target(y) - family.probability(f)), family.share_variance(
-        f, counts.sum(axis=1)
-    )
+    variance = family.share_variance(f, counts.sum(axis=1))
+    return np.nan_to_num(family.mean_target(y) - family.probability(f)), variance
 
 
 def _quantile(family: Family, y: Array, f: Array, rng: np.random.Generator) -> Array:

@@ -3,13 +3,10 @@
 from dataclasses import replace
 from functools import lru_cache
 
-import numpy as np
-
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.random_effects import marginal_loss
 from gamboost.families.base import Family
-from gamboost.families.likelihood import as_table
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, Step
 
@@ -18,8 +15,7 @@ _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
 
 class _HeldOutLoss(Loss):
     def evaluate(self) -> float:
-        f = as_table(self.family, np.array(self.f))
-        return float(self.w @ self.family.held_out_loss(self.y, f))
+        return float(self.w @ self.family.held_out_loss(self.y, self.table))
 
 
 class HeldOutRows:

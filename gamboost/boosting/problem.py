@@ -166,16 +166,15 @@ class Problem:
         start = Estimate((0.0,), {}, nuisance, nuisance, class_offsets=roles.class_offsets)
         if given is None and (by_class := family.class_offsets(self.y, self.weights, known)):
             return replace(start, class_offsets=by_class)
-        each = given, *map(roles.start_of, range(1, len(self.structure.predictors)))
-        exposures, constants = [0.0] * len(each) if roles.exposed else [], {}
+        each = [given, *map(roles.start_of, range(1, len(self.structure.predictors)))]
+        exposures = [0.0] * len(each) if roles.exposed else []
         for k in roles.exposed:
             assert known is not None
-            constants[k], exposures[k] = family.beside_exposure(self.y, self.weights, known, k)
+            each[k], exposures[k] = family.beside_exposure(self.y, self.weights, known, k)
         if exposures and known is not None:
             exposures[0] = family.first_exposure(self.y, self.weights, exposures)
             known = exposures[0] * known
         offsets = family.starting_values(self.y, self.weights, each, known, self.is_fisher, plain)
-        offsets = [constants.get(k, x) for k, x in enumerate(offsets)]
         return replace(start, offsets=tuple(map(float, offsets)), exposures=tuple(exposures))
 
     def predictors(self, estimate: Estimate) -> tuple[Array, ...]:

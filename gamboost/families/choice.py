@@ -10,7 +10,7 @@ from gamboost.families.categorical import MOST_CLASSES
 from gamboost.families.continuous import Gaussian
 from gamboost.families.responses import OutsideSupport
 from gamboost.frame.columns import Column, Factor, Matrix
-from gamboost.frame.functions.vectors import COUNTING, INTERVAL, LEFT, RIGHT
+from gamboost.frame.functions.vectors import COUNTING, INTERVAL, LEFT, RIGHT, SURV_COLUMNS
 
 _CODES_OF_CLASSES = [0, 1], [1, 2], [-1, 1]
 _CENSORABLE_LSS = "GaussianLSS(), WeibullLSS(), LogLogLSS() or LogNormalLSS()"
@@ -44,7 +44,7 @@ def encoded(family: Family, column: Column, name: str) -> Encoded:
     except ValueError as error:
         if isinstance(error, OutsideSupport) and (fitting := _families_for_values(column)):
             raise ValueError(f"{error} Such a response suits {fitting}.") from None
-        is_surv = form in (RIGHT, COUNTING, LEFT, INTERVAL)
+        is_surv = form in SURV_COLUMNS
         knows_best = family.ordered_classes or (family.has_several_predictors and not is_surv)
         fitting = "" if knows_best else _families_for(column)
         suits = is_surv and (family.takes_any_censoring or (family.is_censored and form == RIGHT))
@@ -57,7 +57,7 @@ def encoded(family: Family, column: Column, name: str) -> Encoded:
 
 
 def _families_for_values(column: Column) -> str:
-    if isinstance(column, Matrix) and column.names in (RIGHT, COUNTING, LEFT, INTERVAL):
+    if isinstance(column, Matrix) and column.names in SURV_COLUMNS:
         return "GaussianLSS(), whose values may have any sign" * bool((column.values <= 0).any())
     if not isinstance(column, np.ndarray) or not np.ptp(column):
         return ""

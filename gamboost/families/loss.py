@@ -37,7 +37,7 @@ class Loss:
     @property
     def table(self) -> Array:
         """The predictors as the family takes them."""
-        return self.f[0]
+        return np.transpose(self.f) if len(self.f) > 1 else self.f[0]
 
     def evaluate(self) -> float:
         """Returns the risk at `f`."""

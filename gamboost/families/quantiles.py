@@ -194,8 +194,7 @@ class Quantiles(LSSFamily):
         return np.transpose([own.ngradient(y, x) for own, x in zip(self.each, f.T, strict=True)])
 
     def held_out_loss(self, y: Array, f: Array) -> Array:
-        residuals = y[:, None] - self.response(f)
-        return residuals @ self.tau - np.minimum(residuals, 0).sum(axis=1)
+        return self.loss(y, self.response(f))
 
     def response(self, f: Array) -> Array:
         """A row that lacks one value lacks all, since their order is unknown."""
@@ -224,10 +223,6 @@ class _SumOfLosses(Loss):
     def __init__(self, family: Quantiles, each: list[Loss]) -> None:
         super().__init__(family, each[0].y, each[0].w)
         self._each = each
-
-    @property
-    def table(self) -> Array:
-        return np.transpose(self.f)
 
     def at(self, f: tuple[Array, ...], nuisance: Array) -> Self:
         return self._of([own.at((x,), nuisance) for own, x in zip(self._each, f, strict=True)])

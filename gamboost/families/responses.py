@@ -44,6 +44,12 @@ def require(holds: Array, y: Array, name: str, what: str) -> None:
         raise OutsideSupport(f"The response {name!r} must be {what}, but {wrong}.")
 
 
+def require_variation(y: Array, w: Array) -> None:
+    """A scale has nothing to start from without it."""
+    if not np.ptp(y[w > 0]):
+        raise ValueError("The response is constant where the weights or a fold are not 0.")
+
+
 def censored_times(family: object, column: Column, name: str) -> Array:
     """Returns two columns: the time, and 1 for an event."""
     if isinstance(column, Matrix) and column.names == COUNTING:

@@ -33,9 +33,8 @@ class Rowwise(Family):
         return 0.0
 
     def loss(self, y: Array, f: Array) -> Array:
-        return self.row_for(y)(*self.row_columns(y), f, *self.row_parameters)[
-            0
-        ] + self.constant_loss(y)
+        own = self.row_for(y)(*self.row_columns(y), f, *self.row_parameters)[0]
+        return own + self.constant_loss(y)
 
     def ngradient(self, y: Array, f: Array) -> Array:
         return self.row_for(y)(*self.row_columns(y), f, *self.row_parameters)[1]

@@ -9,6 +9,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
 from gamboost.errors import some
+from gamboost.families.quantiles import Quantiles
 from gamboost.frame.columns import Matrix
 from gamboost.inference.distribution_inputs import DistributionInputs
 from gamboost.plotting.canvas import MOST_PANELS
@@ -24,10 +25,8 @@ def selected_columns(inputs: DistributionInputs) -> list[str]:
 
 
 def checked_columns(inputs: DistributionInputs, x: str | Sequence[str] | None) -> list[str]:
-    names, structure = (
-        selected_columns(inputs) if x is None else np.ravel(x).tolist(),
-        inputs.fit.structure,
-    )
+    names = selected_columns(inputs) if x is None else np.ravel(x).tolist()
+    structure = inputs.fit.structure
     known = structure.all_columns + structure.scope.column_names(structure.roles.offsets)
     if x is None and not names:
         raise ValueError("Centiles need a single column as their axis, and a matrix is none.")
@@ -60,12 +59,13 @@ def _observed(inputs: DistributionInputs, name: str) -> pd.Series:
 def fitted_quantiles(inputs: DistributionInputs, name: str) -> Centiles:
     """Of a model with a predictor for each, always over the data's points."""
     family = inputs.fit.structure.family
+    assert isinstance(family, Quantiles)
 
     def quantiles(own: DistributionInputs) -> Array:
         return family.response(own.predictors.T)
 
     profile = inputs.profile(name)
-    curves = pd.DataFrame(quantiles(profile), profile.rows.index, getattr(family, "tau"))  # noqa: B009
+    curves = pd.DataFrame(quantiles(profile), profile.rows.index, family.tau)
     if (found := centiles(inputs, name, curves)).observed is not None:
         return found
     observed, typical = _observed(inputs, name), quantiles(inputs.profile(name, every_row=True))

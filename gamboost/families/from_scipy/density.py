@@ -106,6 +106,8 @@ class Density:
 
         There a likelihood may grow without bound, and a fit would get stuck. So it is made to fall.
         """
+        if not self.moving_ends.any():
+            return self.log(y, values)
         shares = np.clip(np.minimum(*self.gaps(y, values)) / MARGIN, 1e-300, 1)
         return np.fmax(self.log(y, values) - _BARRIER * (shares - 1 - np.log(shares)), -np.inf)
 

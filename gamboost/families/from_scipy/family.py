@@ -25,7 +25,7 @@ from gamboost.families.from_scipy.start import abrupt_ends, best_constants
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
 from gamboost.families.lss.base import LSSFamily, LSSLoss, little_noise
-from gamboost.families.responses import require
+from gamboost.families.responses import require, require_variation
 from gamboost.frame.columns import Column, as_numbers
 
 _WORST_SCORE = 20.0  # at the scale 1
@@ -167,8 +167,8 @@ class _FromSciPy(Family):
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
-        if not (np.ptp(y[w > 0]) or self._density.is_discrete):
-            raise ValueError("The response is constant where the weights or a fold are not 0.")
+        if not self._density.is_discrete:
+            require_variation(y, w)
         beside = np.zeros(len(y)) if known is None else known
         if (found := best_constants(self._density, y, w, given, beside)) is None:
             raise ValueError(

@@ -197,10 +197,6 @@ class LSSLoss(Loss):
     _narrowest: tuple[Array, int] | None = None
     _excess: Array | None = None
 
-    @property
-    def table(self) -> Array:
-        return np.transpose(self.f)
-
     def scores(self) -> Array:
         """Before they are stabilised."""
         table = self.table

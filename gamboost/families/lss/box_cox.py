@@ -12,6 +12,7 @@ from gamboost.families.base import built_in
 from gamboost.families.distributions import ByInversion, Frozen
 from gamboost.families.lss.base import BuiltInLSS, by_column, little_noise, mean_and_variance
 from gamboost.families.lss.continuous import StudentTLSS
+from gamboost.families.responses import require_variation
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import Real, exp, expm1, log, maximum, minimum, where
 from gamboost.jit.rows import Pair, Triple, each_row
@@ -94,8 +95,7 @@ class BCTLSS(BuiltInLSS):
 
     def guesses(self, y: Array, w: Array, unit_free: bool) -> Sequence[float]:
         """The skewness of all rows together says little of that around a fit."""
-        if not np.ptp(y[w > 0]):
-            raise ValueError("The response is constant where the weights or a fold are not 0.")
+        require_variation(y, w)
         mean, variance = mean_and_variance(np.log(y), w)
         return mean, np.log(variance) / 2, 0.0, np.log(10)
 

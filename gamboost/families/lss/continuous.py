@@ -17,6 +17,7 @@ from gamboost.families.lss.base import (
     mean_and_variance,
 )
 from gamboost.families.lss.survival import CensorableLSS
+from gamboost.families.responses import require_variation
 from gamboost.families.survival.parametric import Lognormal
 from gamboost.frame.columns import Column
 from gamboost.jit.compile import inlined
@@ -51,8 +52,7 @@ class _Continuous(BuiltInLSS):
         self, y: Array, w: Array, given: Sequence[float | None], known: Array | None,
         fisher: bool, plain: bool,
     ) -> list[float]:  # fmt: skip
-        if not np.ptp(y[w > 0]):
-            raise ValueError("The response is constant where the weights or a fold are not 0.")
+        require_variation(y, w)
         return super().starting_values(y, w, given, known, fisher, plain)
 
     def narrowest(self, y: Array, w: Array) -> tuple[Array, int]:

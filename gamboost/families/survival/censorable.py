@@ -29,7 +29,15 @@ from gamboost.families.survival.episodes import (
 from gamboost.families.survival.likelihoods import Likelihoods, Rows
 from gamboost.frame.columns import Column, Matrix
 from gamboost.frame.expression import Expression
-from gamboost.frame.functions.vectors import COUNTING, INTERVAL, LEFT, RIGHT, Status, status_of
+from gamboost.frame.functions.vectors import (
+    COUNTING,
+    INTERVAL,
+    LEFT,
+    RIGHT,
+    Status,
+    ends_of,
+    status_of,
+)
 from gamboost.frame.reading import Sample
 from gamboost.jit.rows import each_row
 from gamboost.linalg.minimise import minimise
@@ -242,16 +250,8 @@ def _ends(column: Matrix, name: str) -> tuple[Array, Array]:
     time, status = column.values[:, 0], column.values[:, -1]
     if column.names == LEFT:
         return np.where(event_codes(status, name), time, -np.inf), time
-    high = np.where(status == Status.INTERVAL, column.values[:, 1], time)
-    return (
-        np.where(status == Status.LEFT, -np.inf, time),
-        np.where(status == Status.RIGHT, np.inf, high),
-    )
+    return ends_of(status, time, np.where(status == Status.INTERVAL, column.values[:, 1], time))
 
 
 def _open_ends(y: Array) -> tuple[Array, Array]:
-    status, high = y[:, EVENT], y[:, HIGH if has_intervals(y) else STOP]
-    return (
-        np.where(status == Status.LEFT, -np.inf, y[:, STOP]),
-        np.where(status == Status.RIGHT, np.inf, high),
-    )
+    return ends_of(y[:, EVENT], y[:, STOP], y[:, HIGH if has_intervals(y) else STOP])

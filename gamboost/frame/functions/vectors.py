@@ -16,6 +16,7 @@ LONGEST_SEQUENCE = 100_000
 # The names of the columns of each type of `Surv`. Their values are those of R.
 RIGHT, COUNTING = ("time", "event"), ("start", "stop", "event")
 LEFT, INTERVAL = ("time", "event (left)"), ("time1", "time2", "status (interval)")
+SURV_COLUMNS = RIGHT, COUNTING, LEFT, INTERVAL
 _SURV_FORMS = {
     "right": "Surv(time, event)",
     "left": 'Surv(time, event, type = "left")',
@@ -69,6 +70,14 @@ def status_of(low: Array, high: Array) -> Array:
     return np.select(cases, [Status.EXACT, Status.INTERVAL, Status.RIGHT, Status.LEFT], np.nan)
 
 
+def ends_of(status: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Those that the status leaves open are infinite."""
+    return (
+        np.where(status == Status.LEFT, -np.inf, low),
+        np.where(status == Status.RIGHT, np.inf, high),
+    )
+
+
 def _intervals(low: Array, high: Array) -> Matrix:
     status = status_of(low, high)
     first = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, np.nan))
@@ -82,10 +91,7 @@ def _coded_ends(time: Array, time2: Array, status: Array) -> tuple[Array, Array]
         raise ValueError(f"The status must be {codes}, not {wrong[0]:g}.")
     high = np.where(status == Status.INTERVAL, time2, time)
     is_unknown = np.isnan(time) | np.isnan(high) | np.isnan(status)
-    return (
-        np.where(is_unknown | (status == Status.LEFT), np.nan, time),
-        np.where(is_unknown | (status == Status.RIGHT), np.nan, high),
-    )
+    return ends_of(status, *np.where(is_unknown, np.nan, [time, high]))
 
 
 def sequence(*args: float, **keywords: float) -> Array:

@@ -58,7 +58,8 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
         # They would bend to what the location has yet to fit, and pin the support to some rows.
         is_held[-columns.layers :] = False
         prior = needed + weak + is_held * 1e4 * loss.total_weight
-        likelihood, theta = newton(likelihood, theta, lambdas, prior, _ROUGH, _MOST_STEPS, 1e-8)[:2]
+        first = newton(likelihood, theta, lambdas, prior, _ROUGH, _MOST_STEPS, _LEAST_LAMBDAS[0])
+        likelihood, theta = first.likelihood, first.theta
     found = _robustly(newton, likelihood, theta, lambdas, needed + weak)
     if isinstance(loss, SmoothedLoss):  # which was only the pilot
         df = float(found.solution.dfs.sum())
