@@ -55,7 +55,7 @@ def response_mean(family: Family, layers: Array) -> Array:
     if family.response_columns > 1:
         raise ValueError("A response of several columns has several means. Use distribution().")
     if family.counts_trials is not None or not has_distribution(family):
-        return np.asarray(family.response(f), float).reshape(len(f), -1)[None, :, 0]
+        return np.atleast_2d(np.asarray(family.response(f), float).T)[:1]
     return family.mean_and_variance_at(f)[0][None]
 
 

@@ -182,7 +182,7 @@ class _BoxCoxT(ByInversion):
             terms = np.where(
                 np.abs(nu * log_ratio) < 150, np.exp((power + 1) * log_ratio - loss), 0
             )
-            total[rows] = (terms * sigma).reshape(len(rows), -1) @ np.cosh(_NODES) * _SPACING
+            total[rows] = (terms * sigma).reshape(-1, len(_NODES)) @ np.cosh(_NODES) * _SPACING
         return np.where(np.maximum(self.nu * self.tau, -self.nu) > power, total, np.inf)
 
     def mean(self) -> Array:
