@@ -61,7 +61,7 @@ def blackboost(
     with numerics():
         table = Table(data)
         parts, random = sides(formula, table).apart()
-        others = taken(roles_of(parts, table, settings), table)
+        others = taken(roles_of(parts, table, settings), table, [parts])
         others |= {name.name for piece in random for name in names(piece.args[1])}
         if not (variables := linear_plan(parts, list(table.positions), others).used):
             raise FormulaError("The formula has no variables.")

@@ -46,7 +46,8 @@ def gamboost(
     formula
         "response ~ term + term", in R's or Python's spelling, or a `Formula`.
     data
-        A pandas, polars or pyarrow table, or a mapping of columns.
+        A pandas, polars or pyarrow table, or a mapping of columns. Of a Dask or polars lazy table,
+        or a DuckDB relation, only the columns that the model uses are collected.
     family
         The loss. By default `Binomial()` for two classes, and otherwise `Gaussian()`.
         One with several predictors is fitted as by `gamboostLSS`.

@@ -51,6 +51,11 @@ class Sides(NamedTuple):
     offsets: tuple[Expression, ...]
     strata: Expression | None = None
 
+    @property
+    def has_dot(self) -> bool:
+        """Whether `.` occurs anywhere among the summands."""
+        return any(DOT in nodes(x) for x in self.summands if not isinstance(x, Term))
+
     def apart(self) -> tuple["Sides", list[Call]]:
         """The sides without random effects, and those that no `-` removes."""
         removed = [negation(x) for x in self.summands if not isinstance(x, Term)]

@@ -1,7 +1,7 @@
 """Rows of a table on which expressions are evaluated, with what training has remembered."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
@@ -79,6 +79,10 @@ class Scope:
         """The columns that some expressions read, in order of first mention."""
         found = (name.name for expression in expressions for name in names(expression))
         return list(dict.fromkeys(name for name in found if name not in self.objects))
+
+    def with_parts(self, columns: Iterable[str]) -> Iterator[str]:
+        """The names under which a table may hold some columns: a matrix may come as its parts."""
+        return (own for name in columns for own in (name, *self.matrices.get(name, ())))
 
 
 @dataclass(frozen=True, eq=False)

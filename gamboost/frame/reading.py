@@ -1,7 +1,7 @@
 """From the user's table to a frame: which columns are read, and which rows are used."""
 
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ from gamboost.frame.frame import (
     require_finite,
     unknown_name,
 )
+from gamboost.frame.lazy_columns import LazyColumns
 from gamboost.frame.ranges import ColumnRange
 from gamboost.frame.series import length
 from gamboost.frame.table import Data, Table
@@ -68,7 +69,8 @@ class Sample:
     weights: Array
     # Per row, and per class if it was given so: the sum of all offsets, unless that is a constant.
     offset: Array | None
-    others: Data | None = None  # the table's remaining columns, which may serve as strata or groups
+    # The table's remaining columns, which may serve as strata or groups.
+    others: Data | LazyColumns | None = None
     source: Source | None = None
     weight_unit: float = 1.0  # what the user's weights were divided by
     complete: Array | None = None  # the positions with those of weight 0, if any are left out
@@ -100,6 +102,14 @@ def length_of(table: Table, expression: Expression, objects: Mapping[str, Any]) 
     for name in names(expression):
         raise unknown_name(name, table.positions)
     raise FormulaError(f"{expression} must come from the data.", expression.place)
+
+
+def columns_in(table: Table, expressions: Iterable[Expression]) -> Iterator[str]:
+    """The names in some expressions, with each range of columns written out."""
+    for name in (name for expression in expressions for name in names(expression)):
+        yield name.name
+        if isinstance(name, ColumnRange):
+            yield from name.parts(table.positions)
 
 
 def read_columns(
@@ -202,10 +212,14 @@ def complete_rows(
     return Sample(frame, index, used, scaled, offset, weight_unit=unit, complete=complete)
 
 
-def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> ArrayLike:
+def require_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> None:
     if name not in table:
         hint = suggestion(name, [*table.positions, *further])
         raise ValueError(f"{argument}={name!r} is not a column of the data.{hint}")
+
+
+def named_column(table: Table, name: str, argument: str, further: Iterable[str] = ()) -> ArrayLike:
+    require_column(table, name, argument, further)
     return table[name]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
+from gamboost.frame.lazy import collected, is_lazy
 
 EXACT = 2**53  # float64 holds every whole number up to here
 _FILLS = "_FillValue", "missing_value", "nodata", "nodatavals"
@@ -33,6 +34,8 @@ def ordinary(values: Any) -> Any:
     library = type(values).__module__.partition(".")[0]
     if library == "xarray" and hasattr(values, "ndim"):
         return ordinary(decoded(getattr(values, "variable", values)).data)
+    if is_lazy(values):
+        return ordinary(collected(values))
     if library == "dask" and hasattr(values, "compute"):
         return ordinary(values.compute())
     if library not in ("polars", "pyarrow", "narwhals") or not isinstance(values, Sized):
@@ -73,7 +76,7 @@ def columns_of(table: Any) -> list[tuple[str, Any]]:
         return list(zip(table.columns, table.get_columns(), strict=True))
     frame = narwhals.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame):
-        kinds = "a data frame (pandas, polars or pyarrow) or a mapping of columns"
+        kinds = "a data frame (pandas, polars, pyarrow, Dask or DuckDB) or a mapping of columns"
         raise ValueError(f"The data must be {kinds}, not {type(table).__name__}.")
     return [(column.name, column.to_native()) for column in frame.iter_columns()]
 

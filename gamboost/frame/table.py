@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence, Sized
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
@@ -12,6 +12,8 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_merged
+from gamboost.frame.lazy import collected, is_lazy
+from gamboost.frame.lazy_columns import LazyColumns
 from gamboost.frame.series import EXACT, columns_of, deep_copy, is_polars_numbers, length, ordinary
 
 
@@ -26,16 +28,19 @@ _NO_HEADER = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+|__index_l
 
 
 class Table:
-    """Named columns, from a pandas, polars or pyarrow table, or from a mapping.
+    """Named columns, from a pandas, polars or pyarrow table, a lazy table, or a mapping.
 
     Nothing is asked of a column until it is read.
     """
 
     def __init__(self, data: object) -> None:
-        self._data: pd.DataFrame | Mapping[str, object]
+        data = LazyColumns(data) if is_lazy(data) else data
+        self._data: pd.DataFrame | Mapping[str, object] | LazyColumns
         self._stored_index: list[object] = []
         if isinstance(data, pd.DataFrame):
             self._data, self._keys = data, data.columns.tolist()
+        elif isinstance(data, LazyColumns):
+            self._data, self._keys = data, data.names
         elif isinstance(data, Mapping):
             self._data, self._keys = data, list(data)
             _require_one_order(data)
@@ -58,6 +63,20 @@ class Table:
             self._converted[name] = ordinary(self.as_given(name))
         return self._converted[name]
 
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self._data, LazyColumns)
+
+    @property
+    def converted(self) -> list[str]:
+        """The names of the columns that have been asked for one by one."""
+        return list(self._converted)
+
+    def collect(self, names: Iterable[str]) -> None:
+        """Have a lazy table compute those of some columns that it has, all in one run."""
+        if isinstance(self._data, LazyColumns):
+            self._data.collect(names)
+
     def as_given(self, name: str) -> Any:
         if name in self._repeated:
             raise _duplicates([name])
@@ -73,14 +92,20 @@ class Table:
         def is_added(name: str) -> bool:
             if name.startswith("__index") or name in self._repeated:
                 return True
-            if np.ndim(self[name]) != 1:
+            if np.ndim(column := self._in_any_order(name)) != 1:
                 return False
-            values = pd.Series(self[name])
+            values = pd.Series(column)
             could_label = not self.positions[name] and values.dtype.kind != "f" and values.is_unique
             return bool(could_label or values.isna().all())
 
         stored = (name for name in self._stored_index if isinstance(name, str) and name in self)
         return {*stored, *filter(is_added, filter(_NO_HEADER.fullmatch, self.positions))}
+
+    def _in_any_order(self, name: str) -> Any:
+        """A column that will be paired with no other, so that a lazy table need not keep it."""
+        if isinstance(self._data, LazyColumns):
+            return Table(collected(self._data.table, [name]))[name]
+        return self[name]
 
     def index(self, size: int | None = None) -> pd.Index:
         """The row labels. In a mapping, those of the first Series of the given size."""
@@ -92,8 +117,13 @@ class Table:
         labelled = (x.index for x in columns if isinstance(x, pd.Series) and len(x) == size)
         return next(labelled, pd.RangeIndex(size)).copy(deep=True)
 
-    def without(self, names: Container[str]) -> Data:
-        """A copy of the other columns. It shares no memory with arrays that the user may edit."""
+    def without(self, names: Container[str]) -> Data | LazyColumns:
+        """A copy of the other columns. It shares no memory with arrays that the user may edit.
+
+        Those of a lazy table stay where they are.
+        """
+        if isinstance(self._data, LazyColumns):
+            return self._data
         keys = [k for k in self._keys if str(k) not in names and str(k) not in self._repeated]
         if isinstance(self._data, pd.DataFrame):
             return deep_copy(self._data.loc[:, self._data.columns.isin(keys)])
@@ -104,6 +134,7 @@ class Table:
         """Copies of some columns, and which of them count time."""
         if repeated := [name for name in self._repeated if name in names]:
             raise _duplicates(repeated)
+        self.collect(names)
         columns: dict[str, Column] = dict(self._plain_numbers(names))
         clocks = {}
         for name in names:

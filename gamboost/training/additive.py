@@ -45,7 +45,7 @@ def additive_problem(
     family, roles = settings.family, roles_of(formulas[0], table, settings)
     dfbase = number("dfbase", dfbase)
     functions = [name for name, value in settings.objects.items() if callable(value)]
-    columns, others = list(table.positions), taken(roles, table)
+    columns, others = list(table.positions), taken(roles, table, formulas)
     plans = [plan(parts, columns, others, functions, family.per_class) for parts in formulas]
     wanted = reduce(Plan.followed_by, plans)
     calls = (x for piece in wanted.pieces if isinstance(piece, Call) for x in nodes(piece))

@@ -11,6 +11,7 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.formula.formula import Sides
 from gamboost.formula.parser import parse
 from gamboost.frame.expression import Call, Expression, Literal, Name, negation
+from gamboost.frame.lazy_columns import LazyColumns
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample, as_given
 from gamboost.frame.table import Table
@@ -125,16 +126,17 @@ def settings(fit: Fit, sample: Sample) -> Arguments:
     return found
 
 
-def table(sample: Sample) -> Mapping[str, object]:
+def table(sample: Sample) -> Mapping[str, object] | LazyColumns:
     """The training table, with all its rows and columns."""
     source, frame = sample.source, sample.frame
     assert source is not None
+    each = {**source.columns, **frame.short}.items()
+    read = {name: as_given(column, name, frame.scope, sample.index) for name, column in each}
+    if isinstance(sample.others, LazyColumns):
+        return sample.others.beside(read)
     others = Table({} if sample.others is None else sample.others)
-    read = {**source.columns, **frame.short}
     return {
-        name: as_given(read[name], name, frame.scope, sample.index)
-        if name in read
-        else others.as_given(name)
+        name: read[name] if name in read else others.as_given(name)
         for name in dict.fromkeys([*source.order, *read])
         if name in read or name in others
     }

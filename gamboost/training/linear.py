@@ -53,7 +53,7 @@ def linear_problem(
 ) -> Problem:  # fmt: skip
     """With a formula for each predictor."""
     roles = roles_of(formulas[0], table, settings)
-    others = taken(roles, table)
+    others = taken(roles, table, formulas)
     fixed, written = zip(*(parts.apart() for parts in formulas), strict=True)
     random = [list(map(random_term, own)) for own in written]
     others |= {x.name for own in random for term in own for x in names(term.variables[0])}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from gamboost.frame import reading
 from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
 from gamboost.frame.expression import Call, Expression, Literal, Name, names, nodes, title
 from gamboost.frame.frame import Frame, Objects, Scope
+from gamboost.frame.lazy import collected
 from gamboost.frame.lookups import Lookup, looked_up, mixed_use, needing_index, short_columns
 from gamboost.frame.matrix import MatrixColumns
 from gamboost.frame.reading import Sample, Source, ZeroWeights
@@ -38,13 +40,14 @@ def roles_of(sides: Sides, table: Table, settings: Settings) -> Roles:
     constant = None
     check_strata(sides, settings.family)
     beside = settings.conventions.constant_beside_offset
-    if settings.family.per_class and is_by_class(
+    may_go_by_class = settings.family.per_class and not isinstance(offset, str | None)
+    if may_go_by_class and is_by_class(
         offset, reading.length_of(table, sides.response, settings.objects)
     ):
         offset = offset if is_table(offset) else None
         constant = None if offset is not None and beside else 0.0
     elif isinstance(offset, str):
-        reading.named_column(table, offset, "offset")
+        reading.require_column(table, offset, "offset")
         offsets = (*offsets, Name(offset))
     elif offset is not None and not np.ndim(offset):
         constant = number("offset", offset, -np.inf)
@@ -69,10 +72,12 @@ def check_strata(sides: Sides, family: Family) -> None:
         raise ValueError(f"strata() goes with CoxPH(), and not with {family!r}.")
 
 
-def taken(roles: Roles, table: Table) -> set[str]:
+def taken(roles: Roles, table: Table, formulas: Sequence[Sides]) -> set[str]:
     """The columns that `.` leaves out."""
-    found = {name.name for x in roles.expressions for name in names(x)} | table.artefacts()
-    return found if roles.weights is None else found | {roles.weights}
+    found = {name.name for x in roles.expressions for name in names(x)}
+    if any(sides.has_dot for sides in formulas):  # since finding them reads columns
+        found |= table.artefacts()
+    return found.union(_weights(roles))
 
 
 def first_sample(
@@ -80,6 +85,11 @@ def first_sample(
     settings: Settings, on_grid: bool = False, lookups: Sequence[Lookup] = (),
 ) -> Sample:  # fmt: skip
     """The rows of a new model, with the columns that its expressions read."""
+    table.collect(
+        chain(
+            reading.columns_in(table, [*roles.expressions, *variables, *options]), _weights(roles)
+        )
+    )
     size = reading.length_of(table, roles.response, settings.objects)
     covariates = [name.name for x in variables for name in names(x)]
     variables = [*roles.expressions, *variables]
@@ -108,6 +118,11 @@ def first_sample(
     return sample
 
 
+def _weights(roles: Roles) -> list[str]:
+    """The name of their column, if they have one."""
+    return [] if roles.weights is None else [roles.weights]
+
+
 def _source(table: Table, columns: Mapping[str, Column], weights: PerRow, offset: PerRow) -> Source:
     return Source(columns, list(table.positions), deep_copy(weights), deep_copy(offset), {})
 
@@ -128,21 +143,24 @@ def with_own_objects(sample: Sample, used: Sequence[Expression], beside: Objects
 def _require_row_by_row(rows: Frame, variables: Sequence[Expression]) -> None:
     """Folds and predictions evaluate the user's functions on some rows at a time."""
     for variable in variables:
-        frame = rows.complete_in([variable])
-        half = slice(0, (len(frame) + 1) // 2)
-        if any(isinstance(x, Call) and x.function in frame.scope.objects for x in nodes(variable)):
-            whole, part = frame.variable(variable)[half], frame.take(half).variable(variable)
-            if isinstance(whole, Factor) and isinstance(part, Factor):
-                same = np.array_equal(part.codes_in(whole.levels), whole.codes)
-            else:
-                a, b = (x.values if isinstance(x, Matrix) else np.asarray(x) for x in (whole, part))
-                same = a.shape == b.shape and np.allclose(a, b, 1e-9, 1e-12 * np.abs(a).max())
-            if not same:
+        if any(isinstance(x, Call) and x.function in rows.scope.objects for x in nodes(variable)):
+            frame = rows.complete_in([variable])
+            whole, size = frame.variable(variable), len(frame)
+            # A running sum shows in the second half, and a maximum that is tied in few rows.
+            parts = np.arange((size + 1) // 2), np.arange(size // 2, size), np.array([0, size - 1])
+            if not all(_are_alike(whole[x], frame.take(x).variable(variable)) for x in parts):
                 raise FormulaError(
                     f"A row's value of {variable} depends on the other rows, so it could not be "
                     "predicted. Compute it as a column, or use scale() or center().",
                     variable.place,
                 )
+
+
+def _are_alike(first: Column, second: Column) -> bool:
+    if isinstance(first, Factor) and isinstance(second, Factor):
+        return np.array_equal(second.codes_in(first.levels), first.codes)
+    a, b = (x.values if isinstance(x, Matrix) else np.asarray(x) for x in (first, second))
+    return a.shape == b.shape and np.allclose(a, b, 1e-9, 1e-12 * np.abs(a).max())
 
 
 def later_problem(
@@ -157,6 +175,8 @@ def later_problem(
     if not structure.from_matrix:
         table = Table(data)
         needed = scope.column_names(roles.expressions) + covariates
+        of_indices = scope.column_names(index for index, _ in scope.indices.values())
+        table.collect(scope.with_parts(chain(needed, of_indices, _weights(roles))))
         ends = _interval_ends(roles, scope, covariates)
         columns = _later_columns(table, needed, scope, objects, ends)
         size = len(columns[needed[0]])
@@ -216,6 +236,7 @@ def matrix_sample(
 ) -> Sample:  # fmt: skip
     if y is None or isinstance(y, str) or isinstance(weights, str):
         raise ValueError("With a matrix, give the response and the weights as arrays.")
+    matrix = collected(matrix, labels and set(labels))
     columns = MatrixColumns.of(matrix, labels)
     size = columns.transposed.shape[1]
     if not size or not len(columns):
