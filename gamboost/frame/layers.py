@@ -2,17 +2,18 @@
 
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.errors import some
+from gamboost.frame.lazy import is_of
 from gamboost.frame.series import PACKING, decoded, length, ordinary
-from gamboost.frame.tiles import Layer, is_dask
+from gamboost.frame.tiles import Chunks, Layer, dask_chunks, is_dask, picked
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset
@@ -37,23 +38,26 @@ class Cells:
     def labelled(self, values: Array, columns: pd.Index) -> Array | DataArray:
         """The values as a raster. Their last axis is for the `columns`, and goes if just one."""
         if len(columns) == 1 or self.template is None:
-            return self.named(values[..., 0] if len(columns) == 1 else values)
+            return self.named(picked(values, 0) if len(columns) == 1 else values)
         extra = {columns.name or "column": columns.to_flat_index()}
-        coords = self.template.coords
-        result = sys.modules["xarray"].DataArray(values, coords, [*self.dims, *extra], "prediction")
-        return result.assign_coords(extra)
+        return self._as_xarray(values, [*self.dims, *extra]).assign_coords(extra)
 
     def named(self, values: Array) -> Array | DataArray:
         """The values with xarray's names, if any. Further axes may precede the raster's."""
         if self.template is None:
             return values
         dims = [*(f"dim_{k}" for k in range(values.ndim - len(self.dims))), *self.dims]
-        return sys.modules["xarray"].DataArray(values, self.template.coords, dims, "prediction")
+        return self._as_xarray(values, dims)
+
+    def _as_xarray(self, values: Array, dims: Sequence[Hashable]) -> DataArray:
+        assert self.template is not None
+        coords, attributes = self.template.coords, self.template.attrs
+        return sys.modules["xarray"].DataArray(values, coords, dims, "prediction", attributes)
 
     def together(self, each: dict[str, Array | DataArray]) -> Raster:
         if self.template is None:
-            return {name: np.asarray(x) for name, x in each.items()}
-        return sys.modules["xarray"].Dataset(each)
+            return cast(dict[str, Array], each)
+        return sys.modules["xarray"].Dataset(each, attrs=self.template.attrs)
 
     def index(self) -> pd.MultiIndex:
         """A label for each cell."""
@@ -83,6 +87,7 @@ class Cells:
 class Layers(NamedTuple):
     each: Mapping[str, Layer]
     cells: Cells
+    chunks: Chunks | None  # of the result, if dask backs the raster
 
 
 def layers_of(
@@ -90,13 +95,21 @@ def layers_of(
 ) -> Layers | None:
     """The layers of some names, and any arrays `beside` them. None if all are plain columns."""
     given = {name: data[name] for name in names if name in data}
-    xarray = sys.modules.get("xarray")  # which a user who has its arrays has imported
-    is_dataset = xarray is not None and isinstance(data, xarray.Dataset)
+    is_dataset = is_of(data, "xarray", "Dataset")
     if not is_dataset and _are_columns(given.values()):
         return None
     given |= {name: x for name, x in beside.items() if length(x) is not None}
-    if xarray and any(isinstance(x, xarray.DataArray) for x in given.values()):
-        return _of_xarray(given)
+    if not any(is_of(x, "xarray", "DataArray") for x in given.values()):
+        return _of_arrays(given)
+    if not is_dataset:
+        return _of_xarray(given, {})
+    dataset: Any = data
+    # How the layers are packed says nothing of a prediction.
+    attributes = {key: x for key, x in dataset.attrs.items() if key not in PACKING}
+    return _of_xarray(given, attributes, dataset.variables.values())
+
+
+def _of_arrays(given: Mapping[str, object]) -> Layers:
     arrays = {name: _sliceable(x, name) for name, x in given.items()}
     try:
         shape = np.broadcast_shapes(*(x.shape for x in arrays.values()))
@@ -107,7 +120,8 @@ def layers_of(
         name: Layer(x, tuple(range(len(shape) - len(x.shape), len(shape))), _chunks(x))
         for name, x in arrays.items()
     }
-    return Layers(each, Cells(shape))
+    is_lazy = any(map(is_dask, arrays.values()))
+    return Layers(each, Cells(shape), dask_chunks(each.values(), shape) if is_lazy else None)
 
 
 def _sliceable(values: Any, name: str) -> Any:
@@ -132,8 +146,13 @@ def _are_columns(given: Collection[object]) -> bool:
     return len({shape[0] for shape in shapes}) <= 1 or all(len(shape) == 1 for shape in shapes)
 
 
-def _of_xarray(given: Mapping[str, object]) -> Layers:
-    """The layers of some DataArrays. Dimensions go by name, and coordinates must agree."""
+def _of_xarray(
+    given: Mapping[str, object], attributes: Mapping[str, object], others: Iterable[Any] = ()
+) -> Layers:
+    """The layers of some DataArrays. Dimensions go by name, and coordinates must agree.
+
+    A Dataset is lazy if any of its variables is, even one of the `others`, which no term reads.
+    """
     import xarray
 
     for name, x in given.items():
@@ -144,9 +163,12 @@ def _of_xarray(given: Mapping[str, object]) -> Layers:
     widest = sorted(layers, key=lambda layer: -layer.ndim)
     sizes = {str(dim): size for layer in widest for dim, size in layer.sizes.items()}
     coords = {key: x.variable for layer in layers for key, x in layer.coords.items()}
-    cells = Cells(tuple(sizes.values()), xarray.Dataset(coords=coords), tuple(sizes))
+    cells = Cells(tuple(sizes.values()), xarray.Dataset(None, coords, attributes), tuple(sizes))
     found = {name: _of_variable(x.variable, cells) for name, x in zip(given, layers, strict=True)}
-    return Layers(found, cells)
+    lazy = [x for x in (*(layer.variable for layer in layers), *others) if x.chunks is not None]
+    alike = (_of_variable(x, cells) for x in lazy if set(x.dims) <= sizes.keys())
+    leading = [layer for layer in found.values() if is_dask(layer.source)] or alike
+    return Layers(found, cells, dask_chunks(leading, cells.shape) if lazy else None)
 
 
 def _of_variable(variable: Any, cells: Cells) -> Layer:

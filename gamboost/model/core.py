@@ -1,6 +1,6 @@
 """What a model holds, and what all its calls need of that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -242,13 +242,22 @@ class Core:
     def _sample(self) -> Sample:
         return self._trained().sample
 
-    def _rows(self, newdata: object, unseen: str | None = None) -> NewData:
-        """The rows of `newdata`, or for None the training rows."""
+    def _rows(
+        self, newdata: object, unseen: str | None = None, further: Iterable[object] = ()
+    ) -> NewData:
+        """The rows of `newdata`, or for None the training rows.
+
+        A lazy table collects the columns of the selected terms, of the offset, and any that the
+        `further` arguments name.
+        """
         problem = self._every_row if newdata is None else self._problem
         if newdata is None and self._sample().complete is not None:
             unseen = "average"  # a level may occur only in rows of weight 0
         training = problem.sample if problem else None
-        return NewData(self._structure, newdata, training, self._average_effects(unseen))
+        structure = self._structure
+        expected = structure.columns(self._fit.totals) + structure.offset_columns
+        expected += (name for name in further if isinstance(name, str))
+        return NewData(structure, newdata, training, self._average_effects(unseen), expected)
 
     def _average_effects(self, unseen: str | None) -> AverageEffects:
         unseen = self._structure.unseen if unseen is None else unseen

@@ -2,36 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import overload
+from typing import Any, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.effects.linear_predictor import Offset
-from gamboost.effects.prediction.bands import (
-    predicted_mean,
-    predicted_with_band,
-    predictors_on,
-    refit_offsets,
-)
+from gamboost.effects.prediction.bands import predictors_on, refit_offsets
+from gamboost.effects.prediction.in_parts import InParts, columns_read, no_rows, on_lazy_table
 from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.prediction.rasters import TRIALS, on_cells, on_layers
-from gamboost.effects.prediction.tables import (
-    Contributions,
-    as_table,
-    contributions,
-    partial_effects,
-    predicted,
-    uncrossed,
-)
+from gamboost.effects.prediction.request import Request
+from gamboost.effects.prediction.tables import Contributions, as_table, contributions
 from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
-from gamboost.effects.which import Part, Which, by_parameter, one_part, whole_part
+from gamboost.effects.which import Which, one_part
 from gamboost.errors import flag, one_of
 from gamboost.fit.fit import Fit
 from gamboost.frame.layers import Layers, Raster, layers_of
+from gamboost.frame.lazy import LazyTable, collected, column_names, is_lazy, is_relation
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.inference.distribution import Distribution, RasterDistribution
@@ -61,6 +50,14 @@ class Predicting(Core):
 
     @overload
     def predict(
+        self, newdata: LazyTable, type: str = ..., *, which: Which | None = ...,
+        offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
+        simultaneous: bool = ...,
+        unseen: str | None = ..., parameter: str | None = ..., random: bool = ...,
+    ) -> Any: ...  # fmt: skip
+
+    @overload
+    def predict(
         self, newdata: Mapping[str, object], type: str = ..., *, which: Which | None = ...,
         offset: PerRow = ..., aggregate: str = ..., bands: float | None = ...,
         simultaneous: bool = ...,
@@ -78,7 +75,7 @@ class Predicting(Core):
     @numerics()
     def predict(
         self,
-        newdata: Covariates | None = None,
+        newdata: Covariates | LazyTable | None = None,
         type: str = "link",
         *,
         which: Which | None = None,
@@ -89,12 +86,15 @@ class Predicting(Core):
         unseen: str | None = None,
         parameter: str | None = None,
         random: bool = True,
-    ) -> Labelled | Raster:
+    ) -> Labelled | Raster | LazyTable:
         """Predict each row of `newdata`, or the training rows. A row with a missing value gives
         NaN, unless the model was fitted with missing="keep".
 
         A mapping of raster layers and single values is broadcast, and gives an array of that shape.
         An xarray Dataset gives a DataArray. What would be columns goes along a last axis.
+
+        Lazy data is not read, and gives a lazy result: a Dask Series or table, a polars LazyFrame,
+        or a raster on dask. Of a DuckDB relation, the columns that are needed are collected.
 
         Parameters
         ----------
@@ -104,7 +104,7 @@ class Predicting(Core):
             Give these terms' partial effects instead, a column each, without the offset.
         offset
             Replaces the model's offset, but not the constant that was estimated beside `offset()`.
-            One that was fitted as an array must be given again.
+            One that was fitted as an array must be given again: for a lazy table, as a column.
         aggregate
             "cumsum" gives a column per iteration, and "none" each single step.
         bands, simultaneous
@@ -139,38 +139,26 @@ class Predicting(Core):
                 newdata, type, offset=offset, bands=bands, simultaneous=simultaneous,
                 unseen=unseen, parameter=parameter, random=random,
             )  # fmt: skip
-        fit = self._fit if flag("random", random) else self._fit.without_random_effects()
+        layers = self._layers(newdata, {OFFSET: offset})
+        if layers and simultaneous:
+            raise ValueError("A simultaneous band takes a table. Give the cells as its rows.")
+        by_engine = is_lazy(newdata) and not self._structure.on_grid  # whose rows are margins
+        names = list(layers.each) if layers else column_names(newdata) if by_engine else None
+        rows = self._rows(newdata if names is None else no_rows(names), unseen)
+        refit = self._refit_on(rows) if band else None
+        request = Request(self._fit, type, which, aggregate, parameter, band, refit)
+        request = request if flag("random", random) else request.without_random_effects()
+        averages = self._average_effects(unseen)
 
-        def predict(rows: NewData, cells: Mapping[str, Array]) -> Labelled:
-            def start(k: int) -> Offset:
-                takes_offset = parameter or self._structure.roles.takes_offset(k)
-                given = cells.get(OFFSET, offset) if takes_offset else None
-                return self._offset(fit.of(k), rows, given)
-
-            def read(part: Part) -> Labelled:
-                if part.terms is not None:
-                    return partial_effects(part.fit, rows, part.terms, aggregate)
-                if not band and type != "mean":
-                    return predicted(part.fit, rows, type, start(part.position), aggregate)
-                starts = [start(part.position + k) for k in range(len(part.fit.each))]
-                if not band:
-                    return predicted_mean(fit, rows, starts)
-                refit = self._refit_on(rows)
-                refit = refit if random else refit.without_random_effects()
-                refit = refit if type == "mean" else refit.of(part.position)
-                return predicted_with_band(band, part.fit, refit, rows, type, starts)
-
-            if type == "mean":
-                return read(whole_part(fit, None))
-            if self._structure.family.is_separable and which is None and aggregate == "sum":
-                return uncrossed(fit, by_parameter(fit, None, None, read), parameter)
-            return by_parameter(fit, parameter, which, read)
-
-        if layers := self._layers(newdata, {OFFSET: offset}):
-            if simultaneous:
-                raise ValueError("A simultaneous band takes a table. Give the cells as its rows.")
-            return on_layers(layers, partial(self._rows, unseen=unseen), predict, band is not None)
-        result = predict(rows := self._rows(newdata, unseen), {})
+        if layers:
+            offset = None if OFFSET in layers.each else offset
+            return on_layers(layers, InParts.of(request, averages, offset))
+        if names and not is_relation(newdata):
+            return on_lazy_table(newdata, request, averages, offset)
+        if names:
+            table = collected(newdata, columns_read(names, request, averages, offset))
+            rows = self._rows(table, unseen)
+        result = request.on(rows, offset, self._offset)
         warn_of_extrapolation(rows.extrapolated)
         return result
 
@@ -218,16 +206,19 @@ class Predicting(Core):
         """
         further = distribution_columns(self._structure)
         if not (layers := self._layers(newdata, {OFFSET: offset, TRIALS: trials}, further)):
-            inputs = self._inputs(self._rows(newdata, unseen), offset, trials)
+            inputs = self._inputs(
+                self._rows(newdata, unseen, [*further, offset, trials]), offset, trials
+            )
             inputs = inputs if newdata is None else replace(inputs, inflation=self._inflation)
             inputs.settle()
             return Distribution(inputs)
 
-        def parameters(rows: NewData, cells: Mapping[str, Array]) -> pd.DataFrame:
+        def parameters(cells: Mapping[str, Array]) -> tuple[pd.DataFrame, NewData]:
             own = cells.get(OFFSET, offset), cells.get(TRIALS, trials)
-            return self._inputs(rows, *own).to_frame()
+            rows = self._rows(cells, unseen)
+            return self._inputs(rows, *own).to_frame(), rows
 
-        values, columns = on_cells(layers, partial(self._rows, unseen=unseen), parameters)
+        values, columns = on_cells(layers, parameters)
         table = pd.DataFrame(values.reshape(-1, len(columns)), columns=columns, copy=False)
         rows = self._rows(table[[]])
         return RasterDistribution.of(
@@ -283,7 +274,10 @@ class Predicting(Core):
         if (band := self._band(bands)) and self._fit.candidates:
             model = self._with_candidates
             return model.survfit(newdata, times, offset=offset, unseen=unseen, bands=bands)
-        rows, problem = self._rows(newdata, unseen), self._problem
+        structure = self._structure
+        further = structure.scope.column_names(filter(None, [structure.roles.strata]))
+        further += structure.all_columns if band else []
+        rows, problem = self._rows(newdata, unseen, [*further, offset]), self._problem
         fit = self._refit_on(rows) if band else self._fit
         own = self._offsets(rows, offset)
         subjects = Subjects(fit, predictors_on(fit, rows, refit_offsets(self._fit, fit, own)), rows)

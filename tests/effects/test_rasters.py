@@ -202,6 +202,7 @@ def test_lazy_layers_are_read_once_and_never_whole(line, monkeypatch, form):
         "z": Stored(rng.uniform(size=(20, 25)), (10, 10)),
     }
     found = line.predict({name: x.lazily(form) for name, x in stored.items()} | {"v": 0.5})
+    assert not ("dask" in form and any(x.reads.any() for x in stored.values()))
     assert_allclose(found, line.predict({k: x.values for k, x in stored.items()} | {"v": 0.5}))
     assert all((x.reads == 1).all() and x.largest <= 100 for x in stored.values())
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import dask.array
+import dask.dataframe
 import joblib
 import numpy as np
 import pytest
@@ -276,7 +277,16 @@ def test_a_dask_cluster():
             model[50].cvrisk(gb.cv(model, B=2, seed=1), fun=extrapolate)
         layer = dask.array.full((4, 4), 0.5, chunks=2).persist()
         cells = {"z": 0.5, "v": 0.5, "g": "a", "h": True}
-        on_cluster = model.predict(cells | {"x": layer}, bands=0.9)["upper"]
+        on_cluster = model.predict(cells | {"x": layer}, bands=0.9)["upper"].compute()
+        own = gb.gamboost("y ~ root(x) + g", simulated(), objects={"root": lambda x: x**0.5})
+        table = dask.dataframe.from_pandas(simulated(), npartitions=3).persist()
+        assert_allclose(own.predict(table).compute(), own.fitted())
+        assert_allclose(
+            gb.gamboost("y ~ x", table).risk(), gb.gamboost("y ~ x", simulated()).risk()
+        )
+        huge = dask.array.full((60_000, 60_000), 0.5, chunks=500)
+        corner = model.predict(cells | {"x": huge})[-600:, :600].compute()
+    assert_allclose(corner, model.predict(cells | {"x": 0.5}).item())
     assert_allclose(on_cluster, model.predict(cells | {"x": 0.5}, bands=0.9)["upper"].item())
     assert Counted.sent == 1
     assert np.isfinite(risk).all()

@@ -31,11 +31,15 @@ _MOST_POINTS = 400  # of a profile
 
 
 class NewData:
-    """The rows of `data`, or if that is None the training rows."""
+    """The rows of `data`, or if that is None the training rows.
+
+    Of a lazy table, the `expected` columns are collected together. Any other costs a further run.
+    """
 
     def __init__(
-        self, structure: Structure, data: object, training: Sample | None, averages: AverageEffects
-    ) -> None:
+        self, structure: Structure, data: object, training: Sample | None, averages: AverageEffects,
+        expected: Iterable[str] = (),
+    ) -> None:  # fmt: skip
         self._structure = structure
         self._training = training
         self._averages = averages
@@ -47,12 +51,12 @@ class NewData:
         elif structure.from_matrix and is_array(data):
             self._source = MatrixColumns.of(data, structure.training_columns)
             self.index = pd.RangeIndex(self._source.transposed.shape[1])
-        elif structure.on_grid:
-            self._source = Table(data)
-            self.index = self._grid_index(self._source)
         else:
-            self._source = Table(with_scalars_repeated(data, structure.single_columns))
-            self.index = self._index(self._source)
+            if not structure.on_grid:
+                data = with_scalars_repeated(data, structure.single_columns)
+            self._source = table = Table(data)
+            table.collect(structure.scope.with_parts(expected))
+            self.index = self._grid_index(table) if structure.on_grid else self._index(table)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -61,8 +65,15 @@ class NewData:
     def are_training(self) -> bool:
         return self._source is None
 
+    @property
+    def columns_read(self) -> list[str]:
+        """Those of a table that have been read so far."""
+        return self._source.converted if isinstance(self._source, Table) else []
+
     def _index(self, table: Table) -> pd.Index:
         """The table's index. A mapping may hold columns of other lengths, which no term reads."""
+        if table.is_lazy:
+            return table.index()
         per_term = (self._structure.columns([term]) for term in range(len(self._structure.labels)))
         sizes = (length(table.as_given(x)) for names in per_term for x in names if x in table)
         return table.index(next((size for size in sizes if size is not None), None))
@@ -161,9 +172,10 @@ class NewData:
                     self.extrapolated[name] = max(int(count), self.extrapolated.get(name, 0))
 
 
-def warn_of_extrapolation(extrapolated: Mapping[str, int]) -> None:
+def warn_of_extrapolation(extrapolated: Mapping[str, int | None]) -> None:
+    """From each variable's number of values, or None if that is not known."""
     if extrapolated:
-        counts = ", ".join(f"{n} value(s) of {name!r}" for name, n in extrapolated.items())
+        counts = ", ".join(f"{n or 'Some'} value(s) of {x!r}" for x, n in extrapolated.items())
         warn(f"{counts} lie beyond the training range. Effects are extrapolated linearly.")
 
 

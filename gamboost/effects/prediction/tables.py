@@ -22,7 +22,7 @@ from gamboost.plotting.look import Captions, Labels, Look, captioned
 from gamboost.results import Ax, Figure, Tabled
 
 
-def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None) -> Offset:
+def offset_for(fit: Fit, rows: NewData, given: PerRow, trained: Array | None = None) -> Offset:
     """The offset of some rows: the `given` one, or else the model's. Classes come before rows.
 
     `trained` is the training offset, if these are the training rows.
