@@ -7,7 +7,8 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.errors import one_of, whole_number
-from gamboost.frame.expression import Expression
+from gamboost.frame.columns import as_factor
+from gamboost.frame.expression import Expression, title
 from gamboost.learners.basis.basis import MOST_COLUMNS, Basis, check_width, numbered
 from gamboost.learners.basis.contrasts import encode_factor
 from gamboost.learners.basis.encoders import BSplines, Encoder, Product
@@ -36,7 +37,7 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
     df
         The strength of the penalty.
     constraint
-        For one number: "increasing" or "decreasing".
+        For one number or ordered factor: "increasing" or "decreasing".
 
     Examples
     --------
@@ -51,11 +52,12 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
 
     def build(context: Context) -> Basis:
         are_factors = list(map(context.is_factor, variables))
-        if sign and are_factors != [False]:
-            raise ValueError("A constraint needs one numeric variable.")
+        if sign and (variables[1:] or (are_factors[0] and not _is_ordered(context, variables[0]))):
+            raise ValueError("A constraint needs one number, or one ordered factor.")
         for variable in filter(context.is_constant, variables):
             return context.inert(variable, variables)
-        encoders, penalties = zip(*(_margin(context, x, count) for x in variables), strict=True)
+        margins = (_margin(context, x, count, bool(sign)) for x in variables)
+        encoders, penalties = zip(*margins, strict=True)
         width = int(np.prod(list(map(len, penalties))))
         if not all(are_factors):
             check_width(width)
@@ -70,9 +72,17 @@ def bstick(*x: Variable, knots: int = 20, df: float = 4, constraint: str = "none
     return Term(variables, build)
 
 
-def _margin(context: Context, variable: Expression, count: int) -> tuple[Encoder, Penalty]:
+def _is_ordered(context: Context, variable: Expression) -> bool:
+    return context.frame.factor(variable).ordered
+
+
+def _margin(
+    context: Context, variable: Expression, count: int, is_monotone: bool
+) -> tuple[Encoder, Penalty]:
     if context.is_factor(variable):
         factor = context.frame.factor(variable)
+        if is_monotone:  # a level without rows must keep its place between its neighbours too
+            factor = as_factor(context.frame.variable(variable), title(variable))
         encoder, _, names = encode_factor(variable, factor, "contr.dummy")
         size = len(names)
         return encoder, Penalty.of_differences(size, 1) if factor.ordered else Penalty.ridge(size)

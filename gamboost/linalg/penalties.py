@@ -1,8 +1,10 @@
 """Quadratic penalties β'Kβ, and the reparametrisations that centre them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag
 
 from gamboost.arrays import Array
@@ -35,6 +37,10 @@ class Penalty:
 
     matrix: Array
     nullity: int
+
+    def __reduce__(self) -> tuple[Callable[..., "Penalty"], tuple[sparse.coo_array, int]]:
+        """A surface's has a million entries, nearly all 0, which a pickle would hold in full."""
+        return _unpickled, (sparse.coo_array(self.matrix), self.nullity)
 
     @classmethod
     def ridge(cls, size: int) -> "Penalty":
@@ -84,6 +90,10 @@ class Penalty:
         """T with T'KT = I, whose columns leave out the free space."""
         values, vectors = np.linalg.eigh(full(self.matrix))
         return (vectors[:, self.nullity :] / np.sqrt(values[self.nullity :]))[:, ::-1].copy()
+
+
+def _unpickled(matrix: sparse.coo_array, nullity: int) -> Penalty:
+    return Penalty(matrix.toarray(), nullity)
 
 
 def difference_centring(size: int, order: int) -> Array:

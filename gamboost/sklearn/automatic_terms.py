@@ -35,6 +35,8 @@ def terms_of(covariate: Covariate, weights: Array) -> list[Term]:
     if count + (not known.all()) < 2:
         return []
     if isinstance(column, Factor):
+        if direction:
+            return [bstick(name, df=_df(_FACTOR_DF, count), constraint=_DIRECTIONS[direction])]
         if count > max(0.9 * known.sum(), 0.9 * rescaled(weights)[known].sum(), 20):
             warn_unless_identifier(column, name)
             return []

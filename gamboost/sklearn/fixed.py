@@ -1,5 +1,6 @@
 """The estimators that fit one formula with the settings of `gamboost()`."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
@@ -8,7 +9,6 @@ import numpy as np
 
 from gamboost.api.gamboost import gamboost
 from gamboost.api.lss import gamboostLSS
-from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
@@ -18,7 +18,9 @@ from gamboost.formula.formula import Formula
 from gamboost.model.model import Model
 from gamboost.resampling.folds import cv
 from gamboost.resampling.splits import GivenFolds, read_splits
-from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
+from gamboost.sklearn.base import Boosted, Splits, TrainingRows
+from gamboost.sklearn.classifier import Classifier
+from gamboost.sklearn.regressor import Regressor
 
 _RESPONSE = "(response)"
 _FURTHER = 5  # times mstop
@@ -41,13 +43,13 @@ class _GAMBoost(Boosted):
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
 
-    def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
+    def _boost(self, rows: TrainingRows, family: Family) -> Self:
         terms = "." if self.formula is None else self.formula.strip().removeprefix("~")
         # A cycle would have an mstop to tune for each parameter.
         is_joint = family.has_several_predictors and not family.is_separable and self.cv is not None
         fit: Any = partial(gamboostLSS, method="noncyclic") if is_joint else gamboost
         model: Model = fit(
-            Formula(_RESPONSE, [terms]), rows.columns | {_RESPONSE: y}, family,
+            Formula(_RESPONSE, [terms, *rows.offsets]), rows.columns | {_RESPONSE: rows.y}, family,
             mstop=self.mstop, nu=self.nu, weights=rows.weights, descent=self.descent,
             baselearner=self.baselearner, dfbase=self.dfbase, balance=self.balance,
             reproduce=self.reproduce,
@@ -56,8 +58,9 @@ class _GAMBoost(Boosted):
         if folds is None and self.cv is not None:
             count: Any = None if isinstance(self.cv, str) else self.cv
             scheme = self.cv if isinstance(self.cv, str) else "kfold"
-            strata = y if stratified else None
-            folds = cv(model, scheme, count, strata=strata, groups=rows.groups, seed=self._seed())
+            folds = cv(
+                model, scheme, count, strata=rows.strata, groups=rows.groups, seed=self._seed()
+            )
         if folds is not None:
             splits = read_splits(folds, model._trained())
             workers = model._workers(self._jobs(), None)
@@ -70,6 +73,7 @@ class _GAMBoost(Boosted):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class GAMBoostRegressor(_GAMBoost, Regressor):
     """`gamboost()` as a regressor. After fitting, `model_` is the model and `mstop_` its length.
 
@@ -79,6 +83,10 @@ class GAMBoostRegressor(_GAMBoost, Regressor):
         The right side of a formula. By default ".". An array's columns are x0, x1, …
     family, mstop, nu, baselearner, dfbase, balance, descent, reproduce
         As in `gamboost`. Predictions are on the scale of the response.
+    exposure
+        The name or position of a column of X, such as years at risk. It is no covariate, and
+        predictions are proportional to it. The default family is then `Poisson()`, or
+        `Tweedie(1.5)` unless y is whole.
     cv
         Choose the iteration as `Model.cvrisk` does: a number of folds, a `type` of
         `gamboost.cv`, or a splitter, whose test rows are scored. `fit` takes `groups` for it.
@@ -94,17 +102,26 @@ class GAMBoostRegressor(_GAMBoost, Regressor):
     0.9
     """
 
+    _: KW_ONLY
+    exposure: str | int | None = None
 
+
+@dataclass(eq=False, repr=False)
 class GAMBoostClassifier(_GAMBoost, Classifier):
     """`gamboost()` as a classifier, with the parameters of `GAMBoostRegressor`.
 
     The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
+    In place of `exposure` it takes `class_weight`: "balanced", or a dict of factors on the rows'
+    weights. Its probabilities are then those of the reweighted classes.
 
     >>> from gamboost.sklearn import GAMBoostClassifier
     >>> X, y = bodyfat[["hipcirc", "waistcirc"]], bodyfat["DEXfat"] > 30
     >>> GAMBoostClassifier().fit(X, y).predict_proba(X).shape
     (71, 2)
     """
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = None
 
 
 def _warn_of_early_stop(fit: Fit, problem: Problem) -> None:

@@ -1,10 +1,9 @@
 """The estimators that choose their own terms, steps and pairs."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,101 +17,28 @@ from gamboost.families.base import (
     has_response_scale,
     weights_are_precisions,
 )
-from gamboost.families.lss.base import LSSFamily
-from gamboost.fit.fit import Choice, Fit
-from gamboost.fit.terms import AdditiveTerms
-from gamboost.formula import revision
-from gamboost.formula.formula import Formula, sides
+from gamboost.fit.fit import Choice
 from gamboost.frame.columns import Factor, Matrix
 from gamboost.frame.frame import require_finite
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Table
 from gamboost.frame.typed_text import require_levels
 from gamboost.frame.weights import as_precisions
-from gamboost.learners.term import Term
 from gamboost.linalg.threads import numerics
-from gamboost.model.model import LSSModel, Model
 from gamboost.resampling.cvrisk import require_held_out_rows
 from gamboost.resampling.folds import cv, random_groups
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split, read_splits
 from gamboost.sklearn.automatic_terms import Covariate, terms_of
-from gamboost.sklearn.base import Boosted, Classifier, Regressor, Splits, TrainingRows
-from gamboost.sklearn.pairs import search_again, with_pairs
-from gamboost.training import call
-from gamboost.training.additive import additive_problem
-from gamboost.training.checks.convergence import check_end
-from gamboost.training.settings import PerParameter, Settings, boost_control
-from gamboost.training.tuning import with_shrinkage
+from gamboost.sklearn.base import Boosted, Splits, TrainingRows
+from gamboost.sklearn.classifier import Classifier
+from gamboost.sklearn.log_link import MULTIPLICATIVE, may_multiply, predicts_better
+from gamboost.sklearn.regressor import Regressor
+from gamboost.sklearn.search import Scope, first_trial, is_large, search_again, searched
+from gamboost.sklearn.task import Task, Terms, as_written
 
 _PAIRS = 20
-Terms: TypeAlias = Sequence[Term | str]
-
-
-class Task(NamedTuple):
-    """X and y, which give a problem for any terms, and the model that a search ends in."""
-
-    table: Table
-    response: str
-    settings: Settings
-
-    @classmethod
-    def of(cls, rows: TrainingRows, y: Array, family: Family) -> "Task":
-        response = "(response)" if "y" in rows.columns else "y"
-        weights = None if (rows.weights == 1).all() else rows.weights
-        count = len(family.parameters) if isinstance(family, LSSFamily) else 0
-        several = PerParameter("noncyclic", (), (0.1,) * count, (None,) * (count - 1))
-        settings = Settings(
-            family, boost_control(), weights, None, {}, False, False, None, 1, "auto",
-            several if count else None, missing="keep",
-        )  # fmt: skip
-        return cls(Table(rows.columns | {response: y}), response, settings)
-
-    def problem(self, terms: Terms) -> Problem:
-        parts = sides(Formula(self.response, terms), self.table)
-        count = len(several.nus) if (several := self.settings.several) else 1
-        problem = additive_problem([parts] * count, self.table, self.settings)
-        structure = replace(problem.structure, unseen="average")
-        return replace(problem, structure=structure)
-
-    def model(self, terms: Terms, fit: Fit, search: Choice) -> Model:
-        """The model of a fit, without the automatic terms that it never selected."""
-        used = {fit.structure.terms.labels[term] for term in fit.totals}
-        kept = [term for term in terms if isinstance(term, str) or str(term) in used]
-        problem = with_shrinkage(_grouped(self.problem(kept or terms[:1])), fit.structure.shrinkage)
-        fit = _moved_to(problem, fit)
-        check_end(fit, problem)
-        kind = LSSModel if self.settings.several else Model
-        return kind(fit.stopped_by(search), problem, Workers())
-
-
-def as_written(problem: Problem) -> str:
-    """The right side, with `.` spelt out, since further terms would change what it stands for."""
-    return revision.text(call.formulas(problem.structure).popitem()[1]).partition("~")[2]
-
-
-def _grouped(problem: Problem) -> Problem:
-    """The problem with a column's line and its bends grouped, to be drawn as one curve."""
-    structure = problem.structure
-    columns = [tuple(structure.columns([term])) for term in range(len(structure.labels))]
-    counts = Counter(columns)
-    each = (structure.terms[term] for term in range(len(columns)))
-    bases = AdditiveTerms(
-        replace(basis, group=basis.group or own[0]) if len(own) == 1 < counts[own] else basis
-        for basis, own in zip(each, columns, strict=True)
-    )
-    return replace(problem, structure=replace(structure, terms=bases))
-
-
-def _moved_to(problem: Problem, fit: Fit) -> Fit:
-    """The same path, in a problem that has those of its terms that it selected."""
-    old, new = fit.structure, problem.structure
-    steps = tuple(
-        step._replace(term=new.positions[old.labels[step.term]]) for step in fit.path.steps
-    )
-    places = [old.positions[label] for label in new.labels]
-    path = replace(fit.path, steps=steps)  # random terms come from a formula, and keep their places
-    return Fit(new, path, fit.lambdas[places], fit.dfs[places], spreads=fit.spreads)
+_HELD_OUT = 3000  # rows or groups, beyond which further folds are not worth their time
 
 
 @dataclass(eq=False, repr=False)
@@ -133,21 +59,30 @@ class _Tuned(Boosted):
         return tags
 
     @numerics()
-    def _boost(self, rows: TrainingRows, y: Array, family: Family, stratified: bool) -> Self:
-        task = Task.of(rows, y, family)
+    def _boost(self, rows: TrainingRows, family: Family) -> Self:
+        task = Task.of(rows, family)
         terms = self._terms(rows, task.table, family)
         is_auto = self.interactions == "auto"
         count = _PAIRS if is_auto else whole_number("interactions", self.interactions)
         if family.has_several_predictors and count and not is_auto:
             raise ValueError(f"Under {family!r}, no pairs are sought. Write them into a formula.")
-        count *= not family.has_several_predictors
+        is_single = not family.has_several_predictors
+        scope = Scope(is_single and self.formula is None, count * is_single)
+        workers = Workers(self._jobs())
         with warnings_held_back():  # the chosen terms warn when they are built again
             problem = task.problem(terms)
-            splits = self._splits(rows, problem, y if stratified else None)
-            fit, pairs = with_pairs(problem, count, splits, Workers(self._jobs()))
+            splits = self._splits(rows, problem)
+            first = first_trial(problem, splits, workers)
+            is_open = self.family is None and self.formula is None and family.is_gaussian
+            if is_open and is_large(problem) and may_multiply(first):
+                other = Task.of(rows, MULTIPLICATIVE)
+                second = first_trial(multiplied := other.problem(terms), splits, workers)
+                if predicts_better(second, first, splits):
+                    task, problem, first = other, multiplied, second
+            fit, added = searched(first, scope, splits, workers)
         terms = terms if self.formula is None else [as_written(problem)]
         self.model_ = task.model(
-            [*terms, *pairs], fit, Choice("search", rows=partial(search_again, problem, count))
+            [*terms, *added], fit, Choice("search", rows=partial(search_again, problem, scope))
         )
         self.mstop_ = self.model_.mstop
         self.feature_importances_ = self._importances()
@@ -171,15 +106,19 @@ class _Tuned(Boosted):
         columns, clocks = table.read(list(rows.columns))
         covariates = []
         directions = _directions(self.monotonic_cst, self._names())
-        for name in rows.columns:
+        if directions.get(rows.exposure or ""):
+            raise ValueError(f"{rows.exposure!r} is the exposure, and so takes no constraint.")
+        for name in (name for name in rows.columns if name != rows.exposure):
             require_finite(column := columns[name], name)
             direction = directions[name]
             if isinstance(column, Matrix) and len(column.names) > 1:
                 raise ValueError(f"{name!r} holds a list in each row. Give each entry a column.")
             if isinstance(column, Factor):
                 require_levels(column, name, table.has_categories(name))
-            if direction and (isinstance(column, Factor) or family.per_class):
-                raise ValueError(f"A constraint on {name!r} needs a number, and no Multinomial().")
+            if direction and isinstance(column, Factor) and not column.ordered:
+                raise ValueError(f"A constraint on {name!r} needs a number or an ordered category.")
+            if direction and family.per_class:
+                raise ValueError(f"Under {family!r}, {name!r} can take no constraint.")
             if direction and family.has_several_predictors and not family.is_separable:
                 raise ValueError(
                     f"Under {family!r}, a constraint on {name!r} would bind all parameters."
@@ -191,21 +130,23 @@ class _Tuned(Boosted):
             raise ValueError("No column of X varies, apart from identifiers.")
         return found
 
-    def _splits(self, rows: TrainingRows, problem: Problem, strata: Array | None) -> list[Split]:
+    def _splits(self, rows: TrainingRows, problem: Problem) -> list[Split]:
         folds: object = rows.folds
+        needed = None
         if folds is None:
             groups = random_groups(problem) if rows.groups is None else rows.groups
             units = len(problem.y if groups is None else np.unique(groups))
             count = min(whole_number("cv", self.cv, 2), units)
+            needed = -(-_HELD_OUT * count // units) if is_large(problem) else count
             folds = cv(
                 problem.weights,
                 "kfold",
                 count,
-                strata=strata,
+                strata=rows.strata,
                 groups=groups,
                 seed=self._seed(),
             )
-        splits = read_splits(folds, problem)
+        splits = read_splits(folds, problem)[:needed]
         require_held_out_rows(problem, splits)
         return splits
 
@@ -223,6 +164,7 @@ def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -
     return dict(zip(names, values.astype(int).tolist(), strict=True))
 
 
+@dataclass(eq=False, repr=False)
 class GAMBoostRegressorCV(_Tuned, Regressor):
     """A regressor that tunes itself. It takes a table as it is, with text, dates and NaN.
 
@@ -234,13 +176,20 @@ class GAMBoostRegressorCV(_Tuned, Regressor):
     formula
         The right side of a formula, in place of the automatic terms.
     family
-        As in `gamboost`. Predictions are on the scale of the response.
+        As in `gamboost`. Predictions are on the scale of the response. By default the error is
+        squared, a large table may get a log link, and a survival response gets `CoxPH()`.
+    exposure
+        The name or position of a column of X, such as years at risk. It is no covariate, and
+        predictions are proportional to it. The default family is then `Poisson()`, or
+        `Tweedie(1.5)` unless y is whole.
     interactions
         The most pairs to add if they help on held-out rows. "auto" is 20, and 0 is additive.
     monotonic_cst
-        For each column, or for some by name: 1 (rising), -1 (falling) or 0.
+        For each column, or for some by name: 1 (rising), -1 (falling) or 0. A column must then
+        hold numbers or an ordered category.
     cv
-        A number of folds, or a splitter. `fit` takes `groups` for it.
+        A number of folds, or a splitter. `fit` takes `groups` for it. Of a number, a large table
+        uses only enough to hold out 3,000 rows.
     n_jobs, random_state
         For the folds.
 
@@ -253,17 +202,26 @@ class GAMBoostRegressorCV(_Tuned, Regressor):
     True
     """
 
+    _: KW_ONLY
+    exposure: str | int | None = None
 
+
+@dataclass(eq=False, repr=False)
 class GAMBoostClassifierCV(_Tuned, Classifier):
     """A classifier that tunes itself, with the parameters of `GAMBoostRegressorCV`.
 
     The default family is Binomial for two classes, and Multinomial for more. Folds are stratified.
+    In place of `exposure` it takes `class_weight`: "balanced", or a dict of factors on the rows'
+    weights. Its probabilities are then those of the reweighted classes.
 
     >>> from gamboost.sklearn import GAMBoostClassifierCV
     >>> X, y = gbsg2.drop(columns=["time", "cens"]), gbsg2["cens"]
     >>> GAMBoostClassifierCV(random_state=0).fit(X, y).predict_proba(X).shape
     (686, 2)
     """
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = None
 
     def decision_function(self, X: Covariates) -> Array:
         """For two classes the log odds of the second. For more, log probabilities."""

@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     risks: Array  # each fold's, at the end
     shares: Array  # how much each fold counts
     ends: list[Estimate]  # of each fold
+    fits: list[Fit]  # likewise, with the steps beyond that end
 
     @property
     def risk(self) -> float:
@@ -118,12 +119,12 @@ def best_trial(
 
 def trial(
     whole: Problem, each: Sequence[Problem], splits: Sequence[Split], workers: Workers,
-    starts: Sequence[Estimate | None] = (),
+    starts: Sequence[Estimate | None] = (), least_gain: float = 0.0,
 ) -> Trial:  # fmt: skip
     """Boost each fold's problem, until it has settled or the folds' mean risk is least."""
     null = abs(whole.loss(whole.start()).risk) / whole.weights.sum()
     may_separate = whole.structure.levels or whole.family.on_pairs
-    least_gain = null * (_GAIN_OF_CLASSES if may_separate else _GAIN)
+    least_gain = max(least_gain, null * (_GAIN_OF_CLASSES if may_separate else _GAIN))
     jobs = list(zip(each, splits, starts or [None] * len(splits), strict=True))
     runs = workers.map(partial(_run, least_gain), jobs, 300, "tuning")
     length = max(len(run.held_out_risk) for run in runs)
@@ -140,7 +141,7 @@ def trial(
     mstop = None if _settles(whole) else best
     last = length - 1 if mstop is None else mstop
     ends = [run.fit.path.at(last) for run in runs]
-    return Trial(whole, mstop, risks[:, last], held / held.sum(), ends)
+    return Trial(whole, mstop, risks[:, last], held / held.sum(), ends, [run.fit for run in runs])
 
 
 def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:

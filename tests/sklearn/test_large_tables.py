@@ -1,0 +1,81 @@
+"""What the self-tuning estimators do with many rows. All data is simulated."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import mean_squared_error
+
+import gamboost as gb
+from gamboost.sklearn import GAMBoostClassifierCV, GAMBoostRegressorCV
+from gamboost.sklearn.detail import Bins, Scores, detail
+
+ROWS = 16_000
+rng = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "day": rng.integers(0, 200, ROWS),
+        "x": rng.random(ROWS),
+        "z": rng.random(ROWS),
+        "g": rng.choice(list("abc"), ROWS),
+    }
+)
+NOISE, DAILY = rng.normal(size=ROWS), rng.normal(size=200)[X["day"]]
+SMOOTH = np.sin(6 * X["x"]) + X["z"] + (X["g"] == "a")
+
+
+def pairs(estimator):
+    return {x for x in estimator.model_.varimp("variable").to_frame().index if ", " in x}
+
+
+def test_a_curve_gets_the_detail_that_the_rows_support_and_no_more():
+    fitted = GAMBoostRegressorCV(random_state=0).fit(X, SMOOTH + DAILY + NOISE)
+    assert mean_squared_error(SMOOTH + DAILY, fitted.predict(X)) < 0.025  # 40 knots leave 0.8
+    plain = GAMBoostRegressorCV(random_state=0).fit(X, SMOOTH + NOISE)
+    assert mean_squared_error(SMOOTH, plain.predict(X)) < 0.004
+    assert not pairs(fitted) and not pairs(plain)
+    assert len(fitted.model_.plot().axes) == 4
+
+
+def test_a_fine_pair_is_found_and_one_that_adds_next_to_nothing_is_dropped():
+    truth = 3 * np.sin(30 * X["x"]) * np.sin(30 * X["z"]) + 0.002 * X["day"] * (X["g"] == "a")
+    fitted = GAMBoostRegressorCV(random_state=0).fit(X, truth + NOISE)
+    assert mean_squared_error(truth, fitted.predict(X)) < 0.15  # of 2.3
+    assert pairs(fitted) <= {"x, z", "z, x", "g, day"}
+    assert len(pickle.dumps(fitted)) < 5e6
+
+
+def test_effects_that_multiply_get_a_log_link_unless_a_family_is_given():
+    truth = np.exp(SMOOTH)
+    y = truth * (1 + 0.1 * NOISE)
+    chosen, given = (
+        GAMBoostRegressorCV(family=family, interactions=0, random_state=0).fit(X, y)
+        for family in (None, gb.Gaussian())
+    )
+    assert chosen.model_.family.link == "log" and given.model_.family == gb.Gaussian()
+    errors = [mean_squared_error(truth, x.predict(X)) for x in (chosen, given)]
+    assert errors[0] < errors[1] / 100
+    added = GAMBoostRegressorCV(interactions=0, random_state=0).fit(X, 10 + SMOOTH + NOISE)
+    assert added.model_.family == gb.Gaussian()
+
+
+def test_classes_with_missing_values_get_detail_too_and_folds_repeat_the_search():
+    rows = X[:6000].assign(day=X["day"][:6000].where(X["z"] > 0.05) // 2)
+    effects = 2 * np.random.default_rng(1).normal(size=101)
+    p = expit(effects[rows["day"].fillna(100).astype(int)])
+    y = np.random.default_rng(2).random(len(p)) < p
+    fitted = GAMBoostClassifierCV(random_state=0).fit(rows, y)
+    assert mean_squared_error(p, fitted.predict_proba(rows)[:, 1]) < 0.006  # of 0.1
+    folds = gb.cv(fitted.model_, "kfold", 2, seed=0)
+    assert fitted.model_.evaluate(folds=folds).to_frame().notna().all(axis=None)
+
+
+@pytest.mark.parametrize("spread", [0, 0.1, 1])
+def test_the_df_are_those_of_the_best_shrinkage(spread):
+    u, ones = (spread * DAILY + NOISE)[None], np.ones((1, ROWS))
+    found = detail([Bins(X["day"].to_numpy(float), ones[0])], Scores(u, ones, u**2), 1000)
+    signal = spread**2 * ROWS / 200
+    assert_allclose(found.df, 200 * signal / (1 + signal), atol=25 * bool(spread))
