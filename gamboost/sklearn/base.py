@@ -17,6 +17,7 @@ from gamboost.arrays import Array
 from gamboost.families.base import Family, has_response_scale
 from gamboost.frame.columns import Matrix, read_column
 from gamboost.frame.expression import Name, source
+from gamboost.frame.lazy import collected
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
 from gamboost.frame.table import Table
@@ -68,6 +69,7 @@ class Boosted(BaseEstimator, ABC):
 
     def _columns(self, X: Covariates, reset: bool) -> dict[str, pd.Series | Array]:
         """The columns by name. A frame's keep their types, and an array's are x0, x1, …"""
+        X = collected(X)
         X = ordinary(X) if np.ma.isMaskedArray(X) or hasattr(X, "dims") else X
         if self._is_lenient and isinstance(X, np.ndarray) and _holds_text(X):
             X = pd.DataFrame(X)

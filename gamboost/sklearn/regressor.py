@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from gamboost.arrays import Array
 from gamboost.assessment.outcomes import concordance
 from gamboost.errors import suggestion
-from gamboost.families.base import Family, has_distribution
+from gamboost.families.base import Family, has_distribution, has_response_scale
 from gamboost.families.continuous import Gaussian
 from gamboost.families.counts import Poisson
 from gamboost.families.quantiles import Quantiles
@@ -24,6 +24,10 @@ from gamboost.frame.columns import as_numbers, read_column
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.weights import PerRow
 from gamboost.sklearn.base import Boosted, TrainingRows, has_response
+
+
+def _can_predict(estimator: Boosted) -> bool:
+    return has_response(estimator) or bool(estimator.family and estimator.family.is_censored)
 
 
 class Regressor(RegressorMixin, Boosted):
@@ -68,15 +72,18 @@ class Regressor(RegressorMixin, Boosted):
             )
         return name
 
-    @available_if(has_response)
+    @available_if(_can_predict)
     def predict(self, X: Covariates) -> Array:
-        """Under several predictors, the mean (for BCTLSS the median), or each quantile."""
+        """Under several predictors, the mean (for BCTLSS the median), or each quantile.
+
+        Under `CoxPH`, the logarithm of the relative hazard.
+        """
         check_is_fitted(self)
         if has_distribution(family := self.model_.family) and hasattr(family, "links"):
             return family.centre(self._predicted(X, "link"))
-        return self._predicted(X, "response")
+        return self._predicted(X, "response" if has_response_scale(family) else "link")
 
-    @available_if(has_response)
+    @available_if(_can_predict)
     def score(self, X: Covariates, y: ArrayLike, sample_weight: PerRow = None) -> float:
         """R² or, of several quantiles, the mean share of their losses that is explained.
 

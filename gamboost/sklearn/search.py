@@ -58,8 +58,9 @@ def first_trial(problem: Problem, splits: Sequence[Split], workers: Workers) -> 
 
 
 def _least_gain(problem: Problem, risk: float) -> float:
-    """A likelihood's risk is in units of the noise, and any other is about the noise itself."""
-    return is_large(problem) * _SLOW * (0.5 if has_likelihood(problem.family) else abs(risk))
+    """What some steps on a large table must gain. With many classes they take longer."""
+    noise = 0.5 if has_likelihood(problem.family) else abs(risk)  # a likelihood has it as its unit
+    return is_large(problem) * _SLOW * noise * problem.structure.outputs
 
 
 def searched(

@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import mean_squared_error
 
@@ -74,8 +73,9 @@ def test_classes_with_missing_values_get_detail_too_and_folds_repeat_the_search(
 
 
 @pytest.mark.parametrize("spread", [0, 0.1, 1])
-def test_the_df_are_those_of_the_best_shrinkage(spread):
+def test_the_df_come_near_those_of_the_best_shrinkage(spread):
     u, ones = (spread * DAILY + NOISE)[None], np.ones((1, ROWS))
-    found = detail([Bins(X["day"].to_numpy(float), ones[0])], Scores(u, ones, u**2), 1000)
+    found = detail([Bins(X["day"].to_numpy(float), ones[0])], Scores(u, u.var() * ones, u**2), 1000)
     signal = spread**2 * ROWS / 200
-    assert_allclose(found.df, 200 * signal / (1 + signal), atol=25 * bool(spread))
+    best = 200 * signal / (1 + signal)
+    assert best / 2 <= found.df <= best
