@@ -27,10 +27,10 @@ from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Tabled
 
 _BINS = 8  # of a number. They are also joined to 4 and 2, which see a smooth interaction sooner.
-_MOST_LEVELS = 16  # the rarer ones share a bin
+_LEVEL_BINS = 16  # the rarer ones share a bin
 _BATCH = 1024
 MOST_VARIABLES = 500
-_MOST_LEVELS = 500
+_MOST_LEVELS = 500  # of a factor in a pair
 _MOST_COLUMNS = 1000  # that knots may bring a pair's term to
 
 
@@ -89,7 +89,7 @@ def _binned(column: Column, weights: Array) -> tuple[Array, Array]:
     shares = np.bincount(places, weights[known]) / (weights[known].sum() or 1)
     if isinstance(column, Factor) and not column.ordered:
         ranks = np.argsort(np.argsort(-shares, kind="stable"))
-        bins, widths = np.minimum(ranks, _MOST_LEVELS - 1), [1, 1, 1]
+        bins, widths = np.minimum(ranks, _LEVEL_BINS - 1), [1, 1, 1]
     else:
         shares = np.minimum(shares, 1 / _BINS) + 1e-300  # a heap of ties leaves room for the rest
         bins, widths = (

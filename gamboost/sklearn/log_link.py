@@ -11,7 +11,7 @@ from gamboost.training.tuning import Trial
 # Near Poisson's variance, whose weights are close to those of squared error.
 MULTIPLICATIVE = Tweedie(1.25)
 _LEAST_BEND = 0.01  # the share of the residuals' squares that makes a trial worth its time
-_LEAST_GAIN = 0.02  # of the held-out squared error
+_LEAST_GAIN = 0.1  # of the held-out squared error, since pairs can make up for less
 
 
 def may_multiply(additive: Trial) -> bool:

@@ -90,3 +90,11 @@ def test_a_factor_too_large_for_a_pair_is_left_out():
         "y ~ x + z + brandom(site, df = 4)", DATA.assign(site=np.arange(600).astype(str))
     )
     assert model.interactions().to_frame()[["first", "second"]].to_numpy().tolist() == [["x", "z"]]
+
+
+def test_the_rare_levels_of_a_factor_share_a_bin():
+    rng = np.random.default_rng(2)
+    codes = np.where(rng.random(9000) < 0.5, rng.integers(0, 15, 9000), rng.integers(15, 400, 9000))
+    x, u, ones = rng.random(9000), rng.normal(size=(1, 9000)), np.ones(9000)
+    many, pooled = (Screen([Factor.of(own), x], ones) for own in (codes, np.minimum(codes, 15)))
+    assert_allclose(many.statistics(u, ones[None]), pooled.statistics(u, ones[None]))
