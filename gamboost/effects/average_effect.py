@@ -36,18 +36,22 @@ class Mean:
         frame = self.summary.frame
         return None if frame is None else self.structure.terms[self.term].on(frame)
 
+    @property
+    def _shares(self) -> Array:
+        return self.summary.weight_shares
+
     @cached_property
     def columns(self) -> Array:
         """The mean of each column, with a column for each class. Of trees, that of each one."""
         if isinstance(self._design, Design):
-            return column_means(self._design, self.summary.weight_shares)
+            return column_means(self._design, self._shares)
         if (means := self.summary.means.get(self.structure.key(self.term))) is None:
             raise ValueError("The file holds no mean of this effect. Load it with data=.")
         return means
 
     def __call__(self, total: Update) -> Array:
         if self._design is not None:
-            shares = self.summary.weight_shares
+            shares = self._shares
             return self._design.dot(total).reshape(-1, len(shares)) @ shares
         if not (total.trees if isinstance(total, Forest) else total.any()):
             return np.zeros(self.structure.outputs)
@@ -168,11 +172,11 @@ class TermOnRows:
             # By differences of totals, since a file holds only the means of a term's first trees.
             means = np.reshape(list(map(self.mean, accumulate(updates))), out.shape[:2])
             out[:, :, self.averaged] += np.diff(means, axis=0, prepend=0)[:, :, None]
-        for rows, design in self._blocks():
+        for rows, design in self.blocks():
             for values, update in zip(out, updates, strict=True):
                 values[:, rows] += design.dot(update).reshape(self.outputs, -1)
 
-    def _blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
+    def blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
         """The rows that are neither missing nor averaged, some at a time, with their design."""
         others = self.missing | self.averaged if self.mean else self.missing
         count = len(others) - np.count_nonzero(others)

@@ -34,6 +34,8 @@ class TrainingSummary:
     shares: dict[str, Array] = field(default_factory=dict)
     means: dict[str, Array] = field(default_factory=dict)  # of the terms: see average_effect.py
     typicals: dict[str, Column] = field(default_factory=dict)
+    # The values and shares of the columns in pairs: see marginals.py
+    marginals: dict[str, tuple[Array | Factor, Array]] = field(default_factory=dict)
     weights: Array | None = None  # of the frame's rows, as is the offset
     offset: Array | None = None
     structure: Structure | None = None  # which knows the numbers that serve as levels
@@ -75,7 +77,7 @@ class TrainingSummary:
             return float(np.median(self.rug(name)))
         return float(np.asarray(self.typical(name))[0])
 
-    def _are_levels(self, name: str) -> bool:
+    def are_levels(self, name: str) -> bool:
         """Does each number have a level of its own, as in factor(x), and unlike in cut(x, 3)?"""
         most = self.structure.level_counts.get(name, 0) if self.structure else 0
         return bool(most) and len(np.unique(self._known(name))) <= most
@@ -88,7 +90,7 @@ class TrainingSummary:
                 self.values[name] = column[rows[codes >= 0]].observed()
             else:
                 values = np.unique(self._known(name))
-                are_plain = self._are_levels(name) or common_step(values, SHORT_GRID)
+                are_plain = self.are_levels(name) or common_step(values, SHORT_GRID)
                 self.values[name] = values if are_plain else np.unique(self.rug(name))
         return self.values[name]
 
@@ -100,7 +102,7 @@ class TrainingSummary:
             weights = None if is_margin else self.weights
             if isinstance(column, Matrix):
                 self.typicals[name] = replace(column, values=rounded_median(column.values, weights))
-            elif isinstance(column, Factor) or self._are_levels(name):
+            elif isinstance(column, Factor) or self.are_levels(name):
                 one = column[np.array([typical_row(column, weights)])]
                 self.typicals[name] = one.observed() if isinstance(one, Factor) else one
             else:

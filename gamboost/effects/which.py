@@ -37,6 +37,23 @@ class Part(NamedTuple):
     def name(self) -> str:
         return self.structure.parameters[0]
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns of its terms that `which` names, as they are or as in "log(x)"."""
+        found = (column_named(self.structure, self.terms or (), name) for name in self.named)
+        return list(dict.fromkeys(name for name in found if name is not None))
+
+
+def column_named(structure: Structure, terms: Iterable[int], name: object) -> str | None:
+    """The column that a name stands for in some terms, if there is just one."""
+    for variable in (x for term in terms for x in structure.terms.variables[term]):
+        columns = structure.scope.column_names([variable])
+        if name in columns:
+            return str(name)
+        if len(columns) == 1 and name == title(variable):
+            return columns[0]
+    return None
+
 
 def position_of(structure: Structure, parameter: str) -> int:
     """A parameter's position among the predictors."""

@@ -82,7 +82,7 @@ def described(fit: Fit, summary: TrainingSummary) -> Tree:
         },
         "support": _picked(
             summary, "histograms", "values", "masks", "fingerprint", "total_weight", "shares",
-            "means", "typicals", "inflation",
+            "means", "typicals", "marginals", "inflation",
         ),
     }  # fmt: skip
 

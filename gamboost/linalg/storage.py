@@ -41,6 +41,15 @@ class SparseRows:
         """A column per code. A negative code gives a row of zeros."""
         return cls(np.maximum(codes, 0)[:, None], (codes >= 0)[:, None], width)
 
+    @classmethod
+    def of_sparse(cls, matrix: sparse.csr_array) -> "SparseRows":
+        """Shorter rows are filled up with zeros."""
+        counts = np.diff(matrix.indptr)
+        filled = np.arange(counts.max(initial=1)) < counts[:, None]
+        columns, values = np.zeros(filled.shape, np.uint32), np.zeros(filled.shape)
+        columns[filled], values[filled] = matrix.indices, matrix.data
+        return cls(columns, values, matrix.shape[1])
+
     def __len__(self) -> int:
         return len(self.values)
 

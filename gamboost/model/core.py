@@ -19,7 +19,16 @@ from gamboost.effects.prediction.new_data import NewData
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.summaries.summary import overview
 from gamboost.effects.training_summary import TrainingSummary
-from gamboost.effects.which import Part, Which, listed, of_parameter, parts, resolved, whole_part
+from gamboost.effects.which import (
+    Part,
+    Which,
+    column_named,
+    listed,
+    of_parameter,
+    parts,
+    resolved,
+    whole_part,
+)
 from gamboost.errors import flag, number, one_of, whole_number
 from gamboost.families.base import Family, RowContext
 from gamboost.fit.fit import Choice, Fit
@@ -222,8 +231,10 @@ class Core:
         """What was asked of this model, as parts of one that may have further terms."""
         if which is not None and model is not self:
             own = of_parameter(self._fit, parameter).structure
-            named = [x for x in listed(which) if x in own.all_columns]
-            which = [*named, *(own.labels[term] for term in resolved(own, which))]
+            asked = {x: resolved(own, x) for x in listed(which)}
+            named = [x for x, terms in asked.items() if column_named(own, terms, x)]
+            others = (term for x, terms in asked.items() if x not in named for term in terms)
+            which = [*named, *(own.labels[term] for term in others)]
             known = of_parameter(model._fit, parameter).structure.positions
             which = [x for x in which if x in named or x in known]
         if type != "mean":

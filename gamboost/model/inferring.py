@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from gamboost.effects.partial.at import read_at
 from gamboost.effects.partial.band import Band
-from gamboost.effects.partial.effect import EffectOptions, read_at
+from gamboost.effects.partial.effect import EffectOptions
 from gamboost.effects.partial.tables import evaluated_effects
 from gamboost.effects.which import Which, only, position_of
 from gamboost.errors import flag, number, one_of, some, whole_number

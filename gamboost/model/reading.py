@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Literal, overload
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.effect import EffectOptions, read_at
+from gamboost.effects.partial.at import by_column, read_at, require_read
+from gamboost.effects.partial.effect import EffectOptions
 from gamboost.effects.partial.figure import figure
 from gamboost.effects.partial.tables import effect_table
 from gamboost.effects.summaries import coefficients
@@ -37,6 +39,7 @@ from gamboost.plotting.canvas import MOST_PANELS
 from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.results import Ax, Figure
 
+At = Mapping[str, object] | ArrayLike | None
 Dense = dict[str, Array]  # a matrix for each term
 
 
@@ -107,7 +110,7 @@ class Reading(Core):
         *,
         center: bool = False,
         type: str = "link",
-        at: Mapping[str, object] | None = None,
+        at: At = None,
         bands: float | None = None,
         simultaneous: bool = False,
         derivative: int = 0,
@@ -115,11 +118,18 @@ class Reading(Core):
     ) -> pd.DataFrame:
         """What `plot` draws: a column per variable, then `effect`. Several terms are summed.
 
+        The name of a variable that is in pairs gives its main effect: its own terms, plus each
+        pair's mean over the partner's training distribution. Both names give the joint effect,
+        and the pair's label gives the pair alone.
+
         Parameters
         ----------
         center
             Subtract the effect's mean over the training rows.
-        type, at
+        at
+            The variable's values in place of the usual ones, as in `range(18, 90)`, or a mapping
+            from columns to values. There a partner stands at its values, and is not averaged.
+        type
             "response" gives the prediction as the named variable moves. The others stand at their
             median or commonest level, or as in `at`. The table's `attrs["at"]` has those values.
             "mean" does so for the response's mean, which may depend on several predictors.
@@ -134,13 +144,15 @@ class Reading(Core):
         --------
         >>> model.effect("hipcirc").columns.tolist()
         ['hipcirc', 'effect']
+        >>> model.effect("hipcirc", at=[100, 120])["effect"].round(1).tolist()
+        [-2.6, 8.8]
         >>> model.effect("hipcirc", type="response", at={"age": 40}).attrs["at"]
         {'waistcirc': 85.0, 'age': 40.0}
         """
         model = self if bands is None else self._with_candidates
-        options = model._options(center, type, at, bands, simultaneous, derivative)
-        found = only(self._parts(model, parameter, which, type))
-        return effect_table(found, model._summary, options)
+        found = self._parts(model, parameter, which, type)
+        options = model._options(found, center, type, at, bands, simultaneous, derivative)
+        return effect_table(only(found), model._summary, options)
 
     def plot(
         self,
@@ -148,7 +160,7 @@ class Reading(Core):
         *,
         center: bool = False,
         type: str = "link",
-        at: Mapping[str, object] | None = None,
+        at: At = None,
         bands: float | None = None,
         simultaneous: bool = False,
         derivative: int = 0,
@@ -182,7 +194,8 @@ class Reading(Core):
         >>> figure = model.plot(labels={"hipcirc": "Hip circumference (cm)"}, color="black")
         """
         model = self if bands is None else self._with_candidates
-        options = model._options(center, type, at, bands, simultaneous, derivative)
+        found = self._parts(model, parameter, which, type)
+        options = model._options(found, center, type, at, bands, simultaneous, derivative)
         is_together = parameter is None and options._replace(type="link") == EffectOptions()
         if self._structure.family.is_separable and is_together and self._problem:
             look = Look.of(labels, ylim, style)
@@ -195,7 +208,6 @@ class Reading(Core):
             return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
-        found = self._parts(model, parameter, which, type)
         with numerics():
             return figure(found, model._summary, options, Look.of(labels, ylim, style), ax)
 
@@ -214,17 +226,18 @@ class Reading(Core):
         return [fitted_quantiles(inputs, name) for name in names * (not structure.on_grid)]
 
     def _options(
-        self, center: bool, type: str, at: object, bands: float | None, simultaneous: bool,
-        derivative: int,
+        self, parts: list[Part], center: bool, type: str, at: object, bands: float | None,
+        simultaneous: bool, derivative: int,
     ) -> EffectOptions:  # fmt: skip
         response = one_of("type", type, ["link", "response", "mean"]) != "link"
         center = flag("center", center)
         derivative = whole_number("derivative", derivative, 0, 2)
         if response and (center or derivative):
             raise ValueError('center and derivative go with type="link".')
-        if at is not None and not response:
-            raise ValueError('at goes with type="response". On the link scale, terms only add up.')
-        values = {} if at is None else read_at(self._structure, at, self._summary)
+        given = {} if at is None else by_column(at, parts)
+        if given and not response:
+            require_read(given, parts)
+        values = read_at(self._structure, given, self._summary) if given else {}
         return EffectOptions(derivative, center, type, values, self._band(bands, simultaneous))
 
     def summary(self, *, parameter: str | None = None) -> Summary:

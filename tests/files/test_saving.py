@@ -114,7 +114,7 @@ def test_a_kept_refit_has_its_bands_and_intervals(path):
     kept, data = SAVED / "refit-3" / "mixed.gamboost", table()
     refit = gb.gamboost("y ~ x + bols(z) + (1 | g)", data, mstop=1).refit()
     refit.save(path)
-    assert entries(document(path)) == entries(document(kept))
+    assert entries(document(path)) == entries(document(kept)) | {("support", "marginals")}
     for read in lambda x: x.predict(data, bands=0.9), lambda x: x.distribution(data).interval(0.9):
         assert_allclose(read(gb.load(kept)), read(refit), atol=0.01)
 
@@ -129,6 +129,11 @@ def entries(node, place=""):
     return {(place, key) for key in node}.union(*(entries(x, key) for key, x in node.items()))
 
 
+def without_marginals(content):
+    """The entries, but for those inside the marginals, which the kept files lack."""
+    return entries(content | {"support": content["support"] | {"marginals": {}}})
+
+
 def test_the_kept_files_pin_all_that_is_written_today(path):
     """A renamed field fails here, and so does a new concept or family without a kept file."""
     with quiet():
@@ -140,7 +145,8 @@ def test_the_kept_files_pin_all_that_is_written_today(path):
     }
     for name, model in models.items():
         model.save(path)
-        assert entries(document(path)) == entries(kept[name]) | {("support", "inflation")}, name
+        later = {("support", "inflation"), ("support", "marginals")}
+        assert without_marginals(document(path)) == entries(kept[name]) | later, name
     assert (CONCEPTS | ENCODERS).keys() <= {place for place, _ in entries(list(kept.values()))}
     assert BUILT_IN.keys() <= {content["family"]["name"] for content in kept.values()}
 

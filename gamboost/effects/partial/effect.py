@@ -20,7 +20,6 @@ from gamboost.effects.partial.band import (
 )
 from gamboost.effects.partial.evaluation_grid import (
     EvaluationGrid,
-    checked,
     evaluation_grids,
     for_display,
     signal_grid,
@@ -34,15 +33,11 @@ from gamboost.effects.partial.partial_dependence import (
 from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
-from gamboost.errors import suggestion, warn
 from gamboost.fit.fit import Fit, Structure
 from gamboost.fit.terms import TermDesign
-from gamboost.frame.columns import Column, Factor, Level, Matrix, is_missing
+from gamboost.frame.columns import Column, Level, Matrix
 from gamboost.frame.expression import Expression, Name, title
 from gamboost.frame.frame import Frame
-from gamboost.frame.reading import read_new_column
-from gamboost.frame.series import ordinary, single
-from gamboost.frame.table import Table
 from gamboost.learners.basis.signal import coefficient_basis
 from gamboost.learners.learner import OnRows
 from gamboost.linalg.design import Design
@@ -75,6 +70,7 @@ class Effect:
     focal: Expression | None = None  # the variable of a partial dependence
     values: dict[str, Array] = field(default_factory=dict)
     at_missing: "Effect | None" = None  # where the first variable is missing, if it ever was
+    usual_grid: EvaluationGrid | None = None  # if `grid` has values that the user chose
 
     @property
     def classes(self) -> list[Level]:
@@ -91,24 +87,43 @@ class Effect:
         fixed = self.grid.values.keys() - self.grid.varying
         return by.name if isinstance(by, Name) and not others and by.name in fixed else None
 
+    @property
+    def _unchosen(self) -> "Effect":
+        """On its usual grid, which decides all that must not depend on the user's values."""
+        return replace(self, grid=self.usual_grid, usual_grid=None) if self.usual_grid else self
+
+    def at(self, chosen: Mapping[str, Column]) -> "Effect":
+        """This effect at the user's values, of those columns that its terms read."""
+        read = self.structure.columns(self.terms)
+        if not (own := {name: x for name, x in chosen.items() if name in read}):
+            return self
+        for name in sorted(own.keys() - self.grid.values.keys()) if self.focal else ():
+            raise ValueError(f'Partial dependence averages over {name!r}. Use type="response".')
+        return replace(self, grid=self.grid.with_values(own), usual_grid=self.grid)
+
     def linear_predictor(self, options: EffectOptions) -> LinearPredictor:
         """The effect, or its derivative, at the points of the grid."""
         frame = self.grid.frame()
         if options.derivative:
             return self._derivative(frame, options.derivative)
         designs = {term: self._design(term, frame) for term in self.terms}
-        centred = self.terms if self._is_centred(options, designs) else []
-        means = {term: Mean(self.structure, term, self.summary) for term in centred}
+        centred = self.terms if self._is_centred(options) else []
+        means = {term: self._mean(term) for term in centred}
         return LinearPredictor.of(self.structure, len(frame), designs, means=means)
 
-    def _is_centred(self, options: EffectOptions, designs: Mapping[int, TermDesign]) -> bool:
-        is_asked = options.center or (options.band and not self._is_difference(designs))
-        return bool(is_asked) and not self.per_unit  # a slope has its 0
+    def _mean(self, term: int) -> Mean:
+        return Mean(self.structure, term, self.summary)
 
-    def _is_difference(self, designs: Mapping[int, TermDesign]) -> bool:
+    def _is_centred(self, options: EffectOptions) -> bool:
+        is_asked = options.center or (options.band and not self._is_difference())
+        return bool(is_asked) and not self._unchosen.per_unit  # a slope has its 0
+
+    def _is_difference(self) -> bool:
         """Is it what a level adds to another's curve? Such terms cannot make a constant."""
-        for term, design in designs.items():
-            if self.structure.terms[term].by is None or not isinstance(design, Design):
+        for term in self.terms:
+            if self.structure.terms[term].by is None:
+                return False
+            if not isinstance(design := self._design(term, self._unchosen.grid.frame()), Design):
                 return False
             sums = design.crossprod(ones := np.ones(len(design)))
             best = np.linalg.lstsq(full(design.gram(ones)), sums, 1e-12)[0]
@@ -123,7 +138,7 @@ class Effect:
         """This effect with its `values`, and with those `at_missing`."""
         if options.derivative:
             return self._with_values(part, options, [])
-        grid = self.grid.at_missing()
+        grid = self.grid.at_missing(options.at)
         at_missing = grid and replace(self, grid=grid)._with_values(part, options, [])
         return replace(self._with_values(part, options, self.terms), at_missing=at_missing)
 
@@ -172,11 +187,12 @@ class Effect:
                 f"A derivative needs a smooth curve in one variable, unlike {self.title}."
             )
         (name,) = self.grid.axes
-        points = np.asarray(self.grid.values[name])
+        points = np.asarray(self._unchosen.grid.values[name])
         if points[0] == points[-1]:
             return []
-        h = np.resize(np.gradient(points), len(frame)) * (1e-4 if order == 1 else 1e-2)
-        x = np.clip(np.asarray(frame.column(name)), points[0] + h, points[-1] - h)
+        x = np.asarray(frame.column(name))
+        h = np.interp(x, points, np.gradient(points)) * (1e-4 if order == 1 else 1e-2)
+        x = np.where((x < points[0]) | (x > points[-1]), x, x.clip(points[0] + h, points[-1] - h))
         weights = {-1: -0.5, 1: 0.5} if order == 1 else {-1: 1, 0: -2, 1: 1}
         return [
             (weight / h**order, replace(frame, columns={**frame.columns, name: x + side * h}))
@@ -213,7 +229,7 @@ class CoefficientFunction(Effect):
         rugs = summary.rugs | {name: np.asarray(found.values[name]) for name in found.axes}
         return cls(structure, title, terms, found, replace(summary, rugs=rugs))
 
-    def _is_centred(self, options: EffectOptions, designs: Mapping[int, TermDesign]) -> bool:
+    def _is_centred(self, options: EffectOptions) -> bool:
         return False  # a slope has its 0
 
     def _at_points(self, term: int, frame: Frame) -> OnRows:
@@ -327,39 +343,13 @@ class ResponseEffect(Effect):
         return table
 
 
-def read_at(
-    structure: Structure, at: object, summary: TrainingSummary, argument: str = "at"
-) -> dict[str, Column]:
-    """The argument `at`, or one like it, as checked columns."""
-    if not isinstance(at, Mapping | pd.Series):
-        raise ValueError(f"at must map columns to their values, unlike {at!r}.")
-    known = structure.all_columns + structure.offset_columns
-    found = {}
-    for name, given in ((str(name), given) for name, given in at.items()):
-        if name not in known:
-            raise ValueError(
-                f"at has {name!r}, which the model does not read.{suggestion(name, known)}"
-            )
-        values = ordinary(given) if np.ndim(given) else single(given)
-        values = np.atleast_2d(values) if name in structure.scope.matrices else pd.Series(values)
-        found[name] = column = read_new_column(Table({name: values}), name, structure.scope)
-        if not len(column) or is_missing(column).any():
-            raise ValueError(f"{argument} has a missing value, or none, for {name!r}.")
-        if isinstance(column, Matrix) and len(column) > 1:
-            raise ValueError(f"at takes one row of the matrix {name!r}.")
-        if name in structure.all_columns and summary.is_outside(name, column):
-            warn(
-                f"{argument} puts {name!r} beyond the training range, so effects are extrapolated."
-            )
-    return found
-
-
 def focal_columns(part: Part, terms: Sequence[int]) -> list[tuple[str, ...]]:
     """For each panel: the columns that `which` names, or else all those of a term."""
     found: list[tuple[str, ...]] = []
+    names = part.named_columns
     for group in grouped(part.structure, terms).values():
         own = part.structure.columns(group)
-        if named := [name for name in part.named if name in own]:
+        if named := [name for name in names if name in own]:
             found += [(name,) for name in named]
         elif needs_partial_dependence(part.structure.terms[group[0]]):
             leading = leading_variables(part.fit, group[0])
@@ -381,8 +371,8 @@ def response_effects(
     if matrices := [name for name in focal if name in structure.scope.matrices]:
         raise ValueError(f"{matrices[0]!r} is a matrix, so it cannot move along an axis.")
     free = [name for name in focal if len(at.get(name, ())) != 1] or list(focal)
-    several = {name: x for name, x in at.items() if len(x) > 1}
-    held = {name: x for name, x in at.items() if name not in several and name not in free}
+    held = {name: x for name, x in at.items() if len(x) == 1 and name not in free}
+    chosen = {name: x for name, x in at.items() if name not in held}
     terms = [t for t in range(len(structure.labels)) if set(structure.columns([t])) & {*free}]
     shown_terms = [term for term in terms if term in part.fit.totals or term in (part.terms or ())]
     bases = [structure.terms[term] for term in shown_terms]
@@ -390,17 +380,8 @@ def response_effects(
         by = {x.by.name for x in bases if isinstance(x.by, Name) and len(x.variables) > 1}
         free = [x for x in free if x not in by or summary.is_factor(x) or x in part.named] or free
     for grid in evaluation_grids(bases, structure.scope, summary, free):
-        shown = _with_values(grid, several)
+        varying = {name: x for name, x in grid.values.items() if name in grid.varying}
+        shown = grid._replace(values=varying).with_values(chosen)
         yield ResponseEffect(
             structure, ", ".join(free), terms, shown, summary, fit=part.fit, held=held
         )
-
-
-def _with_values(grid: EvaluationGrid, several: Mapping[str, Column]) -> EvaluationGrid:
-    """The grid with the user's values. They replace an axis, or else each gets a line."""
-    values = {x: grid.values[x] for x in grid.values if x in grid.varying}
-    lines = [name for name in several if name not in values or len(grid.axes) == 2]
-    given = {name: x for name, x in several.items() if isinstance(x, np.ndarray | Factor)}
-    factors = list(dict.fromkeys(grid.factors + lines))
-    axes = [name for name in grid.axes if name not in lines]
-    return checked(grid._replace(values=values | given, factors=factors, axes=axes), "at")

@@ -1,7 +1,7 @@
 """The points at which a partial effect is shown, in terms of the data's own columns."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.effects.training_summary import POINTS, TrainingSummary
-from gamboost.frame.columns import Factor
+from gamboost.frame.columns import Column, Factor
 from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis.basis import Basis
@@ -49,10 +49,21 @@ class EvaluationGrid(NamedTuple):
         columns = {name: values[places.get(name, fixed)] for name, values in self.values.items()}
         return Frame(columns, self.scope, size)
 
-    def at_missing(self) -> "EvaluationGrid | None":
-        """The grid with its only axis, or else its first factor, missing. None if it never was."""
+    def with_values(self, chosen: Mapping[str, Column]) -> "EvaluationGrid":
+        """The grid with the user's values. They replace an only axis, or else each gets a line."""
+        lines = [name for name in chosen if [name] != self.axes]
+        given = {name: x for name, x in chosen.items() if isinstance(x, np.ndarray | Factor)}
+        factors = list(dict.fromkeys(self.factors + lines))
+        axes = [name for name in self.axes if name not in lines]
+        return checked(self._replace(values=self.values | given, factors=factors, axes=axes), "at")
+
+    def at_missing(self, chosen: Collection[str]) -> "EvaluationGrid | None":
+        """The grid with its only axis, or else its first factor, missing.
+
+        None if that never was, or if the user has `chosen` its values.
+        """
         names = self.axes or self.factors[:1]
-        if len(names) != 1 or names[0] not in (self.scope.gaps or ()):
+        if len(names) != 1 or names[0] not in (self.scope.gaps or ()) or names[0] in chosen:
             return None
         own = self.values[names[0]]
         missing = (

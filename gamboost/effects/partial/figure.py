@@ -19,6 +19,7 @@ from gamboost.effects.partial.effect import (
     response_effects,
 )
 from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.partial.main_effect import has_main_effect, main_effects
 from gamboost.effects.partial.random import random_panels
 from gamboost.effects.partial.tables import effect_table, effects_to_show, selected
 from gamboost.effects.summaries.importance import shares_of_terms
@@ -27,7 +28,7 @@ from gamboost.effects.which import Part
 from gamboost.errors import warn
 from gamboost.families.lss.base import Parameter
 from gamboost.fit.fit import Fit, Structure
-from gamboost.frame.columns import Factor, label
+from gamboost.frame.columns import Column, Factor, label
 from gamboost.frame.expression import title
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.missing_values import MISSING
@@ -47,14 +48,17 @@ def figure(
     ax: Ax | None,
 ) -> Figure | Ax:  # fmt: skip
     """The new figure, or `ax`. Panels keep the order asked for, and on `ax` that of the formula."""
+    options = options._replace(at={name: _rising(x) for name, x in options.at.items()})
     drawn: list[Panel] = []
     last: list[Panel] = []
     arranged = ax is None and parts[0].terms is None
     for part in parts:
         terms = _shown_by_default(part.fit, arranged) if part.terms is None else part.terms
         random = part.structure.random_terms * (len(part.structure.predictors) == 1)
-        if part.terms is not None:  # on the response scale, they are then levels like any others
-            random = [term for term in terms if term in random and not options.response]
+        if part.terms is not None:  # with `at` or on the response scale, they are ordinary levels
+            random = [
+                term for term in terms if term in random and not (options.response or options.at)
+            ]
         terms = [term for term in terms if term not in random]
         drawn += (_on_response if options.response else _on_link)(
             part, terms, summary, options, look
@@ -63,6 +67,10 @@ def figure(
             last += random_panels(part, term, options.band, look)
     # Slopes are per unit of each variable, and so share no scale.
     return draw(drawn + last, ax, look, same_scale=not options.derivative, gather=arranged)
+
+
+def _rising(values: Column) -> Column:
+    return np.sort(values) if isinstance(values, np.ndarray) else values
 
 
 def _shown_by_default(fit: Fit, by_importance: bool) -> list[int]:
@@ -81,6 +89,33 @@ def _shown_by_default(fit: Fit, by_importance: bool) -> list[int]:
 def _on_link(
     part: Part, terms: list[int], summary: TrainingSummary, options: EffectOptions, look: Look
 ) -> Iterator[Panel]:
+    """A named variable in pairs has one panel, and a pair has one if it is named in full."""
+    structure, names = part.structure, part.named_columns
+    columns = {term: set(structure.columns([term])) for term in terms}
+    own = {name: [term for term in terms if name in columns[term]] for name in names}
+    own = {name: x for name, x in own.items() if has_main_effect(structure, x, [name], options.at)}
+    others = [
+        term
+        for term in terms
+        if not columns[term] & own.keys()
+        or 1 < len(columns[term]) == len(columns[term] & {*names})
+        or structure.labels[term] in part.named
+    ]
+    # The panels follow the order of `terms`, which is that of `which`.
+    for name, its_terms in own.items():
+        before = [term for term in others if terms.index(term) < terms.index(its_terms[0])]
+        yield from _of_terms(part, before, summary, options, look)
+        others = others[len(before) :]
+        (effect,) = main_effects(structure, summary, its_terms, [name])
+        effect = effect.at(options.at).evaluated(part, options)
+        caption = Caption(name, (name,), kind="main effect")
+        yield from panels(effect, caption, look, options.derivative)
+    yield from _of_terms(part, others, summary, options, look)
+
+
+def _of_terms(
+    part: Part, terms: list[int], summary: TrainingSummary, options: EffectOptions, look: Look
+) -> Iterator[Panel]:
     groups = grouped(part.structure, terms)
     for name, caption in captions(part.structure, groups).items():
         found = effects_to_show(part, summary, name, groups[name])
@@ -92,7 +127,8 @@ def _on_link(
             quantity = _link_quantity(part.structure, look, 0, None)
             yield Levels(caption.text(look), quantity, table.index, [Line("", *table.to_numpy().T)])
         for effect in found:
-            yield from panels(effect.evaluated(part, options), caption, look, options.derivative)
+            effect = effect.at(options.at).evaluated(part, options)
+            yield from panels(effect, caption, look, options.derivative)
 
 
 def _on_response(
@@ -119,7 +155,7 @@ def _on_response(
         caption = Caption(effect.title, tuple(x for x in focal if x not in by), tuple(by))
         yield from panels(effect.evaluated(part, options), caption, look)
     # A coefficient function has no other scale than the link's.
-    yield from _on_link(part, signals, summary, options._replace(type="link"), look)
+    yield from _of_terms(part, signals, summary, options._replace(type="link", at={}), look)
 
 
 def _response_name(structure: Structure, look: Look) -> str:

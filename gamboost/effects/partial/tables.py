@@ -7,6 +7,7 @@ import pandas as pd
 
 from gamboost.effects.average_effect import all_means
 from gamboost.effects.linear_predictor import LinearPredictor
+from gamboost.effects.marginals import can_average, marginal
 from gamboost.effects.partial.band import with_ends
 from gamboost.effects.partial.effect import (
     Effect,
@@ -16,6 +17,7 @@ from gamboost.effects.partial.effect import (
     link_effects,
     response_effects,
 )
+from gamboost.effects.partial.main_effect import has_main_effect, main_effects
 from gamboost.effects.partial.partial_dependence import (
     all_shares,
     leading_variables,
@@ -67,7 +69,7 @@ def effect_table(part: Part, summary: TrainingSummary, options: EffectOptions) -
     columns = [set(structure.columns([term])) for term in terms]
     related = terms and (len(grouped(structure, terms)) == 1 or set.intersection(*columns))
     found: list[Effect]
-    if terms and set(terms) <= set(structure.random_terms) and not options.response:
+    if terms and set(terms) <= set(structure.random_terms) and not (options.response or options.at):
         if options.derivative:
             raise ValueError(f"A derivative needs a smooth curve, unlike {labels[0]}.")
         each_term = [random_table(part, term, options.band) for term in terms]
@@ -77,12 +79,15 @@ def effect_table(part: Part, summary: TrainingSummary, options: EffectOptions) -
         one_by_one = needs_partial_dependence(structure.terms[terms[0]]) and len(joint) > 2
         each = focal if one_by_one else [joint]
         found = [x for names in each for x in response_effects(part, summary, names, options.at)]
+    elif has_main_effect(structure, terms, part.named_columns, options.at):
+        found = main_effects(structure, summary, terms, part.named_columns)
     elif options.response or not related:
         raise ValueError(f"effect() takes one term, or terms of one variable: {some(labels)}.")
     elif not (found := link_effects(structure, summary, terms, " + ".join(labels), part.named)):
         if options.derivative or len(terms) > 1:
             raise ValueError(f"{labels[0]} reads a matrix, so it has only coefficients to show.")
         return _coefficient_table(part, terms[0], options)
+    found = found if options.response else [effect.at(options.at) for effect in found]
     tables = [effect.evaluated(part, options).to_frame() for effect in found]
     return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
 
@@ -117,6 +122,10 @@ def complete_summary(fit: Fit, sample: Sample) -> TrainingSummary:
     for term in terms:
         if isinstance(by := structure.terms[term].by, Name) and not summary.is_factor(by.name):
             summary.rug(by.name)
+    for term in terms:
+        if can_average(structure, term) and not needs_partial_dependence(structure.terms[term]):
+            for name in structure.columns([term]):
+                marginal(structure, summary, name)
     for name in structure.columns(terms) + structure.offset_columns:
         summary.typical(name)
     if structure.roles.given_offset:
