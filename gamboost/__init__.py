@@ -12,7 +12,7 @@ from gamboost.api.load import load
 from gamboost.api.lss import gamboostLSS, glmboostLSS
 from gamboost.assessment.diagnostics import Diagnostics
 from gamboost.assessment.evaluation import Evaluation
-from gamboost.effects.prediction.tables import Contributions
+from gamboost.effects.explanation.result import Contributions, Explanation
 from gamboost.effects.summaries.coefficients import Paths
 from gamboost.effects.summaries.importance import Importance
 from gamboost.effects.summaries.summary import Summary
@@ -83,7 +83,8 @@ __all__ = [  # noqa: RUF022
     "NBinomialLSS", "ZIPoLSS", "ZINBLSS", "HurdleLSS", "LogNormalLSS", "LogLogLSS", "WeibullLSS",
     "BetaBinomialLSS", "ZAGALSS", "BCTLSS", "as_families", "mboostLSS",
     "Summary", "Importance", "VarianceComponents",
-    "Paths", "Contributions", "StepView", "Folds", "CVRisk", "Criterion",
+    "Paths", "Contributions", "Explanation",
+    "StepView", "Folds", "CVRisk", "Criterion",
     "Stability", "Bands", "Intervals", "SurvivalCurves", "CyclicRisk", "Distribution",
     "Evaluation", "Diagnostics", "Interactions", "Contrast", "Anova", "plot_map",
 ]  # fmt: skip

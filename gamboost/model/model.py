@@ -12,6 +12,7 @@ from gamboost.effects.partial.tables import complete_summary
 from gamboost.files import archive
 from gamboost.files.fingerprint import fingerprint
 from gamboost.model.assessing import Assessing
+from gamboost.model.explaining import Explaining
 from gamboost.model.predicting import Predicting
 from gamboost.model.reading import Reading
 from gamboost.model.resampled import Resampled
@@ -21,7 +22,7 @@ from gamboost.resampling.cyclic import Grid, checked_grid, checked_mstops, cycli
 from gamboost.resampling.parallel import Workers
 
 
-class Model(Predicting, Reading, Assessing, Resampled, Revising):
+class Model(Predicting, Explaining, Reading, Assessing, Resampled, Revising):
     """What `gamboost`, `glmboost` and `load` return. No call ever changes a model.
 
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based

@@ -13,10 +13,9 @@ from gamboost.effects.prediction.in_parts import InParts, columns_read, no_rows,
 from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.prediction.rasters import TRIALS, on_cells, on_layers
 from gamboost.effects.prediction.request import Request
-from gamboost.effects.prediction.tables import Contributions, as_table, contributions
 from gamboost.effects.summaries.coefficients import AGGREGATES, Labelled
 from gamboost.effects.training_summary import OFFSET
-from gamboost.effects.which import Which, one_part
+from gamboost.effects.which import Which
 from gamboost.errors import flag, one_of
 from gamboost.fit.fit import Fit
 from gamboost.frame.layers import Layers, Raster, layers_of
@@ -224,28 +223,6 @@ class Predicting(Core):
         return RasterDistribution.of(
             self._fit, rows, table, self._total_weight(), layers.cells, self._inflation
         )
-
-    def explain(
-        self,
-        row: Covariates | pd.Series,
-        *,
-        offset: PerRow = None,
-        unseen: str | None = None,
-        parameter: str | None = None,
-    ) -> Contributions:
-        """Split the link prediction of one row, a Series or a table, into its contributions.
-
-        `offset` and `unseen` are those of `predict`.
-
-        >>> parts = model.explain(bodyfat.iloc[0]).to_frame()["contribution"]
-        >>> bool(np.isclose(parts.sum(), model.fitted().iloc[0]))
-        True
-        """
-        rows = self._rows(as_table(row), unseen)
-        fit = one_part(self._fit, parameter, None).fit
-        result = contributions(fit, rows, self._offset(fit, rows, offset))
-        warn_of_extrapolation(rows.extrapolated)
-        return result
 
     @numerics()
     def survfit(

@@ -48,35 +48,6 @@ def bars(
     return result
 
 
-def waterfall(table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look) -> Figure | Ax:
-    """A panel per column. Each bar starts where the last ended, and the first row is the start."""
-    if len(table) > MOST_BARS:
-        rest = table.iloc[MOST_BARS - 1 :]
-        others = rest.sum(skipna=False).to_frame(f"{len(rest)} other terms").T
-        table = pd.concat([table.iloc[: MOST_BARS - 1], others])
-    texts = [wrapped(name, 44) for name in [*table.index, "total"]]
-    several = table.shape[1] > 1
-    size = 4.4 if several else 6.4, 1.2 + 0.28 * sum(text.count("\n") + 1 for text in texts)
-    result, axes = panels(table.shape[1], ax, size)
-    for one, (name, column) in zip(axes, table.items(), strict=True):
-        steps = column.to_numpy()
-        ends = steps.cumsum()
-        rows = np.arange(len(table))
-        style = look.marks(color=[colour(int(step < 0)) for step in steps[1:]])
-        one.use_sticky_edges = False
-        one.barh(rows[1:], steps[1:], 0.7, ends[:-1], **style)
-        one.vlines(ends, rows, rows + 1, GREY, linewidth=0.6)
-        one.plot(ends[[0, -1]], [0, len(rows)], "D", color=GREY, markersize=5)
-        numbers = [f"{ends[0]:.3g}", *(f"{step:+.3g}" for step in steps[1:]), f"{ends[-1]:.3g}"]
-        for row, text in enumerate(numbers):
-            one.text(
-                1.02, row, text, transform=one.get_yaxis_transform(), va="center", size="small"
-            )
-        name_rows(one, texts)
-        label(one, look.text(quantity), title=look.text(name) * several)
-    return result
-
-
 def intervals(
     table: pd.DataFrame, quantity: str, ax: Ax | None, look: Look, title: str = "",
     are_ratios: bool = False,

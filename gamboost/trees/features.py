@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.trees.forest import Forest, add_tree
+from gamboost.trees.forest import Forest, add_splits, add_tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,14 @@ class Features:
             add_tree(tree.nodes, tree.sides, self.x, self.levels, self.rows, own)
             if is_last:
                 each -= own
+
+    def by_variable(self, forest: Forest) -> Array:
+        """What each variable's splits add, and last what the roots do, as outputs × rows each."""
+        last = any(tree.output == self.outputs for tree in forest)  # which counts against all
+        out = np.zeros((self.outputs + last, len(self.x) + 1, self.x.shape[1]))
+        for tree in forest:
+            add_splits(tree.nodes, tree.sides, self.x, self.levels, self.rows, out[tree.output])
+        return (out[:-1] - out[-1] if last else out).swapaxes(0, 1)
 
     def dot(self, forest: Forest) -> Array:
         out = np.zeros(len(self))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.jit.compile import kernel
+from gamboost.jit.compile import inlined, kernel
 
 # A node is a row of these. Its children are the rows LEFT and LEFT + 1; a leaf has LEFT = 0.
 # SHARE is its part of the root's weight, and GAIN the sum of squares between its children.
@@ -104,12 +104,31 @@ class Forest:
         return cls(tuple(trees))
 
 
+@inlined
+def _child(nodes: Array, sides: Array, x: Array, levels: Array, node: int, i: int) -> int:
+    j, cut = int(nodes[node, VARIABLE]), nodes[node, CUT]
+    goes_left = sides[int(cut + x[j, i])] if levels[j] else x[j, i] <= cut
+    return int(nodes[node, LEFT]) + 1 - goes_left
+
+
 @kernel
 def add_tree(nodes: Array, sides: Array, x: Array, levels: Array, rows: Array, out: Array) -> None:
     for i in rows:
         node = 0
         while nodes[node, LEFT] > 0:
-            j, cut = int(nodes[node, VARIABLE]), nodes[node, CUT]
-            goes_left = sides[int(cut + x[j, i])] if levels[j] else x[j, i] <= cut
-            node = int(nodes[node, LEFT]) + 1 - goes_left
+            node = _child(nodes, sides, x, levels, node, i)
         out[i] += nodes[node, VALUE]
+
+
+@kernel
+def add_splits(
+    nodes: Array, sides: Array, x: Array, levels: Array, rows: Array, out: Array
+) -> None:
+    """As `add_tree`, with a row of `out` for each variable's splits and a last one for the root."""
+    for i in rows:
+        node = 0
+        out[len(x), i] += nodes[0, VALUE]
+        while nodes[node, LEFT] > 0:
+            child = _child(nodes, sides, x, levels, node, i)
+            out[int(nodes[node, VARIABLE]), i] += nodes[child, VALUE] - nodes[node, VALUE]
+            node = child

@@ -112,6 +112,7 @@ def results():
         "selection_path": model.selection_path,
         "coef_path": model.coef_path,
         "explain": lambda: model.explain(data.iloc[0]),
+        "explanation": lambda: model.explain(data, by="variable"),
         "stabsel": lambda: linear.stabsel(q=1, cutoff=0.9, B=4),
         "bands": lambda: model.confint(B=3, B_mstop=0),
         "intervals": lambda: linear.confint(B=3, B_mstop=0),
@@ -123,7 +124,7 @@ def results():
 
 
 NAMING = ["model", "linear", "summary", "varimp", "step", "selection_path", "coef_path", "explain"]
-NAMING += ["stabsel", "bands", "intervals", "survfit"]
+NAMING += ["explanation", "stabsel", "bands", "intervals", "survfit"]
 
 
 @pytest.mark.parametrize("name", [*NAMING, "folds", "cvrisk", "aic"])

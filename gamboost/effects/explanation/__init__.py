@@ -1,0 +1,1 @@
+"""The link of many rows, split among the variables or the terms."""
