@@ -23,6 +23,7 @@ nav:
       - assessment.md
       - bands.md
       - plots.md
+      - explaining.md
       - data.md
       - saving.md
       - scikit-learn.md
