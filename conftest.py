@@ -2,6 +2,7 @@
 
 import gc
 
+import joblib
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -24,6 +25,13 @@ settings.load_profile("seeded")
 def _close_figures():
     yield
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def _refits_on_one_core():
+    """pytest keeps the cores busy. Further processes would only import and compile again."""
+    with joblib.parallel_config(n_jobs=1):
+        yield
 
 
 @pytest.fixture(autouse=True)

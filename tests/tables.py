@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,10 @@ LSS_FAMILIES = [
 
 
 def simulated(size=90, seed=0):
+    return _small(size, seed).copy() if size <= 1000 else _simulated(size, seed)
+
+
+def _simulated(size, seed):
     rng = np.random.default_rng(seed)
     x, z, v = rng.uniform(size=(3, size))
     g, o, h = (rng.permutation(size) % count for count in (4, 5, 2))
@@ -115,6 +120,16 @@ def simulated(size=90, seed=0):
             "event": rng.uniform(size=size) < 0.75,
         }
     )
+
+
+_small = lru_cache(_simulated)
+
+
+def rendered(figure):
+    """Laid out and drawn once, and coarsely. `savefig` would draw it twice."""
+    figure.set_dpi(30)
+    figure.canvas.draw()
+    return figure
 
 
 def squares(names="abcd", across=2):

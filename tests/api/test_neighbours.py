@@ -184,7 +184,7 @@ def test_a_file_is_whole_on_the_disk_before_it_replaces_the_old_one(tmp_path, mo
     assert seen == [(path.stat().st_size, b"old")]
 
 
-def test_plain_python_gives_the_same_numbers():
+def test_plain_python_gives_the_same_numbers(capsys):
     code = """import gamboost as gb, tables
 data = tables.simulated()
 for y, family in ("y", gb.Gaussian()), ("yes", gb.Binomial()):
@@ -192,6 +192,7 @@ for y, family in ("y", gb.Gaussian()), ("yes", gb.Binomial()):
         model = gb.gamboost(f"{y} ~ {terms}", data, family, mstop=20)
         print(model.risk()[-1], model.fitted().std())
     print(gb.glmboost(f"{y} ~ x + g", data, family).risk()[-1])"""
-    folder = Path(__file__).parents[1]
-    plain, compiled = (output(code, folder, NUMBA_DISABLE_JIT=flag).split() for flag in "10")
+    plain = output(code, Path(__file__).parents[1], NUMBA_DISABLE_JIT="1").split()
+    exec(code, {})  # noqa: S102
+    compiled = capsys.readouterr().out.split()
     assert_allclose(np.array(plain, float), np.array(compiled, float), rtol=1e-9)

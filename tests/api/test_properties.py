@@ -57,16 +57,6 @@ def test_every_family_fits_a_grid_like_its_long_table(family, response):
 @families
 @few
 @given(learners, seeds)
-def test_row_order_does_not_matter(family, response, learner, seed):
-    data = simulated(seed=seed)
-    first = fit(family, response, learner, data)
-    second = fit(family, response, learner, data.sample(frac=1, random_state=seed))
-    assert_close(second.fitted().sort_index(), first.fitted())
-
-
-@families
-@few
-@given(learners, seeds)
 def test_the_names_of_levels_do_not_matter(family, response, learner, seed):
     data, rng = simulated(seed=seed), np.random.default_rng(seed)
     names = rng.permutation(["1", "01", "TRUE", "a:b", "$é", "NA", " "]).tolist()

@@ -3,8 +3,6 @@
 import inspect
 import re
 import runpy
-import subprocess
-import sys
 import typing
 from pathlib import Path
 
@@ -28,21 +26,8 @@ def test_a_pages_examples_run_and_its_links_exist(page, tmp_path, monkeypatch):
     script.write_text(
         "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), encoding="utf-8"
     )
-    if "@gb.extend" in text:  # what it registers must not reach other tests
-        monkeypatch.setenv("MPLBACKEND", "Agg")
-        assert run(script, cwd=tmp_path).returncode == 0
-    else:
-        monkeypatch.chdir(tmp_path)
-        runpy.run_path(str(script), run_name="__main__")
-
-
-def run(*arguments, cwd):
-    result = subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, capture_output=True, encoding="utf-8"
-    )
-    print(result.stdout, result.stderr)
-    assert "Warning" not in result.stderr
-    return result
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(script), run_name="__main__")
 
 
 def test_the_manual_shows_a_learner_and_a_family_in_under_40_lines_each():

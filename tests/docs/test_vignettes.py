@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib import image
+from matplotlib import image, pyplot
 from matplotlib.text import Text
+from tables import rendered
 
 VIGNETTES = Path(__file__).parents[2] / "vignettes"
 
@@ -21,8 +22,13 @@ def run(tmp_path, monkeypatch):
     shown, texts, save = [], {}, common.save
 
     def record(figure, path):
-        save(figure, path)
-        assert np.ptp(image.imread(path)[..., :3], axis=2).any(), f"{path.name} has no colour"
+        if texts:
+            pixels = np.asarray(rendered(figure).canvas.buffer_rgba())
+            pyplot.close(figure)
+        else:  # a file at full size takes long, so only the first figure goes that way
+            save(figure, path)
+            pixels = image.imread(path)
+        assert np.ptp(pixels[..., :3], axis=2).any(), f"{path.name} has no colour"
         texts[path.stem] = " ".join(" ".join(x.get_text() for x in figure.findobj(Text)).split())
 
     def vignette(name):

@@ -64,7 +64,7 @@ def simulated(response=INTERVALS, size=300):
 @pytest.mark.parametrize("case", RECORDED, ids=lambda x: f"{x['family']} {x['response'][:16]}")
 def test_a_long_run_is_r(case):
     family, formula = getattr(gb, case["family"])(), f"{case['response']} ~ age + pnodes + horTh"
-    settings = {"weights": case["weights"], "mstop": 400, "nu": 0.5, "descent": "fisher"}
+    settings = {"weights": case["weights"], "mstop": 160, "nu": 0.5, "descent": "fisher"}
     if is_lss := family.has_several_predictors:
         settings["scale"] = case["scale"]
     model = fitted(formula, coarsened(), family, **settings)

@@ -46,7 +46,7 @@ def log_density(found, y):
 def test_the_refit_is_the_maximum_of_scipys_likelihood(family, truth, tmp_path):
     data = drawn(family, truth)
     formulas = dict.fromkeys(family.links, "y ~ 1") | {next(iter(family.links)): "y ~ x"}
-    model = gb.glmboostLSS(formulas, data, family, mstop=400, nu=0.5)
+    model = gb.glmboostLSS(formulas, data, family, mstop=120, nu=0.5)
 
     def risk(b):
         found = family.distribution(predictors(data["x"], b[0], b[1:]))

@@ -35,13 +35,16 @@ class Overdispersed(gb.Family):
     nuisance = (1.0,)
 
     def loss(self, y, f):
-        return -self.distribution(f).logpmf(y)
+        return -stats.nbinom.logpmf(y, *self.parameters_at(f))
 
     def ngradient(self, y, f):
         return self.nuisance[0] * (y - np.exp(f)) / (self.nuisance[0] + np.exp(f))
 
     def distribution(self, f):
-        return stats.nbinom(self.nuisance[0], special.expit(np.log(self.nuisance[0]) - f))
+        return stats.nbinom(*self.parameters_at(f))
+
+    def parameters_at(self, f):
+        return self.nuisance[0], special.expit(np.log(self.nuisance[0]) - f)
 
 
 class Lifetimes(gb.Family):

@@ -1,6 +1,5 @@
 """Functions of one row, as NumPy code and inside kernels."""
 
-import os
 import subprocess
 import sys
 
@@ -9,7 +8,9 @@ import pytest
 from numba.core.caching import NullCache
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from tables import simulated
 
+import gamboost as gb
 from gamboost.jit import compile
 from gamboost.jit.compile import inlined, kernel
 from gamboost.jit.math import (
@@ -68,19 +69,18 @@ def test_far_arguments_give_the_limits():
         )
 
 
-def test_the_cache_tells_closures_apart(tmp_path):
+def test_the_cache_tells_closures_apart():
     """One generic loop serves all families. A later process must not get another's."""
-    code = """import sys, numpy as np, gamboost as gb
+    code = """import numpy as np, gamboost as gb
 y, f = np.array([1.0, -1, 1]), np.array([0.3, 0.2, -1])
-for link in sys.argv[1:]:
+for link in "cauchit", "probit":
     family = gb.Binomial(link=link)
     loss = family.bind_compiled(y, f * f).at((f,), family.nuisance)
     print(loss.risk / (f * f @ family.loss(y, f)))
 """
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    for links in ["probit"], ["cauchit", "probit"]:
-        ratios = subprocess.check_output([sys.executable, "-c", code, *links], env=environment)
-        assert_allclose(np.array(ratios.split(), float), np.ones(len(links)), rtol=1e-12)
+    gb.gamboost("yes ~ x", simulated(), gb.Binomial(link="probit"), mstop=1)  # fills the cache
+    ratios = subprocess.check_output([sys.executable, "-c", code])
+    assert_allclose(np.array(ratios.split(), float), [1, 1], rtol=1e-12)
 
 
 def test_long_compilation_is_announced_once(monkeypatch, caplog):

@@ -43,7 +43,7 @@ def test_an_outside_learner_equals_its_matrix_in_fitting_and_resampling(response
     assert 0 in own.selected()
     assert_allclose(own.predict(data), matrix.fitted(), atol=1e-10)
     folds = gb.cv(own, B=4, seed=1)
-    assert_allclose(own.cvrisk(folds, n_jobs=2).risk, matrix.cvrisk(folds, n_jobs=1).risk)
+    assert_allclose(own.cvrisk(folds).risk, matrix.cvrisk(folds).risk)
 
 
 def test_an_outside_learner_in_every_spelling():

@@ -1,7 +1,7 @@
 """Plots, and how results print."""
 
-import io
 import os
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,11 @@ from jupyter_client import KernelManager
 from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from tables import LEARNERS, OBJECTS, quiet, simulated
+from tables import LEARNERS, OBJECTS, quiet, rendered, simulated
 
 import gamboost as gb
 
 ODD = r"<b>$\oops$ & _x"
-
-
-def rendered(figure):
-    figure.savefig(io.BytesIO(), dpi=30)
-    return figure
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -96,6 +91,7 @@ def test_a_model_without_steps_plots_and_prints():
             assert repr(result)
 
 
+@cache
 def results():
     data = simulated().rename(columns={"x": ODD})
     data["g"] = data["g"].cat.rename_categories({"b": ODD})

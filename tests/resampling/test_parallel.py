@@ -27,6 +27,11 @@ from gamboost.linalg import threads
 from gamboost.sklearn import GAMBoostRegressor, GAMBoostRegressorCV
 
 
+@pytest.fixture
+def _refits_on_one_core():
+    """In place of the suite's fixture, since the default number of jobs is tested here."""
+
+
 def fit(size=150):
     formula = 'yes ~ bmono(x, type = "quad.prog") + z + v + g + bols(h)'
     return gb.gamboost(formula, simulated(size), gb.Binomial(), mstop=150, nu=0.5)
@@ -49,6 +54,41 @@ def test_any_number_of_threads_or_processes():
         assert_array_equal(others, 3 * [one])
     assert set(model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=1)) == {os.getpid()}
     assert os.getpid() not in model[1].cvrisk(fun=lambda _: os.getpid(), n_jobs=2)
+
+
+class Powers(gb.extend.Columns):
+    def __init__(self, x):
+        self.centre = x.mean()
+
+    def design(self, x):
+        return np.vander(x - self.centre, 3)
+
+
+def test_long_work_goes_to_other_processes_by_default(monkeypatch):
+    monkeypatch.setattr("gamboost.resampling.parallel._LEAST_FOR_PROCESSES", 0)
+    monkeypatch.setattr("gamboost.resampling.parallel._LEAST_FOR_THREADS", 0)
+    found = fit()[1].cvrisk(gb.cv(150, B=2), fun=lambda _: os.getpid())
+    assert (os.getpid() in found) == (joblib.cpu_count() == 1)
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("grade", gb.Multinomial()),
+        ("y", gb.QuantReg([0.2, 0.8])),
+        ("y", gb.as_families("genextreme", loc="identity", scale="log", c="identity")),
+    ],
+    ids=str,
+)
+def test_outside_code_and_several_predictors_reach_the_workers(response, family):
+    @gb.extend.learner
+    def bpowers(x):
+        return Powers.term(x)
+
+    model = gb.gamboost(f"{response} ~ bpowers(x) + g", simulated(), family, mstop=4)
+    folds = gb.cv(model, B=2, seed=1)
+    with joblib.parallel_config(backend="loky"), quiet():
+        assert_array_equal(*(model.cvrisk(folds, extend=False, n_jobs=n).risk for n in (2, 1)))
 
 
 @pytest.mark.filterwarnings("ignore:The risk is least")
