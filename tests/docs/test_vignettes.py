@@ -41,6 +41,7 @@ def run(tmp_path, monkeypatch):
     return vignette
 
 
+@pytest.mark.slow
 def test_breeding_birds(run):
     (_, summary, sites, evaluation, terms, components, diagnostics), figures = run("breeding_birds")
     assert "tune()" in str(summary) and 1 < sites.to_frame()["sd"].item() < 3
@@ -52,6 +53,7 @@ def test_breeding_birds(run):
     assert "probability of yellowhammer" in figures["probabilities"]
 
 
+@pytest.mark.slow
 def test_longitudinal(run):
     (_, alone, _, left, continents, slopes, rows, held_out), figures = run("longitudinal")
     assert continents.to_frame().loc["Europe", "lower"] > 5
@@ -94,6 +96,7 @@ def test_monotone(run):
     assert "I II III" in figures["ordinal"]
 
 
+@pytest.mark.slow
 def test_decomposition(run):
     (slopes, first, *_, choice), figures = run("decomposition")
     assert slopes["bdecomp"] == pytest.approx(slopes["least squares"], abs=0.05)

@@ -48,7 +48,7 @@ def test_each_of_a_pair_gets_its_main_effect_and_half_of_the_remainder(pair, tol
     with quiet("beyond the training range"):  # of the rows that have both
         values = model.predict(crossed, which=0).to_numpy().reshape(90, 90)
     of_x, of_g = values.mean(axis=1), values.mean(axis=0)
-    assert_allclose(table["x"], of_x + (whole - of_x - of_g) / 2, atol=max(tolerance, 0.02))
+    assert_allclose(table["x"], of_x + (whole - of_x - of_g) / 2, atol=0.02)
     same = data["g"] == "a"  # the mean over x, which is pooled, is one constant in these rows
     assert np.ptp((table["x"] - (of_x + whole) / 2)[same]) < tolerance
     model.save(tmp_path / "model")

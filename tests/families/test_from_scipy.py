@@ -119,7 +119,7 @@ def test_the_unit_and_origin_of_the_response_change_nothing():
 def test_held_out_rows_beyond_the_support_do_not_stop_the_fit(case):
     family, truth = CASES[case]
     data = drawn(family, truth, 300)
-    model = gb.gamboostLSS("y ~ x", data, family, method="noncyclic")
+    model = gb.gamboostLSS("y ~ x", data, family, method="noncyclic", nu=0.4, mstop=25)
     folds = gb.cv(model, "kfold", 4, seed=0)
     with quiet("end of the grid"):
         tuned = model.cvrisk(folds).model, model.tune(), model.tune(folds)

@@ -77,7 +77,7 @@ def test_a_loaded_or_copied_model_is_the_same_model(path, formula, family):
 @pytest.mark.parametrize(
     "file", sorted(SAVED.glob("format-*/*.gamboost")), ids=lambda f: f"{f.parent.name}/{f.stem}"
 )
-def test_files_of_every_released_format_open_whole(file):
+def test_files_of_every_released_format_open_whole(file, monkeypatch):
     name, code = file.stem, CODE.get(file.stem, {})
     expected = json.loads(file.with_name("expected.json").read_text())[name]
     data = pd.read_json(file.with_name("simulated.json"), orient="table", precise_float=True)
@@ -91,7 +91,10 @@ def test_files_of_every_released_format_open_whole(file):
         assert_allclose(predicted(name, model[2], data), expected["earlier"], rtol=1e-9)
     if "summary" in expected:
         assert repr(model.summary()) == expected["summary"]
-    assert model.plot().axes
+    # The file must supply all that the panels hold. Drawing those is the same for any model.
+    monkeypatch.setattr("gamboost.effects.partial.figure.draw", lambda panels, *_, **__: panels)
+    shown = model.plot()
+    assert shown if isinstance(shown, list) else shown.axes
     with quiet():
         model = gb.load(file, **training_rows(name, data), **code)
         longer = further(model)

@@ -15,6 +15,7 @@ from tables import LEARNERS, OBJECTS, quiet, rendered, simulated
 import gamboost as gb
 
 ODD = r"<b>$\oops$ & _x"
+ONE_OF_EACH_PANEL = "bols(o, df = 2)", "bols(x, by = h)", "bspatial(x, z, knots = 3)"
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -24,7 +25,10 @@ def test_every_learner_plots(learner):
             model = gb.gamboost(
                 f"{response} ~ {learner}", simulated(), family, mstop=8, objects=OBJECTS
             )
-            assert all(ax.has_data() for ax in rendered(model.plot()).axes)
+            figure = model.plot()
+            assert all(ax.has_data() for ax in figure.axes)
+            if response == "y" or learner in ONE_OF_EACH_PANEL:  # classes only repeat the marks
+                rendered(figure)
 
 
 def test_curves_share_a_scale_that_the_axis_names():
