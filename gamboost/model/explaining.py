@@ -54,7 +54,7 @@ class Explaining(Core):
         >>> model.explain(bodyfat.iloc[0]).to_frame().shape
         (4, 1)
         """
-        rows = self._rows(_as_table(row), unseen)
+        rows = self._rows(_as_table(row), unseen, [offset])
         is_listed = by is None and len(rows) == 1 and not is_joint(self._structure, parameter)
         default = "term" if is_listed else "variable"
         unit = one_of("by", default if by is None else by, ["variable", "term"])
