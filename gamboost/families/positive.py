@@ -188,7 +188,7 @@ class RCG(Rowwise):
         return np.log(y * (1 - y))
 
     def fisher(self, y: Array, f: Array) -> Array:
-        t, mass = self._nodes()
+        t, mass = self.nodes()
         return np.full(len(f), mass @ self.row(0.0, t, *self.row_parameters)[1] ** 2)
 
     def distribution(self, f: Array) -> Frozen:
@@ -205,13 +205,13 @@ class RCG(Rowwise):
 
     def moment(self, f: Array, power: int) -> Array:
         moment, odds = np.zeros(len(f)), np.exp(np.clip(f, -350, 350))
-        nodes, masses = self._nodes()
+        nodes, masses = self.nodes()
         for factor, mass in zip(np.exp(np.clip(-nodes, -350, 350)), masses, strict=True):
             share = 1 / (1 + factor * odds)
             moment += mass * (share if power == 1 else share**power)
         return moment
 
-    def _nodes(self) -> tuple[Array, Array]:
+    def nodes(self) -> tuple[Array, Array]:
         """Points of t = logit(y) + f that suit any width of its distribution, and their masses."""
         x = np.linspace(-16, 16, 1601)
         t = 0.01 * np.sinh(x)

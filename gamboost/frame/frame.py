@@ -214,11 +214,15 @@ class Frame:
         if name == "[" and self._picks_rows(call):
             way = "A subscript picks from a vector in `objects`, or columns as in X[, 2]."
             raise FormulaError(f"{call} would pick among the data's rows. {way}", call.place)
-        dialect = DIALECTS[self.scope.dialect]
         args = [self.evaluate(arg) for arg in call.args]
+        return self.applied(call, args, {key: self.evaluate(x) for key, x in call.keywords})
+
+    def applied(self, call: Call, args: list[object], keywords: dict[str, object]) -> object:
+        """A call's function at some values of its arguments."""
+        name, dialect = call.function, DIALECTS[self.scope.dialect]
+        own = self.scope.objects.get(name)
         if name in dialect.matching:
             args = list(map(_for_matching, args))
-        keywords = {key: self.evaluate(value) for key, value in call.keywords}
         try:
             with np.errstate(all="ignore"):
                 if callable(own):

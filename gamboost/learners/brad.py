@@ -87,14 +87,14 @@ class Radial(Composite, concept="radial"):
         )
 
     @cached_property
-    def _inverse_root(self) -> Array:
+    def inverse_root(self) -> Array:
         values, vectors = np.linalg.eigh(self._with_knots(self.knots))
         kept = values > 1e-12 * values[-1]  # knots may repeat, or nearly
         return vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
 
     def rows(self, frame: Frame) -> SparseRows:
         points = np.hstack([part.rows(frame).values for part in self.parts])
-        return SparseRows.dense(self._with_knots(points) @ self._inverse_root)
+        return SparseRows.dense(self._with_knots(points) @ self.inverse_root)
 
 
 def matern(r: Array, smoothness: float) -> Array:

@@ -73,6 +73,18 @@ class Spline:
             values = values * t[:, None] + self._polynomials[cells, :, power]
         return SparseRows(self._columns[cells], values, self.width)
 
+    def pieces(self, coef: Array) -> Array:
+        """Σ coef[j] · Bⱼ as cells × powers of x − start, and then any further axes of `coef`.
+
+        A cell starts at the break to its left, but that below the range at the first break.
+        """
+        lengths = np.pad(np.diff(self.breaks), 1, "edge")
+        powers = np.arange(self.degree + 1)
+        polynomials = self._polynomials[:, :, powers] / lengths[:, None, None] ** powers
+        if self.flat:
+            polynomials[[0, -1], :, 1:] = 0
+        return np.einsum("cad,ca...->cd...", polynomials, coef[self._columns])
+
     def design(self, x: Array) -> Design:
         if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:
             return Design(self.rows(x))

@@ -17,7 +17,7 @@ from gamboost.frame.functions.factors import Memory
 
 _QUARTERS = (0, 0.25, 0.5, 0.75, 1)
 _MOST_COLUMNS = 1000
-_POWERS = (-2, -1, -0.5, 0.5, 1, 2, 3)
+POWERS = (-2, -1, -0.5, 0.5, 1, 2, 3)
 
 
 def scale(memory: Memory, x: Value, center: float = True, scale: float = True) -> Array:
@@ -155,7 +155,7 @@ def _orthogonal_to(columns: Array) -> Array:
 
 
 def fractional_polynomials(
-    memory: Memory, x: Value, p: Value = _POWERS, scaling: Value = True, *, name: str
+    memory: Memory, x: Value, p: Value = POWERS, scaling: Value = True, *, name: str
 ) -> Matrix:
     """The powers and the logarithm of a shifted and scaled x, and each times the logarithm."""
     x, powers = numbers(x), np.ravel(numbers(p))

@@ -26,12 +26,12 @@ class Signal(Leaf, concept="signal"):
     source: str = ""  # the entry of `objects` that they came from, if any
 
     @cached_property
-    def _weighted_splines(self) -> Array:
+    def weighted_splines(self) -> Array:
         splines = self.spline.rows(self.points).to_sparse().toarray()
         return splines * _integration_weights(self.points, self.spline)[:, None]
 
     def integrals(self, frame: Frame) -> Array:
-        return Numbers(self.variable, len(self.points)).matrix(frame) @ self._weighted_splines
+        return Numbers(self.variable, len(self.points)).matrix(frame) @ self.weighted_splines
 
     def rows(self, frame: Frame) -> SparseRows:
         standardised = (self.integrals(frame) - self.means) / self.scale
