@@ -22,6 +22,23 @@ OBJECTS = {
     "neighbours": {"a": ["b"], "b": ["a", "c"], "c": ["b", "d"], "d": ["c"]},
     "K": np.array([[2.0, -1], [-1, 2]]),
 }
+# For frame/expressions/cases.txt
+EXPRESSION_TABLE = pd.DataFrame(
+    {
+        "x": [-2.5, -1, 0, 0.15, 0.5, 1, 2.675, 8],
+        "p": [0.001, 0.1, 0.25, 0.35, 0.5, 0.65, 0.9, 0.999],
+        "k": [3, 1, 2, 2, 1000, 0, 1, 3],
+        "big": [1e15 + 2, -3e9, 2147483647, 2147483648, 1e300, 123456789.125, 5400001, 1e-300],
+        "north": 5400000.5 + np.array([0, 1, 3, 6, 8, 11, 15, 19]),
+        "b": [True, False, True, True, False, False, True, False],
+        "s": list("bacabcaa"),
+        "n": ["10", "2", "2.5", "10", "1e3", "-1", "2", "7"],
+        "g": pd.Categorical(list("zmaazmza"), ["z", "unused", "m", "a"]),
+        "o": pd.Categorical.from_codes([0, 3, 2, 0, 3, 2, 0, 0], ["lo", "rare", "mid", "hi"], True),
+        "d": pd.Timestamp("2020-02-27") + pd.to_timedelta([0, 1, 2, 3, 40, 400, -20000, 7], "D"),
+    }
+)
+EXPRESSION_OBJECTS = {"v": [6, 3, 9], "l": {"a": 2, "b": [4, 5]}}
 LEARNERS = [
     "bols(x)",
     "bols(x, z, g)",

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from tables import EXPRESSION_OBJECTS as OBJECTS
+from tables import EXPRESSION_TABLE as TABLE
 
 from gamboost.formula.parser import parse
 from gamboost.frame.columns import Factor, Matrix, numbers
@@ -19,22 +20,6 @@ from gamboost.frame.table import Table
 
 LINES = (Path(__file__).parent / "expressions" / "recorded.jsonl").read_text().splitlines()
 RECORDED = {case["text"]: case for case in map(json.loads, LINES)}
-TABLE = pd.DataFrame(
-    {
-        "x": [-2.5, -1, 0, 0.15, 0.5, 1, 2.675, 8],
-        "p": [0.001, 0.1, 0.25, 0.35, 0.5, 0.65, 0.9, 0.999],
-        "k": [3, 1, 2, 2, 1000, 0, 1, 3],
-        "big": [1e15 + 2, -3e9, 2147483647, 2147483648, 1e300, 123456789.125, 5400001, 1e-300],
-        "north": 5400000.5 + np.array([0, 1, 3, 6, 8, 11, 15, 19]),
-        "b": [True, False, True, True, False, False, True, False],
-        "s": list("bacabcaa"),
-        "n": ["10", "2", "2.5", "10", "1e3", "-1", "2", "7"],
-        "g": pd.Categorical(list("zmaazmza"), ["z", "unused", "m", "a"]),
-        "o": pd.Categorical.from_codes([0, 3, 2, 0, 3, 2, 0, 0], ["lo", "rare", "mid", "hi"], True),
-        "d": pd.Timestamp("2020-02-27") + pd.to_timedelta([0, 1, 2, 3, 40, 400, -20000, 7], "D"),
-    }
-)
-OBJECTS = {"v": [6, 3, 9], "l": {"a": 2, "b": [4, 5]}}
 # R has a value for these. Most are NA, or depend on other rows, or could mean two things.
 REFUSED = {
     "g + 1", 'g > "m"', 'o > "absent"', 'factor(s, levels = c("a", "b"))', "v[4]", "v[0]", "x[1]",

@@ -1,0 +1,1 @@
+"""A prediction as one SQL expression. Importing its modules needs sqlglot."""
