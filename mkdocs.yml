@@ -26,6 +26,7 @@ nav:
       - explaining.md
       - data.md
       - saving.md
+      - sql.md
       - scikit-learn.md
       - extending.md
       - from-mboost.md
