@@ -133,23 +133,22 @@ def signif(x: Sql, digits: float = 6) -> Sql:
             (places > 0.0, rint(x * scale) / scale), default=rint(x / scale) * scale
         )
 
-    def of(x: Sql) -> Sql:
-        return x.engine.bound([x, (digits - 1.0 - floor(log(abs(x), ten))).known()], at)
-
-    return x.engine.case((x.differs(0.0) & is_finite(x), of(x.known())), default=x)
+    places = digits - 1.0 - floor(log(abs(x), ten))
+    regular = x.engine.bound([x, places], at)
+    return x.engine.case((x.differs(0.0) & is_finite(x), regular), default=x)
 
 
 def _named(name: str, domain: Callable[[Sql], Sql] | None = None) -> Callable[[Sql], Sql]:
     return lambda x: x.engine.case((domain(x), x.call(name))) if domain else x.call(name)
 
 
-# Those whose arguments are all numbers, and have no names that matter
-ELEMENTARY: dict[str, Callable[..., Sql]] = {
+OPERATORS: dict[str, Callable[..., Sql]] = {
     "+": lambda first, *others: first.engine.sum([first, *others]),
     "-": operator.neg,
     "*": operator.mul,
-    "/": divide,
-    "^": power,
+}
+# Those whose arguments are all numbers, and have no names
+ELEMENTARY: dict[str, Callable[..., Sql]] = {
     "%%": modulo,
     "%/%": _floor_divide,
     **{x: _named(x.upper()) for x in ["abs", "floor", "trunc", "atan", "sinh", "cosh", "tanh"]},
@@ -165,7 +164,6 @@ ELEMENTARY: dict[str, Callable[..., Sql]] = {
     "sign": lambda x: x.call("SIGN").cast(x.engine.double),
     "exp": exp,
     "expm1": _expm1,
-    "log": log,
     "log2": lambda x: log(x, x.engine.of(2.0)),
     "log10": lambda x: log(x, x.engine.of(10.0)),
     "log1p": _log1p,

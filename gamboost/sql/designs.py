@@ -6,6 +6,7 @@ tables of coefficients, so a surface costs a search along each margin, however m
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -151,14 +152,17 @@ class _Weighted(NamedTuple):
     def _spline(self, encoder: BSplines, table: Array) -> Sql:
         spline, x = encoder.spline, self.variables.number(encoder.variable)
         if spline.cyclic:
-            low, high = spline.breaks[[0, -1]]
-            wrapped = low + modulo(x - low, x.engine.of(high - low)).known()
-            x = x.engine.case(((x < low) | (x > high), wrapped), default=x).written()
+            x = x.engine.applied(partial(_wrapped, *spline.breaks[[0, -1]]), x).written()
         cell, distance = located(x, spline.breaks, spline.degree > 0)
         pieces = spline.pieces(table.transpose(1, 0, 2))  # cells × powers × earlier cells × others
         divided = self._divided(cell, len(pieces))
         by_power = pieces.transpose(1, 2, 0, 3).reshape(spline.degree + 1, -1, table.shape[2])
         return polynomial([divided._rest(own) for own in by_power], distance)
+
+
+def _wrapped(low: float, high: float, x: Sql) -> Sql:
+    inside = low + modulo(x - low, x.engine.of(high - low)).known()
+    return x.engine.case(((x < low) | (x > high), inside), default=x)
 
 
 def _width(encoder: Encoder) -> int:

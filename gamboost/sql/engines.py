@@ -97,9 +97,11 @@ class DuckDB(_WithArrays):
     def bound(self, values: Sequence[Sql], body: Callable[..., Sql]) -> Sql:
         """By a list comprehension, since a subquery would change the order of the rows."""
         row = Sql(self, exp.column("gamboost_values"))
-        result = body(*(self._at(row, self.of(j + 1)) for j in range(len(values))))
+        result = body(
+            *(self.made(self._at(row, self.of(j)).node, [x]) for j, x in enumerate(values, 1))
+        )
         first = self._at(self._each(result, row, self._array([self._array(values)])), self.of(1))
-        return self.unless_null(self.made(first.node, [result]), *values)
+        return self.made(first.node, [result])
 
     def remainder(self, x: Sql, y: Sql) -> Sql:
         return x.call("MOD", y)

@@ -51,6 +51,9 @@ class Site(NamedTuple):
     def number(self, argument: object) -> Sql:
         return self.value(argument).number()
 
+    def applied(self, function: Callable[..., Sql], *args: object) -> Sql:
+        return self.engine.applied(function, *map(self.number, args))
+
     def truth(self, argument: object) -> Sql:
         return self.value(argument).truth()
 
@@ -83,27 +86,35 @@ def varies(argument: object) -> bool:
 
 
 def _of_numbers(function: Callable[..., Sql]) -> Function:
-    def call(site: Site, *args: object, **keywords: object) -> Value:
-        named = {key: site.number(x) for key, x in keywords.items()}
-        return Value(function(*map(site.number, args), **named))
+    return lambda site, *args: Value(site.applied(function, *args))
 
-    return call
+
+def _plain(function: Callable[..., Sql]) -> Function:
+    """For an operator, or a function that binds its argument itself."""
+    return lambda site, *args: Value(function(*map(site.number, args)))
+
+
+def _log(site: Site, x: object, base: object = None) -> Value:
+    return Value(site.applied(arithmetic.log, *([x] if base is None else [x, base])))
 
 
 def _with_digits(function: Callable[..., Sql]) -> Function:
-    return lambda site, x, *args, **named: Value(function(site.number(x), *args, **named))
+    def call(site: Site, x: object, *args: float, **named: float) -> Value:
+        return Value(site.applied(lambda number: function(number, *args, **named), x))
+
+    return call
 
 
 def _divide(site: Site, x: object, y: Any) -> Value:
     if not varies(y) and y != 0:  # the usual case, which needs no check
         return Value(site.number(x) / site.number(y))
-    return Value(arithmetic.divide(site.number(x), site.number(y)))
+    return Value(site.applied(arithmetic.divide, x, y))
 
 
 def _power(site: Site, x: object, y: Any) -> Value:
     if not varies(y) and y >= 1 and y % 1 == 0:  # likewise
         return Value(site.number(x).call("POWER", site.number(y)))
-    return Value(arithmetic.power(site.number(x), site.number(y)))
+    return Value(site.applied(arithmetic.power, x, y))
 
 
 def _extreme(pick: Callable[[Sql, Sql], Sql], site: Site, *args: object, **named: object) -> Value:
@@ -248,7 +259,9 @@ _CONNECTIVES: dict[str, Callable[..., Sql]] = {
 }  # fmt: skip
 
 FUNCTIONS: dict[str, Function] = {
-    **{name: _of_numbers(x) for name, x in (arithmetic.ELEMENTARY | SPECIAL).items()},
+    **{name: _of_numbers(x) for name, x in arithmetic.ELEMENTARY.items()},
+    **{name: _plain(x) for name, x in (arithmetic.OPERATORS | SPECIAL).items()},
+    "log": _log,
     "/": _divide,
     "^": _power,
     "round": _with_digits(arithmetic.rounded),

@@ -27,5 +27,5 @@ def located(x: Sql, breaks: Array, is_continuous: bool) -> tuple[Sql, Sql]:
         position = clip((x - breaks[0]) / spacings.mean() + 1.0, 0.0, float(len(breaks)))
         cell = floor(position).cast("INTEGER").written()
     else:
-        cell = x.engine.count_up_to(x, breaks).written()
+        cell = x.engine.applied(lambda x: x.engine.count_up_to(x, breaks), x).written()
     return cell, (x - looked_up(x.engine, starts_of(breaks), cell)).written()

@@ -73,7 +73,7 @@ def gamma(x: Sql) -> Sql:
             default=-size,
         )
 
-    return x.engine.unless_null(x.engine.bound([x.known(), lgamma(x.known()).known()], of), x)
+    return x.engine.bound([x, lgamma(x)], of)
 
 
 SPECIAL: dict[str, Callable[..., Sql]] = {

@@ -17,6 +17,7 @@ Operand: TypeAlias = "Sql | float | str"  # a float becomes a double, and an int
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _ATOM = range(7)  # how tightly each binds
 _LONGEST_CHAIN = 32  # of one operator. Engines allow a depth of 1000, and each operand adds one.
 _FEW_BRANCHES = 8
+_LONGEST_REPEATED = 200  # characters
 
 
 def _operator(kind: Any, binding: int, reflected: bool = False, **options: bool) -> Any:
@@ -208,7 +209,7 @@ class Engine(ABC):
     def bound(self, values: Sequence[Sql], body: Callable[..., Sql]) -> Sql:
         """A function of some values, each written and computed once. It may read no column."""
         names = [f"v{j}" for j in range(len(values))]
-        result = body(*(Sql(self, exp.column(name)) for name in names))
+        result = body(*(self.made(exp.column(n), [x]) for n, x in zip(names, values, strict=True)))
         named = [
             exp.Alias(this=x.node, alias=exp.to_identifier(name))
             for x, name in zip(values, names, strict=True)
@@ -216,7 +217,13 @@ class Engine(ABC):
         # An offset keeps PostgreSQL from copying the values back into the body.
         once = exp.Select(expressions=named).limit(1, copy=False).offset(0, copy=False)
         whole = exp.Select(expressions=[result.node]).from_(once.subquery("v", False), copy=False)
-        return self.unless_null(self.made(exp.Subquery(this=whole), [result]), *values)
+        return self.made(exp.Subquery(this=whole), [result])
+
+    def applied(self, function: Callable[..., Sql], *args: Sql) -> Sql:
+        """A function that repeats its arguments. Long ones are bound, or nesting would multiply."""
+        if any(len(str(x)) > _LONGEST_REPEATED for x in args):
+            return self.bound(args, function)
+        return function(*args)
 
     @abstractmethod
     def number(self, value: float) -> Sql:

@@ -107,6 +107,14 @@ def test_large_terms_stay_within_the_engines_limits(term):
     assert_predicts(model, data, type="response", unseen="average")
 
 
+def test_nested_transformations_do_not_multiply_the_length():
+    formula = 'y ~ bbs({}, z, knots = "quantile", cyclic = TRUE)'
+    variables = "x", "round(log10(x + 1), 2)"
+    plain, nested = (gb.gamboost(formula.format(x), DATA, mstop=2) for x in variables)
+    assert len(nested.to_sql()) < 2 * len(plain.to_sql())
+    assert_predicts(nested, DATA)
+
+
 def test_deep_trees_and_long_sums_stay_within_them_too():
     steps = pd.DataFrame({"x": np.arange(40.0), "y": 4.0 ** np.arange(40) / 4.0**39})
     controls = "list(maxdepth = 30, minsplit = 2, minbucket = 1, minprob = 0)"
