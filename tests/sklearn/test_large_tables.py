@@ -37,6 +37,8 @@ def test_a_curve_gets_the_detail_that_the_rows_support_and_no_more():
     assert mean_squared_error(SMOOTH, plain.predict(X)) < 0.004
     assert not pairs(fitted) and not pairs(plain)
     assert len(fitted.model_.plot().axes) == 4
+    curve = fitted.model_.effect("day").set_index("day")["effect"]
+    assert np.std(curve[X["day"]].to_numpy() - DAILY) < 0.15  # no day falls between its points
 
 
 def test_a_fine_pair_is_found_and_one_that_adds_next_to_nothing_is_dropped():
@@ -44,7 +46,7 @@ def test_a_fine_pair_is_found_and_one_that_adds_next_to_nothing_is_dropped():
     fitted = GAMBoostRegressorCV(random_state=0).fit(X, truth + NOISE)
     assert mean_squared_error(truth, fitted.predict(X)) < 0.15  # of 2.3
     assert pairs(fitted) <= {"x, z", "z, x", "g, day"}
-    assert len(pickle.dumps(fitted)) < 5e6
+    assert len(pickle.dumps(fitted)) < 5e6  # a surface's penalty alone would take twice that
 
 
 def test_effects_that_multiply_get_a_log_link_unless_a_family_is_given():

@@ -14,7 +14,7 @@ from gamboost.frame.columns import Column, Factor
 from gamboost.frame.expression import Call, Expression, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.basis.encoders import Indicators
+from gamboost.learners.basis.encoders import BSplines, Indicators
 from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
 
@@ -107,6 +107,8 @@ def evaluation_grids(
         for name in columns:
             if name in axes:
                 values[name] = spaced(summary.rug(name)[0], summary.rug(name)[-1], POINTS)
+                if len(axes) == 1:
+                    values[name] = _with_knots(np.asarray(values[name]), name, bases)
             elif name in numeric:
                 values[name] = np.array([summary.median(name)])
             elif name in levels:
@@ -116,6 +118,16 @@ def evaluation_grids(
         yield checked(
             EvaluationGrid(values, list(levels), axes, scope, logarithmic), bases[0].label
         )
+
+
+def _with_knots(points: Array, name: str, bases: Sequence[Basis]) -> Array:
+    """With the knots of any curve that has more of them, whose peaks the points would miss."""
+    for leaf in (leaf for basis in bases for leaf in basis.encoder.leaves()):
+        if not (isinstance(leaf, BSplines) and leaf.variable == Name(name)):
+            continue
+        if len(knots := leaf.spline.breaks) > POINTS:
+            points = np.union1d(points, knots.clip(points[0], points[-1]))
+    return points
 
 
 def signal_grid(
