@@ -81,3 +81,10 @@ def test_the_df_come_near_those_of_the_best_shrinkage(spread):
     signal = spread**2 * ROWS / 200
     best = 200 * signal / (1 + signal)
     assert best / 2 <= found.df <= best
+
+
+def test_a_refit_of_many_wide_terms_is_refused_at_once():
+    terms = [gb.bstick("x", "z", knots=21, df=df) for df in range(4, 15)]
+    model = gb.gamboost(gb.Formula("y", terms), X[:300].assign(y=NOISE[:300]), mstop=1)
+    with pytest.raises(ValueError, match="at most 5000 columns, not 5290"):
+        model.refit()

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from heapq import nlargest
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,14 @@ from gamboost.fit.fit import Fit, Structure
 from gamboost.inference.refit.as_fit import as_fit
 from gamboost.inference.refit.refit import Refit, Rows
 from gamboost.inference.refit.smoothed import needs_smoothing
-from gamboost.inference.refit.splitting import Split, allows_all, pooled, splits, stable_terms
+from gamboost.inference.refit.splitting import (
+    FEW_TERMS,
+    Split,
+    allows_all,
+    pooled,
+    splits,
+    stable_terms,
+)
 from gamboost.learners.basis.basis import MOST_COLUMNS
 
 _HALVES = 10
@@ -54,15 +62,25 @@ class Refits:
     @cached_property
     def of_all(self) -> Refit | None:
         """None if the rows do not allow it."""
+        self._require_narrow_terms()
         if not allows_all(self.problem, self.terms):
             return None
-        bases = self.problem.structure.terms
-        if (width := sum(bases[term].width for term in self.terms)) > MOST_COLUMNS:
-            raise ValueError(f"A refit takes at most {MOST_COLUMNS} columns, not {width}.")
         found = Rows(self.problem, self.groups).refit(self.terms)
         if not found.optimum.has_converged:
             warn("The refit did not converge, so its estimates and intervals are rough.")
         return found
+
+    def _require_narrow_terms(self) -> None:
+        """Halves serve many narrow terms. Of wide ones they would hold too few to be of use."""
+        structure = self.problem.structure
+        if structure.linear:  # single columns, of which there may be 100,000
+            return
+        widths = (structure.terms[term].width for term in self.terms)
+        if (width := sum(nlargest(FEW_TERMS * len(structure.predictors), widths))) > MOST_COLUMNS:
+            raise ValueError(
+                f"A refit takes at most {MOST_COLUMNS} columns, not {width}. "
+                "For bands or tests, fit fewer pairs, or terms with fewer knots."
+            )
 
     def fit(self, asked: Collection[int] = ()) -> Fit:
         """The refit, in which the `asked` terms have estimates that selection has not shrunken."""

@@ -20,7 +20,7 @@ from gamboost.resampling.folds import random_groups
 from gamboost.resampling.schemes import Units
 
 MOST_COLUMNS = 2500  # of a refit of several terms
-_FEW_TERMS = 10
+FEW_TERMS = 10
 _NU = 0.5
 
 
@@ -44,7 +44,7 @@ def allows_all(problem: Problem, terms: Sequence[int]) -> bool:
     if len(terms) > MOST_COLUMNS:
         return False
     df = sum(least_df(structure, term) for term in terms)
-    if len(terms) <= _FEW_TERMS * len(structure.predictors):  # where halves would do no better
+    if len(terms) <= FEW_TERMS * len(structure.predictors):  # where halves would do no better
         return df < 0.8 * problem.sizes.sum() * structure.outputs or len(terms) < 3
     width = sum(structure.terms[term].width for term in terms)
     are_slopes = not any(is_penalised(structure.terms[term], structure) for term in terms)
