@@ -92,9 +92,9 @@ def measured(model, X, y, binary):
     for seed in range(3):
         order = np.random.RandomState(seed).permutation(len(y))
         train, test = np.split(order, [len(y) * 3 // 4])
-        start = time.perf_counter()
+        start = time.process_time()
         model.fit(X.iloc[train], y.iloc[train])
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         predicted = model.predict_proba(X.iloc[test]) if binary else model.predict(X.iloc[test])
         loss = (log_loss if binary else mean_squared_error)(y.iloc[test], predicted)
         found.append((loss, seconds))
@@ -124,11 +124,11 @@ def screening():
     """1,035 pairs on 10,000 simulated rows."""
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 47))).add_prefix("x")
     for _ in range(2):  # the first compiles
-        start = time.perf_counter()
+        start = time.process_time()
         model = gb.gamboost("x0 ~ .", data)
-        fitted = time.perf_counter()
+        fitted = time.process_time()
         model.interactions()
-    seconds = time.perf_counter() - fitted
+    seconds = time.process_time() - fitted
     print(f"Screening takes {seconds:.2f} s, {seconds / (fitted - start):.1f} times the fit")
 
 

@@ -10,6 +10,7 @@ from gamboost.training.tuning import Trial
 
 # Near Poisson's variance, whose weights are close to those of squared error.
 MULTIPLICATIVE = Tweedie(1.25)
+_LEAST_ROWS = 2000
 _LEAST_BEND = 0.01  # the share of the residuals' squares that makes a trial worth its time
 _LEAST_GAIN = 0.1  # of the held-out squared error, since pairs can make up for less
 
@@ -19,7 +20,7 @@ def may_multiply(additive: Trial) -> bool:
     problem = additive.problem
     y, roots = problem.y, np.sqrt(problem.weights)
     (f,) = problem.predictors(additive.ends[0])
-    if y.min() < 0 or not np.ptp(f):
+    if len(y) < _LEAST_ROWS or y.min() < 0 or not np.ptp(f):
         return False
     powers = np.vander((f - f.mean()) / f.std(), 3, increasing=True) * roots[:, None]
     q, r = np.linalg.qr(powers)

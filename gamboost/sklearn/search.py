@@ -15,7 +15,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.random_effects import with_random_effects
-from gamboost.effects.summaries.importance import importance, shares_of_terms
+from gamboost.effects.summaries.importance import importance
 from gamboost.families.base import has_likelihood
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
@@ -32,7 +32,7 @@ from gamboost.training.tuning import Trial, best_trial, fitted, trial, with_shri
 _MANY_ROWS = 5000
 _SLOW = 2e-3  # on a large table, a gain that is not worth the wait, as a share of the noise
 _EXACT = 1e-6  # the share of the first risk below which nothing is left to explain
-_LEAST_SHARE = 0.005  # of a stage's fall in risk, for a term to stay
+_LEAST_SHARE = 0.002  # of a stage's fall in the held-out risk, for a term to stay
 _FIRST_PAIRS = 10
 Chooser: TypeAlias = Callable[[Scores, Sequence[Refinement]], list[Refinement]]
 
@@ -112,14 +112,15 @@ class _Terms(NamedTuple):
     added: tuple[Refinement, ...] = ()
 
 
-def _shares(folds: Sequence[_Terms], fits: Sequence[Fit]) -> defaultdict[Names, float]:
-    """Each added term's part of the fall in risk, on average over the folds."""
-    found = defaultdict[Names, float](float)
-    for fold, fit in zip(folds, fits, strict=True):
-        shares = shares_of_terms(fit)
+def _shares(folds: Sequence[_Terms], tried: Trial) -> defaultdict[Names, float]:
+    """Each added term's part of the fall in the held-out risk. One that fits noise has none."""
+    gains, total = defaultdict[Names, float](float), 0.0
+    for fold, (fit, risks, _), share in zip(folds, tried.runs, tried.shares, strict=True):
+        falls = np.nan_to_num(-share * np.diff(risks))[: tried.mstop]
+        selected, total = fit.path.selected[: tried.mstop], total + falls.sum()
         for names, term in fold.added:
-            found[names] += shares[fit.structure.positions[str(term)]] / len(folds)
-    return found
+            gains[names] += falls[selected == fit.structure.positions[str(term)]].sum()
+    return defaultdict(float, {names: gain / total for names, gain in gains.items() if total > 0})
 
 
 class _Search:
@@ -147,7 +148,7 @@ class _Search:
         tried = trial(before, each, self._splits, self._workers, ends, least)
         if not (tried.mstop and tried.clearly_beats(self._trial, 1)):
             return False
-        shares = _shares(folds, tried.fits)
+        shares = _shares(folds, tried)
         if not (strong := [x for x in found if shares[x.names] >= _LEAST_SHARE]):
             return False
         whole = self._with(self.whole, strong)

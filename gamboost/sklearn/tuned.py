@@ -74,7 +74,7 @@ class _Tuned(Boosted):
             splits = self._splits(rows, problem)
             first = first_trial(problem, splits, workers)
             is_open = self.family is None and self.formula is None and family.is_gaussian
-            if is_open and is_large(problem) and may_multiply(first):
+            if is_open and may_multiply(first):
                 other = Task.of(rows, MULTIPLICATIVE)
                 second = first_trial(multiplied := other.problem(terms), splits, workers)
                 if predicts_better(second, first, splits):
@@ -177,7 +177,7 @@ class GAMBoostRegressorCV(_Tuned, Regressor):
         The right side of a formula, in place of the automatic terms.
     family
         As in `gamboost`. Predictions are on the scale of the response. By default the error is
-        squared, a large table may get a log link, and a survival response gets `CoxPH()`.
+        squared, effects that multiply get a log link, and a survival response gets `CoxPH()`.
     exposure
         The name or position of a column of X, such as years at risk. It is no covariate, and
         predictions are proportional to it. The default family is then `Poisson()`, or

@@ -38,7 +38,7 @@ class Trial(NamedTuple):
     risks: Array  # each fold's, at the end
     shares: Array  # how much each fold counts
     ends: list[Estimate]  # of each fold
-    fits: list[Fit]  # likewise, with the steps beyond that end
+    runs: list[Run]  # likewise, with the steps beyond that end
 
     @property
     def risk(self) -> float:
@@ -141,7 +141,7 @@ def trial(
     mstop = None if _settles(whole) else best
     last = length - 1 if mstop is None else mstop
     ends = [run.fit.path.at(last) for run in runs]
-    return Trial(whole, mstop, risks[:, last], held / held.sum(), ends, [run.fit for run in runs])
+    return Trial(whole, mstop, risks[:, last], held / held.sum(), ends, runs)
 
 
 def _run(least_gain: float, job: tuple[Problem, Split, Estimate | None]) -> Run:

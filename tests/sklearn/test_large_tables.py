@@ -41,11 +41,11 @@ def test_a_curve_gets_the_detail_that_the_rows_support_and_no_more():
     assert np.std(curve[X["day"]].to_numpy() - DAILY) < 0.15  # no day falls between its points
 
 
-def test_a_fine_pair_is_found_and_one_that_adds_next_to_nothing_is_dropped():
-    truth = 3 * np.sin(30 * X["x"]) * np.sin(30 * X["z"]) + 0.002 * X["day"] * (X["g"] == "a")
+def test_a_pair_is_found_that_coarse_bins_would_hide():
+    truth = 3 * np.sin(30 * X["x"]) * np.sin(30 * X["z"])
     fitted = GAMBoostRegressorCV(random_state=0).fit(X, truth + NOISE)
     assert mean_squared_error(truth, fitted.predict(X)) < 0.15  # of 2.3
-    assert pairs(fitted) <= {"x, z", "z, x", "g, day"}
+    assert pairs(fitted) in ({"x, z"}, {"z, x"})
     assert len(pickle.dumps(fitted)) < 5e6  # a surface's penalty alone would take twice that
 
 

@@ -66,6 +66,14 @@ def test_pairs_come_only_where_they_help():
     assert fitted(crossed, interactions=1).model_.terms[-1].startswith("bstick(")
 
 
+def test_pairs_that_fit_only_noise_are_dropped():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 7))
+    y = np.sin(6 * X[:, 0]) + X[:, 1] + 6 * (X[:, 2] - 0.5) * X[:, 3] + rng.normal(0, 0.5, 1000)
+    names = GAMBoostRegressorCV(random_state=0).fit(X, y).model_.varimp("variable").to_frame().index
+    assert [set(x.split(", ")) for x in names if ", " in x] == [{"x2", "x3"}]
+
+
 def test_constraints_hold_in_every_row_and_nothing_swings_beyond_the_data():
     y = DATA.eval("y + sin(12 * x) + 8 * (v - 0.5) * (z - 0.5)")
     fitted = GAMBoostRegressorCV(monotonic_cst={"x": 1}, random_state=0).fit(DATA[COLUMNS], y)
