@@ -88,7 +88,7 @@ def measured(fit, X, y, kind):
     model = fit(X[~test], y[~test], kind)
     seconds = time.process_time() - start
     if kind == "classes":
-        return log_loss(y[test], model.predict_proba(X[test]), labels=model.classes_), seconds
+        return log_loss(y[test], model.predict_proba(X[test]), labels=np.unique(y)), seconds
     loss = mean_poisson_deviance if kind == "count" else mean_squared_error
     return loss(y[test], model.predict(X[test])), seconds
 

@@ -33,7 +33,7 @@ Deselect: TypeAlias = Callable[[Array], Array | None]  # from a fold's weights t
 
 class Split(NamedTuple):
     weights: Array  # for fitting
-    scored: Array  # a mask
+    scored: Array  # a mask or, for `trial` alone, factors on the weights
     barred: Array | None = None  # a mask of the terms that the fold has deselected
 
     @classmethod

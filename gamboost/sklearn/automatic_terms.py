@@ -15,7 +15,9 @@ from gamboost.learners.bstick import bstick
 from gamboost.learners.term import Term
 
 _DIRECTIONS = {1: "increasing", -1: "decreasing"}
+MANY_ROWS = 5000  # from which the rows themselves can say how much detail a term needs
 _KNOTS = 40
+_MONOTONE_KNOTS, _MONOTONE_DF = 100, 8  # on many rows
 _TAIL = 0.01  # of the rows at each end, which must not tilt a line
 _NUMBER_DF, _FACTOR_DF = 2, 6
 
@@ -47,6 +49,11 @@ def terms_of(covariate: Covariate, weights: Array) -> list[Term]:
         return [line]
     if not (constraint or is_date):
         line = _trimmed_line(name, np.asarray(column)[known], weights[known]) or line
+    if constraint and len(weights) >= MANY_ROWS:  # a later term could only rise, and not sharpen it
+        return [
+            line,
+            bstick(name, knots=_MONOTONE_KNOTS, df=_df(_MONOTONE_DF, count), **constraint),
+        ]
     return [line, bstick(name, knots=_KNOTS, df=_df(_NUMBER_DF, count), **constraint)]
 
 

@@ -66,7 +66,8 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, estimate: Estimate) -> "Scores":
         u, h, _ = standardised(problem.loss(estimate), slice(None))
-        return cls(u, h, u**2)
+        # On the scale of the squares, so that the weights' unit does not matter.
+        return cls(u, h * ((u**2).sum() / h.sum() or 1), u**2)
 
 
 class Detail(NamedTuple):

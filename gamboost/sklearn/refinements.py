@@ -69,11 +69,14 @@ class Refinements:
         return self._best([(name,) for name, x in self._bins.items() if x.count > 2], scores)
 
     def pairs(self, most: int, scores: Scores, added: Sequence[Refinement]) -> list[Refinement]:
-        """So many that, with those already `added`, there are at `most` that number."""
-        used = [x.names for x in added if len(x.names) == 2]
+        """With those already `added`, which may get a finer term, at `most` so many."""
+        used = {x.names for x in added if len(x.names) == 2}
         promising = islice(self._screened(scores), _PROMISING + most)
-        pairs = dict.fromkeys([*combinations(self._paired[:_LEADING], 2), *promising])
-        return self._best([pair for pair in pairs if pair not in used], scores)[: most - len(used)]
+        pairs = [*combinations(self._paired[:_LEADING], 2), *promising, *sorted(used)]
+        found = self._best(list(dict.fromkeys(pairs)), scores)
+        terms = {str(x.term) for x in added}
+        new = [x for x in found if x.names not in used][: most - len(used)]
+        return new + [x for x in found if x.names in used and str(x.term) not in terms]
 
     def _best(self, candidates: Sequence[Names], scores: Scores) -> list[Refinement]:
         found = {

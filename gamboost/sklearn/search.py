@@ -24,12 +24,12 @@ from gamboost.learners.basis.basis import Basis
 from gamboost.learners.term import Term
 from gamboost.resampling.parallel import Workers
 from gamboost.resampling.splits import Split
+from gamboost.sklearn.automatic_terms import MANY_ROWS
 from gamboost.sklearn.detail import Scores
 from gamboost.sklearn.refinements import Names, Refinement, Refinements
 from gamboost.training.additive import bases_of, context_of
 from gamboost.training.tuning import Trial, best_trial, fitted, trial, with_shrinkage
 
-_MANY_ROWS = 5000
 _SLOW = 2e-3  # on a large table, a gain that is not worth the wait, as a share of the noise
 _EXACT = 1e-6  # the share of the first risk below which nothing is left to explain
 _LEAST_SHARE = 0.002  # of a stage's fall in the held-out risk, for a term to stay
@@ -45,8 +45,7 @@ class Scope(NamedTuple):
 
 
 def is_large(problem: Problem) -> bool:
-    """Can the rows themselves say how much detail each term needs?"""
-    return int(np.count_nonzero(problem.weights)) >= _MANY_ROWS
+    return int(np.count_nonzero(problem.weights)) >= MANY_ROWS
 
 
 def first_trial(problem: Problem, splits: Sequence[Split], workers: Workers) -> Trial:
@@ -60,6 +59,8 @@ def first_trial(problem: Problem, splits: Sequence[Split], workers: Workers) -> 
 def _least_gain(problem: Problem, risk: float) -> float:
     """What some steps on a large table must gain. With many classes they take longer."""
     noise = 0.5 if has_likelihood(problem.family) else abs(risk)  # a likelihood has it as its unit
+    if problem.family.are_rates(problem.y, problem.weights):  # whose risk is per unit of exposure
+        noise /= problem.weights.mean()
     return is_large(problem) * _SLOW * noise * problem.structure.outputs
 
 
@@ -80,7 +81,7 @@ def searched(
             search.extend(candidates.curves)
         count = min(scope.pairs, _FIRST_PAIRS)
         if count and search.extend(partial(candidates.pairs, count)):
-            search.extend(partial(candidates.pairs, scope.pairs))  # which the strongest had hidden
+            search.extend(partial(candidates.pairs, scope.pairs))  # what the first round had hidden
     return search.fit, [x.term for x in search.whole.added]
 
 

@@ -148,7 +148,15 @@ class _Tuned(Boosted):
             )
         splits = read_splits(folds, problem)[:needed]
         require_held_out_rows(problem, splits)
+        return splits if rows.folds else _with_capped_scores(splits, problem.weights)
+
+
+def _with_capped_scores(splits: list[Split], weights: Array) -> list[Split]:
+    """A few very heavy rows, such as those of a tiny balanced class, must not decide the stop."""
+    cap = max(10 * weights.mean(), 0.005 * weights.sum())
+    if weights.max() <= cap:
         return splits
+    return [x._replace(scored=x.scored * cap / np.maximum(weights, cap)) for x in splits]
 
 
 def _directions(given: Mapping[str, int] | ArrayLike | None, names: list[str]) -> dict[str, int]:

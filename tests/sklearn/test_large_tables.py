@@ -88,3 +88,23 @@ def test_a_refit_of_many_wide_terms_is_refused_at_once():
     model = gb.gamboost(gb.Formula("y", terms), X[:300].assign(y=NOISE[:300]), mstop=1)
     with pytest.raises(ValueError, match="at most 5000 columns, not 5290"):
         model.refit()
+
+
+def test_the_unit_of_exposures_that_are_weights_changes_nothing():
+    rows, years = X[["x", "z"]][:5000], 0.5 + X["day"][:5000] / 100
+    counts = np.random.default_rng(0).poisson(
+        years * np.exp(rows.eval("6 * (x - 0.5) * (z - 0.5)"))
+    )
+    found = []
+    for unit in 1, 2.0**-10, 2.0**9:
+        fitted = GAMBoostRegressorCV(family=gb.Poisson(), random_state=0)
+        found.append(unit * fitted.fit(rows, counts / (unit * years), unit * years).predict(rows))
+        assert pairs(fitted)
+    assert_allclose(found[1:], [found[0]] * 2, rtol=1e-6)
+
+
+def test_a_pair_with_a_sharp_edge_is_refined_in_the_second_round():
+    rows, truth = X[["x", "z"]][:6000], 3 * X[:6000].eval("x > 0.5 and z > 0.5")
+    fitted = GAMBoostRegressorCV(interactions=1, random_state=0)
+    predicted = fitted.fit(rows, truth + 0.3 * NOISE[:6000]).predict(rows)
+    assert mean_squared_error(truth, predicted) < 0.04  # 8 knots leave 0.06

@@ -102,3 +102,9 @@ def test_survival_times_may_be_two_columns_and_go_through_folds():
     for family, y in (gb.CoxPH(), TIMES), (gb.Poisson(), SURVIVAL):
         with pytest.raises(ValueError, match="survival response needs"):
             GAMBoostRegressor(family=family).fit(X, y)
+
+
+def test_a_tiny_balanced_class_does_not_empty_the_model():
+    y = np.where(np.arange(500) < 2, 2, DATA["x"] + 0.3 * DATA["z"] > 0.6)
+    fitted = GAMBoostClassifierCV(class_weight="balanced", interactions=0, random_state=0)
+    assert fitted.fit(DATA[["x", "v"]], y).score(DATA[["x", "v"]], y) > 0.8
