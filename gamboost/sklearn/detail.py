@@ -16,6 +16,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.fit.path import Estimate
 from gamboost.frame.columns import Column, Factor, is_missing
 from gamboost.inference.interactions import standardised
+from gamboost.sklearn.automatic_terms import MANY_ROWS
 
 _MOST_BINS = 1024
 _CLEAR = 2.0  # standard deviations by which a halving must exceed its noise
@@ -66,8 +67,9 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, estimate: Estimate) -> "Scores":
         u, h, _ = standardised(problem.loss(estimate), slice(None))
-        # On the scale of the squares, so that the weights' unit does not matter.
-        return cls(u, h * ((u**2).sum() / h.sum() or 1), u**2)
+        if np.count_nonzero(problem.weights) >= MANY_ROWS:
+            h = h * ((u**2).sum() / h.sum() or 1)  # so that the weights' unit does not matter
+        return cls(u, h, u**2)
 
 
 class Detail(NamedTuple):

@@ -32,7 +32,8 @@ from gamboost.training.tuning import Trial, best_trial, fitted, trial, with_shri
 
 _SLOW = 2e-3  # on a large table, a gain that is not worth the wait, as a share of the noise
 _EXACT = 1e-6  # the share of the first risk below which nothing is left to explain
-_LEAST_SHARE = 0.002  # of a stage's fall in the held-out risk, for a term to stay
+# Of a stage's fall in the held-out risk, for a term to stay. On few rows, chance gives more.
+_LEAST_SHARE, _LEAST_SHARE_OF_FEW = 0.002, 0.01
 _FIRST_PAIRS = 10
 Chooser: TypeAlias = Callable[[Scores, Sequence[Refinement]], list[Refinement]]
 
@@ -150,7 +151,8 @@ class _Search:
         if not (tried.mstop and tried.clearly_beats(self._trial, 1)):
             return False
         shares = _shares(folds, tried)
-        if not (strong := [x for x in found if shares[x.names] >= _LEAST_SHARE]):
+        least_share = _LEAST_SHARE if is_large(before) else _LEAST_SHARE_OF_FEW
+        if not (strong := [x for x in found if shares[x.names] >= least_share]):
             return False
         whole = self._with(self.whole, strong)
         further = boost(whole.problem, tried.mstop, start).fit

@@ -94,6 +94,7 @@ def test_a_survival_response_is_scored_by_its_concordance(kind, family):
     assert fitted.model_.survfit(X[:2]).to_frame().shape[1] == 2
 
 
+@pytest.mark.filterwarnings("ignore:.*beyond the training range")
 def test_survival_times_may_be_two_columns_and_go_through_folds():
     columns = pd.DataFrame(SURVIVAL)[["days", "died"]]
     estimator = GAMBoostRegressor(family=gb.CoxPH(), cv=StratifiedKFold(2), mstop=30)
