@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.engine.classes import complete, subtract
 from gamboost.fit.fit import Structure
 from gamboost.fit.terms import AdditiveTerms
+from gamboost.jit.compile import called
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import Fixed, Identity, OnGrid
 from gamboost.learners.btree import Trees
-from gamboost.learners.learner import BaseFit, Learner, Position
+from gamboost.learners.learner import BaseFit, Learner, Position, Update
 from gamboost.linalg.penalties import Penalty, full
 
 
@@ -84,20 +86,27 @@ def _one_copy(basis: Basis, count: int) -> Basis | None:
 
 def gradient_of_all(u: Array, count: int) -> Array:
     """The gradient of `count` classes, and then the last one's, with which they sum to 0."""
-    return np.append(u, -u.reshape(count, -1).sum(axis=0))
+    found = np.append(u, u[: len(u) // count])
+    called(complete, found[: len(u)], found[len(u) :])
+    return found
 
 
 def differences(values: Array, classes: int) -> Array:
     """Each class's values less the last one's."""
-    each = values.reshape(classes, -1)
-    return (each[:-1] - each[-1]).ravel()
+    size = len(values) // classes
+    called(subtract, found := values[:-size].copy(), values[-size:])
+    return found
+
+
+def update_against_last(term: int, update: Update, structure: Structure) -> Update:
+    if isinstance(update, np.ndarray) and len(update) > structure.terms[term].width:
+        return differences(update, len(structure.levels))
+    return update
 
 
 def against_last(fit: BaseFit, structure: Structure) -> BaseFit:
-    update, classes = fit.update, len(structure.levels)
-    if isinstance(update, np.ndarray) and len(update) > structure.terms[fit.term].width:
-        update = differences(update, classes)
-    return fit._replace(update=update, fitted=differences(fit.fitted, classes))
+    update = update_against_last(fit.term, fit.update, structure)
+    return fit._replace(update=update, fitted=differences(fit.fitted, len(structure.levels)))
 
 
 @dataclass(eq=False)

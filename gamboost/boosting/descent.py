@@ -2,27 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.boosting.batches import Batch, batches
 from gamboost.boosting.cancellation import THREAD_GROUP, interruptible
-from gamboost.boosting.held_out import held_out_rows
+from gamboost.boosting.held_out import HeldOutRows, held_out_rows
 from gamboost.boosting.learners import Learners
-from gamboost.boosting.loop import descend
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.progress import shown
 from gamboost.boosting.random_effects import started, with_random_effects
 from gamboost.boosting.strategy import Strategy, choose_strategy
-from gamboost.engine.drivers.compiled_steps import HeldOutRisk, StepBatch, compiled_steps
-from gamboost.engine.drivers.gram_steps import gram_steps
-from gamboost.engine.search.candidates import Candidates
-from gamboost.engine.search.gram_updates import GramUpdates
-from gamboost.engine.search.pruned import PrunedSearch
 from gamboost.families.loss import Loss
-from gamboost.families.rowwise import KernelLoss
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate, Path, Step
 from gamboost.linalg.threads import numerics
@@ -85,8 +79,7 @@ def held_out_risk(problem: Problem, count: int, held_out: Problem) -> Array:
     """The held-out risks of `boost`, found sooner without its fit. It is for `Workers` to call."""
     with THREAD_GROUP.get().setting_up:
         descent = Descent(problem, None, held_out, count, count, False, False)
-        risks = descent.held_out_risks()
-    return np.concatenate([[descent.first_held_out_risk], *risks])
+    return np.array([descent.first_held_out_risk, *chain.from_iterable(descent.held_out_risks())])
 
 
 class Descent:
@@ -114,53 +107,38 @@ class Descent:
         self.learners = Learners(self._problem, self.start, self.strategy, self.loss)
         self.first_strengths = self.learners.strengths
         self._held_out = held_out and held_out_rows(held_out.in_bag(), self.start, plain)
-        self._same_table = bool(held_out and held_out.designs is problem.designs)
         self.first_held_out_risk = self._held_out.first_risk if self._held_out else np.nan
+        # Another table, and level means, have rules for new levels, which the kernels do not know.
+        same_table = bool(held_out and held_out.designs is problem.designs)
+        self._repeats_batches = same_table and "level means" not in self.strategy.solvers.values()
 
     def steps(self) -> Iterator[tuple[Step, float]]:
         """Yields each step, with the held-out risk after it."""
-        if self.strategy.driver == "loop":
-            loop = descend(self._problem, self.start, self.loss, self.learners)
-            steps = interruptible(islice(loop, self._count))
-            # Unless they decide when to stop, held-out rows wait, so that each job stays in cache.
-            while some := list(islice(steps, 1 if self._may_stop or not self._held_out else 100)):
-                yield from self._with_risks(some)
-            return
-        candidates, batches = self._batches()
-        held_out = self._compiled_held_out(candidates)
-        for batch in batches:
-            if held_out:
-                yield from zip(batch.steps(candidates), held_out.risks(batch).tolist(), strict=True)
-            else:
-                yield from self._with_risks(batch.steps(candidates))
+        batches = self._batches()
+        # Unless they decide when to stop, held-out rows wait, so that each job stays in cache.
+        waits = self._held_out and not self._may_stop and self.strategy.driver == "loop"
+        while some := list(islice(batches, 100 if waits else 1)):
+            for own in some:
+                steps = own.steps if isinstance(own, Batch) else [own]
+                yield from zip(steps, self._risks(own), strict=False)
 
-    def held_out_risks(self) -> Iterator[Array]:
+    def held_out_risks(self) -> Iterator[Iterable[float]]:
         """Yields the risks of `steps`, some at a time, and sooner if it can skip the steps."""
-        if self.strategy.driver != "loop":
-            candidates, batches = self._batches()
-            if held_out := self._compiled_held_out(candidates):
-                return map(held_out.risks, batches)
-        return (np.array([risk]) for _, risk in self.steps())
+        if self.strategy.driver == "loop":
+            return ([risk] for _, risk in self.steps())
+        return map(self._risks, self._batches())
 
-    def _batches(self) -> tuple[Candidates, Iterator[StepBatch]]:
-        """Returns what a compiled driver chooses among, and its steps."""
-        search, loss = self.learners[0], self.loss
-        nu, count = float(self._problem.structure.predictors[0].nu), self._count
-        if self.strategy.driver == "gram steps":
-            assert isinstance(search, GramUpdates)
-            return search.candidates, interruptible(gram_steps(search, loss.ngradient(), nu, count))
-        assert isinstance(search, PrunedSearch) and isinstance(loss, KernelLoss)
-        first = _FIRST_BATCH if self._may_stop else count
-        return search.candidates, interruptible(compiled_steps(search, loss, nu, count, first))
+    def _batches(self) -> Iterator[Batch | Step]:
+        first = _FIRST_BATCH if self._may_stop else self._count
+        state = self._problem, self.start, self.loss, self.learners
+        return interruptible(batches(*state, self._count, first))
 
-    def _compiled_held_out(self, candidates: Candidates) -> HeldOutRisk | None:
-        """None for another table, and beside level means: both have rules for new levels."""
-        rows, solvers = self._held_out, self.strategy.solvers.values()
-        if not (rows and self._same_table) or rows.loss.needs_python or "level means" in solvers:
-            return None
-        assert isinstance(rows.loss, KernelLoss)
-        return HeldOutRisk(candidates, rows.designs, rows.loss, rows.fixed_nuisance is not None)
-
-    def _with_risks(self, steps: Iterable[Step]) -> Iterator[tuple[Step, float]]:
-        rows = self._held_out
-        return ((step, rows.risk_after(step) if rows else np.nan) for step in steps)
+    def _risks(self, taken: Batch | Step) -> Iterable[float]:
+        if not (rows := self._held_out):
+            return repeat(np.nan)
+        if not isinstance(taken, Batch):
+            return [rows.risk_after(taken)]
+        if self._repeats_batches and not rows.loss.needs_python:
+            assert isinstance(rows, HeldOutRows)
+            return rows.risks_after(taken).tolist()
+        return map(rows.risk_after, taken.steps)

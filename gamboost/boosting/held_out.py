@@ -1,13 +1,21 @@
 """Rows that take each step, and have no say in it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.boosting.batches import Batch
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.random_effects import marginal_loss
+from gamboost.engine.drivers.compiled_steps import HeldOutRisk
+from gamboost.engine.search.candidates import Candidates
+from gamboost.engine.search.pack import Pack
 from gamboost.families.base import Family
 from gamboost.families.loss import Loss
+from gamboost.families.rowwise import KernelLoss
 from gamboost.fit.path import Estimate, Step
 
 _MOST_HELD_OUT = 2 * 10**7  # rows, summed over the designs that are kept
@@ -25,7 +33,10 @@ class HeldOutRows:
         self.designs, self.loss = rows.designs, rows.bind(plain)
         if type(rows.family).held_out_loss is not Family.held_out_loss:
             self.loss = _HeldOutLoss(rows.family, rows.y, rows.weights)
-        self._f = rows.predictors(start)
+        self._joined = np.concatenate(rows.predictors(start))  # as kernels take the predictors
+        self._f = tuple(self._joined.reshape(len(start.offsets), -1))
+        self._all_classes = rows.is_symmetric
+        self._packs: tuple[Sequence[Candidates], tuple[Pack, ...]] = (), ()
         self._design = lru_cache(_MOST_HELD_OUT // len(self._f[0]))(rows.designs.__getitem__)
         # Only a likelihood can be compared across nuisance values. Huber's falls with its own.
         self.fixed_nuisance = None
@@ -36,6 +47,19 @@ class HeldOutRows:
     def risk_after(self, step: Step) -> float:
         self._design(step.term).add(step.update, self._f[step.parameter])
         return self._risk(step.nuisance)
+
+    def risks_after(self, batch: Batch) -> Array:
+        """Of a compiled loss, on rows of the table that the steps were taken on."""
+        if self._packs[0] is not batch.candidates:
+            packs = tuple(x.pack_on(self.designs) for x in batch.candidates)
+            self._packs = batch.candidates, packs
+        return self._compiled.risks(batch.record, self._packs[1])
+
+    @cached_property
+    def _compiled(self) -> HeldOutRisk:
+        assert isinstance(self.loss, KernelLoss)
+        keeps_nuisance = self.fixed_nuisance is not None
+        return HeldOutRisk(self.loss, self._joined, self._all_classes, keeps_nuisance)
 
     def _risk(self, nuisance: Array) -> float:
         fixed = self.fixed_nuisance

@@ -54,7 +54,8 @@ class Learners:
     def _build(self, at: Estimate, loss: Loss) -> None:
         problem, strategy = self._problem, self.strategy
         structure = problem.structure
-        metrics = problem.metrics(at, loss if structure.random_terms else strategy.loss)
+        self.metrics = metrics = problem.metrics(at, loss)
+        self.searches: list[Learner] = []  # which know neither the metric nor the last class
         is_asked_twice = structure.method == "noncyclic" and not strategy.is_plain
         self._each: list[Learner] = []
         self._shrunken: list[tuple[list[int], Shrunken]] = []
@@ -64,6 +65,7 @@ class Learners:
                 learner, found = self._with_shrinkage(k, metric, at, loss)
             else:
                 learner, found = self._best_of(structure.predictors[k].terms, search, metric, at)
+            self.searches.append(learner)
             learner = learner if metric.to_working is None else _InMetric(learner, metric)
             if problem.is_symmetric:
                 learner = AgainstLast(learner, structure)

@@ -10,13 +10,12 @@ from gamboost.arrays import Array
 from gamboost.boosting.learners import Learners
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.schedule import schedule
-from gamboost.engine.halving import step_length
+from gamboost.engine.halving import LEAP, step_length
 from gamboost.families.base import is_squared_error
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
 
-_LEAP = 3.0  # on a log or logit scale
 _ANY_RISK = 1e300
 _MOST_CHECKS = 3  # renewals that are made because the terms have settled
 
@@ -83,8 +82,8 @@ def stepped(loss: Loss, k: int, fit: BaseFit, nu: float, may_leap: bool) -> tupl
 
 
 def _leaps(moved: Loss, k: int, length: float, direction: Array) -> bool:
-    """Has a row gone further than `_LEAP`, to where its loss clearly pulls it back?"""
-    if length * abs(direction[idamax(direction)]) <= _LEAP:
+    """Has a row gone further than `LEAP`, to where its loss clearly pulls it back?"""
+    if length * abs(direction[idamax(direction)]) <= LEAP:
         return False
     move = length * direction
-    return bool(((abs(move) > _LEAP) & (moved.ngradient(k) * move < -0.1)).any())
+    return bool(((abs(move) > LEAP) & (moved.ngradient(k) * move < -0.1)).any())

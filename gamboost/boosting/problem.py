@@ -203,10 +203,7 @@ class Problem:
         return self.placed(self.bind(plain), estimate)
 
     def metrics(self, estimate: Estimate, loss: Loss | None = None) -> list[Metric]:
-        """Each parameter's, for the step that follows `estimate`. `loss` is one from `bind`.
-
-        Or it is a `MixedLoss` that stands there.
-        """
+        """Each parameter's, for the step that follows `estimate`. A `loss` must stand there."""
         weights = self.for_learners.tiled(self.weights)
         if isinstance(loss, MixedLoss):
             each = enumerate(Metric.of(weights, h, 1.0) for h in loss.step_information())
@@ -215,7 +212,9 @@ class Problem:
             return [Metric.of(weights, self.shares, 1.0)] * len(self.structure.predictors)
         if not self.is_fisher:
             return [Metric(weights)] * len(self.structure.predictors)
-        information = self.placed(loss or self.bind(), estimate.renewed).step_information()
+        if loss is None or estimate.renewed is not estimate:
+            loss = self.placed(loss or self.bind(), estimate.renewed)
+        information = loss.step_information()
         return [Metric.of(weights, h, self.family.gradient_per_score) for h in information]
 
     def learner(

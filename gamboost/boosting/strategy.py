@@ -68,7 +68,7 @@ def choose_strategy(
     steps = min(expected, max(m, 10)) if problem.is_fisher else expected  # that learners serve
     solvers: dict[int, Solver] = {}
     searches = tuple(_search(problem, x.terms, steps, solvers) for x in structure.predictors)
-    driver = _driver(problem, loss, solvers, searches[0])
+    driver = _driver(problem, loss, solvers, searches)
     return Strategy(loss, solvers, searches, driver, False, m + expected)
 
 
@@ -147,21 +147,26 @@ def _solver(problem: Problem, prepared: Prepared, term: int) -> Solver:
     return "dense"
 
 
-def _driver(problem: Problem, loss: Loss, solvers: Mapping[int, Solver], search: Search) -> Driver:
-    """A compiled one, if neither the loss, the weights nor any term needs Python between steps."""
-    selectable = problem.selectable
+def _driver(
+    problem: Problem, loss: Loss, solvers: Mapping[int, Solver], searches: tuple[Search, ...]
+) -> Driver:
+    """A compiled one, if neither the loss, the schedule nor any term needs Python between steps."""
+    selectable, structure = problem.selectable, problem.structure
     competing = {term: solver for term, solver in solvers.items() if selectable[term]}
-    if loss.needs_python or problem.is_fisher or set(competing.values()) - set(LEAST_SQUARES):
+    goes_by_trial = len(searches) > 1 and not (structure.is_cyclic or problem.is_fisher)
+    if loss.needs_python or goes_by_trial or set(competing.values()) - set(LEAST_SQUARES):
         return "loop"
-    if search == "gram updates":
-        return "gram steps" if is_squared_error(problem.family) else "loop"
-    if search == "exhaustive" or "level means" in competing.values():
+    if searches == ("gram updates",) and is_squared_error(problem.family):
+        return "gram steps"
+    if set(searches) != {"pruned"} or "level means" in competing.values():
         return "loop"
     dense = (term for term, solver in competing.items() if solver == "dense")
-    return "compiled steps" if all(_is_solved_in_kernel(problem, t) for t in dense) else "loop"
+    are_solved = all(_is_solved_in_kernel(problem.for_learners, term) for term in dense)
+    return "compiled steps" if are_solved else "loop"
 
 
 def _is_solved_in_kernel(problem: Problem, term: int) -> bool:
-    prepared = problem.prepared(problem.structure.predictors[0].terms)
+    structure = problem.structure
+    prepared = problem.prepared(structure.predictors[structure.parameter_of(term)].terms)
     constraint, storage = prepared.bases[term].constraint, prepared.designs[term].storage
-    return can_pack(storage) and (constraint is None or constraint.method == "quad.prog")
+    return can_pack(storage) and (constraint is None or constraint.method != "iterative")

@@ -6,6 +6,7 @@ from typing import TypeVar
 from gamboost.families.loss import highest_after
 from gamboost.jit.compile import inlined
 
+LEAP = 3.0  # a row's move on a log or logit scale, beyond which a step is checked
 State = TypeVar("State")
 
 

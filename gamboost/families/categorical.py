@@ -1,6 +1,6 @@
 """Responses with several classes, ordered or not."""
 
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
@@ -11,8 +11,9 @@ from gamboost.families.base import Encoded, Family, built_in, has_own_loss, user
 from gamboost.families.distributions import Categorical, Frozen, class_values
 from gamboost.families.loss import Loss
 from gamboost.families.nuisance import newton_vector
+from gamboost.families.rowwise import KernelLoss
 from gamboost.frame.columns import Column, Factor, as_factor
-from gamboost.jit.compile import inlined, kernel
+from gamboost.jit.compile import inlined, inner, view
 from gamboost.jit.math import Real, exp, expit, log, maximum
 from gamboost.linalg.minimise import minimise, minimise_scalar
 
@@ -135,26 +136,25 @@ class _PerClass(Loss):
         return np.append(self.fisher(), last * (1 - last))[None] * count / (count - 1)
 
 
-class _Softmax(_PerClass):
-    is_compiled = True
+class _Softmax(_PerClass, KernelLoss):
+    def __init__(self, family: Any, y: Array, w: Array) -> None:
+        super().__init__(family, y, w, _softmax)
+        self.columns = np.array(y.T[:-1], float, order="C")
 
-    @cached_property
-    def _hits(self) -> Array:
-        return np.array(self.y.T[:-1], float, order="C")
+    def constants(self, renews: bool = False) -> Array:
+        return np.empty(2 * len(self.w))  # only room to work in
 
     def evaluate(self) -> float:
-        f = self.f[0].reshape(self._hits.shape)
-        self._u = np.empty(f.shape)
-        return _softmax(self._hits, self.w, f, self._u, np.zeros((2, len(self.w))))
-
-    def ngradient(self, parameter: int = 0) -> Array:
-        return self._u.ravel()
+        return self._run(self.constants())
 
 
-@kernel
-def _softmax(hits: Array, w: Array, f: Array, u: Array, zeros: Array) -> float:
+@inner
+def _softmax(hits: Array, w: Array, values: Array, room: Array, gradient: Array) -> float:
     """Returns the risk. hits, f and u have a row per class but the last, whose predictor is 0."""
-    risk, top, total = 0.0, zeros[0], zeros[1]
+    f, u = view(values, 0, hits.shape), view(gradient, 0, hits.shape)
+    risk, top, total = 0.0, view(room, 0, (w.size,)), view(room, w.size, (w.size,))
+    for i in range(room.size):
+        room[i] = 0.0
     for k in range(len(f)):
         for i in range(w.size):
             top[i] = max(top[i], f[k, i])

@@ -11,8 +11,8 @@ from gamboost.errors import warn
 from gamboost.families.base import built_in
 from gamboost.families.distributions import Frozen, ZeroAltered, negative_binomial
 from gamboost.families.gamma_ratios import digamma_gap, log_gamma_gap
-from gamboost.families.loss import Loss
-from gamboost.families.nuisance import LogLink, NewtonLoss, Scaled
+from gamboost.families.nuisance import LogLink, Scaled
+from gamboost.families.scaled_loss import SigmaRows
 from gamboost.jit.compile import inlined
 from gamboost.jit.math import (
     Real,
@@ -111,31 +111,44 @@ def nbinomial_zero(f: Real, size: Real, log_size: Real) -> Triple:
 
 @inlined
 def _size_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
-    """The loss's slope in log size, and its curvature less that slope, without the Γ functions."""
+    """The loss's slope and curvature in log size, without the Γ functions."""
     mean = exp(f)
-    inverse = 1 / (size + mean)
-    bend = -size * inverse * (size * (y - mean) * inverse + mean)
-    return -nbinomial_size_score(y, mean, size), bend
+    inverse, slope = 1 / (size + mean), -nbinomial_size_score(y, mean, size)
+    return slope, slope - size * inverse * (size * (y - mean) * inverse + mean)
 
 
 @inlined
-def _gamma_functions(y: Real, size: Real) -> Triple:
+def _gamma_functions(y: Real, size: float, log_size: float) -> Triple:
     """The Γ functions' part of the loss, and of the two values of `_size_row`."""
-    bend = size * size * (trigamma(size) - trigamma(y + size))
-    return -log_gamma_gap(y, size), -size * digamma_gap(y, size), bend
+    slope, bend = -size * digamma_gap(y, size), trigamma(size) - trigamma(y + size)
+    return -log_gamma_gap(y, size), slope, slope + size * size * bend
 
 
-def _gamma_sums(loss: Loss, size: float) -> Array:
-    """Over all rows. Γ is slow, and needed only once for each distinct count."""
-    counts, repeats = loss.distinct
-    return np.dot(loss.each_row(_gamma_functions, counts, size), repeats)
+@inlined
+def _size(sigma: float) -> Pair:
+    return sigma, math.log(sigma)
 
 
-class _NBinomialLoss(NewtonLoss):
-    family: "NBinomial"
+# Under truncation at zero, σ is the inverse of the size.
 
-    def evaluate(self) -> float:
-        return super().evaluate() + _gamma_sums(self, self.family._size)[0]
+
+@inlined
+def _inverse_size(sigma: float) -> Pair:
+    return _size(1 / sigma)
+
+
+@inlined
+def _truncated_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
+    slope, curvature = _size_row(y, f, size, log_size)
+    odds, by_f, by_size = nbinomial_zero(f, size, log_size)
+    bend = by_size + by_f**2 / size + (1 + odds) * by_size**2
+    return odds * by_size - slope, curvature - odds * bend
+
+
+@inlined
+def _truncated_gamma_functions(y: Real, size: float, log_size: float) -> Triple:
+    loss, slope, curvature = _gamma_functions(y, size, log_size)
+    return loss, -slope, curvature
 
 
 @built_in
@@ -151,16 +164,15 @@ class NBinomial(Scaled, Counts):
 
     has_orthogonal_nuisance = True
     row = staticmethod(nbinomial_row)
-    size_row = staticmethod(_size_row)
-    size_power = 1  # of σ
+    _sigma_rows = SigmaRows(_size, _size_row, _gamma_functions)
 
     @property
     def _size(self) -> float:
-        return self._sigma**self.size_power
+        return self.row_parameters[0]
 
     @property
     def row_parameters(self) -> tuple[float, ...]:
-        return self._size, math.log(self._size)
+        return self._sigma_rows.parameters(self._sigma)
 
     def loss(self, y: Array, f: Array) -> Array:
         return super().loss(y, f) - log_gamma_gap(y, self._size)
@@ -171,14 +183,8 @@ class NBinomial(Scaled, Counts):
     def distribution(self, f: Array) -> Frozen:
         return negative_binomial(np.exp(f), self._size)
 
-    def bind_compiled(self, y: Array, w: Array) -> Loss:
-        return _NBinomialLoss(self, y, w)
-
-    def sigma_derivatives(self, loss: Loss, sigma: float) -> tuple[float, float]:
-        size = sigma**self.size_power
-        rows = loss.each_row(self.size_row, loss.columns[0], loss.f[0], size, math.log(size))
-        slope, bend = (np.dot(rows, loss.w) + _gamma_sums(loss, size)[1:]).tolist()
-        return self.size_power * slope, slope + bend
+    def sigma_rows(self, y: Array) -> SigmaRows:
+        return self._sigma_rows
 
 
 @built_in
@@ -193,7 +199,7 @@ class Hurdle(NBinomial):
     """
 
     has_orthogonal_nuisance = False
-    size_power = -1
+    _sigma_rows = SigmaRows(_inverse_size, _truncated_row, _truncated_gamma_functions)
 
     @staticmethod
     @inlined
@@ -201,13 +207,6 @@ class Hurdle(NBinomial):
         loss, score = nbinomial_row(y, f, size, log_size)
         odds, of_zero, _ = nbinomial_zero(f, size, log_size)
         return loss - log1p(odds), score + odds * of_zero
-
-    @staticmethod
-    @inlined
-    def size_row(y: Real, f: Real, size: float, log_size: float) -> Pair:
-        slope, bend = _size_row(y, f, size, log_size)
-        odds, by_f, by_size = nbinomial_zero(f, size, log_size)
-        return slope - odds * by_size, bend - odds * (by_f**2 / size + (1 + odds) * by_size**2)
 
     def requirements(self, y: Array) -> Mapping[str, Array]:
         return {"positive (model the zeros with Binomial)": y > 0}

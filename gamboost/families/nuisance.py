@@ -16,29 +16,12 @@ from gamboost.conventions import DEFAULT
 from gamboost.errors import interval, number
 from gamboost.families.base import has_own_loss
 from gamboost.families.loss import Loss
-from gamboost.families.rowwise import KernelLoss, Rowwise
+from gamboost.families.rowwise import Rowwise
+from gamboost.families.scaled_loss import FAR, NEAR, ScaledLoss, SigmaRows
 from gamboost.linalg.minimise import minimise_scalar
 
 _MOST_ROUNDS = 8
-_FAR = 0.5  # a step that is not to be trusted
-_NEAR = 1e-5  # and one after which the error is about its square
 _SMALLEST_SIGMA = 1e-6
-
-
-def newton_scalar(
-    derivatives: Callable[[float], tuple[float, float]], x: float, low: float, high: float
-) -> float | None:
-    """The minimum near x, from a function that gives the slope and the curvature."""
-    for _ in range(_MOST_ROUNDS):
-        slope, curvature = derivatives(x := min(max(x, low), high))
-        if (x - low < 1e-14 and slope > 0) or (high - x < 1e-14 and slope < 0):
-            return low if slope > 0 else high
-        if not (math.isfinite(curvature) and abs(slope) < _FAR * curvature):
-            return None
-        x -= slope / curvature
-        if abs(slope) < _NEAR * curvature:
-            return min(max(x, low), high)
-    return None
 
 
 def newton_pair(
@@ -55,10 +38,10 @@ def newton_pair(
         if not (xx > 0 and (determinant := xx * yy - xy * xy) > 0):
             return None
         dx, dy = (yy * by_x - xy * by_y) / determinant, (xx * by_y - xy * by_x) / determinant
-        if not (size := abs(dx) / x + abs(dy)) < _FAR:
+        if not (size := abs(dx) / x + abs(dy)) < FAR:
             return None
         x, y = min(max(x - dx, x_range[0]), x_range[1]), min(max(y - dy, y_range[0]), y_range[1])
-        if size < _NEAR:
+        if size < NEAR:
             return np.array([x, y], float)
     return None
 
@@ -68,26 +51,12 @@ def newton_vector(derivatives: Callable[[Array], tuple[Array, Array]], x: Array)
     for _ in range(_MOST_ROUNDS):
         slopes, curvatures = derivatives(x)
         _, step, failed = lapack.dposv(curvatures, slopes)
-        if failed or not (size := math.sqrt(step.dot(step))) < _FAR:
+        if failed or not (size := math.sqrt(step.dot(step))) < FAR:
             return None
         x = x - step
-        if size < _NEAR:
+        if size < NEAR:
             return x
     return None
-
-
-class NewtonLoss(KernelLoss):
-    """Of a `Scaled` family, whose σ Python finds between the calls of the kernel."""
-
-    family: "Scaled"
-    needs_python = True
-
-    def newton_nuisance(self) -> Array | None:
-        def derivatives(log_sigma: float) -> tuple[float, float]:
-            return self.family.sigma_derivatives(self, math.exp(log_sigma))
-
-        found = newton_scalar(derivatives, math.log(self.nuisance[0]), *self.family.log_range)
-        return None if found is None else self.family.within_range(found)
 
 
 def log_mean(y: Array, w: Array) -> float:
@@ -133,15 +102,25 @@ class Scaled(LogLink):
     def _sigma(self) -> float:
         return float(self.nuisance[0])
 
+    def sigma_rows(self, y: Array) -> SigmaRows:
+        raise NotImplementedError
+
     def sigma_derivatives(self, loss: Loss, sigma: float) -> tuple[float, float]:
         """The risk's first and second, with respect to log σ."""
-        raise NotImplementedError
+        to_parameters, by_row, by_value = self.sigma_rows(loss.y)
+        parameters = to_parameters(sigma)
+        found = np.dot(by_row(*loss.columns, *loss.f, *parameters), loss.w)
+        if by_value:
+            values, weights = loss.distinct
+            found += np.dot(by_value(values, *parameters)[1:], weights)
+        return float(found[0]), float(found[1])
 
     def first_nuisance(self, y: Array) -> Array:
         return Scaled.nuisance
 
     def bind_compiled(self, y: Array, w: Array) -> Loss:
-        return NewtonLoss(self, y, w)
+        ends = [*self.log_range, *self._range]
+        return ScaledLoss(self, y, w, self.sigma_rows(y), ends)
 
     def best_nuisance(self, loss: Loss) -> Array:
         is_own = has_own_loss(self)

@@ -10,7 +10,7 @@ from gamboost.arrays import Array
 from gamboost.families.base import Family
 from gamboost.families.loss import Loss
 from gamboost.jit.compile import called
-from gamboost.jit.rows import LossKernel, loss_kernel
+from gamboost.jit.rows import NEEDS_PYTHON, LossKernel, loss_kernel
 
 
 class Rowwise(Family):
@@ -73,8 +73,9 @@ class KernelLoss(Loss):
         return self.constants()
 
     def _run(self, constants: Array) -> float:
-        self._u = np.empty(len(self.w))
-        return called(self.kernel, self.columns, self.w, self.f[0], constants, self._u)
+        f = np.concatenate(self.f) if len(self.f) > 1 else self.f[0]
+        self._u = np.empty(len(f))
+        return called(self.kernel, self.columns, self.w, f, constants, self._u)
 
     def ngradient(self, parameter: int = 0) -> Array:
         return self._u
@@ -84,4 +85,6 @@ class KernelLoss(Loss):
             return super().with_best_nuisance()
         constants, renewed = self.constants(renews=True), self.placed(self.f, self.nuisance)
         renewed.risk = renewed._run(constants)
+        if renewed.risk == NEEDS_PYTHON:
+            return super().with_best_nuisance()
         return renewed.placed(self.f, constants[1 : 1 + self.nuisance.size].copy())

@@ -18,6 +18,10 @@ def last_renewal(m: int) -> int:
     return 0 if m < 10 else 5 << (m // 10).bit_length()
 
 
+def next_renewal(m: int) -> int:
+    return max(2 * last_renewal(m), 10)
+
+
 def cycle(mstops: Sequence[int]) -> list[int]:
     """The parameter of each step: in each round, all that have not reached their mstop."""
     return (np.arange(max(mstops))[:, None] < mstops).nonzero()[1].tolist()
@@ -79,7 +83,7 @@ class Estimate:
         if (until := last_renewal(self.mstop + len(steps)) - self.mstop) <= 0:
             return self._after(steps, self.renewed)
         renewed = self._after(steps[:until], None)
-        return renewed._after(steps[until:], renewed)
+        return renewed._after(steps[until:], renewed) if steps[until:] else renewed
 
     def _after(self, steps: Sequence[Step], renewed: "Estimate | None") -> "Estimate":
         totals = dict(self.totals)

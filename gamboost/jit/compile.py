@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -121,11 +122,11 @@ def direct(function: Function, *example: object) -> Function:
     return cast(Function, _entries[key])
 
 
-def fixed(function: Function, *example: object) -> Function:
-    """As `direct` for a kernel whose callers always give it the same types."""
-    if function not in _entries:
-        _entries[function] = direct(function, *example)
-    return cast(Function, _entries[function])
+def fixed(function: Function, *example: object, kind: int = 0) -> Function:
+    """As `direct` for a kernel whose callers always give it the same types, for each `kind`."""
+    if (key := (function, kind)) not in _entries:
+        _entries[key] = direct(function, *example)
+    return cast(Function, _entries[key])
 
 
 def _form(value: object) -> object:
@@ -179,7 +180,7 @@ def _viewed(code: Code) -> ir.Value:
 @primitive(lambda array, _, shape: array.copy(ndim=len(shape)), _viewed)
 def view(array: Array, start: int, shape: tuple[int] | tuple[int, int]) -> Array:
     """A vector or matrix in a contiguous array. Slices take much longer to compile, and to run."""
-    return array.ravel()[start : start + np.prod(shape)].reshape(shape)
+    return array.ravel()[start : start + math.prod(shape)].reshape(shape)
 
 
 def called(function: Callable[..., float], *arrays: Array) -> float:

@@ -25,22 +25,26 @@ Triple: TypeAlias = tuple[Real, Real, Real]
 # Of the response's columns, the weights, f, some constants, and an array for the negative gradient.
 # It returns the risk. The first constant is the part of the risk that f does not change.
 LossKernel: TypeAlias = Callable[[Array, Array, Array, Array, Array], float]
+# In place of a risk, from a kernel that was asked for a step which it cannot finish
+NEEDS_PYTHON = -np.inf
 
 
 @cache
 def loss_kernel(row: Row) -> LossKernel:
     """For `row(*columns, f, *parameters)`, which returns a loss and its negative gradient.
 
-    The parameters follow the first of the constants.
+    The parameters follow the first of the constants. With several predictors it is
+    `row(*columns, *predictors)`, and their values follow each other in f and in u.
     """
-    names = list(inspect.signature(row).parameters)
-    like, columns = (0.0,) * len(names), (0.0,) * names.index("f")
+    names, count = list(inspect.signature(row).parameters), _results(row) - 1
+    like, predictors = (0.0,) * len(names), (0.0,) * count
+    columns = (0.0,) * (names.index("f") if count == 1 else len(names) - count)
 
     def risk_and_gradient(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
         risk = constants[0]
         for i in range(w.size):
-            loss, u[i] = row(*_arguments(y, f, constants, i, w.size, columns, like))
-            risk += w[i] * loss
+            found = row(*_arguments(y, f, constants, i, w.size, columns, predictors, like))
+            risk += w[i] * _put_gradients(u, i, w.size, found)
         interleave()
         return risk
 
@@ -64,7 +68,11 @@ def _elementwise(row: Row) -> tuple[Callable[..., None], int]:
             _put(results, i, row(*_entries(arguments, i)))
         interleave()
 
-    return kernel(loop, disjoint=True), len(get_args(row.__annotations__["return"]))
+    return kernel(loop, disjoint=True), _results(row)
+
+
+def _results(row: Row) -> int:
+    return len(get_args(row.__annotations__["return"]))
 
 
 def _hinted(code: Code) -> None:
@@ -123,18 +131,39 @@ def _put(results: tuple[Array, ...], i: int, values: tuple[float, ...]) -> None:
         result[i] = value
 
 
+def _strided(code: Code, array: int, i: int, size: int, count: int) -> list[ir.Value]:
+    """The places i, i + size, … of an array. All three are given as positions of arguments."""
+    builder, first, stride = code.builder, code.integer(i), code.integer(size)
+    steps = (builder.mul(stride, stride.type(k)) for k in range(count))
+    return [code.pointer(array, builder.add(first, step)) for step in steps]
+
+
 def _gathered(code: Code) -> ir.Value:
-    builder, i, size = code.builder, code.integer(3), code.integer(4)
-    before, count = len(code.signature.args[5]), len(code.signature.args[6])
-    columns = [code.pointer(0, builder.add(i, builder.mul(size, i.type(k)))) for k in range(before)]
-    parameters = [code.pointer(2, i.type(k)) for k in range(1, count - before)]
-    return _loaded(code, [*columns, code.pointer(1, i), *parameters])
+    columns, predictors, count = map(len, code.signature.args[5:])
+    rest = range(1, 1 + count - columns - predictors)
+    parameters = [code.pointer(2, ir.IntType(64)(k)) for k in rest]
+    own = _strided(code, 0, 3, 4, columns) + _strided(code, 1, 3, 4, predictors)
+    return _loaded(code, own + parameters)
 
 
 @primitive(lambda *kinds: kinds[-1], _gathered)
 def _arguments(
     y: Array, f: Array, constants: Array, i: int, size: int,
-    columns: tuple[float, ...], like: tuple[float, ...],
+    columns: tuple[float, ...], predictors: tuple[float, ...], like: tuple[float, ...],
 ) -> tuple[float, ...]:  # fmt: skip
-    """Those of row i of `size`. The two tuples only give the number of columns, and of all."""
-    return *y[: len(columns), i], f[i], *constants[1 : len(like) - len(columns)]
+    """Those of row i of `size`. The tuples only give the number of each kind, and of all."""
+    return (*y[: len(columns), i], *f[i::size][: len(predictors)], *constants[1:])[: len(like)]
+
+
+def _gradients_stored(code: Code) -> ir.Value:
+    loss, *gradients = unpack_tuple(code.builder, code.values[3])
+    for place, value in zip(_strided(code, 0, 1, 2, len(gradients)), gradients, strict=True):
+        code.builder.store(value, place)
+    return loss
+
+
+@primitive(types.float64, _gradients_stored)
+def _put_gradients(u: Array, i: int, size: int, found: tuple[float, ...]) -> float:
+    """Returns the first of what a row has found, which is its loss."""
+    u[i::size] = found[1:]
+    return found[0]

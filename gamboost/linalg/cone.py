@@ -9,19 +9,22 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.jit.compile import called, dot, inner, view
 
+SHIFT = 2  # where it starts in a cone's work
 _ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
 _DEPENDENT = 1e-10  # a unit row this close to the span of the active rows adds nothing
 
 
 class Cone:
-    """`work` holds the numbers of active and of all rows, E, and the workspace of `project`."""
+    """`work` holds the numbers of active and of all rows, the shift, E, and room for `project`."""
 
     def __init__(self, normals: Array) -> None:
         lengths = np.linalg.norm(normals, axis=1)
         units = normals[lengths > 0] / lengths[lengths > 0, None]
         size = 2 * (normals.shape[1] + 1) * (normals.shape[1] + 2)
-        workspace = np.zeros(size + -(2 + units.size + size) % 4)  # what follows it stays aligned
-        self.work = np.concatenate([[0, len(units)], units.ravel(), workspace])
+        held = np.concatenate([[0, len(units)], np.zeros(normals.shape[1]), units.ravel()])
+        # What follows it stays aligned.
+        self.work = np.append(held, np.zeros(size + -(held.size + size) % 4))
+        self.shift = self.work[SHIFT : SHIFT + normals.shape[1]]  # the cone's tip lies at −shift
 
     def project(self, z: Array) -> Array:
         if np.isnan(called(project, self.work, z, x := np.empty(len(z)))):
@@ -65,12 +68,14 @@ def project(work: Array, z: Array, x: Array) -> float:
     Row a of r holds the weights of active row a on the orthonormal rows of q.
     """
     active, count, size = int(work[0]), int(work[1]), z.size + 1
-    normals, end = view(work, 2, (count, z.size)), 2 + count * z.size
+    shift, normals = view(work, SHIFT, (z.size,)), view(work, SHIFT + z.size, (count, z.size))
+    end = SHIFT + (1 + count) * z.size
     q, r = view(work, end, (size + 1, size)), view(work, end + (size + 1) * size, (size + 1, size))
     multipliers, target = q[size], r[size]
     for _ in range(100 + 30 * count):
         for i in range(z.size):
-            x[i], target[i] = z[i], 0.0
+            x[i], target[i] = z[i] + shift[i], 0.0
+        violation = -_ROUNDING * np.sqrt(dot(x, x))
         _remove_span(q, active, x, target)
         blocking, reach = -1, 1.0
         for a in range(active - 1, -1, -1):
@@ -85,11 +90,13 @@ def project(work: Array, z: Array, x: Array) -> float:
             _release(blocking, q, r, multipliers, active)
             active -= 1
             continue
-        work[0], worst, violation = active, -1, -_ROUNDING * np.sqrt(dot(z, z))
+        work[0], worst = active, -1
         for row in range(count):
             distance = dot(x, normals[row])
             if distance < violation:
                 worst, violation = row, distance
+        for i in range(z.size):
+            x[i] -= shift[i]
         if worst < 0:
             return 0.0
         rest = view(q, active * size, (z.size,))  # that row joins by Gram–Schmidt

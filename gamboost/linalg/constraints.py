@@ -93,14 +93,14 @@ class Cumulative(EachStep):
 
     def __init__(self, normals: Array, total: Array, nu: float) -> None:
         super().__init__(normals)
-        self._shift, self._nu = total / nu, nu
+        self.cone.shift[:], self.nu = total / nu, nu
 
     def solve(self, scores: Array) -> Array:
-        self._last = self.cone.project(scores + self._shift) - self._shift
+        self._last = self.cone.project(scores)
         return self._last
 
     def taken(self, length: float) -> None:
-        self._shift = self._shift + length / self._nu * self._last
+        self.cone.shift += length / self.nu * self._last
 
 
 class AsymmetricPenalty(Solver):

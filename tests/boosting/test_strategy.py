@@ -17,7 +17,8 @@ DATA = simulated(900).assign(
 )
 WHOLE_RUNS = (
     gb.Gaussian, gb.Laplace, gb.Huber, gb.QuantReg, gb.ExpectReg, gb.GammaReg, gb.Poisson,
-    gb.Binomial, gb.AdaExp, gb.Tweedie,
+    gb.Binomial, gb.AdaExp, gb.Tweedie, gb.NBinomial, gb.Multinomial, gb.Weibull, gb.Loglog,
+    gb.Lognormal,
 )  # fmt: skip
 
 
@@ -55,7 +56,8 @@ def test_a_compiled_loss_never_asks_numpy(family, response):
         ("x + bols(g)", ["dense", "dense"], "pruned", "compiled steps"),
         ("bspatial(x, z) + v", ["banded", "dense"], "pruned", "compiled steps"),
         ("bmono(x, type = 'quad.prog') + v", ["dense", "dense"], "pruned", "compiled steps"),
-        ("bmono(x) + v", ["dense", "dense"], "pruned", "loop"),
+        ("bmono(x) + v", ["dense", "dense"], "pruned", "compiled steps"),
+        ("bmono(x, type = 'iterative') + v", ["dense", "dense"], "pruned", "loop"),
         ("bdecomp(many) + x", None, "pruned", "loop"),
         ("bols(some) + v", ["level means", "dense"], "pruned", "loop"),
         ("brandom(many, df = 4) + x", ["dense", "dense"], "pruned", "compiled steps"),
@@ -82,9 +84,23 @@ def test_many_rows_and_steps_take_gram_updates(family, response, driver):
     assert (long.searches, long.driver, long.frees_the_gil) == (("gram updates",), driver, True)
 
 
-def test_fishers_steps_and_a_users_loss_take_the_loop():
-    fisher = choose_strategy(problem_of("count ~ x", gb.Poisson(), descent="fisher"), 0, 100)
-    assert (fisher.loss.is_compiled, fisher.solvers, fisher.driver) == (True, {0: "banded"}, "loop")
+@pytest.mark.parametrize(
+    ("family", "options", "driver"),
+    [
+        (gb.Poisson(), {"descent": "fisher"}, "compiled steps"),
+        (gb.ZINBLSS(), {}, "compiled steps"),
+        (gb.ZINBLSS(), {"method": "cyclic", "descent": "gradient"}, "compiled steps"),
+        (gb.ZINBLSS(), {"method": "noncyclic", "descent": "gradient"}, "loop"),
+        (gb.ZINBLSS(stabilization="MAD"), {"method": "cyclic"}, "loop"),
+    ],
+)
+def test_the_driver_of_fishers_steps_and_of_several_predictors(family, options, driver):
+    fit = gb.gamboostLSS if family.has_several_predictors else gb.gamboost
+    problem = problem_of("count ~ x", family, fit=fit, **options)
+    assert choose_strategy(problem, 0, 100).driver == driver
+
+
+def test_a_users_loss_takes_the_loop():
     own = choose_strategy(problem_of("count ~ x", Tweedie()), 0, 100)
     assert (own.loss.is_compiled, own.driver, own.frees_the_gil) == (False, "loop", False)
 
@@ -92,8 +108,6 @@ def test_fishers_steps_and_a_users_loss_take_the_loop():
 SHORTCUTS = [
     "gamboost.families.rowwise.called",
     "gamboost.jit.rows._elementwise",
-    "gamboost.families.categorical._softmax",
-    "gamboost.families.nuisance.newton_scalar",
     "gamboost.families.positive.newton_pair",
     "gamboost.families.categorical.newton_vector",
     "gamboost.boosting.learners.PrunedSearch",

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.optimize import nnls
 
-from gamboost.engine.search.pack import SCORE, Scoring, move, read_scores
+from gamboost.engine.search.pack import SCORE, Scoring, read_scores, write_fit
 from gamboost.engine.search.packing import (
     can_pack,
     on_rows,
@@ -23,7 +23,7 @@ from gamboost.linalg.smoother import gain, with_df
 from gamboost.linalg.splines import Spline
 from gamboost.linalg.storage import Cubics, Grid, SparseRows, cross, spline_grams
 
-MOVE, READ_SCORES = kernel(move), kernel(read_scores)
+WRITE_FIT, READ_SCORES = kernel(write_fit), kernel(read_scores)
 SIZE = 9090  # several of the pack's blocks
 
 
@@ -98,8 +98,8 @@ def assert_pack_acts_as(pack, term, z):
     rng = np.random.default_rng(2)
     vector, zeta = np.append(rng.normal(size=len(z)), 0), rng.normal(size=z.shape[1])
     assert np.diff(pack.layout[:, SCORE])[term] == len(zeta)
-    MOVE(pack, term, zeta, 0.3, vector, out := np.empty(len(vector)))
-    assert_allclose(out[:-1], vector[:-1] + 0.3 * z @ zeta, atol=1e-11)
+    WRITE_FIT(pack, term, zeta, out := np.empty(len(vector)))
+    assert_allclose(out[:-1], z @ zeta, atol=1e-11)
     if not pack.dense:  # which the sweep scores itself
         READ_SCORES(pack, term, vector, vector.sum(), scores := np.empty(len(zeta)))
         assert_allclose(scores, vector[:-1] @ z, atol=1e-9)

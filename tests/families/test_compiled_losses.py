@@ -180,7 +180,7 @@ def test_the_gamma_loss_finds_the_shape(shape):
 
 @pytest.mark.parametrize(
     "case",
-    [x for x in CASES if hasattr(x[0], "size_row") or x[0].is_censored],
+    [x for x in CASES if isinstance(x[0], gb.NBinomial) or x[0].is_censored],
     ids=lambda x: str(x[0]),
 )
 def test_the_derivatives_in_sigma_are_those_of_the_risk(case):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.engine.drivers.compiled_steps import StepBatch
+from gamboost.engine.drivers.batch import StepBatch
 from gamboost.engine.search.gram_updates import GramUpdates, TrackedScores, leader, shift
 from gamboost.jit.compile import kernel
 from gamboost.linalg.penalties import apply
@@ -35,7 +35,7 @@ def gram_steps(search: GramUpdates, residuals: Array, nu: float, count: int) -> 
         search.cross(search.leader())
         length = 1 if search.constrained else min(count, _LONGEST_RUN)  # solvers run in Python
         batch = StepBatch.empty(length, widest)
-        chosen, lengths, risks, moves = batch[:4]
+        chosen, lengths, risks, moves = batch[1:5]
         lengths[:] = nu
         lowest = 1e-4 * exact_risk  # differences lose digits as the risk falls
         taken = take_steps(state, nu, risk, lowest, chosen, risks, moves, pending)

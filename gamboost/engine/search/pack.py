@@ -115,20 +115,20 @@ def read_scores(pack: Pack, term: int, vector: Array, vector_sum: float, scores:
 
 
 @inner
-def move(pack: Pack, term: int, zeta: Array, length: float, f: Array, out: Array) -> float:
-    """Writes f + length · the fitted values of a term's ζ: the transpose of `read_scores`."""
+def write_fit(pack: Pack, term: int, zeta: Array, out: Array) -> float:
+    """Writes the fitted values of a term's ζ: the transpose of `read_scores`."""
     layout, segments, all_rows, all_values, to_scores, lines, means, coef, dense = pack
     width, form, start = layout[term, WIDTH], layout[term, FORM], 0
     if dense:
         column = view(all_values, term * (all_values.size // means.size), (out.size - 1,))
-        slope = length * to_scores[term] * zeta[0]
+        slope = to_scores[term] * zeta[0]
         for i in range(column.size):
-            out[i] = f[i] + slope * column[i]
+            out[i] = slope * column[i]
         return 0.0
     for j in range(width):
         coef[j] = 0.0
     for i in range(zeta.size):
-        line, own = lines[layout[term, SCORE] + i], length * zeta[i]
+        line, own = lines[layout[term, SCORE] + i], zeta[i]
         at, first, count = line[0], line[1], line[2]
         for j in range(0, count - 3, 4):
             store(coef, first + j, load(coef, first + j) + alike(own) * load(to_scores, at + j))
@@ -136,7 +136,7 @@ def move(pack: Pack, term: int, zeta: Array, length: float, f: Array, out: Array
             coef[first + count - 1 - j] += own * to_scores[at + count - 1 - j]
     constant = (layout[term, ONES] - means[term]) * coef[0]
     for i in range(out.size):
-        out[i] = f[i] + constant
+        out[i] = constant
     rows = view(all_rows, layout[term, ENTRY], (layout[term + 1, ENTRY] - layout[term, ENTRY],))
     values = view(all_values, layout[term, VALUE], (layout[term + 1, VALUE] - layout[term, VALUE],))
     for s in range(layout[term, SEGMENT], layout[term + 1, SEGMENT]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.engine.search.candidates import Candidates, is_packed
-from gamboost.engine.search.pack import SCORE, Pack, move, read_scores
+from gamboost.engine.search.pack import SCORE, Pack, read_scores, write_fit
 from gamboost.engine.search.sweep import (
     BEST,
     DEFERRED,
@@ -16,6 +16,7 @@ from gamboost.engine.search.sweep import (
     Kernels,
     advance,
     choose,
+    move_cone,
     sweep,
 )
 from gamboost.engine.solvers.banded import Banded
@@ -23,7 +24,7 @@ from gamboost.jit.compile import address, fixed
 from gamboost.jit.simd import aligned
 from gamboost.learners.learner import BaseFit, LeastSquares, Position, require_finite
 from gamboost.linalg.cone import project
-from gamboost.linalg.constraints import EachStep
+from gamboost.linalg.constraints import Cumulative, EachStep
 
 _NO_WORK = np.zeros(0)
 
@@ -36,7 +37,7 @@ class PrunedSearch:
         count, shrinkage = len(candidates.terms), candidates.shrinkage
         scales = np.sqrt(candidates.balance)
         slopes = scales * candidates.stretch
-        solvers = np.zeros((count, 2), np.int64)
+        solvers, cone_rates = np.zeros((count, 2), np.int64), np.zeros(count)
         works, end = [_NO_WORK], 0  # the solvers' arrays, and their total length
         self.deferred: dict[int, LeastSquares] = {}
         scalable = True
@@ -50,23 +51,25 @@ class PrunedSearch:
             if isinstance(learner, LeastSquares) and learner.solver:
                 slopes[j] *= learner.solver.slope
                 scalable &= learner.solver.scalable
+                if isinstance(learner.solver, Cumulative) and where != DEFERRED:
+                    cone_rates[j] = 1 / learner.solver.nu
         self.history = History.empty(candidates.weights, slopes, scalable)
         self.bounds = GainBounds(
             np.where(scales > 0, np.inf, -np.inf), np.zeros(count, np.uint32), slopes, scales,
-            np.empty(count + 1, np.uint32), solvers, np.zeros(len(shrinkage)),
+            cone_rates, np.empty(count + 1, np.uint32), solvers, np.zeros(len(shrinkage)),
             np.zeros(len(shrinkage)), shrinkage, np.concatenate(works, out=aligned(end)),
         )  # fmt: skip
-        self._zeros = vector = np.zeros(len(candidates.weights) + 1)
+        vector = np.zeros(len(candidates.weights) + 1)
         self.kernels = Kernels(
             address(advance, self.history, self.bounds, vector),
             address(sweep, 0, pack, self.history, self.bounds),
             0 if pack.dense else address(read_scores, pack, 0, vector, 0.0, vector),
-            address(move, pack, 0, vector, 1.0, vector, vector),
+            address(write_fit, pack, 0, vector, vector),
         )
 
     def best_fit(self, u: Array) -> BaseFit:
         fitted = np.empty(len(u) + 1)
-        state = self.kernels, self.pack, self.history, self.bounds, u, self._zeros, fitted
+        state = self.kernels, self.pack, self.history, self.bounds, u, fitted
         compiled = fixed(choose, *state, True)
         found = compiled(*state, True)
         while (j := self.checked(found)) < 0:
@@ -80,15 +83,16 @@ class PrunedSearch:
         return BaseFit(self.candidates.terms[j], coefficients, fitted[:-1], gain)
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
+        move_cone(self.bounds, self._winner, self._zeta(self._winner), length)
         if (learner := self.deferred.get(self._winner)) and learner.solver:
             learner.taken(fit, length, there)
             if not learner.solver.scalable:  # its cone has moved, so its last root bounds nothing
                 self.bounds.roots[self._winner] = np.inf
 
     def checked(self, found: float) -> int:
-        """A sweep's result as a position. NaN becomes an error."""
+        """A sweep's result as a position. Any other becomes an error."""
         require_finite(self.history.status[TOTAL])
-        if math.isnan(found):
+        if not math.isfinite(found):
             raise ArithmeticError(
                 "No term has a finite gain, or a constrained fit did not converge."
             )
@@ -110,6 +114,6 @@ def _solver(learner: LeastSquares | Banded) -> tuple[int, Array]:
     """A kernel's address and its work. It writes ζ, and returns what ζ'Sζ lacks of β'Gβ."""
     if isinstance(learner, Banded):
         return address(learner.solve, *3 * [_NO_WORK]), learner.work
-    if is_packed(learner) and type(solver := learner.solver) is EachStep:
+    if is_packed(learner) and isinstance(solver := learner.solver, EachStep):
         return address(project, *3 * [_NO_WORK]), solver.cone.work
     return 0 if is_packed(learner) and not learner.solver else DEFERRED, _NO_WORK

@@ -11,9 +11,10 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.engine.search.pack import SCORE, Pack
-from gamboost.jit.compile import call, dot, inner, kernel, view
+from gamboost.jit.compile import call, dot, inlined, inner, kernel, view
 from gamboost.jit.simd import aligned, prefetch
 from gamboost.learners.learner import TIE
+from gamboost.linalg.cone import SHIFT
 
 SAFE = 1 - 1e-8  # leaves room for ties and rounding when a bound is compared
 DEFERRED = -1  # in place of a solver's address, if a `LeastSquares` must finish the term
@@ -54,6 +55,7 @@ class GainBounds(NamedTuple):
     found_for: Array  # that gradient's position
     slopes: Array  # how fast a root can grow with the distance between gradients
     scales: Array  # the root of the balance
+    cone_rates: Array  # 1/ν under a cumulative constraint, and otherwise 0
     queue: Array  # the terms that could still win last time
     solvers: Array  # the address of what turns scores into ζ, or 0; and the start of its work
     scores: Array
@@ -68,23 +70,34 @@ class Kernels(NamedTuple):
     advance: int
     sweep: int
     read_scores: int
-    move: int
+    write_fit: int
 
 
 @kernel
 def choose(
     kernels: Kernels, pack: Pack, history: History, bounds: GainBounds,
-    u: Array, zeros: Array, fitted: Array, is_new: bool,
+    u: Array, fitted: Array, is_new: bool,
 ) -> float:  # fmt: skip
     """Starts or resumes a gradient's sweep. Returns its result, and writes the winner's fit."""
     if is_new:
         call(kernels.advance, (history, bounds, u))
     found = call(kernels.sweep, (kernels.read_scores, pack, history, bounds))
-    if found >= 0 and bounds.solvers[int(found), 0] != DEFERRED:
+    if 0 <= found < np.inf and bounds.solvers[int(found), 0] != DEFERRED:
         first, end = pack.layout[int(found), SCORE], pack.layout[int(found) + 1, SCORE]
-        zeta = view(bounds.zeta, first, (end - first,))
-        call(kernels.move, (pack, int(found), zeta, 1.0, zeros, fitted))
+        call(
+            kernels.write_fit, (pack, int(found), view(bounds.zeta, first, (end - first,)), fitted)
+        )
     return found
+
+
+@inlined
+def move_cone(bounds: GainBounds, j: int, zeta: Array, length: float) -> None:
+    """Under a cumulative constraint, a step moves the term's cone. See `Cumulative`."""
+    rate = length * bounds.cone_rates[j]
+    if rate:
+        for k in range(zeta.size):
+            bounds.work[bounds.solvers[j, 1] + SHIFT + k] += rate * zeta[k]
+        bounds.roots[j] = np.inf  # which bounds nothing any more
 
 
 @inner
@@ -136,10 +149,11 @@ def advance(history: History, bounds: GainBounds, u: Array) -> float:
 def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) -> float:
     """Evaluates the terms that might beat the best root so far. Returns the winner, or NaN.
 
-    At a deferred term j that might, it stops and returns −1 − j.
+    At a deferred term j that might, it stops and returns −1 − j. If none reaches a best root that
+    was given to it, it returns ∞.
     """
     gradients, alphas, rests, exact, scalable, weights, weighted, status, thresholds = history
-    roots, found_for, slopes, scales, queue, solvers, scores, zeta, shrinkage, work = bounds
+    roots, found_for, slopes, scales, _, queue, solvers, scores, zeta, shrinkage, work = bounds
     now, best = int(status[NOW]), status[BEST]
     newest, count, stride = gradients[now], int(status[QUEUED]), pack.values.size // roots.size
     for least in (
@@ -198,4 +212,4 @@ def sweep(read_scores: int, pack: Pack, history: History, bounds: GainBounds) ->
     for place in range(count):
         if roots[queue[place]] >= (1 - TIE / 2) * best and found_for[queue[place]] == now:
             return float(queue[place])
-    return np.nan
+    return np.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,9 @@ from gamboost.errors import one_of
 from gamboost.families.base import Family, has_own_loss
 from gamboost.families.links import LINKS
 from gamboost.families.loss import Loss
-from gamboost.families.rowwise import Rowwise
+from gamboost.families.rowwise import KernelLoss, Rowwise
+from gamboost.jit.compile import inner, view
+from gamboost.jit.rows import NEEDS_PYTHON, LossKernel, loss_kernel
 from gamboost.linalg.minimise import minimise_scalar
 from gamboost.linalg.quantiles import weighted_median
 
@@ -252,17 +255,35 @@ class LSSLoss(Loss):
         return np.maximum(information, floored * _LEAST_TOTAL_INFORMATION / self.total_weight)
 
 
-class _CompiledLSSLoss(LSSLoss):
+class _CompiledLSSLoss(LSSLoss, KernelLoss):
     family: BuiltInLSS
-    is_compiled = True
 
-    def evaluate(self) -> float:
-        row = self.family.row_for(self.y)
-        self._rows = np.asarray(self.each_row(row, *self.columns, *self.f))
-        return float(self.w @ self._rows[0]) + self.constant_risk
+    def __init__(self, family: BuiltInLSS, y: Array, w: Array) -> None:
+        super().__init__(family, y, w, _guarded(loss_kernel(family.row_for(y))))
+        self.needs_python = family.stabilization != "none"
+
+    def constants(self, renews: bool = False) -> Array:
+        if not (renews and self._narrowest):
+            return np.array([self.constant_risk, 0, 0])
+        limit, sign = self._narrowest
+        return np.append([self.constant_risk, self.family.spread, sign], limit)
 
     def scores(self) -> Array:
-        return self._rows[1:]
+        return self._u.reshape(len(self.f), -1)
+
+
+@cache
+def _guarded(rows: LossKernel) -> LossKernel:
+    """Rows beyond `narrowest` are left to Python. The constants hold those limits, if any."""
+
+    def guarded(y: Array, w: Array, f: Array, constants: Array, u: Array) -> float:
+        spread, limits = view(f, int(constants[1]) * w.size, (w.size,)), constants.size - 3
+        beyond = 0
+        for i in range(limits):
+            beyond += constants[2] * (spread[i] - constants[3 + i]) > 0
+        return NEEDS_PYTHON if beyond else rows(y, w, f, constants, u)
+
+    return inner(guarded)
 
 
 def by_column(*columns: Array | float) -> Array:

@@ -142,8 +142,8 @@ class Rows(NamedTuple):
             return loss, slope * rate
 
         @inlined
-        def sigma(a: Real, b: Real, c: Real, f: Real, rate: Real) -> Pair:
-            _, _, score, _, spread = terms(a, b, c, f, rate, 0.0)
+        def sigma(a: Real, b: Real, c: Real, f: Real, rate: Real, log_sigma: Real) -> Pair:
+            _, _, score, _, spread = terms(a, b, c, f, rate, log_sigma)
             return -score, spread + score
 
         @inlined

@@ -11,12 +11,14 @@ from gamboost.families.distributions import Frozen
 from gamboost.families.loss import Loss
 from gamboost.families.nuisance import Scaled
 from gamboost.families.responses import EVENT, STOP
+from gamboost.families.scaled_loss import SigmaRows
 from gamboost.families.survival.censorable import Censorable, is_right_censored
 from gamboost.families.survival.likelihoods import Likelihoods
 from gamboost.families.survival.standard import GUMBEL, LOGISTIC, NORMAL
 from gamboost.frame.functions.vectors import Status
+from gamboost.jit.compile import inlined
 from gamboost.jit.math import Real
-from gamboost.jit.rows import Row
+from gamboost.jit.rows import Pair, Row
 from gamboost.linalg.minimise import minimise_scalar
 
 
@@ -29,6 +31,11 @@ class LogTimes(Censorable):
         """Of the times, as `survreg` reports it. The loss is that of their logarithms."""
         is_exact = loss.y[:, EVENT] == Status.EXACT
         return float(-loss.risk - loss.w @ (loss.y[:, STOP] * is_exact))
+
+
+@inlined
+def _rate(sigma: float) -> Pair:
+    return 1 / sigma, math.log(sigma)
 
 
 class FailureTime(LogTimes, Scaled):
@@ -45,7 +52,7 @@ class FailureTime(LogTimes, Scaled):
 
     @property
     def row_parameters(self) -> tuple[float, ...]:
-        return 1 / self._sigma, math.log(self._sigma)
+        return _rate(self._sigma)
 
     def offset(self, y: Array, w: Array) -> float:
         if not is_right_censored(y):
@@ -69,10 +76,8 @@ class FailureTime(LogTimes, Scaled):
     def mean_target(self, y: Array) -> None:
         return None
 
-    def sigma_derivatives(self, loss: Loss, sigma: float) -> tuple[float, float]:
-        row = self.rows_for(loss.y).sigma
-        slopes, curvatures = loss.each_row(row, *loss.columns, *loss.f, 1 / sigma)
-        return float(loss.w @ slopes), float(loss.w @ curvatures)
+    def sigma_rows(self, y: Array) -> SigmaRows:
+        return SigmaRows(_rate, self.rows_for(y).sigma)
 
 
 @built_in
