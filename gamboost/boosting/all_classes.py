@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.engine.classes import complete, subtract
+from gamboost.engine.classes import complete, one_copy, subtract
 from gamboost.fit.fit import Structure
 from gamboost.fit.terms import AdditiveTerms
 from gamboost.jit.compile import called
@@ -35,7 +35,7 @@ def with_even_penalties(structure: Structure) -> Structure:
 
     def even(basis: Basis) -> Basis:
         is_penalised = (basis.df or basis.lambda_) and basis.kind not in ("tree", "random")
-        if not is_penalised or (one := _one_copy(basis, count)) is None:
+        if not is_penalised or (one := one_copy(basis, count)) is None:
             return basis
         matrix = np.kron(np.eye(count) - 1 / (count + 1), full(one.penalty.matrix))
         return replace(basis, penalty=Penalty(matrix, basis.penalty.nullity))
@@ -55,33 +55,11 @@ def _for_all(basis: Basis, count: int) -> Basis:
     assert isinstance(basis.encoder, OnGrid)
     rows, classes = basis.encoder.parts
     margin = classes.matrix if isinstance(classes, Fixed) else np.eye(count)
-    if not np.array_equal(margin, np.eye(count)) or (one := _one_copy(basis, count)) is None:
+    if not np.array_equal(margin, np.eye(count)) or (one := one_copy(basis, count)) is None:
         padded = np.pad(margin, [(0, 1), (0, 0)])
         return replace(basis, encoder=OnGrid((rows, Fixed(padded - padded.mean(axis=0)))))
     copies = one.repeated(OnGrid((rows, Identity(count + 1))), ("",) * (count + 1))
     return replace(copies, df=basis.df and basis.df * (count + 1) / count)
-
-
-def _one_copy(basis: Basis, count: int) -> Basis | None:
-    """One class's term. None if the copies differ, or are constrained against the last class."""
-    width, penalty = basis.width // count, basis.penalty
-
-    def first(matrix: Array | None) -> Array | None:
-        return None if matrix is None else matrix[: len(matrix) // count, :width]
-
-    own = Penalty(penalty.matrix[(slice(width),) * penalty.matrix.ndim], penalty.nullity // count)
-    transform, units = first(basis.transform), first(basis.to_user_units)
-    pairs = (transform, basis.transform), (units, basis.to_user_units)
-    are_alike = np.array_equal(own.repeated(count).matrix, penalty.matrix) and all(
-        np.array_equal(np.kron(np.eye(count), x), whole)
-        for x, whole in pairs
-        if x is not None and whole is not None
-    )
-    if basis.constraint or not are_alike:
-        return None
-    return replace(
-        basis, names=basis.names[:width], penalty=own, transform=transform, to_user_units=units
-    )
 
 
 def gradient_of_all(u: Array, count: int) -> Array:

@@ -21,6 +21,7 @@ from gamboost.fit.path import Estimate
 from gamboost.fit.terms import ColumnDesigns, design_of
 from gamboost.learners.btree import TreeLearner
 from gamboost.learners.learner import BaseFit, Best, Learner, LeastSquares, LevelMeans, Position
+from gamboost.mixed.loss import ProfiledDesign
 from gamboost.shrinkage.learner import Shrunken
 from gamboost.shrinkage.prior import Prior
 
@@ -122,7 +123,8 @@ class Learners:
             return Best([x for x in each if not isinstance(x, Banded)]), strengths
         linear = [x for x in each if isinstance(x, LeastSquares | Banded)]
         others = [x for x in each if not isinstance(x, LeastSquares | Banded)]
-        smoothers = Smoothers(linear, weights, balance, problem.prepared(terms))
+        stretch = np.array(list(map(_stretch, linear))) if metric.profile else 1.0
+        smoothers = Smoothers(linear, weights, balance, problem.prepared(terms), stretch)
         if search == "gram updates":
             found: Learner = GramUpdates(smoothers)
         else:
@@ -158,6 +160,12 @@ class Learners:
         if solver == "level means":
             return LevelMeans.of(term, design, weights, problem.balance(term))
         return problem.dense(term, weights, at.totals.get(term), metric.measuring(design))
+
+
+def _stretch(learner: LeastSquares | Banded) -> float:
+    if isinstance(learner, LeastSquares) and isinstance(learner.design, ProfiledDesign):
+        return learner.design.stretch(learner.smoother, learner.weights)
+    return 1.0
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from gamboost.families.base import known_dispersion
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
 from gamboost.fit.terms import ColumnDesigns
+from gamboost.linalg.blocks import LEAST_COLUMNS
 from gamboost.shrinkage.candidates import Candidates, Columns, Decomposed
 from gamboost.shrinkage.directions import Directions
 from gamboost.shrinkage.learner import Shrunken
@@ -50,12 +51,20 @@ def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> C
     prepared = problem.prepared(span)
     ones = np.eye(structure.outputs).repeat(len(problem.y), axis=1)
     weighted = np.array(list(map(metric.profile.times, ones))) if metric.profile else ones * weights
-    each = {}
+    each, total = {}, float(np.vdot(ones, weighted))
     for term in terms:
         design = metric.measuring(prepared.design(term, designs.rows))
-        each[term] = Directions.of(
-            prepared.bases[term], design, weights, weighted, float(np.vdot(ones, weighted))
-        )
+        basis, one = prepared.bases[term], prepared.one_class.get(term)
+        if (
+            one
+            and one.basis
+            and basis.width >= LEAST_COLUMNS
+            and not metric.profile
+            and basis.penalty.matrix.ndim == 2
+        ):
+            each[term] = Directions.by_class(basis, design, one.basis, weights)
+        else:
+            each[term] = Directions.of(basis, design, weights, weighted, total)
     return Decomposed(each)
 
 

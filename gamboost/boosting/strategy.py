@@ -20,6 +20,7 @@ from gamboost.shrinkage.directions import can_shrink
 
 _LONG_STEPS = 50_000  # rows from which even the loop spends little of its time in Python
 _MOST_DENSE = 1000  # columns
+_MANY_TERMS = 5  # Fewer, beside random effects, are not worth the wait for the search's kernels.
 
 Solver: TypeAlias = Literal["dense", "banded", "level means", "wide ridge", "tree", "shrunken"]
 Search: TypeAlias = Literal["exhaustive", "pruned", "gram updates", "shrunken"]
@@ -96,15 +97,18 @@ def _with_shrinkage(problem: Problem, loss: Loss, plain: bool, end: int) -> Stra
 def _beside_random_effects(problem: Problem, loss: Loss, plain: bool, end: int) -> Strategy:
     """Only the dense solver knows their metric. In the rows' own, a step is safe but short."""
     solvers: dict[int, Solver] = {}
-    search: Search = "exhaustive"
-    if isinstance(problem.designs, ColumnDesigns) and not plain:
-        search = "pruned"
-    else:
-        for term in np.flatnonzero(problem.structure.terms.kinds != "random").tolist():
+    structure, selectable = problem.structure, problem.selectable
+    if plain or not isinstance(problem.designs, ColumnDesigns):
+        for term in np.flatnonzero(structure.terms.kinds != "random").tolist():
             solvers[term] = _solver_alone(problem.for_learners, term)
-    return Strategy(
-        loss, solvers, (search,) * len(problem.structure.predictors), "loop", plain, end
-    )
+
+    def search(terms: range) -> Search:
+        linear = [term for term in terms if solvers.get(term, "dense") in LEAST_SQUARES]
+        least = 1 if isinstance(problem.designs, ColumnDesigns) else _MANY_TERMS
+        return "pruned" if selectable[linear].sum() >= least and not plain else "exhaustive"
+
+    searches = tuple(search(predictor.terms) for predictor in structure.predictors)
+    return Strategy(loss, solvers, searches, "loop", plain, end)
 
 
 def _solver_alone(problem: Problem, term: int) -> Solver:

@@ -10,7 +10,8 @@ from gamboost.families.loss import Loss
 def scores(loss: Loss) -> Array:
     """For each layer and row: the weighted derivative of the log-likelihood."""
     u = loss.scores() if len(loss.f) > 1 else loss.ngradient()
-    return u.reshape(-1, len(loss.w)) * loss.w / loss.family.gradient_per_score
+    found, factor = u.reshape(-1, len(loss.w)) * loss.w, loss.family.gradient_per_score
+    return found if factor == 1 else found / factor
 
 
 def expected(loss: Loss) -> Array:
@@ -19,7 +20,7 @@ def expected(loss: Loss) -> Array:
 
 
 def moved(loss: Loss, change: Array) -> Loss:
-    return loss.at(tuple(np.array(loss.f) + change.reshape(len(loss.f), -1)), loss.nuisance)
+    return loss.at(tuple(map(np.add, loss.f, change.reshape(len(loss.f), -1))), loss.nuisance)
 
 
 def as_table(family: Family, layers: Array) -> Array:

@@ -1,9 +1,7 @@
 """How kernels are compiled and called, and the operations that several of them share."""
 
 import hashlib
-import logging
 import math
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, cast
@@ -12,50 +10,26 @@ import numpy as np
 from llvmlite import ir
 from numba import config, njit, typeof, types
 from numba.core.cgutils import unpack_tuple
-from numba.core.compiler import Compiler
 from numba.extending import is_jitted, overload
 from numba.np.arrayobj import populate_array
 
 from gamboost.arrays import Array
 from gamboost.jit.cache import KernelCache
 from gamboost.jit.intrinsics import Code, Function, primitive
+from gamboost.jit.pipeline import Disjoint, Part, Pipeline
 
 PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
-_PATIENCE = 1.0  # seconds
-_COMPILING = "gamboost is compiling its kernels, which takes a few seconds. They are then cached."
 _entries: dict[object, object] = {}  # of `direct` and `fixed`
 _addresses: dict[object, int] = {}
 _owners: dict[int, Callable[..., float]] = {}  # of the code at each
 
 
-class _Announcing(Compiler):
-    """Says once that kernels are being compiled, when that has taken a while."""
-
-    seconds = 0.0
-
-    def compile_extra(self, function: object) -> object:
-        before, start = _Announcing.seconds, time.perf_counter()
-        result = super().compile_extra(function)
-        said = _Announcing.seconds > _PATIENCE  # by a kernel that this one calls
-        _Announcing.seconds = before + time.perf_counter() - start
-        if _Announcing.seconds > _PATIENCE and not said:
-            logging.getLogger("gamboost").warning(_COMPILING)
-        return result
-
-
-class _Disjoint(_Announcing):
-    """Otherwise a loop tests where its arrays lie, and sums in another order if they are near."""
-
-    def define_pipelines(self) -> object:
-        self.state.flags.noalias = True
-        return super().define_pipelines()
-
-
 _OPTIONS: dict[str, Any] = {
     "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False,
-    "no_cfunc_wrapper": True,
+    "no_cfunc_wrapper": True, "no_rewrites": True,
 }  # fmt: skip
-_INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _Disjoint}
+_INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": Disjoint}
+_PART: Any = _INNER | {"pipeline_class": Part}
 
 
 def allowed_threads() -> int:
@@ -69,7 +43,7 @@ def kernel(function: Function, disjoint: bool = False) -> Function:
     A kernel cannot allocate arrays. In return it counts no references, and compiles sooner.
     `disjoint` promises that no array which it writes overlaps another argument.
     """
-    pipeline = _Disjoint if disjoint else _Announcing
+    pipeline = Disjoint if disjoint else Pipeline
     return cast(Function, _compiler(function, _OPTIONS | {"pipeline_class": pipeline}))
 
 
@@ -78,14 +52,14 @@ def inner(function: Function) -> Function:
 
     It must not write to memory that it also reaches through another argument.
     """
-    overload(_named_by_closure(function), _INNER, strict=False)(lambda *_: function)
+    overload(_named_by_closure(function), _PART, strict=False)(lambda *_: function)
     return function
 
 
 def inlined(function: Function, in_kernels: Callable[..., object] | None = None) -> Function:
     """Kernels write this function, or else `in_kernels`, into their loops, which then vectorise."""
     body = _named_by_closure(in_kernels or function)
-    overload(function, _INNER | {"forceinline": True}, strict=False)(lambda *_: body)
+    overload(function, _PART | {"forceinline": True}, strict=False)(lambda *_: body)
     return function
 
 

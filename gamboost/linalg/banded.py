@@ -19,16 +19,25 @@ _LEAST_PIVOT = 1e-6  # relative to its diagonal entry. Below it, too many digits
 
 
 class Systems:
-    """Several systems of one size, for any weights. `width` counts the diagonals that they use."""
+    """Several systems of one size, for any weights. `width` counts the diagonals that they use.
+
+    Each has some independent `blocks` with one penalty, whose Gram matrices lie below each other.
+    """
 
     def __init__(
-        self, penalties: Sequence[Penalty], dfs: Sequence[float], trace: bool, width: int
+        self,
+        penalties: Sequence[Penalty],
+        dfs: Sequence[float],
+        trace: bool,
+        width: int,
+        blocks: int,
     ) -> None:
         self._penalties = np.array([penalty.matrix for penalty in penalties], float, order="C")
         # The last is a first guess of λ, in units of tr G / tr K: for a curve, or a surface.
         power = 4 if width <= 8 else 2.5
         pairs = zip(penalties, dfs, strict=True)
-        self._aims = np.array([(x.nullity, df, (len(x) / df) ** power) for x, df in pairs], float)
+        aims = [(blocks * x.nullity, df, (blocks * len(x) / df) ** power) for x, df in pairs]
+        self._aims = np.array(aims, float)
         self._trace, self._width = trace, width
         self.solver = solve_narrow if width == 4 else solve
 
@@ -72,21 +81,23 @@ def factorise(
     (j, j), (j, j + 1), …, and `work` the bands of G + λK = LDL' and of G: see `solve`."""
     size, width, span, last = len(gram), series.shape[1] // 4, int(work[0]), np.inf
     lower, bands = view(work, 4, (size, span)), view(work, 4 + size * span, (size, span))
-    nullity, df = aim[0], aim[1]
+    nullity, df, block = aim[0], aim[1], len(penalty)
     if not lambda_:
         data = prior = 0.0
         for j in range(size):
-            data, prior = data + gram[j, j], prior + penalty[j, j]
+            data, prior = data + gram[j, j % block], prior + penalty[j % block, j % block]
         lambda_ = aim[2] * data / prior
     for _ in range(_MOST_ROUNDS):
         for j in range(size):
-            for d in range(min(width, size - j)):
-                g = bands[j, j % 4 + d] = gram[j, j + d]
-                store(series[j], 4 * d, four(g + lambda_ * penalty[j, j + d], g, 0.0, 0.0))
+            k = j % block
+            for d in range(min(width, block - k)):
+                g = bands[j, j % 4 + d] = gram[j, k + d]
+                store(series[j], 4 * d, four(g + lambda_ * penalty[k, k + d], g, 0.0, 0.0))
         s1 = s2 = s3 = 0.0  # the traces of S, S² and S³
         for j in range(size):
-            row, count = series[j], min(width, size - j)
-            if not row[0] > _LEAST_PIVOT * (gram[j, j] + lambda_ * penalty[j, j]):
+            k = j % block
+            row, count = series[j], min(width, block - k)
+            if not row[0] > _LEAST_PIVOT * (gram[j, k] + lambda_ * penalty[k, k]):
                 return np.nan
             scale = lower[j, j % 4] = 1 / row[0]
             a, b, c = row[1] * scale, row[2] * scale, row[3] * scale
@@ -110,7 +121,7 @@ def factorise(
         slope = s1 - s2 if trace else 2 * (s1 - 2 * s2 + s3)
         if not (excess > 0 and slope > 1e-3):
             return np.nan
-        if abs(excess + nullity - df) < 1e-11 * slope or abs(last) < 1e-7:  # or rounding forbids it
+        if abs(excess + nullity - df) < 1e-11 * slope or abs(last) < 1e-5:  # its square is left
             return lambda_
         last = np.log(excess / (df - nullity)) * excess / slope
         lambda_ *= np.exp(max(-5.0, min(last, 5.0)))

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from gamboost.arrays import Array
 from gamboost.jit.compile import kernel
-from gamboost.linalg.blocks import block_of, independent_blocks, joined
+from gamboost.linalg.blocks import LEAST_COLUMNS, block_of, independent_blocks, joined
 from gamboost.linalg.penalties import Penalty, full
 
 _NEGLIGIBLE = 1e-11  # an eigenvalue, on a scale of 1, that is rounding and not data
@@ -47,7 +47,7 @@ class Spectrum(NamedTuple):
 
 def with_lambda(gram: Array, penalty: Penalty, lambda_: float) -> Smoother:
     if not lambda_ and not penalty.nullity and gram.ndim == 2:
-        return _least_squares(gram, penalty.matrix)
+        return _by_cholesky(gram) or least_squares(gram, penalty.matrix)
     scale = lambda_ if lambda_ and not penalty.nullity else _balanced_scale(gram, penalty.matrix)
     return _spectrum(gram, penalty, scale).smoother(lambda_)
 
@@ -66,13 +66,13 @@ def with_df(gram: Array, penalty: Penalty, df: float, trace: bool = False) -> Sm
         raise ValueError(f"df = {df:g} is below {least}. Raise df, or centre the term.")
     if df == free:
         return spectrum.smoother(max(_LARGEST_LAMBDA, 1e12 * spectrum.scale))
-    ratio = solve_ratio(spectrum.g, df, trace)
+    ratio = solve_ratio(spectrum.g, float(df), trace)
     for _ in range(5):
         # Columns in very different units put λ far from any first guess of the scale.
         if penalty.nullity or 1e-5 < ratio < 1e5:
             break
         spectrum = _spectrum(gram, penalty, ratio * spectrum.scale)
-        ratio = solve_ratio(spectrum.g, df, trace)
+        ratio = solve_ratio(spectrum.g, float(df), trace)
     return spectrum.smoother(ratio * spectrum.scale)
 
 
@@ -149,10 +149,21 @@ def _whitening(matrix: Array) -> Array:
     return units * vectors[:, kept] / np.sqrt(values[kept])
 
 
-def _least_squares(gram: Array, penalty: Array) -> Smoother:
+def _by_cholesky(gram: Array) -> Smoother | None:
+    """The smoother for λ = 0 of a few columns, unless one is nearly a sum of the others."""
+    if len(gram) >= LEAST_COLUMNS:
+        return None
+    root, failed = lapack.dpotrf(gram)
+    factor = np.ascontiguousarray(lapack.dtrtri(root)[0])
+    if failed or not gram.diagonal() @ (factor**2).sum(axis=1) < 1e6:
+        return None
+    return Smoother(factor, np.ones(len(gram)), 0.0)
+
+
+def least_squares(gram: Array, penalty: Array) -> Smoother:
     """The smoother for λ = 0 in any units. Of many solutions, that with the least penalty."""
     if len(blocks := independent_blocks(gram, penalty)) > 1:
-        parts = [_least_squares(block_of(gram, b), block_of(penalty, b)) for b in blocks]
+        parts = [least_squares(block_of(gram, b), block_of(penalty, b)) for b in blocks]
         factor = joined(blocks, [part.factor for part in parts])
         return Smoother(factor, np.concatenate([part.shrinkage for part in parts]), 0.0)
     scaled, units = _unit_diagonal(gram)

@@ -110,8 +110,11 @@ class Cubics:
         return len(self.t)
 
     def rows(self) -> SparseRows:
-        columns = 4 * self.cells.astype(np.uint32)[:, None] + np.arange(4, dtype=np.uint32)
-        return SparseRows(columns, np.vander(self.t, 4, increasing=True), self.width)
+        columns = np.arange(self.width, dtype=np.uint32).reshape(-1, 4).take(self.cells, axis=0)
+        t, squares = self.t, self.t * self.t
+        return SparseRows(
+            columns, np.stack([np.ones(len(t)), t, squares, squares * t], 1), self.width
+        )
 
     def take(self, rows: Array) -> "Cubics":
         return Cubics(self.cells[rows], self.t[rows], self.width)

@@ -1,12 +1,14 @@
 """The design Z of all random effects. A *layer* is a predictor, or the predictor of one class."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.linalg.storage import SparseRows
 
 
 class Grouping(NamedTuple):
@@ -21,6 +23,11 @@ class Grouping(NamedTuple):
     def width(self) -> int:
         """The number of effects of each level."""
         return self.x.shape[2]
+
+    @property
+    def places(self) -> Array:
+        """Rows × effects: where each row's stand among those of its term."""
+        return self.codes[:, None] * self.width + np.arange(self.width)
 
     def sums(self, values: Array) -> Array:
         """By level, of values that have the rows first."""
@@ -46,21 +53,31 @@ class RandomDesign:
     def scaled(self, roots: Sequence[Array]) -> "RandomDesign":
         """ZΛ, whose effects v are standard normal if b = Λv has the covariance ΛΛ'."""
         pairs = zip(self.groupings, roots, strict=True)
-        return RandomDesign(
+        scaled = RandomDesign(
             [
                 own._replace(x=own.x * root if root.size == 1 else own.x @ root)
                 for own, root in pairs
             ]
         )
+        scaled._columns = self._columns
+        return scaled
+
+    @cached_property
+    def rows(self) -> SparseRows:
+        """Z, with the layers' rows one after the other."""
+        values = np.concatenate([own.x for own in self.groupings], axis=2)
+        return SparseRows(self._columns, values.reshape(self._columns.shape), self.size)
+
+    @cached_property
+    def _columns(self) -> Array:
+        pairs = zip(self.groupings, self.spans, strict=True)
+        places = np.hstack([own.places + span.start for own, span in pairs])
+        return np.tile(places.astype(np.uint32), (len(self.groupings[0].x), 1))
 
     def times(self, effects: Array) -> Array:
         """Layers × rows."""
-        first, *others = (
-            np.einsum("ank,nk->an", own.x, table.take(own.codes, axis=0))
-            for own, table in zip(self.groupings, self.by_term(effects), strict=True)
-        )
-        return sum(others, first)
+        self.rows.add(effects, found := np.zeros(len(self._columns)))
+        return found.reshape(len(self.groupings[0].x), -1)
 
     def crossprod(self, values: Array) -> Array:
-        each = (own.sums(np.einsum("ank,an->nk", own.x, values)) for own in self.groupings)
-        return np.concatenate([sums.ravel() for sums in each])
+        return self.rows.crossprod(values.ravel())

@@ -13,6 +13,7 @@ from gamboost.mixed.system import System
 
 _MOST_STEPS = 60
 _CONVERGED = 1e-7  # the squared length of a step, in standard errors
+_SHARES = (0.5 ** np.arange(30)).tolist()  # of a step, which are tried in turn
 _STEP = 1e-5  # of a difference quotient
 
 
@@ -36,7 +37,8 @@ class Joint:
     @cached_property
     def scores(self) -> Array:
         """Layers × rows, with the rows' weights."""
-        return scores(self.loss) / self.dispersion
+        found = scores(self.loss)
+        return found if self.dispersion == 1 else found / self.dispersion
 
     @cached_property
     def information(self) -> Array:
@@ -49,9 +51,8 @@ class Joint:
 
     def moved(self, change: Array | float, step: Array) -> "Joint":
         """With a change of the other terms' sum, and a step of v."""
-        return replace(
-            self, loss=moved(self.loss, change + self.design.times(step)), v=self.v + step
-        )
+        loss = moved(self.loss, change + self.design.times(step))
+        return Joint(loss, self.design, self.v + step, self.dispersion)
 
     def improved(self, system: System, least: float = _CONVERGED) -> "Joint":
         """After one step towards the mode, or itself if that would gain less than `least`."""
@@ -60,7 +61,7 @@ class Joint:
         if self.loss.family.has_baseline:
             step -= _common_shift(self.design, self.v + step)
         if (length := slope @ step) > least:
-            for share in 0.5 ** np.arange(30):
+            for share in _SHARES:
                 trial = self.moved(0.0, share * step)
                 if trial.risk <= self.risk - share * length / 10 + 1e-14 * abs(self.risk):
                     return trial

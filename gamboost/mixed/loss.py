@@ -1,6 +1,5 @@
 """The marginal risk as a `Loss`, so that the one loop boosts beside random effects."""
 
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,7 +11,10 @@ from gamboost.arrays import Array, DenseOrSparse
 from gamboost.families.likelihood import moved
 from gamboost.families.loss import Loss
 from gamboost.linalg.design import Design
-from gamboost.linalg.penalties import full
+from gamboost.linalg.penalties import apply, full
+from gamboost.linalg.smoother import Smoother
+from gamboost.linalg.storage import Grid, SparseRows
+from gamboost.linalg.storage import cross as cross_of
 from gamboost.mixed.laplace import Joint
 from gamboost.mixed.system import System
 from gamboost.mixed.variances import FINE, ROUGH, Marginal, Variances
@@ -35,6 +37,7 @@ class MixedLoss(Loss):
         self.marginal, self.nuisance = marginal, fixed.nuisance
         self.variances = marginal.variances.flat(marginal.design)
         self._change = np.zeros(marginal.mode.joint.scores.shape)  # of f, since the renewal
+        self._per_weight = np.divide(1, self.w, np.zeros(len(self.w)), where=self.w > 0)
         self._stand_at(marginal.mode.joint)
 
     def _stand_at(self, joint: Joint) -> None:
@@ -51,8 +54,7 @@ class MixedLoss(Loss):
 
     def ngradient(self, parameter: int = 0) -> Array:
         if not self._gradients:
-            scores = self._joint.scores - self.marginal.mode.correction
-            scores = np.divide(scores, self.w, np.zeros(scores.shape), where=self.w > 0)
+            scores = (self._joint.scores - self.marginal.mode.correction) * self._per_weight
             self._gradients = list(scores.reshape(len(self._joint.loss.f), -1))
         return self._gradients[parameter]
 
@@ -65,18 +67,21 @@ class MixedLoss(Loss):
         system, change = self.marginal.mode.system, np.zeros(self._change.shape)
         change[self._layers(parameter)] = length * direction.reshape(-1, len(self.w))
         step = -system.solve(system.design.crossprod(system.weigh(change)))
-        there = copy(self)
+        there = self.placed((), self.nuisance)
         there._change = self._change + change
         there._stand_at(self._joint.moved(change, step))
         return there
 
     def with_best_nuisance(self) -> Self:
         """With the random effects back at their mode. The nuisance waits for the next renewal."""
-        there, joint = copy(self), self._joint
+        joint = self._joint
         for _ in range(0 if self.family.is_gaussian else 3):
             before = joint
             if (joint := joint.improved(self.marginal.mode.system, _NEAR)) is before:
                 break
+        if joint is self._joint:
+            return self
+        there = self.placed((), self.nuisance)
         there._stand_at(joint)
         return there
 
@@ -103,6 +108,10 @@ class Profile:
         self._system, self._layers = system, layers
 
     @cached_property
+    def _rows(self) -> SparseRows:
+        return self._system.weighted_rows(self._layers)
+
+    @cached_property
     def _cross(self) -> sparse.csr_array:
         return self._system.cross(self._layers)
 
@@ -114,13 +123,16 @@ class Profile:
 
     def gram(self, design: Design, weights: Array) -> Array:
         """X'PX. `weights` is the diagonal of H."""
-        stored, own = design.storage.to_sparse(), Design(design.storage, design.transform)
-        gram = full(own.gram(weights))
+        storage, gram = design.storage, full(Design.gram(design, weights))
         if len(information := self._system.information[self._layers, self._layers]) > 1:
+            stored = storage.to_sparse()
             blocks = [[sparse.diags_array(x) for x in row] for row in information]
             between = sparse.block_array(blocks) - sparse.diags_array(weights)
             gram = gram + _transformed((stored.T @ between @ stored).toarray(), design)
-        cross = self._cross @ stored
+        if isinstance(storage, Grid) or self._rows.width * storage.width > _CELLS:
+            cross = self._cross @ storage.to_sparse()
+        else:
+            cross = cross_of(self._rows, storage, np.ones(len(storage)))
         if design.transform is not None:
             cross = cross @ design.transform
         cross = cross if isinstance(cross, np.ndarray) else cross.toarray()
@@ -150,3 +162,9 @@ class ProfiledDesign(Design):
 
     def gram(self, weights: Array) -> Array:
         return self.profile.gram(self, weights)
+
+    def stretch(self, smoother: Smoother, weights: Array) -> float:
+        """The most by which the root of a gain can change, per length of the gradient in H."""
+        factor = full(smoother.factor) * np.sqrt(2 - smoother.shrinkage)
+        whole = factor.T @ apply(super().gram(weights), factor)
+        return float(np.linalg.eigvalsh(whole).max(initial=1)) ** 0.5

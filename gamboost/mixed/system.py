@@ -12,7 +12,9 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from gamboost.arrays import Array, DenseOrSparse
-from gamboost.mixed.design import Grouping, RandomDesign
+from gamboost.linalg.penalties import apply
+from gamboost.linalg.storage import SparseRows
+from gamboost.mixed.design import RandomDesign
 
 MOST_CROSSED = 5000  # linked effects, beside the largest term
 _MOST_PAIRS = 2 * 10**8  # of one of those with an effect of the largest term
@@ -44,7 +46,7 @@ class System:
         left, right = self.design.groupings[j], self.design.groupings[k]
         if j == k:
             return _block_diagonal(left.sums(self._by_row(j, j)))
-        rows, columns = np.broadcast_arrays(_places(left)[:, :, None], _places(right)[:, None])
+        rows, columns = np.broadcast_arrays(left.places[:, :, None], right.places[:, None])
         shape = left.count * left.width, right.count * right.width
         return sparse.csr_array(
             (self._by_row(j, k).ravel(), (rows.ravel(), columns.ravel())), shape
@@ -53,8 +55,10 @@ class System:
     def solve(self, values: Array) -> Array:
         """Σ times a vector or a matrix."""
         first, others = values[: self._size], values[self._size :]
-        by_level = first.reshape(*self._blocks.shape[:2], -1)
-        own = np.einsum("lij,ljm->lim", self._blocks, by_level).reshape(first.shape)
+        if self._blocks.shape[1] == 1:
+            own = apply(self._blocks.ravel(), first)
+        else:
+            own = (self._blocks @ first.reshape(*self._blocks.shape[:2], -1)).reshape(first.shape)
         if not len(others):
             return own
         others = self._rest @ (others - self._reach.T @ first)
@@ -62,6 +66,8 @@ class System:
 
     def weigh(self, values: Array) -> Array:
         """H times layers × rows."""
+        if len(values) == 1:
+            return self.information[0] * values
         return np.einsum("abn,bn->an", self.information, values)
 
     def remainder(self, values: Array) -> Array:
@@ -70,13 +76,13 @@ class System:
 
     def cross(self, layers: slice) -> sparse.csr_array:
         """Z'H, for the rows of some layers."""
-        parts = []
-        for own, weighted in zip(self.design.groupings, self._weighted, strict=True):
-            values = weighted[layers].reshape(-1, own.width)
-            columns = np.tile(_places(own).ravel(), len(values) // len(own.codes))
-            entries = values.ravel(), columns, np.arange(len(values) + 1) * own.width
-            parts.append(sparse.csr_array(entries, (len(values), own.count * own.width)))
-        return sparse.csr_array(sparse.hstack(parts).T)
+        return sparse.csr_array(self.weighted_rows(layers).to_sparse().T)
+
+    def weighted_rows(self, layers: slice) -> SparseRows:
+        """Its transpose."""
+        values = np.concatenate([own[layers] for own in self._weighted], axis=2)
+        values = values.reshape(-1, values.shape[2])
+        return SparseRows(self.design.rows.columns[: len(values)], values, self.design.size)
 
     @cached_property
     def _between(self) -> DenseOrSparse:
@@ -101,7 +107,7 @@ class System:
         """Each row's ZΣZ', as layers × layers × rows."""
         groupings, total = self.design.groupings, np.zeros(self.information.shape)
         places = [
-            _places(own) + max(span.start - self._size, 0)
+            own.places + max(span.start - self._size, 0)
             for own, span in zip(groupings, self.design.spans, strict=True)
         ]
         for j, left in enumerate(groupings):
@@ -111,11 +117,6 @@ class System:
                 half = np.einsum("ank,nkl,bnl->abn", left.x, between, right.x)
                 total += half + half.swapaxes(0, 1)
         return total
-
-
-def _places(own: Grouping) -> Array:
-    """Rows × effects: where each row's stand among those of its term."""
-    return own.codes[:, None] * own.width + np.arange(own.width)
 
 
 def _entries(matrix: DenseOrSparse, rows: Array, columns: Array) -> Array:

@@ -1,5 +1,6 @@
 """The terms that are shrunken together, and how the scores of all are found at once."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -24,7 +25,7 @@ class Decomposed:
     def __init__(self, each: Mapping[int, Directions]) -> None:
         self._each, self.size = each, 0
         carriers = (term for term, own in each.items() if own.constants)
-        self.with_constant = sorted(carriers, key=lambda term: each[term].factor.size)
+        self.with_constant = sorted(carriers, key=lambda term: math.prod(each[term].factor.shape))
         alike: dict[tuple[int, ...], list[tuple[Array, int, Array]]] = {}
         for term, own in each.items():
             shapes = shapes_of(own)

@@ -1,9 +1,12 @@
 """A term's coefficients as uncorrelated directions, from the smoothest to the roughest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gamboost.arrays import Array
 from gamboost.learners.basis.basis import Basis
@@ -11,11 +14,13 @@ from gamboost.learners.basis.encoders import BSplines, ByLevel, Indicators
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import Penalty, apply, differences, full
-from gamboost.linalg.smoother import balanced_spectrum, with_lambda
+from gamboost.linalg.smoother import balanced_spectrum, least_squares
+from gamboost.linalg.storage import Grid
 
 _MOST_COLUMNS = 2000  # of a term that is decomposed
 _MANY_LEVELS = 200  # from which indicators stay as they are, since they are uncorrelated already
 _NEGLIGIBLE = 1e-10
+_FREE = 1e300  # the prior variance of a direction without a penalty
 _POWERS, _DOUBLED = (0.7, 1.0, 1.7), (1.0, 2.0, 3.0)
 _NEIGHBOURS = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
 
@@ -28,7 +33,7 @@ class Directions:
     """
 
     design: Design
-    gram: Array  # G, or only its diagonal
+    gram: Array  # G, or only its diagonal. With many classes it is sparse.
     factor: Array  # F, likewise
     constants: int
     leading: int
@@ -47,7 +52,40 @@ class Directions:
             return cls(design, gram, factor, 0, 0, gram / (gram.max() or 1))
         factor, variances = _whitened(full(gram), penalty)
         along = factor.T @ np.transpose([design.crossprod(row) for row in ones])
-        factor, variances, constants = _constants_first(factor, variances, along, total)
+        return cls._of(basis, design, gram, *_constants_first(factor, variances, along, total))
+
+    @classmethod
+    def by_class(cls, basis: Basis, design: Design, one: Basis, weights: Array) -> "Directions":
+        """As `of` for a term that is a copy of `one` for each class, and so falls into blocks."""
+        assert isinstance(design.storage, Grid)
+        single = Design(design.storage.first, one.transform)
+        penalty = _penalty(one, single, weights)
+        grams, factors, priors = [], [], []
+        for own in weights.reshape(len(design.storage.second), -1):
+            grams.append(gram := full(single.gram(own)))
+            factor, variances = _whitened(gram, penalty)
+            along = factor.T @ single.crossprod(own)[:, None]
+            factor, variances, constants = _constants_first(factor, variances, along, own.sum())
+            factors.append(factor)
+            free = factor.shape[1] - constants - len(variances)
+            priors += [np.inf] * constants + [_FREE] * free + variances.tolist()
+        order = np.argsort(np.negative(priors), kind="stable")
+        ranked, factor = np.take(priors, order), _block_diagonal(factors)[:, order]
+        constants = int(np.isinf(ranked).sum())
+        return cls._of(
+            basis, design, _block_diagonal(grams), factor, ranked[ranked < _FREE], constants
+        )
+
+    @classmethod
+    def _of(
+        cls,
+        basis: Basis,
+        design: Design,
+        gram: Array,
+        factor: Array,
+        variances: Array,
+        constants: int,
+    ) -> "Directions":
         leading, powers = factor.shape[1] - constants - len(variances), _POWERS
         if basis.kind == "smooth" and len(variances) and not leading:
             # Such a penalty is usually on first differences, so its variances fall half as fast.
@@ -60,7 +98,7 @@ class Directions:
         )  # fmt: skip
 
     def scores(self, weighted: Array) -> Array:
-        return apply(self.factor.T, self.design.crossprod(weighted))
+        return apply(self._transposed, self.design.crossprod(weighted))
 
     def squares(self, rows: Array, values: Array) -> Array:
         """For each direction, the sum of what some rows add to its score, squared."""
@@ -75,11 +113,15 @@ class Directions:
         return np.einsum("ij,ij->j", self.factor, apply(gram, self.factor))
 
     @cached_property
+    def _transposed(self) -> Array:
+        return self.factor.T
+
+    @cached_property
     def _stored(self) -> Array:
         return self.design.stored(self.factor)
 
     def coordinates(self, coef: Array) -> Array:
-        return apply(self.factor.T, apply(self.gram, coef))
+        return apply(self._transposed, apply(self.gram, coef))
 
     def shrunken(self, z: Array, shrinkage: Array) -> Array:
         """The coefficients of `shrinkage` times z, or the nearest that the constraint allows."""
@@ -121,12 +163,21 @@ def _penalty(basis: Basis, design: Design, weights: Array) -> Penalty | None:
 def _whitened(gram: Array, penalty: Penalty | None) -> tuple[Array, Array]:
     """F, and the falling prior variances of its last columns. The others are not penalised."""
     if penalty is None:
-        factor, kept, _ = with_lambda(gram, Penalty.ridge(len(gram)), 0.0)
+        factor, kept, _ = least_squares(gram, np.ones(len(gram)))
         return factor[:, kept > 0], np.zeros(0)
-    vectors, g, _ = balanced_spectrum(gram, penalty)
+    vectors, g, scale = balanced_spectrum(gram, penalty)
     kept = np.flatnonzero(g > _NEGLIGIBLE)[::-1]
     penalised = g[kept][g[kept] < 1]
-    return vectors[:, kept] / np.sqrt(g[kept]), penalised / (1 - penalised)
+    return vectors[:, kept] / np.sqrt(g[kept]), scale * penalised / (1 - penalised)
+
+
+def _block_diagonal(blocks: Sequence[Array]) -> Any:
+    """Of blocks with equally many rows. It does all that `Directions` asks of an array."""
+    columns, size = np.vstack([block.T for block in blocks]), len(blocks[0])
+    firsts = np.repeat(size * np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    rows, starts = np.add.outer(firsts, range(size)), size * np.arange(len(columns) + 1)
+    shape = size * len(blocks), len(columns)
+    return sparse.csc_array((columns.ravel(), rows.ravel(), starts), shape)
 
 
 def _constants_first(

@@ -71,7 +71,7 @@ class Shrunken:
         if fit:
             return fit
         term = next(iter(self._totals or self._places))
-        return BaseFit(term, np.zeros(len(self._candidates[term].gram)), np.zeros(len(u)), 0.0)
+        return BaseFit(term, np.zeros(self._candidates[term].gram.shape[0]), np.zeros(len(u)), 0.0)
 
     def taken(self, fit: BaseFit, length: float, there: Position) -> None:
         assert isinstance(fit.update, np.ndarray)
@@ -139,7 +139,7 @@ class Shrunken:
 
     def _fit(self, term: int, weighted: Array) -> BaseFit | None:
         own, (members, j) = self._candidates[term], self._places[term]
-        scores, total = own.scores(weighted), self._totals.get(term, np.zeros(len(own.gram)))
+        scores, total = own.scores(weighted), self._totals.get(term, np.zeros(own.gram.shape[0]))
         z = scores + own.coordinates(total)
         batch, row = members.batch, slice(j, j + 1)
         variances = self._variance * self._inflation[members.places[row]]

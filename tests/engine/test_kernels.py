@@ -42,10 +42,6 @@ def storages():
         "grid": Grid(
             SparseRows.dense(rng.normal(size=(101, 3))), SparseRows.indicators(np.arange(90) % 4, 4)
         ),
-        "classes": Grid(
-            SparseRows.dense(rng.normal(size=(SIZE // 3, 2))),
-            SparseRows.indicators(np.arange(3), 3),
-        ),
         "intercept": SparseRows.dense(np.ones((SIZE, 1))).beside(
             SparseRows.indicators(rng.integers(-1, 2, SIZE), 2)
         ),
@@ -111,18 +107,30 @@ def test_a_pack_of_terms_on_any_of_its_rows(share):
     kept = list(filter(can_pack, storages().values()))
     to_scores = [rng.normal(size=4 if s.width == 4 else (3, s.width)) for s in kept]
     to_scores[0][0, :9] = to_scores[0][1, 5:] = to_scores[0][2] = 0
-    pack, rows = pack_terms(kept), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
-    pack = on_rows(pack, rows, SIZE, sum(map(values_per_row, kept))) if share else pack
-    pack = pack.scored_by(Scoring.of(to_scores))
+    pack, rows = pack_terms(kept, SIZE, 1), np.flatnonzero(rng.uniform(size=SIZE) < (share or 1))
+    pack = on_rows(pack, rows, sum(map(values_per_row, kept))) if share else pack
+    pack = pack.scored_by(Scoring.of(to_scores, [1] * len(kept)))
     for term, storage in enumerate(kept):
         assert_pack_acts_as(pack, term, dense(storage)[rows] @ full(to_scores[term]).T)
+
+
+def test_a_pack_holds_the_entries_of_all_classes_once():
+    rng, kept = np.random.default_rng(3), list(filter(can_pack, storages().values()))
+    rows = np.flatnonzero(rng.uniform(size=SIZE) < 0.1)
+    pack = on_rows(pack_terms(kept, SIZE, 3), rows, sum(map(values_per_row, kept)))
+    for copies in 1, 3:
+        to_scores = [rng.normal(size=(2, 3 // copies * s.width)) for s in kept]
+        scored = pack.scored_by(Scoring.of(to_scores, [copies] * len(kept)))
+        for term, storage in enumerate(kept):
+            whole = np.kron(np.eye(copies), to_scores[term])
+            assert_pack_acts_as(scored, term, np.kron(np.eye(3), dense(storage)[rows]) @ whole.T)
 
 
 @pytest.mark.parametrize("name", [name for name in storages() if name != "grid"])
 @pytest.mark.parametrize("count", [1, 50, 4000, SIZE])
 def test_some_rows_of_a_pack_have_room_enough(name, count):
     storage, rows = storages()[name], np.random.default_rng(4).permutation(SIZE)[:count]
-    part = on_rows(pack_terms([storage]), np.sort(rows), SIZE, values_per_row(storage))
+    part = on_rows(pack_terms([storage], SIZE, 1), np.sort(rows), values_per_row(storage))
     _, entries, values = part.layout[-1, :SCORE]
     assert entries < part.rows.size  # `select` writes one entry ahead
     assert values + 16 <= part.values.size
@@ -187,7 +195,7 @@ def test_splines_gram_matrices_from_their_powers():
 def banded(gram, penalty, nullity, df, trace=False):
     """λ, and a function that solves the system."""
     width = max(bandwidth(abs(gram) + abs(penalty)), 4)
-    systems = Systems([Penalty(penalty, nullity)], [df], trace, width)
+    systems = Systems([Penalty(penalty, nullity)], [df], trace, width, 1)
     (lambda_,), (work,) = systems.solved(gram[None], np.zeros(1))
     return lambda_, lambda b, beta: called(systems.solver, work, b, beta)
 

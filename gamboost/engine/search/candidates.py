@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gamboost.arrays import Array, DenseOrSparse
+from gamboost.engine.classes import ByClass, OneClass
 from gamboost.engine.search.pack import Pack, Scoring
 from gamboost.engine.search.packing import (
     can_pack,
@@ -22,6 +23,7 @@ from gamboost.fit.fit import Structure
 from gamboost.fit.terms import ColumnDesigns, Designs, design_of
 from gamboost.learners.learner import LeastSquares
 from gamboost.linalg.design import Design
+from gamboost.linalg.storage import Grid
 
 
 class Prepared:
@@ -33,9 +35,15 @@ class Prepared:
         self._classes = structure.outputs
         self.bases = {term: structure.terms[term] for term in terms}
         self.designs = {term: design_of(whole, term) for term in terms}
-        self._size = structure.size * self._classes
+        self._size = structure.size
+        self.one_class: dict[int, OneClass] = {}
         for term, design in self.designs.items():
-            self.bases[term].require_rows(design, self._size)
+            self.bases[term].require_rows(design, self._size * self._classes)
+            if structure.classes:
+                grid = design.storage
+                assert isinstance(grid, Grid) and designs.frame is not None
+                self.designs[term] = Design(ByClass(grid.first, grid.second), design.transform)
+                self.one_class[term] = OneClass.of(self.bases[term], grid, designs.frame)
         self._packs: dict[tuple[int, ...], tuple[Pack, int]] = {}
         self._scorings: dict[tuple[int, ...], Scoring] = {}
         self._batches: list[Batch] | None = None
@@ -47,16 +55,32 @@ class Prepared:
     def pack(self, terms: Sequence[int], rows: Array | None) -> Pack:
         with self._lock:
             if (key := tuple(terms)) not in self._packs:
-                storages = [self.designs[term].storage for term in terms]
-                self._packs[key] = pack_terms(storages), sum(map(values_per_row, storages))
+                each = (
+                    x.columns if (x := self.one_class.get(t)) else self.designs[t] for t in terms
+                )
+                storages = [design.storage for design in each]
+                pack = pack_terms(storages, self._size, self._classes)
+                self._packs[key] = pack, sum(map(values_per_row, storages))
         whole, per_row = self._packs[key]
-        return whole if rows is None else on_rows(whole, self._cells(rows), self._size, per_row)
+        return whole if rows is None else on_rows(whole, rows, per_row)
 
-    def scoring(self, terms: Sequence[int], matrices: Sequence[Array]) -> Scoring:
-        """For matrices that no weights change."""
-        if (key := tuple(terms)) not in self._scorings:
-            self._scorings[key] = Scoring.of(matrices)
+    def scoring(self, each: Sequence[LeastSquares | Banded]) -> Scoring:
+        """That of banded terms is kept, since no weights change it."""
+        copies = [self._classes if isinstance(x, Banded) else 1 for x in each]
+        if not all(isinstance(x, Banded) for x in each):
+            return Scoring.of(list(map(self._to_scores, each)), copies)
+        if (key := tuple(x.term for x in each)) not in self._scorings:
+            self._scorings[key] = Scoring.of([x.to_scores for x in each], copies)
         return self._scorings[key]
+
+    def _to_scores(self, learner: LeastSquares | Banded) -> Array:
+        if isinstance(learner, Banded):
+            return learner.to_scores
+        if not is_packed(learner):
+            return np.zeros(len(learner.smoother.shrinkage))
+        if isinstance(grid := learner.design.storage, ByClass):
+            return self.one_class[learner.term].on_stored(learner.to_scores, grid)
+        return learner.to_scores
 
     def banded_terms(self) -> list[int]:
         return [term for batch in self._banded_batches() for term in batch.terms]
@@ -64,29 +88,25 @@ class Prepared:
     def _banded_batches(self) -> list[Batch]:
         with self._lock:
             if self._batches is None:
-                self._batches = batches(self.bases, self.designs, self._trace, self._is_renewed)
+                each = {t: (basis, self.designs[t]) for t, basis in self.bases.items()}
+                if self.one_class:
+                    each = {t: (x.basis, x.design) for t, x in self.one_class.items() if x.basis}
+                self._batches = batches(each, self._classes, self._trace, self._is_renewed)
         return self._batches
 
     def banded(
         self, weights: Array, rows: Array | None, guesses: Mapping[int, float]
     ) -> Iterator[Banded]:
         """Yields those `banded_terms` that are not nearly singular. `guesses` are of λ."""
+        weights = weights.reshape(self._classes, -1)
         if rows is not None:
-            weights = np.bincount(self._cells(rows), weights, self._size)
+            weights = np.array([np.bincount(rows, own, self._size) for own in weights])
         for batch in self._banded_batches():
             yield from batch.under(weights, np.array([guesses.get(t, 0.0) for t in batch.terms]))
-
-    def _cells(self, rows: Array) -> Array:
-        """With a predictor per class, the designs hold each row once for each."""
-        if self._classes == 1:
-            return rows
-        return np.add.outer(np.arange(self._classes) * (self._size // self._classes), rows).ravel()
 
 
 class Smoothers:
     """Penalised terms with a learner each. `sizes` counts their scores."""
-
-    stretch = 1.0  # how much faster than the gradient's length the root of a gain may change
 
     def __init__(
         self,
@@ -94,13 +114,15 @@ class Smoothers:
         weights: Array,
         balance: Array | None,
         prepared: Prepared,
+        stretch: Array | float,
     ) -> None:
+        """The root of a gain may change `stretch` times as fast as the gradient's length."""
+        self.stretch = stretch
         self.each, self.weights, self._prepared = each, weights, prepared
         self.terms = [x.term for x in each]
         self.balance = np.ones(len(each)) if balance is None else balance[self.terms]
         shrinkages = [
-            np.zeros(len(x.to_scores)) if isinstance(x, Banded) else x.smoother.shrinkage
-            for x in each
+            np.zeros(x.size) if isinstance(x, Banded) else x.smoother.shrinkage for x in each
         ]
         self.shrinkage = np.concatenate(shrinkages)
         self.sizes = list(map(len, shrinkages))
@@ -113,10 +135,7 @@ class Smoothers:
 
     @cached_property
     def _scoring(self) -> Scoring:
-        pairs = zip(self.each, self.sizes, strict=True)
-        matrices = [x.to_scores if is_packed(x) else np.zeros(size) for x, size in pairs]
-        is_lasting = all(isinstance(x, Banded) for x in self.each)
-        return self._prepared.scoring(self.terms, matrices) if is_lasting else Scoring.of(matrices)
+        return self._prepared.scoring(self.each)
 
 
 def is_packed(learner: LeastSquares | Banded) -> bool:

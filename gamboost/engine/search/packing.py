@@ -1,12 +1,12 @@
 """Sorting designs into a `Pack`, and taking a fold's rows from one."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gamboost.arrays import Array, DenseOrSparse
+from gamboost.engine.classes import ByClass
 from gamboost.engine.search.pack import (
     CUBIC,
     ENTRY,
@@ -23,19 +23,18 @@ from gamboost.jit.simd import aligned, alike, load, store
 from gamboost.linalg.storage import Cubics, Grid, Storage
 
 _BLOCK = 4096  # rows sorted at a time: their gradient then fits the first-level cache
-_FEW_CLASSES = 8  # up to which a grid's cells are packed, once for each
 
 
 def can_pack(storage: Storage) -> bool:
-    """True but for a grid of many cells per row, which is quicker through its margins."""
-    if not isinstance(storage, Grid):
-        return True
-    values = storage.second.values
-    return values.size <= 4 * _FEW_CLASSES and int(np.count_nonzero(values)) <= _FEW_CLASSES
+    """True but for a grid of covariates, which is quicker through its margins."""
+    return isinstance(storage, ByClass) or not isinstance(storage, Grid)
 
 
-def pack_terms(storages: Sequence[Storage]) -> Pack:
-    """A pack with only the entries, which no weights change. `scored_by` completes it."""
+def pack_terms(storages: Sequence[Storage], size: int, classes: int) -> Pack:
+    """A pack with only the entries, which no weights change. `scored_by` completes it.
+
+    With several classes, the storages are those of one.
+    """
     capacities = [
         _capacity(storage) for storage in storages
     ]  # what is never written costs no memory
@@ -45,7 +44,7 @@ def pack_terms(storages: Sequence[Storage]) -> Pack:
     layout = []
     counts = np.empty(max([1, *(x.width for x in storages if can_pack(x))]), np.int64)
     segment = entry = value = 0
-    for term in map(_Entries.of, storages):
+    for term in (_Entries.of(storage, classes) for storage in storages):
         layout.append((segment, entry, value, 0, term.width, term.form, term.ones))
         own = segments[segment:], rows[entry:], values[value:], counts[: term.width]
         made, end = sort_entries(
@@ -53,13 +52,14 @@ def pack_terms(storages: Sequence[Storage]) -> Pack:
         )
         segment, entry, value = segment + made, entry + end, value + end * term.size
     table = np.array([*layout, (segment, entry, value, 0, 0, 0, 0)], np.int64)
-    means, sums = np.zeros(len(storages)), np.empty(len(counts))
-    return Pack(table, segments, rows, values, np.zeros(0), table[:0], means, sums, False)
+    means, sums = np.zeros(len(storages)), np.empty(classes * len(counts))
+    entries = segments, rows, values
+    return Pack(table, *entries, np.zeros(0), table[:0], means, sums, False, size, classes)
 
 
-def on_rows(pack: Pack, rows: Array, size: int, per_row: int) -> Pack:
-    """The pack of some of its `size` rows, in rising order, of at most `per_row` values each."""
-    places = np.full(size + 1, len(rows), np.uint32)
+def on_rows(pack: Pack, rows: Array, per_row: int) -> Pack:
+    """The pack of some of its rows, in rising order, of at most `per_row` values each."""
+    places = np.full(pack.size + 1, len(rows), np.uint32)
     places[rows] = np.arange(len(rows))
     segments, entries, values = pack.layout[-1, :SCORE].tolist()
     padding = 3 * segments * (16 if values > entries else 1)  # three entries, of 16 values or one
@@ -67,7 +67,7 @@ def on_rows(pack: Pack, rows: Array, size: int, per_row: int) -> Pack:
     entries, values = min(entries, most), min(values, most)
     part = pack._replace(
         layout=pack.layout.copy(), segments=np.empty((segments, 2), np.int64),
-        rows=np.empty(entries + 4, np.uint32), values=aligned(values + 64),
+        rows=np.empty(entries + 4, np.uint32), values=aligned(values + 64), size=len(rows),
     )  # fmt: skip
     fixed(select, pack, places, part)(pack, places, part)
     return part
@@ -97,7 +97,8 @@ def pack_columns(columns: DenseOrSparse, factors: Array, means: Array) -> Pack:
         places = np.arange(len(shifts)) + shifts
         rows[places], values[places] = columns.indices, columns.data
     lines = np.column_stack([np.arange(count), segments[:, 1], layout[1:, WIDTH]])
-    return Pack(layout, segments, rows, values, factors, lines, means.copy(), np.empty(1), dense)
+    rest = factors, lines, means.copy(), np.empty(1)
+    return Pack(layout, segments, rows, values, *rest, dense, int(length), 1)
 
 
 class _Entries(NamedTuple):
@@ -110,17 +111,20 @@ class _Entries(NamedTuple):
     ones: bool = False  # whether the first column is all ones, and needs no entries
 
     @classmethod
-    def of(cls, storage: Storage) -> "_Entries":
+    def of(cls, storage: Storage, classes: int) -> "_Entries":
         if isinstance(storage, Cubics):
             return cls(storage.cells.astype(np.uint32)[:, None], storage.t, storage.width, CUBIC)
-        if not can_pack(storage):
+        if isinstance(storage, Grid):
             return cls(np.zeros((len(storage), 0), np.uint32), np.zeros(0), 0)
         columns, values = (rows := storage.rows()).columns, rows.values
         if columns.shape[1] == 16 and (stride := int(columns[0, 4]) - int(columns[0, 0])) >= 4:
             patch = np.add.outer(stride * np.arange(4), np.arange(4)).ravel().astype(np.uint32)
             if (columns - columns[:, :1] == patch).all():
                 return cls(columns[:, :1].copy(), values.ravel(), rows.width, stride)
-        if columns.shape[1] and not columns[:, 0].any() and (values[:, 0] == 1).all():
+        starts_with_ones = (
+            columns.shape[1] and not columns[:, 0].any() and (values[:, 0] == 1).all()
+        )
+        if starts_with_ones and classes == 1:
             return cls(columns[:, 1:].copy(), values[:, 1:].flatten(), rows.width, ones=True)
         return cls(columns, values.ravel(), rows.width)
 
@@ -134,10 +138,9 @@ def _block(width: int) -> int:
 
 
 def values_per_row(storage: Storage) -> int:
-    if not can_pack(storage):
+    if isinstance(storage, Grid):
         return 0
-    margins = (storage.first, storage.second) if isinstance(storage, Grid) else (storage,)
-    return math.prod(1 if isinstance(x, Cubics) else x.values.shape[1] for x in margins)
+    return 1 if isinstance(storage, Cubics) else storage.values.shape[1]
 
 
 def _capacity(storage: Storage) -> tuple[int, int, int]:

@@ -1,6 +1,6 @@
 """Splines and surfaces that are set up without an eigendecomposition, and many at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ class Banded(NamedTuple):
 
     term: int
     strength: tuple[float, float]  # λ and df
-    to_scores: Array
+    size: int  # of ζ
+    to_scores: Array  # of one class
     solve: Callable[[Array, Array, Array], float]
     work: Array
 
@@ -30,12 +31,12 @@ class Banded(NamedTuple):
 class Batch:
     """One term, or splines whose designs differ only in their variable."""
 
-    def __init__(self, bases: Mapping[int, Basis], designs: Sequence[Design], trace: bool) -> None:
-        self.terms, self._dfs = list(bases), [basis.df or 0.0 for basis in bases.values()]
-        self._design = designs[0]
-        size = bases[self.terms[0]].width
+    def __init__(self, each: Mapping[int, tuple[Basis, Design]], classes: int, trace: bool) -> None:
+        bases, designs = zip(*each.values(), strict=True)
+        self.terms, self._dfs = list(each), [basis.df or 0.0 for basis in bases]
+        self._design, size = designs[0], bases[0].width
         transform = designs[0].transform
-        penalties = [basis.penalty for basis in bases.values()]
+        penalties = [basis.penalty for basis in bases]
         self._to_scores = np.ones(size) if transform is None else transform.T
         cubics = [x.storage for x in designs if isinstance(x.storage, Cubics)]
         self._cells = np.array([x.cells for x in cubics] if len(cubics) > 1 else [])
@@ -43,43 +44,55 @@ class Batch:
         width = max(
             _diagonals(designs[0]), bandwidth(np.any([x.matrix for x in penalties], axis=0)), 4
         )
-        self.systems = Systems(penalties, self._dfs, trace, width) if 3 * width <= size else None
+        self.systems = None
+        if 3 * width <= size:
+            self.systems = Systems(penalties, self._dfs, trace, width, classes)
 
     def under(self, weights: Array, guesses: Array) -> Iterator[Banded]:
-        """Yields the terms whose systems are safely positive. A guess of λ may be 0."""
+        """Yields the terms whose systems are safely positive. A guess of λ may be 0.
+
+        `weights` has a row for each class.
+        """
         assert self.systems
-        if self._t.size and (transform := self._design.transform) is not None:
-            grams = spline_grams(self._cells, self._t, weights, transform)
-        else:
-            grams = np.ascontiguousarray(full(self._design.gram(weights)))[None]
+        each_class = list(map(self._grams, weights))
+        grams = np.concatenate(each_class, axis=1) if each_class[1:] else each_class[0]
         lambdas, works = self.systems.solved(grams, guesses)
         each = zip(self.terms, lambdas.tolist(), self._dfs, works, strict=True)
         for term, lambda_, df, work in each:
             if lambda_ > 0:
-                yield Banded(term, (lambda_, df), self._to_scores, self.systems.solver, work)
+                solver = self._to_scores, self.systems.solver, work
+                yield Banded(term, (lambda_, df), grams.shape[1], *solver)
+
+    def _grams(self, weights: Array) -> Array:
+        if self._t.size and (transform := self._design.transform) is not None:
+            return spline_grams(self._cells, self._t, weights, transform)
+        return np.ascontiguousarray(full(self._design.gram(weights)))[None]
 
 
 def batches(
-    bases: Mapping[int, Basis], designs: Mapping[int, Design], trace: bool, renewed: bool
+    each: Mapping[int, tuple[Basis, Design]], classes: int, trace: bool, renewed: bool
 ) -> list[Batch]:
-    """The terms that are quicker as banded systems. `renewed` ones are set up again and again."""
+    """The terms that are quicker as banded systems. `renewed` ones are set up again and again.
+
+    `each` holds one class's basis and design. The df are those of all `classes`.
+    """
     groups: dict[object, list[int]] = {}
-    for term, basis in bases.items():
-        if _may_suit(basis, design := designs[term]):
+    for term, (basis, design) in each.items():
+        if _may_suit(basis, design, classes):
             stacks = isinstance(design.storage, Cubics) and design.transform is not None
             key = (id(design.transform), term * len(design) // _MOST_STACKED) if stacks else term
             groups.setdefault(key, []).append(term)
     # A few small terms are as quick the general way, and need not wait for these kernels.
     least = 0 if renewed else _LEAST_COLUMNS
-    worth = (own for own in groups.values() if sum(bases[t].width for t in own) >= least)
-    each = (Batch({t: bases[t] for t in own}, [designs[t] for t in own], trace) for own in worth)
-    return [batch for batch in each if batch.systems]  # whose bands are narrow enough
+    worth = (x for x in groups.values() if classes * sum(each[t][0].width for t in x) >= least)
+    found = (Batch({t: each[t] for t in own}, classes, trace) for own in worth)
+    return [batch for batch in found if batch.systems]  # whose bands are narrow enough
 
 
-def _may_suit(basis: Basis, design: Design) -> bool:
+def _may_suit(basis: Basis, design: Design, classes: int) -> bool:
     is_plain = basis.constraint is None and basis.to_user_units is None
     is_smooth = basis.kind == "smooth" and basis.penalty.matrix.ndim == 2
-    has_df = basis.df is not None and basis.penalty.nullity < basis.df < basis.width
+    has_df = basis.df is not None and basis.penalty.nullity < basis.df / classes < basis.width
     return is_plain and is_smooth and has_df and can_pack(design.storage)
 
 
