@@ -11,16 +11,18 @@ from itertools import accumulate
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.effects.prepared_terms import PreparedTerm, prepared
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.frame import Frame
 from gamboost.learners.basis.basis import Basis
-from gamboost.learners.basis.encoders import Indicators
 from gamboost.learners.learner import OnRows, Update
 from gamboost.linalg.design import Design
+from gamboost.trees.features import Features
 from gamboost.trees.forest import Forest
 
 _BLOCK = 2**15  # rows whose design is held at a time
+_FEW_TREES = 20  # which are not worth packing
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,31 +99,27 @@ class AverageEffects:
         self, structure: Structure, term: int, frame: Frame, missing: Array
     ) -> "TermOnRows":
         """One term on a frame. It gives NaN in the rows of the mask `missing`."""
-        basis = structure.terms[term]
-        averaged = np.zeros(len(frame), bool)
-        if self.may_apply(structure):
-            averaged[~missing] = self._unreadable(basis, frame_without(frame, missing))
-        mean = self._mean(structure, term) if np.count_nonzero(averaged) else None
-        # Many levels are matched once, and not for each block of rows.
-        is_whole = structure.on_grid or bool(basis.random_groups)
-        return TermOnRows(basis, frame, missing, averaged, mean, is_whole, structure.outputs)
+        own, mean = prepared(structure, term), None
+        averaged = np.zeros(frame.size, bool)
+        may_lack = not frame.is_complete or (self.unseen and own.factors)
+        if may_lack and self.may_apply(structure) and own.basis.kind != "random":  # whose is 0
+            averaged[~missing] = self._unreadable(own, frame_without(frame, missing))
+            mean = self._mean(structure, term) if np.count_nonzero(averaged) else None
+        return TermOnRows(own, frame, missing, averaged, mean)
 
     def design(self, structure: Structure, term: int, frame: Frame) -> OnRows:
         """A design for use at every step. It is the term's own unless some row is averaged."""
         own = self.on_rows(structure, term, frame, np.zeros(len(frame), bool))
-        return replace(own, keeps_design=True) if own.mean else own.basis.on(frame)
+        return replace(own, for_steps=True) if own.mean else own.basis.on(frame)
 
-    def _unreadable(self, basis: Basis, frame: Frame) -> Array:
+    def _unreadable(self, term: PreparedTerm, frame: Frame) -> Array:
         """A mask of the rows that get the average effect."""
-        if basis.kind == "random":  # whose average is 0 by definition
-            return np.zeros(len(frame), bool)
-        groups = [(x,) for x in basis.variables] if basis.kind == "tree" else [basis.variables]
-        rows = frame.missing_rows(
-            x for group in groups if not frame.scope.had_missing(group) for x in group
-        )
-        for leaf in basis.encoder.leaves() if self.unseen else ():
-            if isinstance(leaf, Indicators) and (known := frame.known([leaf.variable])).size:
-                rows[known] |= frame.take(known).codes(leaf.variable, leaf.levels, True) < 0
+        rows = frame.missing_rows(term.never_missing)
+        for leaf in term.factors if self.unseen and len(frame) else ():
+            if frame.is_complete:
+                rows |= leaf.codes(frame, lenient=True) < 0
+            elif (known := frame.known([leaf.variable])).size:
+                rows[known] |= leaf.codes(frame.take(known), lenient=True) < 0
         return rows
 
     def _mean(self, structure: Structure, term: int) -> Mean:
@@ -131,25 +129,28 @@ class AverageEffects:
         return Mean(structure.of(k), term - structure.predictors[k].terms.start, self.summary)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # not frozen, which would cost a short prediction a tenth of its time
 class TermOnRows:
-    """A term's design on new rows, of which some give NaN and some the average effect."""
+    """A term on new rows, of which some give NaN and some the average effect."""
 
-    basis: Basis
+    term: PreparedTerm
     frame: Frame
     missing: Array  # a mask of the rows that give NaN
     averaged: Array  # a mask of those that get the `mean`
     mean: Mean | None
-    keeps_design: bool  # or else the design of many rows is built block by block, at each use
-    outputs: int
+    for_steps: bool = False  # whether it meets many updates, each once, and so keeps its design
+
+    @property
+    def basis(self) -> Basis:
+        return self.term.basis
 
     def __len__(self) -> int:
-        return self.outputs * len(self.frame)
+        return self.term.outputs * len(self.frame)
 
     def take(self, rows: Array) -> "TermOnRows":
         return TermOnRows(
-            self.basis, self.frame.take(rows), self.missing[rows], self.averaged[rows], self.mean,
-            self.keeps_design, self.outputs,
+            self.term, self.frame.take(rows), self.missing[rows], self.averaged[rows], self.mean,
+            self.for_steps,
         )  # fmt: skip
 
     @cached_property
@@ -162,7 +163,19 @@ class TermOnRows:
         return out
 
     def add(self, update: Update, out: Array) -> None:
-        self.add_each([update], out.reshape(1, self.outputs, -1))
+        out, frame = out.reshape(self.term.outputs, -1), self.frame
+        if self.for_steps or not frame.size or not (polynomials := self.term.polynomials(update)):
+            self.add_each([update], out[None])
+        elif frame.is_complete and not self.mean:
+            polynomials.add(frame, out)
+        else:
+            are_special = self.missing | self.averaged | frame.missing_rows(self.basis.variables)
+            if (rows := np.flatnonzero(~are_special)).size:
+                polynomials.add(frame.take(rows), part := out.take(rows, axis=1))
+                out[:, rows] = part
+            if (rows := np.flatnonzero(are_special)).size:
+                self.take(rows).add_each([update], (part := out.take(rows, axis=1))[None])
+                out[:, rows] = part
 
     def add_each(self, updates: Sequence[Update], out: Array) -> None:
         """Add the effect of each of a term's first updates to `out`: updates × classes × rows."""
@@ -170,18 +183,28 @@ class TermOnRows:
             out[:, :, self.missing] = np.nan
         if self.mean and self.averaged.any():
             # By differences of totals, since a file holds only the means of a term's first trees.
-            means = np.reshape(list(map(self.mean, accumulate(updates))), out.shape[:2])
+            each = [self.term.mean(self.mean.summary, x, self.mean) for x in accumulate(updates)]
+            means = np.reshape(each, out.shape[:2])
             out[:, :, self.averaged] += np.diff(means, axis=0, prepend=0)[:, :, None]
         for rows, design in self.blocks():
             for values, update in zip(out, updates, strict=True):
-                values[:, rows] += design.dot(update).reshape(self.outputs, -1)
+                values[:, rows] += self._effect(design, update)
+
+    def _effect(self, design: OnRows, update: Update) -> Array:
+        """As classes × rows."""
+        if isinstance(update, Forest) and len(update.trees) > _FEW_TREES:
+            assert isinstance(design, Features)
+            out = np.zeros((design.outputs, design.x.shape[1]))
+            self.term.packed(update).add(design, out)
+            return out
+        return design.dot(update).reshape(self.term.outputs, -1)
 
     def blocks(self) -> Iterator[tuple[Array | slice, OnRows]]:
         """The rows that are neither missing nor averaged, some at a time, with their design."""
         others = self.missing | self.averaged if self.mean else self.missing
         count = len(others) - np.count_nonzero(others)
         rows = None if count == len(others) else np.flatnonzero(~others)  # slices copy nothing
-        if count > _BLOCK and not self.keeps_design:
+        if count > _BLOCK and not (self.for_steps or self.term.is_whole):
             for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
                 own = block if rows is None else rows[block]
                 yield own, self.basis.on(self.frame.take(own))

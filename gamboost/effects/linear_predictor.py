@@ -31,6 +31,8 @@ class LinearPredictor:
     design: Callable[[int], TermDesign]  # asked for term by term, so that few need be in memory
     offset: Offset | None = None  # None for an effect, as opposed to a prediction
     means: Mapping[int, Mean] = field(default_factory=dict)  # of the terms to centre
+    # What adds all terms with a total to classes × points, if that beats going term by term.
+    add_all: Callable[[Mapping[int, Update], Array], None] | None = None
 
     @classmethod
     def of(
@@ -43,7 +45,10 @@ class LinearPredictor:
     def values(self, totals: Mapping[int, Update]) -> Array:
         """The values under some totals of the terms. A term without a total counts as 0."""
         values = np.zeros(self.shape)
-        add_effects(self.design, self.terms, totals, values.ravel())
+        if self.add_all:
+            self.add_all({term: x for term, x in totals.items() if term in self.terms}, values)
+        else:
+            add_effects(self.design, self.terms, totals, values.ravel())
         for term in self.means.keys() & totals.keys():
             values -= self.means[term](totals[term])[:, None]
         if self.offset is not None:

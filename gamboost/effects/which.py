@@ -109,9 +109,13 @@ def by_parameter(
 ) -> pd.Series | pd.DataFrame:  # fmt: skip
     """One predictor's values per row, or those of several side by side."""
     each = {part.name: read(part) for part in parts(fit, parameter, which)}
-    if is_joint(fit.structure, parameter):
-        return pd.concat(each, axis=1, names=["parameter"])
-    return each.popitem()[1]
+    if not is_joint(fit.structure, parameter):
+        return each.popitem()[1]
+    found = list(each.values())
+    if found and all(x.ndim == 1 and x.dtype == float and x.index is found[0].index for x in found):
+        values = np.array([x.values for x in found]).T  # `concat` is slow on a few rows
+        return pd.DataFrame(values, found[0].index, pd.Index([*each], name="parameter"), copy=False)
+    return pd.concat(each, axis=1, names=["parameter"])
 
 
 def resolved(structure: Structure, which: Which) -> list[int]:

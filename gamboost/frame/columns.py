@@ -1,5 +1,6 @@
 """The three kinds of column: numbers, factors and matrices, and how pandas' types become them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -8,7 +9,7 @@ from datetime import timezone, tzinfo
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from scipy import sparse
 
 from gamboost.arrays import Array
 from gamboost.errors import some
-from gamboost.frame.series import EXACT, ordinary
+from gamboost.frame.series import EXACT, ordinary, unwrapped
 
 Level: TypeAlias = str | int | float | bool
 DATE = re.compile(r"\d{4}-\d\d?-\d")
@@ -26,6 +27,8 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DAY = np.timedelta64(1, "D")
 _TRUTH = [("TRUE", "True", "true", "1"), ("FALSE", "False", "false", "0")]
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
+FEW = 100  # values, up to which Python finds the distinct ones sooner than pandas
+_PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
 
 
 def label(level: object) -> str:
@@ -61,6 +64,48 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+class _Codes(dict[str, int]):
+    """Codes by label. Another label goes by its tidy form, and failing that gets −1."""
+
+    @cached_property
+    def _tidied(self) -> dict[str, int]:
+        return {tidy(text): code for text, code in self.items()}
+
+    def __missing__(self, text: str) -> int:
+        return self._tidied.get(tidy(text), -1)
+
+
+class Levels(tuple[Level, ...]):
+    """Levels that keep their index, for matching against them again and again."""
+
+    def __reduce__(self) -> tuple[type["Levels"], tuple[tuple[Level, ...]]]:
+        return Levels, (tuple(self),)
+
+    @cached_property
+    def by_label(self) -> _Codes:
+        return _Codes({label(level): code for code, level in enumerate(self)})
+
+    @cached_property
+    def by_value(self) -> dict[tuple[type, object], int]:
+        """For values that need no matching. They go with their type, since True == 1."""
+        found: dict[tuple[type, object], int] = {}
+        for code, level in enumerate(self):
+            if isinstance(level, str | bool):
+                found[type(level), level] = code
+            elif abs(level) < EXACT and level == int(level):
+                found[int, level] = found[float, level] = code
+        return found
+
+    @cached_property
+    def by_truth(self) -> _Codes:
+        """With all spellings of true and of false."""
+        position = dict(self.by_label)
+        for spellings in _TRUTH:
+            for code in [position[text] for text in spellings if text in position]:
+                position = dict.fromkeys(spellings, code) | position
+        return _Codes(position)
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     """Codes into `levels`, with -1 for a missing value."""
@@ -72,9 +117,20 @@ class Factor:
     @classmethod
     def of(cls, values: Array | pd.Series) -> "Factor":
         """The factor of the distinct values. Numbers sort by value, and text by code point."""
+        if isinstance(values, np.ndarray) and len(values) <= FEW and values.dtype.kind in "bf":
+            cells = values.tolist()
+            if values.dtype == bool or all(x.is_integer() for x in cells):
+                return cls.of_cells(cells)
         typed = float32_decimals(np.asarray(values)) if values.dtype == np.float64 else values
         codes, levels = pd.factorize(typed, sort=True)
         return cls(codes, _plain(levels.tolist()))
+
+    @classmethod
+    def of_cells(cls, cells: list[Any]) -> "Factor":
+        """As `of`, for Python's own values of one type, of which none is missing."""
+        levels = sorted(set(cells))
+        codes = dict(zip(levels, range(len(levels)), strict=True))
+        return cls(np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), tuple(levels))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -84,17 +140,20 @@ class Factor:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [label(level) for level in self.levels]
+        return [level if type(level) is str else label(level) for level in self.levels]
 
     @property
     def is_logical(self) -> bool:
-        return all(isinstance(level, bool) for level in self.levels)
+        return _are_logical(self.levels)
 
     def counts(self) -> Array:
         """How many rows each level has."""
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
     def tidy_levels(self) -> tuple[Level, ...]:
+        levels: Any = self.levels
+        if set(map(type, levels)) == {str} and "".join(levels).isascii():
+            return tuple(map(str.strip, levels))  # all that `tidy` would do, and much sooner
         return tuple(tidy(level) if isinstance(level, str) else level for level in self.levels)
 
     def observed(self) -> "Factor":
@@ -105,6 +164,8 @@ class Factor:
 
     def merged(self) -> "Factor":
         """The factor with one level for labels that are equal when tidy: the tidy one, if any."""
+        if len(self.levels) < 2:
+            return self
         keys = self.tidy_levels()
         if len(kept := dict(zip(keys, self.levels, strict=True))) == len(keys):
             return self
@@ -115,20 +176,20 @@ class Factor:
 
     def codes_in(self, levels: Sequence[Level]) -> Array:
         """The codes among other levels, matched by label: -1 where there is no match."""
-        if levels == self.levels and self.is_logical == all(isinstance(x, bool) for x in levels):
+        is_logical = self.is_logical
+        if levels == self.levels and is_logical == _are_logical(levels):
             return self.codes
-        position = {label(level): code for code, level in enumerate(levels)}
-        if self.is_logical or isinstance(next(iter(levels), None), bool):
-            for spellings in _TRUTH:
-                for code in [position[text] for text in spellings if text in position]:
-                    position = dict.fromkeys(spellings, code) | position
-        if not position.keys() >= set(self.labels):
-            tidied = {tidy(text): code for text, code in position.items()}
-            position = {text: tidied.get(tidy(text), -1) for text in self.labels} | position
-        return np.array([*map(position.get, self.labels), -1])[self.codes]
+        known = levels if isinstance(levels, Levels) else Levels(levels)
+        is_truth = is_logical or (known and isinstance(known[0], bool))
+        position = known.by_truth if is_truth else known.by_label
+        return np.array([*map(position.__getitem__, self.labels), -1]).take(self.codes)
 
     def to_pandas(self) -> pd.Categorical:
         return pd.Categorical.from_codes(self.codes, list(self.levels), self.ordered)
+
+
+def _are_logical(levels: Sequence[Level]) -> bool:
+    return not len(levels) or (type(levels[0]) is bool and set(map(type, levels)) == {bool})
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +236,13 @@ def is_missing(column: Column) -> Array:
     return np.isnan(column.values.sum(axis=1) if isinstance(column, Matrix) else column)
 
 
+def is_surely_finite(column: Column) -> bool:
+    """A quick test that no value is missing or infinite. It may fail huge numbers and matrices."""
+    if isinstance(column, np.ndarray):
+        return math.isfinite(np.vdot(column, column))
+    return isinstance(column, Factor) and not np.count_nonzero(column.codes < 0)
+
+
 def stored_values(column: Column) -> Array:
     """The array that holds a column: its numbers, or a factor's codes."""
     if isinstance(column, Factor):
@@ -206,6 +274,10 @@ def as_numbers(column: Column, name: str) -> Array:
 
 def numbers(value: object) -> Array:
     """A function's argument as numbers. It may also be a single one."""
+    if type(value) is float:
+        return cast(Array, np.float64(value))
+    if type(value) is np.ndarray and value.dtype == float:
+        return value[()]
     if isinstance(value, Factor | Matrix):
         return as_numbers(value, "its argument")
     if value is None or np.asarray(value).dtype.kind not in "biuf":
@@ -221,8 +293,8 @@ def as_factor(column: Column, name: str) -> Factor:
 
 def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     """A copy of the user's values, so that later edits do not reach a model."""
-    if type(values) in (pd.Series, np.ndarray) and values.dtype == np.float64 and values.ndim == 1:
-        return np.array(values), None  # the usual case, without pandas' overhead
+    if (usual := usual_column(values, name)) is not None:
+        return usual, None
     values = values.toarray() if sparse.issparse(values) else ordinary(values)
     if isinstance(values, np.ndarray) and values.dtype.names:
         return _survival_times(values, name), None
@@ -235,10 +307,7 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
         return _matrix(_stacked(series, name), name), None
     series = _plainly_typed(series, name)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        levels = _plain(series.cat.categories.tolist())
-        if len(set(map(label, levels))) < len(levels):
-            raise ValueError(f"{name!r} has categories that read alike: {some(levels)}.")
-        return Factor(series.cat.codes.to_numpy(np.int64), levels, bool(series.cat.ordered)), None
+        return _categorical(series.array, name), None
     if series.dtype.kind == "M":
         zone = series.dt.tz
         dates = (series.dt.tz_convert(None) if zone else series).to_numpy()
@@ -248,6 +317,51 @@ def read_column(values: Any, name: str) -> tuple[Column, Clock | None]:
     if series.dtype.kind == "c":
         raise ValueError(f"{name!r} holds complex numbers, which cannot be modelled.")
     return _floats(series, name) if series.dtype.kind in "iuf" else Factor.of(series), None
+
+
+def usual_column(values: Any, name: str) -> Column | None:
+    """Plain numbers, text or categories, without the cost of pandas' objects. Else None."""
+    if type(values) is list:
+        return _of_cells(values)
+    values = unwrapped(values) if type(values) is pd.Series else values
+    if type(values) is np.ndarray and values.ndim == 1:
+        if (kind := values.dtype.kind) == "f":
+            return np.array(values, float)
+        if kind in "iu":
+            return _if_exact(values.astype(float))
+        if kind == "b":
+            return Factor.of(values)
+        return _of_cells(values.tolist()) if kind in "OU" and len(values) <= FEW else None
+    if type(values) is pd.Categorical:
+        return _categorical(values, name)
+    if isinstance(getattr(values, "dtype", None), pd.StringDtype) and len(values) <= FEW:
+        column = _of_cells(values.tolist())
+        return column if isinstance(column, Factor) else None  # also if all are missing
+    return None
+
+
+def _of_cells(cells: list[Any]) -> Column | None:
+    kinds = set(map(type, cells))
+    if kinds == {str} or kinds == {bool}:
+        return Factor.of_cells(cells)
+    if kinds == {float}:
+        return np.array(cells)
+    return _if_exact(np.array(cells, float)) if kinds and kinds <= _PLAIN_NUMBERS else None
+
+
+def _if_exact(values: Array) -> Array | None:
+    """None if integers among the values may have merged."""
+    is_exact = np.vdot(values, values) < EXACT**2 or not (np.abs(values) >= EXACT).any()
+    return values if is_exact else None
+
+
+def _categorical(values: Any, name: str) -> Factor:
+    levels = tuple(values.categories.tolist())
+    if set(map(type, levels)) != {str}:
+        levels = _plain(levels)
+        if len(set(map(label, levels))) < len(levels):
+            raise ValueError(f"{name!r} has categories that read alike: {some(levels)}.")
+    return Factor(values.codes.astype(np.int64), levels, bool(values.ordered))
 
 
 def read_merged(values: Any, name: str) -> tuple[Column, Clock | None]:

@@ -64,6 +64,10 @@ class Call:
     def _text(self) -> str:
         return _spelled(self, str)
 
+    @cached_property
+    def _names(self) -> tuple[Name, ...]:
+        return tuple(node for node in nodes(self) if isinstance(node, Name))
+
 
 Expression: TypeAlias = Name | Literal | Call
 Variables: TypeAlias = tuple[Expression, ...]
@@ -92,7 +96,9 @@ def nodes(expression: Expression) -> Iterator[Expression]:
 
 
 def names(expression: Expression) -> list[Name]:
-    return [node for node in nodes(expression) if isinstance(node, Name)]
+    if isinstance(expression, Call):
+        return list(expression._names)
+    return [expression] if isinstance(expression, Name) else []
 
 
 def source(expression: Expression) -> str:

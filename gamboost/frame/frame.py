@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from gamboost.frame.columns import (
     as_numbers,
     float32_decimals,
     is_missing,
+    is_surely_finite,
     read_column,
     read_merged,
     stored_values,
@@ -32,6 +33,7 @@ from gamboost.frame.functions.registry import COMPARISONS, FUNCTIONS, INSTEAD, R
 from gamboost.frame.functions.statistics import SUMMARIES
 from gamboost.frame.series import EXACT, deep_copy
 
+Found = TypeVar("Found")
 Objects: TypeAlias = Mapping[str, object]  # the user's vectors, matrices and functions, by name
 BUILT_IN: dict[str, object] = {"pi": np.pi, "T": True, "F": False, "Inf": np.inf}
 BUILT_IN |= dict.fromkeys(["NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"], np.nan)
@@ -94,6 +96,7 @@ class Frame:
     size: int
     rows: Array | slice | None = None
     short: Mapping[str, Column] = field(default_factory=dict)  # what `index=` has looked up in
+    is_complete: ClassVar[bool] = False  # whether it is known that no value is missing
 
     def __len__(self) -> int:
         return self.size
@@ -146,14 +149,18 @@ class Frame:
         """An expression's value as a column. The rows must be complete."""
         if isinstance(expression, Name) and expression.name in self.columns:
             return self.column(expression.name)
+        return self._computed(expression)
+
+    def _computed(self, expression: Expression) -> Column:
         value = self.evaluate(expression)
         name = title(expression)
-        if not any(part.name in self.columns for part in names(expression)):
+        if not (read := [x.name for x in names(expression) if x.name in self.columns]):
             raise FormulaError(f"{name} is not a column of the data.", expression.place)
         column = value if isinstance(value, Factor | Matrix) else read_column(value, name)[0]
-        lengths = {len(self.column(x.name)) for x in names(expression) if x.name in self.columns}
-        if len(column) not in lengths:
+        if len(column) not in (lengths := {len(self.column(x)) for x in read}):
             raise ValueError(f"{name} gives {len(column)} values for {lengths.pop()} rows.")
+        if is_surely_finite(column):
+            return column
         if (wrong := np.isinf(stored_values(column))).any():
             raise self._fault(expression, "is infinite", wrong.reshape(len(wrong), -1).sum(1) > 0)
         if (wrong := is_missing(column)).any():
@@ -168,7 +175,8 @@ class Frame:
         return ValueError(f"{title(expression)} {what} in {count}, as where {', '.join(shown)}.")
 
     def numbers(self, expression: Expression) -> Array:
-        return as_numbers(self.variable(expression), title(expression))
+        column = self.variable(expression)
+        return column if type(column) is np.ndarray else as_numbers(column, title(expression))
 
     def factor(self, expression: Expression) -> Factor:
         """An expression as a factor, with only the levels that occur."""
@@ -185,14 +193,18 @@ class Frame:
 
     def codes(self, variable: Expression, levels: Sequence[Level], lenient: bool = False) -> Array:
         """Positions among the training levels. A new level is an error, or -1 if `lenient`."""
-        factor = as_factor(self.variable(variable), title(variable))
-        codes = factor.codes_in(levels)
-        if (codes < 0).any() and (not lenient or _misspelt(factor[codes < 0], levels)):
+        factor, codes, has_new = self._matched(variable, levels)
+        if has_new and (not lenient or _misspelt(factor[codes < 0], levels)):
             raise ValueError(
                 f"{title(variable)!r} has the level {some(factor[codes < 0].observed().labels)}, "
                 f"which the model does not know. Its levels are {some(levels)}."
             )
         return codes
+
+    def _matched(self, variable: Expression, levels: Sequence[Level]) -> tuple[Factor, Array, bool]:
+        factor = as_factor(self.variable(variable), title(variable))
+        codes = factor.codes_in(levels)
+        return factor, codes, bool(np.count_nonzero(codes < 0))
 
     def evaluate(self, expression: Expression) -> object:
         """The value of any expression: a column, a number, a list or one of the user's objects."""
@@ -254,6 +266,32 @@ class Frame:
         return isinstance(expression, Name) and expression.name in self.columns
 
 
+@dataclass(frozen=True, eq=False)
+class CompleteFrame(Frame):
+    """New rows in which no value is missing. Its life is short, so it keeps what it works out."""
+
+    is_complete = True
+    _kept: dict[tuple[int, ...], tuple[Any, Any]] = field(default_factory=dict, init=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_kept": {}}
+
+    def missing_rows(self, variables: Iterable[Expression]) -> Array:
+        return np.zeros(self.size, bool)
+
+    def _computed(self, expression: Expression) -> Column:
+        return self._once(Frame._computed, expression)
+
+    def _matched(self, variable: Expression, levels: Sequence[Level]) -> tuple[Factor, Array, bool]:
+        return self._once(Frame._matched, variable, levels)
+
+    def _once(self, method: Callable[..., Found], *args: object) -> Found:
+        """By identity, which is quicker than comparing. Holding the arguments keeps that valid."""
+        if (key := tuple(map(id, args))) not in self._kept:
+            self._kept[key] = method(self, *args), args
+        return self._kept[key][0]
+
+
 def _for_matching(value: object) -> object:
     """The value in a form in which 0.1 equals 0.1 in float32, and "a " equals "a"."""
     if isinstance(value, str):
@@ -278,6 +316,8 @@ def _misspelt(unknown: Factor, levels: Sequence[Level]) -> bool:
 
 def require_finite(column: Column, name: str, counted: Array | np.bool_ = np.True_) -> None:
     """Refuse infinite values in the rows that are `counted`."""
+    if isinstance(column, Factor) or is_surely_finite(column):
+        return
     if len(rows := (np.isinf(stored_values(column)).T & counted).T.nonzero()[0]):
         found = f"{len(rows)} infinite value(s), the first at position {rows[0]}"
         raise ValueError(f"{name!r} has {found}. Remove them, or make them NaN.")

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, NewType, TypeAlias, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.lazy import is_of
-from gamboost.frame.series import PACKING, decoded, length, ordinary
+from gamboost.frame.series import PACKING, SCALARS, decoded, length, ordinary
 from gamboost.frame.tiles import Chunks, Layer, dask_chunks, is_dask, picked
 
 if TYPE_CHECKING:
@@ -139,6 +140,9 @@ def _chunks(values: Any) -> tuple[int, ...]:
 
 def _are_columns(given: Collection[object]) -> bool:
     """Whether all are vectors, or matrices of one column that agree with them in length."""
+    lists: Any = given
+    if set(map(type, given)) == {list} and set(map(type, chain.from_iterable(lists))) <= SCALARS:
+        return True  # without an array for each
     shapes = {shape for x in given if (shape := np.shape(x))}  # type: ignore[call-overload]
     dims = {x.dims[0] for x in given if hasattr(x, "dims") and x.dims}
     if len(dims) > 1 or any(shape[1:] not in ((), (1,)) for shape in shapes):
@@ -181,7 +185,7 @@ def _of_variable(variable: Any, cells: Cells) -> Layer:
 
 def with_scalars_repeated(data: object, names: Collection[str]) -> object:
     """The mapping with a single value under one of some names repeated for all rows."""
-    if not isinstance(data, Mapping):
+    if not isinstance(data, Mapping) or set(map(type, data.values())) == {list}:
         return data
     sizes = {name: length(data[name]) for name in names if name in data}
     size = next((n for n in sizes.values() if n is not None), 1)

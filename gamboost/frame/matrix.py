@@ -80,6 +80,11 @@ class MatrixColumns(Mapping[str, Column]):
             return self.transposed
         return self.transposed[[self._positions[name] for name in names]]
 
+    def dense(self, names: Sequence[str]) -> Array:
+        """The transpose of these columns, as an array."""
+        part = self.transposed[[self._positions[name] for name in names]]
+        return part if isinstance(part, np.ndarray) else part.toarray()
+
     def take(self, rows: Array) -> "MatrixColumns":
         return MatrixColumns(list(self), self.transposed[:, rows])
 

@@ -223,12 +223,21 @@ def named_column(table: Table, name: str, argument: str, further: Iterable[str] 
     return table[name]
 
 
-def read_new_column(table: Table, name: str, scope: Scope, finite: bool = True) -> Column:
-    """A column of new data, which must count time if and only if the training column did."""
+def read_new_column(
+    table: Table, name: str, scope: Scope, finite: bool = True, copy: bool = True
+) -> Column:
+    """A column of new data, which must count time if and only if the training column did.
+
+    Without `copy`, it may be the user's own array.
+    """
     parts = scope.matrices.get(name)
-    if name in table:
-        read = read_merged if parts else DIALECTS[scope.dialect].read
-        column, clock = read(table[name], name)
+    column: Column
+    if name in table.positions:
+        values = table.unlabelled(name)
+        if not copy and type(values) is np.ndarray and values.dtype == float and values.ndim == 1:
+            column, clock = np.ascontiguousarray(values), None
+        else:
+            column, clock = (read_merged if parts else DIALECTS[scope.dialect].read)(values, name)
     elif parts and all(part in table for part in parts):
         column, clock = _as_matrix(table, parts), None
     elif parts and any(part in table for part in parts):
@@ -239,7 +248,8 @@ def read_new_column(table: Table, name: str, scope: Scope, finite: bool = True) 
         raise ValueError(f"The new data has no column {name!r}, which the model needs.{hint}")
     if parts and isinstance(column, Matrix):
         column = _in_order(column, parts)
-    require_finite(column, name, np.bool_(finite))
+    if finite:
+        require_finite(column, name)
     if (trained := scope.clocks.get(name)) != clock and not is_missing(column).all():
         _require_same_clock(name, trained, clock)
     return column

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Sized
+from collections.abc import Iterator, Mapping, Sized
 from copy import copy
 from numbers import Integral
 from typing import Any, TypeVar, cast
@@ -11,16 +11,22 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.frame.lazy import collected, is_lazy
+from gamboost.frame.lazy import collected, is_lazy, is_of
 
 EXACT = 2**53  # float64 holds every whole number up to here
 _FILLS = "_FillValue", "missing_value", "nodata", "nodatavals"
 PACKING = *_FILLS, "scale_factor", "add_offset", "_Unsigned"  # the attributes that `decoded` heeds
+SCALARS = {float, int, str, bool, type(None), np.float64, np.float32, np.int64, np.bool_, np.str_}
+_POLARS_PLAIN = {"Float64", "Float32", "Int64", "Int32", "Boolean", "String", "Categorical", "Enum"}
 Kept = TypeVar("Kept")
 
 
 def ordinary(values: Any) -> Any:
     """The values as pandas or NumPy holds them. Only those from pandas have row labels."""
+    if type(values) is np.ndarray:
+        return values
+    if type(values) is list and values and type(values[0]) in SCALARS:
+        return np.array(values, object)
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype):
         return pd.Series(ordinary(values.array), values.index)
     if isinstance(values, pd.arrays.ArrowExtensionArray) and values.dtype.name != "str":
@@ -45,6 +51,16 @@ def ordinary(values: Any) -> Any:
     return cast(Any, values).to_numpy() if is_polars_numbers(values) else _of_columnar(values)
 
 
+def unwrapped(values: Any) -> Any:
+    """The array or list inside a Series of pandas or polars, if that is quickly had."""
+    if type(values) is pd.Series:
+        return values.values if isinstance(values.dtype, np.dtype) else values.array
+    if is_of(values, "polars", "Series"):
+        is_plain = type(values.dtype).__name__ in _POLARS_PLAIN
+        return values.to_list() if is_plain else values
+    return values
+
+
 def is_polars_numbers(values: Any) -> bool:
     """Whether it is a polars Series that NumPy holds exactly. narwhals is slow on thousands."""
     if "polars" not in sys.modules or not isinstance(values, sys.modules["polars"].Series):
@@ -55,6 +71,8 @@ def is_polars_numbers(values: Any) -> bool:
 
 def length(values: Any) -> int | None:
     """The number of rows, without reading them. None for a single value."""
+    if type(values) is list:
+        return len(values)
     if isinstance(shape := getattr(values, "shape", None), tuple):
         if shape and not isinstance(shape[0], Integral):
             raise ValueError("A lazy column of unknown length must be computed first.")
@@ -79,6 +97,22 @@ def columns_of(table: Any) -> list[tuple[str, Any]]:
         kinds = "a data frame (pandas, polars, pyarrow, Dask or DuckDB) or a mapping of columns"
         raise ValueError(f"The data must be {kinds}, not {type(table).__name__}.")
     return [(column.name, column.to_native()) for column in frame.iter_columns()]
+
+
+class PolarsColumns(Mapping[str, Any]):
+    """A polars table by name. Wrapping thousands of columns would take longer than predicting."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+
+    def __getitem__(self, name: str) -> Any:
+        return self.table.get_column(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table.columns)
+
+    def __len__(self) -> int:
+        return self.table.width
 
 
 def single(value: Any) -> Any:

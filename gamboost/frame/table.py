@@ -12,9 +12,18 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.errors import some
 from gamboost.frame.columns import Clock, Column, read_merged
-from gamboost.frame.lazy import collected, is_lazy
+from gamboost.frame.lazy import collected, is_lazy, is_of
 from gamboost.frame.lazy_columns import LazyColumns
-from gamboost.frame.series import EXACT, columns_of, deep_copy, is_polars_numbers, length, ordinary
+from gamboost.frame.series import (
+    EXACT,
+    PolarsColumns,
+    columns_of,
+    deep_copy,
+    is_polars_numbers,
+    length,
+    ordinary,
+    unwrapped,
+)
 
 
 class _Columnar(Protocol):
@@ -25,6 +34,8 @@ class _Columnar(Protocol):
 Data: TypeAlias = pd.DataFrame | _Columnar | Mapping[str, object]
 # What pandas, polars and Arrow call a column that has no header, and Arrow an unnamed index.
 _NO_HEADER = re.compile(r"|Unnamed: \d+|_duplicated_\d+|__UNNAMED__\d+|__index_level_\d+__")
+# pandas has no public way to a column's array but through a Series, which serves if this goes.
+_STORED: Any = getattr(pd.DataFrame, "_get_column_array", None)
 
 
 class Table:
@@ -41,6 +52,9 @@ class Table:
             self._data, self._keys = data, data.columns.tolist()
         elif isinstance(data, LazyColumns):
             self._data, self._keys = data, data.names
+        elif is_of(data, "polars", "DataFrame"):
+            self._data = PolarsColumns(data)
+            self._keys = list(self._data)
         elif isinstance(data, Mapping):
             self._data, self._keys = data, list(data)
             _require_one_order(data)
@@ -49,10 +63,12 @@ class Table:
             self._data, self._keys = dict(pairs), [name for name, _ in pairs]
             metadata = getattr(getattr(data, "schema", None), "pandas_metadata", None)
             self._stored_index = (metadata or {}).get("index_columns", [])
-        names = [str(key) for key in self._keys]
-        self.positions = {name: position for position, name in enumerate(names)}
+        names = self._keys if set(map(type, self._keys)) == {str} else list(map(str, self._keys))
+        self.positions = dict(zip(names, range(len(names)), strict=True))
         self._repeated = _repeated(names, self.positions)
+        self._is_stored = _STORED is not None and isinstance(data, pd.DataFrame)
         self._converted: dict[str, Any] = {}
+        self.asked: dict[str, None] = {}  # the names of the columns that were read one by one
 
     def __contains__(self, name: object) -> bool:
         return name in self.positions
@@ -61,16 +77,36 @@ class Table:
         """The column as pandas or NumPy holds it."""
         if name not in self._converted:
             self._converted[name] = ordinary(self.as_given(name))
+            self.asked[name] = None
         return self._converted[name]
+
+    def unlabelled(self, name: str) -> Any:
+        """The column, perhaps without its row labels: a Series costs more than a term's effect."""
+        if self._is_stored and name not in self._repeated:
+            values = _STORED(self._data, self.positions[name])
+            if _means_the_same(values):
+                self.asked[name] = None
+                return values
+        return self[name]
+
+    def peek(self, names: Sequence[str]) -> list[Any]:
+        """Some short columns, as lists or arrays where they are such. It raises no errors."""
+        if self._repeated or self.is_lazy:
+            return [None] * len(names)
+        places = map(self.positions.get, names)
+        if self._is_stored:
+            return [None if j is None else _STORED(self._data, j) for j in places]
+        columns = [None if j is None else self._data[self._keys[j]] for j in places]
+        return [x if type(x) is list else unwrapped(x) for x in columns]
 
     @property
     def is_lazy(self) -> bool:
         return isinstance(self._data, LazyColumns)
 
     @property
-    def converted(self) -> list[str]:
-        """The names of the columns that have been asked for one by one."""
-        return list(self._converted)
+    def is_frame(self) -> bool:
+        """Whether it is pandas', and so has an index of its own."""
+        return isinstance(self._data, pd.DataFrame)
 
     def collect(self, names: Iterable[str]) -> None:
         """Have a lazy table compute those of some columns that it has, all in one run."""
@@ -110,12 +146,14 @@ class Table:
     def index(self, size: int | None = None) -> pd.Index:
         """The row labels. In a mapping, those of the first Series of the given size."""
         if isinstance(self._data, pd.DataFrame):
-            return self._data.index.copy(deep=True)
+            return _own(self._data.index)
+        if isinstance(self._data, PolarsColumns):
+            return pd.RangeIndex(len(self._data.table) if size is None else size)
         columns = self._data.values()
         if size is None:
             size = next((n for n in map(length, columns) if n is not None), 0)
         labelled = (x.index for x in columns if isinstance(x, pd.Series) and len(x) == size)
-        return next(labelled, pd.RangeIndex(size)).copy(deep=True)
+        return pd.RangeIndex(size) if (index := next(labelled, None)) is None else _own(index)
 
     def without(self, names: Container[str]) -> Data | LazyColumns:
         """A copy of the other columns. It shares no memory with arrays that the user may edit.
@@ -139,7 +177,7 @@ class Table:
         clocks = {}
         for name in names:
             if name not in columns:
-                columns[name], clock = read_merged(self[name], name)
+                columns[name], clock = read_merged(self.unlabelled(name), name)
                 if clock is not None:
                     clocks[name] = clock
         return columns, clocks
@@ -157,6 +195,20 @@ class Table:
             if any(t.kind != "f" for t in set(types) if isinstance(t, np.dtype)):
                 are_long = np.maximum(values.max(1, initial=0), -values.min(1, initial=0)) >= EXACT
             yield from compress(zip(names, values, strict=True), ~are_long)
+
+
+def _means_the_same(values: Any) -> bool:
+    """Whether an array is read as its Series is. Of objects, pandas would guess a type anew."""
+    if type(values) is np.ndarray:
+        return values.dtype.kind in "fiub"
+    return isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype)
+
+
+def _own(index: pd.Index) -> pd.Index:
+    """A copy that no edit of the user's reaches."""
+    if type(index) is pd.RangeIndex:
+        return pd.RangeIndex(index.start, index.stop, index.step, name=index.name)
+    return index.copy(deep=True)
 
 
 def unique_positions(names: Sequence[str]) -> dict[str, int]:

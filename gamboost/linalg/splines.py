@@ -6,11 +6,12 @@ from functools import cache, cached_property
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.jit.compile import kernel
+from gamboost.jit.compile import fixed, inlined, kernel
 from gamboost.linalg.design import Design
 from gamboost.linalg.storage import Cubics, SparseRows
 
 _MOST_CUBIC_CELLS = 64  # beyond this, four stored columns per cell cost more than they save
+_VECTOR = np.zeros(0)  # stands for the type of a kernel's argument, which may be read-only too
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +55,29 @@ class Spline:
         ends = self.mesh[np.maximum(index + self.degree + 1 - derivative, index)]
         return (self.mesh[index] < high) & (ends > low)
 
-    def locate(self, x: Array) -> tuple[Array, Array]:
-        """Each value's cell, and its position t there, in lengths of the nearest interval."""
+    @cached_property
+    def is_even(self) -> bool:
+        spacings = self.breaks[1:] - self.breaks[:-1]
+        return bool(spacings.max() - spacings.min() < 1e-13 * spacings[0])
+
+    def wrapped(self, x: Array) -> Array:
+        """The values or, under `cyclic`, their places in the first period."""
         if self.cyclic:
             low, high = self.breaks[0], self.breaks[-1]
             x = np.where((x < low) | (x > high), low + np.mod(x - low, high - low), x)
-        elif self.flat:
-            x = np.clip(x, self.breaks[0], self.breaks[-1])
+        return x
+
+    def locate(self, x: Array) -> tuple[Array, Array]:
+        """Each value's cell, and its position t there, in lengths of the nearest interval."""
         cells = np.empty(len(x), np.uint8 if len(self.breaks) < 255 else np.uint32)
-        x, breaks = (np.require(values, float, ["C", "W"]) for values in (x, self.breaks))
-        locate(x, breaks, cells, t := np.empty(len(x)))
+        x, breaks = (np.require(own, float, ["C", "W"]) for own in (self.wrapped(x), self.breaks))
+        locate(x, breaks, int(self.flat), cells, t := np.empty(len(x)))
         return cells, t
+
+    def count_beyond(self, x: Array) -> int:
+        """How many values lie outside the range by more than rounding."""
+        x, breaks = np.ascontiguousarray(x, float), np.ascontiguousarray(self.breaks, float)
+        return fixed(count_beyond, _VECTOR, _VECTOR)(x, breaks)
 
     def rows(self, x: Array) -> SparseRows:
         cells, t = self.locate(x)
@@ -72,6 +85,12 @@ class Spline:
         for power in reversed(range(self._polynomials.shape[2] - 1)):
             values = values * t[:, None] + self._polynomials[cells, :, power]
         return SparseRows(self._columns[cells], values, self.width)
+
+    def polynomials(self, coef: Array) -> Array:
+        """Σ coef[j] · Bⱼ as cells × powers of t, and then any further axes of `coef`."""
+        own = coef.reshape(len(coef), -1)[self._columns]
+        powers = self._polynomials[:, :, : self.degree + 1].swapaxes(1, 2)
+        return (powers @ own).reshape(*own.shape[:2], *coef.shape[1:])
 
     def pieces(self, coef: Array) -> Array:
         """Σ coef[j] · Bⱼ as cells × powers of x − start, and then any further axes of `coef`.
@@ -88,10 +107,8 @@ class Spline:
     def design(self, x: Array) -> Design:
         if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:
             return Design(self.rows(x))
-        even = (
-            np.ptp(spacings := np.diff(self.breaks)) < 1e-13 * spacings[0]
-        )  # the scale is then no matter
-        alike = _even(len(self.breaks), self.degree, self.cyclic) if even else self
+        # Where the breaks are even, their scale is no matter.
+        alike = _even(len(self.breaks), self.degree, self.cyclic) if self.is_even else self
         return Design(Cubics(*self.locate(x), 4 * len(alike._columns)), alike._from_powers)
 
     @cached_property
@@ -138,14 +155,32 @@ def _even(breaks: int, degree: int, cyclic: bool) -> Spline:
 
 
 @kernel
-def locate(x: Array, breaks: Array, cells: Array, t: Array) -> None:
-    last, low, high = breaks.size - 2, breaks[0], breaks[-1]
-    for i, value in enumerate(x):
-        # Even spacing puts the guess right; other knots need the walk.
-        k = int(min(max((value - low) * ((last + 1) / (high - low)), 0.0), last))
-        while k > 0 and value < breaks[k]:
-            k -= 1
-        while k < last and value >= breaks[k + 1]:
-            k += 1
-        t[i] = (value - breaks[k + (value > high)]) / (breaks[k + 1] - breaks[k])
+def locate(x: Array, breaks: Array, is_flat: int, cells: Array, t: Array) -> None:
+    find_cells(x, breaks, is_flat, cells, t)
+
+
+@inlined
+def find_cells(x: Array, breaks: Array, is_flat: int, cells: Array, t: Array) -> None:
+    """See `Spline.locate`. A bisection for all values at once needs no branches."""
+    count, low, high = breaks.size - 1, breaks[0], breaks[-1]
+    for i in range(x.size):
+        cells[i] = 0  # at first, the nearest interval
+    while count > 1:
+        half = count // 2
+        for i in range(x.size):
+            cells[i] += half * (x[i] >= breaks[np.uint64(cells[i] + half)])
+        count -= half
+    for i in range(x.size):
+        k, value = np.int64(cells[i]), min(max(x[i], low), high) if is_flat else x[i]
+        start = breaks[np.uint64(k + (value > high))]
+        t[i] = (value - start) / (breaks[np.uint64(k + 1)] - breaks[np.uint64(k)])
         cells[i] = k + 1 + (value > high) - (value < low)
+
+
+@kernel
+def count_beyond(x: Array, breaks: Array) -> int:
+    rounding = 1e-12 * (breaks[-1] - breaks[0])
+    low, high, count = breaks[0] - rounding, breaks[-1] + rounding, 0
+    for i in range(x.size):
+        count += (x[i] < low) | (x[i] > high)
+    return count

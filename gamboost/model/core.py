@@ -1,6 +1,6 @@
 """What a model holds, and what all its calls need of that."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -101,7 +101,7 @@ class Core:
         return min(count, len(self._fit.path)), count, ()
 
     def __getstate__(self) -> dict[str, object]:
-        caches = "_refits", "_every_row", "_with_candidates"
+        caches = "_refits", "_every_row", "_with_candidates", "_fixed_part"
         return {name: x for name, x in vars(self).items() if name not in caches}
 
     def __repr__(self) -> str:
@@ -266,9 +266,12 @@ class Core:
             unseen = "average"  # a level may occur only in rows of weight 0
         training = problem.sample if problem else None
         structure = self._structure
-        expected = structure.columns(self._fit.totals) + structure.offset_columns
-        expected += (name for name in further if isinstance(name, str))
-        return NewData(structure, newdata, training, self._average_effects(unseen), expected)
+
+        def expected() -> Iterator[str]:  # which only a lazy table asks for
+            yield from structure.columns(self._fit.totals) + structure.offset_columns
+            yield from (name for name in further if isinstance(name, str))
+
+        return NewData(structure, newdata, training, self._average_effects(unseen), expected())
 
     def _average_effects(self, unseen: str | None) -> AverageEffects:
         unseen = self._structure.unseen if unseen is None else unseen

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, overload
 
 import pandas as pd
@@ -145,8 +146,10 @@ class Predicting(Core):
         names = list(layers.each) if layers else column_names(newdata) if by_engine else None
         rows = self._rows(newdata if names is None else no_rows(names), unseen)
         refit = self._refit_on(rows) if band else None
-        request = Request(self._fit, type, which, aggregate, parameter, band, refit)
-        request = request if flag("random", random) else request.without_random_effects()
+        fit = self._fit
+        if not flag("random", random):
+            fit, refit = self._fixed_part, refit and refit.without_random_effects()
+        request = Request(fit, type, which, aggregate, parameter, band, refit)
         averages = self._average_effects(unseen)
 
         if layers:
@@ -160,6 +163,10 @@ class Predicting(Core):
         result = request.on(rows, offset, self._offset)
         warn_of_extrapolation(rows.extrapolated)
         return result
+
+    @cached_property
+    def _fixed_part(self) -> Fit:
+        return self._fit.without_random_effects()
 
     def _refit_on(self, rows: NewData) -> Fit:
         """The refit for some rows. It does without unselected terms whose columns they lack."""

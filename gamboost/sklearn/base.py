@@ -17,10 +17,10 @@ from gamboost.arrays import Array
 from gamboost.families.base import Family, has_response_scale
 from gamboost.frame.columns import Matrix, read_column
 from gamboost.frame.expression import Name, source
-from gamboost.frame.lazy import collected
+from gamboost.frame.lazy import collected, is_of
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import ordinary
-from gamboost.frame.table import Table
+from gamboost.frame.table import Data, Table
 from gamboost.frame.weights import PerRow, check_weights
 from gamboost.model.model import Model
 from gamboost.resampling.splits import pairs_of
@@ -89,8 +89,9 @@ class Boosted(BaseEstimator, ABC):
         return {k: x for k, x in zip(self._names(), columns, strict=True) if k not in added}
 
     def _names(self) -> list[str]:
-        numbered = [f"x{j}" for j in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", numbered))
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{j}" for j in range(self.n_features_in_)]
 
     def _rows(
         self,
@@ -129,13 +130,28 @@ class Boosted(BaseEstimator, ABC):
         groups = groups if groups is None else np.asarray(groups)[kept]
         return TrainingRows(columns, y[kept], weights[kept], folds, groups)
 
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "model_"):  # scikit-learn's check takes as long as a short prediction
+            check_is_fitted(self)
+
+    def _new_rows(self, X: Any) -> Data:
+        """X as the model reads it. Where scikit-learn could find no fault, it is not asked."""
+        if hasattr(self, "feature_names_in_"):
+            if type(X) is pd.DataFrame and X.columns.tolist() == self._names():
+                return X
+            if is_of(X, "polars", "DataFrame") and X.columns == self._names():
+                return X
+        elif _is_finite_matrix(X) and X.shape[1] == self.n_features_in_:
+            return dict(zip(self._names(), X.T, strict=True))
+        return self._columns(X, reset=False)
+
     def _predicted(self, X: Covariates, type: str) -> Array:
-        check_is_fitted(self)
-        result = self.model_.predict(self._columns(X, reset=False), type)
+        self._require_fitted()
+        result = self.model_.predict(self._new_rows(X), type)
         assert isinstance(result, pd.Series | pd.DataFrame)
-        if result.isna().any(axis=None):
+        if np.count_nonzero(pd.isna(values := np.array(result.values))):
             raise ValueError("Input X contains NaN in a column that the model uses.")
-        return result.to_numpy(copy=True)
+        return values
 
 
 def _times_and_events(y: Any) -> Array:
@@ -146,6 +162,11 @@ def _times_and_events(y: Any) -> Array:
             "order, or a structured array as in scikit-survival."
         )
     return check_array(column.values, input_name="y")
+
+
+def _is_finite_matrix(X: Any) -> bool:
+    is_matrix = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0
+    return is_matrix and bool(np.isfinite(X).all())
 
 
 def _holds_text(X: Array) -> bool:

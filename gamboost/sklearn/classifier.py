@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from gamboost.arrays import Array
 from gamboost.errors import number, some
@@ -59,7 +58,7 @@ class Classifier(ClassifierMixin, Boosted):
         return np.array([number(f"The class_weight of {x!r}", given.get(x, 1)) for x in classes])
 
     def predict(self, X: Covariates) -> Array:
-        check_is_fitted(self)
+        self._require_fitted()
         if len(self.classes_) == 2:
             return self.classes_[(self.decision_function(X) > 0).astype(int)]
         codes = self._predicted(X, "class").astype(int)
@@ -74,7 +73,7 @@ class Classifier(ClassifierMixin, Boosted):
 
     def decision_function(self, X: Covariates) -> Array:
         """For two classes the link, less its value at even odds. For more, log probabilities."""
-        check_is_fitted(self)
+        self._require_fitted()
         if len(self.classes_) > 2:
             return np.log(np.maximum(self.predict_proba(X), 1e-300))
         f = self._predicted(X, "link") - self.model_.family.even_odds

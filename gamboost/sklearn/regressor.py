@@ -9,7 +9,6 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score
 from sklearn.utils import check_consistent_length
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from gamboost.arrays import Array
 from gamboost.assessment.outcomes import concordance
@@ -78,7 +77,7 @@ class Regressor(RegressorMixin, Boosted):
 
         Under `CoxPH`, the logarithm of the relative hazard.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if has_distribution(family := self.model_.family) and hasattr(family, "links"):
             return family.centre(self._predicted(X, "link"))
         return self._predicted(X, "response" if has_response_scale(family) else "link")
@@ -89,7 +88,7 @@ class Regressor(RegressorMixin, Boosted):
 
         Of a survival response, Harrell's concordance.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if (family := self.model_.family).is_censored:
             return _concordance(family, y, self._predicted(X, "link"), sample_weight)
         if isinstance(self.family, Quantiles):

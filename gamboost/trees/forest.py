@@ -105,8 +105,8 @@ class Forest:
 
 
 @inlined
-def _child(nodes: Array, sides: Array, x: Array, levels: Array, node: int, i: int) -> int:
-    j, cut = int(nodes[node, VARIABLE]), nodes[node, CUT]
+def child_of(nodes: Array, sides: Array, x: Array, levels: Array, node: int, i: int) -> int:
+    j, cut = np.uint32(nodes[node, VARIABLE]), nodes[node, CUT]
     goes_left = sides[int(cut + x[j, i])] if levels[j] else x[j, i] <= cut
     return int(nodes[node, LEFT]) + 1 - goes_left
 
@@ -116,7 +116,7 @@ def add_tree(nodes: Array, sides: Array, x: Array, levels: Array, rows: Array, o
     for i in rows:
         node = 0
         while nodes[node, LEFT] > 0:
-            node = _child(nodes, sides, x, levels, node, i)
+            node = child_of(nodes, sides, x, levels, node, i)
         out[i] += nodes[node, VALUE]
 
 
@@ -129,6 +129,6 @@ def add_splits(
         node = 0
         out[len(x), i] += nodes[0, VALUE]
         while nodes[node, LEFT] > 0:
-            child = _child(nodes, sides, x, levels, node, i)
+            child = child_of(nodes, sides, x, levels, node, i)
             out[int(nodes[node, VARIABLE]), i] += nodes[child, VALUE] - nodes[node, VALUE]
             node = child

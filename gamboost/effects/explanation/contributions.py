@@ -60,7 +60,8 @@ def _add_by_variable(fit: Fit, summary: TrainingSummary, rows: NewData, sums: Su
             design.add(total, sums[owners[0]].ravel())
         else:
             remainder = design.dot(total).reshape(structure.outputs, -1)
-            each = main_effects.of(term, design.frame.columns) if term in pairs else None
+            columns = {name: design.frame.column(name) for name in design.term.columns}
+            each = main_effects.of(term, columns) if term in pairs else None
             for name, effect in zip(owners, each or (), strict=False):
                 effect[:, design.averaged] = 0  # the term then ignores all its variables
                 sums[name][:] += effect

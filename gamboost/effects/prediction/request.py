@@ -28,10 +28,6 @@ class Request:
     band: Band | None
     refit: Fit | None  # from which the band comes
 
-    def without_random_effects(self) -> Self:
-        refit = self.refit and self.refit.without_random_effects()
-        return replace(self, fit=self.fit.without_random_effects(), refit=refit)
-
     def without_rows(self) -> Self:
         """The request without anything that leads to the training rows."""
         refit = self.refit.without_rows() if self.refit else None

@@ -92,7 +92,8 @@ def uncrossed(fit: Fit, table: Labelled, parameter: str | None) -> Labelled:
 def _aggregated(fit: Fit, predictor: LinearPredictor, aggregate: str) -> Array:
     """The values as iterations × classes × rows. "sum" gives only those of the last iteration."""
     if aggregate == "sum":
-        return predictor.values({term: fit.total(term) for term in sorted(predictor.terms)})[None]
+        unselected = {term: fit.total(term) for term in predictor.terms if term not in fit.totals}
+        return predictor.values({**fit.totals, **unselected})[None]
     f = predictor.increments(fit.path)
     if aggregate == "cumsum":
         np.cumsum(f, axis=0, out=f)

@@ -44,6 +44,8 @@ def _special(name: str) -> Function:
 def _log(x: Value, base: Value = math.e) -> Array:
     """The logarithm, exact at the powers of 2 and 10, so that floor(log(1000, 10)) is 3."""
     x, base = numbers(x), numbers(base)
+    if not base.ndim:
+        return np.log10(x) if base == 10 else np.log2(x) if base == 2 else np.log(x) / np.log(base)
     return np.select([base == 10, base == 2], [np.log10(x), np.log2(x)], np.log(x) / np.log(base))
 
 

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import dataclass_transform
 
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.frame.columns import Level, Matrix, as_numbers
+from gamboost.frame.columns import Level, Levels, Matrix, as_numbers
 from gamboost.frame.expression import Expression, title
 from gamboost.frame.frame import Frame
 from gamboost.linalg.design import Design
@@ -98,9 +98,16 @@ class Indicators(Leaf, concept="indicators"):
     skip_first: bool = False
     lenient: bool = False  # whether a new level has the effect 0, or is an error
 
+    @cached_property
+    def known(self) -> Levels:
+        return Levels(self.levels)
+
+    def codes(self, frame: Frame, lenient: bool = False) -> Array:
+        return frame.codes(self.variable, self.known, lenient or self.lenient)
+
     def rows(self, frame: Frame) -> SparseRows:
-        codes = frame.codes(self.variable, self.levels, self.lenient)
-        return SparseRows.indicators(codes - self.skip_first, len(self.levels) - self.skip_first)
+        codes = self.codes(frame) - self.skip_first
+        return SparseRows.indicators(codes, len(self.levels) - self.skip_first)
 
 
 class BSplines(Leaf, concept="B-splines"):
