@@ -116,9 +116,11 @@ def criterion_path(
     fit: Fit, problem: Problem, method: str, counting: str, k: float, cap: int
 ) -> CriterionPath:
     """The path is doubled, up to `cap` iterations, while the criterion is still falling."""
+    hat = None
     while True:
-        is_trace = counting == "trace"
-        df = Hat(fit, problem).traces_and_diagonal(False)[0] if is_trace else _active_sets(fit)
+        if counting == "trace" and not (hat and hat.follow(fit)):
+            hat = Hat(fit, problem, may_go_on=cap > len(fit.path))
+        df = hat.traces() if hat else _active_sets(fit)
         values, end = _values(fit, problem, method, df, k), len(fit.path)
         best = int(np.where(np.isnan(values), np.inf, values).argmin()) + 1
         if end >= cap or not is_falling(values, best, end):

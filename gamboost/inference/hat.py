@@ -6,21 +6,24 @@ V is the gradient's slope in f. A renewal of Fisher's weights turns F into FT, a
 """
 
 from collections.abc import Iterator
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dgemm
 from scipy.sparse.linalg import aslinearoperator, spsolve
 
 from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.problem import Problem
 from gamboost.families.base import Family, has_information, has_own_loss, is_squared_error
 from gamboost.fit.fit import Fit
+from gamboost.inference.side_by_side import Factored, SideBySide
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import apply, full
 
 _LARGEST = 8000  # side of the matrix that is carried, 512 MB
-_BLOCK = 4096  # rows of Z held at a time
+_SPARE = 0.5  # share of further columns that cost less than starting again
 _HatStep = tuple[int, Array, Array | None]  # the term; νTT', or its diagonal; and V
 
 
@@ -32,13 +35,16 @@ def takes_information(family: Family) -> bool:
 
 
 class _Root(NamedTuple):
-    factor: DenseOrSparse  # F, or only its diagonal
-    to_scores: DenseOrSparse  # F' for the stored columns
     design: Design
+    factor: DenseOrSparse  # F, or only its diagonal
 
 
 class Hat:
-    def __init__(self, fit: Fit, problem: Problem) -> None:
+    """If the path `may_go_on`, terms that it has not yet selected may be carried too."""
+
+    def __init__(
+        self, fit: Fit, problem: Problem, with_diagonal: bool = False, may_go_on: bool = False
+    ) -> None:
         self._fit, self._problem = fit, problem
         if len(fit.structure.predictors) > 1:
             raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
@@ -52,123 +58,186 @@ class Hat:
             if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":
                 cause = f"{basis.label} is {'constrained' if basis.constraint else 'a tree'}"
                 raise ValueError(f"{cause}, so there is no hat matrix. Use cvrisk().")
-        self._roots = self._roots_at(0)
         self.structure = problem.for_learners.structure
         self._weights = np.tile(problem.weights, self.structure.outputs)
         # Where the last class has a predictor too, one of them all is spare.
         own = (sum(x.terms[t].width for t in fit.totals) for x in (fit.structure, self.structure))
         self._counted = next(own) / (next(own) or 1)
-        ends = np.cumsum([0, *(x.to_scores.shape[0] for x in self._roots.values())])
-        self._size = ends[-1]
-        self._spans = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
-        if min(self._size, len(self._weights)) > _LARGEST:
+        terms = [*fit.totals, *(self._further_terms() if may_go_on else [])]
+        weights = self._weights_at(0)
+        self._roots = {term: _root(problem.for_learners, term, weights) for term in terms}
+        factored = {term: Factored.of(*root) for term, root in self._roots.items()}
+        size = sum(own.size for own in factored.values())
+        if min(size, len(self._weights)) > _LARGEST:
             raise ValueError(f"The hat matrix has more than {_LARGEST} dimensions. Use cvrisk().")
-        self._stored = {term: x.design.storage.to_sparse() for term, x in self._roots.items()}
-        nothing = sparse.csr_array((len(self._weights), 0))
-        self._all_stored = sparse.hstack([nothing, *self._stored.values()], format="csr")
-        ends = np.cumsum([0, *(stored.shape[1] for stored in self._stored.values())])
-        self._columns = dict(zip(fit.totals, map(slice, ends, ends[1:]), strict=True))
+        self._carried: _OnRows | _OnCoefficients
+        if size > len(self._weights):
+            self._carried = _OnRows(factored, self._weights)
+        else:
+            self._carried = _OnCoefficients(factored, self._weights, with_diagonal)
+        is_informed = problem.is_fisher or takes_information(problem.family)
+        self._steps = self._informed_steps() if is_informed else self._gradient_steps()
+        self._traces: list[float] = []
 
-    def traces_and_diagonal(self, with_diagonal: bool) -> tuple[Array, Array]:
-        """tr Bₘ for m = 1…mstop and, if wanted, the diagonal of the last."""
-        is_wide = self._size > len(self._weights)
-        traces, diagonal = self._on_rows() if is_wide else self._on_coefficients(with_diagonal)
-        return self._counted * traces, self._counted * diagonal
+    def follow(self, longer: Fit) -> bool:
+        """Go on along a continuation of the path, if all its terms are carried."""
+        if is_able := longer.totals.keys() <= self._roots.keys():
+            self._fit = longer
+        return is_able
 
-    def _roots_at(self, m: int) -> dict[int, _Root]:
+    def traces(self) -> Array:
+        """tr Bₘ for m = 1…mstop."""
+        self._advance()
+        return self._counted * np.array(self._traces)
+
+    def diagonal(self) -> Array:
+        """That of the last B."""
+        self._advance()
+        return self._counted * self._carried.diagonal()
+
+    def _advance(self) -> None:
+        for step in islice(self._steps, len(self._fit.path) - len(self._traces)):
+            self._traces.append(self._carried.take(*step))
+
+    def _further_terms(self) -> list[int]:
+        """All others that have a smoother, or none if they are too many."""
+        terms, totals = self.structure.terms, self._fit.totals
+        size = sum(terms[term].width for term in totals)
+        room, further = min((1 + _SPARE) * size, len(self._weights), _LARGEST) - size, []
+        for term in np.flatnonzero(self._problem.selectable & (terms.kinds != "tree")).tolist():
+            if term not in totals and not terms[term].constraint:
+                further.append(term)
+                if (room := room - terms[term].width) < 0:
+                    return []
+        return further
+
+    def _weights_at(self, m: int) -> Array:
         (metric,) = self._problem.metrics(self._fit.path.at(m))
-        problem = self._problem.for_learners
-        return {term: _root(problem, term, metric.weights) for term in self._fit.totals}
-
-    def _steps(self) -> Iterator[_HatStep]:
-        problem = self._problem
-        if problem.is_fisher or takes_information(problem.family):
-            return self._informed_steps()
-        return self._gradient_steps()
+        return metric.weights
 
     def _gradient_steps(self) -> Iterator[_HatStep]:
         family, (f,) = self._problem.family, self._problem.predictors(self._fit.path.start)
         varies, shares = family.curvature(f) is not None, self._problem.shares
-        designs = {term: self._problem.designs[term] for term in self._roots if varies}
-        for step in self._fit.path.steps:
+        designs = self._problem.designs.kept()
+        for m in count():
+            step = self._fit.path.steps[m]
             if varies:
                 designs[step.term].add(step.update, f)
             yield step.term, np.array([step.length]), family.curvature(f) if varies else shares
 
     def _informed_steps(self) -> Iterator[_HatStep]:
-        problem, path, first = self._problem, self._fit.path, self._roots
-        changes = dict.fromkeys(first, np.ones(1))
+        problem, weights = self._problem, None
+        changes = dict.fromkeys(self._roots, np.ones(1))
         steepness = 1.0 if problem.is_fisher else problem.family.gradient_per_score
-        loss, designs = problem.loss(path.start), problem.designs.kept()
-        for m, step in enumerate(path.steps):
-            if problem.renews(m):
-                now = self._roots_at(m)
-                changes = {term: _change(first[term].factor, now[term].factor) for term in first}
+        loss, designs = problem.loss(self._fit.path.start), problem.designs.kept()
+        for m in count():
+            step = self._fit.path.steps[m]
+            if m and problem.renews(m):
+                weights, changes = self._weights_at(m), {}
+            if weights is not None and step.term not in changes:
+                now = _root(problem.for_learners, step.term, weights)
+                changes[step.term] = _change(self._roots[step.term].factor, now.factor)
             information = steepness * np.where(self._weights > 0, loss.step_information()[0], 0)
             yield step.term, step.length * changes[step.term], information
             loss = loss.at((loss.f[0] + designs[step.term].dot(step.update),), step.nuisance)
 
-    def _to_scores(self, term: int) -> DenseOrSparse:
-        return self._roots[term].to_scores
 
-    def _z(self, term: int, rows: slice = slice(None)) -> DenseOrSparse:
-        return self._stored[term][rows] @ self._to_scores(term).T
+class _OnRows:
+    """B itself."""
 
-    def _on_rows(self) -> tuple[Array, Array]:
-        hat, traces = np.zeros((len(self._weights),) * 2), []
-        for term, middle, v in self._steps():
-            z = self._z(term)
-            weighted = z.T @ sparse.diags_array(self._weights)
-            moved = z if v is None else sparse.diags_array(v) @ z
-            hat += moved @ apply(middle, weighted - weighted @ hat)
-            traces.append(hat.trace())
-        return np.array(traces), hat.diagonal().copy()
+    def __init__(self, terms: dict[int, Factored], weights: Array) -> None:
+        self._terms, self._weights = terms, weights
+        self._hat = np.zeros((len(weights),) * 2)
 
-    def _on_coefficients(self, with_diagonal: bool) -> tuple[Array, Array]:
-        carried, traces = np.zeros((self._size,) * 2), []
-        diagonal, crosses = np.zeros(len(self._weights)), {}
-        summed: dict[int, Array] = {}
-        for term, middle, v in self._steps():
-            if v is not None or term not in crosses:
-                crosses[term] = self._crosses(term, self._weights * (1 if v is None else v))
-            span = self._spans[term]
-            rest = -carried[span]
-            rest[:, span][np.diag_indices(len(rest))] += 1
-            rest = apply(middle, rest)
-            for other, cross in zip(self._spans.values(), crosses[term], strict=True):
+    def take(self, term: int, middle: Array, v: Array | None) -> float:
+        """Returns the trace after a step."""
+        x, to_scores = self._terms[term]
+        z = x @ to_scores.T
+        weighted = z.T * self._weights
+        rest = apply(middle, weighted - weighted @ self._hat)
+        moved = z if v is None else z * v[:, None]
+        if sparse.issparse(z):
+            self._hat += moved @ rest
+        else:
+            _add_product(self._hat, moved, rest)
+        return self._hat.trace()
+
+    def diagonal(self) -> Array:
+        return self._hat.diagonal().copy()
+
+
+class _OnCoefficients:
+    """M. A term's columns are 0 until its first step, so they are put in the order of those."""
+
+    def __init__(self, terms: dict[int, Factored], weights: Array, with_diagonal: bool) -> None:
+        self._terms, self._weights, self._z = terms, weights, SideBySide(terms)
+        self._is_wide = any(own.is_wide for own in terms.values())
+        self._carried = np.zeros((self._z.size,) * 2, order="C" if self._is_wide else "F")
+        self._firsts: dict[int, int] = {}  # each term's first column
+        self._rows = np.zeros(0, int)  # that belong to the columns so far
+        if self._is_wide:  # sparse products go by whole rows
+            self._firsts = {term: span.start for term, span in self._z.spans.items()}
+            self._rows = np.arange(self._z.size)
+        self._fixed: dict[int, Array | list[tuple[slice, DenseOrSparse]]] = {}  # where V is 1
+        self._summed: dict[int, Array] = {}  # likewise
+        self._diagonal = np.zeros(len(weights)) if with_diagonal else None
+
+    def take(self, term: int, middle: Array, v: Array | None) -> float:
+        """Returns the trace after a step."""
+        span = self._z.spans[term]
+        if term not in self._firsts:
+            self._firsts[term] = len(self._rows)
+            self._rows = np.append(self._rows, np.arange(span.start, span.stop))
+        carried = self._carried[:, : len(self._rows)]
+        rest = -carried[span]
+        np.einsum("ii->i", rest[:, self._firsts[term] :][:, : len(rest)])[:] += 1
+        rest = apply(middle, rest)
+        if isinstance(crosses := self._crosses(term, v), list):
+            for other, cross in crosses:
                 carried[other] += cross @ rest
-            traces.append(carried.trace())
-            if with_diagonal and v is None:
-                summed[term] = summed.get(term, 0) + rest
-            elif with_diagonal:
-                diagonal += v * self._diagonal(term, rest)
-        for term, rest in summed.items():
-            diagonal += self._diagonal(term, rest)
-        return np.array(traces), diagonal * self._weights
+        else:
+            _add_product(carried, crosses, rest)
+        if self._diagonal is not None:
+            placed = rest
+            if not self._is_wide:
+                placed = np.zeros((self._z.size, len(rest))).T
+                placed[:, self._rows] = rest
+            if v is not None:
+                self._diagonal += v * self._z.diagonal(term, placed)
+            elif term in self._summed:
+                self._summed[term] += placed
+            else:
+                self._summed[term] = placed
+        return carried[self._rows, np.arange(len(self._rows))].sum()
 
-    def _crosses(self, term: int, weights: Array) -> list[DenseOrSparse]:
-        """Z'WZ between each term and this one."""
-        stored = self._all_stored.T @ (sparse.diags_array(weights) @ self._stored[term])
-        half = sparse.csr_array(stored) @ self._to_scores(term).T
-        return [self._to_scores(other) @ half[rows] for other, rows in self._columns.items()]
+    def diagonal(self) -> Array:
+        assert self._diagonal is not None
+        summed = (self._z.diagonal(term, rest) for term, rest in self._summed.items())
+        return self._weights * sum(summed, self._diagonal)
 
-    def _diagonal(self, term: int, rest: Array) -> Array:
-        """Of (one term's Z) · rest · (all terms' Z)'."""
-        middle = np.hstack([rest[:, span] @ self._to_scores(t) for t, span in self._spans.items()])
-        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self._weights), _BLOCK))
-        parts = (self._z(term, b) * (self._all_stored[b] @ middle.T) for b in blocks)
-        return np.hstack([part.sum(axis=1) for part in parts])
+    def _crosses(self, term: int, v: Array | None) -> Array | list[tuple[slice, DenseOrSparse]]:
+        of = self._z.sparse_crosses if self._terms[term].is_wide else self._z.crosses
+        if v is not None:
+            return of(term, self._weights * v)
+        if term not in self._fixed:
+            self._fixed[term] = of(term, self._weights)
+        return self._fixed[term]
+
+
+def _add_product(out: Array, left: Array, right: Array) -> None:
+    """In place, for a contiguous `out`."""
+    if not out.flags.f_contiguous:
+        out, left, right = out.T, right.T, left.T
+    dgemm(1.0, left.T, right, 1.0, out, trans_a=True, overwrite_c=True)
 
 
 def _root(problem: Problem, term: int, weights: Array) -> _Root:
     """Sparse for a factor, so that no product is cubic in its levels."""
     ridge = problem.wide_ridge(term, weights)
     if ridge and (root := ridge.root()) is not None:
-        return _Root(root.T, root, ridge.design)
+        return _Root(ridge.design, root.T)
     learner = problem.least_squares(term, weights)
-    matrix = learner.to_scores
-    to_scores = sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else matrix
-    return _Root(learner.smoother.factor, to_scores, learner.design)
+    return _Root(learner.design, learner.smoother.factor)
 
 
 def _change(old: DenseOrSparse, new: DenseOrSparse) -> Array:

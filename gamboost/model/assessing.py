@@ -228,8 +228,8 @@ class Assessing(Core):
         7.4
         """
         self._require_path("hatvalues()")
-        hat = Hat(self._fit, self._trained())
-        _, diagonal = hat.traces_and_diagonal(True)
+        hat = Hat(self._fit, self._trained(), with_diagonal=True)
+        diagonal = hat.diagonal()
         used, every = self._sample().used, self._every_row.sample.used
         placed = np.zeros((len(diagonal) // len(used), len(every)))
         placed[:, every.searchsorted(used)] = diagonal.reshape(-1, len(used))

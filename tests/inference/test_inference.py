@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from tables import OBJECTS, quiet, simulated
 
 import gamboost as gb
+from gamboost.inference.hat import Hat
 
 
 def dense_hat(model, weights, curvature):
@@ -43,6 +44,33 @@ def test_the_hat_matrix_against_its_definition(knots, response, family, curvatur
         criterion.to_frame()["value"].idxmin(),
         criterion.to_frame()["value"].min(),
     )
+
+
+@pytest.mark.parametrize("knots", [4, 60], ids=["on coefficients", "on rows"])
+@pytest.mark.parametrize("descent", ["gradient", "fisher"])
+def test_an_extended_criterion_equals_that_of_the_longer_path(knots, descent, monkeypatch):
+    formula = f"count ~ bbs(x, knots = {knots}) + bbs(v, knots = {knots}) + bols(g) + bols(z)"
+    model = gb.gamboost(formula, simulated(), gb.Poisson(), mstop=8, nu=0.03, descent=descent)
+    followed, follow = [], Hat.follow
+    monkeypatch.setattr(Hat, "follow", lambda *x: followed.append(follow(*x)) or followed[-1])
+    with quiet("least"):
+        table = model.aic(extend=300).to_frame()
+        assert_allclose(table, model[len(table)].aic(extend=False).to_frame())
+    assert any(followed)
+
+
+def test_the_hat_matrix_with_many_levels_and_in_blocks_of_rows(monkeypatch):
+    monkeypatch.setattr("gamboost.inference.side_by_side._BLOCK", 128)
+    data = simulated(300).assign(k=pd.Categorical(np.arange(300) % 70))
+    terms = "bols(k, intercept = FALSE, df = 3) + bspatial(x, z, knots = 2) + bdecomp(v)"
+    model = gb.gamboost(f"count ~ {terms}", data, gb.Poisson(), mstop=40, descent="gradient")
+    assert len(set(model.selected())) > 2 and any(
+        ", df = 3" in model.terms[t] for t in model.selected()
+    )
+    hat, traces = dense_hat(model, np.ones(300), np.exp)
+    assert_allclose(model.hatvalues(), hat.diagonal(), atol=1e-9)
+    with quiet("least"):
+        assert_allclose(model.aic(extend=False).to_frame()["df"], traces)
 
 
 def test_a_factor_fitted_in_full_has_as_many_df_as_levels():
