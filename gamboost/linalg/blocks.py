@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from gamboost.arrays import Array
+from gamboost.arrays import Array, DenseOrSparse
 
 LEAST_COLUMNS = 200  # below which a dense decomposition is quicker than many small ones
 
@@ -37,11 +37,15 @@ def joined(blocks: Sequence[Array], parts: Sequence[Array]) -> Array:
     return whole
 
 
+def compact(matrix: Array) -> DenseOrSparse:
+    """Sparse, if it is large and mostly zeros."""
+    is_dense = len(matrix) < LEAST_COLUMNS or np.count_nonzero(matrix) > matrix.size / 30
+    return matrix if is_dense else sparse.csr_array(matrix)
+
+
 def product(left: Array, right: Array) -> Array:
     """left @ right, which is not cubic if `left` is large and mostly zeros."""
-    if len(left) < LEAST_COLUMNS or np.count_nonzero(left) > left.size / 30:
-        return left @ right
-    return np.asarray(sparse.csr_array(left) @ right)
+    return np.asarray(compact(left) @ right)
 
 
 def transformed(matrix: Array, transform: Array) -> Array:

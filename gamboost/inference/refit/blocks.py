@@ -13,6 +13,7 @@ from gamboost.fit.terms import design_of
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.signal import signal_of
 from gamboost.learners.bmrf import Regions
+from gamboost.linalg.blocks import LEAST_COLUMNS
 from gamboost.linalg.design import Design
 from gamboost.linalg.penalties import Penalty, full
 from gamboost.linalg.smoother import balanced_spectrum
@@ -60,14 +61,24 @@ class Block:
     penalty: Array  # 0 for a free column
     squares: Array  # the columns' mean squares, which are 0 where no row says anything
     scale: float  # the λ of the basis's own penalty, over that of this one
+    has_separate_levels: bool = False  # a column for each, and no row in two of them
 
     @classmethod
     def of(cls, problem: Problem, term: int) -> "Block":
         """Not yet centred. Its free columns are orthogonal, before and after centring."""
         basis, design = problem.structure.terms[term], design_of(problem.designs, term)
         shares = problem.weights / problem.weights.sum()
-        gram = full(design.gram(problem.tiled(shares)))
-        if is_penalised(basis, problem.structure):
+        gram = design.gram(problem.tiled(shares))
+        has_penalty = is_penalised(basis, problem.structure)
+        if has_penalty and _is_wide_ridge(basis, gram):
+            factors, g, scale = balanced_spectrum(gram, basis.working_penalty)
+            if g.max() < 1:
+                means = column_means(design, shares).T * factors
+                return cls(
+                    term, basis, design, np.diag(factors), means, 1 - g, g, scale, len(means) == 1
+                )
+        gram = full(gram)
+        if has_penalty:
             vectors, g, scale = _spectrum(basis, gram)
         else:
             vectors = np.diag(np.where(gram.diagonal() > 0, gram.diagonal(), 1) ** -0.5)
@@ -130,6 +141,12 @@ class Block:
         stored = self.design.stored(self.vectors[:, columns])
         values = self.design.by_class(stored, rows, len(self.means))
         return values - self.means[:, None, columns]
+
+
+def _is_wide_ridge(basis: Basis, gram: Array) -> bool:
+    """Are there many levels, and is the penalty as diagonal as their cross-products?"""
+    is_diagonal = gram.ndim == basis.working_penalty.matrix.ndim == 1
+    return is_diagonal and len(gram) >= LEAST_COLUMNS and not basis.constraint
 
 
 def _spectrum(basis: Basis, gram: Array) -> tuple[Array, Array, float]:

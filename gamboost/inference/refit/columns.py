@@ -12,6 +12,8 @@ import numpy as np
 from gamboost.arrays import Array, in_chunks
 from gamboost.fit.fit import Structure
 from gamboost.inference.refit.blocks import Block, least_df
+from gamboost.inference.refit.products import Products
+from gamboost.linalg.blocks import LEAST_COLUMNS, product
 
 _CELLS = 2**23  # of the columns that are held at a time
 _ROWS_PER_DF = 5
@@ -41,6 +43,12 @@ class RefitColumns:
         self.squares = np.concatenate([*(x.squares for x in self.blocks), self.constants])
         first = [np.full(x.width, self.layers_of(x).start) for x in self.blocks]
         self.layer = np.concatenate([*first, np.arange(self.layers)])  # of each column
+        widths = [*(x.width for x in self.blocks), self.layers]
+        self.block = np.repeat(np.arange(len(widths)), widths)  # likewise; the constants come last
+
+    def by_block(self, values: Array) -> Array:
+        """The sums over each block's columns."""
+        return np.bincount(self.block, values)[:-1]
 
     def layers_of(self, block: Block) -> slice:
         first = self.structure.parameter_of(block.term)
@@ -57,9 +65,24 @@ class RefitColumns:
         return np.vstack([np.zeros((0, self.width)), *each])
 
     @cached_property
-    def _whole(self) -> Array | None:
-        fits = self.size * self.layers * self.width <= _CELLS
-        return self.on(np.arange(self.size)) if fits else None
+    def is_constrained(self) -> Array:
+        return self.constraints.any(axis=0)
+
+    @cached_property
+    def widest_factor(self) -> int | None:
+        """The block of many levels, if any, on which the information is diagonal before centring."""
+        if self.structure.random_terms or self.layers > self.constants.sum():
+            return None
+        widths = [x.width * (x.has_separate_levels and not x.basis.constraint) for x in self.blocks]
+        return int(np.argmax(widths)) if max(widths, default=0) >= LEAST_COLUMNS else None
+
+    @cached_property
+    def products(self) -> Products:
+        each: list[list[tuple[Block, slice]]] = [[] for _ in self.structure.predictors]
+        for block, span in zip(self.blocks, self.spans, strict=True):
+            each[self.structure.parameter_of(block.term)].append((block, span))
+        constants = np.pad(np.diag(1.0 * self.constants), [(0, 0), (self.width - self.layers, 0)])
+        return Products(each, constants, self.size)
 
     def on(self, rows: Array) -> Array:
         """Layers × rows × columns."""
@@ -72,22 +95,12 @@ class RefitColumns:
     def chunks(self) -> Iterator[tuple[Array, Array]]:
         """Some rows at a time, with their columns."""
         for rows in in_chunks(self.size, self.layers * self.width, _CELLS):
-            yield rows, self.on(rows) if self._whole is None else self._whole
-
-    def times(self, theta: Array) -> Array:
-        """Layers × rows."""
-        if self._whole is not None:
-            return self._whole @ theta
-        f = np.repeat(self.offsets(theta)[:, None], self.size, axis=1)
-        for block, span in zip(self.blocks, self.spans, strict=True):
-            own = block.design.dot(block.vectors @ theta[span])
-            f[self.layers_of(block)] += own.reshape(-1, self.size)
-        return f
+            yield rows, self.on(rows)
 
     def totals(self, theta: Array) -> dict[int, Array]:
         """The terms' coefficients, for a vector or for each column of a matrix."""
         pairs = zip(self.blocks, self.spans, strict=True)
-        return {block.term: block.vectors @ theta[span] for block, span in pairs}
+        return {block.term: product(block.vectors, theta[span]) for block, span in pairs}
 
     def offsets(self, theta: Array) -> Array:
         """Likewise the layers' constants, which take back the centring."""

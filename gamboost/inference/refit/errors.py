@@ -66,9 +66,7 @@ def _sandwich(optimum: Optimum, dispersion: float, groups: Array | None) -> Arra
     outer, least = found.root, 0.0
     if isinstance(loss, SmoothedLoss) and loss.typical:
         # A rare level's few rows cannot show their own spread, so none counts as below average.
-        even = np.diag(found.weights)
-        for rows, (x,) in columns.chunks():
-            even += loss.typical[1] * (x.T * loss.w[rows]) @ x
+        even = np.diag(found.weights) + columns.products.gram(loss.typical[1] * loss.w[None, None])
         factor = np.linalg.cholesky(even).T
         middle = (change := factor @ found.root) @ middle @ change.T
         outer, least = np.linalg.inv(factor), dispersion

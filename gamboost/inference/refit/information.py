@@ -13,6 +13,7 @@ from gamboost.inference.refit.likelihood import MarginalLikelihood, Profiled
 
 _STEP = 1e-4  # of central differences
 _ROWS_PER_DF = 30  # from which several predictors' observed information is steady
+_PERIODS = 8  # for each stratum, within which the mean of those at risk is roughly constant
 
 
 class Information(NamedTuple):
@@ -21,21 +22,23 @@ class Information(NamedTuple):
     score: Array
     matrix: Array
     levels: Array  # how far each standardised random effect gives way to each of those
+    is_exact: bool
 
 
-def information(profiled: Profiled, u: Array, observed: bool) -> Information:
+def information(profiled: Profiled, u: Array, observed: bool, is_rough: bool) -> Information:
     """Only the `observed` information knows how layers, and the nuisance, depend on each other.
 
-    Away from the optimum it may be indefinite. `u` has the rows' scores.
+    Away from the optimum it may be indefinite. `u` has the rows' scores. If it `is_rough`, it need
+    only lead towards the optimum.
     """
     columns, likelihood, loss = profiled.columns, profiled.likelihood, profiled.likelihood.loss
     is_estimated = bool(loss.nuisance.size) and not loss.family.nuisance_is_on_bound()
     coupled = observed and is_estimated and not loss.family.has_orthogonal_nuisance
-    is_signed = observed and has_only_observed_information(loss.family)  # a row's may be negative
+    lacks_expected = has_only_observed_information(loss.family)
     if isinstance(loss, PartialLikelihood):
         h = (loss.w * loss.expected())[None, None]
-    elif coupled or is_signed or (observed and columns.layers > 1):
-        h, is_signed = _hessians(loss), True
+    elif coupled or (observed and (lacks_expected or columns.layers > 1)):
+        h = _hessians(loss)
         is_few = loss.total_weight < _ROWS_PER_DF * columns.least_df
         h = _steadied(h, loss) if len(loss.f) > 1 and is_few and columns.penalty.any() else h
     else:
@@ -43,19 +46,12 @@ def information(profiled: Profiled, u: Array, observed: bool) -> Information:
     cross, corner = np.zeros((0, len(loss.w))), np.zeros((0, 0))
     if coupled:
         cross, corner = _of_nuisance(loss)
-    score, matrix = np.zeros(columns.width), np.zeros((columns.width, columns.width))
-    border = np.zeros((len(corner), columns.width))
-    for rows, whole in columns.chunks():
-        score += u[:, rows].ravel() @ whole.reshape(-1, columns.width)
-        x = profiled.left(whole, rows)
-        border += cross[:, rows] @ x[0]
-        if len(x) == 1 and not is_signed:  # the symmetric product costs half
-            scaled = x[0] * np.sqrt(np.maximum(h[0, 0, rows], 0))[:, None]
-            matrix += scaled.T @ scaled
-        else:
-            matrix += _across_layers(x, h[:, :, rows])
+    score, matrix = columns.products.crossprod(u), profiled.gram(h)
+    is_exact = True
     if isinstance(loss, PartialLikelihood):
-        matrix -= _between_risk_sets(loss, profiled)
+        is_exact = not (is_rough and _has_long_periods(loss, columns.width))
+        means = _at_risk(loss, profiled) if is_exact else _at_risk_by_period(loss, profiled)
+        matrix -= means @ means.T  # what the unknown baseline hazard takes
     levels = np.pad(profiled.levels, [(0, 0), (0, len(corner))])
     if isinstance(likelihood, MarginalLikelihood):
         matrix += likelihood.dispersion * profiled.levels.T @ profiled.levels
@@ -64,8 +60,11 @@ def information(profiled: Profiled, u: Array, observed: bool) -> Information:
             sums = np.transpose([system.design.crossprod(row[None]) for row in cross])
             levels[:, columns.width :] = system.solve(sums)
             corner = corner - sums.T @ levels[:, columns.width :]
-    matrix = np.block([[matrix, border.T], [border, corner]]) if coupled else matrix
-    return Information(np.append(score, np.zeros(len(corner))), matrix, levels)
+    if coupled:
+        first = np.eye(columns.layers, 1)
+        border = np.array([profiled.crossprod(first * row) for row in cross])
+        matrix = np.block([[matrix, border.T], [border, corner]])
+    return Information(np.append(score, np.zeros(len(corner))), matrix, levels, is_exact)
 
 
 def against_bias(profiled: Profiled, root: Array) -> Array:
@@ -76,25 +75,12 @@ def against_bias(profiled: Profiled, root: Array) -> Array:
     """
     loss, width = profiled.likelihood.loss, profiled.columns.width
     h, found = expected(loss)[0], np.zeros((len(loss.f), len(loss.w)))
-    variances = [np.square(x[0] @ root[:width]).sum(axis=1) for _, x in profiled.chunks()]
-    leverages = np.minimum(h * np.concatenate(variances), np.maximum(loss.w, 1))
+    leverages = np.minimum(h * profiled.variances(root[:width]), np.maximum(loss.w, 1))
     for k in filter(loss.family.link_scale_of, range(len(found) > 1, len(found))):
         (change := np.zeros(found.shape))[k] = _STEP
         slopes = np.nan_to_num(np.log(expected(moved(loss, change))[0] / h), False, 0, 0, 0) / _STEP
         found[k] = leverages * slopes / (-2 if k else 2)
     return found
-
-
-def _across_layers(x: Array, h: Array) -> Array:
-    """X'HX. Most columns are 0 in all layers but one, and with them it would be cubic in those."""
-    live = [np.flatnonzero(layer.any(axis=0)) for layer in x]
-    parts = [layer[:, own] for layer, own in zip(x, live, strict=True)]
-    weighted, information = np.zeros((x.shape[2], *x.shape[:2])), np.zeros((x.shape[2],) * 2)
-    for k, own in enumerate(live):
-        weighted[own] += parts[k].T[:, None] * h[:, k]
-    for k, own in enumerate(live):
-        information[own] += parts[k].T @ weighted[:, k].T
-    return information
 
 
 def _hessians(loss: Loss) -> Array:
@@ -154,10 +140,26 @@ def _of_nuisance(loss: Loss) -> tuple[Array, Array]:
     return cross / (2 * sizes[:, None]), corner
 
 
-def _between_risk_sets(loss: PartialLikelihood, profiled: Profiled) -> Array:
-    """What the unknown baseline hazard takes from the information."""
-    columns, rows = profiled.columns, np.arange(len(loss.w))
-    means = np.zeros((columns.width, len(loss.set_means(np.zeros(len(rows))))))
-    for block, span in zip(columns.blocks, columns.spans, strict=True):
-        means[span] = list(map(loss.set_means, profiled.left(block.on(rows), rows, span)[0].T))
-    return means @ means.T
+def _at_risk(loss: PartialLikelihood, profiled: Profiled) -> Array:
+    """For each column, the `set_means`."""
+    means = np.zeros((profiled.columns.width, len(loss.sets_of_means())))
+    for j, column in enumerate(profiled.each_column()):
+        means[j] = loss.set_means(column)
+    return means
+
+
+def _has_long_periods(loss: PartialLikelihood, width: int) -> bool:
+    """Are there so many events, in so few strata, that periods save most of the work?"""
+    count = _PERIODS * len(np.unique(loss.sets.strata))
+    return 4 * count < width and 10 * width < len(loss.sets.times)
+
+
+def _at_risk_by_period(loss: PartialLikelihood, profiled: Profiled) -> Array:
+    """As `_at_risk`, averaged over neighbouring event times, so that the baseline takes less."""
+    sets, each = loss.sets, []
+    for stratum in np.unique(sets.strata):
+        own = np.flatnonzero(sets.strata == stratum)
+        for period in np.array_split(own, min(_PERIODS, len(own))):
+            (along := np.zeros(len(sets.times)))[period] = sets.events[period].sum() ** -0.5
+            each.append(profiled.crossprod((loss.w * loss.expected(along))[None]))
+    return np.transpose(each)

@@ -15,6 +15,8 @@ from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
 from gamboost.inference.refit.columns import RefitColumns
 from gamboost.inference.refit.smoothed import PilotLoss, needs_smoothing
+from gamboost.linalg.storage import SparseRows
+from gamboost.mixed.design import RandomDesign
 from gamboost.mixed.variances import FINE, Marginal, Variances
 
 _SETTLED = 2e-3  # the slope in a variance, in about its standard errors
@@ -122,22 +124,58 @@ class Profiled:
         if not isinstance(self.likelihood, MarginalLikelihood):
             return np.zeros((0, self.columns.width))
         system = self.likelihood.marginal.mode.system
-        cross, columns = system.cross(slice(None)).tocsc(), self.columns
-        sums = np.zeros((cross.shape[0], columns.width))
-        for rows, x in columns.chunks():
-            places = np.add.outer(columns.size * np.arange(columns.layers), rows).ravel()
-            sums += cross[:, places] @ x.reshape(-1, columns.width)
-        return system.solve(sums)
+        return system.solve(
+            self.columns.products.cross(_weighted(system.design, system.information))
+        )
 
-    def left(self, x: Array, rows: Array, span: slice = slice(None)) -> Array:
-        """What is left of a span of columns on some rows."""
+    def crossprod(self, values: Array) -> Array:
+        """X'v, for layers × rows."""
+        sums = self.columns.products.crossprod(values)
+        if isinstance(self.likelihood, MarginalLikelihood):
+            sums -= self.likelihood.marginal.mode.system.design.crossprod(values) @ self.levels
+        return sums
+
+    def gram(self, h: Array) -> Array:
+        """X'HX, for layers × layers × rows. With random effects X is the columns less ZL."""
+        found = self.columns.products.gram(h)
+        if isinstance(self.likelihood, MarginalLikelihood):
+            design = self.likelihood.marginal.mode.system.design
+            plain = _weighted(design, np.eye(len(h))[:, :, None])
+            pairs = zip(weighted := _weighted(design, h), plain, strict=True)
+            among = sum(z.to_sparse().T @ other.to_sparse() for z, other in pairs)
+            half = self.levels.T @ (self.columns.products.cross(weighted) - among @ self.levels / 2)
+            found -= half + half.T
+        return found
+
+    def variances(self, root: Array) -> Array:
+        """Of the first layer in each row, if θ has the covariance RR'."""
+        if not isinstance(self.likelihood, MarginalLikelihood):
+            return self.columns.products.variances(root)
+        each = (self.left(x, rows)[0] @ root for rows, x in self.columns.chunks())
+        return np.concatenate([np.square(x).sum(axis=1) for x in each])
+
+    def each_column(self) -> Iterator[Array]:
+        """Those of the terms, under a single layer."""
+        for block, span in zip(self.columns.blocks, self.columns.spans, strict=True):
+            for j, levels in enumerate(self.levels[:, span].T):
+                column = block.design.dot(block.vectors[:, j].copy()) - block.means[0, j]
+                if isinstance(self.likelihood, MarginalLikelihood):
+                    column -= self.likelihood.marginal.mode.system.design.times(levels)[0]
+                yield column
+
+    def left(self, x: Array, rows: Array) -> Array:
+        """What is left of the columns on some rows."""
         if isinstance(likelihood := self.likelihood, MarginalLikelihood):
             design = likelihood.marginal.mode.system.design
-            for own, table in zip(
-                design.groupings, design.by_term(self.levels[:, span]), strict=True
-            ):
+            for own, table in zip(design.groupings, design.by_term(self.levels), strict=True):
                 x = x - np.einsum("ank,nkj->anj", own.x[:, rows], table[own.codes[rows]])
         return x
 
-    def chunks(self) -> Iterator[tuple[Array, Array]]:
-        return ((rows, self.left(x, rows)) for rows, x in self.columns.chunks())
+
+def _weighted(design: RandomDesign, h: Array) -> list[SparseRows]:
+    """HZ, layer by layer."""
+    pairs = zip(design.groupings, design.spans, strict=True)
+    places = [span.start + x.codes[:, None] * x.width + np.arange(x.width) for x, span in pairs]
+    x = np.concatenate([own.x for own in design.groupings], axis=2)
+    weighted = np.einsum("abn,bnk->ank", h, x)
+    return [SparseRows(np.hstack(places), values, design.size) for values in weighted]

@@ -22,6 +22,7 @@ _MOST_STEPS, _MOST_WITHOUT_PRIOR = 60, 15
 _LEAST_LAMBDAS = 1e-8, 1e-2, 1.0  # as shares of the largest
 _UNDAMPED = 5  # steps, after which what is added to the scores must not swing
 _ROUGH, _FINE = 1e-2, 1e-9  # the squared length of a last step, in standard errors
+_STEADY = 1.0  # likewise, of one that hardly changes the information
 _FEW_DF, _SCARCE = 25, 0.3  # df, and df per unit of information, beyond which the maximum is biased
 _PRIOR_SD, _CONSTANT_SD = 2.5, 10.0
 
@@ -72,7 +73,7 @@ def maximised(likelihood: Likelihood, columns: RefitColumns, is_half: bool) -> O
     except ValueError:
         return found
     # Where classes separate, the likelihood has levelled off but the steps are as long as ever.
-    last = columns.times(exact.solution.step[: columns.width] * (weak > 0))
+    last = columns.products.times(exact.solution.step[: columns.width] * (weak > 0))
     return exact if (exact.has_converged or not weak.any()) and abs(last).max() < 0.01 else found
 
 
@@ -108,41 +109,53 @@ def _newton(
     columns: RefitColumns, adjusts: bool, likelihood: Likelihood, theta: Array, lambdas: Array,
     prior: Array, tolerance: float, most: int, least: float = 1.0,
 ) -> Optimum:  # fmt: skip
+    """Under many columns the steps are rough, until they would end. The last is always exact."""
     added: Array | float = 0.0  # to the rows' scores
+    may_be_rough = True
     for count in range(most):
-        model, found = _solved(Profiled(columns, likelihood), theta, prior, added, lambdas, least)
-        step, lambdas = found.step[: columns.width], found.following
-        length = float(step @ model.gradient(found.weights)[: columns.width])
+        may_be_rough &= count < most // 2
+        profiled = Profiled(columns, likelihood)
+        solved = partial(_solved, profiled, theta, prior, added, least)
+        model, found = solved(lambdas, may_be_rough)
+        if found.is_rough and found.is_settled and model.is_near(found, tolerance):
+            may_be_rough = False
+            model, found = solved(found.lambdas, False, model)
+        step, lambdas, length = found.step[: columns.width], found.following, model.length(found)
         likelihood, share = model.stepped(step, length, found.weights)
         theta = theta + share * step
-        levels = model.information.levels @ found.root * found.dispersion**0.5
+        levels = found.factor.whitened(model.information.levels) * found.dispersion**0.5
         likelihood, is_settled = likelihood.renewed(levels, float(found.dfs.sum()))
         if adjusts:
             new = against_bias(model.profiled, found.root)
             added = new if count < _UNDAMPED else (added + new) / 2
-        is_near = model.is_exact or (length <= tolerance * found.dispersion and count >= adjusts)
+        is_near = model.is_near(found, tolerance) and (model.is_exact or count >= adjusts)
         if (has_converged := is_near and is_settled and found.is_settled) or not share:
-            break
+            if not found.is_rough:
+                break
+            may_be_rough = False
     return Optimum(likelihood, theta, model, found, has_converged or length < found.dispersion / 4)
 
 
 def _solved(
-    profiled: Profiled,
-    theta: Array,
-    prior: Array,
-    added: Array | float,
-    lambdas: Array,
-    least: float,
-) -> tuple[Quadratic, Solution]:
-    """Updating λ costs less than a new information, and so is done a few times."""
+    profiled: Profiled, theta: Array, prior: Array, added: Array | float, least: float,
+    lambdas: Array, may_be_rough: bool, known: Quadratic | None = None,
+) -> tuple[Quadratic, Solution]:  # fmt: skip
+    """Updating λ costs less than a new information, and so is done a few times.
+
+    It goes on where the information has all but ceased to change. A `known` model is used again.
+    """
     for observed in True, False:
         try:
-            model = Quadratic(profiled, theta, prior, added, observed)
-            found = model.solved(lambdas, least)
-            for _ in range(50 if model.is_exact else 2):
+            if observed and known and known.information.is_exact:
+                model = known
+            else:
+                model = Quadratic(profiled, theta, prior, added, observed, may_be_rough)
+            found = model.solved(lambdas, least, may_be_rough)
+            is_steady = model.is_exact or (found.is_rough and model.is_near(found, _STEADY))
+            for _ in range(50 if is_steady else 2):
                 if found.is_settled:
                     break
-                found = model.solved(found.following, least)
+                found = model.solved(found.following, least, may_be_rough, found.step)
         except np.linalg.LinAlgError:
             continue
         return model, found

@@ -11,12 +11,15 @@ from gamboost.families.likelihood import expected, scores
 from gamboost.inference.refit.blocks import ROUNDING, least_bend
 from gamboost.inference.refit.information import information
 from gamboost.inference.refit.likelihood import Likelihood, MarginalLikelihood, Profiled
+from gamboost.inference.refit.root import Root, RootWithLevels
 from gamboost.inference.refit.smoothed import SmoothedLoss
 from gamboost.linalg.cone import Cone
 from gamboost.linalg.smoother import solve_ratio
 
 _LEAP = 5.0  # the longest step on a log or logit scale, where a likelihood may level off
 _SETTLED = 0.02  # the change of a term's df that no longer moves a band
+_STIFF = 0.01  # the df of a column below which it hardly bears on the others
+_MANY_COLUMNS = 400  # from which the factorisation takes much of the time
 
 
 class Solution(NamedTuple):
@@ -24,24 +27,33 @@ class Solution(NamedTuple):
 
     unconstrained: Array  # θ, as it would be without the constraints
     step: Array
-    root: Array  # R, with RR' the inverse of the penalised information
+    factor: Root
     weights: Array  # the diagonal of all penalties
     dfs: Array  # of each column
     dispersion: float
     lambdas: Array
     following: Array  # the λ to try next
     is_settled: bool
+    is_rough: bool
+
+    @property
+    def root(self) -> Array:
+        """R, with RR' the inverse of the penalised information."""
+        return self.factor.matrix
 
 
 class Quadratic:
     """The log-likelihood to second order, at θ."""
 
     def __init__(
-        self, profiled: Profiled, theta: Array, prior: Array, added: Array | float, observed: bool
-    ) -> None:
+        self, profiled: Profiled, theta: Array, prior: Array, added: Array | float, observed: bool,
+        is_rough: bool,
+    ) -> None:  # fmt: skip
         self.profiled, self._theta, self._prior, self._added = profiled, theta, prior, added
         self._columns, self._likelihood = profiled.columns, profiled.likelihood
-        self.information = information(profiled, self._likelihood.scores + added, observed)
+        self.information = information(
+            profiled, self._likelihood.scores + added, observed, is_rough
+        )
         family = self._likelihood.loss.family
         self.is_exact = family.is_gaussian and not has_own_loss(family)
         self.largest = np.array([self._largest(j) for j in range(len(self._columns.blocks))])
@@ -60,46 +72,78 @@ class Quadratic:
         return float(unit * solve_ratio(sizes / (sizes + unit * block.penalty[bends]), df, False))
 
     def weights(self, lambdas: Array) -> Array:
-        weights = self._columns.penalty.copy()
-        for span, lambda_ in zip(self._columns.spans, lambdas, strict=True):
-            weights[span] *= lambda_
-        return weights + self._prior
+        columns = self._columns
+        return columns.penalty * np.append(lambdas, 0)[columns.block] + self._prior
 
     def gradient(self, weights: Array) -> Array:
         gradient = self.information.score.copy()
         gradient[: len(weights)] -= weights * self._theta
         return gradient
 
-    def solved(self, lambdas: Array, least: float) -> Solution:
+    def length(self, found: Solution) -> float:
+        """The step's square, in standard errors times the dispersion."""
+        own = slice(self._columns.width)
+        return float(found.step[own] @ self.gradient(found.weights)[own])
+
+    def is_near(self, found: Solution, tolerance: float) -> bool:
+        """Does the step end at the maximum itself, or is it that short?"""
+        return self.is_exact or self.length(found) <= tolerance * found.dispersion
+
+    def solved(
+        self, lambdas: Array, least: float, may_be_rough: bool, start: Array | None = None
+    ) -> Solution:
+        """A rough solution takes the stiff columns one by one, and improves on a `start`ing step."""
         columns, lambdas = self._columns, np.minimum(lambdas, self.largest)
-        weights, own = self.weights(lambdas), np.arange(columns.width)
-        total = np.array(self.information.matrix, order="F")
-        total[own, own] += weights
-        factor, failed = lapack.dpotrf(total, overwrite_a=True)
-        if failed or not np.isfinite(factor.diagonal()).all():
-            raise np.linalg.LinAlgError
-        root = lapack.dtrtri(factor, overwrite_c=True)[0]
-        step = root @ (whitened := self.gradient(weights) @ root)
-        unconstrained = self._theta + step[own]
+        weights, own = self.weights(lambdas), slice(columns.width)
+        (padded := np.zeros(len(self.information.score)))[own] = weights
+        root, is_rough = self._root(padded, may_be_rough)
+        gradient, step = self.gradient(weights), np.zeros(root.size)
+        if is_rough and start is not None:
+            gradient, step = gradient - self.information.matrix @ start - padded * start, start
+        whitened = root.whitened(gradient)
+        unconstrained = self._theta + (step + root.times(whitened))[own]
         if len(columns.constraints):
-            here = lapack.dtrtrs(root, np.append(self._theta, np.zeros(len(root) - len(own))))[0]
-            step = root @ (Cone(columns.constraints @ root[own]).project(here + whitened) - here)
-        dfs = 1 - weights * np.einsum("ij,ij->i", root, root)[own]
+            linked = root.linked[root.linked < columns.width]
+            (here := step.copy())[own] += self._theta
+            here = lapack.dtrtrs(root.triangle, here[root.linked])[0]
+            cone = Cone(columns.constraints[:, linked] @ root.triangle[: len(linked)])
+            whitened[root.linked] = cone.project(here + whitened[root.linked]) - here
+        step = step + root.times(whitened)
+        dfs = 1 - weights * root.variances()[own]
         dispersion = self._dispersion(step, float(dfs.sum()))
-        squares = columns.penalty * (self._theta + step[own]) ** 2
-        following, change = lambdas.copy(), 0.0
-        for j, (block, span) in enumerate(zip(columns.blocks, columns.spans, strict=True)):
-            if (bends := dfs[span][block.penalty > 0].clip(0, 1)).any():
-                best = dispersion * bends.sum() / max(squares[span].sum(), 1e-300)
-                following[j] = np.clip(best, least * self.largest[j], self.largest[j])
-                change = max(change, abs(np.log(following[j] / lambdas[j])) * bends @ (1 - bends))
+        bends = dfs.clip(0, 1) * (columns.penalty > 0)
+        df, squares, slopes = map(
+            columns.by_block,
+            (bends, columns.penalty * (self._theta + step[own]) ** 2, bends * (1 - bends)),
+        )
+        best = (dispersion * df / np.maximum(squares, 1e-300)).clip(
+            least * self.largest, self.largest
+        )
+        following = np.where(df != 0, best, lambdas)
+        change = np.nan_to_num(np.abs(np.log(following / lambdas)) * slopes).max(initial=0)
         return Solution(
             unconstrained, step, root, weights, dfs, dispersion, lambdas, following,
-            change < _SETTLED,
+            bool(change < _SETTLED), is_rough or not self.information.is_exact,
         )  # fmt: skip
 
+    def _root(self, weights: Array, may_be_rough: bool) -> tuple[Root, bool]:
+        """And whether it is rough. Constrained columns are always linked."""
+        columns, matrix = self._columns, self.information.matrix
+        if (j := columns.widest_factor) is not None:
+            block, constant = columns.blocks[j], columns.width - columns.layers
+            constant += columns.layers_of(block).start
+            return RootWithLevels(
+                matrix, weights, columns.spans[j], block.means[0], constant
+            ), False
+        is_stiff = np.zeros(len(matrix), bool)
+        if may_be_rough and columns.width >= _MANY_COLUMNS:
+            is_stiff = np.abs(matrix.diagonal()) < _STIFF * weights
+            is_stiff[: columns.width] &= (columns.penalty > 0) & ~columns.is_constrained
+            is_stiff &= is_stiff.mean() > 1 / 4
+        return Root(matrix, weights, is_stiff), bool(is_stiff.any())
+
     def _dispersion(self, step: Array, df: float) -> float:
-        loss, (score, matrix, _) = self._likelihood.loss, self.information
+        loss, (score, matrix, *_) = self._likelihood.loss, self.information
         if isinstance(self._likelihood, MarginalLikelihood):
             return self._likelihood.dispersion
         if dispersion := known_dispersion(loss.family):
@@ -117,7 +161,7 @@ class Quadratic:
 
         Slopes serve in place of the risk, of which a family's loss may be any multiple.
         """
-        change = self._columns.times(step)
+        change = self._columns.products.times(step)
         family, classes = self._likelihood.loss.family, self._columns.structure.outputs
         on_link = [bool(family.link_scale_of(k // classes)) for k in range(len(change))]
         for share in 0.5 ** np.arange(40) * _LEAP / np.abs(change[on_link]).max(initial=_LEAP):

@@ -35,7 +35,8 @@ class Rows:
         self._blocks |= {t: Block.of(self.problem, t) for t in terms if t not in self._blocks}
         columns = RefitColumns(structure, [self._blocks[t] for t in terms], self.problem.weights)
         first = first_likelihood(self.problem, self.start)
-        optimum = maximised(first, columns, is_half)
+        with columns.products.held():
+            optimum = maximised(first, columns, is_half)
         loss = optimum.likelihood.loss
         if not is_half and (message := loss.family.estimate_warning(loss.y, lambda: loss)):
             warn(message)

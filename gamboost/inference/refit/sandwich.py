@@ -17,11 +17,16 @@ def score_variance(profiled: Profiled, root: Array, groups: Array | None) -> Arr
     The fit leans towards each group, so its scores are taken about as if it had been left out.
     """
     columns, loss = profiled.columns, profiled.likelihood.loss
+    u, h = profiled.likelihood.scores, expected(loss)
+    own, others = np.split(root, [columns.width])
+    if groups is None and len(u) == 1 and not (len(others) or len(profiled.levels)):
+        leverages = h * profiled.variances(own)  # a row's scores are then a multiple of its columns
+        left_out = u * sum(leverages**k for k in range(_POWERS + 1))
+        return own.T @ profiled.gram(left_out[None] ** 2) @ own
     groups = np.arange(columns.size) if groups is None else groups
-    order, (own, others) = np.argsort(groups, kind="stable"), np.split(root, [columns.width])
+    order = np.argsort(groups, kind="stable")
     firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     members = np.split(order, firsts[1:]) if len(firsts) < len(order) else order[:, None]
-    u, h = profiled.likelihood.scores, expected(loss)
     of_nuisance = nuisance_scores(loss) if len(others) else np.zeros((columns.size, 0))
     found = np.zeros((len(root), len(root)))
     per_group = columns.layers * columns.width * -(-len(order) // len(firsts))

@@ -1,0 +1,208 @@
+"""Products with a refit's columns X = SM, formed on the stored columns S, which are sparse.
+
+Each predictor has its own S, which its classes share, and whose last column is the constant.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import blas
+
+from gamboost.arrays import Array, DenseOrSparse, in_chunks
+from gamboost.inference.refit.blocks import Block
+from gamboost.linalg.blocks import compact
+from gamboost.linalg.design import Design
+from gamboost.linalg.stacked import SPARE, Dense, InRuns, Runs
+from gamboost.linalg.storage import Grid, SparseRows, cross_rows
+
+_HELD, _CELLS = 2**25, 2**20  # of all rows, up to which they are kept, and of some at a time
+_LEAST_ROWS = 4096  # at a time
+_COLUMNS_PER_RUN = 10  # from which runs are quicker than dense columns
+_LEAST_WORK = 10**7  # rows × columns², below which no kernel is worth its compilation
+
+Spanned = Sequence[tuple[Block, slice]]  # each with its span among θ
+
+
+class _Part(NamedTuple):
+    """A term's share of M."""
+
+    span: slice  # among θ
+    places: slice  # among its predictor's stored columns
+    matrices: list[DenseOrSparse]  # for each class, stored columns × θ
+
+
+class _Stored:
+    """One predictor's S and M. Narrow terms are centred before any product, to keep their digits."""
+
+    def __init__(self, own: Spanned, constants: Array, runs: dict[int, InRuns] | None) -> None:
+        """`constants` is the row of M for the constant, in each class, and is yet to be centred."""
+        classes, self._has_runs, runs = len(constants), runs is not None, runs or {}
+        self._runs = [runs[x.term] for x, _ in own if x.term in runs]
+        self._dense = [x for x, _ in own if x.term not in runs]
+        self.parts, self.constants = list[_Part](), constants.copy()
+        plain, end = [np.zeros((2, 0), int)], 0
+        for block, span in sorted(own, key=lambda x: x[0].term not in runs):
+            if block.term not in runs and classes == 1:  # its columns are stored as they are
+                plain.append(np.array([np.r_[span], end + np.arange(block.width)]))
+                end += block.width
+                continue
+            matrices = _matrices(block, runs.get(block.term))
+            self.constants[:, span] = -block.means
+            if block.term not in runs:
+                self.constants[:, span] += _first_row(block) @ matrices
+            places = slice(end, end := end + matrices.shape[1])
+            self.parts.append(_Part(span, places, list(map(compact, matrices))))
+        self._plain, self._plain_places = np.hstack(plain)
+        self._constant, self.width = end, end + 1 + SPARE * self._has_runs
+        self.cells = self.width + sum(4 * x.count - x.width for x in self._runs)  # of a row
+
+    def on(self, rows: Array) -> Runs | Dense:
+        each = (
+            x.on(rows)[0] if len(x.means) == 1 else _margin(x, rows) - _first_row(x)
+            for x in self._dense
+        )
+        dense = np.hstack([*each, np.ones((len(rows), 1))])
+        return Runs.of(self._runs, rows, dense) if self._has_runs else Dense(dense)
+
+    def stored(self, theta: Array, c: int) -> Array:
+        """Mθ in class c, for a vector or a matrix."""
+        found = np.zeros((self.width, *theta.shape[1:]))
+        found[self._plain_places] = theta[self._plain]
+        found[self._constant] = self.constants[c] @ theta
+        for span, places, matrices in self.parts:
+            found[places] = matrices[c] @ theta[span]
+        return found
+
+    def add_summed(self, sums: Array, c: int, out: Array) -> None:
+        """Add M' of class c times a matrix of sums over the stored columns."""
+        out[self._plain] += sums[self._plain_places]
+        for span, places, matrices in self.parts:
+            out[span] += matrices[c].T @ sums[places]
+        if out.size:  # in place, which an outer product would not be
+            blas.dger(1.0, sums[self._constant], self.constants[c], a=out.T, overwrite_a=True)
+
+
+def _of_one_class(block: Block) -> Design:
+    storage = block.design.storage
+    if isinstance(storage, Grid):
+        return Design(storage.first if len(block.means) > 1 else storage.rows())
+    return block.design
+
+
+def _margin(block: Block, rows: Array) -> Array:
+    return _of_one_class(block).storage.take(rows).to_sparse().toarray()
+
+
+def _first_row(block: Block) -> Array:
+    return _margin(block, np.zeros(1, int))[0]
+
+
+def _matrices(block: Block, runs: InRuns | None) -> Array:
+    """Classes × stored columns × θ."""
+    storage, classes = block.design.storage, len(block.means)
+    stored = block.vectors if runs and runs.splines else block.design.stored(block.vectors)
+    if classes == 1:
+        return stored[None]
+    assert isinstance(storage, Grid)
+    by_class = storage.second.dot(stored.reshape(storage.second.width, -1))
+    return by_class.reshape(classes, -1, block.width)
+
+
+def _in_runs(blocks: Sequence[Block], size: int) -> dict[int, InRuns] | None:
+    """The terms that gain by being held in runs, or None if dense columns are quicker."""
+    found, count, width = {}, 0.0, 0.0
+    if size * sum(block.width for block in blocks) ** 2 < _LEAST_WORK:
+        return None
+    for block in blocks:
+        if (own := block.width / len(block.means)) > 4:
+            design = _of_one_class(block)
+            assert not isinstance(design.storage, Grid)
+            if 4 * (runs := InRuns.of(design.storage, design.transform)).count < own:
+                found[block.term] = runs
+        count += found[block.term].count if block.term in found else own / 4
+        width += own
+    return found if _COLUMNS_PER_RUN * count < width else None
+
+
+class Products:
+    def __init__(self, predictors: Sequence[Spanned], constants: Array, size: int) -> None:
+        """`constants` has the columns of the constants, as layers × θ."""
+        self._size, self._width = size, constants.shape[1]
+        runs = _in_runs([block for own in predictors for block, _ in own], size)
+        each = zip(predictors, np.split(constants, len(predictors)), strict=True)
+        self._stored = [_Stored(own, rows, runs) for own, rows in each]
+        self._layers = list(np.ndindex(len(predictors), len(constants) // len(predictors)))
+        self._cells = sum(own.cells for own in self._stored)
+        self._held: list[tuple[slice, list[Any]]] = []
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For many products, S is built once if memory allows."""
+        self._held = list(self._chunks()) if self._size * self._cells <= _HELD else []
+        try:
+            yield
+        finally:
+            self._held = []
+
+    def _chunks(self) -> Iterator[tuple[slice, list[Any]]]:
+        """Some rows at a time, with each predictor's S on them."""
+        if self._held:
+            yield from self._held
+            return
+        for rows in in_chunks(self._size, min(self._cells, _CELLS // _LEAST_ROWS), _CELLS):
+            yield slice(rows[0], rows[-1] + 1), [own.on(rows) for own in self._stored]
+
+    def _summed(self, sums: Sequence[Array]) -> Array:
+        """M' times a matrix for each layer."""
+        found = np.zeros((self._width, sums[0].shape[1]))
+        for (k, c), own in zip(self._layers, sums, strict=True):
+            self._stored[k].add_summed(own, c, found)
+        return found
+
+    def times(self, theta: Array) -> Array:
+        """Xθ, as layers × rows."""
+        each = [(k, self._stored[k].stored(theta, c)) for k, c in self._layers]
+        return np.hstack([[x[k].dot(own) for k, own in each] for _, x in self._chunks()])
+
+    def crossprod(self, values: Array) -> Array:
+        """X'v, for layers × rows."""
+        sums = [np.zeros((self._stored[k].width, 1)) for k, _ in self._layers]
+        for rows, x in self._chunks():
+            for (k, _), own, out in zip(self._layers, values, sums, strict=True):
+                out[:, 0] += x[k].crossprod(np.ascontiguousarray(own[rows]))
+        return self._summed(sums)[:, 0]
+
+    def cross(self, others: Sequence[SparseRows]) -> Array:
+        """Z'X, for a Z in each layer."""
+        sums = [np.zeros((others[0].width, self._stored[k].width)) for k, _ in self._layers]
+        for rows, x in self._chunks():
+            for (k, _), z, out in zip(self._layers, others, sums, strict=True):
+                own = x[k].rows()
+                ones = np.ones(len(own))
+                cross_rows(z.columns[rows], z.values[rows], own.columns, own.values, ones, out)
+        return self._summed([own.T for own in sums]).T
+
+    def gram(self, h: Array) -> Array:
+        """X'HX, for layers × layers × rows. It is U + U', of which U costs half."""
+        stored, of_layer = self._stored, [k for k, _ in self._layers]
+        halves = {
+            (a, b): np.zeros((stored[of_layer[a]].width, stored[of_layer[b]].width))
+            for a, b in zip(*np.triu_indices(len(h)), strict=True)
+            if h[a, b].any()
+        }
+        for rows, x in self._chunks():
+            for (a, b), out in halves.items():
+                x[of_layer[a]].add_cross(x[of_layer[b]], np.ascontiguousarray(h[a, b, rows]), out)
+        sums = [np.zeros((self._width, stored[k].width)) for k in of_layer]
+        for (a, b), own in halves.items():
+            k, c = self._layers[a]
+            stored[k].add_summed(own + own.T if a != b and k == of_layer[b] else own, c, sums[b])
+        half = self._summed([own.T for own in sums])
+        return half + half.T
+
+    def variances(self, root: Array) -> Array:
+        """Of the first layer in each row, if θ has the covariance RR'."""
+        own = self._stored[0].stored(root, 0)
+        return np.concatenate([x[0].squares(own) for _, x in self._chunks()])
