@@ -22,7 +22,8 @@ _MOST_STEPS, _MOST_WITHOUT_PRIOR = 60, 15
 _LEAST_LAMBDAS = 1e-8, 1e-2, 1.0  # as shares of the largest
 _UNDAMPED = 5  # steps, after which what is added to the scores must not swing
 _ROUGH, _FINE = 1e-2, 1e-9  # the squared length of a last step, in standard errors
-_STEADY = 1.0  # likewise, of one that hardly changes the information
+_STEADY = 1.0  # likewise, of one that changes the information little
+_DRIFT = 0.25  # the distance in standard errors, within which a large information is kept
 _FEW_DF, _SCARCE = 25, 0.3  # df, and df per unit of information, beyond which the maximum is biased
 _PRIOR_SD, _CONSTANT_SD = 2.5, 10.0
 
@@ -96,7 +97,8 @@ def _robustly(
 def _priors(likelihood: Likelihood, columns: RefitColumns) -> tuple[Array, Array]:
     """The precisions that a solution needs at all, and those that only a link scale gets."""
     loss, classes = likelihood.loss, columns.structure.outputs
-    on_link = np.array([bool(loss.family.link_scale_of(k // classes)) for k in columns.layer])
+    on_link = np.array([bool(loss.family.link_scale_of(k)) for k in range(len(loss.f))])
+    on_link = on_link[columns.layer // classes]
     totals = np.maximum(expected(loss).sum(axis=1), 1e-300)[columns.layer]
     weak = np.where(on_link, 1, totals / loss.total_weight) / _PRIOR_SD**2
     weak *= np.where(columns.penalty > 0, columns.squares, 1)
@@ -111,12 +113,12 @@ def _newton(
 ) -> Optimum:  # fmt: skip
     """Under many columns the steps are rough, until they would end. The last is always exact."""
     added: Array | float = 0.0  # to the rows' scores
-    may_be_rough = True
+    may_be_rough, known, drift = True, None, 0.0
     for count in range(most):
         may_be_rough &= count < most // 2
         profiled = Profiled(columns, likelihood)
         solved = partial(_solved, profiled, theta, prior, added, least)
-        model, found = solved(lambdas, may_be_rough)
+        model, found = solved(lambdas, may_be_rough, known)
         if found.is_rough and found.is_settled and model.is_near(found, tolerance):
             may_be_rough = False
             model, found = solved(found.lambdas, False, model)
@@ -133,6 +135,9 @@ def _newton(
             if not found.is_rough:
                 break
             may_be_rough = False
+        drift = drift * (known is not None) + share * (max(length, 0) / found.dispersion) ** 0.5
+        is_kept = found.is_rough and drift < _DRIFT and not columns.structure.random_terms
+        known = model if is_kept else None
     return Optimum(likelihood, theta, model, found, has_converged or length < found.dispersion / 4)
 
 
@@ -142,12 +147,12 @@ def _solved(
 ) -> tuple[Quadratic, Solution]:  # fmt: skip
     """Updating λ costs less than a new information, and so is done a few times.
 
-    It goes on where the information has all but ceased to change. A `known` model is used again.
+    Rough updates go on until λ settles, once steps are short. A `known` information is kept.
     """
     for observed in True, False:
         try:
-            if observed and known and known.information.is_exact:
-                model = known
+            if observed and known and (may_be_rough or known.information.is_exact):
+                model = known.at(profiled, theta, added)
             else:
                 model = Quadratic(profiled, theta, prior, added, observed, may_be_rough)
             found = model.solved(lambdas, least, may_be_rough)

@@ -5,10 +5,10 @@ Each predictor has its own S, which its classes share, and whose last column is 
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
 
 from gamboost.arrays import Array, DenseOrSparse, in_chunks
 from gamboost.inference.refit.blocks import Block
@@ -26,11 +26,11 @@ Spanned = Sequence[tuple[Block, slice]]  # each with its span among θ
 
 
 class _Part(NamedTuple):
-    """A term's share of M."""
+    """A term's share of M in one class."""
 
-    span: slice  # among θ
+    own: Array | slice  # among θ
     places: slice  # among its predictor's stored columns
-    matrices: list[DenseOrSparse]  # for each class, stored columns × θ
+    matrix: DenseOrSparse
 
 
 class _Stored:
@@ -38,12 +38,14 @@ class _Stored:
 
     def __init__(self, own: Spanned, constants: Array, runs: dict[int, InRuns] | None) -> None:
         """`constants` is the row of M for the constant, in each class, and is yet to be centred."""
-        classes, self._has_runs, runs = len(constants), runs is not None, runs or {}
+        classes, self.has_runs, runs = len(constants), runs is not None, runs or {}
+        # Wide terms come late, where the half of X'HX that is formed is narrow.
+        own = sorted(own, key=lambda x: (x[0].term not in runs, x[0].width))
         self._runs = [runs[x.term] for x, _ in own if x.term in runs]
         self._dense = [x for x, _ in own if x.term not in runs]
-        self.parts, self.constants = list[_Part](), constants.copy()
-        plain, end = [np.zeros((2, 0), int)], 0
-        for block, span in sorted(own, key=lambda x: x[0].term not in runs):
+        self.parts: list[list[_Part]] = [[] for _ in range(classes)]
+        self.constants, plain, end = constants.copy(), [np.zeros((2, 0), int)], 0
+        for block, span in own:
             if block.term not in runs and classes == 1:  # its columns are stored as they are
                 plain.append(np.array([np.r_[span], end + np.arange(block.width)]))
                 end += block.width
@@ -53,9 +55,12 @@ class _Stored:
             if block.term not in runs:
                 self.constants[:, span] += _first_row(block) @ matrices
             places = slice(end, end := end + matrices.shape[1])
-            self.parts.append(_Part(span, places, list(map(compact, matrices))))
-        self._plain, self._plain_places = np.hstack(plain)
-        self._constant, self.width = end, end + 1 + SPARE * self._has_runs
+            for parts, matrix in zip(self.parts, matrices, strict=True):
+                live = np.flatnonzero(matrix.any(axis=0))  # most columns belong to one class
+                among = span if len(live) == block.width else span.start + live
+                parts.append(_Part(among, places, compact(matrix[:, live])))
+        self.plain, self.plain_places = np.hstack(plain)
+        self.constant, self.width = end, end + 1 + SPARE * self.has_runs
         self.cells = self.width + sum(4 * x.count - x.width for x in self._runs)  # of a row
 
     def on(self, rows: Array) -> Runs | Dense:
@@ -64,24 +69,16 @@ class _Stored:
             for x in self._dense
         )
         dense = np.hstack([*each, np.ones((len(rows), 1))])
-        return Runs.of(self._runs, rows, dense) if self._has_runs else Dense(dense)
+        return Runs.of(self._runs, rows, dense) if self.has_runs else Dense(dense)
 
     def stored(self, theta: Array, c: int) -> Array:
         """Mθ in class c, for a vector or a matrix."""
         found = np.zeros((self.width, *theta.shape[1:]))
-        found[self._plain_places] = theta[self._plain]
-        found[self._constant] = self.constants[c] @ theta
-        for span, places, matrices in self.parts:
-            found[places] = matrices[c] @ theta[span]
+        found[self.plain_places] = theta[self.plain]
+        found[self.constant] = self.constants[c] @ theta
+        for own, places, matrix in self.parts[c]:
+            found[places] = matrix @ theta[own]
         return found
-
-    def add_summed(self, sums: Array, c: int, out: Array) -> None:
-        """Add M' of class c times a matrix of sums over the stored columns."""
-        out[self._plain] += sums[self._plain_places]
-        for span, places, matrices in self.parts:
-            out[span] += matrices[c].T @ sums[places]
-        if out.size:  # in place, which an outer product would not be
-            blas.dger(1.0, sums[self._constant], self.constants[c], a=out.T, overwrite_a=True)
 
 
 def _of_one_class(block: Block) -> Design:
@@ -129,11 +126,14 @@ def _in_runs(blocks: Sequence[Block], size: int) -> dict[int, InRuns] | None:
 class Products:
     def __init__(self, predictors: Sequence[Spanned], constants: Array, size: int) -> None:
         """`constants` has the columns of the constants, as layers × θ."""
-        self._size, self._width = size, constants.shape[1]
+        self._size = size
         runs = _in_runs([block for own in predictors for block, _ in own], size)
         each = zip(predictors, np.split(constants, len(predictors)), strict=True)
         self._stored = [_Stored(own, rows, runs) for own, rows in each]
         self._layers = list(np.ndindex(len(predictors), len(constants) // len(predictors)))
+        edges = [0, *accumulate(self._stored[k].width for k, _ in self._layers)]
+        self._spans = [slice(*pair) for pair in pairwise(edges)]  # of all layers' stored columns
+        self._constants = np.vstack([own.constants for own in self._stored])
         self._cells = sum(own.cells for own in self._stored)
         self._held: list[tuple[slice, list[Any]]] = []
 
@@ -154,11 +154,20 @@ class Products:
         for rows in in_chunks(self._size, min(self._cells, _CELLS // _LEAST_ROWS), _CELLS):
             yield slice(rows[0], rows[-1] + 1), [own.on(rows) for own in self._stored]
 
-    def _summed(self, sums: Sequence[Array]) -> Array:
-        """M' times a matrix for each layer."""
-        found = np.zeros((self._width, sums[0].shape[1]))
-        for (k, c), own in zip(self._layers, sums, strict=True):
-            self._stored[k].add_summed(own, c, found)
+    def _summed(self, sums: Array, is_upper: bool = False) -> Array:
+        """M' times a matrix with a row for each layer's stored columns.
+
+        If it `is_upper`, a term's rows are 0 to the left of its layer, or of its own runs.
+        """
+        each = [
+            (self._stored[k], c, x) for (k, c), x in zip(self._layers, self._spans, strict=True)
+        ]
+        found = self._constants.T.dot(sums[[span.start + x.constant for x, _, span in each]])
+        for stored, c, span in each:
+            found[stored.plain] += sums[span][stored.plain_places]
+            for own, places, matrix in stored.parts[c]:
+                first = is_upper * (span.start + stored.has_runs * places.start)
+                found[own, first:] += matrix.T @ sums[span][places, first:]
         return found
 
     def times(self, theta: Array) -> Array:
@@ -168,11 +177,11 @@ class Products:
 
     def crossprod(self, values: Array) -> Array:
         """X'v, for layers × rows."""
-        sums = [np.zeros((self._stored[k].width, 1)) for k, _ in self._layers]
+        sums = np.zeros(self._spans[-1].stop)
         for rows, x in self._chunks():
-            for (k, _), own, out in zip(self._layers, values, sums, strict=True):
-                out[:, 0] += x[k].crossprod(np.ascontiguousarray(own[rows]))
-        return self._summed(sums)[:, 0]
+            for (k, _), own, span in zip(self._layers, values, self._spans, strict=True):
+                sums[span] += x[k].crossprod(np.ascontiguousarray(own[rows]))
+        return self._summed(sums[:, None])[:, 0]
 
     def cross(self, others: Sequence[SparseRows]) -> Array:
         """Z'X, for a Z in each layer."""
@@ -182,7 +191,7 @@ class Products:
                 own = x[k].rows()
                 ones = np.ones(len(own))
                 cross_rows(z.columns[rows], z.values[rows], own.columns, own.values, ones, out)
-        return self._summed([own.T for own in sums]).T
+        return self._summed(np.hstack(sums).T).T
 
     def gram(self, h: Array) -> Array:
         """X'HX, for layers × layers × rows. It is U + U', of which U costs half."""
@@ -195,11 +204,14 @@ class Products:
         for rows, x in self._chunks():
             for (a, b), out in halves.items():
                 x[of_layer[a]].add_cross(x[of_layer[b]], np.ascontiguousarray(h[a, b, rows]), out)
-        sums = [np.zeros((self._width, stored[k].width)) for k in of_layer]
-        for (a, b), own in halves.items():
-            k, c = self._layers[a]
-            stored[k].add_summed(own + own.T if a != b and k == of_layer[b] else own, c, sums[b])
-        half = self._summed([own.T for own in sums])
+        if len(h) == 1 and halves:
+            upper = halves[0, 0]
+        else:
+            upper = np.zeros((self._spans[-1].stop,) * 2)
+            for (a, b), own in halves.items():
+                is_half = a != b and of_layer[a] == of_layer[b]
+                upper[self._spans[a], self._spans[b]] = own + own.T if is_half else own
+        half = self._summed(self._summed(upper, is_upper=True).T)
         return half + half.T
 
     def variances(self, root: Array) -> Array:

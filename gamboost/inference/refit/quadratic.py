@@ -1,6 +1,7 @@
 """The log-likelihood to second order: its penalised maximum for given λ, and the λ to try next."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -57,6 +58,17 @@ class Quadratic:
         family = self._likelihood.loss.family
         self.is_exact = family.is_gaussian and not has_own_loss(family)
         self.largest = np.array([self._largest(j) for j in range(len(self._columns.blocks))])
+
+    def at(self, profiled: Profiled, theta: Array, added: Array | float) -> Self:
+        """With the same matrix, and the scores at another θ nearby."""
+        if profiled is self.profiled:
+            return self
+        found, score = copy(self), self.information.score.copy()
+        score[: len(theta)] = self._columns.products.crossprod(profiled.likelihood.scores + added)
+        found.profiled, found._likelihood = profiled, profiled.likelihood
+        found._theta, found._added = theta, added
+        found.information = self.information._replace(score=score)
+        return found
 
     def _largest(self, j: int) -> float:
         """The λ that leaves a term its least df."""

@@ -60,12 +60,17 @@ class Refits:
         return type(self)(self.problem, self.groups, terms)
 
     @cached_property
+    def _kept(self) -> Problem:
+        """With designs that are built once."""
+        return replace(self.problem, designs=self.problem.designs.kept())
+
+    @cached_property
     def of_all(self) -> Refit | None:
         """None if the rows do not allow it."""
         self._require_narrow_terms()
         if not allows_all(self.problem, self.terms):
             return None
-        found = Rows(self.problem, self.groups).refit(self.terms)
+        found = Rows(self._kept, self.groups).refit(self.terms)
         if not found.optimum.has_converged:
             warn("The refit did not converge, so its estimates and intervals are rough.")
         return found
@@ -93,11 +98,10 @@ class Refits:
     def _fit(self) -> Fit:
         if (found := self.of_all) is None:
             return self._pooled_with(frozenset())
-        return as_fit(self.problem, found.estimate, found.covariance, [found])
+        return as_fit(self._kept, found.estimate, found.covariance, [found])
 
     def splits(self, count: int, rng: np.random.Generator) -> list[Split]:
-        problem = replace(self.problem, designs=self.problem.designs.kept())
-        return list(splits(problem, self.terms, self.groups, count, rng))
+        return list(splits(self._kept, self.terms, self.groups, count, rng))
 
     @cached_property
     def _splits(self) -> list[Split]:
@@ -111,4 +115,4 @@ class Refits:
         each = [
             rows.refit({*own, *self._stable, *asked}, is_half=True) for own, rows in self._splits
         ]
-        return as_fit(self.problem, *pooled(each), each)
+        return as_fit(self._kept, *pooled(each), each)
