@@ -8,6 +8,7 @@ from scipy import sparse
 from gamboost.arrays import Array, DenseOrSparse
 
 LEAST_COLUMNS = 200  # below which a dense decomposition is quicker than many small ones
+_STRIP = 64
 
 
 def independent_blocks(*matrices: Array) -> list[Array]:
@@ -52,3 +53,12 @@ def transformed(matrix: Array, transform: Array) -> Array:
     """T'MT, for a symmetric M or its diagonal."""
     half = transform.T * matrix if matrix.ndim == 1 else product(transform.T, matrix)
     return product(transform.T, half.T).T
+
+
+def plus_transpose(matrix: Array) -> Array:
+    """M + M', in place and in strips that stay in cache."""
+    for start in range(0, len(matrix), _STRIP):
+        strip = slice(start, start + _STRIP)
+        matrix[start:, strip] = sums = matrix[start:, strip] + matrix[strip, start:].T
+        matrix[strip, start:] = sums.T
+    return matrix

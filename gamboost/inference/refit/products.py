@@ -12,7 +12,7 @@ import numpy as np
 
 from gamboost.arrays import Array, DenseOrSparse, in_chunks
 from gamboost.inference.refit.blocks import Block
-from gamboost.linalg.blocks import compact
+from gamboost.linalg.blocks import compact, plus_transpose
 from gamboost.linalg.design import Design
 from gamboost.linalg.stacked import SPARE, Dense, InRuns, Runs
 from gamboost.linalg.storage import Grid, SparseRows, cross_rows
@@ -136,15 +136,22 @@ class Products:
         self._constants = np.vstack([own.constants for own in self._stored])
         self._cells = sum(own.cells for own in self._stored)
         self._held: list[tuple[slice, list[Any]]] = []
+        self._room: tuple[Array, Array] | None = None
+
+    def _new_room(self) -> tuple[Array, Array]:
+        """For the stages of `gram`. Fresh memory of this size costs as much as filling it."""
+        width = self._spans[-1].stop
+        return np.empty((width, width)), np.empty((self._constants.shape[1], width))
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """For many products, S is built once if memory allows."""
         self._held = list(self._chunks()) if self._size * self._cells <= _HELD else []
+        self._room = self._new_room()
         try:
             yield
         finally:
-            self._held = []
+            self._held, self._room = [], None
 
     def _chunks(self) -> Iterator[tuple[slice, list[Any]]]:
         """Some rows at a time, with each predictor's S on them."""
@@ -154,7 +161,7 @@ class Products:
         for rows in in_chunks(self._size, min(self._cells, _CELLS // _LEAST_ROWS), _CELLS):
             yield slice(rows[0], rows[-1] + 1), [own.on(rows) for own in self._stored]
 
-    def _summed(self, sums: Array, is_upper: bool = False) -> Array:
+    def _summed(self, sums: Array, is_upper: bool = False, out: Array | None = None) -> Array:
         """M' times a matrix with a row for each layer's stored columns.
 
         If it `is_upper`, a term's rows are 0 to the left of its layer, or of its own runs.
@@ -162,7 +169,7 @@ class Products:
         each = [
             (self._stored[k], c, x) for (k, c), x in zip(self._layers, self._spans, strict=True)
         ]
-        found = self._constants.T.dot(sums[[span.start + x.constant for x, _, span in each]])
+        found = self._constants.T.dot(sums[[span.start + x.constant for x, _, span in each]], out)
         for stored, c, span in each:
             found[stored.plain] += sums[span][stored.plain_places]
             for own, places, matrix in stored.parts[c]:
@@ -195,24 +202,21 @@ class Products:
 
     def gram(self, h: Array) -> Array:
         """X'HX, for layers × layers × rows. It is U + U', of which U costs half."""
-        stored, of_layer = self._stored, [k for k, _ in self._layers]
-        halves = {
-            (a, b): np.zeros((stored[of_layer[a]].width, stored[of_layer[b]].width))
+        of_layer = [k for k, _ in self._layers]
+        upper, mapped = self._room or self._new_room()
+        upper[:] = 0
+        halves = {  # kernels add to contiguous matrices
+            (a, b): np.ascontiguousarray(upper[self._spans[a], self._spans[b]])
             for a, b in zip(*np.triu_indices(len(h)), strict=True)
             if h[a, b].any()
         }
         for rows, x in self._chunks():
             for (a, b), out in halves.items():
                 x[of_layer[a]].add_cross(x[of_layer[b]], np.ascontiguousarray(h[a, b, rows]), out)
-        if len(h) == 1 and halves:
-            upper = halves[0, 0]
-        else:
-            upper = np.zeros((self._spans[-1].stop,) * 2)
-            for (a, b), own in halves.items():
-                is_half = a != b and of_layer[a] == of_layer[b]
-                upper[self._spans[a], self._spans[b]] = own + own.T if is_half else own
-        half = self._summed(self._summed(upper, is_upper=True).T)
-        return half + half.T
+        for (a, b), own in halves.items():
+            is_half = a != b and of_layer[a] == of_layer[b]
+            upper[self._spans[a], self._spans[b]] = own + own.T if is_half else own
+        return plus_transpose(self._summed(self._summed(upper, True, mapped).T))
 
     def variances(self, root: Array) -> Array:
         """Of the first layer in each row, if θ has the covariance RR'."""

@@ -4,7 +4,6 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from gamboost.arrays import Array
 from gamboost.families.base import has_own_loss, known_dispersion
@@ -14,12 +13,11 @@ from gamboost.inference.refit.information import information
 from gamboost.inference.refit.likelihood import Likelihood, MarginalLikelihood, Profiled
 from gamboost.inference.refit.root import Root, RootWithLevels
 from gamboost.inference.refit.smoothed import SmoothedLoss
-from gamboost.linalg.cone import Cone
 from gamboost.linalg.smoother import solve_ratio
 
 _LEAP = 5.0  # the longest step on a log or logit scale, where a likelihood may level off
 _SETTLED = 0.02  # the change of a term's df that no longer moves a band
-_STIFF = 0.01  # the df of a column below which it hardly bears on the others
+_STIFF = 0.02  # the df of a column below which it hardly bears on the others
 _MANY_COLUMNS = 400  # from which the factorisation takes much of the time
 
 
@@ -114,12 +112,9 @@ class Quadratic:
             gradient, step = gradient - self.information.matrix @ start - padded * start, start
         whitened = root.whitened(gradient)
         unconstrained = self._theta + (step + root.times(whitened))[own]
-        if len(columns.constraints):
-            linked = root.linked[root.linked < columns.width]
+        if columns.is_constrained.any():
             (here := step.copy())[own] += self._theta
-            here = lapack.dtrtrs(root.triangle, here[root.linked])[0]
-            cone = Cone(columns.constraints[:, linked] @ root.triangle[: len(linked)])
-            whitened[root.linked] = cone.project(here + whitened[root.linked]) - here
+            whitened = root.constrained(whitened, here, columns.constraints, columns.is_constrained)
         step = step + root.times(whitened)
         dfs = 1 - weights * root.variances()[own]
         dispersion = self._dispersion(step, float(dfs.sum()))
@@ -147,12 +142,14 @@ class Quadratic:
             return RootWithLevels(
                 matrix, weights, columns.spans[j], block.means[0], constant
             ), False
-        is_stiff = np.zeros(len(matrix), bool)
         if may_be_rough and columns.width >= _MANY_COLUMNS:
             is_stiff = np.abs(matrix.diagonal()) < _STIFF * weights
             is_stiff[: columns.width] &= (columns.penalty > 0) & ~columns.is_constrained
-            is_stiff &= is_stiff.mean() > 1 / 4
-        return Root(matrix, weights, is_stiff), bool(is_stiff.any())
+            if is_stiff.mean() > 1 / 4:  # the constraints cost least at the end
+                last = np.flatnonzero(columns.is_constrained)
+                linked = np.append(np.setdiff1d(np.flatnonzero(~is_stiff), last, True), last)
+                return Root(matrix, weights, linked), True
+        return Root(matrix, weights, np.arange(len(matrix))), False
 
     def _dispersion(self, step: Array, df: float) -> float:
         loss, (score, matrix, *_) = self._likelihood.loss, self.information
