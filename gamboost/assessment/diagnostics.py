@@ -1,19 +1,23 @@
 """`diagnose`: the residuals against their distribution, the predictor, space and time."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
-import scipy
 
 from gamboost.arrays import Array
 from gamboost.assessment.autocorrelation import Autocorrelation
 from gamboost.assessment.proportional_hazards import ProportionalHazards
 from gamboost.assessment.shuffles import SHUFFLES, envelope, standardised
+from gamboost.jit.compile import kernel
 from gamboost.plotting import assessment as plots
 from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Tabled, as_html, as_text
 
 MOST_ROWS = 5000  # of more, a sample is taken
 _CLASSES = 12
+_ROUNDING = 1e-9  # of a class's width. On a grid, many distances lie on the edge of a class.
+_BLOCK = 16  # rows whose shuffles stay in the fastest cache
 
 
 class Diagnostics(Tabled):
@@ -91,15 +95,39 @@ def correlogram(values: Array, places: Array, rng: np.random.Generator) -> pd.Da
     reach = float(np.hypot(*np.ptp(places, axis=0))) / 3
     if not reach:
         raise ValueError("All rows have the same coordinates, so there are no distances.")
-    first, second = scipy.spatial.KDTree(places).query_pairs(reach, output_type="ndarray").T
-    distances = np.hypot(*(x[first] - x[second] for x in places.T))
-    classes = np.minimum(np.ceil(distances / reach * _CLASSES), _CLASSES).astype(np.int8)
     z = standardised(values)
     orders = np.column_stack([z, *(rng.permutation(z) for _ in range(SHUFFLES))])
+    widths = (places - places.min(axis=0)) * (_CLASSES / reach)
+    by_x = np.argsort(widths[:, 0])
+    x, y = widths[by_x].T.copy()
+    pairs, distances = np.zeros(_CLASSES + 1, np.int64), np.zeros(_CLASSES + 1)
+    products = np.zeros((_CLASSES + 1, SHUFFLES + 1))
+    _sum_pairs(x, y, orders[by_x], pairs, distances, products)
     table = []
-    for pairs in (np.flatnonzero(classes == k) for k in np.unique(classes)):
-        entries = np.full(len(pairs), 1 / len(pairs)), (first[pairs], second[pairs])
-        neighbours = scipy.sparse.csr_array(entries, (len(z), len(z)))
-        moran, *shuffled = np.einsum("ij,ij->j", orders, neighbours @ orders)
-        table.append((distances[pairs].mean(), len(pairs), moran, *envelope(shuffled)))
+    for k in np.flatnonzero(pairs):
+        moran, *shuffled = products[k] / pairs[k]
+        distance = distances[k] / pairs[k] * reach / _CLASSES
+        table.append((distance, pairs[k], moran, *envelope(shuffled)))
     return pd.DataFrame(table, columns=["distance", "pairs", "moran", "lower", "upper"])
+
+
+@partial(kernel, disjoint=True)
+def _sum_pairs(
+    x: Array, y: Array, orders: Array, pairs: Array, distances: Array, products: Array
+) -> None:
+    """By class of distance, whose width is 1. The rows are sorted by x."""
+    reach = _CLASSES + _ROUNDING
+    for start in range(0, x.size, _BLOCK):
+        end = min(start + _BLOCK, x.size)
+        for i in range(start + 1, x.size):
+            if x[i] - x[end - 1] > reach:
+                break
+            for j in range(start, min(i, end)):
+                square = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2
+                if square < reach * reach:
+                    distance = np.sqrt(square)
+                    k = min(int(distance - _ROUNDING) + 1, _CLASSES) if square > 0 else 0
+                    pairs[k] += 1
+                    distances[k] += distance
+                    for s in range(orders.shape[1]):
+                        products[k, s] += orders[i, s] * orders[j, s]

@@ -18,6 +18,7 @@ from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
 from gamboost.effects.which import Part, by_parameter, one_part
 from gamboost.errors import number, one_of, whole_number
+from gamboost.families.loss import Loss
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.table import Data
 from gamboost.frame.weights import PerRow
@@ -116,8 +117,20 @@ class Assessing(Core):
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
+        return self._residuals(self._final_loss(), type, seed, parameter)
+
+    def _final_loss(self) -> Loss:
+        """The plain loss on every row, at mstop."""
+        problem, end = self._every_row, self._fit.path.end
+        if end.nuisance.size:  # for which the plain loss would need a full search
+            nuisance = self._trained().in_bag().loss(end).nuisance
+            loss = problem.bind(plain=True)
+            loss = loss.for_fisher_steps() if problem.is_fisher else loss
+            return loss.at(problem.predictors(end), nuisance)
+        return problem.loss(end, plain=True)
+
+    def _residuals(self, loss: Loss, type: str, seed: Seed, parameter: str | None) -> Labelled:
         rows = self._rows(None)
-        loss = self._every_row.loss(self._fit.path.end, plain=True)
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
@@ -169,10 +182,10 @@ class Assessing(Core):
         if groups is not None and time is None:
             raise ValueError("groups goes with time, whose rows it pairs within each group.")
         rng = generator(seed)
-        loss = self._every_row.loss(self._fit.path.end, plain=True)
+        loss = self._final_loss()
         used = self._every_row.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
-        residual = pd.DataFrame(self.residuals(type, seed=rng)).iloc[:, 0]
+        residual = pd.DataFrame(self._residuals(loss, type, rng, None)).iloc[:, 0]
         table = pd.DataFrame({"predictor": loss.f[0][: len(used)], "residual": residual})[used]
         values = table["residual"].to_numpy()
         places = moran = serial = None

@@ -11,7 +11,7 @@ from scipy import special, stats
 from tables import simulated
 
 import gamboost as gb
-from gamboost.jit import compile
+from gamboost.jit import compile, pipeline
 from gamboost.jit.compile import inlined, kernel
 from gamboost.jit.math import (
     cauchy_tail,
@@ -85,7 +85,7 @@ for link in "cauchit", "probit":
 
 def test_long_compilation_is_announced_once(monkeypatch, caplog):
     monkeypatch.setattr(compile, "KernelCache", lambda *_: NullCache())
-    for seconds, count in (-100, 0), (compile._PATIENCE, 1), (2 * compile._PATIENCE, 1):
-        monkeypatch.setattr(compile._Announcing, "seconds", seconds)
+    for seconds, count in (-100, 0), (pipeline._PATIENCE, 1), (2 * pipeline._PATIENCE, 1):
+        monkeypatch.setattr(pipeline.Pipeline, "seconds", seconds)
         assert kernel(lambda x: x + 1)(1) == 2
         assert caplog.text.count("compiling") == count

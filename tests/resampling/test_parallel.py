@@ -117,10 +117,12 @@ def threads_that_refit(model, monkeypatch):
     ("formula", "family", "in_threads"),
     [
         ('yes ~ bmono(x, type = "quad.prog") + bspatial(z, v, knots = 4) + g', gb.Binomial(), True),
-        ("yes ~ bmono(x)", gb.Binomial(), False),
+        ("yes ~ bmono(x)", gb.Binomial(), True),
+        ('yes ~ bmono(x, type = "iterative")', gb.Binomial(), False),
         ("y ~ x + brandom(g, df = 2)", gb.Huber(), True),
         ("y ~ x + btree(z)", gb.Gaussian(), False),
-        ("count ~ x + z", gb.NBinomial(), False),
+        ("count ~ x + z", gb.NBinomial(), True),
+        ("Surv(time, event) ~ x + z", gb.CoxPH(), False),
     ],
 )
 def test_threads_serve_where_the_steps_are_compiled(formula, family, in_threads, monkeypatch):
