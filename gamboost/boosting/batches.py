@@ -38,6 +38,10 @@ class Batch:
             return list(steps)
         return [x._replace(update=update_against_last(x.term, x.update, structure)) for x in steps]
 
+    @property
+    def is_read(self) -> bool:
+        return "steps" in vars(self)
+
 
 def batches(
     problem: Problem, start: Estimate, loss: Loss, learners: Learners, count: int, first: int
@@ -48,8 +52,10 @@ def batches(
         assert isinstance(loss, KernelLoss)
         stop = min(end, next_renewal(at.mstop)) if problem.is_fisher else end
         driver, candidates = _driver(problem, loss, learners)
-        taken = []
+        taken: list[Batch] = []  # beyond `at`
         for record in driver.batches(_parameters(problem, at.mstop, stop), first):
+            if taken and taken[0].is_read:  # or else a long path would be held twice
+                at = at.after(taken.pop(0).steps)
             taken.append(batch := Batch(problem, candidates, record))
             yield batch
         if at.mstop + sum(len(x.record.chosen) for x in taken) == end:

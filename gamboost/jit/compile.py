@@ -26,7 +26,7 @@ _owners: dict[int, Callable[..., float]] = {}  # of the code at each
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False,
-    "no_cfunc_wrapper": True, "no_rewrites": True,
+    "no_cfunc_wrapper": True,
 }  # fmt: skip
 _INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": Disjoint}
 _PART: Any = _INNER | {"pipeline_class": Part}

@@ -87,10 +87,10 @@ class Runs:
             starts[span] += end
             first, end = span.stop, end + part.width
         starts[count:] = end + np.arange(0, dense.shape[1], 4)[:, None]
-        values = values.reshape(-1, len(rows))
-        values[4 * count :][: dense.shape[1]] = dense.T
+        entries = values.reshape(-1, len(rows))
+        entries[4 * count :][: dense.shape[1]] = dense.T
         columns = starts.T.repeat(4, axis=1) + np.tile(np.arange(4, dtype=np.uint32), len(starts))
-        return cls(SparseRows(columns, values.T, end + dense.shape[1] + SPARE))
+        return cls(SparseRows(columns, entries.T, end + dense.shape[1] + SPARE))
 
     def rows(self) -> SparseRows:
         return self.entries

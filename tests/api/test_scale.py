@@ -229,7 +229,10 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
 )
 def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     sizes = set()
-    for module, name in [(np.linalg, "eigh"), (lapack, "dsyevd"), (lapack, "dsygvd")]:
+    for module, name in [
+        (np.linalg, "eigh"),
+        *((lapack, x) for x in ("dsyevd", "dsygvd", "dpotrf")),
+    ]:
         solve = getattr(module, name)
 
         def watched(matrix, *others, solve=solve, **options):

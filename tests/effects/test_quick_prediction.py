@@ -66,7 +66,7 @@ def test_every_learner_on_few_and_many_rows(term, missing):
             f"{response} ~ {term} + bols(v, intercept = FALSE)", data, family,
             mstop=50, missing=missing, objects=OBJECTS,
         )  # fmt: skip
-    assert 0 in model.selected()
+    assert min(model.selected()) < len(model.terms) - 1
     beyond = NEW.assign(x=3 * NEW["x"] - 1, z=3 * NEW["z"] - 1)
     unseen = NEW.assign(g=NEW["g"].astype(str).replace("b", "new"))
     assert np.isfinite(assert_as_by_designs(model, NEW)).all()

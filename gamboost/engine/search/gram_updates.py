@@ -163,7 +163,7 @@ class GramUpdates:
 @kernel
 def leader(state: TrackedScores) -> int:
     """Renews the roots of the terms without constraints. Returns the best of all terms."""
-    starts, scores, gain_weights, constrained, roots, _, _, _ = state
+    starts, scores, gain_weights, constrained, roots = state[:5]
     best = 0.0
     for term in range(roots.size):
         if not constrained[term]:

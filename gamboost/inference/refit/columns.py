@@ -66,11 +66,11 @@ class RefitColumns:
 
     @cached_property
     def is_constrained(self) -> Array:
-        return self.constraints.any(axis=0)
+        return np.count_nonzero(self.constraints, axis=0) > 0
 
     @cached_property
     def widest_factor(self) -> int | None:
-        """The block of many levels, if any, on which the information is diagonal before centring."""
+        """Any block of many levels on which the information is diagonal before centring."""
         if self.structure.random_terms or self.layers > self.constants.sum():
             return None
         widths = [x.width * (x.has_separate_levels and not x.basis.constraint) for x in self.blocks]

@@ -34,7 +34,7 @@ class _Part(NamedTuple):
 
 
 class _Stored:
-    """One predictor's S and M. Narrow terms are centred before any product, to keep their digits."""
+    """One predictor's S and M. Narrow terms are centred first, to keep their digits."""
 
     def __init__(self, own: Spanned, constants: Array, runs: dict[int, InRuns] | None) -> None:
         """`constants` is the row of M for the constant, in each class, and is yet to be centred."""

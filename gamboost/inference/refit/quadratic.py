@@ -102,7 +102,7 @@ class Quadratic:
     def solved(
         self, lambdas: Array, least: float, may_be_rough: bool, start: Array | None = None
     ) -> Solution:
-        """A rough solution takes the stiff columns one by one, and improves on a `start`ing step."""
+        """A rough solution takes the stiff columns one by one, and improves the step `start`."""
         columns, lambdas = self._columns, np.minimum(lambdas, self.largest)
         weights, own = self.weights(lambdas), slice(columns.width)
         (padded := np.zeros(len(self.information.score)))[own] = weights

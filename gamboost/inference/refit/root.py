@@ -16,7 +16,7 @@ class Root:
     """
 
     def __init__(self, matrix: Array, weights: Array, linked: Array) -> None:
-        """`weights` is the diagonal of the penalties. If all are `linked`, they keep their order."""
+        """`weights` is the penalties' diagonal. If all are `linked`, they keep their order."""
         self.size, self._linked = len(matrix), linked
         self._apart = np.delete(np.arange(self.size), linked)
         own = matrix[np.ix_(linked, linked)] if self._apart.size else matrix.copy()
