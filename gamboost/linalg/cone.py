@@ -7,7 +7,7 @@ differ little, so the active rows of E and their QR factorisation are kept betwe
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.jit.compile import called, dot, inner, view
+from gamboost.jit.compile import address, call, dot, inner, kernel, view
 
 SHIFT = 2  # where it starts in a cone's work
 _ROUNDING = 1e-12  # a violation, relative to |z|, that is rounding
@@ -27,9 +27,21 @@ class Cone:
         self.shift = self.work[SHIFT : SHIFT + normals.shape[1]]  # the cone's tip lies at −shift
 
     def project(self, z: Array) -> Array:
-        if np.isnan(called(project, self.work, z, x := np.empty(len(z)))):
+        """A vector, or each row of a matrix."""
+        rows = np.array(z, float, order="C", ndmin=2)
+        x, where = np.empty(rows.shape), address(project, self.work, self.work, self.work)
+        if not _project_rows(where, self.work, rows, x):
             raise ArithmeticError("The constrained fit did not converge.")
-        return x
+        return x.reshape(z.shape)
+
+
+@kernel
+def _project_rows(project: int, work: Array, z: Array, x: Array) -> bool:
+    size = z.shape[1]
+    for i in range(len(z)):
+        if call(project, (work, view(z, i * size, (size,)), view(x, i * size, (size,)))) != 0:
+            return False
+    return True
 
 
 @inner

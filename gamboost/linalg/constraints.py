@@ -72,6 +72,10 @@ class Solver(ABC):
     @abstractmethod
     def solve(self, scores: Array) -> Array: ...
 
+    def solve_each(self, scores: Array) -> Array:
+        """For each row of a matrix."""
+        return np.array([self.solve(row) for row in np.ascontiguousarray(scores)])
+
     def taken(self, length: float) -> None:  # noqa: B027
         """Take note that the last fit became a step."""
 
@@ -80,10 +84,16 @@ class EachStep(Solver):
     slope = np.sqrt(2)
 
     def __init__(self, normals: Array) -> None:
-        self.cone = Cone(normals)
+        self.cone, self._inwards = Cone(normals), normals.sum(axis=0)
 
     def solve(self, scores: Array) -> Array:
         return self.cone.project(scores)
+
+    def solve_each(self, scores: Array) -> Array:
+        """Like fits follow each other, so that few of the active constraints change."""
+        order, found = np.argsort(scores @ self._inwards), np.empty(scores.shape)
+        found[order] = self.cone.project(scores[order])
+        return found
 
 
 class Cumulative(EachStep):

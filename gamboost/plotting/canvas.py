@@ -36,7 +36,7 @@ def panels(
         return ax, axes[:count]
     from matplotlib import pyplot
 
-    from gamboost.plotting.notebook import ShownOnce
+    from gamboost.plotting.artists import MeasuredOnce, ShownOnce, TicksInView
 
     columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
     rows = -(-count // columns) if count else 1
@@ -46,9 +46,14 @@ def panels(
     figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
     grid = figure.add_gridspec(rows, across)
     places = [grid[divmod(position, columns)] for position in range(count)]
-    axes = [figure.add_subplot(x) for x in places + [grid[:, j] for j in range(columns, across)]]
+    places += [grid[:, j] for j in range(columns, across)]
+    axes = [figure.add_subplot(place, axes_class=MeasuredOnce) for place in places]
     for one in axes:
+        for axis in one.xaxis, one.yaxis:
+            axis.set_major_locator(TicksInView())
+            axis.isDefault_majloc = True  # so that dates and categories still bring their own
         one.spines[["top", "right"]].set_visible(False)
+        one.spines[:].set_in_layout(False)  # the ticks' labels reach further
         one.tick_params(labelsize="small")
     return figure, axes
 
@@ -57,6 +62,17 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     ax.set_title(wrapped(title, 38), fontsize="small", parse_math=False)
+
+
+def pin_title(ax: Axes) -> None:
+    """Unless the y axis has a factor on top, for which the title may have to make way.
+
+    To look for that at each drawing, matplotlib measures the whole axis again.
+    """
+    formatter = ax.yaxis.get_major_formatter()
+    formatter.set_locs(list(ax.yaxis.get_majorticklocs()))
+    if not formatter.get_offset():
+        ax.set_title(ax.get_title(), fontsize="small", y=1)
 
 
 def wrapped(text: str, width: int) -> str:

@@ -17,6 +17,7 @@ from gamboost.plotting.canvas import (
     legend,
     name_rows,
     panels,
+    pin_title,
     plottable,
     scale_x_axis,
     wrapped,
@@ -70,14 +71,26 @@ class Curves(NamedTuple):
                 ax.fill_between(x, line.lower, line.upper, color=style["color"], alpha=0.2, lw=0)
             if line.boosted is not None:
                 ax.plot(x, line.boosted, color=style["color"], linewidth=0.8, linestyle="--")
-        ties = np.sqrt(self.rug.to_numpy())
-        foot = ax.get_xaxis_transform()
-        heights, widths = np.maximum(0.2 * ties, 0.025), np.maximum(4 * ties, 0.5)
-        ax.vlines(plottable(self.rug.index), 0, heights, GREY, transform=foot, lw=widths, alpha=0.5)
+        self._draw_rug(ax)
         scale_x_axis(ax, x, self.logarithmic)
         if self.missing:
             self._draw_missing(ax, [handle.get_color() for handle in handles], look)
         _finish(self, ax, handles, look)
+
+    def _draw_rug(self, ax: Axes) -> None:
+        """As `vlines` would, whose masked arrays take longer than the rest of the panel."""
+        from matplotlib.collections import LineCollection
+
+        ties = np.sqrt(self.rug.to_numpy())
+        ends = np.zeros((len(ties), 2, 2))
+        ends[:, :, 0] = np.asarray(ax.convert_xunits(plottable(self.rug.index)))[:, None]
+        ends[:, 1, 1] = np.maximum(0.2 * ties, 0.025)
+        rug = LineCollection(
+            list(ends), colors=GREY, linewidths=np.maximum(4 * ties, 0.5), alpha=0.5
+        )
+        rug.set(transform=ax.get_xaxis_transform(), in_layout=False)
+        ax.add_collection(rug, autolim=False)
+        ax.update_datalim(ends[:, 0], updatey=False)
 
     def _draw_missing(self, ax: Axes, colours: Sequence[object], look: Look) -> None:
         """Draw the values for a missing x in a strip on the right, which no x can reach."""
@@ -191,6 +204,8 @@ def draw(
             scales[panel.quantity if same_scale and not _is_random(panel) else one].append(one)
     for alike in scales.values():
         _share_limits(alike, look)
+    for one in axes if ax is None else ():
+        pin_title(one)
     return result
 
 

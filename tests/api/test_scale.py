@@ -229,10 +229,8 @@ def test_a_block_per_level_equals_the_whole_system(term, monkeypatch):
 )
 def test_no_matrix_over_all_levels_is_decomposed(term, columns, monkeypatch):
     sizes = set()
-    for module, name in [
-        (np.linalg, "eigh"),
-        *((lapack, x) for x in ("dsyevd", "dsygvd", "dpotrf")),
-    ]:
+    for name in "eigh", "dsyevd", "dsygvd", "dpotrf":
+        module = np.linalg if name == "eigh" else lapack
         solve = getattr(module, name)
 
         def watched(matrix, *others, solve=solve, **options):
