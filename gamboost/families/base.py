@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
@@ -635,6 +636,10 @@ def weights_are_precisions(family: Family) -> bool:
 
 
 def user_wrote(family: Family, method: str) -> bool:
-    return any(
-        callable(vars(kind).get(method)) for kind in type(family).__mro__ if not is_built_in(kind)
-    )
+    kinds = _users_classes(type(family))
+    return bool(kinds) and any(callable(vars(kind).get(method)) for kind in kinds)
+
+
+@lru_cache
+def _users_classes(kind: type) -> tuple[type, ...]:
+    return tuple(own for own in kind.__mro__ if not is_built_in(own))

@@ -232,8 +232,8 @@ class Binomial(TwoClasses, Rowwise):
 
     def least_loss(self, y: Array, f: Array) -> Array:
         counts = _as_counts(y)
-        hits, trials = counts[:, 0], counts.sum(axis=1)
-        return -scipy.stats.binom.logpmf(hits, trials, hits / np.maximum(trials, 1))
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        return self.constant_loss(counts) - scipy.special.xlogy(counts, shares).sum(axis=1)
 
     @property
     def collapse_advice(self) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from numba.np.arrayobj import populate_array
 from gamboost.arrays import Array
 from gamboost.jit.cache import KernelCache
 from gamboost.jit.intrinsics import Code, Function, primitive
-from gamboost.jit.pipeline import Disjoint, Part, Pipeline
+from gamboost.jit.pipeline import Disjoint, Pipeline
 
 PLAIN_PYTHON: bool = vars(config)["DISABLE_JIT"]
 _entries: dict[object, object] = {}  # of `direct` and `fixed`
@@ -29,7 +29,6 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }  # fmt: skip
 _INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": Disjoint}
-_PART: Any = _INNER | {"pipeline_class": Part}
 
 
 def allowed_threads() -> int:
@@ -52,14 +51,14 @@ def inner(function: Function) -> Function:
 
     It must not write to memory that it also reaches through another argument.
     """
-    overload(_named_by_closure(function), _PART, strict=False)(lambda *_: function)
+    overload(_named_by_closure(function), _INNER, strict=False)(lambda *_: function)
     return function
 
 
 def inlined(function: Function, in_kernels: Callable[..., object] | None = None) -> Function:
     """Kernels write this function, or else `in_kernels`, into their loops, which then vectorise."""
     body = _named_by_closure(in_kernels or function)
-    overload(function, _PART | {"forceinline": True}, strict=False)(lambda *_: body)
+    overload(function, _INNER | {"forceinline": True}, strict=False)(lambda *_: body)
     return function
 
 

@@ -1,54 +1,21 @@
-"""numba's compiler, without the work that kernels do not need. A first fit waits for it."""
+"""numba's compiler, for which a first fit waits."""
 
 import gc
 import logging
 import time
-from typing import Any
 
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 _PATIENCE = 1.0  # seconds
 _COMPILING = "gamboost is compiling its kernels, which takes a few seconds. They are then cached."
 
 
-class _Library(JITCodeLibrary):
-    """Its code is optimised as a whole. numba would first do so for each function."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _Linked(_Library):
-    """Its code is only ever linked into other kernels, which optimise it and make it executable."""
-
-    @property
-    def codegen(self) -> Any:
-        return self
-
-    def set_env(self, name: str, environment: object) -> None:
-        """Only Python's objects would need one."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
-        return 0
-
-
 class Pipeline(Compiler):
     """Says once that kernels are being compiled, when that has taken a while."""
 
-    library: type[_Library] = _Library
     seconds = 0.0
 
-    def compile_extra(self, function: Any) -> object:
-        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
+    def compile_extra(self, function: object) -> object:
         before, start, collects = Pipeline.seconds, time.perf_counter(), gc.isenabled()
         gc.disable()  # it would take a fifth of the time, to search the compiler's many objects
         try:
@@ -71,7 +38,6 @@ class Disjoint(Pipeline):
         return super().define_pipelines()
 
 
-class Part(Disjoint):
-    """For a function that kernels call by its name."""
-
-    library = _Linked
+def working_time() -> float:
+    """A clock in seconds, which stands still while kernels are compiled."""
+    return time.perf_counter() - Pipeline.seconds

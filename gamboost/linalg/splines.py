@@ -1,7 +1,7 @@
 """B-splines, held as one polynomial per knot interval."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -154,7 +154,7 @@ def _even(breaks: int, degree: int, cyclic: bool) -> Spline:
     return Spline(np.arange(float(breaks)), degree, cyclic)
 
 
-@kernel
+@partial(kernel, disjoint=True)
 def locate(x: Array, breaks: Array, is_flat: int, cells: Array, t: Array) -> None:
     find_cells(x, breaks, is_flat, cells, t)
 

@@ -33,7 +33,8 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 _LEAST_FOR_THREADS = 0.005  # seconds of work that repay them
-_LEAST_FOR_PROCESSES = 0.1
+_LEAST_FOR_PROCESSES = 0.1  # once they run
+_LEAST_TO_START = 3.0  # since each process must first import the package
 _BRIEF = 0.02  # seconds for a job, up to which setting it up is mostly Python
 _BATCH = 1.0  # seconds of work that are sent at a time, at most
 _IMPORT = uuid.uuid4()  # two machines may give a process the same number
@@ -63,8 +64,10 @@ class Workers:
         # joblib grants the preference unless the user has chosen a backend.
         preferred, _ = parallel.get_active_backend(prefer="threads")
         threads = self.threads and local and isinstance(preferred, parallel.ThreadingBackend)
-        least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
-        n_jobs = self.n_jobs or configured or (-1 if each * len(jobs) >= least else 1)
+        if not (n_jobs := self.n_jobs or configured):
+            work = each * len(jobs)
+            pays = work >= _LEAST_FOR_THREADS if threads else not local or _Processes.pay(work)
+            n_jobs = -1 if pays else 1
         caller = _Caller.here()
         if n_jobs == 1:
             waiting = shown(jobs, len(jobs), title, self.progress)
@@ -81,6 +84,19 @@ class Workers:
             batched = pool(delayed(_run)(sent, batch, caller) for batch in batches)
             outcomes = list(shown(chain.from_iterable(batched), len(jobs), title, self.progress))
         return _received(outcomes)  # only now, since joblib objects to results that nobody takes
+
+
+class _Processes:
+    """They are started once all the work that they could have shared would have repaid that."""
+
+    wanted = 0.0  # seconds of such work so far
+
+    @classmethod
+    def pay(cls, work: float) -> bool:
+        if work < _LEAST_FOR_PROCESSES:
+            return False
+        cls.wanted += work
+        return cls.wanted >= _LEAST_TO_START
 
 
 class _Raised(NamedTuple):

@@ -1,6 +1,5 @@
 """Boosting a model on its training rows, with the checks that only a whole fit gets."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import warn
 from gamboost.fit.fit import Choice, Fit, Structure
+from gamboost.jit.pipeline import working_time
 from gamboost.resampling.cvrisk import last_iteration, least, near_the_end, scores, unscorable
 from gamboost.resampling.parallel import Workers
 from gamboost.training.checks.convergence import check_end, check_start
@@ -35,13 +35,13 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     if settings.balance:
         balance = calibrated(problem, problem.selectable & (kinds != "constant"))
         problem = replace(problem, structure=replace(structure, balance=balance))
-    started = time.perf_counter()
+    started = working_time()
     if settings.validation is None:
         run, choice = boost(problem, mstop, progress=settings.progress), Choice("given")
     else:
         run, choice = _stopped_early(problem, mstop, settings), Choice("validation")
     fit = run.fit.stopped_by(choice)
-    pace = (time.perf_counter() - started) / max(len(fit.path), 1)
+    pace = (working_time() - started) / max(len(fit.path), 1)
     if is_consistent(fit, problem):
         check_start(fit, problem)
         check_end(fit, problem)

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import dask.array
-import dask.dataframe
+import dask.dataframefrom unittest import mock
+
 import joblib
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from tables import quiet, simulated
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 import gamboost as gb
+from gamboost.resampling import parallel
 from gamboost.boosting.problem import Problem
 from gamboost.engine.search import gram_updates
 from gamboost.linalg import threads
@@ -334,3 +336,12 @@ def test_a_dask_cluster():
     assert np.isfinite(risk).all()
     for there, here in zip(remote, resampled(model, n_jobs=1), strict=True):
         assert_array_equal(there, here)
+
+
+def test_processes_are_started_only_for_work_that_repays_it(monkeypatch):
+    monkeypatch.setattr(parallel._Processes, "wanted", 0.0)
+    monkeypatch.setattr(joblib, "Parallel", mock.Mock(side_effect=InterruptedError))
+    for pace in *[0.001] * 500, 0.1, 0.1:
+        assert parallel.Workers(pace=pace).map(abs, [-1, -2], 5, "") == [1, 2]
+    with pytest.raises(InterruptedError):
+        parallel.Workers(pace=0.11).map(abs, [-1, -2], 5, "")
