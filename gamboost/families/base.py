@@ -636,10 +636,10 @@ def weights_are_precisions(family: Family) -> bool:
 
 
 def user_wrote(family: Family, method: str) -> bool:
-    kinds = _users_classes(type(family))
+    kinds = _users_classes(type(family).__mro__)
     return bool(kinds) and any(callable(vars(kind).get(method)) for kind in kinds)
 
 
 @lru_cache
-def _users_classes(kind: type) -> tuple[type, ...]:
-    return tuple(own for own in kind.__mro__ if not is_built_in(own))
+def _users_classes(kinds: tuple[type, ...]) -> tuple[type, ...]:
+    return tuple(kind for kind in kinds if not is_built_in(kind))

@@ -31,18 +31,18 @@ class TicksInView(AutoLocator):
 class MeasuredOnce(Axes):
     """The layout measures all axes twice. With the same ticks, their margins are the same."""
 
-    margins: dict[object, Array] | None = None  # while the figure is drawn
+    known_margins: dict[object, Array] | None = None  # while the figure is drawn
 
     def get_tightbbox(self, *arguments: Any, **options: Any) -> Bbox | None:
         is_plain = self.get_aspect() == "auto" and not (self.child_axes or self.get_legend())
-        if self.margins is None or not is_plain or self.texts:
+        if self.known_margins is None or not is_plain or self.texts:
             return super().get_tightbbox(*arguments, **options)
         ticks = tuple(self.get_xticks()), tuple(self.get_yticks()), *options.items()
-        if ticks not in self.margins:
+        if ticks not in self.known_margins:
             if (box := super().get_tightbbox(*arguments, **options)) is None:
                 return None
-            self.margins[ticks] = box.get_points() - self.bbox.get_points()
-        return Bbox(self.bbox.get_points() + self.margins[ticks])
+            self.known_margins[ticks] = box.get_points() - self.bbox.get_points()
+        return Bbox(self.bbox.get_points() + self.known_margins[ticks])
 
 
 class ShownOnce(Figure):
@@ -57,7 +57,7 @@ class ShownOnce(Figure):
         # Only to find the layout, `savefig` first draws with a renderer whose methods are void.
         is_trial = self.canvas.is_saving() and not ismethod(renderer.draw_path)
         for ax in own:
-            ax.margins = {}
+            ax.known_margins = {}
         try:
             if is_trial and own and isinstance(engine, ConstrainedLayoutEngine):
                 engine.execute(self)
@@ -65,4 +65,4 @@ class ShownOnce(Figure):
                 super().draw(renderer)
         finally:
             for ax in own:
-                ax.margins = None
+                ax.known_margins = None

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from tables import quiet, simulated
 
 import gamboost as gb
+from gamboost.boosting.balance import _noise_gains
 
 
 def test_the_parts_of_a_decomposition():
@@ -131,3 +133,16 @@ def test_a_linear_part_alone_says_nothing_of_knots():
     assert len(gb.gamboost('y ~ bdecomp(x, part = "linear")', data).terms) == 2
     with pytest.warns(gb.GamboostWarning, match="knot intervals"):
         gb.gamboost("y ~ bdecomp(x)", data, reproduce="mboost")
+
+
+def test_the_calibrations_gains_are_distributed_as_those_of_the_learners():
+    data, terms = simulated(300), np.arange(5)
+    formula = "y ~ bbs(x) + bols(x) + bmono(x) + bols(g, df = 2) + bspatial(x, z, knots = 4)"
+    problem, weights = gb.gamboost(formula, data, mstop=0)._problem, np.ones(300)
+    found = _noise_gains(problem, 0, weights, terms, 4000)
+    learners = [problem.learner(term, weights) for term in terms.tolist()]
+    noise = np.random.default_rng(1).normal(size=(4000, 300))
+    expected = np.array([[own.best_fit(u - u.mean()).gain for u in noise] for own in learners])
+    for own, theirs in zip(found, expected, strict=True):
+        assert stats.ks_2samp(own.round(6), theirs.round(6)).pvalue > 1e-3
+    assert np.abs(np.corrcoef(found) - np.corrcoef(expected)).max() < 0.08

@@ -1,7 +1,7 @@
 """The figures' quicker layout, against matplotlib's own."""
 
 import io
-import pickle
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -25,7 +25,7 @@ def picture(figure, **options):
 def test_the_picture_is_that_of_matplotlibs_layout(options, monkeypatch):
     data = simulated(200).eval("v = 1e7 * v")
     model = gb.gamboost("y ~ x + v + bspatial(x, z, knots = 4) + g", data, mstop=200)
-    quick = picture(pickle.loads(pickle.dumps(model.plot())), **options)
+    quick = picture(deepcopy(model.plot()), **options)
     pyplot.close("all")
     monkeypatch.setattr(MeasuredOnce, "get_tightbbox", Axes.get_tightbbox)
     monkeypatch.setattr(ShownOnce, "draw", Figure.draw)

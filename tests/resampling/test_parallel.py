@@ -9,10 +9,10 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from unittest import mock
 
 import dask.array
-import dask.dataframefrom unittest import mock
-
+import dask.dataframe
 import joblib
 import numpy as np
 import pytest
@@ -22,10 +22,10 @@ from tables import quiet, simulated
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 import gamboost as gb
-from gamboost.resampling import parallel
 from gamboost.boosting.problem import Problem
 from gamboost.engine.search import gram_updates
 from gamboost.linalg import threads
+from gamboost.resampling import parallel
 from gamboost.sklearn import GAMBoostRegressor, GAMBoostRegressorCV
 
 
