@@ -285,7 +285,9 @@ def test_a_fold_for_each_of_many_rows_is_refused_at_once():
 
 def test_a_step_and_the_balance_of_a_large_factor_need_no_eigenvectors(monkeypatch):
     data = simulated(2000).assign(k=pd.Categorical(np.arange(2000) % 500))
-    monkeypatch.setattr("gamboost.boosting.balance._with_less_noise", np.asarray)  # the same draws
+    # Both then meet the same draws, in all their scores.
+    monkeypatch.setattr("gamboost.boosting.balance._with_less_noise", np.asarray)
+    monkeypatch.setattr("gamboost.boosting.balance._STILL", 0)
     model = gb.gamboost("y ~ x + k", data, mstop=3, balance=True)
     monkeypatch.setattr(Problem, "wide_ridge", lambda *_: None)
     plain = gb.gamboost("y ~ x + k", data, mstop=3, balance=True)

@@ -137,7 +137,7 @@ def test_a_linear_part_alone_says_nothing_of_knots():
 
 def test_the_calibrations_gains_are_distributed_as_those_of_the_learners():
     data, terms = simulated(300), np.arange(5)
-    formula = "y ~ bbs(x) + bols(x) + bmono(x) + bols(g, df = 2) + bspatial(x, z, knots = 4)"
+    formula = "y ~ bbs(x) + bols(x) + bmono(v) + bols(g, df = 2) + bspatial(x, z, knots = 4)"
     problem, weights = gb.gamboost(formula, data, mstop=0)._problem, np.ones(300)
     found = _noise_gains(problem, 0, weights, terms, 4000)
     learners = [problem.learner(term, weights) for term in terms.tolist()]

@@ -68,6 +68,7 @@ class Powers(gb.extend.Columns):
 
 def test_long_work_goes_to_other_processes_by_default(monkeypatch):
     monkeypatch.setattr("gamboost.resampling.parallel._LEAST_FOR_PROCESSES", 0)
+    monkeypatch.setattr("gamboost.resampling.parallel._LEAST_TO_START", 0)
     monkeypatch.setattr("gamboost.resampling.parallel._LEAST_FOR_THREADS", 0)
     found = fit()[1].cvrisk(gb.cv(150, B=2), fun=lambda _: os.getpid())
     assert (os.getpid() in found) == (joblib.cpu_count() == 1)
