@@ -6,12 +6,14 @@ Each model has twelve splines and 100 iterations. The two fits of a pair run bac
 """
 
 import argparse
+import statistics
+import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from likelihood import report
 from scipy import stats
 from workloads import splines
 
@@ -40,6 +42,20 @@ PAIRS = [
     (gb.as_families(stats.nbinom, p="logit", n="log"), "wins", gb.NBinomialLSS(), "wins"),
     (gb.as_families(stats.poisson, mu="log"), "wins", gb.Poisson(), "wins"),
 ]
+
+
+def seconds(fit: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    fit()
+    return time.perf_counter() - start
+
+
+def report(name: str, fit: Callable[[], object], plain: Callable[[], object], pairs: int) -> None:
+    _, *times = ((seconds(fit), seconds(plain)) for _ in range(1 + pairs))
+    own, other = np.median(times, axis=0)
+    ratios = [first / second for first, second in times]
+    spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"{name:44} {own:.3f} s / {other:.3f} s, ratio {spread}", flush=True)
 
 
 def table(seed: int, rows: int) -> pd.DataFrame:

@@ -168,5 +168,7 @@ def _log_factors(log_gains: Array) -> Array:
         scaled[winners] = -np.inf
         behind[winners] = scaled.max(axis=0) - first
         behind.partition(fair, axis=1)
-        log_factors += behind[:, fair].clip(-1, 1) / 2
+        log_factors += (moves := behind[:, fair].clip(-1, 1) / 2)
+        if np.ptp(moves) < 0.002:  # a tenth of the draws' error
+            break
     return log_factors - log_factors.mean()

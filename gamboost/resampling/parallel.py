@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from io import BytesIO
 from itertools import chain
@@ -27,6 +27,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.cancellation import THREAD_GROUP, ThreadGroup
 from gamboost.boosting.progress import shown
 from gamboost.errors import HELD_BACK, GamboostWarning, warn, warnings_held_back
+from gamboost.jit.pipeline import working_time
 from gamboost.linalg.threads import SPARE_CORES, numerics
 
 Job = TypeVar("Job")
@@ -65,9 +66,11 @@ class Workers:
         preferred, _ = parallel.get_active_backend(prefer="threads")
         threads = self.threads and local and isinstance(preferred, parallel.ThreadingBackend)
         if not (n_jobs := self.n_jobs or configured):
-            work = each * len(jobs)
-            pays = work >= _LEAST_FOR_THREADS if threads else not local or _Processes.pay(work)
-            n_jobs = -1 if pays else 1
+            least = _LEAST_FOR_THREADS if threads else _LEAST_FOR_PROCESSES * local
+            n_jobs = -1 if each * len(jobs) >= least else 1
+            is_in_doubt = max(each, _Processes.wanted) < _LEAST_TO_START
+            if n_jobs != 1 and local and not threads and is_in_doubt:
+                return self._after_timing_one(task, jobs, steps, title)
         caller = _Caller.here()
         if n_jobs == 1:
             waiting = shown(jobs, len(jobs), title, self.progress)
@@ -85,18 +88,24 @@ class Workers:
             outcomes = list(shown(chain.from_iterable(batched), len(jobs), title, self.progress))
         return _received(outcomes)  # only now, since joblib objects to results that nobody takes
 
+    def _after_timing_one(
+        self, task: Callable[[Job], Done], jobs: Sequence[Job], steps: int, title: str
+    ) -> list[Done]:
+        """The pace may be far off, so the first job shows whether processes are worth starting."""
+        started = working_time()
+        first = replace(self, n_jobs=1, progress=False).map(task, jobs[:1], steps, title)
+        each = max(working_time() - started, 1e-9)
+        if (rest := each * (len(jobs) - 1)) >= _LEAST_FOR_PROCESSES:
+            _Processes.wanted += rest
+        n_jobs = -1 if _Processes.wanted >= _LEAST_TO_START else 1
+        others = replace(self, n_jobs=n_jobs, pace=each / max(steps, 1))
+        return first + others.map(task, jobs[1:], steps, title)
+
 
 class _Processes:
     """They are started once all the work that they could have shared would have repaid that."""
 
     wanted = 0.0  # seconds of such work so far
-
-    @classmethod
-    def pay(cls, work: float) -> bool:
-        if work < _LEAST_FOR_PROCESSES:
-            return False
-        cls.wanted += work
-        return cls.wanted >= _LEAST_TO_START
 
 
 class _Raised(NamedTuple):

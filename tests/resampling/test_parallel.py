@@ -340,9 +340,13 @@ def test_a_dask_cluster():
 
 
 def test_processes_are_started_only_for_work_that_repays_it(monkeypatch):
+    taken = []  # the seconds that each job pretends to take
+    monkeypatch.setattr(parallel, "working_time", lambda: sum(taken))
     monkeypatch.setattr(parallel._Processes, "wanted", 0.0)
     monkeypatch.setattr(joblib, "Parallel", mock.Mock(side_effect=InterruptedError))
-    for pace in *[0.001] * 500, 0.1, 0.1:
-        assert parallel.Workers(pace=pace).map(abs, [-1, -2], 5, "") == [1, 2]
-    with pytest.raises(InterruptedError):
-        parallel.Workers(pace=0.11).map(abs, [-1, -2], 5, "")
+    for seconds in *[0.01] * 500, 0.5, 0.5:
+        assert len(parallel.Workers(pace=1).map(taken.append, [seconds] * 3, 1, "")) == 3
+    assert len(taken) == 3 * 502
+    for pace, seconds in (10, 0), (1, 0.6):
+        with pytest.raises(InterruptedError):
+            parallel.Workers(pace=pace).map(taken.append, [seconds] * 3, 1, "")
