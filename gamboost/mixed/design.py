@@ -74,6 +74,12 @@ class RandomDesign:
         places = np.hstack([own.places + span.start for own, span in pairs])
         return np.tile(places.astype(np.uint32), (len(self.groupings[0].x), 1))
 
+    def weighted(self, h: Array) -> SparseRows:
+        """HZ in some layers, for their part of H: those layers × all layers × rows."""
+        values = np.einsum("abn,bnk->ank", h, self.rows.values.reshape(*h.shape[1:], -1))
+        values = values.reshape(-1, values.shape[2])
+        return SparseRows(self._columns[: len(values)], values, self.size)
+
     def times(self, effects: Array) -> Array:
         """Layers × rows."""
         self.rows.add(effects, found := np.zeros(len(self._columns)))

@@ -109,11 +109,11 @@ class Profile:
 
     @cached_property
     def _rows(self) -> SparseRows:
-        return self._system.weighted_rows(self._layers)
+        return self._system.design.weighted(self._system.information[self._layers])
 
     @cached_property
     def _cross(self) -> sparse.csr_array:
-        return self._system.cross(self._layers)
+        return sparse.csr_array(self._rows.to_sparse().T)
 
     def times(self, values: Array) -> Array:
         """P times a vector."""

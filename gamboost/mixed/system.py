@@ -13,7 +13,6 @@ from scipy.linalg import lapack
 
 from gamboost.arrays import Array, DenseOrSparse
 from gamboost.linalg.penalties import apply
-from gamboost.linalg.storage import SparseRows
 from gamboost.mixed.design import RandomDesign
 
 MOST_CROSSED = 5000  # linked effects, beside the largest term
@@ -73,16 +72,6 @@ class System:
     def remainder(self, values: Array) -> Array:
         """What is left of some scores once the random effects have taken their share."""
         return values - self.weigh(self.design.times(self.solve(self.design.crossprod(values))))
-
-    def cross(self, layers: slice) -> sparse.csr_array:
-        """Z'H, for the rows of some layers."""
-        return sparse.csr_array(self.weighted_rows(layers).to_sparse().T)
-
-    def weighted_rows(self, layers: slice) -> SparseRows:
-        """Its transpose."""
-        values = np.concatenate([own[layers] for own in self._weighted], axis=2)
-        values = values.reshape(-1, values.shape[2])
-        return SparseRows(self.design.rows.columns[: len(values)], values, self.design.size)
 
     @cached_property
     def _between(self) -> DenseOrSparse:

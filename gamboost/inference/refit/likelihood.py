@@ -15,8 +15,6 @@ from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate
 from gamboost.inference.refit.columns import RefitColumns
 from gamboost.inference.refit.smoothed import PilotLoss, needs_smoothing
-from gamboost.linalg.storage import SparseRows
-from gamboost.mixed.design import RandomDesign
 from gamboost.mixed.variances import FINE, Marginal, Variances
 
 _SETTLED = 2e-3  # the slope in a variance, in about its standard errors
@@ -124,9 +122,7 @@ class Profiled:
         if not isinstance(self.likelihood, MarginalLikelihood):
             return np.zeros((0, self.columns.width))
         system = self.likelihood.marginal.mode.system
-        return system.solve(
-            self.columns.products.cross(_weighted(system.design, system.information))
-        )
+        return system.solve(self.columns.products.cross(system.design.weighted(system.information)))
 
     def crossprod(self, values: Array) -> Array:
         """X'v, for layers × rows."""
@@ -140,9 +136,8 @@ class Profiled:
         found = self.columns.products.gram(h)
         if isinstance(self.likelihood, MarginalLikelihood):
             design = self.likelihood.marginal.mode.system.design
-            plain = _weighted(design, np.eye(len(h))[:, :, None])
-            pairs = zip(weighted := _weighted(design, h), plain, strict=True)
-            among = sum(z.to_sparse().T @ other.to_sparse() for z, other in pairs)
+            weighted = design.weighted(h)
+            among = weighted.to_sparse().T @ design.rows.to_sparse()
             half = self.levels.T @ (self.columns.products.cross(weighted) - among @ self.levels / 2)
             found -= half + half.T
         return found
@@ -170,12 +165,3 @@ class Profiled:
             for own, table in zip(design.groupings, design.by_term(self.levels), strict=True):
                 x = x - np.einsum("ank,nkj->anj", own.x[:, rows], table[own.codes[rows]])
         return x
-
-
-def _weighted(design: RandomDesign, h: Array) -> list[SparseRows]:
-    """HZ, layer by layer."""
-    pairs = zip(design.groupings, design.spans, strict=True)
-    places = [span.start + x.codes[:, None] * x.width + np.arange(x.width) for x, span in pairs]
-    x = np.concatenate([own.x for own in design.groupings], axis=2)
-    weighted = np.einsum("abn,bnk->ank", h, x)
-    return [SparseRows(np.hstack(places), values, design.size) for values in weighted]

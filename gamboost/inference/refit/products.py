@@ -190,14 +190,14 @@ class Products:
                 sums[span] += x[k].crossprod(np.ascontiguousarray(own[rows]))
         return self._summed(sums[:, None])[:, 0]
 
-    def cross(self, others: Sequence[SparseRows]) -> Array:
-        """Z'X, for a Z in each layer."""
-        sums = [np.zeros((others[0].width, self._stored[k].width)) for k, _ in self._layers]
+    def cross(self, z: SparseRows) -> Array:
+        """Z'X, for a Z that has the layers' rows one after the other."""
+        sums = [np.zeros((z.width, self._stored[k].width)) for k, _ in self._layers]
         for rows, x in self._chunks():
-            for (k, _), z, out in zip(self._layers, others, sums, strict=True):
-                own = x[k].rows()
-                ones = np.ones(len(own))
-                cross_rows(z.columns[rows], z.values[rows], own.columns, own.values, ones, out)
+            for layer, ((k, _), out) in enumerate(zip(self._layers, sums, strict=True)):
+                own, first = x[k].rows(), layer * self._size
+                at, ones = slice(first + rows.start, first + rows.stop), np.ones(len(own))
+                cross_rows(z.columns[at], z.values[at], own.columns, own.values, ones, out)
         return self._summed(np.hstack(sums).T).T
 
     def gram(self, h: Array) -> Array:
