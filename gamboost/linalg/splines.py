@@ -98,11 +98,10 @@ class Spline:
         A cell starts at the break to its left, but that below the range at the first break.
         """
         lengths = np.pad(np.diff(self.breaks), 1, "edge")
-        powers = np.arange(self.degree + 1)
-        polynomials = self._polynomials[:, :, powers] / lengths[:, None, None] ** powers
+        found = (self.polynomials(coef).T / lengths ** np.arange(self.degree + 1)[:, None]).T
         if self.flat:
-            polynomials[[0, -1], :, 1:] = 0
-        return np.einsum("cad,ca...->cd...", polynomials, coef[self._columns])
+            found[[0, -1], 1:] = 0
+        return found
 
     def design(self, x: Array) -> Design:
         if self.degree > 3 or len(self.breaks) + 1 > _MOST_CUBIC_CELLS:

@@ -21,8 +21,6 @@ from gamboost.learners.basis.encoders import (
     Combination,
     Encoder,
     Filled,
-    Fixed,
-    Identity,
     Indicators,
     Intercept,
     IsMissing,
@@ -47,12 +45,8 @@ _FARTHEST = (
 
 def effect(variables: Variables, basis: Basis, coef: Array, output: int) -> Sql:
     """A term's effect on the predictor of one class, which is 0 if there is only one."""
-    encoder = basis.encoder
-    stored = coef if basis.transform is None else basis.transform @ coef
-    if isinstance(encoder, OnGrid) and isinstance(classes := encoder.parts[1], Identity | Fixed):
-        rows = np.eye(classes.size) if isinstance(classes, Identity) else classes.matrix
-        encoder, stored = encoder.parts[0], rows[output] @ stored.reshape(rows.shape[1], -1)
-    return _Weighted(variables, [encoder], stored[None], None).sum()
+    encoder, stored = basis.by_class(coef)
+    return _Weighted(variables, [encoder], stored[[output]], None).sum()
 
 
 class _Weighted(NamedTuple):

@@ -8,7 +8,16 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.frame.expression import Expression
 from gamboost.frame.frame import Frame
-from gamboost.learners.basis.encoders import ByLevel, Encoder, Indicators, Product, Zero
+from gamboost.learners.basis.encoders import (
+    ByLevel,
+    Encoder,
+    Fixed,
+    Identity,
+    Indicators,
+    OnGrid,
+    Product,
+    Zero,
+)
 from gamboost.learners.learner import LeastSquares, OnRows, Update
 from gamboost.linalg.blocks import transformed
 from gamboost.linalg.constraints import Constraint
@@ -109,6 +118,14 @@ class Basis:
             to_user_units=None if units is None else np.kron(np.eye(count), units),
             constraint=self.constraint and self.constraint.repeated(count),
         )
+
+    def by_class(self, coef: Array) -> tuple[Encoder, Array]:
+        """One class's encoder, and its columns' coefficients with a row for each class, or one."""
+        encoder, stored = self.encoder, coef if self.transform is None else self.transform @ coef
+        if isinstance(encoder, OnGrid) and isinstance(last := encoder.parts[1], Identity | Fixed):
+            classes = np.eye(last.size) if isinstance(last, Identity) else last.matrix
+            return encoder.parts[0], classes @ stored.reshape(classes.shape[1], -1)
+        return encoder, stored[None]
 
     def reported(self, coef: Array) -> Array:
         return coef if self.to_user_units is None else self.to_user_units @ coef

@@ -16,14 +16,11 @@ from gamboost.learners.basis.encoders import (
     Combination,
     Encoder,
     Filled,
-    Fixed,
-    Identity,
     Indicators,
     Intercept,
     IsMissing,
     Leaf,
     Numbers,
-    OnGrid,
     Product,
     WithMissing,
 )
@@ -77,14 +74,9 @@ class Polynomials:
     @classmethod
     def of(cls, basis: Basis, coef: Array) -> "Polynomials | None":
         """None unless the term is made of levels, numbers, and one or two splines up to cubics."""
-        encoder = basis.encoder
-        stored = coef if basis.transform is None else basis.transform @ coef
-        classes = np.ones((1, 1))
-        if isinstance(encoder, OnGrid) and isinstance(last := encoder.parts[1], Identity | Fixed):
-            encoder = encoder.parts[0]
-            classes = np.eye(last.size) if isinstance(last, Identity) else last.matrix
+        encoder, stored = basis.by_class(coef)
         try:
-            return cls(encoder, (classes @ stored.reshape(classes.shape[1], -1)).T)
+            return cls(encoder, stored.T)
         except _NoPolynomial:
             return None
 
