@@ -1,7 +1,7 @@
 site_name: gamboost
 strict: true
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
-exclude_docs: "*.py*"
+exclude_docs: "*.py*\ntutorials/"
 extra_css: [site.css]
 
 theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}

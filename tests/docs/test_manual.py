@@ -1,9 +1,11 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples print what it shows, and its links lead somewhere."""
 
 import inspect
 import re
-import runpy
+import sys
+import types
 import typing
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -14,20 +16,67 @@ from gamboost.arrays import Array
 from gamboost.results import Result, Tabled
 
 PROJECT = Path(__file__).parents[2]
-PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted(PROJECT.glob("docs/**/*.md"))]
+# An example, and the block right after it that shows its output.
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
+NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_and_its_links_exist(page, tmp_path, monkeypatch):
-    text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
-    script = tmp_path / "examples.py"
-    script.write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), encoding="utf-8"
+def agrees(shown, printed):
+    """Spaces do not count, and a line of "..." stands for any lines.
+
+    Processors round differently, so a number may be off by 1%, or by 1 in its last decimal.
+    """
+    parts = re.split(NUMBER, re.sub(r"(?m)^\.\.\.$", "\0", shown))
+    words = (r"\s*".join(map(re.escape, ["", *text.split(), ""])) for text in parts[::2])
+    pattern = f"(?>{NUMBER})".join(words).replace("\0", ".*?")
+    match = re.fullmatch(pattern, printed, re.DOTALL)
+    return match is not None and all(
+        float(new) == pytest.approx(float(old), rel=0.01, abs=1.01 * last_decimal(old))
+        for old, new in zip(parts[1::2], match.groups(), strict=True)
     )
+
+
+def last_decimal(number):
+    return 10.0 ** Decimal(number).as_tuple().exponent if "." in number else 0
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("age 0.12\nsex  -300", True),
+        ("age 0.13\n...", True),
+        ("...\nsex -302", True),
+        ("age 0.14\n...", False),
+        ("age 0.12", False),
+        ("age 0.12\nsex 300", False),
+        ("size 0.12\n...", False),
+        ("", False),
+    ],
+)
+def test_outputs_are_compared_by_their_words_and_numbers(shown, expected):
+    assert agrees(shown, "age   0.12\nsex   -300\n") == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(PROJECT).as_posix())
+def test_a_pages_examples_print_what_it_shows(page, tmp_path, monkeypatch, capsys):
+    script = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", script)
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(script), run_name="__main__")
+    for code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(code, vars(script))  # noqa: S102
+        printed = capsys.readouterr().out
+        assert agrees(shown, printed), f"{code}\nprints\n\n{printed}"
+
+
+def test_links_lead_to_files():
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert len(links) > 100
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_the_manual_shows_a_learner_and_a_family_in_under_40_lines_each():
