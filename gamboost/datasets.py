@@ -8,7 +8,16 @@ from gamboost.errors import one_of
 
 __all__ = ["NAMES", "load"]
 
-NAMES = ("aquabirds", "bodyfat", "breeding_birds", "forest_birds", "gapminder", "gbsg2", "wpbc")
+NAMES = (
+    "aquabirds",
+    "bodyfat",
+    "breeding_birds",
+    "dutch_boys",
+    "forest_birds",
+    "gapminder",
+    "gbsg2",
+    "wpbc",
+)
 _ORDERED = {"tgrade": ["I", "II", "III"]}
 _CATEGORIES = {
     "breeding_birds": ["site", "period"],
