@@ -51,6 +51,13 @@ class FormulaError(ValueError):
         super().__init__(message)
 
 
+class Unavailable(ValueError):
+    """The call is in order, but this model or its rows cannot give the result.
+
+    A report prints the message in the result's place.
+    """
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause lies."""
     if (held := HELD_BACK.get()) is not None:

@@ -2,12 +2,9 @@
 
 import json
 import os
-import shutil
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -20,6 +17,7 @@ from gamboost.arrays import Array
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.families.base import Family
 from gamboost.files.document import FORMAT, described, rebuilt
+from gamboost.files.replacing import replacing
 from gamboost.files.upgrades import UPGRADES
 from gamboost.files.values import Joined, Refusal, Writer, decoded
 from gamboost.fit.fit import Fit
@@ -33,39 +31,11 @@ _FAULTS = (
 def write(path: str | os.PathLike[str], fit: Fit, summary: TrainingSummary) -> None:
     writer = Writer()
     content = json.dumps(writer.tree(described(fit, summary)))
-    try:
-        with _opened(Path(path)) as file, zipfile.ZipFile(file, "w", ZIP_DEFLATED) as archive:
-            archive.writestr("model.json", content)
-            for name, array in writer.arrays.items():
-                with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
-                    _save(member, array)
-    except OSError as error:
-        if error.filename is None:
-            raise
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    """A file is written beside its place and then moved, so that a failure leaves the older one."""
-    if path.exists() and not path.is_file():  # a pipe or a device, in which one cannot seek
-        with path.open("wb") as stream:
-            yield (buffer := BytesIO())
-            stream.write(buffer.getbuffer())
-        return
-    target = path.resolve()  # through a link, which stays
-    temporary = target.with_name(f".gamboost-{uuid.uuid4().hex}")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())  # or a crash could leave the new name on an empty file
-        os.replace(temporary, target)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+    with replacing(path) as file, zipfile.ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("model.json", content)
+        for name, array in writer.arrays.items():
+            with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
+                _save(member, array)
 
 
 def _save(member: IO[bytes], array: Array | Joined) -> None:

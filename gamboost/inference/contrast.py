@@ -14,7 +14,7 @@ from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.scales import response_mean
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.uncertainty import Uncertain, covariance_of, interval_table
-from gamboost.errors import suggestion
+from gamboost.errors import Unavailable, suggestion
 from gamboost.families.base import Family
 from gamboost.fit.fit import Fit, Structure
 from gamboost.frame.columns import Column, Factor, label
@@ -145,7 +145,7 @@ def contrast(
     free = [name for name in read if name != variable and name not in change.at]
     has_rows = bool(free) or (type == "response" and structure.roles.given_offset)
     if has_rows and (summary.frame is None or structure.on_grid):
-        raise ValueError(f"This is a mean over the training rows, or needs at= for {free}.")
+        raise Unavailable(f"This is a mean over the training rows, or needs at= for {free}.")
     rows = summary.frame if has_rows and summary.frame else Frame({}, structure.scope, 1)
     shares, averages = summary.weight_shares if has_rows else np.ones(1), AverageEffects(summary)
 
@@ -207,3 +207,8 @@ def _quantity(structure: Structure, family: Family, type: str, is_part: bool) ->
         )
     name = "rate ratio" if link == "log" and family.are_counts else _RATIOS[link]
     return name + f" of {structure.parameters[0]}" * is_part, 1.0 + (link == "half-logit")
+
+
+def has_ratio(family: Family, is_part: bool) -> bool:
+    """Is a difference of the predictor the logarithm of a ratio?"""
+    return (family.link if is_part else family.link_scale) in _RATIOS

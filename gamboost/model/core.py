@@ -29,7 +29,7 @@ from gamboost.effects.which import (
     resolved,
     whole_part,
 )
-from gamboost.errors import flag, number, one_of, whole_number
+from gamboost.errors import Unavailable, flag, number, one_of, whole_number
 from gamboost.families.base import Family, RowContext
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.path import Estimate
@@ -185,7 +185,7 @@ class Core:
     def _trained(self) -> Problem:
         """The training problem. A model that was loaded without its rows raises an error."""
         if self._problem is None:
-            raise ValueError("This needs the training rows. Load it with gb.load(path, data).")
+            raise Unavailable("This needs the training rows. Load it with gb.load(path, data).")
         return self._problem.until(self._fit.path.mstops if self._structure.is_cyclic else ())
 
     @cached_property

@@ -16,6 +16,7 @@ from gamboost.model.explaining import Explaining
 from gamboost.model.exporting import Exporting
 from gamboost.model.predicting import Predicting
 from gamboost.model.reading import Reading
+from gamboost.model.reporting import Reporting
 from gamboost.model.resampled import Resampled
 from gamboost.model.revising import Revising
 from gamboost.resampling.cvrisk import CVRisk
@@ -23,7 +24,7 @@ from gamboost.resampling.cyclic import Grid, checked_grid, checked_mstops, cycli
 from gamboost.resampling.parallel import Workers
 
 
-class Model(Predicting, Explaining, Reading, Assessing, Resampled, Revising, Exporting):
+class Model(Predicting, Explaining, Reading, Reporting, Assessing, Resampled, Revising, Exporting):
     """What `gamboost`, `glmboost` and `load` return. No call ever changes a model.
 
     `model[m]` is a new model at iteration m, shorter or longer. `which` picks terms by 0-based

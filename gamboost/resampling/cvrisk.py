@@ -11,7 +11,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.descent import boost, held_out_risk
 from gamboost.boosting.problem import Problem
 from gamboost.conventions import Conventions
-from gamboost.errors import some, warn, whole_number
+from gamboost.errors import Unavailable, some, warn, whole_number
 from gamboost.families.base import Family
 from gamboost.fit.path import Estimate
 from gamboost.plotting import charts
@@ -168,7 +168,7 @@ def cvrisk(
     risk, starts = run(end, [None] * len(splits))
     shares = fold_shares(splits, problem.weights, grouped) * able(risk, problem.family)
     if not shares.any():
-        raise ValueError(f"No fold can score the model. {unscorable(problem.family)}")
+        raise Unavailable(f"No fold can score the model. {unscorable(problem.family)}")
     spacing = int(grid[-1] - grid[-2]) if len(grid) > 1 else 1
     while end + spacing <= cap and falls():
         count = min(max(end, 10 * spacing), cap - end) // spacing * spacing

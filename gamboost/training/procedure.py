@@ -8,6 +8,7 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
+from gamboost.errors import Unavailable
 from gamboost.fit.fit import Choice, Choices, Fit, up_to_deselection
 from gamboost.fit.path import Estimate
 from gamboost.inference.aic import criterion_path
@@ -82,7 +83,7 @@ class Procedure:
             return problem, Refits(problem).fit().path.end
         if choices and choices[-1].kind == "search":
             if choices[-1].rows is None:
-                raise ValueError(
+                raise Unavailable(
                     "An estimator chose this model's terms, which folds cannot repeat from a file. "
                     "Give newdata, or cross-validate the estimator."
                 )

@@ -11,6 +11,7 @@ from gamboost.arrays import Array
 from gamboost.boosting.descent import Run, boost
 from gamboost.boosting.problem import Problem
 from gamboost.boosting.strategy import shrunken_terms
+from gamboost.errors import Unavailable
 from gamboost.families.base import has_information
 from gamboost.fit.fit import Fit
 from gamboost.fit.path import Estimate
@@ -133,7 +134,7 @@ def trial(
     held = np.array([whole.weights @ split.scored for split in splits])
     if not (held := held * scores(risks, whole.family)).any():
         if length > 1:
-            raise ValueError(f"No fold can score the model. {unscorable(whole.family)}")
+            raise Unavailable(f"No fold can score the model. {unscorable(whole.family)}")
         held = np.ones(len(splits))
     risks = np.where(held[:, None] > 0, np.nan_to_num(risks, nan=np.inf, posinf=np.inf), 0)
     mean = held @ risks / held.sum()

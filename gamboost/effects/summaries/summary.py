@@ -193,7 +193,11 @@ def term_table(fit: Fit, summary: TrainingSummary, stability: pd.Series | None) 
 def _described(part: Part, term: int, summary: TrainingSummary) -> tuple[str, str, str]:
     """A term's variable, kind and shape."""
     (caption,) = captions(part.structure, {part.structure.labels[term]: [term]}).values()
-    return caption.text(PLAIN), _kind(part.structure.terms[term]), _shape(part, term, summary)
+    return (
+        caption.text(PLAIN),
+        _kind(part.structure.terms[term]),
+        shape_in_words(part, term, summary),
+    )
 
 
 def _kind(basis: Basis) -> str:
@@ -208,7 +212,7 @@ def _kind(basis: Basis) -> str:
     return kind + ", constrained" * bool(basis.constraint)
 
 
-def _shape(part: Part, term: int, summary: TrainingSummary) -> str:
+def shape_in_words(part: Part, term: int, summary: TrainingSummary) -> str:
     """An effect's shape in words, or "" for surfaces, trees and terms of several classes."""
     structure = part.structure
     if structure.terms.kinds[term] in ("tree", "constant") or structure.classes:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.errors import Unavailable
 from gamboost.families.likelihood import expected
 from gamboost.inference.refit.columns import RefitColumns
 from gamboost.inference.refit.information import against_bias
@@ -164,4 +165,4 @@ def _solved(
         except np.linalg.LinAlgError:
             continue
         return model, found
-    raise ValueError("The likelihood is too flat or too steep for a refit. Check the response.")
+    raise Unavailable("The likelihood is too flat or too steep for a refit. Check the response.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.errors import warn
+from gamboost.errors import Unavailable, warn
 from gamboost.families.base import known_dispersion
 from gamboost.fit.covariance import Covariance
 from gamboost.fit.path import Estimate
@@ -78,7 +78,7 @@ class Refit:
             return np.inf
         left = loss.total_weight - self.optimum.solution.dfs.sum() - self.optimum.random_dfs.sum()
         if left < 0.5 and not self.optimum.random_dfs.size:
-            raise ValueError(
+            raise Unavailable(
                 "The rows are too few for these terms, which leave no df to estimate their errors. "
                 "Use fewer terms, or linear ones."
             )

@@ -10,7 +10,7 @@ import numpy as np
 
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
-from gamboost.errors import some, warn
+from gamboost.errors import Unavailable, some, warn, warnings_held_back
 from gamboost.families.base import has_information
 from gamboost.fit.fit import Fit, Structure
 from gamboost.inference.refit.as_fit import as_fit
@@ -46,10 +46,11 @@ class Refits:
         self, problem: Problem, groups: Array | None = None, lacking: frozenset[int] = frozenset()
     ) -> None:
         if reason := why_no_refit(problem.structure):
-            raise ValueError(f"{reason} confint() shows how the fit varies between samples.")
+            raise Unavailable(f"{reason} confint() shows how the fit varies between samples.")
         self.problem, self.groups, self._lacking = problem, groups, lacking
         fixed = ~np.isin(problem.structure.terms.kinds, ["constant", "inert", "random"])
         self.terms = [term for term in np.flatnonzero(fixed).tolist() if term not in lacking]
+        self.warnings: list[str] = []  # of the refit of all terms, which gives them only once
         self._pooled = lru_cache(3)(self._pooled_with)
         self.without = lru_cache(1)(self._without)
 
@@ -70,9 +71,12 @@ class Refits:
         self._require_narrow_terms()
         if not allows_all(self.problem, self.terms):
             return None
-        found = Rows(self._kept, self.groups).refit(self.terms)
-        if not found.optimum.has_converged:
-            warn("The refit did not converge, so its estimates and intervals are rough.")
+        with warnings_held_back() as self.warnings:
+            found = Rows(self._kept, self.groups).refit(self.terms)
+            if not found.optimum.has_converged:
+                warn("The refit did not converge, so its estimates and intervals are rough.")
+        for message in self.warnings:
+            warn(message)
         return found
 
     def _require_narrow_terms(self) -> None:
@@ -82,7 +86,7 @@ class Refits:
             return
         widths = (structure.terms[term].width for term in self.terms)
         if (width := sum(nlargest(FEW_TERMS * len(structure.predictors), widths))) > MOST_COLUMNS:
-            raise ValueError(
+            raise Unavailable(
                 f"A refit takes at most {MOST_COLUMNS} columns, not {width}. "
                 "For bands or tests, fit fewer pairs, or terms with fewer knots."
             )

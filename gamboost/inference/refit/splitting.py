@@ -10,6 +10,7 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.descent import boost
 from gamboost.boosting.problem import Problem
+from gamboost.errors import Unavailable
 from gamboost.families.base import has_information, known_dispersion
 from gamboost.families.likelihood import expected
 from gamboost.fit.covariance import Covariance
@@ -65,7 +66,7 @@ def splits(
     strata = None if counts is None else counts.argmax(axis=1)
     units = Units.of(problem.weights, strata, random_groups(problem) if groups is None else groups)
     if len(units) < 4:
-        raise ValueError(f"{len(units)} rows or groups are too few for {len(terms)} terms.")
+        raise Unavailable(f"{len(units)} rows or groups are too few for {len(terms)} terms.")
     budget = min(problem.sizes.sum() / 10 * problem.structure.outputs, affordable_df(problem) / 2)
     selecting = _for_selection(problem, terms)
     for _ in range(count // 2):

@@ -1,0 +1,209 @@
+"""The section on predictions out of sample: the scores, and the calibration in groups of rows."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gamboost.arrays import Array
+from gamboost.assessment.evaluation import Evaluation
+from gamboost.assessment.kaplan_meier import KaplanMeier
+from gamboost.assessment.outcomes import Amounts, Censored, Classes
+from gamboost.plotting.canvas import GREY, colour, label, legend, wrapped
+from gamboost.report.blocks import Blocks, Figure, Omission, Table
+from gamboost.report.images import image
+from gamboost.report.privacy import groups_by_size
+from gamboost.report.scoring import Scoring
+from gamboost.report.subject import Subject
+from gamboost.report.wording import number, percent
+from gamboost.results import Axes
+
+_SCORES = {
+    "explained": (
+        "Deviance explained",
+        "The gain over a constant prediction. 100% is perfect, and 0% or less is no gain.",
+    ),
+    "rmse": (
+        "Root mean squared error",
+        "The typical error of a prediction, in the unit of the response.",
+    ),
+    "auc": (
+        "Area under the ROC curve",
+        "How often a case of a class is ranked above a case of another. 0.5 is chance, and 1 is "
+        "perfect.",
+    ),
+    "brier": (
+        "Brier score",
+        "The mean squared error of the predicted probabilities. Lower is better.",
+    ),
+    "calibration_slope": (
+        "Calibration slope",
+        "1 is ideal. Below 1 the predictions are too extreme, and above 1 too cautious.",
+    ),
+    "cindex": (
+        "Concordance index",
+        "How often a pair of observations is ranked in the right order. 0.5 is chance, and 1 is "
+        "perfect.",
+    ),
+    "loss": (
+        "Mean loss",
+        "What the fit minimises. Lower is better, among models of one family in the same folds.",
+    ),
+    "marginal_loss": (
+        "Marginal loss",
+        "The negative log-likelihood of whole new groups, per observation. Lower is better.",
+    ),
+}
+_AT_TIMES = {
+    "auc": "AUC",
+    "brier": "Brier",
+    "null_brier": "Null Brier",
+    "calibration_ratio": "Observed / predicted",
+}
+_GROUPS, _MOST_CLASSES, _TIMES = 10, 6, 8
+
+
+def section(subject: Subject, scoring: Scoring) -> Blocks:
+    if (found := scoring.evaluation) is None:
+        yield Omission(scoring.method)
+        return
+    rows = [
+        [name, meaning, (percent if key == "explained" else number)(found.scores[key])]
+        for key, (name, meaning) in _SCORES.items()
+        if key in found.scores
+    ]
+    rows += [
+        [
+            f"Share {key} quantile",
+            f"Ideally {key.removeprefix('below ')} of the observations.",
+            percent(x),
+        ]
+        for key, x in found.scores.items()
+        if key.startswith("below ")
+    ]
+    caption = "Scores on observations that the model had not seen, as the methods describe."
+    caption += " A dash marks a score that they cannot give." * bool(found.scores.isna().any())
+    yield Table(caption, ["Score", "How to read it", "Value"], rows, 2)
+    if found.by_time is not None:
+        yield _at_times(found.by_time)
+    yield from _calibration(subject, found)
+
+
+def _at_times(table: pd.DataFrame) -> Table:
+    caption = (
+        "Scores of the predicted risk of an event by each time. The AUC says how often someone "
+        "with an event by then had a higher risk than someone without. The Brier score is the mean "
+        "squared error of the risk, and should be below the null score, which uses no covariates. "
+        "A ratio of observed to predicted risk above 1 means that too few events are predicted."
+    )
+    rows = [[f"{time:g}", *map(number, x)] for time, *x in table[list(_AT_TIMES)].itertuples()]
+    return Table(caption, ["Time", *_AT_TIMES.values()], rows)
+
+
+def _calibration(subject: Subject, found: Evaluation) -> Blocks:
+    outcomes, text = found._outcomes, subject.look.text
+    if isinstance(outcomes, Censored):
+        yield from _survival(outcomes)
+        return
+    if isinstance(outcomes, Amounts) and outcomes.are_centres:
+        each = {"": _means(outcomes.predicted, outcomes.observed, outcomes.w)}
+        quantity = text(outcomes.name)
+    elif isinstance(outcomes, Classes) and outcomes.are_probabilities:
+        rows = zip(
+            outcomes.names,
+            outcomes.predicted,
+            outcomes.hits,
+            outcomes.hits + outcomes.misses,
+            strict=True,
+        )
+        each = {text(name): _means(p, hits / np.maximum(w, 1e-300), w) for name, p, hits, w in rows}
+        quantity = "probability"
+    else:
+        return
+    each = dict([(name, x) for name, x in each.items() if len(x)][:_MOST_CLASSES])
+    if not each:
+        yield Omission("Calibration is not drawn, because too few observations were scored.")
+        return
+    yield Figure(
+        f"Calibration out of sample. The observations are sorted by their prediction into up to "
+        f"{_GROUPS} groups, and each point compares a group's mean prediction with its mean "
+        "outcome, "
+        "with a bar of two standard errors to either side. The points of a well calibrated model "
+        "lie near the dashed line.",
+        [
+            image(
+                partial(_draw_means, means, quantity, name * (len(each) > 1)),
+                f"Observed against predicted {quantity}{f' of {name}' * bool(name)}, in "
+                f"{len(means)} groups.",
+            )
+            for name, means in each.items()
+        ],
+    )
+
+
+def _means(predicted: Array, observed: Array, w: Array) -> Array:
+    """A row for each group: the mean prediction, the mean outcome, and its standard error."""
+    found, (predicted, observed, w) = [], (x[w > 0] for x in (predicted, observed, w))
+    for rows in groups_by_size(predicted, min(_GROUPS, len(w) // 10 or 1)):
+        shares = w[rows] / w[rows].sum()
+        mean = shares @ observed[rows]
+        error = np.sqrt(shares**2 @ (observed[rows] - mean) ** 2 * len(rows) / (len(rows) - 1))
+        found.append((shares @ predicted[rows], mean, error))
+    return np.array(found)
+
+
+def _draw_means(means: Array, quantity: str, title: str, ax: Axes) -> None:
+    predicted, observed, errors = means.T
+    lower, upper = observed - 2 * errors, observed + 2 * errors
+    if quantity == "probability":
+        lower, upper = lower.clip(0), upper.clip(max=1)
+    ax.vlines(predicted, lower, upper, color=colour(0), alpha=0.5)
+    ax.plot(predicted, observed, "o", color=colour(0), markersize=4)
+    ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
+    ax.plot(ends, ends, color=GREY, linewidth=0.7, linestyle="--")
+    label(ax, wrapped(f"predicted {quantity}", 40), wrapped(f"observed {quantity}", 30), title)
+
+
+def _survival(outcomes: Censored) -> Blocks:
+    """At a few round times, since the steps of a whole curve are single observations' times."""
+    from matplotlib.ticker import MaxNLocator
+
+    low, high, start = outcomes.known
+    if not (outcomes.known.is_on_the_right and outcomes.are_times):
+        yield Omission(
+            "Survival by predicted risk is not drawn, because it needs right-censored times."
+        )
+        return
+    if len(thirds := groups_by_size(outcomes.hazard, 3)) < 2:
+        yield Omission("Survival by predicted risk is not drawn, because the risks hardly differ.")
+        return
+    last = float(np.quantile(low, 0.9))
+    times = np.asarray(MaxNLocator(_TIMES).tick_values(0, last))
+    y = np.column_stack([low, low == high, start, 0 * low])
+    names = {2: ["lower", "higher"], 3: ["low", "middle", "high"]}[len(thirds := thirds[:3])]
+    curves = {}
+    for name, rows in zip(names, thirds, strict=True):
+        own = times[times <= min(last, low[rows].max())]
+        curves[name] = pd.Series(KaplanMeier(y[rows], outcomes.w[rows]).at(own), own)
+    yield Figure(
+        "Observed survival (Kaplan–Meier estimates at evenly spaced times) in groups of held-out "
+        "observations, by their predicted risk. The further apart the lines are, the better the "
+        "model separates high risks from low ones.",
+        [
+            image(
+                partial(_draw_survival, curves),
+                f"Survival over time in {len(curves)} groups of predicted risk.",
+            )
+        ],
+    )
+
+
+def _draw_survival(curves: Mapping[str, pd.Series], ax: Axes) -> None:
+    handles = [
+        ax.plot(curve, "o-", color=colour(k), markersize=3)[0]
+        for k, curve in enumerate(curves.values())
+    ]
+    legend(ax, handles, list(curves), title="predicted risk")
+    ax.set_ylim(0, 1.02)
+    label(ax, "time", "observed survival")
