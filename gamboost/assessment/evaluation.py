@@ -151,6 +151,9 @@ class Evaluation(Result):
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """ROC and calibration curves, observed against predicted, or survival by predicted risk.
 
+        Survival is drawn for each third of the rows: as observed, with a 95% band and the numbers
+        at risk, and as predicted.
+
         With `times`, the calibration at each, or at six of more. From three times on, also the
         Brier score and the AUC over time.
         """
@@ -170,9 +173,13 @@ class Evaluation(Result):
 
 
 def evaluation(
-    problem: Problem, nuisance: Array, held: HeldOut, times: Array, shares: Array | None = None
-) -> Evaluation:
-    """Without the folds' `shares`, the rows are new. The deviance is taken at the `nuisance`."""
+    problem: Problem, nuisance: Array, held: HeldOut, times: Array, are_scored: bool,
+    shares: Array | None = None,
+) -> Evaluation:  # fmt: skip
+    """Without the folds' `shares`, the rows are new. The deviance is taken at the `nuisance`.
+
+    The risks by the `times` serve the plot, unless they `are_scored`.
+    """
     structure, sample = problem.structure, problem.sample
     family, y = problem.family.with_nuisance(nuisance), problem.y[held.rows]
     if family.has_baseline:
@@ -180,7 +187,7 @@ def evaluation(
     repeats = np.bincount(held.rows, minlength=len(problem.y))
     w = (problem.weights / np.maximum(repeats, 1))[held.rows]
     known = np.zeros(len(y)) if sample.offset is None else sample.offset[held.rows]
-    outcomes = _outcomes(structure, family, y, w, held)
+    outcomes = _outcomes(structure, family, y, w, held, times)
     found = dict(over_folds(problem, held.fold_losses, shares))
     found |= dict(_of_deviance(family, y, w, held, known)) | dict(outcomes.scores())
     scores = {name: found[name] for name in _ORDER if name in found} | found
@@ -192,7 +199,7 @@ def evaluation(
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)
     )
     by_time = calibration = risks = None
-    if len(times):
+    if are_scored:
         horizons = Horizons.of(family, problem.y[held.rows], w, times, held.risks, held.folds)
         scores |= dict(horizons.scores())
         by_time, calibration = horizons.by_time, horizons.calibration
@@ -226,7 +233,9 @@ def _of_deviance(family: Family, y: Array, w: Array, held: HeldOut, known: Array
         yield "explained", share
 
 
-def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: HeldOut) -> Outcomes:
+def _outcomes(
+    structure: Structure, family: Family, y: Array, w: Array, held: HeldOut, times: Array
+) -> Outcomes:
     predicted = held.predicted.reshape(len(y), -1)
     if (counts := family.counts_by_class(y)) is not None:
         names = list(map(label, structure.levels))
@@ -240,7 +249,8 @@ def _outcomes(structure: Structure, family: Family, y: Array, w: Array, held: He
         return Centiles(pd.Series(family.tau, family.parameters), y[:, None] < predicted, w)
     if known := family.censoring(y):
         strata = strata_of(y) if family.has_baseline else held.folds  # Cox's hold the folds too
-        return Censored(family.hazard_rank(y, held.f), known, strata, w, family.is_censored)
+        ranks = family.hazard_rank(y, held.f)
+        return Censored(ranks, known, strata, w, family.is_censored, times, held.risks)
     if has_distribution(family) and family.mean_target(y) is None:
         predicted = family.centre(held.f).reshape(len(y), -1)
     name, observed = title(structure.roles.response), y.reshape(len(y), -1)

@@ -96,6 +96,11 @@ class Horizons:
     def of(
         cls, family: Family, y: Array, w: Array, times: Array, risks: Array, folds: Array
     ) -> "Horizons":
+        if np.isnan(risks).any():
+            raise ValueError(
+                "A fold holds out a whole stratum, which then has no baseline hazard for times=. "
+                "Spread each stratum over the folds, with gb.cv(model, strata=)."
+            )
         y, index = _follow_up(family, y, times), pd.Index(times, name="time")
         curve = KaplanMeier(y, w)
         each = [_Horizon(curve, y, w, *one) for one in zip(times, risks.T, strict=True)]

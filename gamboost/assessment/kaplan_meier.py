@@ -31,7 +31,7 @@ class KaplanMeier:
     def interval(self, time: float, survivors: float) -> tuple[float, float]:
         """95%, from Greenwood's variance on the log-log scale. At 0 and 1 it is the binomial."""
         alive, past = float(self.at(time)), self.times <= time
-        events, at_risk = self.events[past], self.at_risk[past]
+        events = self.events[past]
         if alive == 1:
             return _TAIL ** (1 / survivors), 1.0
         if alive == 0:
@@ -39,6 +39,13 @@ class KaplanMeier:
             before = self.alive[self.alive > 0][-1]
             of_last = before * (1 - _TAIL ** (1 / events[self.alive[1:][past].argmin()]))
             return 0.0, max(1 - _TAIL ** (1 / events.sum()), of_last)
-        error = np.sqrt(np.sum(events / at_risk / (at_risk - events))) / -np.log(alive)
-        power = np.exp(-scipy.special.ndtri(_TAIL) * error)
-        return alive**power, alive ** (1 / power)
+        lower, upper = self.band()
+        return float(lower[past.sum()]), float(upper[past.sum()])
+
+    def band(self) -> tuple[Array, Array]:
+        """The 95% intervals around `alive`, which have no width at 0 and 1."""
+        with np.errstate(all="ignore"):
+            variances = np.cumsum(self.events / self.at_risk / (self.at_risk - self.events))
+            errors = np.sqrt(np.append(0, variances)) / -np.log(self.alive)
+        power = np.exp(-scipy.special.ndtri(_TAIL) * np.nan_to_num(errors, posinf=0).clip(0, 50))
+        return self.alive**power, self.alive ** (1 / power)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from gamboost.assessment.turnbull import turnbull
 from gamboost.families.responses import Censoring
 from gamboost.jit.compile import kernel
 from gamboost.plotting import assessment as plots
+from gamboost.plotting import survival as survival_plot
 from gamboost.plotting.look import Look
 from gamboost.results import Ax, Figure
 
@@ -97,26 +99,60 @@ class Censored:
     strata: Array  # within which rows are compared
     w: Array
     are_times: bool
+    times: Array  # at which the model's curves are known, if it has any
+    risks: Array  # each row's, by those times
 
     def scores(self) -> Scores:
         yield "cindex", concordance(self.hazard, self.known, self.strata, self.w)
 
     def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
         thirds = quantile_groups(self.hazard if self.are_times else -self.hazard, 3)
-        names, are_steps = ["low", "middle", "high"], self.known.is_on_the_right
-        estimate = self._kaplan_meier if are_steps else self._turnbull
-        curves = {names[k]: estimate(thirds == k) for k in np.unique(thirds)}
-        return plots.survival(curves, are_steps, self.are_times, ax, look)
+        if len(self.times) and np.isfinite(self.risks).all():  # which allow for strata
+            thirds = quantile_groups(self.risks.mean(axis=1) * (1 if self.are_times else -1), 3)
+        names = ["low", "middle", "high"]
+        groups = {names[k]: self._group(thirds == k) for k in np.unique(thirds)}
+        return survival_plot.draw(groups, self.are_times, ax, look)
 
-    def _kaplan_meier(self, rows: Array) -> pd.Series:
-        stop, high, start = (x[rows] for x in self.known)
-        curve = KaplanMeier(np.column_stack([stop, stop == high, start, 0 * stop]), self.w[rows])
+    def _group(self, rows: Array) -> survival_plot.RiskGroup:
+        (stop, high, start), w = (x[rows] for x in self.known), self.w[rows]
+        predicted = self._predicted(rows & np.isfinite(self.risks).all(axis=1))
+        if not self.known.is_on_the_right:
+            observed = turnbull(stop, high, w).to_frame("observed")
+            return survival_plot.RiskGroup(observed, predicted, None)
+        curve = KaplanMeier(np.column_stack([stop, stop == high, start, 0 * stop]), w)
         first = min(0, stop.min()) if self.are_times else stop.min()
         times = np.r_[max(first, start.min()), curve.times, stop.max()]
-        return pd.Series(np.append(curve.alive, curve.alive[-1]), times)
+        table = np.transpose([curve.alive, *curve.band()])
+        observed = pd.DataFrame([*table, table[-1]], times, ["observed", "lower", "upper"])
+        return survival_plot.RiskGroup(observed, predicted, partial(_at_risk, start, stop, w))
 
-    def _turnbull(self, rows: Array) -> pd.Series:
-        return turnbull(self.known.low[rows], self.known.high[rows], self.w[rows])
+    def _predicted(self, rows: Array) -> pd.Series | None:
+        """The mean of the rows' curves.
+
+        With late entry or episodes, each step is instead the mean among those then at risk, as
+        it is in Kaplan and Meier's curve.
+        """
+        if not (len(self.times) and rows.any()):
+            return None
+        (stop, _, start), alive, w = (
+            (x[rows] for x in self.known),
+            1 - self.risks[rows],
+            self.w[rows],
+        )
+        if (start <= max(start.min(), 0)).all():
+            return pd.Series(w @ alive / w.sum(), self.times)
+        edges = np.append(start.min(), self.times)
+        before = np.column_stack([np.ones(len(w)), alive[:, :-1]])
+        hazards = np.log(before.clip(1e-300) / alive.clip(1e-300))
+        spent = np.minimum(stop[:, None], edges[1:]) - np.maximum(start[:, None], edges[:-1])
+        weights = w[:, None] * spent.clip(0)
+        means = (weights * hazards).sum(axis=0) / weights.sum(axis=0).clip(1e-300)
+        return pd.Series(np.exp(-means.cumsum()), self.times)
+
+
+def _at_risk(start: Array, stop: Array, w: Array, times: Array) -> Array:
+    has_entered = (start[:, None] < times) | (start[:, None] <= np.minimum(times, 0))
+    return w @ (has_entered & (stop[:, None] >= times))
 
 
 Outcomes: TypeAlias = Classes | Amounts | Centiles | Censored

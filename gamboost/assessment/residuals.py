@@ -4,16 +4,21 @@ import numpy as np
 import scipy
 
 from gamboost.arrays import Array
+from gamboost.effects.partial.residuals import WorkingResiduals
 from gamboost.families.base import (
     Family,
     RowContext,
     has_distribution,
+    has_information,
     has_response_scale,
     has_row_deviance,
     user_wrote,
 )
+from gamboost.families.continuous import Location
 from gamboost.families.distributions import Frozen, marginals
+from gamboost.families.likelihood import expected, scores
 from gamboost.families.loss import Loss
+from gamboost.families.quantiles import Quantiles
 from gamboost.families.responses import EVENT, Censoring
 from gamboost.families.survival.cox import PartialLikelihood
 
@@ -58,6 +63,23 @@ def residuals(type: str, loss: Loss, context: RowContext, rng: np.random.Generat
     return difference if type == "response" else (difference.T * np.sqrt(w / variance.T)).T
 
 
+def working_residuals(loss: Loss) -> list[WorkingResiduals]:
+    """For each predictor: the score over the information, as in a GLM, or else y − f."""
+    family = loss.family
+    if family.per_class:
+        raise ValueError("Several classes have no partial residuals. Use evaluate().plot().")
+    if isinstance(family, Location | Quantiles):
+        return [WorkingResiduals(loss.y - f, loss.w) for f in loss.f]
+    if isinstance(loss, PartialLikelihood):
+        information = (loss.w * loss.expected())[None]
+    elif has_information(family):
+        information = expected(loss)
+    else:
+        raise ValueError(f"{family!r} has no likelihood, and so no partial residuals.")
+    values = scores(loss) / np.where(information > 0, information, np.nan)
+    return list(map(WorkingResiduals, values, information))
+
+
 def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:
     """Returns the response less its mean, and its variance at the weight 1."""
     if (counts := family.counts_by_class(y)) is None:
@@ -100,10 +122,10 @@ def _normal(below: Array, above: Array) -> Array:
 
 def _of_cox(type: str, loss: PartialLikelihood, rng: np.random.Generator) -> Array:
     """On the response scale, the martingale residual: the events less those expected."""
-    event, expected = loss.y[:, EVENT], loss.expected()
+    event, due = loss.y[:, EVENT], loss.expected()
     if type == "quantile":
-        known = Censoring.on_the_right(expected, event)
+        known = Censoring.on_the_right(due, event)
         return _within(scipy.stats.expon(), known, rng.random(len(event)))
-    deviance = 2 * np.maximum(expected - event - scipy.special.xlogy(event, expected), 0)
-    martingale = event - expected
+    deviance = 2 * np.maximum(due - event - scipy.special.xlogy(event, due), 0)
+    martingale = event - due
     return martingale if type == "response" else np.sign(martingale) * np.sqrt(loss.w * deviance)

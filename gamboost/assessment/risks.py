@@ -7,11 +7,26 @@ import numpy as np
 from gamboost.arrays import Array
 from gamboost.boosting.problem import Problem
 from gamboost.errors import warn
-from gamboost.families.base import NO_NUISANCE, Family
+from gamboost.families.base import NO_NUISANCE, Family, has_distribution
 from gamboost.families.likelihood import as_table
 from gamboost.families.survival.cox import STOP, PartialLikelihood, strata_of
 from gamboost.fit.path import Estimate
 from gamboost.inference.new_levels import normal_nodes, unknown_effects
+
+_POINTS_OF_CURVES = 30
+
+
+def times_of_curves(problem: Problem) -> Array:
+    """Where a plot needs the predicted survival: densest among the events. Empty without curves."""
+    family = problem.family
+    if not (family.has_baseline or has_distribution(family)):
+        return np.zeros(0)
+    if not (known := family.censoring(problem.y)) or not np.isfinite(known.high).any():
+        return np.zeros(0)
+    events = known.high[np.isfinite(known.high)]
+    shares = np.linspace(0, 1, _POINTS_OF_CURVES // 2)
+    evenly = events.min() + shares * np.ptp(events)
+    return np.union1d(np.quantile(events, shares), evenly[1:-1])
 
 
 def predicted_risks(
@@ -20,6 +35,7 @@ def predicted_risks(
     """Rows × times, averaged over the random effects that a new level may have.
 
     A baseline hazard comes from the `trained` rows or, in a fold, from those that have weight.
+    In a stratum without any, the risks are NaN.
     """
     if not len(times):
         return np.zeros((len(rows), 0))
@@ -51,15 +67,12 @@ def _of_distribution(family: Family, y: Array, times: Array) -> Callable[[Array]
 def _of_cox(
     problem: Problem, estimate: Estimate, rows: Array, times: Array, trained: Problem
 ) -> Callable[[Array], Array]:
-    strata = _strata_among(problem, trained)[rows]
-    if np.isinf(_ends_of_follow_up(trained)[strata]).any():
-        raise ValueError(
-            "A fold holds out a whole stratum, which then has no baseline hazard for times=. "
-            "Spread each stratum over the folds, with gb.cv(model, strata=)."
-        )
+    strata = _strata_among(problem, trained, lenient=True)[rows]
+    is_known = (strata >= 0) & np.isfinite(_ends_of_follow_up(trained)[strata])
     likelihood = PartialLikelihood(trained.family, trained.y, trained.weights)
     likelihood = likelihood.at(trained.predictors(estimate), NO_NUISANCE)
     baselines, centres = likelihood.baselines(times)[strata], likelihood.centres[strata]
+    centres = np.where(is_known, centres, np.nan)
     return lambda layers: -np.expm1(-baselines * np.exp(layers[0] - centres)[:, None])
 
 
@@ -83,8 +96,8 @@ def _ends_of_follow_up(trained: Problem) -> Array:
     return ends
 
 
-def _strata_among(problem: Problem, trained: Problem) -> Array:
-    """Each row's stratum in the numbering of the training rows."""
+def _strata_among(problem: Problem, trained: Problem, lenient: bool = False) -> Array:
+    """Each row's stratum in the numbering of the training rows. If `lenient`, a new one is −1."""
     if trained is problem or (strata := problem.structure.roles.strata) is None:
         return strata_of(problem.y)
-    return problem.sample.frame.codes(strata, trained.sample.frame.sorted_labels(strata))
+    return problem.sample.frame.codes(strata, trained.sample.frame.sorted_labels(strata), lenient)

@@ -9,6 +9,12 @@ import scipy
 from gamboost.arrays import Array
 from gamboost.families.base import Family, has_distribution, has_response_scale
 from gamboost.families.likelihood import as_table
+from gamboost.families.lss.base import Parameter
+
+_RATIOS = {
+    "logit": "odds ratio", "half-logit": "odds ratio", "log-hazard": "hazard ratio",
+    "cloglog": "hazard ratio", "log-time": "time ratio", "log": "ratio",
+}  # fmt: skip
 
 
 class Scale(NamedTuple):
@@ -25,9 +31,11 @@ class Scale(NamedTuple):
 
 
 def scale_of(family: Family, type: str) -> Scale:
-    """For "link", "response" or "mean"."""
+    """For "link", "ratio", "response" or "mean"."""
     if type == "link":
         return Scale()
+    if type == "ratio":
+        return Scale(None, ratios)
     if family.responds_by_class:
         return Scale(lambda *x: _logits(response_mean(*x)), scipy.special.expit)
     if type == "response" or (
@@ -39,6 +47,33 @@ def scale_of(family: Family, type: str) -> Scale:
     if family.mean_link == "log":
         return Scale(lambda *x: np.log(response_mean(*x)), np.exp)
     return Scale(response_mean)
+
+
+def has_ratio(family: Family) -> bool:
+    """Is a difference of the predictor the logarithm of a ratio?"""
+    return _link(family) in _RATIOS
+
+
+def _link(family: Family) -> str:
+    return family.link if isinstance(family, Parameter) else family.link_scale
+
+
+def ratio_of(family: Family) -> tuple[str, float]:
+    """The name of its ratios, and the factor that makes a difference of f their logarithm."""
+    if (link := _link(family)) not in _RATIOS:
+        whose = f"the parameter {family.name!r}" if isinstance(family, Parameter) else repr(family)
+        raise ValueError(
+            f"A ratio needs a log or logit scale, unlike that of {whose}. "
+            'Use type="link" or "response".'
+        )
+    name = "rate ratio" if link == "log" and family.are_counts else _RATIOS[link]
+    of = f" of {family.name}" if isinstance(family, Parameter) else ""
+    return name + of, 1.0 + (link == "half-logit")
+
+
+def ratios(logarithms: Array) -> Array:
+    """Neither 0 nor infinite, which a logarithmic axis could not show."""
+    return np.exp(np.clip(logarithms, -700, 700))
 
 
 def response_mean(family: Family, layers: Array) -> Array:

@@ -1,19 +1,27 @@
 """Centile curves along one column: those of a distribution, or of several fitted quantiles."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
+from gamboost.effects.partial.at import read_at
+from gamboost.effects.partial.evaluation_grid import for_display, log_shift
+from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import some
 from gamboost.families.quantiles import Quantiles
-from gamboost.frame.columns import Matrix
+from gamboost.frame.columns import Column, Factor, Matrix, is_missing, label
 from gamboost.inference.distribution_inputs import DistributionInputs
-from gamboost.plotting.canvas import MOST_PANELS
+from gamboost.plotting.canvas import MOST_PANELS, some_rows
 from gamboost.plotting.centiles import Centiles
+
+# From responses, the inputs of their own rows, and those of typical rows, to typical responses.
+Adjust: TypeAlias = Callable[[Array, DistributionInputs, DistributionInputs], Array]
+_ENOUGH_ROWS = 50  # to show how the response scatters
 
 
 def selected_columns(inputs: DistributionInputs) -> list[str]:
@@ -37,27 +45,32 @@ def checked_columns(inputs: DistributionInputs, x: str | Sequence[str] | None) -
     return names
 
 
-def centiles(inputs: DistributionInputs, name: str, curves: pd.DataFrame) -> Centiles:
-    """Over the data's points, unless other columns move those too."""
-    structure = inputs.fit.structure
-    variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
-    log = name in structure.scope.column_names(variables) and is_logarithmic(name, variables)
-    if structure.all_columns != [name] or np.ndim(inputs.offsets[0]):
-        return Centiles(curves, "all else typical", log, None)
-    with suppress(ValueError):  # the rows need not hold the response, nor it be one number
-        return Centiles(curves, "", log, _observed(inputs, name)[~inputs.missing])
-    return Centiles(curves, "", log, None)
+def each_setting(inputs: DistributionInputs, at: object) -> Iterator[DistributionInputs]:
+    """The inputs for each combination of the values in `at`."""
+    given = read_at(inputs.fit.structure, at, TrainingSummary(None))
+    if math.prod(map(len, given.values())) > MOST_PANELS:
+        raise ValueError(f"at asks for more than {MOST_PANELS} panels.")
+    for places in itertools.product(*(range(len(x)) for x in given.values())):
+        pairs = zip(given.items(), places, strict=True)
+        yield inputs.holding({name: x[np.array([j])] for (name, x), j in pairs})
 
 
-def _observed(inputs: DistributionInputs, name: str) -> pd.Series:
-    column, structure = inputs.rows.column(name), inputs.fit.structure
-    assert not isinstance(column, Matrix)
-    places = for_display(column, name, structure.scope)
-    return pd.Series(inputs.rows.numbers(structure.roles.response), places)
+def of_distribution(inputs: DistributionInputs, name: str, levels: list[float]) -> Centiles:
+    def adjusted(y: Array, own: DistributionInputs, typical: DistributionInputs) -> Array:
+        """The same centile of the other distribution. Within a step of the cdf, any will do."""
+        shares = own.frozen.cdf(y)
+        if hasattr(own.frozen, "logpmf"):
+            shares = shares - np.random.default_rng(1).random(len(y)) * np.exp(own.frozen.logpmf(y))
+        return typical.frozen.ppf(shares.clip(1e-12, 1 - 1e-12))
+
+    with np.errstate(all="ignore"):
+        profile = inputs.profile(name)
+        values = np.where(profile.missing, np.nan, profile.frozen.ppf(np.c_[levels]))
+        return _centiles(inputs, profile, pd.DataFrame(values.T, columns=levels), adjusted)
 
 
 def fitted_quantiles(inputs: DistributionInputs, name: str) -> Centiles:
-    """Of a model with a predictor for each, always over the data's points."""
+    """Of a model with a predictor for each."""
     family = inputs.fit.structure.family
     assert isinstance(family, Quantiles)
 
@@ -65,12 +78,60 @@ def fitted_quantiles(inputs: DistributionInputs, name: str) -> Centiles:
         return family.response(own.predictors.T)
 
     profile = inputs.profile(name)
-    curves = pd.DataFrame(quantiles(profile), profile.rows.index, family.tau)
-    if (found := centiles(inputs, name, curves)).observed is not None:
+    curves = pd.DataFrame(quantiles(profile), columns=family.tau)
+    return _centiles(inputs, profile, curves, lambda y, *each: _moved(y, *map(quantiles, each)))
+
+
+def _centiles(
+    inputs: DistributionInputs, profile: DistributionInputs, curves: pd.DataFrame, adjusted: Adjust
+) -> Centiles:
+    """Over the rows that have the other columns' values or, if few do, over all, adjusted."""
+    structure, index = inputs.fit.structure, profile.rows.index
+    name = str(index.name)
+    variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
+    read = structure.columns(inputs.fit.totals) + structure.offset_columns * inputs.reads_offset
+    others = {x: profile.rows.column(x)[np.array([0])] for x in read if x != name}
+    held = {
+        x: for_display(value, x, structure.scope).tolist()[0]
+        for x, value in others.items()
+        if not isinstance(value, Matrix)
+    }
+    if index.dtype.kind in "iuf" and len(index) <= structure.level_counts.get(name, 0):
+        index = pd.CategoricalIndex(index.map(label), index.map(label), ordered=True, name=name)
+    found = Centiles(curves.set_axis(index), held, log_shift(name, variables), None)
+    try:
+        y = inputs.rows.numbers(structure.roles.response)
+    except ValueError:  # the rows need not hold the response, nor it be one number
         return found
-    observed, typical = _observed(inputs, name), quantiles(inputs.profile(name, every_row=True))
-    observed[:] = _moved(observed.to_numpy(), quantiles(inputs), typical)
-    return found._replace(title="all else typical, also in the points", observed=observed.dropna())
+    column = inputs.rows.column(name)
+    assert not isinstance(column, Matrix)
+    complete = ~(inputs.missing | np.isnan(y) | is_missing(column))
+    alike = complete & _has_values(inputs, others)
+    is_adjusted = alike.sum() < min(_ENOUGH_ROWS, complete.sum())
+    rows = np.flatnonzero(complete if is_adjusted else alike)
+    y = y[rows := rows[some_rows(len(rows))]]
+    if is_adjusted:
+        y = adjusted(y, inputs.of_rows(rows), inputs.profile(name, rows))
+    places = for_display(column[rows], name, structure.scope)
+    places = (
+        places.map(label) if places.dtype != index.dtype and index.dtype == "category" else places
+    )
+    return found._replace(observed=pd.Series(y, places), is_adjusted=bool(is_adjusted))
+
+
+def _has_values(inputs: DistributionInputs, levels: dict[str, Column]) -> Array | bool:
+    """A mask of the rows that have all those levels. None count if rows differ in numbers too."""
+    if not inputs.reads_offset or not all(isinstance(x, Factor) for x in levels.values()):
+        return False
+    each = [(inputs.rows.column(name), level) for name, level in levels.items()]
+    return np.all(
+        [
+            column.codes_in([level.levels[level.codes[0]]]) == 0
+            for column, level in each
+            if isinstance(column, Factor) and isinstance(level, Factor)
+        ],
+        axis=0,
+    )
 
 
 def _moved(y: Array, own: Array, typical: Array) -> Array:

@@ -9,9 +9,9 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.average_effect import AverageEffects
 from gamboost.effects.linear_predictor import LinearPredictor, Offset
-from gamboost.effects.partial.evaluation_grid import column_levels, for_display
+from gamboost.effects.partial.evaluation_grid import column_levels, default_reference, for_display
 from gamboost.effects.prediction.tables import own_offset
-from gamboost.effects.scales import response_mean
+from gamboost.effects.scales import ratio_of, response_mean
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.uncertainty import Uncertain, covariance_of, interval_table
 from gamboost.errors import Unavailable, suggestion
@@ -21,13 +21,10 @@ from gamboost.frame.columns import Column, Factor, label
 from gamboost.frame.frame import Frame
 from gamboost.linalg.rounding import SHORT_GRID, common_step
 from gamboost.plotting import charts
+from gamboost.plotting.level_axis import reading_order
 from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Tabled
 
-_RATIOS = {
-    "logit": "odds ratio", "half-logit": "odds ratio", "log-hazard": "hazard ratio",
-    "cloglog": "hazard ratio", "log-time": "time ratio", "log": "ratio",
-}  # fmt: skip
 _FEW_VALUES = 6
 _QUANTILES = 0.1, 0.25, 0.75, 0.9
 
@@ -49,6 +46,7 @@ class Contrast(Tabled):
         look, table = Look.of(labels, None, style), self._table[["estimate", "lower", "upper"]]
         rows = table.index.to_frame().itertuples(index=False)
         table = table.set_axis([", ".join(look.text(_text(x)) for x in row) for row in rows])
+        table = table.iloc[reading_order(list(map(_text, self._table.index)))]
         title = f"{look.text(self._variable)}, against {look.text(_text(self.reference))}"
         return charts.intervals(table, self._quantity, ax, look, title, self._is_ratio)
 
@@ -97,29 +95,33 @@ def change_of(
     reference: Column | None, at: Mapping[str, Column],
 ) -> Change:  # fmt: skip
     """By default from the first level to the others, or from the median to some quantiles."""
-    if variable in at or any(len(x) != 1 for x in at.values()):
-        raise ValueError(f"at takes one value for each column, and none for {variable!r}.")
+    if variable in at:
+        raise ValueError(f"at is for the other columns. Give those of {variable!r} as values=.")
+    for name in (name for name, x in at.items() if len(x) != 1):
+        raise ValueError(f"at takes one value for each column, but {name!r} has several.")
     if reference is not None and len(reference) != 1:
         raise ValueError("reference must be one value.")
     bases = [structure.terms[term] for term in terms_reading(structure, variable)]
     every = column_levels(variable, bases, structure.scope, summary)
-    if every is not None:
-        first = every[np.array([0])]
-    else:
-        first, every = np.array([summary.median(variable)]), np.unique(rug := summary.rug(variable))
-        if len(every) == 2:  # an indicator, whose median may be either value
-            first = every[:1]
-        elif len(every) > _FEW_VALUES:
-            every = np.unique(np.quantile(rug, _QUANTILES, method="nearest"))
-            if len(every) > 1 and not common_step(np.unique(rug), SHORT_GRID):
-                every = np.unique(every.round(1 - int(np.floor(np.log10(np.diff(every).min())))))
-    reference = first if reference is None else reference
+    every = _some_numbers(summary.rug(variable)) if every is None else every
+    if reference is None:
+        reference = default_reference(variable, bases, structure.scope, summary)
     if values is None:
         is_reference = _shown(every, variable, structure).isin(
             _shown(reference, variable, structure)
         )
         values = every[np.flatnonzero(~is_reference)]
     return Change(variable, values, reference, at)
+
+
+def _some_numbers(rug: Array) -> Array:
+    """All of a few values, or else some rounded quantiles."""
+    if len(distinct := np.unique(rug)) <= _FEW_VALUES:
+        return distinct
+    found = np.unique(np.quantile(rug, _QUANTILES, method="nearest"))
+    if len(found) == 1 or common_step(distinct, SHORT_GRID):
+        return found
+    return np.unique(found.round(1 - int(np.floor(np.log10(np.diff(found).min())))))
 
 
 def _shown(values: Column, variable: str, structure: Structure) -> pd.Index:
@@ -199,16 +201,4 @@ def _quantity(structure: Structure, family: Family, type: str, is_part: bool) ->
             raise ValueError('CoxPH() has no mean. Use type="ratio", or compare survfit() curves.')
         name = structure.parameters[0] if is_part else "probability" if structure.levels else "mean"
         return f"difference in {name}", 1.0
-    link = family.link if is_part else family.link_scale
-    if link not in _RATIOS:
-        raise ValueError(
-            f"A ratio needs a log or logit scale, unlike that of {family!r}. "
-            'Use type="link" or "response".'
-        )
-    name = "rate ratio" if link == "log" and family.are_counts else _RATIOS[link]
-    return name + f" of {structure.parameters[0]}" * is_part, 1.0 + (link == "half-logit")
-
-
-def has_ratio(family: Family, is_part: bool) -> bool:
-    """Is a difference of the predictor the logarithm of a ratio?"""
-    return (family.link if is_part else family.link_scale) in _RATIOS
+    return ratio_of(family)

@@ -1,7 +1,7 @@
 """The response's distribution in each row or raster cell, in SciPy's words."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn, Self, TypeAlias, cast
@@ -20,9 +20,10 @@ from gamboost.frame.expression import title
 from gamboost.frame.layers import Cells
 from gamboost.frame.series import ordinary
 from gamboost.frame.weights import in_order_of
-from gamboost.inference.centiles import centiles, checked_columns
+from gamboost.inference.centiles import checked_columns, each_setting, of_distribution
 from gamboost.inference.distribution_inputs import BETWEEN, DistributionInputs, response_names
 from gamboost.plotting import centiles as centile_plot
+from gamboost.plotting.look import Labels, Limits, Look
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.results import Ax, Figure, Result
 
@@ -126,25 +127,30 @@ class Distribution(Result):
         x: str | Sequence[str] | None = None,
         *,
         centiles: Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95),
+        at: Mapping[str, object] | None = None,
+        labels: Labels = None,
+        ylim: Limits = None,
         ax: Ax | None = None,
+        **style: object,
     ) -> Figure | Ax:
         """Centile curves against the column `x`, or against each that the selected terms read.
 
-        The other columns stay at their median, or their commonest level, among these rows.
+        The other columns stay at their median or their commonest level among these rows, or at
+        their values in `at`, where a list gives a panel for each. The title names those values.
+        The dots are the rows that have them or, if under 50 do, all rows, adjusted to them.
         """
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
-        panels = [self._centiles(name, levels) for name in checked_columns(self._inputs, x)]
+        look, names = Look.of(labels, ylim, style), checked_columns(self._inputs, x)
+        settings = [self._inputs] if at is None else list(each_setting(self._inputs, at))
+        if x is None and at is not None:
+            names = [name for name in names if name not in at] or names
+        panels = [of_distribution(own, name, levels) for name in names for own in settings]
         named = [level for level in self._inputs.levels if isinstance(level, str)]
         response = centile_plot.Response(self._name, self._is_discrete, named)
-        return centile_plot.draw(panels, response, ax)
+        return centile_plot.draw(panels, response, ax, look)
 
     def _index(self) -> pd.Index:
         return self._inputs.rows.index
-
-    def _centiles(self, name: str, levels: list[float]) -> centile_plot.Centiles:
-        profile = self._inputs.profile(name)
-        values = Distribution(profile).ppf(np.c_[levels])
-        return centiles(self._inputs, name, pd.DataFrame(values.T, profile.rows.index, levels))
 
     def _lines(self) -> list[str]:
         lines = [f"The distribution of {self._name} in {len(self._inputs.rows)} row(s)"]

@@ -1,8 +1,10 @@
 """Some rows, with all that the response's distribution in each depends on."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -146,9 +148,24 @@ class DistributionInputs:
         _ = self._marginals
         warn_of_extrapolation(self.rows.extrapolated)
 
-    def profile(self, name: str, every_row: bool = False) -> "DistributionInputs":
+    def of_rows(self, chosen: Array) -> "DistributionInputs":
+        """Enough for the distribution in some of the rows."""
+
+        def own(x: Array | float | None) -> Any:
+            return x[chosen] if isinstance(x, np.ndarray) and len(x) == len(self.rows) else x
+
+        return replace(
+            self, known=self.predictors[:, chosen], known_between=own(self._between),
+            trials=own(self.trials), precisions=own(self.precisions),
+        )  # fmt: skip
+
+    def holding(self, at: Mapping[str, Column]) -> "DistributionInputs":
+        """Whose profiles have these values in place of the typical ones."""
+        return replace(self, _typical={**self._typical, **at})
+
+    def profile(self, name: str, chosen: Array | None = None) -> "DistributionInputs":
         """The inputs of rows along which one column rises, and all else is typical of these."""
-        rows = Profile(self.rows, name, self._typical, every_row)
+        rows = Profile(self.rows, name, self._typical, chosen)
         offsets = tuple(
             offset_for(fit, rows, None, None) if self.reads_offset else _typical_offset(x)
             for fit, x in zip(self.fit.each, self.offsets, strict=True)

@@ -6,7 +6,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.boosting.all_classes import against_last, differences, gradient_of_all
 from gamboost.boosting.problem import Problem
-from gamboost.effects.partial.evaluation_grid import for_display, is_logarithmic
+from gamboost.effects.partial.evaluation_grid import for_display, log_shift
 from gamboost.errors import whole_number
 from gamboost.fit.fit import Fit
 from gamboost.frame.columns import Matrix
@@ -56,7 +56,7 @@ class StepView(Result):
             self._problem.designs[term].dot(update)[rows] for update in (self._updates[j], before)
         )
         is_curve = len(columns) <= 1 and x.name != "row" and not structure.classes
-        log = x.name != "row" and is_logarithmic(str(x.name), structure.terms.variables[term])
+        log = log_shift(str(x.name), structure.terms.variables[term])
         return steps.Candidate(title, x, self._gradient[rows], fit, effect, is_curve, log, won)
 
     def _lines(self) -> list[str]:

@@ -12,7 +12,7 @@ from gamboost.assessment.evaluation import Evaluation, HeldOut, evaluation, out_
 from gamboost.assessment.horizons import checked_times
 from gamboost.assessment.proportional_hazards import proportional_hazards
 from gamboost.assessment.residuals import TYPES, available, residuals
-from gamboost.assessment.risks import check_baseline
+from gamboost.assessment.risks import check_baseline, times_of_curves
 from gamboost.boosting.random_effects import marginal_likelihood
 from gamboost.effects.prediction.tables import labelled
 from gamboost.effects.summaries.coefficients import Labelled
@@ -84,11 +84,13 @@ class Assessing(Core):
             problem = scored_problem(
                 self._structure, newdata, weights, offset, self._average_effects(unseen)
             )
-            horizons, trained = checked_times(times, problem, problem.weights > 0), None
+            horizons, trained = checked_times(times, problem, problem.weights > 0), self._problem
             if len(horizons) and problem.family.has_baseline:
                 check_baseline(problem, trained := self._trained(), horizons[-1])
+            if times is None and (trained or not problem.family.has_baseline):
+                horizons = times_of_curves(problem)
             held = HeldOut.of(problem, end, problem.weights, horizons, trained=trained)
-            return evaluation(problem, end.nuisance, held, horizons)
+            return evaluation(problem, end.nuisance, held, horizons, times is not None)
         if weights is not None or offset is not None:
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
@@ -99,11 +101,12 @@ class Assessing(Core):
         scored = np.any([split.scored for split in splits], axis=0) & (problem.weights > 0)
         if len(horizons := checked_times(times, problem, scored)) and problem.family.has_baseline:
             check_baseline(problem, problem, horizons[-1])
+        horizons = times_of_curves(problem) if times is None else horizons
         refit = Procedure.of(self._fit, problem, splits).refit
         workers = self._workers(n_jobs, progress)
         held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, horizons, workers)
         shares = fold_shares(splits, problem.weights, isinstance(folds, Folds) and folds._grouped)
-        return evaluation(problem, end.nuisance, held, horizons, shares)
+        return evaluation(problem, end.nuisance, held, horizons, times is not None, shares)
 
     @numerics()
     def residuals(
@@ -117,17 +120,7 @@ class Assessing(Core):
         >>> np.allclose(model.fitted() + model.residuals(), bodyfat["DEXfat"])
         True
         """
-        return self._residuals(self._final_loss(), type, seed, parameter)
-
-    def _final_loss(self) -> Loss:
-        """The plain loss on every row, at mstop."""
-        problem, end = self._every_row, self._fit.path.end
-        if end.nuisance.size:  # for which the plain loss would need a full search
-            nuisance = self._trained().in_bag().loss(end).nuisance
-            loss = problem.bind(plain=True)
-            loss = loss.for_fisher_steps() if problem.is_fisher else loss
-            return loss.at(problem.predictors(end), nuisance)
-        return problem.loss(end, plain=True)
+        return self._residuals(self._final_loss(self._every_row), type, seed, parameter)
 
     def _residuals(self, loss: Loss, type: str, seed: Seed, parameter: str | None) -> Labelled:
         rows = self._rows(None)
@@ -182,7 +175,7 @@ class Assessing(Core):
         if groups is not None and time is None:
             raise ValueError("groups goes with time, whose rows it pairs within each group.")
         rng = generator(seed)
-        loss = self._final_loss()
+        loss = self._final_loss(self._every_row)
         used = self._every_row.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))
         residual = pd.DataFrame(self._residuals(loss, type, rng, None)).iloc[:, 0]

@@ -31,6 +31,7 @@ from gamboost.effects.which import (
 )
 from gamboost.errors import Unavailable, flag, number, one_of, whole_number
 from gamboost.families.base import Family, RowContext
+from gamboost.families.loss import Loss
 from gamboost.fit.fit import Choice, Fit
 from gamboost.fit.path import Estimate
 from gamboost.frame.reading import Sample, ZeroWeights
@@ -195,6 +196,16 @@ class Core:
         return with_zero_weight_rows(
             self._trained(), self._fit.path.end, self._average_effects("average")
         )
+
+    def _final_loss(self, problem: Problem) -> Loss:
+        """The plain loss on the training rows, at mstop."""
+        end = self._fit.path.end
+        if end.nuisance.size:  # for which the plain loss would need a full search
+            nuisance = self._trained().in_bag().loss(end).nuisance
+            loss = problem.bind(plain=True)
+            loss = loss.for_fisher_steps() if problem.is_fisher else loss
+            return loss.at(problem.predictors(end), nuisance)
+        return problem.loss(end, plain=True)
 
     def _require_path(self, call: str) -> None:
         if self._fit.covariance:

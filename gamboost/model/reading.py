@@ -7,10 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
+from gamboost.assessment.residuals import working_residuals
 from gamboost.effects.partial.at import by_column, read_at, require_read
 from gamboost.effects.partial.effect import EffectOptions
 from gamboost.effects.partial.figure import figure
+from gamboost.effects.partial.residuals import WorkingResiduals
 from gamboost.effects.partial.tables import effect_table
+from gamboost.effects.scales import ratio_of
 from gamboost.effects.summaries import coefficients
 from gamboost.effects.summaries.coefficients import Coefficients, Paths
 from gamboost.effects.summaries.importance import Groups, Importance, importance, model_choice
@@ -111,6 +114,7 @@ class Reading(Core):
         center: bool = False,
         type: str = "link",
         at: At = None,
+        reference: object = None,
         bands: float | None = None,
         simultaneous: bool = False,
         derivative: int = 0,
@@ -133,6 +137,10 @@ class Reading(Core):
             "response" gives the prediction as the named variable moves. The others stand at their
             median or commonest level, or as in `at`. The table's `attrs["at"]` has those values.
             "mean" does so for the response's mean, which may depend on several predictors.
+            "ratio" gives odds, rate, hazard or time ratios, as `contrast` does.
+        reference
+            What a ratio compares with: a value, or a mapping from columns to values. By default
+            it is the first level, or the median. The table has it in `attrs["reference"]`.
         bands, simultaneous
             With a level such as 0.95, `effect`, `lower` and `upper` are those of the `refit`, and
             `boosted` is this model's. On the link scale they are centred, unless the effect has a
@@ -152,6 +160,7 @@ class Reading(Core):
         model = self if bands is None else self._with_candidates
         found = self._parts(model, parameter, which, type)
         options = model._options(found, center, type, at, bands, simultaneous, derivative)
+        options = model._with_reference(options, reference, found)
         return effect_table(only(found), model._summary, options)
 
     def plot(
@@ -161,9 +170,11 @@ class Reading(Core):
         center: bool = False,
         type: str = "link",
         at: At = None,
+        reference: object = None,
         bands: float | None = None,
         simultaneous: bool = False,
         derivative: int = 0,
+        residuals: bool = False,
         off2int: bool = False,
         parameter: str | None = None,
         labels: Labels = None,
@@ -180,10 +191,12 @@ class Reading(Core):
 
         Parameters
         ----------
+        residuals
+            Add the partial residuals of the training rows to curves and levels.
         off2int
             Add the intercept, with the offset, to the coefficient paths.
         labels
-            The texts to show for columns, levels, terms, and "effect".
+            The texts to show for columns, levels, terms, "effect", and the "note" at the foot.
         ylim
             The range of the effect: the vertical axis of a curve, and the colours of a map.
         style
@@ -196,20 +209,31 @@ class Reading(Core):
         model = self if bands is None else self._with_candidates
         found = self._parts(model, parameter, which, type)
         options = model._options(found, center, type, at, bands, simultaneous, derivative)
+        options = model._with_reference(options, reference, found)
+        working = self._working_residuals(options) if flag("residuals", residuals) else []
         is_together = parameter is None and options._replace(type="link") == EffectOptions()
+        is_together &= not working and type != "ratio"
         if self._structure.family.is_separable and is_together and self._problem:
             look = Look.of(labels, ylim, style)
             if drawn := self._quantile_curves(which):
                 response = centiles.Response(title(self._structure.roles.response), False, ())
                 return centiles.draw(drawn, response, ax, look)
         is_plain = which is None and options == EffectOptions() and not self._fit.covariance
-        if self._structure.linear and is_plain:
+        if self._structure.linear and is_plain and not working:
             paths = self.coef_path(off2int=off2int, parameter=parameter)
             return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
         with numerics():
-            return figure(found, model._summary, options, Look.of(labels, ylim, style), ax)
+            return figure(found, model._summary, options, Look.of(labels, ylim, style), ax, working)
+
+    @numerics()
+    def _working_residuals(self, options: EffectOptions) -> list[WorkingResiduals]:
+        if options.response or options.derivative or options.at:
+            raise ValueError('residuals goes with type="link", and without at or derivative.')
+        if self._structure.on_grid:
+            raise ValueError("A model on a grid has no partial residuals.")
+        return working_residuals(self._final_loss(self._trained()))
 
     @numerics()
     def _quantile_curves(self, which: Which | None) -> list[centiles.Centiles]:
@@ -229,7 +253,7 @@ class Reading(Core):
         self, parts: list[Part], center: bool, type: str, at: object, bands: float | None,
         simultaneous: bool, derivative: int,
     ) -> EffectOptions:  # fmt: skip
-        response = one_of("type", type, ["link", "response", "mean"]) != "link"
+        response = one_of("type", type, ["link", "ratio", "response", "mean"]) != "link"
         center = flag("center", center)
         derivative = whole_number("derivative", derivative, 0, 2)
         if response and (center or derivative):
@@ -239,6 +263,21 @@ class Reading(Core):
             require_read(given, parts)
         values = read_at(self._structure, given, self._summary) if given else {}
         return EffectOptions(derivative, center, type, values, self._band(bands, simultaneous))
+
+    def _with_reference(
+        self, options: EffectOptions, reference: object, parts: list[Part]
+    ) -> EffectOptions:
+        if options.type != "ratio":
+            if reference is not None:
+                raise ValueError('reference goes with type="ratio".')
+            return options
+        for part in parts:
+            ratio_of(part.structure.family)  # refuses before the refit is made
+        given = {} if reference is None else by_column(reference, parts, "reference")
+        values = read_at(self._structure, given, self._summary, "reference")
+        if several := [name for name, x in values.items() if len(x) > 1]:
+            raise ValueError(f"reference must be one value, unlike that for {several[0]!r}.")
+        return options._replace(reference=values)
 
     def summary(self, *, parameter: str | None = None) -> Summary:
         """The settings, remarks on the fit, and each term's df and importance.

@@ -15,8 +15,6 @@ from gamboost.results import Ax, Axes, Figure
 
 _SQUARE = (3.6, 3.4)
 _MOST_TIMES, _MOST_COURSES = 6, 7
-_OF_TIMES = "predicted risk", "time", "observed survival"
-_OF_VALUES = "predicted mean", "value", "observed share above"
 
 
 class Course(NamedTuple):
@@ -81,20 +79,6 @@ def shares_below(levels: Array, shares: list[float], ax: Ax | None, look: Look) 
     return result
 
 
-def survival(
-    curves: Mapping[str, pd.Series], are_steps: bool, are_times: bool, ax: Ax | None, look: Look
-) -> Figure | Ax:
-    result, (one,) = panels(1, ax, (4.8, 3.4))
-    handles, drawstyle = [], "steps-post" if are_steps else "default"
-    for position, curve in enumerate(curves.values()):
-        handles += one.plot(curve, **look.marks(color=colour(position), drawstyle=drawstyle))
-    title, x, y = map(look.text, _OF_TIMES if are_times else _OF_VALUES)
-    legend(one, handles, list(map(look.text, curves)), title=title)
-    one.set_ylim(0, 1.02)
-    label(one, x, y)
-    return result
-
-
 def horizons(
     by_time: pd.DataFrame, calibration: pd.DataFrame, ax: Ax | None, look: Look
 ) -> Figure | Ax:
@@ -113,6 +97,7 @@ def horizons(
         title = (
             f"{look.text('time')} {time:g}: Brier {scores['brier']:.3f}, AUC {scores['auc']:.3f}"
         )
+        title += f"\n{scores['events']:.0f} events, {scores['survivors']:.0f} still at risk"
         label(one, look.text("predicted risk"), look.text("observed risk"), title)
     if has_curves:
         brier, auc = axes[-2:]
@@ -154,7 +139,7 @@ def diagnostics(
     if spatial is not None:
         places, correlogram = spatial
         x, y = (pd.Index(column) for _, column in places.items())
-        points(axes[2], x, y, residuals, Scale.of(name, residuals, True), look)
+        points(axes[2], x, y, residuals, Scale.of(name, residuals, 0), look)
         _correlogram(axes[3], correlogram.set_index("distance"), "moran", look)
         label(axes[3], look.text("distance"), look.text("Moran's I"))
     if serial is not None:

@@ -1,21 +1,23 @@
 """Figures, colours and labels that all plots share. Users' text is never read as mathematics."""
 
-import math
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.plotting.look import PLAIN, Look
+from gamboost.plotting.layout import Layout, Size
+from gamboost.plotting.look import PLAIN, Look, Style
 from gamboost.results import Ax, Axes, Figure
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 GREY, PALE = "#555555", "#BBBBBB"
 MOST_PANELS = 64
+MOST_DOTS = 5000
 
 
 def colour(position: int) -> str:
@@ -23,11 +25,11 @@ def colour(position: int) -> str:
 
 
 def panels(
-    count: int, ax: Ax | None, size: tuple[float, float] = (3.3, 2.7), tall: Sequence[int] = ()
+    count: int, ax: Ax | None, size: Size = (3.3, 2.7), large: Mapping[int, Size] = {}
 ) -> tuple[Figure | Ax, list[Axes]]:
     """What the plot returns, and `count` axes: the user's, or those of a new figure.
 
-    A new figure also gets a panel of full height for each number of lines in `tall`.
+    There the `large` panels, given by position, get rows of their own below the others.
     """
     if ax is not None:
         axes = list(np.array(ax).flat)
@@ -38,16 +40,10 @@ def panels(
 
     from gamboost.plotting.artists import MeasuredOnce, ShownOnce, TicksInView
 
-    columns = count if count <= 3 else 2 if count == 4 else max(3, round(math.sqrt(count)))
-    rows = -(-count // columns) if count else 1
-    across = columns + len(tall)
-    height = max(size[1] * rows, 3.4 * (size[1] > 2.5), 0.8 + 0.17 * max(tall, default=0))
-    figure = pyplot.figure(figsize=(max(size[0] * across, 4.6), height), FigureClass=ShownOnce)
+    layout = Layout.of(count, size, large)
+    figure = pyplot.figure(figsize=layout.size, FigureClass=ShownOnce)
     figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
-    grid = figure.add_gridspec(rows, across)
-    places = [grid[divmod(position, columns)] for position in range(count)]
-    places += [grid[:, j] for j in range(columns, across)]
-    axes = [figure.add_subplot(place, axes_class=MeasuredOnce) for place in places]
+    axes = [figure.add_subplot(x, axes_class=MeasuredOnce) for x in layout.places(figure)]
     for one in axes:
         for axis in one.xaxis, one.yaxis:
             axis.set_major_locator(TicksInView())
@@ -75,10 +71,22 @@ def pin_title(ax: Axes) -> None:
         ax.set_title(ax.get_title(), fontsize="small", y=1)
 
 
-def wrapped(text: str, width: int) -> str:
+def footnote(ax: Axes, text: str, look: Look) -> None:
+    """What a reader must know, below all panels of the figure. The label "note" replaces it."""
+    figure = cast("Figure", ax.figure)
+    if text := look.labels.get("note", text):
+        width, height = figure.get_size_inches()
+        text = wrapped(text, int(17 * width), 6)
+        figure.supxlabel(text, size="x-small", color=GREY, parse_math=False)
+        figure.set_size_inches(width, height + 0.13 * len(text.splitlines()))
+
+
+def wrapped(text: str, width: int, most: int = 3) -> str:
     """The text in lines of some width. An argument stays on one line with its value."""
     lines = text.replace(" = ", "\0=\0").splitlines()
-    return "\n".join(textwrap.fill(line, width, max_lines=3) for line in lines).replace("\0", " ")
+    return "\n".join(textwrap.fill(line, width, max_lines=most) for line in lines).replace(
+        "\0", " "
+    )
 
 
 def legend(ax: Axes, handles: Sequence[Any], texts: Sequence[str], **options: Any) -> None:
@@ -93,10 +101,50 @@ def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
 
 
-def scale_x_axis(ax: Axes, values: Array, logarithmic: bool = False) -> None:
-    """Make the axis logarithmic if asked, and give dates concise ticks."""
-    if logarithmic:
-        ax.set_xscale("log")
+def dots(ax: Axes, x: Array, y: Array, hue: object = GREY) -> None:
+    """Rows of the data behind the lines or, of very many, a sample."""
+    shown = some_rows(len(x))
+    alpha = float(np.clip(7 / np.sqrt(len(shown) or 1), 0.12, 0.55))
+    style: Style = {
+        "ms": 2.6,
+        "mew": 0,
+        "alpha": alpha,
+        "zorder": 0.8,
+        "rasterized": len(shown) > 2000,
+    }
+    ax.plot(x[shown], y[shown], "o", color=hue, in_layout=False, **style)
+
+
+def some_rows(count: int) -> Array:
+    if count <= MOST_DOTS:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, MOST_DOTS, replace=False))
+
+
+def log_axis(ax: Axes, which: str, shift: float = 0) -> None:
+    """Make the "x" or "y" axis even in log(value + shift), and label it with plain numbers."""
+    from gamboost.plotting.artists import plain_log_ticks
+
+    set_scale = ax.set_xscale if which == "x" else ax.set_yscale
+    if shift:
+        set_scale("function", functions=(partial(_log, shift), partial(_exp, shift)))
+    else:
+        set_scale("log")
+    plain_log_ticks(ax.xaxis if which == "x" else ax.yaxis, shift)
+
+
+def _log(shift: float, x: Array) -> Array:
+    return np.log(np.maximum(x + shift, 1e-300))
+
+
+def _exp(shift: float, x: Array) -> Array:
+    return np.exp(x) - shift
+
+
+def scale_x_axis(ax: Axes, values: Array, log_shift: float | None = None) -> None:
+    """Make the axis logarithmic if it has a shift, and give dates concise ticks."""
+    if log_shift is not None and values.dtype.kind != "M":
+        log_axis(ax, "x", log_shift)
     if values.dtype.kind == "M":
         from matplotlib import dates
 
@@ -122,3 +170,20 @@ def plottable(values: pd.Index) -> Array:
 
 def axis_name(values: pd.Index, look: Look = PLAIN) -> str:
     return look.text(values.name) + " (days)" * (values.dtype.kind == "m")
+
+
+def value_in_words(value: object, look: Look) -> str:
+    """A level, a date, or a number to the digits that a reader needs."""
+    if isinstance(value, float):
+        return look.text(np.format_float_positional(value, 6, fractional=False, trim="-"))
+    return look.text(str(value).removesuffix(" 00:00:00"))
+
+
+def values_in_words(values: Mapping[str, object], look: Look) -> str:
+    """As in "sex = female, age = 40". Levels come first, since they are the harder to guess."""
+    names = sorted(values, key=lambda name: isinstance(values[name], float))
+    return ", ".join(
+        f"{look.text(name)} = {'its mean' if isinstance(x, list) else value_in_words(x, look)}"
+        for name in names
+        for x in [values[name]]
+    )

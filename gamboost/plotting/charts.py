@@ -12,6 +12,7 @@ from gamboost.plotting.canvas import (
     colour,
     label,
     legend,
+    log_axis,
     name_rows,
     panels,
     wrapped,
@@ -63,23 +64,9 @@ def intervals(
         text = "{:.3g} ({:.3g} to {:.3g})".format(*ends).replace("-", "\N{MINUS SIGN}")
         one.text(1.02, row, text, transform=one.get_yaxis_transform(), va="center", size="small")
     if are_ratios:
-        _ratio_axis(one)
+        log_axis(one, "x")
     label(one, look.text(quantity), title=title)
     return result
-
-
-def _ratio_axis(ax: Axes) -> None:
-    """Logarithmic, with plain numbers."""
-    from matplotlib import ticker
-
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    if high < 8 * low:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    elif high < 300 * low:
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=[1, 2, 5]))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def criterion(

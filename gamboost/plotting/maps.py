@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.collections import Collection
 
 _NO_DATA = "#E4E4E4"  # white means an effect of 0
+_EDGE = 0.4  # of the blurred mask of the cells near data
 
 
 class Scale(NamedTuple):
@@ -39,24 +41,39 @@ class Scale(NamedTuple):
     quantity: str
     low: float
     high: float
-    signed: bool  # whether 0 is special, and so white
+    neutral: float | None  # the value that means no effect, and so is white: 0, or 1 for a ratio
+    extend: Literal["neither", "both"] = "neither"  # whether some values lie beyond the colours
 
     @classmethod
-    def of(cls, quantity: str, values: Array, signed: bool) -> "Scale":
+    def of(
+        cls, quantity: str, values: Array, neutral: float | None, ends: ArrayLike = ()
+    ) -> "Scale":
+        """The colours reach all `values`, and of a band's `ends` those that are not far out."""
+        values, ends = (np.log(x) if neutral == 1 else np.asarray(x) for x in (values, ends))
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-        if not signed:
-            return cls(quantity, float(values.min()), float(values.max()), False)
-        limit = float(np.abs(values).max()) or 1.0
-        return cls(quantity, -limit, limit, True)
+        near = np.clip(ends, values.min() - np.ptp(values) / 4, values.max() + np.ptp(values) / 4)
+        shown = np.append(values, near[np.isfinite(near)])
+        low, high = shown.min(), shown.max()
+        if neutral is not None:
+            low, high = np.array([-1, 1]) * (np.abs(shown).max() or 1.0)
+        is_cut = bool(((ends < low) | (ends > high)).any())
+        low, high = np.exp([low, high]) if neutral == 1 else (low, high)
+        return cls(quantity, float(low), float(high), neutral, "both" if is_cut else "neither")
 
     def style(self, look: Look) -> Style:
         low, high = look.ylim or (self.low, self.high)
-        return look.colours(cmap="RdBu_r" if self.signed else "viridis", vmin=low, vmax=high)
+        cmap = "viridis" if self.neutral is None else "RdBu_r"
+        norm = "log" if self.neutral == 1 else "linear"
+        return look.colours(cmap=cmap, norm=norm, vmin=low, vmax=high)
 
     def draw(self, drawn: "Collection", ax: Axes) -> None:
-        bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.045, 1)))
+        bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.045, 1)), extend=self.extend)
         bar.set_label(self.quantity, fontsize="small", parse_math=False)
         bar.ax.tick_params(labelsize="small")
+        if self.neutral == 1:
+            from gamboost.plotting.artists import plain_log_ticks
+
+            plain_log_ticks(bar.ax.yaxis)
 
 
 class Map(NamedTuple):
@@ -71,14 +88,37 @@ class Map(NamedTuple):
 
     def draw(self, ax: Axes, look: Look) -> None:
         x, y = plottable(self.x), plottable(self.y)
-        values = np.ma.masked_array(self.values, ~self.near).T
+        # The cells' edge is a staircase. So more cells are drawn, and a smooth edge covers them.
+        nearness = scipy.ndimage.gaussian_filter(self.near.T.astype(float), 1.5, mode="nearest")
+        nearness = np.maximum(nearness, 0.6 * scipy.ndimage.binary_erosion(self.near.T))
+        values = np.ma.masked_array(self.values.T, nearness < 0.05)
         self.scale.draw(ax.pcolormesh(x, y, values, rasterized=True, **self.scale.style(look)), ax)
-        if np.ptp(values) > 1e-9 * max(-self.scale.low, self.scale.high):
-            hue = "#222222" if self.scale.signed else "white"
-            lines = ax.contour(x, y, values, 5, colors=hue, linewidths=0.4, linestyles="solid")
-            ax.clabel(lines, fontsize="x-small", inline_spacing=2)
+        self._draw_contours(ax, x, y)
+        if nearness.min() < _EDGE:
+            ax.contourf(x, y, nearness, [-1, _EDGE], colors=_NO_DATA, zorder=2.5, antialiased=True)
         ax.set_facecolor(_NO_DATA)
-        as_map(ax, self.x, self.y, self.title, look)
+        if x.min() < x.max() and y.min() < y.max():
+            ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+        names = ", ".join(look.text(axis.name) for axis in (self.x, self.y))
+        first, _, rest = self.title.partition("\n")
+        as_map(ax, self.x, self.y, rest if first == names else self.title, look)
+
+    def _draw_contours(self, ax: Axes, x: Array, y: Array) -> None:
+        values, (_, low, high, neutral, _) = (
+            np.ma.masked_array(self.values, ~self.near).T,
+            self.scale,
+        )
+        if not np.ptp(values) > 1e-9 * max(-low, high):
+            return
+        from matplotlib.ticker import MaxNLocator
+
+        levels = np.asarray(MaxNLocator(6).tick_values(low, high))
+        if neutral == 1:
+            levels = np.unique([float(f"{x:.2g}") for x in np.geomspace(low, high, 7)])
+        hue = "white" if neutral is None else "#222222"
+        if len(levels := levels[(values.min() < levels) & (levels < values.max())]):
+            lines = ax.contour(x, y, values, levels, colors=hue, linewidths=0.4, linestyles="solid")
+            ax.clabel(lines, fontsize="xx-small", inline_spacing=2, fmt="%g", zorder=3)
 
 
 class RegionMap(NamedTuple):
@@ -101,6 +141,7 @@ class RegionMap(NamedTuple):
             outlines[region].append(Path(ring, closed=True))
         style = self.scale.style(look)
         shapes = PathCollection([Path.make_compound_path(*own) for own in outlines])
+        shapes.set_norm(style["norm"])
         shapes.set(array=self.values, cmap=style["cmap"], clim=(style["vmin"], style["vmax"]))
         shapes.set(cmap=shapes.cmap.with_extremes(bad=_NO_DATA), edgecolor=GREY, linewidth=0.3)
         ax.add_collection(shapes, autolim=False)
@@ -154,6 +195,8 @@ def as_map(ax: Axes, x: pd.Index, y: pd.Index, title: str, look: Look) -> None:
         scale_x_axis(ax, plottable(x))
         return
     ax.set_aspect(_aspect(x, y) or "auto")
+    if np.nanmax(x) - np.nanmin(x) < np.nanmax(np.abs(x)) / 50:  # ticks with many digits
+        ax.locator_params(axis="x", nbins=3)
     if max(np.nanmax(np.abs(x)), np.nanmax(np.abs(y))) >= 1e4:
         ax.locator_params(nbins=3)
         ax.ticklabel_format(scilimits=(-5, 8), useOffset=False)
@@ -212,7 +255,7 @@ def plot_map(
         axis.rename(names[key]) for key, axis in zip("xy", _places(cells, x, y), strict=True)
     )
     result, (one,) = panels(1, ax, (5.4, 4.4))
-    scale = Scale.of(look.text(names["value"]), cells, False)
+    scale = Scale.of(look.text(names["value"]), cells, None)
     if cells.ndim == 1:
         points(one, across, up, cells, scale, look, 2)
     else:

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
     fit: Array
     effect: Array
     is_curve: bool  # whether the fit is a function of x alone
-    logarithmic: bool
+    log_shift: float | None
     won: bool
 
 
@@ -48,7 +48,7 @@ def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
         handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
         for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
             handles += one.plot(points[order], values[order], style, color=hue, mew=1.6, ms=size)
-        scale_x_axis(one, points, candidate.logarithmic)
+        scale_x_axis(one, points, candidate.log_shift)
         zero_line(one)
         label(one, axis_name(x), "pseudo-residual", candidate.title)
         one.title.set_fontweight("bold" if candidate.won else "normal")

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.scales import has_ratio
 from gamboost.effects.summaries.importance import shares_of_terms
 from gamboost.effects.which import Part, parts
 from gamboost.errors import Unavailable
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import label
 from gamboost.frame.expression import Name
-from gamboost.inference.contrast import Contrast, has_ratio
+from gamboost.inference.contrast import Contrast
 from gamboost.report.blocks import Blocks, Omission, Table
 from gamboost.report.kinds import kind_of
 from gamboost.report.privacy import FEWEST_ROWS
@@ -101,7 +102,7 @@ def _compared(subject: Subject, part: Part, name: str) -> _Compared | str:
     is_part = len(subject.structure.predictors) > 1
     try:
         found = subject.model.contrast(
-            name, **change, type="ratio" if has_ratio(structure.family, is_part) else "link",
+            name, **change, type="ratio" if has_ratio(structure.family) else "link",
             level=LEVEL, parameter=part.name if is_part else None,
         )  # fmt: skip
     except Unavailable as refusal:

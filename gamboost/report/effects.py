@@ -5,12 +5,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gamboost.effects.partial.effect import EffectOptions, grouped
-from gamboost.effects.partial.figure import _of_terms
+from gamboost.effects.partial.figure import PanelMaker
 from gamboost.effects.partial.partial_dependence import needs_partial_dependence
 from gamboost.effects.summaries.importance import importance, ranked
 from gamboost.effects.which import Part, parts
 from gamboost.errors import Unavailable
-from gamboost.plotting.effects import Curves, Levels, Panel, draw
+from gamboost.plotting.curves import Curves
+from gamboost.plotting.effects import Panel, draw
+from gamboost.plotting.levels import Levels
 from gamboost.report.blocks import Blocks, Figure, Image, Omission
 from gamboost.report.images import image
 from gamboost.report.privacy import FEWEST_ROWS
@@ -85,7 +87,9 @@ def _panels(subject: Subject, view: _View) -> list[Panel]:
     at = {name: levels for name in rare if (levels := privacy.levels(name)) is not None}
 
     def under(options: EffectOptions) -> list[Panel]:
-        return list(_of_terms(view.part, view.terms, model._summary, options, subject.look))
+        return list(
+            PanelMaker(view.part, model._summary, options, subject.look).of_terms(view.terms)
+        )
 
     if subject.refit:
         with suppress(Unavailable):  # a saved refit on halves lacks the bands of some terms

@@ -45,7 +45,7 @@ def test_model_choice():
     assert set(model.model_choice(min_share=0.9)["choice"]) == {"none"}
     total = model.effect("x")
     assert_allclose(total["effect"], model.predict(total, which="x").sum(axis=1))
-    assert [ax.get_title() for ax in model.plot("x").axes] == ["x"]
+    assert [ax.get_xlabel() for ax in model.plot("x").axes] == ["x"]
 
 
 def test_the_summary_says_when_df_are_unequal():

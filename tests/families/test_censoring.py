@@ -311,7 +311,7 @@ def test_concordance_takes_the_pairs_whose_order_is_known():
     is_earlier = (high[:, None] <= low) & ~np.eye(len(x), dtype=bool)
     scored = model.evaluate(data)
     assert scored.scores["cindex"] == pytest.approx((x[:, None] < x)[is_earlier].mean())
-    assert len(scored.plot().axes[0].lines) == 3
+    assert len(scored.plot().axes[0].lines) == 6  # observed and predicted
 
 
 def test_turnbulls_curve_is_isotonic_regression_or_kaplan_and_meiers():

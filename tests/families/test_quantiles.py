@@ -104,6 +104,7 @@ def test_the_plot_has_the_points_between_their_own_quantiles(model):
     for ax in model.plot(["x", "g"], labels={"y": "Height"}).axes:
         points, *curves = ax.lines
         x, y = points.get_data()
+        x = x.round() if ax.get_xlabel() == "g" else x  # the dots of a level are spread
         assert (len(y), len(curves), ax.get_ylabel()) == (len(data), 3, "Height")
         below = [np.mean(y < np.interp(x, *curve.get_data())) for curve in curves]
         assert_allclose(below, (np.c_[data["y"]] < model.fitted()).mean(), atol=0.02)

@@ -149,7 +149,7 @@ def test_centile_curves_hold_the_other_columns_at_typical_values():
     model = fit(gb.NBinomialLSS(), "count", terms="x + bols(v) + o + offset(log(time))")
     data = DATA[:89].assign(o=["v", "z", "z"] * 29 + ["w"] * 2)
     typical = data.assign(v=data["v"].median(), time=data["time"].median(), o="z").sort_values("x")
-    (curve,) = model.distribution(data).plot("x", centiles=[0.9]).axes[0].lines
+    _, curve = model.distribution(data).plot("x", centiles=[0.9]).axes[0].lines
     assert_array_equal(curve.get_xydata().T, [typical["x"], model.distribution(typical).ppf(0.9)])
     assert [ax.get_xlabel() for ax in model.distribution().plot(["o", "time"]).axes] == [
         "o",

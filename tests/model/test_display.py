@@ -37,7 +37,7 @@ def test_curves_share_a_scale_that_the_axis_names():
     )
     axes = model.plot().axes
     shares = model.varimp("variable").to_frame()["share"].drop("z")
-    assert [ax.get_title() for ax in axes] == list(shares.sort_values().index[::-1])
+    assert [ax.get_xlabel() for ax in axes] == list(shares.sort_values().index[::-1])
     axes = model.plot(["x", "v", "g"]).axes
     assert len({ax.get_ylim() for ax in axes}) == 1
     assert axes[0].get_ylabel() == "effect (logit)"

@@ -23,7 +23,7 @@ def model():
 
 def test_small_factors_share_a_panel(model):
     first, second, shared = model.plot().axes
-    assert [first.get_title(), second.get_title()] == ["x", "v"]
+    assert [first.get_xlabel(), second.get_xlabel()] == ["x", "v"]
     assert {"g: a", "h: True", "k: False"} <= {x.get_text() for x in shared.get_yticklabels()}
 
 

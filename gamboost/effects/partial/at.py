@@ -15,14 +15,16 @@ from gamboost.frame.series import ordinary, single
 from gamboost.frame.table import Table
 
 
-def by_column(at: object, parts: Sequence[Part]) -> dict[str, object]:
+def by_column(at: object, parts: Sequence[Part], argument: str = "at") -> dict[str, object]:
     """`at` as a mapping. Values without a name belong to the one variable that is asked for."""
     is_row = isinstance(at, pd.Series) and all(isinstance(name, str) for name in at.index)
     names = {name for part in parts for name in _asked_columns(part)}
     if isinstance(at, Mapping) or (isinstance(at, pd.Series) and is_row and at.name not in names):
         return {str(name): values for name, values in at.items()}
     if len(names) != 1 or np.ndim(at) > 1:  # type: ignore[arg-type]
-        raise ValueError("at must map columns to their values, unless which names one variable.")
+        raise ValueError(
+            f"{argument} must map columns to their values, unless which names one variable."
+        )
     return {names.pop(): at}
 
 
@@ -60,7 +62,7 @@ def read_at(
     for name, given in ((str(name), given) for name, given in at.items()):
         if name not in known:
             raise ValueError(
-                f"at has {name!r}, which the model does not read.{suggestion(name, known)}"
+                f"{argument} has {name!r}, which the model does not read.{suggestion(name, known)}"
             )
         values = ordinary(given) if np.ndim(given) else single(given)
         values = np.atleast_2d(values) if name in structure.scope.matrices else pd.Series(values)

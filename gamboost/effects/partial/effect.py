@@ -1,9 +1,9 @@
-"""Effects on their evaluation grids: some terms' sum, its derivatives, or the response."""
+"""Effects on their evaluation grids: some terms' sum, or its derivatives."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,8 @@ from gamboost.effects.partial.evaluation_grid import (
 from gamboost.effects.partial.partial_dependence import (
     PartialDependence,
     focal_variables,
-    leading_variables,
     needs_partial_dependence,
 )
-from gamboost.effects.prediction.tables import own_offset
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.fit.fit import Fit, Structure
@@ -52,10 +50,17 @@ class EffectOptions(NamedTuple):
     type: str = "link"
     at: Mapping[str, Column] = {}
     band: Band | None = None
+    reference: Mapping[str, Column] = {}  # of ratios
 
     @property
     def response(self) -> bool:
+        """Does it go through all terms of a variable, with the other columns held?"""
         return self.type != "link"
+
+    @property
+    def random_by_level(self) -> bool:
+        """Are random effects shown alone, and not as the levels of a prediction?"""
+        return self.type in ("link", "ratio") and not self.at
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +139,7 @@ class Effect:
     def predictors(self, fit: Fit, options: EffectOptions) -> Predictors:
         return [(fit, self.linear_predictor(options))]
 
-    def evaluated(self, part: Part, options: EffectOptions) -> "Effect":
+    def evaluated(self, part: Part, options: EffectOptions) -> Self:
         """This effect with its `values`, and with those `at_missing`."""
         if options.derivative:
             return self._with_values(part, options, [])
@@ -142,7 +147,7 @@ class Effect:
         at_missing = grid and replace(self, grid=grid)._with_values(part, options, [])
         return replace(self._with_values(part, options, self.terms), at_missing=at_missing)
 
-    def _with_values(self, part: Part, options: EffectOptions, terms: list[int]) -> "Effect":
+    def _with_values(self, part: Part, options: EffectOptions, terms: list[int]) -> Self:
         """This effect with its `values`. A band is narrowed if all of `terms` are monotone."""
         effect, predictors = self, self.predictors(part.fit, options)
         found = {"effect": on_scale(part.fit, predictors, options.type)}
@@ -160,7 +165,7 @@ class Effect:
             found = dict(zip(["effect", "lower", "upper"], ends, strict=True)) | boosted
         return replace(effect, values={name: x.ravel() for name, x in found.items()})
 
-    def _under(self, refit: Fit) -> "Effect":
+    def _under(self, refit: Fit) -> Self:
         return self
 
     def _design(self, term: int, frame: Frame) -> TermDesign:
@@ -279,109 +284,3 @@ def link_effects(
         for alone in [[x.only(variable) if needs_partial_dependence(x) else x for x in bases]]
         for grid in evaluation_grids(alone, structure.scope, summary)
     ]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ResponseEffect(Effect):
-    """The prediction as the grid's columns vary. Its `terms` are those that read one of them."""
-
-    fit: Fit
-    held: Mapping[str, Column] = field(default_factory=dict)  # at the user's single values
-
-    @property
-    def classes(self) -> list[Level]:
-        return list(self.structure.levels) if self.structure.family.responds_by_class else []
-
-    @property
-    def per_unit(self) -> None:
-        return None
-
-    def _typical_group(self, term: int) -> bool:
-        """Is it a random effect whose group is not named? The typical group has the effect 0."""
-        groups = self.structure.scope.column_names(self.structure.terms[term].random_groups)
-        return any(name not in self.held and name not in self.grid.values for name in groups)
-
-    def _fixed(self) -> dict[str, Column]:
-        """The single value of each column outside the grid: the user's, or a typical one."""
-        read = self.structure.columns(self.fit.totals) + self.structure.offset_columns
-        others = (name for name in read if name not in self.held and name not in self.grid.values)
-        return {name: self.summary.typical(name) for name in others} | dict(self.held)
-
-    def _under(self, refit: Fit) -> "ResponseEffect":
-        """A refit may have further terms, whose columns must be held too."""
-        return replace(self, fit=refit)
-
-    def predictors(self, fit: Fit, options: EffectOptions) -> Predictors:
-        """Each one's prediction on the link scale, at the points of the grid."""
-        frame = self.grid.frame()
-        fixed = {name: x[np.zeros(len(frame), int)] for name, x in self._fixed().items()}
-        frame = replace(frame, columns={**fixed, **frame.columns})
-        found = []
-        for own, (span, _, _) in zip(fit.each, self.structure.predictors, strict=True):
-            designs: dict[int, TermDesign] = {
-                term - span.start: self._at_points(term, frame)
-                for term in self.fit.totals
-                if term in span and not self._typical_group(term)
-            }
-            given = self.summary.typical_offset() if own.structure.roles.given_offset else None
-            offset = own_offset(own, frame, given)
-            found.append((own, LinearPredictor.of(self.structure, len(frame), designs, offset)))
-        return found
-
-    def to_frame(self) -> pd.DataFrame:
-        """The effect's table, with the values of the fixed columns in `attrs["at"]`."""
-        table = super().to_frame()
-        counted = [term for term in self.fit.totals if not self._typical_group(term)]
-        read = {*self.structure.columns(counted), *self.structure.offset_columns, *self.held}
-        table.attrs["at"] = {
-            name: x.values[0].tolist()
-            if isinstance(x, Matrix)
-            else for_display(x, name, self.structure.scope).tolist()[0]
-            for name, x in self._fixed().items()
-            if name in read
-        }
-        return table
-
-
-def focal_columns(part: Part, terms: Sequence[int]) -> list[tuple[str, ...]]:
-    """For each panel: the columns that `which` names, or else all those of a term."""
-    found: list[tuple[str, ...]] = []
-    names = part.named_columns
-    for group in grouped(part.structure, terms).values():
-        own = part.structure.columns(group)
-        if named := [name for name in names if name in own]:
-            found += [(name,) for name in named]
-        elif needs_partial_dependence(part.structure.terms[group[0]]):
-            leading = leading_variables(part.fit, group[0])
-            found += [tuple(part.structure.scope.column_names([v])) for v in leading]
-        elif own:
-            found.append(tuple(own))
-    unique = {frozenset(columns): columns for columns in reversed(found)}
-    return [x for x in dict.fromkeys(found) if x in unique.values()]
-
-
-def response_effects(
-    part: Part, summary: TrainingSummary, focal: Collection[str], at: Mapping[str, Column]
-) -> Iterator[ResponseEffect]:
-    """The effects of some columns on the response scale, not yet evaluated.
-
-    A column with one value in `at` stays there, unless no other is left to vary.
-    """
-    structure = part.structure
-    if matrices := [name for name in focal if name in structure.scope.matrices]:
-        raise ValueError(f"{matrices[0]!r} is a matrix, so it cannot move along an axis.")
-    free = [name for name in focal if len(at.get(name, ())) != 1] or list(focal)
-    held = {name: x for name, x in at.items() if len(x) == 1 and name not in free}
-    chosen = {name: x for name, x in at.items() if name not in held}
-    terms = [t for t in range(len(structure.labels)) if set(structure.columns([t])) & {*free}]
-    shown_terms = [term for term in terms if term in part.fit.totals or term in (part.terms or ())]
-    bases = [structure.terms[term] for term in shown_terms]
-    if len(free) > 1:  # a number in `by` is held, so that a curve stays a curve
-        by = {x.by.name for x in bases if isinstance(x.by, Name) and len(x.variables) > 1}
-        free = [x for x in free if x not in by or summary.is_factor(x) or x in part.named] or free
-    for grid in evaluation_grids(bases, structure.scope, summary, free):
-        varying = {name: x for name, x in grid.values.items() if name in grid.varying}
-        shown = grid._replace(values=varying).with_values(chosen)
-        yield ResponseEffect(
-            structure, ", ".join(free), terms, shown, summary, fit=part.fit, held=held
-        )

@@ -11,7 +11,7 @@ import pandas as pd
 from gamboost.arrays import Array
 from gamboost.effects.training_summary import POINTS, TrainingSummary
 from gamboost.frame.columns import Column, Factor
-from gamboost.frame.expression import Call, Expression, Name, names
+from gamboost.frame.expression import Call, Expression, Literal, Name, names
 from gamboost.frame.frame import Frame, Scope
 from gamboost.learners.basis.basis import Basis
 from gamboost.learners.basis.encoders import BSplines, Indicators
@@ -29,7 +29,7 @@ class EvaluationGrid(NamedTuple):
     factors: list[str]
     axes: list[str]  # the numeric columns that vary: at most two
     scope: Scope
-    logarithmic: bool  # whether the only axis is evenly spaced in its logarithm
+    log_shift: float | None  # c, if the only axis is evenly spaced in log(x + c)
 
     @property
     def varying(self) -> list[str]:
@@ -102,11 +102,10 @@ def evaluation_grids(
     numeric = [name for name in columns if name not in levels and name not in multipliers]
     for axes in [numeric] if len(numeric) <= 2 else [[name] for name in numeric]:
         values: dict[str, Array | Factor] = {}
-        logarithmic = len(axes) == 1 and is_logarithmic(axes[0], variables)
-        spaced = np.geomspace if logarithmic else np.linspace
+        shift = log_shift(axes[0], variables) if len(axes) == 1 else None
         for name in columns:
             if name in axes:
-                values[name] = spaced(summary.rug(name)[0], summary.rug(name)[-1], POINTS)
+                values[name] = _spaced(summary.rug(name)[0], summary.rug(name)[-1], shift)
                 if len(axes) == 1:
                     values[name] = _with_knots(np.asarray(values[name]), name, bases)
             elif name in numeric:
@@ -115,9 +114,13 @@ def evaluation_grids(
                 values[name] = levels[name]
             else:
                 values[name] = np.array([_multiplier(name, bases, summary)])
-        yield checked(
-            EvaluationGrid(values, list(levels), axes, scope, logarithmic), bases[0].label
-        )
+        yield checked(EvaluationGrid(values, list(levels), axes, scope, shift), bases[0].label)
+
+
+def _spaced(low: float, high: float, shift: float | None) -> Array:
+    if shift is None:
+        return np.linspace(low, high, POINTS)
+    return np.r_[low, np.geomspace(low + shift, high + shift, POINTS)[1:-1] - shift, high]
 
 
 def _with_knots(points: Array, name: str, bases: Sequence[Basis]) -> Array:
@@ -153,7 +156,7 @@ def signal_grid(
             values[name] = np.array([_multiplier(name, bases, summary)])
         else:
             return None
-    return checked(EvaluationGrid(values, factors, [axis], scope, False), bases[0].label)
+    return checked(EvaluationGrid(values, factors, [axis], scope, None), bases[0].label)
 
 
 def checked(grid: EvaluationGrid, subject: str) -> EvaluationGrid:
@@ -176,10 +179,21 @@ def _multiplier(name: str, bases: Sequence[Basis], summary: TrainingSummary) -> 
     return 1.0 if rug[0] <= 1 <= rug[-1] else summary.median(name)
 
 
-def is_logarithmic(name: str, variables: Iterable[Expression]) -> bool:
-    """Does a column enter only by its logarithm?"""
-    logarithms = [Call(function, (Name(name),)) for function in ("log", "log2", "log10")]
-    return all(variable in logarithms for variable in variables if Name(name) in names(variable))
+def log_shift(name: str, variables: Iterable[Expression]) -> float | None:
+    """c, if a column enters only as log(x + c). It is 0 for log(x), and 1 for log1p(x)."""
+    shifts = {_shift(Name(name), x) for x in variables if Name(name) in names(x)}
+    return shifts.pop() if len(shifts) == 1 else None
+
+
+def _shift(column: Name, variable: Expression) -> float | None:
+    match variable:
+        case Call("log1p", (x,)) if x == column:
+            return 1.0
+        case Call("log" | "log2" | "log10", (x,)) if x == column:
+            return 0.0
+        case Call("log" | "log2" | "log10", (Call("+", (x, Literal(c)) | (Literal(c), x)),)):
+            return float(c) if x == column and isinstance(c, int | float) and c >= 0 else None
+    return None
 
 
 def column_levels(
@@ -217,3 +231,14 @@ def _in_declared_order(
     return Factor(
         np.arange(len(values)), tuple(values.levels[j] for j in values.codes), values.ordered
     )
+
+
+def default_reference(
+    name: str, bases: Sequence[Basis], scope: Scope, summary: TrainingSummary
+) -> Array | Factor:
+    """What ratios and contrasts compare with: the first level, or the median."""
+    if (levels := column_levels(name, bases, scope, summary)) is not None:
+        return levels[np.array([0])]
+    values = np.unique(summary.rug(name))
+    # An indicator's median may be either value.
+    return values[:1] if len(values) == 2 else np.array([summary.median(name)])

@@ -12,10 +12,8 @@ from gamboost.effects.partial.band import with_ends
 from gamboost.effects.partial.effect import (
     Effect,
     EffectOptions,
-    focal_columns,
     grouped,
     link_effects,
-    response_effects,
 )
 from gamboost.effects.partial.main_effect import has_main_effect, main_effects
 from gamboost.effects.partial.partial_dependence import (
@@ -24,6 +22,7 @@ from gamboost.effects.partial.partial_dependence import (
     needs_partial_dependence,
 )
 from gamboost.effects.partial.random import random_table
+from gamboost.effects.partial.response import focal_columns, response_effects
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.effects.which import Part
 from gamboost.errors import some
@@ -69,16 +68,16 @@ def effect_table(part: Part, summary: TrainingSummary, options: EffectOptions) -
     columns = [set(structure.columns([term])) for term in terms]
     related = terms and (len(grouped(structure, terms)) == 1 or set.intersection(*columns))
     found: list[Effect]
-    if terms and set(terms) <= set(structure.random_terms) and not (options.response or options.at):
+    if terms and set(terms) <= set(structure.random_terms) and options.random_by_level:
         if options.derivative:
             raise ValueError(f"A derivative needs a smooth curve, unlike {labels[0]}.")
-        each_term = [random_table(part, term, options.band) for term in terms]
+        each_term = [random_table(part, term, options) for term in terms]
         return pd.concat(each_term, ignore_index=True)
     if options.response and (focal := focal_columns(part, terms)):
         joint = tuple(dict.fromkeys(name for names in focal for name in names))
         one_by_one = needs_partial_dependence(structure.terms[terms[0]]) and len(joint) > 2
         each = focal if one_by_one else [joint]
-        found = [x for names in each for x in response_effects(part, summary, names, options.at)]
+        found = [x for names in each for x in response_effects(part, summary, names, options)]
     elif has_main_effect(structure, terms, part.named_columns, options.at):
         found = main_effects(structure, summary, terms, part.named_columns)
     elif options.response or not related:

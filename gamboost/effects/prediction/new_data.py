@@ -250,19 +250,19 @@ class Profile(NewData):
     """Rows along which one column rises, while all others stay at a typical value.
 
     Every value is one that `rows` hold, since a number may serve as a level. `typical` gathers the
-    columns' typical values, which all profiles of those rows share. With `every_row`, the column
-    stays as it is.
+    columns' typical values, which all profiles of those rows share. With `chosen` rows, the column
+    has their values.
     """
 
     def __init__(
-        self, rows: NewData, name: str, typical: dict[str, Column], every_row: bool
+        self, rows: NewData, name: str, typical: dict[str, Column], chosen: Array | None
     ) -> None:
         vars(self).update(vars(rows))
         if self._structure.on_grid or isinstance(column := rows.column(name), Matrix):
             raise ValueError(f"{name!r} belongs to a matrix or a grid, so it cannot move alone.")
         self._rows = rows
         self._typical = typical
-        self._rising = {name: column if every_row else column[_spread_rows(column)]}
+        self._rising = {name: column[_spread_rows(column) if chosen is None else chosen]}
         self.index = for_display(self._rising[name], name, self._structure.scope)
         self._start_reading()
         self._is_short = False  # since its columns are not those of the source
