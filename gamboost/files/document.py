@@ -1,4 +1,4 @@
-"""What a file says about a model: the layout of docs/saving.md."""
+"""What a file says about a model: the layout of docs/reference/file-format.md."""
 
 import dataclasses
 from dataclasses import replace

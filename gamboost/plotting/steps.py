@@ -16,8 +16,10 @@ from gamboost.plotting.canvas import (
     panels,
     plottable,
     scale_x_axis,
-    zero_line,
 )
+from gamboost.plotting.level_axis import LevelAxis, reading_order
+from gamboost.plotting.lines import Quantity
+from gamboost.plotting.look import PLAIN
 from gamboost.results import Ax, Figure
 
 
@@ -37,20 +39,27 @@ class Candidate(NamedTuple):
 def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
     result, axes = panels(len(candidates), ax)
     for position, (candidate, one) in enumerate(zip(candidates, axes, strict=True)):
-        x = candidate.x
-        by_level = isinstance(x, pd.CategoricalIndex)
-        if by_level and len(x.categories) <= 30:
-            texts = list(map(str, x.categories))
-            one.set_xticks(range(len(texts)), texts, rotation=45, ha="right", parse_math=False)
-        style, size = ("_", 14) if by_level else ("-" if candidate.is_curve else ".", 3)
+        x, axis = candidate.x, None
         points = plottable(x)
+        if isinstance(x, pd.CategoricalIndex):
+            names = list(map(str, x.categories))
+            order = np.arange(len(names)) if x.ordered else reading_order(names)
+            axis, points = LevelAxis([names[j] for j in order]), np.append(np.argsort(order), -1)[points]
+        turn = -1 if axis and axis.runs_down else 1  # which swaps x and y
+        level_mark = "_" if turn > 0 else "|"
+        style, size = (level_mark, 10) if axis else ("-" if candidate.is_curve else ".", 3)
         order = np.argsort(points)
-        handles = one.plot(points, candidate.residuals, ".", color=PALE, markersize=4)
+        handles = one.plot(*(points, candidate.residuals)[::turn], ".", color=PALE, markersize=4)
         for values, hue in ((candidate.fit, colour(1)), (candidate.effect, colour(0))):
-            handles += one.plot(points[order], values[order], style, color=hue, mew=1.6, ms=size)
-        scale_x_axis(one, points, candidate.log_shift)
-        zero_line(one)
-        label(one, axis_name(x), "pseudo-residual", candidate.title)
+            line = (points[order], values[order])[::turn]
+            handles += one.plot(*line, style, color=hue, mew=1.6, ms=size)
+        if axis:
+            axis.draw(one)
+        else:
+            scale_x_axis(one, points, candidate.log_shift)
+        Quantity("pseudo-residual").set_axis(one, PLAIN, across=turn < 0)
+        across, up = (axis_name(x), "pseudo-residual")[::turn]
+        label(one, across, up, candidate.title)
         one.title.set_fontweight("bold" if candidate.won else "normal")
         if not position:
             legend(one, handles, ["pseudo-residuals", "candidate's fit", "effect so far"])
