@@ -1,160 +1,344 @@
-"""The design of the Red Kite study (Hofner, Müller and Hothorn 2011), on SIMULATED data.
+# %% [markdown]
+# # Monotone effects: the Red Kite study, on simulated data
+#
+# Hofner, Müller and Hothorn (2011) modelled where the Red Kite breeds in Bavaria. They had dozens
+# of candidate covariates, and knew from the bird's biology that some effects could only fall. This
+# tutorial follows their design. It selects among many terms, imposes the known directions, and asks
+# which selections can be trusted.
+#
+# **The data here are simulated, and say nothing about kites.** The study's own table could not be
+# obtained. Ours has its shape, with 1918 map cells in two periods and 55 terms. Ten of the terms
+# have a true effect, so at the end we can check what the analysis found.
 
-The study's own table could not be obtained. Ours has its shape, 1918 cells in two periods with
-55 base-learners, and a known truth in which ten of them matter. It says nothing about kites.
+# %% tags=["script"]
+from common import print, start
+from kite_table import kite_command_line, matching, prepared
 
-To analyse a real table, give its path and its columns' roles. All other columns are covariates:
+parser = kite_command_line()
+options = start(parser)
 
-    python vignettes/red_kite.py --table kites.csv --response breeding --coordinates lon lat \\
-        --decreasing conifer towns --ordinal towns=none,few,many --period period --ignore id \\
-        --climate "bio*" "precip*" altitude
-"""
+# %% [markdown]
+# ## The data
+#
+# To follow along, save [simulated_kites.py](simulated_kites.py) in your working folder. It makes
+# the table, and the true effects.
 
-from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import Any
-
+# %%
 import pandas as pd
-from common import command_line, save, show
 from matplotlib import pyplot
-from simulated_kites import DECREASING, simulate
+from simulated_kites import simulate
 
 import gamboost as gb
 
-CLIMATE = ["precip*", "bio*", "altitude", "x[0-9]*"]
+kites, truth = simulate()
+origin = "simulated data"  # the title of every figure
 
-parser = command_line(__doc__)
-parser.add_argument("--table", type=Path, help="a CSV file, in place of the simulated table")
-parser.add_argument("--response", default="breeding")
-parser.add_argument("--coordinates", nargs=2, default=["lon", "lat"])
-parser.add_argument("--period", help="the column of the period, if the table has several")
-parser.add_argument("--decreasing", nargs="*", default=DECREASING)
-parser.add_argument("--ordinal", nargs="*", default=[], metavar="NAME[=LOW,...,HIGH]")
-parser.add_argument("--ignore", nargs="*", default=[])
-parser.add_argument("--climate", nargs="*", default=CLIMATE, help="the rest is land use")
-parser.add_argument("--buffer", type=float, default=0.1, help="in the coordinates' unit")
-options = parser.parse_args()
-
-if options.table is None:
-    (kites, truth), period, origin = simulate(), "period", "simulated data"
+# %% tags=["script"]
+if options.table:
+    kites, origin = pd.read_csv(options.table), options.table.name
 else:
-    kites, truth, period, origin = (
-        pd.read_csv(options.table),
-        None,
-        options.period,
-        options.table.name,
-    )
-ordinal = dict(entry.partition("=")[::2] for entry in options.ordinal)
-roles = [options.response, *options.coordinates, *options.ignore, *([period] if period else [])]
-if absent := [name for name in [*roles, *options.decreasing, *ordinal] if name not in kites]:
-    parser.error(f"The table has no column {', '.join(absent)}.")
-for name, order in ordinal.items():
-    if order:
-        values = kites[name].map(str, na_action="ignore").astype("category")
-        kites[name] = values.cat.reorder_categories(order.split(","), ordered=True)
-    elif kites[name].dtype.kind in "iuf":
-        kites[name] = pd.Categorical(kites[name], ordered=True)
-    else:
-        parser.error(f"Give the order of the levels, as in --ordinal {name}=low,middle,high.")
-if period:
-    kites[period] = kites[period].astype("category")
-kites = kites.drop(columns=options.ignore).dropna()
+    options.period = "period"
+kites = prepared(kites, options, parser)
 print(f"{len(kites)} complete rows of {origin}")
+origin = origin.replace("$", r"\$")  # which matplotlib would read as mathematics
 
+# %% [markdown]
+# Next we give the columns their roles. `breeding` says whether kites bred in the cell. Four effects
+# must fall: those of coniferous forest, of two measures of rainfall, and of `towns`, an ordered
+# factor with the levels none, few and many. The columns `x0` to `x30` and `b0` to `b13` are noise,
+# and stand for further measures of climate and of land use.
 
-def term(name: str, constrained: bool) -> Any:
-    smooth = kites[name].dtype.kind in "iuf" and kites[name].nunique() > 2
-    if constrained and name in options.decreasing:
-        return gb.bmono(name, constraint="decreasing")
-    return gb.bbs(name) if smooth else gb.bols(name)
+# %%
+response = "breeding"
+place = ["lon", "lat"]
+period = "period"
+decreasing = ["conifer", "precip_wettest_month", "precip_wettest_quarter", "towns"]
+climate = list(kites.filter(regex="^(precip|altitude|x)"))
 
+buffer = 0.1  # degrees between fitted and held-out cells
+n_folds = 9
+n_splits = 50  # for stability selection
 
-def write(figure: Any, name: str) -> None:
-    figure.suptitle(origin, fontsize="medium", parse_math=False)
-    save(figure, options.figures / f"{name}.png")
+# %% tags=["script"]
+response, place, period = options.response, options.coordinates, options.period
+decreasing, buffer = options.decreasing, options.buffer
+climate = matching([x for x in kites if x not in [response, period, *place]], options.climate)
+if options.small:
+    n_folds, n_splits = 3, 10
 
+# %% [markdown]
+# ## Two sets of terms
+#
+# With so many covariates, it is easier to build the terms in a loop than to write a formula. A
+# number gets a smooth curve (`bbs`), and a factor an effect per level (`bols`). In the constrained
+# model, the four covariates with a known direction get `bmono` instead.
 
-covariates, place = [name for name in kites if name not in roles], options.coordinates
-# Whole blocks of the map are held out, and a buffer around them, since neighbouring cells
-# resemble each other.
+# %%
+covariates = [name for name in kites if name not in [response, period, *place]]
+
+free_terms, constrained_terms = [], []
+for name in covariates:
+    is_number = pd.api.types.is_numeric_dtype(kites[name]) and kites[name].nunique() > 2
+    term = gb.bbs(name) if is_number else gb.bols(name)
+    free_terms.append(term)
+    if name in decreasing:
+        term = gb.bmono(name, constraint="decreasing")
+    constrained_terms.append(term)
+
+# %% [markdown]
+# Both models also get a smooth surface over the map. If there are several periods, they get an
+# effect of the period, and a second surface for the change between periods.
+
+# %%
+shared_terms = [gb.bspatial(*place, knots=6)]
+if period:
+    changes = kites[period].nunique() - 1
+    shared_terms.append(gb.bols(period))
+    shared_terms.append(gb.bspatial(*place, by=period, knots=6, df=6 * changes))
+
+# %% [markdown]
+# ## Folds of whole blocks
+#
+# Neighbouring cells resemble each other, so we hold out whole blocks of the map, and leave a buffer
+# around them.
+
+# %%
+blocks = gb.spatial_blocks(kites[place[0]], kites[place[1]], n=7)
 folds = gb.cv(
-    len(kites), "kfold", B=3 if options.small else 9,
-    groups=gb.spatial_blocks(*(kites[name] for name in place), n=7).to_numpy(),
-    coordinates=kites[place].reset_index(drop=True), buffer=options.buffer, seed=1,
-)  # fmt: skip
-write(folds.plot(), "folds")
-
-
-def tuned(constrained: bool) -> gb.Model:
-    terms = [*(term(name, constrained) for name in covariates), gb.bspatial(*place, knots=6)]
-    if period:
-        change = gb.bspatial(*place, by=period, knots=6, df=6 * (kites[period].nunique() - 1))
-        terms += [gb.bols(period), change]
-    formula = gb.Formula(options.response, terms)
-    tuning = gb.gamboost(formula, kites, gb.Binomial(), nu=0.3, mstop=300).cvrisk(folds)
-    show(f"{'Constrained' if constrained else 'Free'} fit to {origin}", tuning)
-    return tuning.model
-
-
-free, constrained = tuned(False), tuned(True)
-evaluation = constrained.evaluate(folds=folds)
-show(f"The constrained fit in blocks of {origin} that it has not seen", evaluation)
-write(evaluation.plot(), "evaluation")
-
-climate = [x for x in covariates if any(fnmatchcase(x, pattern) for pattern in options.climate)]
-groups = {"climate": climate, "land use": [x for x in covariates if x not in climate]}
-components = constrained.varimp(groups | {"space": place} | ({"time": period} if period else {}))
-show(f"Shares by component in {origin}", components)
-write(components.plot(), "components")
-
-# Stopping for the best prediction lets in many weak terms. Stability selection is stricter.
-q = min(12, len(constrained.terms) // 2)
-stable = constrained[max(constrained.mstop, 300)].stabsel(
-    q=q, cutoff=0.75, B=10 if options.small else 50, seed=1
+    len(kites), "kfold", B=n_folds, groups=blocks, coordinates=kites[place], buffer=buffer, seed=1
 )
-show(f"Stable terms in {origin}", stable)
-write(stable.plot("paths"), "stability")
-table = constrained.term_table(stable)
-show(f"The selected terms in {origin}", table.round(3).reset_index(drop=True))
-table.to_csv(options.figures / "terms.csv")
+figure = folds.plot()
+figure.suptitle(origin)
+figure.savefig("folds.png")
 
-leading = [name for name in table["variable"] if name in covariates][:6]
-write(constrained.plot(leading, type="response", bands=0.95), "probabilities")
-write(constrained.plot(center=True), "effects")
+# %% [markdown]
+# Each map is one fold. The model is fitted to the blue cells and scored on the orange ones.
+#
+# ## The free fit and the constrained fit
+#
+# We tune as the paper did, by choosing the number of boosting steps. Each step improves only the
+# term that fits best, so stopping early leaves terms out. `cvrisk` finds the number of steps with
+# the least loss in the held-out blocks.
 
-# The bands assume independent rows, which the correlogram checks.
-diagnostics = constrained.diagnose(place, seed=1)
-show(f"Residuals in {origin}", diagnostics)
-write(diagnostics.plot(), "diagnostics")
+# %%
+formula = gb.Formula(response, free_terms + shared_terms)
+free = gb.gamboost(formula, kites, gb.Binomial(), nu=0.3, mstop=300).cvrisk(folds)
+print(free)
 
-cells = kites[kites[period] == kites[period].cat.categories[-1]] if period else kites
-probability = constrained.predict(cells, type="response").rename("probability")
-write(gb.plot_map(probability, *(cells[name] for name in place), ylim=(0, 1)), "map")
+# %% [markdown]
+# The held-out loss per row (`risk`) falls from 0.67 without covariates to 0.49 after about 150
+# steps, and then slowly rises as the model starts to fit noise. Now the same with constraints:
 
-if options.decreasing:
-    count = len(options.decreasing)
-    figure, axes = pyplot.subplots(
-        1, count, figsize=(3.2 * count, 3.1), squeeze=False, layout="constrained"
-    )
-    for name, model in {"free": free, "constrained": constrained}.items():
-        model.plot(options.decreasing, center=True, ax=axes, label=name)
-    write(figure, "free_and_constrained")
+# %%
+formula = gb.Formula(response, constrained_terms + shared_terms)
+constrained = gb.gamboost(formula, kites, gb.Binomial(), nu=0.3, mstop=300).cvrisk(folds)
+print(constrained)
+model = constrained.model
 
-if truth is not None:
-    # An effect is known only up to a constant, so we compare spreads and shapes.
-    # The surface of change contains a constant, and so takes over the period's own effect.
-    importance = constrained.varimp("variable").to_frame()
-    labels = dict(zip(importance.index, constrained.terms, strict=True))
-    logits = 2 * constrained.predict(which=[labels[name] for name in truth]).set_axis(
-        truth.columns, axis=1
-    )
-    recovery = {
-        "rank": importance["share"].rank(ascending=False)[truth.columns].astype(int),
-        "stable": {name: labels[name] in stable.selected for name in truth},
-        "true sd": truth.std(),
-        "fitted sd": logits.std(),
-        "correlation": logits.loc[:, logits.std() > 0].corrwith(truth),
+# %% [markdown]
+# The losses are the same. To see why, we draw the four effects of both models on the same axes.
+
+# %%
+if decreasing:
+    count = len(decreasing)
+    figure, axes = pyplot.subplots(1, count, figsize=(3 * count, 3.1), layout="constrained")
+    free.model.plot(decreasing, center=True, ax=axes, label="free", linewidth=4)
+    model.plot(decreasing, center=True, ax=axes, label="constrained")
+    figure.suptitle(origin)
+    figure.savefig("free_and_constrained.png")
+
+# %% [markdown]
+# The curves lie on top of each other. With 3836 rows the free curves already fall, so the
+# constraints have nothing to correct, and cost nothing. [The last
+# section](#where-the-constraints-help) shows a smaller survey, in which they matter.
+#
+# ## Scores in blocks that the model has not seen
+#
+# The least loss above is a little too good, because the same blocks chose the number of steps.
+# `evaluate` chooses it again inside each fold.
+
+# %%
+evaluation = model.evaluate(folds=folds)
+print(evaluation)
+figure = evaluation.plot()
+figure.suptitle(origin)
+figure.savefig("evaluation.png")
+
+# %% [markdown]
+# The AUC of 0.81 is the chance that a cell with kites gets a higher prediction than one without.
+# The calibration slope is near 1 and the points on the right follow the diagonal, so the predicted
+# probabilities can be taken at face value.
+#
+# ## Shares by component
+
+# %%
+land_use = [name for name in covariates if name not in climate]
+groups = {"climate": climate, "land use": land_use, "space": place}
+if period:
+    groups["time"] = [period]
+components = model.varimp(groups)
+print(components)
+figure = components.plot()
+figure.suptitle(origin)
+figure.savefig("components.png")
+
+# %% [markdown]
+# `share` divides the improvement of the fit among the groups. Space has the most, climate has a
+# third, and land use a fifth. The surface of change counts for both space and time.
+#
+# ## Stable terms
+#
+# The number of steps that predicts best lets in many weak terms. Stability selection is stricter.
+# It fits the model to random halves of the rows, stops each fit once it has `q` terms, and keeps
+# the terms that at least 75% of the fits chose.
+
+# %%
+q = min(12, len(model.terms) // 2)
+stable = model.stabsel(q=q, cutoff=0.75, B=n_splits, seed=1)
+print(stable)
+figure = stable.plot("paths")
+figure.suptitle(origin)
+figure.savefig("stability.png")
+
+# %% [markdown]
+# Nine terms are chosen in every fit, and no other is chosen in more than about half. `PFER` is an
+# upper bound on the expected number of noise terms among the stable ones. In the figure, each line
+# is one term's share of the fits as the steps go on. The stable terms cross the cutoff early.
+#
+# ## The selected terms
+#
+# `term_table` gathers what a paper would report about each term.
+
+# %%
+terms = model.term_table(stable)
+terms.to_csv("terms.csv")
+print(len(terms), "terms were selected. The first twelve:")
+print(terms.set_index("variable").head(12).round(3).to_string())
+
+# %% [markdown]
+# About 30 terms were selected at some step, but the shares drop sharply after the nine stable ones.
+# Here are the effects of the stable terms:
+
+# %%
+figure = model.plot(list(stable.selected) or None, center=True)
+figure.suptitle(origin)
+figure.savefig("effects.png")
+
+# %% [markdown]
+# The effects are log odds, relative to the average row. The four constrained ones fall, and that of
+# altitude peaks in the middle. One map shows a favoured region in the north-west, and the other a
+# shift from east to west in the second period.
+#
+# For the six leading covariates we also draw probabilities, with 95% bands.
+
+# %%
+leading = [name for name in terms["variable"] if name in covariates][:6]
+figure = model.plot(leading, type="response", bands=0.95)
+figure.suptitle(origin)
+figure.savefig("probabilities.png")
+
+# %% [markdown]
+# Each panel moves one covariate, and holds the others at typical values. The solid curves and the
+# bands come from [a refit](../bands.md) that undoes the shrinkage of boosting, and the dashed
+# curves are the boosted ones.
+#
+# ## Residuals and the map
+#
+# The bands assume that rows are independent, given the model.
+
+# %%
+diagnostics = model.diagnose(place, seed=2)
+figure = diagnostics.plot()
+figure.suptitle(origin)
+figure.savefig("diagnostics.png")
+
+# %% tags=["script"]
+print(diagnostics)
+
+# %% [markdown]
+# The residuals are normal, and their map has no pattern. In the last panel, Moran's I measures how
+# alike the residuals are at each distance. It stays close to zero, so there is no dependence left
+# to worry about.
+
+# %%
+cells = kites
+if period:
+    cells = kites[kites[period] == kites[period].cat.categories[-1]]
+probability = model.predict(cells, type="response").rename("probability")
+figure = gb.plot_map(probability, cells[place[0]], cells[place[1]], ylim=(0, 1))
+figure.suptitle(origin)
+figure.savefig("map.png")
+
+# %% [markdown]
+# In the last period, breeding is likely in the north-west and unlikely in the east.
+
+# %% tags=["script"]
+if options.table or options.ignore or response != "breeding" or place != ["lon", "lat"]:
+    raise SystemExit  # the rest compares the whole simulated table with its truth
+
+# %% [markdown]
+# ## Did we recover the simulated truth?
+#
+# `truth` has a column for each of the ten true effects. An effect is known only up to a constant,
+# so we compare its standard deviation with that of the fitted effect, and take their correlation.
+
+# %%
+term_of = dict(
+    zip([*covariates, "lon, lat", "period", "lon, lat, period"], model.terms, strict=True)
+)
+rows = {}
+for name in truth:
+    fitted = model.predict(which=[term_of[name]]).squeeze()
+    rows[name] = {
+        "stable": term_of[name] in stable.selected,
+        "true sd": truth[name].std(),
+        "fitted sd": fitted.std(),
+        "correlation": fitted.corr(truth[name]) if fitted.any() else None,
     }
-    show("Recovery of the ten simulated effects", pd.DataFrame(recovery, truth.columns).round(2))
-    false = set(stable.selected) - {labels[name] for name in truth}
-    print(f"\nStable terms without a simulated effect: {len(false)} of {len(labels) - 10}")
+recovery = pd.DataFrame.from_dict(rows, orient="index")
+print(recovery.round(2))
+print("Stable terms without a true effect:", len(stable.selected) - recovery["stable"].sum())
+
+# %% [markdown]
+# Nine of the ten true effects are stable, and none of the 45 noise terms is. The fitted shapes
+# match the true ones closely. Most are a little too flat, which is the shrinkage of boosting. The
+# effect of the period seems to be missed, but the surface of change contains a constant, and has
+# taken it over.
+#
+# ## Where the constraints help
+#
+# Suppose that the survey had only 300 rows. We fit the three falling curves to such a sample, with
+# and without constraints, in the same number of steps.
+
+# %%
+sample = kites.sample(300, random_state=1)
+formulas = {
+    "free": "breeding ~ bbs(conifer) + bbs(precip_wettest_month) + bbs(precip_wettest_quarter)",
+    "constrained": """breeding ~ bmono(conifer, constraint = "decreasing")
+        + bmono(precip_wettest_month, constraint = "decreasing")
+        + bmono(precip_wettest_quarter, constraint = "decreasing")""",
+}
+figure, axes = pyplot.subplots(1, 3, figsize=(9, 3.1), layout="constrained")
+small = {}
+for name, formula in formulas.items():
+    small[name] = gb.gamboost(formula, sample, gb.Binomial(), mstop=150)
+    small[name].plot([0, 1, 2], center=True, ax=axes, label=name, ylim=(-3, 3))
+figure.suptitle("300 rows of simulated data")
+figure.savefig("small_survey.png")
+
+# %% [markdown]
+# Now the free curves rise in places, although every true effect falls. A reader might look for
+# biological reasons for those bumps. The constrained curves cannot have them. [What constraints
+# gain](monotone.py) measures the benefit over many samples, and [Constraints](../constraints.md)
+# lists the other shapes that you can impose.
+#
+# ## With a table of your own
+#
+# In a clone of the project, the same analysis runs on any CSV file. Name the columns' roles, and
+# all other columns become covariates. The results go to `figures/red_kite/`.
+#
+# ```sh
+# python3 run.py vignettes/red_kite.py --table kites.csv --response breeding \
+#     --coordinates lon lat --period period --ignore id \
+#     --decreasing conifer towns --ordinal towns=none,few,many --climate "bio*" altitude
+# ```

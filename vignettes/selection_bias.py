@@ -1,209 +1,308 @@
-"""Boosting favours flexible terms. How much, and what do the remedies cost?
+# %% [markdown]
+# # Selection bias
+#
+# Boosting selects the term that fits the residuals best, and a flexible term fits noise better than
+# a simple one does. How large is that bias, and what do the remedies cost? **All data in this study
+# are simulated.**
+#
+# This page makes few runs, so its shares are rough. `python3 run.py vignettes/selection_bias.py`
+# takes about half an hour, and makes the thousands of runs behind the tables in [Fair
+# selection](../fair-selection.md) and [Likelihood-based boosting](../fisher.md).
 
-All data here are simulated. First 150 rows, 25 uniform covariates and one factor: selection is
-naive (unpenalised terms), by equal df (Hofner, Hothorn, Kneib and Schmid 2011), or balanced.
-Then counts and rare events, whose rows differ in information, under both kinds of descent.
-"""
+# %% tags=["script"]
+from common import print, start
 
+options = start()
+
+# %%
 import warnings
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import command_line, save, show
 from joblib import Parallel, delayed
 from matplotlib import pyplot
 
 import gamboost as gb
 
-options = command_line(__doc__).parse_args()
-NULL_RUNS, POWER_RUNS, LEVELS = (6, 3, [2, 10]) if options.small else (1000, 200, [2, 5, 10, 20])
-COVARIATES = [f"x{j}" for j in range(25)]
-SLOPES = np.array([-2, -1, 1, 2, 3])
-NOISE = np.sqrt(SLOPES @ SLOPES / 12 * 0.7 / 0.3)  # for an R² of 0.3
-
-NAIVE = gb.Formula("y", [gb.bols(name) for name in [*COVARIATES, "g"]])
-EQUAL = gb.Formula("y", [*(gb.bdecomp(x, part="linear") for x in COVARIATES), gb.bdecomp("g")])
-METHODS = {"naive": (NAIVE, False), "equal df": (EQUAL, False), "balanced": (EQUAL, True)}
+null_runs, power_runs, information_runs, pace_runs = 40, 5, 40, 1
+all_levels = [2, 10]
+workers = 1  # -1 uses all cores
 
 
-def simulated(
-    rng: np.random.Generator, size: int, levels: int, signal: Callable[..., Any]
-) -> pd.DataFrame:
-    data = pd.DataFrame(rng.uniform(size=(size, 25)), columns=COVARIATES)
+def repeat(experiment, runs, *arguments):
+    """The mean of each of an experiment's results, over runs with their own random numbers."""
+    generators = np.random.default_rng(1).spawn(runs)
+    jobs = [delayed(experiment)(rng, *arguments) for rng in generators]
+    return pd.DataFrame(Parallel(workers)(jobs)).mean()
+
+
+# %% tags=["script"]
+if not options.small:
+    null_runs, power_runs, information_runs, pace_runs = 1000, 200, 3000, 20
+    all_levels, workers = [2, 5, 10, 20], -1
+
+# %% [markdown]
+# ## Three ways to select
+#
+# Each table has 25 uniform covariates and one factor, `g`. The naive model gives the factor a
+# coefficient for each level. The second model penalises it down to one degree of freedom, which is
+# what a slope has (Hofner, Hothorn, Kneib and Schmid 2011). The third adds `balance=True`, which
+# makes each term equally likely to be picked on pure noise.
+
+# %%
+covariates = [f"x{j}" for j in range(25)]
+slopes = np.array([-2, -1, 1, 2, 3])
+noise = np.sqrt(slopes @ slopes / 12 * 0.7 / 0.3)  # for an R² of 0.3 under these slopes
+
+
+def simulate(rng, size, levels):
+    data = pd.DataFrame(rng.uniform(size=(size, 25)), columns=covariates)
     data["g"] = pd.Categorical(rng.permutation(size) % levels)
-    data["truth"] = signal(data)
-    return data.assign(y=data["truth"] + rng.normal(0, NOISE, size))
+    data["y"] = rng.normal(0, noise, size)
+    return data
 
 
-def repeated(experiment: Callable[..., dict[Any, float]], runs: int, *args: Any) -> pd.Series:
-    """The mean of each of an experiment's results."""
-    jobs = (delayed(experiment)(rng, *args) for rng in np.random.default_rng(1).spawn(runs))
-    return pd.DataFrame(Parallel(1 if options.small else -1)(jobs)).mean()
+naive = gb.Formula("y", [gb.bols(x) for x in covariates] + [gb.bols("g")])
+equal = gb.Formula("y", [gb.bdecomp(x, part="linear") for x in covariates] + [gb.bdecomp("g")])
+methods = {"naive": (naive, False), "equal df": (equal, False), "balanced": (equal, True)}
+
+# %% [markdown]
+# ## When nothing has an effect
+#
+# How often is the factor picked in the first step? It is one of 26 variables, so a fair share is
+# 0.038.
 
 
-def stopped(formula: Any, data: pd.DataFrame, validation: pd.DataFrame, balance: bool) -> gb.Model:
+# %%
+def first_pick(rng, levels):
+    data = simulate(rng, 150, levels)
+    picked = {}
+    for name, (formula, balance) in methods.items():
+        model = gb.gamboost(formula, data, mstop=1, balance=balance)
+        picked[name] = model.selected()[0] == len(model.terms) - 1
+    return picked
+
+
+null = pd.DataFrame({levels: repeat(first_pick, null_runs, levels) for levels in all_levels})
+print(null.rename_axis(columns="levels").round(3))
+
+# %% [markdown]
+# With two levels the factor is no more flexible than a slope, and the methods agree. With ten, the
+# naive model picks it most of the time, although it is noise. Both remedies remove that.
+#
+# ## When five slopes are real
+#
+# Now five covariates have an effect. Each fit stops at the step that is best on a validation table,
+# and is compared with the truth on a test table.
+
+
+# %%
+def stop_early(formula, data, validation, balance):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The validation risk was still falling")
         return gb.gamboost(formula, data, mstop=1000, validation=validation, balance=balance)
 
 
-def first_pick(rng: np.random.Generator, levels: int) -> dict[str, float]:
-    """The null case: nothing has an effect. Is the factor selected first?"""
-    data = simulated(rng, 150, levels, lambda data: 0.0)
-    models = {name: gb.gamboost(f, data, mstop=1, balance=b) for name, (f, b) in METHODS.items()}
-    return {name: model.selected()[0] == len(model.terms) - 1 for name, model in models.items()}
+def power(rng, levels, factor_effect):
+    data, validation, test = [simulate(rng, size, levels) for size in [150, 500, 1000]]
+    for table in [data, validation, test]:
+        table["truth"] = table[covariates[:5]] @ slopes + factor_effect * (table["g"].cat.codes % 2)
+        table["y"] += table["truth"]
 
-
-def power(rng: np.random.Generator, levels: int, factor_effect: float) -> dict[Any, float]:
-    """Five slopes are real, and the factor has an effect of the given size."""
-
-    def signal(data: pd.DataFrame) -> Any:
-        return data[COVARIATES[:5]] @ SLOPES + factor_effect * (data["g"].cat.codes % 2)
-
-    data, validation, test = (simulated(rng, size, levels, signal) for size in (150, 500, 1000))
     results = {}
-    for name, (formula, balance) in METHODS.items():
-        model = stopped(formula, data, validation, balance)
+    for name, (formula, balance) in methods.items():
+        model = stop_early(formula, data, validation, balance)
         chosen = model.varimp("variable").to_frame()["selfreq"] > 0
         results["factor selected", name] = chosen["g"]
-        results["real slopes found", name] = chosen[COVARIATES[:5]].mean()
+        results["real slopes found", name] = chosen[covariates[:5]].mean()
         results["squared error", name] = ((model.predict(test) - test["truth"]) ** 2).mean()
-    return results
+    return pd.Series(results, dtype=float).sort_index()
 
 
-def smooth_rival(rng: np.random.Generator) -> dict[str, float]:
-    """The effect is linear. What share of the risk reduction does a smooth term take?"""
-    data, validation = (simulated(rng, size, 2, lambda data: 3 * data["x0"]) for size in (150, 500))
-    split = "y ~ bdecomp(x0, boundary.knots = c(0, 1))"
+noise_factor = pd.DataFrame({levels: repeat(power, power_runs, levels, 0) for levels in all_levels})
+print(noise_factor.rename_axis(columns="levels of a noise factor").round(2))
+
+# %% [markdown]
+# Here the factor is still noise. With ten levels, the naive model always lets it in, and pays with
+# a larger squared error. Next the factor gets a real effect.
+
+# %%
+real_factor = pd.DataFrame({levels: repeat(power, power_runs, levels, 1) for levels in all_levels})
+print(real_factor.rename_axis(columns="levels of a real factor").round(2))
+
+# %% [markdown]
+# The remedies still find the factor in most runs, and their error is no larger than the naive
+# model's.
+
+# %%
+figure, axes = pyplot.subplots(1, 3, figsize=(10.5, 3.3), layout="constrained")
+null.T.sort_index(axis=1).plot.bar(ax=axes[0], title="no effects", ylabel="factor picked first")
+axes[0].axhline(1 / 26, color="grey", linestyle=":")
+noise_factor.loc["squared error"].T.plot.bar(ax=axes[1], title="noise factor", legend=False)
+real_factor.loc["squared error"].T.plot.bar(ax=axes[2], title="real factor", legend=False)
+for ax in axes:
+    ax.set_xlabel("levels of the factor")
+    ax.tick_params(axis="x", rotation=0)
+for ax in axes[1:]:
+    ax.set_ylabel("squared error")
+figure.suptitle("Simulated data")
+figure.savefig("bias.png")
+
+# %% [markdown]
+# The figure gathers the three experiments. The dotted line is the fair share of first picks. The
+# naive model falls behind as the factor gets more levels.
+#
+# ## A line against a curve
+#
+# The same bias favours a curve over a line. Here the true effect is linear, and we ask what share
+# of the fit goes to a smooth term in the same variable.
+
+
+# %%
+def smooth_share(rng):
+    data, validation = simulate(rng, 150, 2), simulate(rng, 500, 2)
+    for table in [data, validation]:
+        table["y"] += 3 * table["x0"]
     rivals = {
         "naive": ("y ~ bols(x0) + bbs(x0, boundary.knots = c(0, 1))", False),
-        "equal df": (split, False),
-        "balanced": (split, True),
+        "equal df": ("y ~ bdecomp(x0, boundary.knots = c(0, 1))", False),
+        "balanced": ("y ~ bdecomp(x0, boundary.knots = c(0, 1))", True),
     }
-    models = {name: stopped(f, data, validation, b) for name, (f, b) in rivals.items()}
-    return {name: model.model_choice().loc["x0", "smooth"] for name, model in models.items()}
+    shares = {}
+    for name, (formula, balance) in rivals.items():
+        model = stop_early(formula, data, validation, balance)
+        shares[name] = model.model_choice().loc["x0", "smooth"]
+    return shares
 
 
-def by_levels(experiment: Callable[..., Any], runs: int, *args: Any) -> pd.DataFrame:
-    table = pd.DataFrame({levels: repeated(experiment, runs, levels, *args) for levels in LEVELS}).T
-    if isinstance(table.columns[0], tuple):
-        table.columns = pd.MultiIndex.from_tuples(table.columns)
-        table = table.sort_index(axis=1, level=0, sort_remaining=False)
-    return table.rename_axis("levels of the factor")
+rival = repeat(smooth_share, power_runs)
+print(rival.round(3))
 
+# %% [markdown]
+# The naive model gives everything to the curve, and so would call a linear effect smooth. With
+# `bdecomp`, the line keeps nearly all of it.
+#
+# ## When rows differ in information
+#
+# Equal degrees of freedom are fair only if all rows are equally informative. Counts with unequal
+# exposures are not, and neither are rare events. We offer eight terms of noise, with one df each.
+# The covariate `with` varies most in the rows that tell most, and `against` in those that tell
+# least. Gradient steps are compared with Fisher's steps, which weight each row by its information.
 
-null = by_levels(first_pick, NULL_RUNS)
-show(
-    f"Null case: the factor's share of {NULL_RUNS} first picks (fair: {1 / 26:.3f})", null.round(3)
-)
-noise_factor = by_levels(power, POWER_RUNS, 0.0)
-show(f"Five real slopes and a noise factor, {POWER_RUNS} runs", noise_factor.round(2))
-real_factor = by_levels(power, POWER_RUNS, 1.0)
-show(f"Five real slopes and a real factor, {POWER_RUNS} runs", real_factor.round(2))
-show("A linear effect: the smooth rival's share", repeated(smooth_rival, POWER_RUNS).round(3))
-
-figure, axes = pyplot.subplots(1, 3, figsize=(10.5, 3.3), layout="constrained")
-null.plot(ax=axes[0], marker="o", title="no effects", ylabel="factor picked first")
-axes[0].axhline(1 / 26, color="grey", linestyle=":")
-for ax, table, title in zip(axes[1:], (noise_factor, real_factor), ("noise", "real"), strict=True):
-    table["squared error"].plot(
-        ax=ax, marker="o", title=f"{title} factor", ylabel="squared error", legend=False
-    )
-for ax in axes:
-    ax.set_xticks(LEVELS)
-figure.suptitle("Simulated data")
-save(figure, options.figures / "bias.png")
-
-# Equal df are fair only if all rows carry equal information. Below, eight terms of noise have one
-# df each. "with" varies most in the rows that tell most, and "against" in those that tell least.
-INFORMATION_RUNS = 2 if options.small else 3000
-SLOPED = ["with", "against", "a", "b", "c", "d"]
-NOISE_TERMS = {name: gb.bdecomp(name, part="linear") for name in SLOPED}
-NOISE_TERMS |= {"curve": gb.bdecomp("e", part="smooth"), "factor": gb.bdecomp("g")}
-DESCENTS = {
+# %%
+sloped = ["with", "against", "a", "b", "c", "d"]
+noise_terms = {name: gb.bdecomp(name, part="linear") for name in sloped}
+noise_terms["curve"] = gb.bdecomp("e", part="smooth")
+noise_terms["factor"] = gb.bdecomp("g")
+descents = {
     "gradient": {"descent": "gradient"},
     "Fisher": {"descent": "fisher"},
     "Fisher, balanced": {"descent": "fisher", "balance": True},
 }
 
 
-def noise_beside(rng: np.random.Generator, size: int) -> pd.DataFrame:
-    data = pd.DataFrame(rng.normal(size=(size, 8)), columns=["strong", *SLOPED, "e"])
+def simulate_noise(rng, size):
+    data = pd.DataFrame(rng.normal(size=(size, 8)), columns=["strong", *sloped, "e"])
     data["with"] *= np.exp(data["strong"] / 2)
     data["against"] *= np.exp(-data["strong"] / 2)
-    return data.assign(g=pd.Categorical(rng.permutation(size) % 5))
+    data["g"] = pd.Categorical(rng.permutation(size) % 5)
+    return data
 
 
-def first_noise(formula: gb.Formula, data: pd.DataFrame, **settings: Any) -> dict[Any, float]:
-    """Which term of noise is selected before the others?"""
+def first_noise(formula, data, family, mstop):
+    """Under each descent, which term of noise is selected before the others?"""
     results = {}
-    for descent, way in DESCENTS.items():
-        model = gb.gamboost(formula, data, **settings, **way)
-        first = len(model.terms) - len(NOISE_TERMS)
-        while not len(picks := model.selected()[model.selected() >= first]):
+    for descent, settings in descents.items():
+        model = gb.gamboost(formula, data, family, mstop=mstop, **settings)
+        first = len(model.terms) - len(noise_terms)  # the noise comes last in the formula
+        while model.selected().max() < first:
             model = model[2 * model.mstop]
-        results |= {(descent, name): picks[0] == j for j, name in enumerate(NOISE_TERMS, first)}
-    return results
+        pick = model.selected()[model.selected() >= first][0]
+        for position, name in enumerate(noise_terms, first):
+            results[descent, name] = pick == position
+    return pd.Series(results)
 
 
-def unequal_exposures(rng: np.random.Generator) -> dict[Any, float]:
-    data = noise_beside(rng, 300)
+# %% [markdown]
+# There are three settings. In the first, `strong` is the log exposure of a count. In the others it
+# drives an event that about 4% of the rows have, and its effect is either known or fitted.
+
+
+# %%
+def exposures(rng):
+    data = simulate_noise(rng, 300)
     data["y"] = rng.poisson(np.exp(data["strong"]))
-    formula = gb.Formula("y", [*NOISE_TERMS.values(), "offset(strong)"])
-    return first_noise(formula, data, family=gb.Poisson(), mstop=1)
+    formula = gb.Formula("y", [*noise_terms.values(), "offset(strong)"])
+    return first_noise(formula, data, gb.Poisson(), mstop=1)
 
 
-def rare_events(rng: np.random.Generator, strong: str, mstop: int) -> dict[Any, float]:
-    """About 4% of the rows are events. `strong` is how the strong covariate enters the model."""
-    data = noise_beside(rng, 2000)
+def rare_events(rng, strong_term, mstop):
+    data = simulate_noise(rng, 2000)
     data["y"] = rng.logistic(size=2000) < 1.5 * data["strong"] - 4.2
-    formula = gb.Formula("y", [strong, *NOISE_TERMS.values()])
-    return first_noise(formula, data, family=gb.Binomial(), mstop=mstop)
+    formula = gb.Formula("y", [strong_term, *noise_terms.values()])
+    return first_noise(formula, data, gb.Binomial(), mstop)
 
 
-EXPERIMENTS = {
-    "unequal exposures": (unequal_exposures,),
-    "rare events, known strong effect": (rare_events, "offset(1.5 * strong)", 1),
-    "rare events, fitted strong effect": (rare_events, "bols(strong)", 40),
+shares = {
+    "unequal exposures": repeat(exposures, information_runs),
+    "rare events, known effect": repeat(rare_events, information_runs, "offset(1.5 * strong)", 1),
+    "rare events, fitted effect": repeat(rare_events, information_runs, "bols(strong)", 40),
 }
-figure, axes = pyplot.subplots(1, 3, figsize=(14, 3.5), sharey=True, layout="constrained")
-for ax, (title, (experiment, *args)) in zip(axes, EXPERIMENTS.items(), strict=True):
-    shares = repeated(experiment, INFORMATION_RUNS, *args)
-    table = pd.DataFrame({way: {x: shares[way, x] for x in NOISE_TERMS} for way in DESCENTS})
-    show(f"{title}: shares of {INFORMATION_RUNS} first picks (fair: 0.125)", table.round(3))
-    table.plot.bar(ax=ax, rot=0, title=title, ylabel="share of first picks", legend=ax is axes[1])
-    ax.axhline(1 / len(NOISE_TERMS), color="grey", linestyle=":")
+
+figure, axes = pyplot.subplots(3, 1, figsize=(7, 7), sharey=True, layout="constrained")
+for ax, title in zip(axes, shares, strict=True):
+    table = shares[title].unstack(0).loc[list(noise_terms), list(descents)]
+    table.plot.bar(ax=ax, rot=0, title=title, ylabel="share of first picks", legend=ax is axes[0])
+    ax.axhline(1 / 8, color="grey", linestyle=":")
 figure.suptitle("Simulated data")
-save(figure, options.figures / "information.png")
+figure.savefig("information.png")
+
+# %% tags=["script"]
+for title, share in shares.items():
+    print(f"{title}: shares of {information_runs} first picks (fair: 0.125)")
+    print(share.unstack(0).loc[list(noise_terms), list(descents)].round(3))
+
+# %% [markdown]
+# If selection were fair, every bar would be near the dotted line at one eighth. Gradient steps pick
+# `with` far too often, and `against` hardly ever. Fisher's steps treat the two more alike. With so
+# few runs, the other differences between the bars are mostly chance.
+#
+# ## How many steps each descent needs
+#
+# Last, three of five smooth effects are real. We find each descent's best number of steps on a
+# validation table, and its squared error there on the scale of the link.
 
 
-def pace(rng: np.random.Generator, family: gb.Family, level: float, size: int) -> dict[Any, float]:
-    """Three of five smooth effects are real. Where does each descent stop, and how well?"""
-    data = pd.DataFrame(rng.uniform(size=(3 * size, 5)), columns=COVARIATES[:5])
+# %%
+def pace(rng, family, level, size):
+    data = pd.DataFrame(rng.uniform(size=(3 * size, 5)), columns=covariates[:5])
     truth = level + data.eval("sin(6 * x0) + 6 * (x1 - 0.5) ** 2 + 1.5 * x2 - 1.25")
-    truth *= 2 if family == gb.Binomial() else 1  # as log odds
-    mean = family.response(truth.to_numpy())
-    data["y"] = rng.poisson(mean) if family == gb.Poisson() else rng.binomial(1, mean)
-    known, validation, test = data[:size], data[size:-size], data[-size:]
-    formula = gb.Formula("y", [gb.bbs(x, boundary_knots=(0, 1)) for x in COVARIATES[:5]])
+    if family == gb.Binomial():
+        truth = 2 * truth
+        data["y"] = rng.binomial(1, family.response(truth.to_numpy()))
+    else:
+        data["y"] = rng.poisson(np.exp(truth))
+    training, validation, test = data[:size], data[size:-size], data[-size:]
+
+    formula = gb.Formula("y", [gb.bbs(x, boundary_knots=(0, 1)) for x in covariates[:5]])
+    stopping = {"mstop": 500_000, "validation": validation, "patience": 300}
     results = {}
-    for descent in "gradient", "fisher":
-        stopping = {"mstop": 500_000, "validation": validation, "patience": 300}
-        model = gb.gamboost(formula, known, family, descent=descent, **stopping)
-        results["mstop", descent] = np.log(model.mstop)
+    for descent in ["gradient", "fisher"]:
+        model = gb.gamboost(formula, training, family, descent=descent, **stopping)
+        results["steps", descent] = np.log(model.mstop)  # for a geometric mean
         results["squared error", descent] = ((model.predict(test) - truth[-size:]) ** 2).mean()
-    return results
+    return pd.Series(results).sort_index()
 
 
-CASES = {
-    "a balanced binary response": (gb.Binomial(), 0, 2000),
-    "rare counts, with a mean near 0.05": (gb.Poisson(), -3.5, 6000),
-    "large counts, with a mean near 200": (gb.Poisson(), 5, 500),
+cases = {
+    "balanced binary": repeat(pace, pace_runs, gb.Binomial(), 0, 2000),
+    "counts near 0.05": repeat(pace, pace_runs, gb.Poisson(), -3.5, 6000),
+    "counts near 200": repeat(pace, pace_runs, gb.Poisson(), 5, 500),
 }
-runs = 1 if options.small else 20
-paces = pd.DataFrame({name: repeated(pace, runs, *case) for name, case in CASES.items()}).T
-paces.columns = pd.MultiIndex.from_tuples(paces.columns)
-paces["mstop"] = np.exp(paces["mstop"]).round()
-show(f"The best iteration (geometric mean of {runs} runs), and the link's error", paces.round(4))
+paces = pd.DataFrame(cases).T
+paces["steps"] = np.exp(paces["steps"]).round()
+print(paces.round(4))
+
+# %% [markdown]
+# The two descents reach about the same error. For a balanced binary response they also take about
+# as many steps. Fisher's steps get there far sooner for rare counts, and later for large ones.
