@@ -1,6 +1,7 @@
 """The sections on what the refit says: contrasts with their intervals, and tests."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from gamboost.frame.columns import label
 from gamboost.frame.expression import Name
 from gamboost.inference.contrast import Contrast
 from gamboost.report.blocks import Blocks, Omission, Table
+from gamboost.report.families import target
 from gamboost.report.kinds import kind_of
 from gamboost.report.privacy import FEWEST_ROWS
 from gamboost.report.subject import LEVEL, WITHOUT_ROWS, Subject
-from gamboost.report.terms import of_parameter
 from gamboost.report.wording import (
+    MINUS,
     capitalised,
     listing,
     p_value,
@@ -106,6 +108,8 @@ def _compared(subject: Subject, part: Part, name: str) -> _Compared | str:
             level=LEVEL, parameter=part.name if is_part else None,
         )  # fmt: skip
     except Unavailable as refusal:
+        if structure.on_grid:
+            return "a term on a grid is shown among the effects."
         return str(refusal) if subject.rows else "the saved model lacks the observations for it."
     return _Compared(name, found, step)
 
@@ -124,14 +128,15 @@ def _linear_step(subject: Subject, structure: Structure, name: str) -> float:
 
 def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool) -> Table:
     first, family = compared[0].found, subject.structure.family
-    quantity = first._quantity
+    quantity = capitalised(first._quantity)
     if first._is_ratio:
         reading = "A ratio of 1 means no difference, and 1.5 means 50% more than at the reference."
     else:
-        reading = "A difference is that of the predictor, and 0 means no difference."
+        reading = "A difference of 0 means no effect."
     caption = [
-        f"{of_parameter(subject, part)}{capitalised(quantity)} for a change in one variable while "
-        f"the others stay the same, from the refit, with its 95% confidence interval. {reading}"
+        f"Effects on {target(subject.structure, part.position)}. Each row compares two values of "
+        "a variable while the other variables stay the same, and gives the refit's estimate with "
+        f"its 95% confidence interval. {reading}"
     ]
     if family.per_class:
         last = subject.look.text(label(subject.structure.levels[-1]))
@@ -154,27 +159,28 @@ def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool
             "allow for that choice, so judge the evidence by the adjusted p-values."
         )
     rows = [row for one in compared for row in _rows(subject, one)]
-    return Table(
-        " ".join(caption), ["Variable", "Change", capitalised(quantity), "95% interval"], rows, 2
-    )
+    return Table(" ".join(caption), ["Variable", "Change", quantity, "95% interval"], rows, 2)
 
 
 def _rows(subject: Subject, compared: _Compared) -> Iterator[list[str]]:
-    def text(value: object) -> str:
-        if isinstance(value, pd.Timestamp):
-            return str(value.round("s")).removesuffix(" 00:00:00")
-        return subject.look.text(
-            f"{value:.6g}" if isinstance(value, float) and value % 1 else label(value)
-        )
-
-    table, reference = compared.found.to_frame(), text(compared.found.reference)
-    ends = table[["estimate", "lower", "upper"]].to_numpy().tolist()
+    table, text = compared.found.to_frame(), partial(_value, subject)
+    table = table[table["se"] != 0]  # as within one step of cut(x, 3)
     rounded = ratio_with_interval if compared.found._is_ratio else with_interval
+    ends = table[["estimate", "lower", "upper"]].to_numpy().tolist()
     keys = table.index.to_frame().itertuples(index=False)
     for position, ((value, *classes), own) in enumerate(zip(keys, ends, strict=True)):
-        change = compared.step or f"{text(value)} vs {reference}"
+        change = compared.step or f"{text(value)} vs {text(compared.found.reference)}"
         change += "".join(f", for “{text(name)}”" for name in classes)
         yield [subject.look.text(compared.variable) * (not position), change, *rounded(*own)]
+
+
+def _value(subject: Subject, value: Any) -> str:
+    """A level, or a number or a date that `contrast` has already rounded."""
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return str(value.round("s")).removesuffix(" 00:00:00")
+    if isinstance(value, float) and label(value) not in subject.look.labels:
+        return f"{value:z.10g}".replace("-", MINUS)
+    return subject.look.text(label(value))
 
 
 def _tests(subject: Subject) -> Blocks:
@@ -191,8 +197,11 @@ def _tests(subject: Subject) -> Blocks:
         + ", on any predictor" * (len(subject.structure.predictors) > 1)
         + ". The plain p-value is for a variable that was of interest beforehand. For one that "
         "stands out in this report, read the adjusted p-value, which allows for having tested "
-        f"{len(table):,}." + f" The {_MOST_TESTS} smallest are listed." * (len(table) > _MOST_TESTS)
+        f"{len(table):,}."
     )
-    table = table.sort_values("p", kind="stable")[:_MOST_TESTS]
+    table = table.sort_values("p", kind="stable")
+    if len(table) > _MOST_TESTS:
+        table = table[: np.clip((table["p"] < 1).sum(), 1, _MOST_TESTS)]
+        caption += " Only the smallest p-values are listed."
     rows = [[subject.look.text(name), *map(p_value, ps)] for name, *ps in table.itertuples()]
     yield Table(caption, ["Variable", "p", "Adjusted p"], rows)

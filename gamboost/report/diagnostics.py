@@ -16,7 +16,8 @@ from gamboost.report.blocks import Blocks, Figure, Omission, Paragraph, Table
 from gamboost.report.images import image
 from gamboost.report.privacy import FEWEST_ROWS, groups_by_size
 from gamboost.report.subject import WITHOUT_ROWS, Subject
-from gamboost.report.wording import listing, p_value
+from gamboost.report.wording import fixed, listing, p_value
+from gamboost.resampling.schemes import generator
 from gamboost.results import Axes
 
 _RESIDUALS = {
@@ -32,6 +33,7 @@ _RESIDUALS = {
         "distribution. They need not be normal."
     ),
 }
+_OVERDISPERSED = 1.15  # the quantile residuals' standard deviation, beyond which intervals suffer
 _QUANTILES, _GROUPS, _MOST_TESTS = 100, 15, 25
 
 
@@ -40,7 +42,9 @@ def section(subject: Subject) -> Blocks:
         yield Omission(f"No residuals are shown. {WITHOUT_ROWS}")
         return
     options = subject.options
-    found = subject.model.diagnose(options.coordinates, time=options.time, seed=options.seed)
+    # Data that were simulated from the same seed would share their noise with the residuals.
+    seed = int(generator(options.seed).integers(2**63))
+    found = subject.model.diagnose(options.coordinates, time=options.time, seed=seed)
     yield from _residuals(subject, found)
     yield from _dependence(found)
     yield from _hazards(subject, found)
@@ -52,8 +56,15 @@ def _residuals(subject: Subject, found: Diagnostics) -> Blocks:
     if len(residuals) < 2 * FEWEST_ROWS:
         yield Omission("No residuals are shown, because there are too few to show them in groups.")
         return
-    moments = f"a mean of {residuals.mean():z.2f} and a standard deviation of {residuals.std():.2f}"
+    mean, sd = fixed(residuals.mean(), 2), residuals.std()
+    moments = f"a mean of {mean} and a standard deviation of {sd:.2f}"
     is_normal = found.type == "quantile"
+    is_too_wide = sd > max(_OVERDISPERSED, 1 + 3 / np.sqrt(2 * len(residuals)))
+    if is_normal and is_too_wide and subject.structure.family.has_fixed_variance:
+        warn(
+            f"The residuals vary more than the distribution allows (standard deviation {sd:.2f}, "
+            "against 1). If the response is overdispersed, intervals are too narrow."
+        )
     yield Paragraph(
         _RESIDUALS[found.type] + f" On the training data they have {moments}." * is_normal
     )

@@ -14,10 +14,11 @@ from gamboost.plotting.curves import Curves
 from gamboost.plotting.effects import Panel, draw
 from gamboost.plotting.levels import Levels
 from gamboost.report.blocks import Blocks, Figure, Image, Omission
+from gamboost.report.families import target
 from gamboost.report.images import image
 from gamboost.report.privacy import FEWEST_ROWS
 from gamboost.report.subject import LEVEL, Subject
-from gamboost.report.terms import of_parameter, selected_items
+from gamboost.report.terms import selected_items
 from gamboost.report.wording import listing, number
 
 _MOST_PANELS = 24  # over all predictors
@@ -78,7 +79,7 @@ def _figure(subject: Subject, part: Part, views: list[_View], most: int) -> Figu
         panels += _panels(subject, views.pop(0))
     caption = " ".join(_caption(subject, part, panels[:most], bool(views or panels[most:])))
     images = [_image(subject, panel) for panel in panels[:most]]
-    return Figure(of_parameter(subject, part) + caption, images)
+    return Figure(caption, images)
 
 
 def _panels(subject: Subject, view: _View) -> list[Panel]:
@@ -110,11 +111,11 @@ def _image(subject: Subject, panel: Panel) -> Image:
 
 
 def _caption(subject: Subject, part: Part, panels: list[Panel], is_cut: bool) -> Iterator[str]:
-    scale = part.structure.family.link_scale
     yield (
-        "How the predictor changes with each term while the others stay the same"
-        + f", on the {scale} scale" * bool(scale)
-        + ". Only differences within a panel have a meaning, and each panel has its own scale."
+        f"Effects on {target(subject.structure, part.position)}. Each panel shows how the "
+        "predictor "
+        "changes with one term while the others stay the same. Only differences within a panel "
+        "have a meaning, and each panel has its own scale."
     )
     lines = [line for panel in panels if isinstance(panel, Curves | Levels) for line in panel.lines]
     if any(line.lower is not None for line in lines):

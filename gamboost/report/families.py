@@ -22,7 +22,7 @@ class Words(NamedTuple):
 _MEAN, _LOG_TIME, _ZERO = "the mean", "the location of the log time", "the probability of a zero"
 _EXTRA, _UNINFLATED = "the probability of an extra zero", "the mean without extra zeros"
 _SCORE = "a score that is higher where a success is more likely"
-_UNTRUNCATED, _INVERSE_SIZE = "the mean before truncation", "the dispersion (1/size)"
+_UNTRUNCATED, _INVERSE_SIZE = "the mean before truncation", "the dispersion"
 _AFT, _LOG_SCALE = "accelerated failure time model", "the scale of the log time"
 WORDS = {
     "Gaussian": Words("a Gaussian model (squared error loss)", (_MEAN,)),
@@ -108,13 +108,14 @@ def described(subject: Subject) -> Iterator[str]:
     """The family, its links and its further parameters, in sentences."""
     family, structure, text = subject.model.family, subject.structure, subject.look.text
     words = words_of(family)
-    yield f"The response, {subject.response}, was analysed with {words.model.format(family)}."
+    name = "" if structure.from_matrix else f", {subject.response},"
+    yield f"The response{name} was analysed with {words.model.format(family)}."
     levels = [text(label(level)) for level in structure.levels]
     if family.responds_by_class:
         yield f"Its classes were, in this order, {listing(levels)}."
     elif len(levels) == 2:
         yield f"The outcome “{levels[1]}” counted as a success, and “{levels[0]}” as a failure."
-    targets = [_target(structure, k) for k in range(len(structure.predictors))]
+    targets = [target(structure, k) for k in range(len(structure.predictors))]
     if len(targets) > 1:
         yield f"A separate predictor described each of these: {'; '.join(targets)}."
     else:
@@ -133,7 +134,7 @@ def described(subject: Subject) -> Iterator[str]:
         yield f"In the fitted model, {listing(f'{name} was {number(x)}' for name, x in pairs)}."
 
 
-def _target(structure: Structure, k: int) -> str:
+def target(structure: Structure, k: int) -> str:
     """What one predictor describes, with its link."""
     family, name = structure.family, structure.parameters[k]
     known, is_single = words_of(family).predictors, len(structure.predictors) == 1

@@ -52,8 +52,10 @@ def _name(structure: Structure, terms: list[int], look: Look) -> str:
 
 
 def _variable(structure: Structure, variable: Expression, look: Look) -> str:
-    """A transformation keeps its formula, unless the user has a label for its column."""
+    """A transformation keeps its formula, with the user's label for its column."""
     columns = structure.scope.column_names([variable])
+    if isinstance(variable, Call) and variable.function in ("pmin", "pmax") and len(columns) == 1:
+        return f"{look.text(columns[0])} (clipped)"  # as the estimators do, at some rows' values
     if title(variable) not in look.labels and len(columns) == 1 and columns[0] in look.labels:
         return title(variable).replace(str(Name(columns[0])), look.text(columns[0]))
     return look.text(title(variable))
@@ -63,7 +65,10 @@ def kind_of(structure: Structure, term: int) -> str:
     """As in "smooth effect", which takes an s in the plural."""
     kind = str(structure.terms.kinds[term])
     if kind == "inert":
-        return "constant covariate"
+        return "void effect"  # of a variable that does not vary
+    calls = {x.function for x in structure.terms.variables[term] if isinstance(x, Call)}
+    if kind == "linear" and calls & {"poly", "ns", "bs"}:
+        return "polynomial effect" if "poly" in calls else "regression spline"
     if structure.linear and term not in structure.linear.wholes:
         return "categorical effect" if kind == "levels" else "linear effect"
     basis = structure.terms[term]

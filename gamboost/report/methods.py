@@ -79,7 +79,7 @@ def _effects(kind: str, names: list[str]) -> str:
 
 def _bracketed(name: str) -> str:
     """So that a term of two variables reads as one item of a list."""
-    return f"({name})" if ", " in name else name
+    return f"({name})" if ", " in name.partition("(")[0] else name
 
 
 def _inference(subject: Subject) -> Iterator[str]:

@@ -9,7 +9,7 @@ from gamboost.report import contrasts, diagnostics, effects, methods, scores, te
 from gamboost.report.blocks import Blocks, Table
 from gamboost.report.scoring import scored
 from gamboost.report.subject import Subject
-from gamboost.training.checks.convergence import check_end
+from gamboost.training.checks.convergence import check_end, check_start
 from gamboost.version import __version__
 
 _LIBRARIES = "numpy", "scipy", "pandas", "numba", "matplotlib"
@@ -20,6 +20,7 @@ def page(subject: Subject) -> str:
 
     with warnings_held_back() as warned:  # they are for the reader
         if (rows := subject.rows) and not subject.fit.covariance:
+            check_start(subject.fit, rows)
             check_end(subject.fit, rows)
         residuals = list(diagnostics.section(subject))  # first, since it checks some arguments
         scoring = scored(subject)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gamboost.arrays import Array
 from gamboost.assessment.evaluation import Evaluation
 from gamboost.boosting.problem import Problem
-from gamboost.effects.average_effect import AverageEffects
-from gamboost.errors import Unavailable, warnings_held_back
-from gamboost.fit.fit import Fit
-from gamboost.frame.columns import Factor, Matrix
+from gamboost.errors import Unavailable, warn
+from gamboost.fit.fit import Choice, Fit
+from gamboost.learners.brandom import RandomEffect
+from gamboost.report.overlap import require_new_rows
 from gamboost.report.subject import WITHOUT_ROWS, Subject
-from gamboost.report.tuning import is_partition
-from gamboost.report.wording import counted
+from gamboost.report.tuning import is_partition, last_stop
+from gamboost.report.wording import counted, listing
 from gamboost.resampling.folds import Folds, k_folds, random_groups
 from gamboost.resampling.splits import Split, read_splits
-from gamboost.training.sample import scored_problem
 
 # With so many rows, five folds are enough, and then a single one of them.
 _MANY_ROWS, _VERY_MANY_ROWS = 5_000, 50_000
@@ -44,10 +44,16 @@ def scored(subject: Subject) -> Scoring:
 
 
 def _on_new_rows(subject: Subject) -> Scoring:
-    require_new_rows(subject)
-    found = subject.model.evaluate(subject.options.newdata, times=subject.options.times)
+    options = subject.options
+    if subject.structure.roles.given_offset:
+        raise ValueError("With newdata, the model's offset must be a column, and not an array.")
+    if rows := subject.rows:
+        require_new_rows(rows, subject.model._summary, options.newdata)
+    found = subject.model.evaluate(options.newdata, times=options.times, unseen="average")
     count = len(found.predictions.dropna(how="all"))
     method = f"The model was scored on a separate table of {counted(count, 'observation')}."
+    if subject.structure.level_counts:
+        method += " Any level that the training data lacked got the average effect."
     if any(choice.kind == "validation" for choice in subject.fit.choices):
         method += " If that table also served for early stopping, the scores are optimistic."
     return Scoring(found, method)
@@ -77,11 +83,13 @@ def _folds(subject: Subject, rows: Problem) -> tuple[Folds, str]:
         raise Unavailable("There are too few observations or groups to hold some out.")
     folds = k_folds(subject.model, 10 if size < _MANY_ROWS else 5, subject.options.seed)
     splits = read_splits(folds, rows)
-    if groups is not None:
-        return folds, (
-            f"{_way(splits)}. Each level of the grouping factor stayed within one fold, so the "
-            "scores are those for new groups."
+    if any(map(_knows_dependence, subject.fit.choices)) and groups is None:
+        warn(
+            "The folds of the tuning could not be used for the scores. If they kept dependent "
+            "observations together, the scores from random folds are too good."
         )
+    if groups is not None:
+        return folds, f"{_way(splits)}. {_whole_groups(subject, rows, groups)}"
     if size >= _VERY_MANY_ROWS:
         return _as_folds(splits[:1], False), (
             "Predictions were scored on a random fifth of the observations, which was held out."
@@ -89,13 +97,30 @@ def _folds(subject: Subject, rows: Problem) -> tuple[Folds, str]:
     return folds, f"{_way(splits)}, with observations assigned to folds at random."
 
 
+def _whole_groups(subject: Subject, rows: Problem, groups: Array) -> str:
+    """Which random effects the folds keep whole, and which they split, as crossed ones."""
+    structure, whole, split = subject.structure, list[str](), list[str]()
+    for term in structure.linear.wholes if structure.linear else range(len(structure.labels)):
+        if isinstance(basis := structure.terms[term], RandomEffect):
+            codes, _ = basis.on_levels(rows.sample.frame, lacking_is_new=True)
+            is_nested = pd.Series(groups).groupby(codes).nunique().max() == 1
+            (whole if is_nested else split).append(subject.look.text(basis.factor))
+    crossed = f" The levels of {listing(split)} were divided between folds." * bool(split)
+    return (
+        f"Each level of {listing(whole)} stayed within one fold, so the scores are those for new "
+        f"levels.{crossed}"
+    )
+
+
+def _knows_dependence(choice: Choice) -> bool:
+    """Do its folds say which rows belong together? Random folds would then flatter the model."""
+    return bool(choice.options.get("given") or choice.options.get("grouped"))
+
+
 def _dependent_folds(fit: Fit) -> Sequence[Split]:
-    """Those of tuning, if they say which rows belong together. Random folds would flatter."""
-    for choice in reversed(fit.choices):
-        if choice.options.get("given") or choice.options.get("grouped"):
-            # Two folds would leave none to tune in, within a fold.
-            return choice.rows if len(choice.rows or ()) > 2 else []
-    return []
+    """The last such folds. A file has none, and two would leave none to tune in within a fold."""
+    each = (choice.rows or [] for choice in reversed(fit.choices) if _knows_dependence(choice))
+    return next((splits for splits in each if len(splits) > 2), [])
 
 
 def _as_folds(splits: Sequence[Split], is_grouped: bool) -> Folds:
@@ -119,38 +144,8 @@ def _repeated(fit: Fit) -> Iterator[str]:
     repeated += ["the deselection"] * ("deselect" in kinds)
     also = f", including {' and '.join(repeated)}," * bool(repeated)
     yield f"The whole fit{also} was repeated without the held-out observations."
-    if not fit.choices or kinds & {"given", "validation"}:
+    if (stop := last_stop(fit)) is None or stop.kind in ("given", "validation"):
         yield (
             "The number of iterations was taken as given, so the scores are a little optimistic if "
             "it was chosen on these observations."
         )
-
-
-def require_new_rows(subject: Subject) -> None:
-    """Refuse a table that repeats more of the training rows than chance would."""
-    if not (rows := subject.rows) or subject.structure.on_grid:
-        return
-    with warnings_held_back():  # `evaluate` gives them
-        averages = AverageEffects(subject.model._summary)
-        new = scored_problem(subject.structure, subject.options.newdata, None, None, averages)
-    old_keys, new_keys = _keys(rows), _keys(new)
-    # How often a row has a twin among the others is how often a new row should have one.
-    chance, share = old_keys.duplicated(keep=False).mean(), new_keys.isin(old_keys).mean()
-    margin = 0.02 + 4 * np.sqrt(chance * (1 - chance) * (1 / len(new_keys) + 2 / len(old_keys)))
-    if share > chance + margin or new_keys.equals(old_keys):
-        raise ValueError(
-            f"{share:.0%} of the rows of newdata are training rows, so its scores would not be out "
-            "of sample. Give other rows, or leave newdata out to cross-validate."
-        )
-
-
-def _keys(problem: Problem) -> pd.Series:
-    """A hash of each row's response and covariates."""
-    frame, keys = problem.sample.frame, np.zeros(len(problem.y), np.uint64)
-    for column in [problem.y, *map(frame.column, problem.structure.all_columns)]:
-        if isinstance(column, Factor):
-            values = pd.DataFrame({"": np.array([*column.labels, ""], object)[column.codes]})
-        else:
-            values = pd.DataFrame(column.values if isinstance(column, Matrix) else column)
-        keys = 31 * keys + pd.util.hash_pandas_object(values, index=False).to_numpy()
-    return pd.Series(keys)

@@ -83,7 +83,8 @@ class Subject:
 
     @property
     def response(self) -> str:
-        return self.look.text(title(self.structure.roles.response))
+        name = title(self.structure.roles.response)
+        return self.look.labels.get(name, "the response" if self.structure.from_matrix else name)
 
     @property
     def with_candidates(self) -> Model:

@@ -20,7 +20,7 @@ from gamboost.report.subject import Subject
 from gamboost.report.wording import NOTHING, counted, listing, number, percent
 from gamboost.results import Axes
 
-_MOST_TERMS, _MOST_BARS = 40, 15
+_MOST_TERMS, _MOST_UNUSED, _MOST_BARS = 40, 12, 15
 
 
 def selected_items(subject: Subject, part: Part) -> list[kinds.Item]:
@@ -51,13 +51,13 @@ def terms(subject: Subject) -> Blocks:
             if labels.isdisjoint(own.labels[term] for term in item.terms)
         ]
     total = counted(len(rows) + len(unused), "candidate term")
-    left_out = f" Not in the model: {'; '.join(unused[:12])}" * bool(unused)
-    left_out += f"; and {len(unused) - 12:,} more" * (len(unused) > 12) + "." * bool(unused)
+    left_out = f" Not in the model: {'; '.join(unused)}." * (0 < len(unused) <= _MOST_UNUSED)
     yield Paragraph(f"The model holds {len(rows):,} of {total}.{left_out}")
     if not rows:
         return
     caption = (
-        "The terms in the model, the most important first. The shape describes the estimate over "
+        "The terms in the model, the most important first. The shape describes the model's own "
+        "estimate over "
         "the middle 95% of the observations, and is no test. "
         + "The effective degrees of freedom (df) measure flexibility: a straight line has at "
         "most 1. "

@@ -10,6 +10,11 @@ from gamboost.resampling.cvrisk import near_the_end
 from gamboost.resampling.splits import Split
 
 _CRITERIA = {"corrected": "corrected AIC", "classical": "AIC", "gMDL": "gMDL criterion"}
+_SHRINKAGE = (
+    "The model was tuned by empirical Bayes: each term was shrunken under a prior that was "
+    "estimated from all terms together, which decided whether the term entered and how flexible "
+    "it was."
+)
 _STILL_GAINING = 0.01  # of the whole fall in risk, in the last tenth of the steps
 
 
@@ -23,10 +28,24 @@ def described(fit: Fit) -> Iterator[str]:
     yield from _boosting(fit)
     if not fit.choices:
         yield "The saved model does not record how the number of iterations was chosen."
-    for position, choice in enumerate(fit.choices):
-        if position and choice.kind != "deselect":
-            yield "The remaining terms were then fitted anew."
-        yield from _choice(choice, fit)
+    stop = last_stop(fit)
+    if fit.structure.shrinkage and (stop is None or stop.kind != "tune"):
+        yield _SHRINKAGE
+    for choice in fit.choices:
+        if choice is stop or choice.kind == "deselect":
+            yield from _choice(choice, fit)
+        else:  # it served only the deselection that follows
+            yield _first_fit(choice)
+
+
+def last_stop(fit: Fit) -> Choice | None:
+    """How the model's own number of iterations was found, unless an older file does not say."""
+    return next((choice for choice in reversed(fit.choices) if choice.kind != "deselect"), None)
+
+
+def _first_fit(choice: Choice) -> str:
+    way = "a given" if choice.kind == "given" else "a tuned"
+    return f"A first fit had {way} number of iterations ({sum(choice.mstops):,})."
 
 
 def _boosting(fit: Fit) -> Iterator[str]:
@@ -53,11 +72,13 @@ def _boosting(fit: Fit) -> Iterator[str]:
 
 def _choice(choice: Choice, fit: Fit) -> Iterator[str]:
     options, chosen = choice.options, "The number of iterations was chosen"
+    if choice is not fit.choices[0]:
+        chosen = "The final number of iterations was then chosen"
     match choice.kind:
         case "given":
             yield (
-                "The number of iterations was set by the analyst or left at its default, and was "
-                "not tuned."
+                "The number of iterations was set by the analyst or left at its default: the "
+                "model records no tuning of it."
             )
         case "validation":
             yield f"{chosen} by early stopping, at the least loss on a separate validation table."
@@ -107,16 +128,10 @@ def _tuned(choice: Choice, fit: Fit) -> Iterator[str]:
     factor, folds = fit.structure.shrinkage, choice.options["folds"]
     held_out = f"the held-out loss in {counted(folds, 'fold')}"
     held_out += " that the analyst supplied" * bool(choice.options["given"])
-    if choice is not fit.choices[-1] and fit.choices[-1].kind != "deselect":
-        yield "The model was first tuned automatically."
-    elif not factor:
+    if not factor:
         yield f"The number of iterations was chosen to minimise {held_out}."
     else:
-        yield (
-            "The model was tuned by empirical Bayes: each term was shrunken under a prior that was "
-            "estimated from all terms together, which decided whether the term entered and how "
-            "flexible it was."
-        )
+        yield _SHRINKAGE
         if not folds:
             yield "Boosting ran until the estimates had settled, and no resampling was needed."
         else:
@@ -125,16 +140,15 @@ def _tuned(choice: Choice, fit: Fit) -> Iterator[str]:
 
 
 def cautions(fit: Fit) -> Iterator[str]:
-    stop = next((choice for choice in reversed(fit.choices) if choice.kind != "deselect"), None)
-    if stop is None or fit.covariance:
+    if (stop := last_stop(fit)) is None or fit.covariance:
         return
     risk = fit.path.risk
     if not len(fit.path):
-        yield "The model has no iterations, so no covariate has an effect on its predictions."
+        yield "The model has no iterations, so it holds no fixed effect of any covariate."
     elif stop.kind == "given":
         recent = risk[len(risk) * 9 // 10 - 1] - risk[-1]
         is_early = recent > _STILL_GAINING * (risk[0] - risk[-1])
-        yield "The number of iterations was not tuned" + (
+        yield "No tuning of the number of iterations is recorded" + (
             ", and the fit was still improving when it stopped. It may have stopped too early, "
             "which makes the boosted effects too small."
             if is_early

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterable
 
-_MINUS = "\N{MINUS SIGN}"
+MINUS = "\N{MINUS SIGN}"
 NOTHING = "\N{EN DASH}"
 
 
 def number(value: float, digits: int = 3) -> str:
     """With so many significant digits, or all that stand before the point."""
     if not math.isfinite(value):
-        return NOTHING if math.isnan(value) else _MINUS * bool(value < 0) + "∞"
+        return NOTHING if math.isnan(value) else MINUS * bool(value < 0) + "∞"
     if not 1e-4 <= abs(value) < 1e9:
-        return f"{value:.{digits - 1}e}".replace("-", _MINUS) if value else "0"
-    return _fixed(value, _decimals(value, digits))
+        return f"{value:.{digits - 1}e}".replace("-", MINUS) if value else "0"
+    return fixed(value, _decimals(value, digits))
 
 
 def with_interval(estimate: float, lower: float, upper: float) -> tuple[str, str]:
@@ -21,7 +21,7 @@ def with_interval(estimate: float, lower: float, upper: float) -> tuple[str, str
     margin = min(estimate - lower, upper - estimate)
     if margin > 1e-5 and upper - lower < min(1e9, 1e3 * margin) and lower != 0:
         decimals = max(_decimals(margin, 2), _decimals(lower, 1) * (0.0001 < lower < margin))
-        texts = [_fixed(x, decimals) for x in (estimate, lower, upper)]
+        texts = [fixed(x, decimals) for x in (estimate, lower, upper)]
     else:
         texts = [number(x) for x in (estimate, lower, upper)]
     return texts[0], f"{texts[1]} to {texts[2]}"
@@ -38,14 +38,14 @@ def _decimals(value: float, digits: int) -> int:
     return max(digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]), 0)
 
 
-def _fixed(value: float, decimals: int) -> str:
-    return f"{value:z,.{decimals}f}".replace("-", _MINUS)
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", MINUS)
 
 
 def percent(share: float) -> str:
     if math.isnan(share):
         return NOTHING
-    return "< 0.1%" if 0 < share < 0.0005 else _fixed(100 * share, 1) + "%"
+    return "< 0.1%" if 0 < share < 0.0005 else fixed(100 * share, 1) + "%"
 
 
 def p_value(p: float) -> str:

@@ -39,7 +39,7 @@ def trained(problem: Problem, settings: Settings) -> tuple[Fit, Problem, Workers
     if settings.validation is None:
         run, choice = boost(problem, mstop, progress=settings.progress), Choice("given")
     else:
-        run, choice = _stopped_early(problem, mstop, settings), Choice("validation")
+        run, choice = _stopped_early(problem, mstop, settings)
     fit = run.fit.stopped_by(choice)
     pace = (working_time() - started) / max(len(fit.path), 1)
     if is_consistent(fit, problem):
@@ -63,7 +63,7 @@ def _with_settings(problem: Problem, settings: Settings) -> Structure:
     return replace(structure, descent=descent, method=method, recipe=recipe)
 
 
-def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Run:
+def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> tuple[Run, Choice]:
     """The run up to the least risk on the validation rows."""
     if problem.structure.roles.given_offset:
         way = ", or as one number for each class" * problem.family.per_class
@@ -92,7 +92,8 @@ def _stopped_early(problem: Problem, mstop: int, settings: Settings) -> Run:
         warn(f"The validation risk was still falling {place}. Raise mstop.")
     elif (risk == risk[0]).all():
         warn("The validation risk is the same at every iteration, and says nothing about mstop.")
-    return Run(with_random_effects(fit.with_steps(fit.path.steps[:best]), problem), risk, strategy)
+    run = Run(with_random_effects(fit.with_steps(fit.path.steps[:best]), problem), risk, strategy)
+    return run, Choice("validation", options={"cap": max(problem.mstops, default=mstop)})
 
 
 def continued(fit: Fit, problem: Problem, mstop: int, progress: bool | None) -> Fit:
