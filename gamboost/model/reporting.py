@@ -47,7 +47,7 @@ class Reporting(Assessing, Revising):
         labels
             The texts to show for columns, levels, terms and parameters, as in `plot`.
         newdata, folds, times
-            As in `evaluate`. By default the model is cross-validated, which takes most of the time.
+            As in `evaluate`. By default the model is cross-validated, and tuned again in each fold.
         coordinates, time
             As in `diagnose`, for the residuals' autocorrelation in space and in time.
         seed

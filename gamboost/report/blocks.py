@@ -25,7 +25,7 @@ class Omission(NamedTuple):
 class Table(NamedTuple):
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str]]  # one of a single cell is the heading of those below it
     words: int = 1  # how many columns hold words. Those after them hold numbers.
 
 
@@ -44,4 +44,9 @@ Blocks: TypeAlias = Iterator[Block]
 
 
 def paragraph(*sentences: str) -> Paragraph:
-    return Paragraph(" ".join(filter(None, sentences)))
+    return Paragraph(joined(*sentences))
+
+
+def joined(*sentences: str) -> str:
+    """Those that are not empty, as one text."""
+    return " ".join(filter(None, sentences))

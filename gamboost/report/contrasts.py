@@ -39,40 +39,39 @@ class _Compared(NamedTuple):
     step: str  # the change in words, if it is the same from any value
 
 
-def contrasts(subject: Subject) -> Blocks:
+def section(subject: Subject) -> Blocks:
     if subject.refit is None:
         yield Omission(f"No contrasts or tests are given. {subject.why_no_intervals}")
         return
     omitted: dict[str, list[str]] = {}  # by the reason
     for part in parts(subject.with_candidates._fit, None, None):
-        variables, compared = _variables(subject, part), []
+        terms = _fixed_terms(part.structure)
+        variables, compared = _variables(subject, part, list(terms)), []
         for name in variables[:_MOST_VARIABLES]:
-            if isinstance(found := _compared(subject, part, name), str):
+            if isinstance(found := _compared(subject, part, name, terms[name]), str):
                 omitted.setdefault(found, []).append(subject.look.text(name))
             else:
                 compared.append(found)
         if compared:
-            is_all = len(variables) == len(_fixed_columns(part.structure)) <= _MOST_VARIABLES
+            is_all = len(variables) == len(terms) <= _MOST_VARIABLES
             yield _table(subject, part, compared, is_all)
     for reason, names in omitted.items():
         yield Omission(f"No contrast is given for {listing(names)}: {reason}")
     yield from _tests(subject)
 
 
-def _fixed_columns(structure: Structure) -> list[str]:
-    is_fixed = ~np.isin(structure.terms.kinds, ["random", "inert"])
-    return structure.columns(np.flatnonzero(is_fixed).tolist())
+def _fixed_terms(structure: Structure) -> dict[str, list[int]]:
+    """For each column, the terms that read it, apart from random effects."""
+    found: dict[str, list[int]] = {}
+    for term in np.flatnonzero(~np.isin(structure.terms.kinds, ["random", "inert"])).tolist():
+        for name in structure.columns([term]):
+            found.setdefault(name, []).append(term)
+    return found
 
 
-def _fixed_terms(structure: Structure, name: str) -> list[int]:
-    terms = np.flatnonzero(structure.terms.kinds != "random").tolist()
-    return [term for term in terms if name in structure.columns([term])]
-
-
-def _variables(subject: Subject, part: Part) -> list[str]:
+def _variables(subject: Subject, part: Part, every: list[str]) -> list[str]:
     """All in the formula's order or, of many, the selected ones by their importance."""
     assert subject.refit and subject.refit.covariance
-    every = _fixed_columns(part.structure)
     if len(every) <= _MOST_VARIABLES and not subject.refit.covariance.splits:
         return every
     shares = shares_of_terms(part.fit)
@@ -80,14 +79,14 @@ def _variables(subject: Subject, part: Part) -> list[str]:
     return part.structure.columns(selected)
 
 
-def _compared(subject: Subject, part: Part, name: str) -> _Compared | str:
+def _compared(subject: Subject, part: Part, name: str, terms: list[int]) -> _Compared | str:
     """One variable's contrasts, or the reason why it has none."""
     structure, privacy = part.structure, subject.privacy
     if name in structure.scope.matrices:
         return "a matrix has no single value to change."
     if privacy.is_regions(name):
         return "regions are shown among the effects."
-    if all(kind_of(structure, t).endswith("surface") for t in _fixed_terms(structure, name)):
+    if all(kind_of(structure, t).endswith("surface") for t in terms):
         return "a surface is shown as a map among the effects."
     if privacy.is_withheld(name):
         return "the levels may identify single observations or persons."
@@ -98,7 +97,7 @@ def _compared(subject: Subject, part: Part, name: str) -> _Compared | str:
             return f"there are more than {_MOST_LEVELS} levels."
         first, *others = for_display(levels, name, structure.scope).tolist()
         change = {"values": others, "reference": first}
-    elif size := _linear_step(subject, structure, name):
+    elif size := _linear_step(subject, structure, name, terms):
         low = float(subject.with_candidates._summary.rug(name)[0])
         change, step = {"values": [low + size], "reference": low}, f"per increase of {size:,.10g}"
     is_part = len(subject.structure.predictors) > 1
@@ -114,10 +113,9 @@ def _compared(subject: Subject, part: Part, name: str) -> _Compared | str:
     return _Compared(name, found, step)
 
 
-def _linear_step(subject: Subject, structure: Structure, name: str) -> float:
+def _linear_step(subject: Subject, structure: Structure, name: str, terms: list[int]) -> float:
     """A power of ten that suits a variable's spread, if its effect is a straight line. Else 0."""
     variables, kinds = structure.terms.variables, structure.terms.kinds
-    terms = _fixed_terms(structure, name)
     is_straight = all(kinds[t] == "linear" and variables[t] == (Name(name),) for t in terms)
     if not is_straight or name in structure.scope.clocks:
         return 0
@@ -134,8 +132,8 @@ def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool
     else:
         reading = "A difference of 0 means no effect."
     caption = [
-        f"Effects on {target(subject.structure, part.position)}. Each row compares two values of "
-        "a variable while the other variables stay the same, and gives the refit's estimate with "
+        f"Effects on {target(subject.structure, part.position)}. Each row compares two values of a "
+        "variable while the other variables stay the same, and gives the refit's estimate with "
         f"its 95% confidence interval. {reading}"
     ]
     if family.per_class:
@@ -159,7 +157,7 @@ def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool
             "allow for that choice, so judge the evidence by the adjusted p-values."
         )
     rows = [row for one in compared for row in _rows(subject, one)]
-    return Table(" ".join(caption), ["Variable", "Change", quantity, "95% interval"], rows, 2)
+    return Table(" ".join(caption), ["Comparison", quantity, "95% interval"], rows)
 
 
 def _rows(subject: Subject, compared: _Compared) -> Iterator[list[str]]:
@@ -168,10 +166,10 @@ def _rows(subject: Subject, compared: _Compared) -> Iterator[list[str]]:
     rounded = ratio_with_interval if compared.found._is_ratio else with_interval
     ends = table[["estimate", "lower", "upper"]].to_numpy().tolist()
     keys = table.index.to_frame().itertuples(index=False)
-    for position, ((value, *classes), own) in enumerate(zip(keys, ends, strict=True)):
+    yield [subject.look.text(compared.variable)]
+    for (value, *classes), own in zip(keys, ends, strict=True):
         change = compared.step or f"{text(value)} vs {text(compared.found.reference)}"
-        change += "".join(f", for “{text(name)}”" for name in classes)
-        yield [subject.look.text(compared.variable) * (not position), change, *rounded(*own)]
+        yield [change + "".join(f", for “{text(name)}”" for name in classes), *rounded(*own)]
 
 
 def _value(subject: Subject, value: Any) -> str:

@@ -56,8 +56,8 @@ def _left_out(subject: Subject, rows: Problem) -> Iterator[str]:
         names = [name for name, x in columns.items() if name not in kept and _lacks(x)]
         where = f" in {listing(map(subject.look.text, names))}" * bool(names)
         yield (
-            f"Missing values{where} excluded {dropped:,} of the "
-            f"{len(sample.index):,} rows of the table."
+            f"Missing values{where} excluded {dropped:,} of the {len(sample.index):,} rows of the "
+            "table."
         )
     if unweighted := complete - len(sample.used):
         yield f"A weight of 0 excluded {counted(unweighted, 'row')}."

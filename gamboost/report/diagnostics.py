@@ -77,9 +77,8 @@ def _residuals(subject: Subject, found: Diagnostics) -> Blocks:
     ]
     caption = (
         "Residuals against the predictor, in groups of observations. The points are means, with "
-        "bars "
-        "of two standard errors, and should lie near zero without a trend. The grey band spans one "
-        "standard deviation to either side."
+        "bars of two standard errors, and should lie near zero without a trend. The grey band "
+        "spans one standard deviation to either side."
     )
     if is_normal:
         images.append(
@@ -87,7 +86,8 @@ def _residuals(subject: Subject, found: Diagnostics) -> Blocks:
         )
         caption += (
             " In the quantile plot, points near the dashed line support the assumed distribution. "
-            f"Each is the mean of at least {FEWEST_ROWS} residuals, so single outliers do not show."
+            f"Each is the mean of at least {FEWEST_ROWS} residuals, so single outliers do not "
+            "show."
         )
     yield Figure(caption, images)
 
@@ -132,14 +132,13 @@ def _dependence(found: Diagnostics) -> Blocks:
         images.append(image(partial(_correlogram, table, x, y), description))
         if is_above[:1].any():
             warn(
-                f"Residuals that are close in {where} appear correlated. Intervals may then be "
-                "too narrow, "
-                "and scores from random folds too good."
+                f"Residuals that are close in {where} appear correlated. Intervals may then be too "
+                "narrow, and scores from random folds too good."
             )
     if not images:
         yield Omission(
-            "Correlation of the residuals in space or time was not checked, because no coordinates "
-            "or times were supplied."
+            "Correlation of the residuals in space or time was not checked, because no "
+            "coordinates or times were supplied."
         )
         return
     yield Figure(

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from gamboost.effects.partial.effect import EffectOptions, grouped
 from gamboost.effects.partial.figure import PanelMaker
 from gamboost.effects.partial.partial_dependence import needs_partial_dependence
+from gamboost.effects.scales import has_ratio, ratio_of
 from gamboost.effects.summaries.importance import importance, ranked
 from gamboost.effects.which import Part, parts
 from gamboost.errors import Unavailable
+from gamboost.plotting.canvas import wrapped
 from gamboost.plotting.curves import Curves
 from gamboost.plotting.effects import Panel, draw
 from gamboost.plotting.levels import Levels
 from gamboost.report.blocks import Blocks, Figure, Image, Omission
 from gamboost.report.families import target
-from gamboost.report.images import image
+from gamboost.report.images import HEIGHT, LETTERS, image
 from gamboost.report.privacy import FEWEST_ROWS
 from gamboost.report.subject import LEVEL, Subject
 from gamboost.report.terms import selected_items
@@ -74,49 +79,88 @@ def _is_private(subject: Subject, view: _View) -> bool:
 
 
 def _figure(subject: Subject, part: Part, views: list[_View], most: int) -> Figure:
+    if as_ratios := _suits_ratios(subject, part):
+        views = _by_column(views)
     panels: list[Panel] = []
     while views and len(panels) < most:
-        panels += _panels(subject, views.pop(0))
-    caption = " ".join(_caption(subject, part, panels[:most], bool(views or panels[most:])))
-    images = [_image(subject, panel) for panel in panels[:most]]
-    return Figure(caption, images)
+        panels += _panels(subject, views.pop(0), as_ratios)
+    caption = [_opening(subject, part, as_ratios), *_marks(subject, part, panels[:most])]
+    caption += ["Only the most important terms are drawn."] * bool(views or panels[most:])
+    return Figure(" ".join(caption), [_image(subject, panel) for panel in panels[:most]])
 
 
-def _panels(subject: Subject, view: _View) -> list[Panel]:
+def _suits_ratios(subject: Subject, part: Part) -> bool:
+    """Where terms have several variables, a ratio would depend on where the others stand."""
+    structure = part.structure
+    if not (subject.refit and has_ratio(structure.family)) or structure.scope.matrices:
+        return False
+    fixed = np.flatnonzero(structure.terms.kinds != "random").tolist()
+    return all(len(structure.columns([term])) < 2 for term in fixed) and not any(
+        map(subject.privacy.is_regions, structure.level_counts)
+    )
+
+
+def _by_column(views: list[_View]) -> list[_View]:
+    """A ratio goes through all terms of a variable."""
+    merged: dict[str, _View] = {}
+    for view in views:
+        (name,) = view.columns
+        earlier = merged[name].terms if name in merged else []
+        merged[name] = view._replace(terms=earlier + view.terms)
+    return list(merged.values())
+
+
+def _panels(subject: Subject, view: _View, as_ratios: bool) -> list[Panel]:
     model, privacy = subject.with_candidates, subject.privacy
     rare = (name for name in view.columns if privacy.hidden(name) and not privacy.is_regions(name))
     at = {name: levels for name in rare if (levels := privacy.levels(name)) is not None}
+    options = EffectOptions(at=at, center=True)
+    if as_ratios:  # against the first level that may be named
+        options = EffectOptions(at=at, type="ratio", reference={x: at[x][:1] for x in at})
 
-    def under(options: EffectOptions) -> list[Panel]:
-        return list(
-            PanelMaker(view.part, model._summary, options, subject.look).of_terms(view.terms)
-        )
+    def under(own: EffectOptions) -> list[Panel]:
+        maker = PanelMaker(view.part, model._summary, own, subject.look)
+        return list(maker.on_response(view.terms, {}) if as_ratios else maker.of_terms(view.terms))
 
     if subject.refit:
         with suppress(Unavailable):  # a saved refit on halves lacks the bands of some terms
-            return under(EffectOptions(at=at, band=model._band(LEVEL)))
-    return under(EffectOptions(at=at, center=True))
+            return under(options._replace(center=False, band=model._band(LEVEL)))
+    return under(options)
 
 
 def _image(subject: Subject, panel: Panel) -> Image:
-    name = panel.title.replace("\n", ", ")
+    name, look, height = panel.title.replace("\n", ", "), subject.look, HEIGHT
+    description = f"A map of the effect of {name}."
     if isinstance(panel, Curves | Levels):
-        low = min(line.values.min() for line in panel.lines)
-        high = max(line.values.max() for line in panel.lines)
+        values = np.concatenate([line.values for line in panel.lines])
         form = "A curve" if isinstance(panel, Curves) else "Points for the levels"
-        description = f"{form} of the effect of {name}, from {number(low, 2)} to {number(high, 2)}."
-    else:
-        description = f"A map of the effect of {name}."
-    return image(lambda ax: draw([panel], ax, subject.look), description)
+        description = (
+            f"{form} of {name}. The {' '.join(panel.quantity.name.split())} lies between "
+            f"{number(values.min(), 2)} and {number(values.max(), 2)}."
+        )
+    if isinstance(panel, Levels):  # whose long names must make the image higher, and not wider
+        names = {level: wrapped(look.text(level), LETTERS) for level in panel.x}
+        look = replace(look, labels={**look.labels, **names})
+        _, needed = panel.axis(look).size or (0, 0)
+        height = max(height, needed)
+    return image(lambda ax: draw([panel], ax, look), description, height)
 
 
-def _caption(subject: Subject, part: Part, panels: list[Panel], is_cut: bool) -> Iterator[str]:
-    yield (
-        f"Effects on {target(subject.structure, part.position)}. Each panel shows how the "
-        "predictor "
-        "changes with one term while the others stay the same. Only differences within a panel "
-        "have a meaning, and each panel has its own scale."
+def _opening(subject: Subject, part: Part, as_ratios: bool) -> str:
+    opening = f"Effects on {target(subject.structure, part.position)}."
+    if as_ratios:
+        return (
+            f"{opening} Each panel gives the {ratio_of(part.structure.family)[0]} against the "
+            "reference value that its axis names, while the other variables stay the same. A "
+            "ratio of 1 means no difference. Each panel has its own logarithmic scale."
+        )
+    return (
+        f"{opening} Each panel shows how the predictor changes with one term while the others stay "
+        "the same. Each panel has its own scale, on which differences matter more than the level."
     )
+
+
+def _marks(subject: Subject, part: Part, panels: list[Panel]) -> Iterator[str]:
     lines = [line for panel in panels if isinstance(panel, Curves | Levels) for line in panel.lines]
     if any(line.lower is not None for line in lines):
         yield (
@@ -142,5 +186,3 @@ def _caption(subject: Subject, part: Part, panels: list[Panel], is_cut: bool) ->
         for x in part.structure.all_columns
     ):
         yield f"Levels of fewer than {FEWEST_ROWS} observations are not shown."
-    if is_cut:
-        yield "Only the most important terms are drawn."

@@ -1,5 +1,6 @@
 """Each term in words: what kind of effect it is, and how it is constrained."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -57,7 +58,8 @@ def _variable(structure: Structure, variable: Expression, look: Look) -> str:
     if isinstance(variable, Call) and variable.function in ("pmin", "pmax") and len(columns) == 1:
         return f"{look.text(columns[0])} (clipped)"  # as the estimators do, at some rows' values
     if title(variable) not in look.labels and len(columns) == 1 and columns[0] in look.labels:
-        return title(variable).replace(str(Name(columns[0])), look.text(columns[0]))
+        whole_name = rf"(?<![\w.]){re.escape(str(Name(columns[0])))}(?![\w.(])"
+        return re.sub(whole_name, lambda _: look.text(columns[0]), title(variable))
     return look.text(title(variable))
 
 
@@ -116,8 +118,8 @@ def trees_in_words(structure: Structure) -> Iterator[str]:
     if depths := {f"{x.controls['maxdepth']:g}" for x in bases if isinstance(x, Trees)}:
         depth = listing(sorted(depths)).replace("inf", "any size")
         yield (
-            "Each step of a tree term added a conditional inference tree, with a depth of at "
-            f"most {depth}."
+            "Each step of a tree term added a conditional inference tree, with a depth of at most "
+            f"{depth}."
         )
 
 

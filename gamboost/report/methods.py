@@ -35,41 +35,39 @@ def section(subject: Subject, scoring: Scoring) -> Blocks:
 
 def _terms(subject: Subject) -> Iterator[str]:
     whole = subject.fit.candidates or subject.structure
-    count = len(whole.predictors)
-    predictors: dict[str, list[str]] = {}  # by their terms, which several may share
-    for k, name in enumerate(whole.parameters):
-        own = whole.of(k) if count > 1 else whole
-        predictors.setdefault(" ".join(_of_predictor(subject, own)), []).append(name)
-    for text, names in predictors.items():
-        names = list(map(subject.look.text, names))
-        owner = "each predictor" if len(names) == count else listing(names)
-        yield text.replace("\0", f" for {owner}" * (count > 1))
+    each = [whole.of(k) for k in range(count)] if (count := len(whole.predictors)) > 1 else [whole]
+    if len({tuple(_of_predictor(subject, own, "")) for own in each}) == 1:
+        yield from _of_predictor(subject, each[0], " for each predictor" * (count > 1))
+    else:
+        for own, name in zip(each, whole.parameters, strict=True):
+            yield from _of_predictor(subject, own, f" for {subject.look.text(name)}")
     yield from kinds.splines_in_words(whole)
     yield from kinds.trees_in_words(whole)
     if whole.random_terms:
         yield (
             "Random effects were normally distributed and not subject to selection. Their "
-            "variances "
-            "were estimated from the marginal likelihood"
+            "variances were estimated from the marginal likelihood"
             + ("." if whole.family.is_gaussian else ", in Laplace's approximation.")
         )
 
 
-def _of_predictor(subject: Subject, structure: Structure) -> Iterator[str]:
-    """A zero byte marks the place for the predictor's name."""
+def _of_predictor(subject: Subject, structure: Structure, owner: str) -> Iterator[str]:
     look, by_kind, constrained = subject.look, dict[str, list[str]](), dict[str, list[str]]()
     for terms, name in kinds.items(structure, look):
         by_kind.setdefault(kinds.kind_of(structure, terms[0]), []).append(name)
         if not structure.linear and (shape := kinds.constraint_of(structure.terms[terms[0]], look)):
             constrained.setdefault(shape, []).append(name)
     each = [_effects(kind, names) for kind, names in by_kind.items()]
-    yield f"The candidate terms\0 were: {'; '.join(each) or 'none but an intercept'}."
+    yield f"The candidate terms{owner} were: {'; '.join(each) or 'none but an intercept'}."
     for shape, names in constrained.items():
         effects = "effects of {} were" if len(names) > 1 else "effect of {} was"
-        yield f"The {effects.format(listing(map(_bracketed, names)))} constrained to be {shape}."
+        yield (
+            f"The {effects.format(listing(map(_bracketed, names)))} constrained to be "
+            f"{shape}{owner}."
+        )
     bases = (structure.terms[term] for term in structure.random_terms)
     if random := [kinds.random_effect(x, look) for x in bases if isinstance(x, RandomEffect)]:
-        yield f"The model\0 also had {'; and '.join(random)}."
+        yield f"The model{owner} also had {'; and '.join(random)}."
 
 
 def _effects(kind: str, names: list[str]) -> str:
@@ -105,7 +103,7 @@ def _inference(subject: Subject) -> Iterator[str]:
     if halves := refit.covariance.splits:
         yield (
             "There were too many terms to fit them all at once, so boosting selected terms on one "
-            f"half of the observations and the other half refitted them. Estimates are means over "
+            "half of the observations and the other half refitted them. Estimates are means over "
             f"{halves} such halves, and their intervals can be too short if many terms matter. "
             "P-values were pooled over random halves (Meinshausen, Meier and Bühlmann 2009)."
         )
@@ -116,6 +114,9 @@ def _inference(subject: Subject) -> Iterator[str]:
             "the number of variables by Holm's method"
             + (", and for that of quantiles by Bonferroni's." if family.is_separable else ".")
         )
+    if family.link_scale_of(0):
+        firth = ", and Firth's correction applied if events were few" * family.has_fixed_variance
+        yield f"A weak prior kept estimates finite where the data alone could not{firth}."
     if is_smoothed:
         yield (
             "The loss was smoothed over a narrow window, and standard errors are sandwich "

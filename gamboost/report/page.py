@@ -5,7 +5,17 @@ from base64 import b64encode
 from importlib import metadata, resources
 
 from gamboost.errors import warnings_held_back
-from gamboost.report import contrasts, diagnostics, effects, methods, scores, terms, tuning
+from gamboost.report import (
+    contrasts,
+    diagnostics,
+    effects,
+    importance,
+    methods,
+    scores,
+    terms,
+    tuning,
+    variances,
+)
 from gamboost.report.blocks import Blocks, Table
 from gamboost.report.scoring import scored
 from gamboost.report.subject import Subject
@@ -26,11 +36,11 @@ def page(subject: Subject) -> str:
         scoring = scored(subject)
         sections = {
             "Methods": list(methods.section(subject, scoring)),
-            "Terms": list(terms.terms(subject)),
-            "Random effects": list(terms.random_effects(subject)),
-            "Contrasts and tests": list(contrasts.contrasts(subject)),
+            "Terms": list(terms.section(subject)),
+            "Random effects": list(variances.section(subject)),
+            "Contrasts and tests": list(contrasts.section(subject)),
             "Effects": list(effects.section(subject)),
-            "Importance": list(terms.variable_importance(subject)),
+            "Importance": list(importance.section(subject)),
             "Prediction": list(scores.section(subject, scoring)),
             "Diagnostics": residuals,
             "Software": list(_software(subject)),

@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from gamboost.arrays import Array
 from gamboost.assessment.evaluation import Evaluation
 from gamboost.assessment.kaplan_meier import KaplanMeier
 from gamboost.assessment.outcomes import Amounts, Censored, Classes
-from gamboost.plotting.canvas import GREY, colour, label, legend, wrapped
+from gamboost.plotting.canvas import GREY, colour, label, legend
 from gamboost.report.blocks import Blocks, Figure, Omission, Table
 from gamboost.report.images import image
 from gamboost.report.privacy import groups_by_size
 from gamboost.report.scoring import Scoring
-from gamboost.report.subject import Subject
+from gamboost.report.subject import LEVEL, Subject
 from gamboost.report.wording import number, percent
 from gamboost.results import Axes
 
@@ -93,9 +94,10 @@ def section(subject: Subject, scoring: Scoring) -> Blocks:
 def _at_times(table: pd.DataFrame) -> Table:
     caption = (
         "Scores of the predicted risk of an event by each time. The AUC says how often someone "
-        "with an event by then had a higher risk than someone without. The Brier score is the mean "
-        "squared error of the risk, and should be below the null score, which uses no covariates. "
-        "A ratio of observed to predicted risk above 1 means that too few events are predicted."
+        "with an event by then had a higher risk than someone without. The Brier score is the "
+        "mean squared error of the risk, and should be below the null score, which uses no "
+        "covariates. A ratio of observed to predicted risk above 1 means that too few events are "
+        "predicted."
     )
     rows = [[f"{time:g}", *map(number, x)] for time, *x in table[list(_AT_TIMES)].itertuples()]
     return Table(caption, ["Time", *_AT_TIMES.values()], rows)
@@ -117,7 +119,10 @@ def _calibration(subject: Subject, found: Evaluation) -> Blocks:
             outcomes.hits + outcomes.misses,
             strict=True,
         )
-        each = {text(name): _means(p, hits / np.maximum(w, 1e-300), w) for name, p, hits, w in rows}
+        each = {
+            text(name): _means(p, hits / np.maximum(w, 1e-300), w, True)
+            for name, p, hits, w in rows
+        }
         quantity = "probability"
     else:
         return
@@ -126,11 +131,10 @@ def _calibration(subject: Subject, found: Evaluation) -> Blocks:
         yield Omission("Calibration is not drawn, because too few observations were scored.")
         return
     yield Figure(
-        f"Calibration out of sample. The observations are sorted by their prediction into up to "
+        "Calibration out of sample. The observations are sorted by their prediction into up to "
         f"{_GROUPS} groups, and each point compares a group's mean prediction with its mean "
-        "outcome, "
-        "with a bar of two standard errors to either side. The points of a well calibrated model "
-        "lie near the dashed line.",
+        "outcome, with its 95% interval. The points of a well calibrated model lie near the "
+        "dashed line.",
         [
             image(
                 partial(_draw_means, means, quantity, name * (len(each) > 1)),
@@ -142,27 +146,30 @@ def _calibration(subject: Subject, found: Evaluation) -> Blocks:
     )
 
 
-def _means(predicted: Array, observed: Array, w: Array) -> Array:
-    """A row for each group: the mean prediction, the mean outcome, and its standard error."""
+def _means(predicted: Array, observed: Array, w: Array, are_shares: bool = False) -> Array:
+    """A row for each group: the mean prediction, the mean outcome, and the ends of its interval."""
     found, (predicted, observed, w) = [], (x[w > 0] for x in (predicted, observed, w))
     for rows in groups_by_size(predicted, min(_GROUPS, len(w) // 10 or 1)):
-        shares = w[rows] / w[rows].sum()
+        total = w[rows].sum()
+        shares, df = w[rows] / total, len(rows) - 1
         mean = shares @ observed[rows]
-        error = np.sqrt(shares**2 @ (observed[rows] - mean) ** 2 * len(rows) / (len(rows) - 1))
-        found.append((shares @ predicted[rows], mean, error))
+        if are_shares:  # Jeffreys' interval, which has a width even where no row is a success
+            law = scipy.stats.beta(total * mean + 0.5, total * (1 - mean) + 0.5)
+            ends = law.interval(LEVEL)
+        else:
+            error = np.sqrt(shares**2 @ (observed[rows] - mean) ** 2 * len(rows) / df)
+            ends = mean + error * np.array(scipy.stats.t.interval(LEVEL, df))
+        found.append((shares @ predicted[rows], mean, *ends))
     return np.array(found)
 
 
 def _draw_means(means: Array, quantity: str, title: str, ax: Axes) -> None:
-    predicted, observed, errors = means.T
-    lower, upper = observed - 2 * errors, observed + 2 * errors
-    if quantity == "probability":
-        lower, upper = lower.clip(0), upper.clip(max=1)
+    predicted, observed, lower, upper = means.T
     ax.vlines(predicted, lower, upper, color=colour(0), alpha=0.5)
     ax.plot(predicted, observed, "o", color=colour(0), markersize=4)
     ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
     ax.plot(ends, ends, color=GREY, linewidth=0.7, linestyle="--")
-    label(ax, wrapped(f"predicted {quantity}", 40), wrapped(f"observed {quantity}", 30), title)
+    label(ax, f"predicted {quantity}", f"observed {quantity}", title)
 
 
 def _survival(outcomes: Censored) -> Blocks:

@@ -146,6 +146,6 @@ def _repeated(fit: Fit) -> Iterator[str]:
     yield f"The whole fit{also} was repeated without the held-out observations."
     if (stop := last_stop(fit)) is None or stop.kind in ("given", "validation"):
         yield (
-            "The number of iterations was taken as given, so the scores are a little optimistic if "
-            "it was chosen on these observations."
+            "The number of iterations was taken as given, so the scores are a little optimistic "
+            "if it was chosen on these observations."
         )

@@ -95,7 +95,8 @@ def _choice(choice: Choice, fit: Fit) -> Iterator[str]:
         case "search":
             yield (
                 "The terms, their flexibility and the number of iterations were chosen by an "
-                "automatic search, which kept each refinement only if it lowered the held-out loss."
+                "automatic search, which kept each refinement only if it lowered the held-out "
+                "loss."
             )
         case "deselect":
             yield (
@@ -156,6 +157,6 @@ def cautions(fit: Fit) -> Iterator[str]:
         )
     elif "cap" in stop.options and near_the_end(max(stop.mstops), stop.options["cap"]):
         yield (
-            "The chosen number of iterations is at or near the largest that was tried. The fit may "
-            "have stopped too early, which makes the boosted effects too small."
+            "The chosen number of iterations is at or near the largest that was tried. The fit "
+            "may have stopped too early, which makes the boosted effects too small."
         )
