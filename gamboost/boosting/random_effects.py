@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gamboost.arrays import Array
+from gamboost.boosting.group_covariates import clear_covariates
+from gamboost.boosting.mean_slopes import mean_slopes
 from gamboost.boosting.problem import Problem
 from gamboost.families.base import weights_are_precisions
 from gamboost.families.loss import Loss
@@ -51,16 +53,28 @@ def started(problem: Problem, start: Estimate, plain: bool) -> tuple[Estimate, M
     free = [k for k in range(len(start.offsets)) if not structure.roles.of(k).has_given_start]
     if structure.classes:
         free = list(range(structure.outputs)) if free and start.class_offsets else []
-    best = first
+    best, moves = first, mean_slopes(problem, first.design)
     if problem.renews(start.mstop) or structure.shrinkage:
-        best = first.best(ROUGH, tuple(free) if is_free else ())
+        best = _first_best(first, moves, free if is_free else [])
+    if structure.shrinkage and len(more := clear_covariates(problem, best, moves)) > len(moves):
+        best, moves = _first_best(best, more, free if is_free else []), more
     shifts = np.subtract(best.fixed.f, first.fixed.f).reshape(-1, len(problem.y)).mean(axis=1)
     if not structure.classes:
         start = replace(start, offsets=tuple((start.offsets + shifts).tolist()))
     elif start.class_offsets:
         start = replace(start, class_offsets=tuple((start.class_offsets + shifts).tolist()))
-    loss = MixedLoss(best)
+    loss = MixedLoss(best, moves)
     return replace(start, earlier_nuisance=loss.nuisance, variances=loss.variances), loss
+
+
+def _first_best(first: Marginal, moves: Array, layers: list[int]) -> Marginal:
+    """With the best constant in some `layers`."""
+    if not len(moves):
+        return first.best(ROUGH, tuple(layers))
+    constants = np.zeros((len(layers), *moves.shape[1:]))
+    constants[range(len(layers)), layers] = 1
+    best = first.best_about(np.concatenate([moves, constants]), ROUGH)
+    return best.along(constants) if layers else best
 
 
 @numerics()

@@ -32,7 +32,7 @@ def shrunken(
         for term, total in at.totals.items()
         if isinstance(total, np.ndarray) and term in terms
     }
-    candidates = _candidates(problem.for_learners, k, terms, metric)
+    candidates = candidates_of(problem.for_learners, k, terms, metric)
     noise = _noise(problem, k, metric, loss, candidates)
     return Shrunken(candidates, noise, totals, problem.selectable, copies, prior)
 
@@ -42,7 +42,7 @@ def _of_all_classes(differences: Array, count: int) -> Array:
     return (each - each.mean(axis=0)).ravel()
 
 
-def _candidates(problem: Problem, k: int, terms: list[int], metric: Metric) -> Candidates:
+def candidates_of(problem: Problem, k: int, terms: list[int], metric: Metric) -> Candidates:
     structure, designs, weights = problem.structure, problem.designs, metric.weights
     span = structure.predictors[k].terms
     if isinstance(designs, ColumnDesigns):

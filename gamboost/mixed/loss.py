@@ -21,6 +21,7 @@ from gamboost.mixed.variances import FINE, ROUGH, Marginal, Variances
 
 _NEAR = 1e-6  # the squared distance from the mode, in standard errors, that a step may leave
 _CELLS = 2**24  # of a dense matrix that is held at a time
+_NONE = np.zeros(0)
 
 
 class MixedLoss(Loss):
@@ -30,9 +31,9 @@ class MixedLoss(Loss):
     determinant is taken as linear in f.
     """
 
-    def __init__(self, marginal: Marginal, tolerance: float = ROUGH) -> None:
-        """`tolerance` is that of the next renewal."""
-        fixed, self._tolerance = marginal.fixed, tolerance
+    def __init__(self, marginal: Marginal, moves: Array = _NONE, tolerance: float = ROUGH) -> None:
+        """`moves` and `tolerance` are for the next renewal: see `Marginal.best_about`."""
+        fixed, self._moves, self._tolerance = marginal.fixed, moves, tolerance
         super().__init__(fixed.family, fixed.y, fixed.w)
         self.marginal, self.nuisance = marginal, fixed.nuisance
         self.variances = marginal.variances.flat(marginal.design)
@@ -93,8 +94,10 @@ class MixedLoss(Loss):
         return MixedLoss(Marginal.of(fixed, design, Variances.of(variances, design), effects))
 
     def renewed(self) -> "MixedLoss":
-        best = self.under(self.variances, self.nuisance).marginal.best(self._tolerance)
-        return MixedLoss(best, max(self._tolerance / 2, FINE))  # as the other terms settle too
+        here = self.under(self.variances, self.nuisance).marginal
+        best = here.best_about(self._moves, self._tolerance)
+        finer = max(self._tolerance / 2, FINE)  # as the other terms settle too
+        return MixedLoss(best, self._moves, finer)
 
 
 class Profile:

@@ -17,6 +17,8 @@ from gamboost.mixed.laplace import Joint, Mode, unit_of
 ROUGH, FINE = 0.05, 0.002  # how near a search must come, in standard errors
 _REACH = 14.0  # of a logarithm in one search
 _MOST_SEARCHES = 4
+_MOST_MOVES = 20
+_SHARES = (0.5 ** np.arange(8)).tolist()  # of a move, which are tried in turn
 _STEP = 1e-4  # of a central difference in a logarithm
 
 
@@ -79,6 +81,50 @@ class Marginal(NamedTuple):
         for _ in range(_MOST_SEARCHES):
             found, has_gone_far = _Search(found, layers).run(tolerance)
             if not has_gone_far:
+                break
+        return found
+
+    def best_about(self, moves: Array, tolerance: float) -> "Marginal":
+        """At the variances and nuisance that would be best once the other terms had made `moves`.
+
+        Or else a variance would take in the square of a mean that is not yet fitted, and leave the
+        other terms next to no reason to fit it. `moves` is moves × layers × rows.
+        """
+        if not len(moves):
+            return self.best(tolerance)
+        ahead = self.ahead(moves, tolerance)
+        fixed = self.fixed.with_nuisance(ahead.fixed.nuisance)
+        return Marginal.of(fixed, self.design, ahead.variances, ahead.effects())
+
+    def ahead(self, moves: Array, tolerance: float) -> "Marginal":
+        """With the best sum of `moves` added to the other terms, and the best variances there."""
+        found = self.along(moves).best(tolerance)
+        for _ in range(_MOST_SEARCHES):
+            if (further := found.along(moves, tolerance)) is found:
+                break
+            found = further.best(tolerance)
+        return found
+
+    def along(self, moves: Array, tolerance: float = ROUGH) -> "Marginal":
+        """As `ahead`, under the same variances."""
+        found, flat = self, moves.reshape(len(moves), -1)
+        for _ in range(_MOST_MOVES):
+            mode, system = found.mode, found.mode.system
+            slope = flat @ (mode.joint.scores - mode.correction).ravel()
+            left = np.reshape([system.remainder(system.weigh(x)) for x in moves], flat.shape)
+            gram = flat @ left.T
+            units = np.sqrt(gram.diagonal().clip(1e-300))
+            step = np.linalg.lstsq(gram / np.outer(units, units), slope / units, 1e-10)[0] / units
+            if not slope @ step > tolerance**2:
+                break
+            for share in _SHARES:
+                fixed = moved(found.fixed, share * step @ flat)
+                if np.isfinite(fixed.risk):
+                    trial = Marginal.of(fixed, self.design, self.variances, found.effects())
+                    if trial.mode.risk < mode.risk:
+                        found = trial
+                        break
+            else:
                 break
         return found
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from gamboost.arrays import Array, DenseOrSparse
 from gamboost.boosting.choice_of_descent import chosen_descent
+from gamboost.boosting.mean_slopes import mean_slopes
 from gamboost.boosting.problem import Problem
+from gamboost.boosting.random_effects import random_design, started
 from gamboost.errors import some, warn
 from gamboost.families.base import Family, is_squared_error
 from gamboost.fit.fit import Recipe, Roles, Structure
@@ -135,10 +137,15 @@ def _problem(
     )  # fmt: skip
     transposed = np.vstack(designs) if len(designs) > 1 else designs[0]
     problem = Problem(structure, sample, y, columns.on(frame, transposed))
-    if center and sample.offset is not None and settings.conventions.weighted_centring:
-        descent, which = settings.descent, np.hstack(centred)
-        return centred_by_exposure(problem, columns, designs, transposed, which, descent)
-    return problem
+    if not (center and settings.conventions.weighted_centring):
+        return problem
+    if (told := _informed_shares(problem, settings.descent)) is None:
+        return problem
+    means = np.hstack([own @ h / h.sum() for own, h in zip(designs, told, strict=True)])
+    varies = np.hstack(centred) & ~np.isin(columns.kinds, ["constant", "inert"])
+    columns = replace(columns, means=np.where(varies, means, columns.means))
+    structure = replace(structure, terms=columns)
+    return replace(problem, structure=structure, designs=columns.on(frame, transposed))
 
 
 def _covariates(blocks: list[tuple[Block, ...]], frame: Frame) -> Iterator[str]:
@@ -211,20 +218,21 @@ def _constant_columns(blocks: tuple[Block, ...], transposed: DenseOrSparse) -> A
     return found
 
 
-def centred_by_exposure(
-    problem: Problem, columns: LinearTerms, designs: list[DenseOrSparse],
-    transposed: DenseOrSparse, centred: Array, descent: str,
-) -> Problem:  # fmt: skip
-    """Fisher's steps weigh the rows by their information. Under other means, a slope and the
-    intercept would undo each other's work for thousands of steps."""
-    if (descent := chosen_descent(problem) if descent == "auto" else descent) != "fisher":
-        return problem
-    informed = replace(problem, structure=replace(problem.structure, descent=descent))
-    each = (
-        x.weights.reshape(-1, len(problem.y)).sum(0) for x in informed.metrics(informed.start())
-    )
-    means = np.hstack([own @ h / h.sum() for own, h in zip(designs, each, strict=True)])
-    varies = centred & ~np.isin(columns.kinds, ["constant", "inert"])
-    columns = replace(columns, means=np.where(varies, means, columns.means))
-    structure, frame = replace(problem.structure, terms=columns), problem.sample.frame
-    return replace(problem, structure=structure, designs=columns.on(frame, transposed))
+def _informed_shares(problem: Problem, descent: str) -> list[Array] | None:
+    """For each predictor, what each row tells about its constant, if that may be very unequal.
+
+    So it is beside an offset, and beside random slopes, whose levels may fan out from one point.
+    Under other means, a slope and the intercept would undo each other's work step after step.
+    """
+    informed = replace(problem, structure=replace(problem.structure, descent="fisher"))
+    if problem.structure.random_terms and len(mean_slopes(problem, random_design(problem))):
+        start, loss = started(informed, informed.start(), False)
+        ones = informed.tiled(np.ones(len(problem.y)))
+        each = [loss.profile(k).times(ones) for k in range(len(start.offsets))]
+    elif problem.sample.offset is not None and (
+        descent == "fisher" or (descent == "auto" and chosen_descent(problem) == "fisher")
+    ):
+        each = [metric.weights for metric in informed.metrics(informed.start())]
+    else:
+        return None
+    return [own.reshape(-1, len(problem.y)).sum(axis=0) for own in each]
