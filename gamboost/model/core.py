@@ -208,8 +208,15 @@ class Core:
         return problem.loss(end, plain=True)
 
     def _require_path(self, call: str) -> None:
-        if self._fit.covariance:
-            raise ValueError(f"A refit has no iterations. Use {call} on the boosted model.")
+        if not self._fit.covariance:
+            return
+        advice = f"Use {call} on the boosted model."
+        if call in ("aic()", "hatvalues()"):  # which a tuned model refuses too
+            advice = (
+                f"{call} is for a boosted model before tune() and refit(). "
+                "A refit has loglik(), and each term's df in its summary()."
+            )
+        raise ValueError(f"A refit has no iterations. {advice}")
 
     @cached_property
     def _with_candidates(self) -> Self:

@@ -13,7 +13,7 @@ def test_large_counts_do_not_diverge(factor):
     data = {"x": np.arange(1, 9), "y": factor * np.array([15, 18, 20, 22, 26, 29, 33, 37])}
     model = gb.gamboost("y ~ bols(x)", data, gb.Poisson(), mstop=500)
     assert model.coef()["bols(x)"]["x"] == pytest.approx(0.126, abs=5e-4)
-    assert "steps were shortened" in str(model.summary())
+    assert "were shortened" in str(model.summary())
 
 
 def test_many_trials_do_not_diverge():
@@ -47,7 +47,9 @@ def test_the_second_class_is_the_success(failure, success):
         gb.gamboost("yes ~ x", data, gb.Binomial()).predict(type="response"), 1 - expected
     )
     assert_allclose(gb.gamboost("yes ~ x", data).predict(type="response"), 1 - expected)
-    assert f"The success is {success!r}" in str(model.summary()).replace(".0.", ".")
+    assert f"the response {success!r} more likely" in str(model.summary()).replace(
+        ".0 more", " more"
+    )
 
 
 @pytest.mark.parametrize(

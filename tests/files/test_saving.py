@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pickle
+import re
 import zipfile
 from pathlib import Path
 
@@ -41,6 +42,7 @@ MENDED = {
     "format-2-conventions/constant-group": ("further", "tuned", "updated"),
     "format-2-conventions/hurdle": ("updated",),
     "format-2-conventions/knots-on-rows": ("updated",),
+    "format-3-tuned-and-mixed/mixed": ("further",),
 }
 
 
@@ -74,6 +76,19 @@ def test_a_loaded_or_copied_model_is_the_same_model(path, formula, family):
         pd.testing.assert_series_equal(loaded.coef(term)[term], model.coef(term)[term])
 
 
+def reworded(summary):
+    """A recorded summary, with its remarks in today's words."""
+    for old, new in {
+        r"The success is (\w+)": r"A positive effect makes the response \1 more likely",
+        "were shortened, so as not to raise the risk": "would have overshot, and were shortened",
+        "Each term is shrunken to its df by a prior that was learned from all": (
+            "Each term's flexibility (df) was estimated from the data"
+        ),
+    }.items():
+        summary = re.sub(old, new, summary)
+    return summary
+
+
 @pytest.mark.parametrize(
     "file", sorted(SAVED.glob("format-*/*.gamboost")), ids=lambda f: f"{f.parent.name}/{f.stem}"
 )
@@ -90,7 +105,7 @@ def test_files_of_every_released_format_open_whole(file, monkeypatch):
     else:
         assert_allclose(predicted(name, model[2], data), expected["earlier"], rtol=1e-9)
     if "summary" in expected:
-        assert repr(model.summary()) == expected["summary"]
+        assert repr(model.summary()) == reworded(expected["summary"])
     # The file must supply all that the panels hold. Drawing those is the same for any model.
     monkeypatch.setattr("gamboost.effects.partial.figure.draw", lambda panels, *_, **__: panels)
     shown = model.plot()

@@ -61,6 +61,14 @@ def test_it_is_scored_and_updated_as_a_refit_and_has_no_iterations():
     for call in refit.cvrisk, refit.aic, refit.deselect, lambda: refit[1]:
         with pytest.raises(ValueError, match="no iterations"):
             call()
+    with pytest.raises(ValueError, match=r"before tune\(\) and refit"):
+        refit.aic()
+
+
+def test_the_summary_of_a_cox_refit_shows_no_rounding_error_as_its_offset():
+    data = DATA.assign(time=np.exp(DATA["y"]), event=True)
+    refit = gb.gamboost("Surv(time, event) ~ x + z", data, gb.CoxPH(), mstop=1).refit()
+    assert "Offset 0;" in str(refit.summary())
 
 
 def test_constraints_hold_where_the_data_break_them():

@@ -132,7 +132,7 @@ def test_trees_are_stopped_by_folds():
     model = gb.gamboost("y ~ x + btree(o, g)", DATA)
     assert loss(model.tune(gb.cv(model, "kfold", 2, seed=1), n_jobs=1)) < 0.37
     noise = gb.blackboost("y ~ z", DATA).tune(seed=1, n_jobs=1)
-    assert noise.mstop < 30 and "in 5 folds" in str(noise.summary())
+    assert noise.mstop < 30 and "with 5 folds" in str(noise.summary())
 
 
 def test_folds_of_groups_keep_twins_from_rewarding_memory():

@@ -107,7 +107,10 @@ def _per_parameter(fit: Fit, texts: list[str]) -> str:
 
 def _offset(fit: Fit) -> str:
     """One predictor's offset in words."""
-    constants = ", ".join(f"{value:.5g}" for value in np.ravel(fit.constant_start))
+    values = np.ravel(fit.constant_start)
+    if not fit.structure.family.has_constant:  # a refit's is then 0, but for rounding
+        values = values.round(10) + 0.0
+    constants = ", ".join(f"{value:.5g}" for value in values)
     factors = "".join(f" times {x:.5g}" for x in fit.path.start.exposures if x != 1)
     offset = f"given per row{factors}" if fit.structure.roles.has_row_offset else constants
     return offset + f", plus {constants}" * fit.structure.roles.adds_constant
@@ -120,11 +123,12 @@ def _how_it_was_fitted(fit: Fit) -> Iterator[str]:
     deselected = ", and terms were then deselected" * (fit.choices[-1].kind == "deselect")
     yield f"mstop was {_STOPS[stop.kind]}{deselected}."
     if stop.kind == "tune" and (count := stop.options["folds"]):
-        way = "shrinkage" if fit.structure.shrinkage else "plain boosting"
-        yield f"Held-out rows in {count} folds chose {way}."
+        way = "a penalty for each term" if fit.structure.shrinkage else "stopping early"
+        yield f"Cross-validation with {count} folds chose {way} to prevent overfitting."
     if factor := fit.structure.shrinkage:
-        more = f", as if the noise had {factor:g} times its variance" * (factor != 1)
-        yield f"Each term is shrunken to its df by a prior that was learned from all{more}."
+        yield "Each term's flexibility (df) was estimated from the data."
+        if factor != 1:
+            yield f"Penalties were raised, as if the noise had {factor:g} times its variance."
     if name := fit.structure.conventions.name:
         yield f'The conventions are those of reproduce="{name}".'
     elif (
@@ -152,13 +156,13 @@ def _remarks(fit: Fit) -> list[str]:
     if path.end.nuisance.size:
         lines.append("Nuisance: " + ", ".join(f"{value:.5g}" for value in path.end.nuisance))
     if len(structure.levels) == 2 and not structure.classes:
-        lines.append(f"The success is {structure.levels[1]!r}.")
+        lines.append(f"A positive effect makes the response {structure.levels[1]!r} more likely.")
     if structure.family.link_scale == "half-logit":
         lines.append("Effects are on the half-logit scale: double them for log odds.")
     if count := sum(
         0 < step.length < structure.predictors[step.parameter].nu for step in path.steps
     ):
-        lines.append(f"{count} of {len(path)} steps were shortened, so as not to raise the risk.")
+        lines.append(f"{count} of {len(path)} steps would have overshot, and were shortened.")
     if (
         not (structure.linear or structure.shrinkage or fit.covariance)
         and structure.balance is None
