@@ -37,6 +37,11 @@ from gamboost.training.procedure import Procedure, steps_of_refit
 from gamboost.training.sample import scored_problem
 
 
+def _own_stream(seed: Seed) -> np.random.Generator:
+    """Data that was simulated from the same seed must not share the residuals' random numbers."""
+    return np.random.default_rng(int(generator(seed).integers(2**63)))
+
+
 class Assessing(Core):
     @numerics()
     def evaluate(
@@ -127,7 +132,9 @@ class Assessing(Core):
         if one_of("type", type, TYPES) != "gradient":
             if parameter is not None and len(self.parameters) > 1:
                 raise ValueError(f"{type} residuals belong to the response, and to no parameter.")
-            values = residuals(type, loss, self._inputs(rows, None, None).context, generator(seed))
+            values = residuals(
+                type, loss, self._inputs(rows, None, None).context, _own_stream(seed)
+            )
             if values.ndim == 1:
                 return pd.Series(values, rows.index)
             return pd.DataFrame(
@@ -174,7 +181,7 @@ class Assessing(Core):
         """
         if groups is not None and time is None:
             raise ValueError("groups goes with time, whose rows it pairs within each group.")
-        rng = generator(seed)
+        rng = _own_stream(seed)
         loss = self._final_loss(self._every_row)
         used = self._every_row.weights > 0
         type = next(x for x in ("quantile", "response", "gradient") if x in available(loss))

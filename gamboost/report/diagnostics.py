@@ -17,7 +17,6 @@ from gamboost.report.images import image
 from gamboost.report.privacy import FEWEST_ROWS, groups_by_size
 from gamboost.report.subject import WITHOUT_ROWS, Subject
 from gamboost.report.wording import fixed, listing, p_value
-from gamboost.resampling.schemes import generator
 from gamboost.results import Axes
 
 _RESIDUALS = {
@@ -42,9 +41,7 @@ def section(subject: Subject) -> Blocks:
         yield Omission(f"No residuals are shown. {WITHOUT_ROWS}")
         return
     options = subject.options
-    # Data that were simulated from the same seed would share their noise with the residuals.
-    seed = int(generator(options.seed).integers(2**63))
-    found = subject.model.diagnose(options.coordinates, time=options.time, seed=seed)
+    found = subject.model.diagnose(options.coordinates, time=options.time, seed=options.seed)
     yield from _residuals(subject, found)
     yield from _dependence(found)
     yield from _hazards(subject, found)

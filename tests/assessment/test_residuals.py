@@ -92,3 +92,10 @@ def test_the_correlogram_sees_a_surface_that_was_left_out():
     whole = gb.gamboost("y ~ x + g + o + bspatial(z, v, knots = 5)", data, mstop=1000, nu=0.5)
     table = whole.diagnose(data[["z", "v"]].round(1).to_numpy(), seed=1).correlogram
     assert table["distance"][0] == 0 and (table["moran"] > table["upper"]).sum() <= 1
+
+
+def test_quantile_residuals_do_not_share_random_numbers_with_simulated_data():
+    x = np.linspace(0.2, 0.8, 4000)
+    data = {"x": x, "y": np.random.default_rng(1).random(4000) < x}
+    model = gb.gamboost("y ~ bols(x)", data, gb.Binomial())
+    assert model.residuals("quantile", seed=1).std() == pytest.approx(1, abs=0.04)
