@@ -105,20 +105,24 @@ class Censored:
     def scores(self) -> Scores:
         yield "cindex", concordance(self.hazard, self.known, self.strata, self.w)
 
+    @property
+    def ranks(self) -> Array:
+        """What rises with the risk. The predicted risks, if all are known, allow for strata too."""
+        are_known = len(self.times) and np.isfinite(self.risks).all()
+        return self.risks.mean(axis=1) if are_known else self.hazard
+
     def plot(self, ax: Ax | None, look: Look) -> Figure | Ax:
-        thirds = quantile_groups(self.hazard if self.are_times else -self.hazard, 3)
-        if len(self.times) and np.isfinite(self.risks).all():  # which allow for strata
-            thirds = quantile_groups(self.risks.mean(axis=1) * (1 if self.are_times else -1), 3)
+        thirds = quantile_groups(self.ranks if self.are_times else -self.ranks, 3)
         names = ["low", "middle", "high"]
-        groups = {names[k]: self._group(thirds == k) for k in np.unique(thirds)}
+        groups = {names[k]: self.group(thirds == k) for k in np.unique(thirds)}
         return survival_plot.draw(groups, self.are_times, ax, look)
 
-    def _group(self, rows: Array) -> survival_plot.RiskGroup:
+    def group(self, rows: Array) -> survival_plot.RiskGroup:
         (stop, high, start), w = (x[rows] for x in self.known), self.w[rows]
         predicted = self._predicted(rows & np.isfinite(self.risks).all(axis=1))
         if not self.known.is_on_the_right:
             observed = turnbull(stop, high, w).to_frame("observed")
-            return survival_plot.RiskGroup(observed, predicted, None)
+            return survival_plot.RiskGroup(observed, predicted, None, are_steps=False)
         curve = KaplanMeier(np.column_stack([stop, stop == high, start, 0 * stop]), w)
         first = min(0, stop.min()) if self.are_times else stop.min()
         times = np.r_[max(first, start.min()), curve.times, stop.max()]

@@ -44,7 +44,10 @@ def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
         if isinstance(x, pd.CategoricalIndex):
             names = list(map(str, x.categories))
             order = np.arange(len(names)) if x.ordered else reading_order(names)
-            axis, points = LevelAxis([names[j] for j in order]), np.append(np.argsort(order), -1)[points]
+            axis, points = (
+                LevelAxis([names[j] for j in order]),
+                np.append(np.argsort(order), -1)[points],
+            )
         turn = -1 if axis and axis.runs_down else 1  # which swaps x and y
         level_mark = "_" if turn > 0 else "|"
         style, size = (level_mark, 10) if axis else ("-" if candidate.is_curve else ".", 3)

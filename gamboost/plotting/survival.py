@@ -1,7 +1,7 @@
 """Observed against predicted survival, in groups of the predicted risk."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,19 @@ _OF_VALUES = "predicted mean", "value", "share above"
 
 
 class RiskGroup(NamedTuple):
-    observed: pd.DataFrame  # by time: `observed` and, of a step function, `lower` and `upper`
+    observed: pd.DataFrame  # by time: `observed` and perhaps `lower` and `upper`
     predicted: pd.Series | None  # by time
     at_risk: Callable[[Array], Array] | None  # the numbers at some times
+    are_steps: bool = True
+
+    def at(self, times: Array) -> "RiskGroup":
+        """Only at those times within its follow-up, joined by lines."""
+        own = times[(self.observed.index[0] <= times) & (times <= self.observed.index[-1])]
+        rows = self.observed.index.searchsorted(own, "right") - 1
+        predicted = self.predicted
+        if predicted is not None:
+            predicted = pd.Series(np.interp(own, predicted.index, predicted, left=1), own)
+        return RiskGroup(self.observed.iloc[rows].set_axis(own), predicted, self.at_risk, False)
 
 
 def draw(
@@ -28,22 +38,24 @@ def draw(
 
     result, (one,) = panels(1, ax, (6.6, 4.4))
     handles, texts = [], list(map(look.text, groups))
-    for position, (observed, predicted, _) in enumerate(groups.values()):
+    for position, (observed, predicted, _, are_steps) in enumerate(groups.values()):
         has_band = "lower" in observed
         style = look.marks(
-            color=colour(position), drawstyle="steps-post" if has_band else "default"
+            color=colour(position), drawstyle="steps-post" if are_steps else "default"
         )
         handles += one.plot(observed["observed"], **style)
         if has_band:
             ends = observed.index, observed["lower"], observed["upper"]
-            one.fill_between(*ends, step="post", color=style["color"], alpha=0.15, lw=0)
+            step: Literal["post"] | None = "post" if are_steps else None
+            one.fill_between(*ends, step=step, color=style["color"], alpha=0.15, lw=0)
         if predicted is not None:
-            if has_band and are_times:
+            if are_steps and are_times:
                 start = pd.Series(1.0, observed.index[:1])
                 predicted = pd.concat([start, predicted[predicted.index > start.index[0]]])
             one.plot(predicted, color=style["color"], linewidth=1.2, linestyle="--")
     colours = [handle.get_color() for handle in handles]
-    if any(group.predicted is not None for group in groups.values()):
+    # The user's axes have no space beside them for these further entries.
+    if ax is None and any(group.predicted is not None for group in groups.values()):
         handles += [Line2D([], [], color=GREY, linestyle=dashes) for dashes in ("-", "--")]
         texts += [
             look.text("observed, with 95% band" if has_band else "observed"),

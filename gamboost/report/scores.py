@@ -1,6 +1,5 @@
 """The section on predictions out of sample: the scores, and the calibration in groups of rows."""
 
-from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -9,9 +8,10 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.assessment.evaluation import Evaluation
-from gamboost.assessment.kaplan_meier import KaplanMeier
 from gamboost.assessment.outcomes import Amounts, Censored, Classes
-from gamboost.plotting.canvas import GREY, colour, label, legend
+from gamboost.plotting import survival
+from gamboost.plotting.canvas import GREY, colour, label
+from gamboost.plotting.look import PLAIN
 from gamboost.report.blocks import Blocks, Figure, Omission, Table
 from gamboost.report.images import image
 from gamboost.report.privacy import groups_by_size
@@ -176,41 +176,34 @@ def _survival(outcomes: Censored) -> Blocks:
     """At a few round times, since the steps of a whole curve are single observations' times."""
     from matplotlib.ticker import MaxNLocator
 
-    low, high, start = outcomes.known
+    low = outcomes.known.low
     if not (outcomes.known.is_on_the_right and outcomes.are_times):
         yield Omission(
             "Survival by predicted risk is not drawn, because it needs right-censored times."
         )
         return
-    if len(thirds := groups_by_size(outcomes.hazard, 3)) < 2:
+    if len(thirds := groups_by_size(outcomes.ranks, 3)) < 2:
         yield Omission("Survival by predicted risk is not drawn, because the risks hardly differ.")
         return
     last = float(np.quantile(low, 0.9))
     times = np.asarray(MaxNLocator(_TIMES).tick_values(0, last))
-    y = np.column_stack([low, low == high, start, 0 * low])
     names = {2: ["lower", "higher"], 3: ["low", "middle", "high"]}[len(thirds := thirds[:3])]
-    curves = {}
-    for name, rows in zip(names, thirds, strict=True):
-        own = times[times <= min(last, low[rows].max())]
-        curves[name] = pd.Series(KaplanMeier(y[rows], outcomes.w[rows]).at(own), own)
+    groups = {
+        name: outcomes.group(np.isin(np.arange(len(low)), rows)).at(times[times <= last])
+        for name, rows in zip(names, thirds, strict=True)
+    }
+    is_predicted = any(group.predicted is not None for group in groups.values())
     yield Figure(
-        "Observed survival (Kaplan–Meier estimates at evenly spaced times) in groups of held-out "
-        "observations, by their predicted risk. The further apart the lines are, the better the "
-        "model separates high risks from low ones.",
+        "Survival in groups of held-out observations, by their predicted risk. Solid lines are "
+        "Kaplan–Meier estimates at evenly spaced times, with 95% bands. The further apart they "
+        "are, the better the model separates high risks from low ones."
+        + " Dashed lines are the predictions, which should stay within the bands."
+        * is_predicted,
         [
             image(
-                partial(_draw_survival, curves),
-                f"Survival over time in {len(curves)} groups of predicted risk.",
+                lambda ax: survival.draw(groups, True, ax, PLAIN),
+                f"Survival over time in {len(groups)} groups of predicted risk.",
+                height=4.2,
             )
         ],
     )
-
-
-def _draw_survival(curves: Mapping[str, pd.Series], ax: Axes) -> None:
-    handles = [
-        ax.plot(curve, "o-", color=colour(k), markersize=3)[0]
-        for k, curve in enumerate(curves.values())
-    ]
-    legend(ax, handles, list(curves), title="predicted risk")
-    ax.set_ylim(0, 1.02)
-    label(ax, "time", "observed survival")
