@@ -36,6 +36,7 @@ nav:
       - tutorials/survival.py
       - tutorials/centiles.py
       - tutorials/prediction_model.py
+      - tutorials/figures.py
       - Further studies:
           - tutorials/monotone.py
           - tutorials/selection_bias.py

@@ -145,11 +145,11 @@ components.plot().savefig("components.png")
 best.plot(center=True, labels=labels).savefig("effects.png")
 
 # %% [markdown]
-# The panels show log odds relative to the average row. The curves come in order of importance, and
-# the marks along their bottom show where the data lie. The line for wetland looks steep, but hardly
-# any site lies to the right of its start. Next come the sites' own effects, sorted. On the map, red
-# regions have more yellowhammers than their climate and land use suggest, and blue ones, such as
-# Brittany and the far south, have fewer.
+# The panels show log odds relative to the average row, and come in order of importance. On the map,
+# red regions have more yellowhammers than their climate and land use suggest, and blue ones, such
+# as Brittany and the far south, have fewer. The marks under a curve show where the data lie. The
+# line for wetland looks steep, but hardly any site lies to the right of its start. Last come the
+# sites' own effects, sorted.
 #
 # For the two main covariates and the sites we add 95% bands.
 

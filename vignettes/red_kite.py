@@ -247,7 +247,7 @@ figure.savefig("probabilities.png")
 # The bands assume that rows are independent, given the model.
 
 # %%
-diagnostics = model.diagnose(place, seed=2)
+diagnostics = model.diagnose(place, seed=1)
 figure = diagnostics.plot()
 figure.suptitle(origin)
 figure.savefig("diagnostics.png")

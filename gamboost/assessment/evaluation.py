@@ -265,8 +265,10 @@ def explained(family: Family, y: Array, w: Array, f: Array, known: Array) -> flo
         own, null = (loss.at((x,), family.nuisance).risk - least for x in (f, known))
     elif has_row_deviance(family):
         slope = family.constant_slope(y, w, known)
-        level, far = np.mean(f - known), _FAR if family.link_scale_of(0) else np.inf
-        best = minimise_scalar(slope, level, np.std(f - known) or 1, level - far, level + far)
+        # Not the mean, which one extreme prediction would move beyond the reach of the search.
+        low, level, high = np.quantile(f - known, [0.25, 0.5, 0.75])
+        far = _FAR if family.link_scale_of(0) else np.inf
+        best = minimise_scalar(slope, level, high - low or 1, level - far, level + far)
         each = family.least_loss(y, f)
         own, null = (float(w @ np.maximum(family.loss(y, x) - each, 0)) for x in (f, known + best))
     else:

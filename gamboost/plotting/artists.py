@@ -18,6 +18,8 @@ from matplotlib.transforms import Bbox
 
 from gamboost.arrays import Array
 
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 class TicksInView(AutoLocator):
     """Without the two beyond the limits, which would be built and never drawn."""
@@ -65,7 +67,15 @@ class LogTicks(Locator):
 
 
 def plain_log_ticks(axis: Axis, shift: float = 0) -> None:
-    axis.set(major_locator=LogTicks(shift), major_formatter="{x:g}", minor_locator=NullLocator())
+    axis.set(major_locator=LogTicks(shift), major_formatter=_number, minor_locator=NullLocator())
+
+
+def _number(x: float, _: object) -> str:
+    """Plain, or with a power of ten where that has too many zeros."""
+    digits, _, power = f"{x:g}".partition("e")
+    if not power:
+        return digits
+    return f"{digits}·10".removeprefix("1·") + str(int(power)).translate(_RAISED)
 
 
 class MeasuredOnce(Axes):

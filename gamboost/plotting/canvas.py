@@ -1,7 +1,7 @@
 """Figures, colours and labels that all plots share. Users' text is never read as mathematics."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -17,7 +17,8 @@ from gamboost.results import Ax, Axes, Figure
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 GREY, PALE = "#555555", "#BBBBBB"
 MOST_PANELS = 64
-MOST_DOTS = 5000
+_MOST_DOTS = 5000
+_MOST_VALUES = 8
 
 
 def colour(position: int) -> str:
@@ -116,9 +117,9 @@ def dots(ax: Axes, x: Array, y: Array, hue: object = GREY) -> None:
 
 
 def some_rows(count: int) -> Array:
-    if count <= MOST_DOTS:
+    if count <= _MOST_DOTS:
         return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, MOST_DOTS, replace=False))
+    return np.sort(np.random.default_rng(0).choice(count, _MOST_DOTS, replace=False))
 
 
 def log_axis(ax: Axes, which: str, shift: float = 0) -> None:
@@ -179,11 +180,13 @@ def value_in_words(value: object, look: Look) -> str:
     return look.text(str(value).removesuffix(" 00:00:00"))
 
 
-def values_in_words(values: Mapping[str, object], look: Look) -> str:
-    """As in "sex = female, age = 40". Levels come first, since they are the harder to guess."""
-    names = sorted(values, key=lambda name: isinstance(values[name], float))
-    return ", ".join(
+def values_in_words(values: Mapping[str, object], look: Look, chosen: Collection[str] = ()) -> str:
+    """As in "sex = female, age = 40". The user's `chosen` values come first, and then levels."""
+    names = sorted(values, key=lambda name: (name not in chosen, isinstance(values[name], float)))
+    most = max(_MOST_VALUES, len(chosen))
+    texts = [
         f"{look.text(name)} = {'its mean' if isinstance(x, list) else value_in_words(x, look)}"
-        for name in names
+        for name in names[:most]
         for x in [values[name]]
-    )
+    ]
+    return ", ".join(texts + [f"and {len(names) - most} more typical values"] * (len(names) > most))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.plotting.canvas import (
+    GREY,
     axis_name,
     colour,
     dots,
@@ -20,10 +21,11 @@ from gamboost.plotting.canvas import (
     values_in_words,
 )
 from gamboost.plotting.level_axis import LevelAxis, jittered, reading_order
-from gamboost.plotting.look import PLAIN, Look
+from gamboost.plotting.look import PLAIN, Look, Style
 from gamboost.results import Ax, Axes, Figure
 
 _LETTERS_IN_A_TITLE = 76
+_REMARK: Style = {"size": "x-small", "color": GREY, "va": "top", "parse_math": False}
 
 
 class Response(NamedTuple):
@@ -107,6 +109,9 @@ def draw(
     )
     if ax is None:
         footnote(axes[0], _note(drawn, look), look)
+    for one, x in zip(drawn, axes, strict=True):
+        if ax is not None and one.is_adjusted:  # the user's figure gets no note
+            x.text(0.02, 0.98, look.text("dots adjusted"), transform=x.transAxes, **_REMARK)
     return result
 
 

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 from gamboost.plotting.canvas import footnote, panels, pin_title
 from gamboost.plotting.curves import Curves
-from gamboost.plotting.layout import Size
 from gamboost.plotting.level_axis import LINES_IN_A_PANEL
 from gamboost.plotting.levels import Levels, SmallFactors
 from gamboost.plotting.limits import limits
@@ -19,7 +18,6 @@ from gamboost.results import Ax, Axes, Figure
 Panel: TypeAlias = Curves | Levels | Map | RegionMap
 _Placed: TypeAlias = Panel | SmallFactors
 _FEW_LEVELS = 4
-_MAP = 3.8, 3.1
 
 
 def draw(
@@ -29,8 +27,10 @@ def draw(
     """With `gather`, small factors share a panel. A new figure gets the `note` at its foot."""
     every: list[_Placed] = [*_with_one_legend(drawn)] if ax is None else [*drawn]
     every = sorted(_gathered(every) if gather else every, key=_is_random)
-    sizes = {j: size for j, x in enumerate(every) if (size := _own_size(x, len(every), look))}
-    result, axes = panels(max(len(every), 1), ax, large=sizes)
+    named = {j: x.axis(look) for j, x in enumerate(every) if isinstance(x, Levels | SmallFactors)}
+    large = {j: axis.size for j, axis in named.items() if axis.size}
+    has_maps = any(isinstance(x, Map | RegionMap) for x in every)  # whose colour bars need space
+    result, axes = panels(max(len(every), 1), ax, (3.7, 2.9) if has_maps else (3.3, 2.7), large)
     if not drawn:
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
     ranges = {} if look.ylim else _ranges(every, axes, look, same_scale)
@@ -41,13 +41,6 @@ def draw(
             pin_title(one)
         footnote(axes[0], note, look)
     return result
-
-
-def _own_size(panel: _Placed, count: int, look: Look) -> Size | None:
-    """In a grid of several rows, a map's colour bar would squeeze its whole column."""
-    if isinstance(panel, Levels | SmallFactors):
-        return panel.axis(look).size
-    return _MAP if count > 3 and not isinstance(panel, Curves) else None
 
 
 def _with_one_legend(drawn: Sequence[Panel]) -> Iterator[Panel]:

@@ -194,6 +194,6 @@ def _hazards(subject: Subject, found: Diagnostics) -> Blocks:
         "term's effect changes with time, so that one hazard ratio does not describe it."
         + f" The {_MOST_TESTS} smallest are listed."
         * (len(each) > _MOST_TESTS),
-        ["Term", "χ²", "df", "p"],
+        ["Term", "Chi-squared", "df", "p"],
         [[name, f"{statistic:.1f}", f"{df:g}", p_value(p)] for name, statistic, df, p in rows],
     )

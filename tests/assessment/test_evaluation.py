@@ -164,3 +164,12 @@ def test_a_splitter_gives_folds():
     assert_allclose(model.evaluate(folds=splitter).scores, model.evaluate(folds=pairs).scores)
     with pytest.raises(ValueError, match="give its pairs"):
         model.cvrisk(model_selection.GroupKFold())
+
+
+def test_one_extreme_prediction_does_not_inflate_the_share_explained():
+    data = simulated(200)
+    model = gb.gamboost("yes ~ bols(x)", data, gb.Binomial())
+    new = data.assign(x=np.append(-1e5, data["x"][1:]), yes=np.append(False, data["yes"][1:]))
+    scores, share = model.evaluate(new).scores, new["yes"].mean()
+    null = -share * np.log(share) - (1 - share) * np.log1p(-share)
+    assert scores["explained"] == pytest.approx(1 - scores["loss"] / null)

@@ -197,6 +197,15 @@ def test_survival(run):
     assert "at risk" in figures["risk_groups"]
 
 
+@pytest.mark.slow
+def test_figures(run):
+    found, figures = run("figures")
+    assert "hazard ratio against 1" in figures["ratios"] and "at risk" in figures["calibration"]
+    by_income = found.straight.residuals().groupby(pd.qcut(found.world["gdpPercap"], 5, False))
+    assert by_income.mean()[0] < -2 and by_income.mean()[2] > 1
+    assert found.curved.risk()[-1] < found.straight.risk()[-1]
+
+
 def test_centiles(run):
     found, figures = run("centiles")
     assert found.below["Box-Cox t"].tolist() == approx(found.levels, abs=0.015)

@@ -78,7 +78,7 @@ def _note(
         sentences.append("Dots: partial residuals. Outliers may lie beyond the axis.")
         sentences += ["Diamonds: their means."] * any(isinstance(x, Curves) for x in dotted)
     if held:
-        sentences.append(f"Other columns are held at {values_in_words(held, look)}.")
+        sentences.append(f"Other columns are held at {values_in_words(held, look, options.at)}.")
     return " ".join(sentences)
 
 
