@@ -15,6 +15,7 @@ from gamboost.families.base import is_squared_error
 from gamboost.families.loss import Loss
 from gamboost.fit.path import Estimate, Step
 from gamboost.learners.learner import BaseFit
+from gamboost.mixed.loss import MixedLoss
 
 _ANY_RISK = 1e300
 _MOST_CHECKS = 3  # renewals that are made because the terms have settled
@@ -44,6 +45,9 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
         if steps and problem.renews(m):  # Fisher's weights
             renew(m)
         k, fit = best_fit(m)
+        if problem.structure.shrinkage and renewed < m and _is_stale(loss, k, fit, nus[k]):
+            renew(m)
+            k, fit = best_fit(m)
         if problem.structure.shrinkage and not fit.gain:  # shrunken terms have settled
             if renewed < m and checks:  # perhaps only under old weights
                 checks -= 1
@@ -57,6 +61,17 @@ def descend(problem: Problem, start: Estimate, loss: Loss, learners: Learners) -
         steps.append(_step(k, fit, length, loss, renewal))
         renewal = 0.0
         yield steps[-1]
+
+
+def _is_stale(loss: Loss, k: int, fit: BaseFit, nu: float) -> bool:
+    """Is a step long only because its rows have far more information than their weights say?
+
+    Rows of a constant response come back from afar as a variance falls. Their gradient over the
+    old weights would throw them out much further, and no risk would object.
+    """
+    if not isinstance(loss, MixedLoss) or nu * abs(fit.fitted[idamax(fit.fitted)]) <= LEAP:
+        return False
+    return loss.missed_curvature(k, fit.fitted) > fit.gain
 
 
 def _step(k: int, fit: BaseFit, length: float, there: Loss, renewal: float = 0.0) -> Step:

@@ -15,12 +15,14 @@ from gamboost.linalg.penalties import apply, full
 from gamboost.linalg.smoother import Smoother
 from gamboost.linalg.storage import Grid, SparseRows
 from gamboost.linalg.storage import cross as cross_of
-from gamboost.mixed.laplace import Joint
+from gamboost.mixed.laplace import Joint, unit_of
 from gamboost.mixed.system import System
 from gamboost.mixed.variances import FINE, ROUGH, Marginal, Variances
 
 _NEAR = 1e-6  # the squared distance from the mode, in standard errors, that a step may leave
 _CELLS = 2**24  # of a dense matrix that is held at a time
+_LINEAR = 1.0  # a row's move on a log or logit scale, up to which the log determinant is linear
+_SOARED = 4.0  # times a row's information at the renewal
 _NONE = np.zeros(0)
 
 
@@ -28,7 +30,7 @@ class MixedLoss(Loss):
     """Its f is the sum of the other terms. The random effects follow them, and stay at their mode.
 
     Between renewals the variances, the nuisance and the information stay as they are, and the log
-    determinant is taken as linear in f.
+    determinant is taken as linear in f, as long as f stays near.
     """
 
     def __init__(self, marginal: Marginal, moves: Array = _NONE, tolerance: float = ROUGH) -> None:
@@ -39,13 +41,15 @@ class MixedLoss(Loss):
         self.variances = marginal.variances.flat(marginal.design)
         self._change = np.zeros(marginal.mode.joint.scores.shape)  # of f, since the renewal
         self._per_weight = np.divide(1, self.w, np.zeros(len(self.w)), where=self.w > 0)
+        layers = range(len(self._change))
+        self._units = np.array([[unit_of(marginal.mode.joint, k)] for k in layers])
         self._stand_at(marginal.mode.joint)
 
     def _stand_at(self, joint: Joint) -> None:
         mode, self._joint = self.marginal.mode, joint
         self._gradients: list[Array] = []
-        linear = float(np.vdot(mode.correction, self._change))
-        self.risk = joint.risk + mode.system.log_determinant / 2 + linear
+        rise, self._correction = _faded(mode.correction, self._change, self._units)
+        self.risk = joint.risk + mode.system.log_determinant / 2 + rise
 
     def profile(self, parameter: int) -> "Profile":
         return Profile(self.marginal.mode.system, self._layers(parameter))
@@ -55,13 +59,21 @@ class MixedLoss(Loss):
 
     def ngradient(self, parameter: int = 0) -> Array:
         if not self._gradients:
-            scores = (self._joint.scores - self.marginal.mode.correction) * self._per_weight
+            scores = (self._joint.scores - self._correction) * self._per_weight
             self._gradients = list(scores.reshape(len(self._joint.loss.f), -1))
         return self._gradients[parameter]
 
     def step_information(self) -> Array:
         own = np.einsum("aan->an", self.marginal.mode.system.information)
         return (own / np.where(self.w > 0, self.w, 1)).reshape(len(self._joint.loss.f), -1)
+
+    def missed_curvature(self, parameter: int, direction: Array) -> float:
+        """That along a direction, of the rows whose information has soared since the renewal."""
+        now, then = (
+            np.einsum("aan->an", x.information)[self._layers(parameter)].ravel()
+            for x in (self._joint, self.marginal.mode.system)
+        )
+        return float((now * (now > _SOARED * then)) @ direction**2)
 
     def moved(self, parameter: int, length: float, direction: Array) -> Self:
         """The random effects give way as far as the information says."""
@@ -98,6 +110,20 @@ class MixedLoss(Loss):
         best = here.best_about(self._moves, self._tolerance)
         finer = max(self._tolerance / 2, FINE)  # as the other terms settle too
         return MixedLoss(best, self._moves, finer)
+
+
+def _faded(slopes: Array, change: Array, units: Array) -> tuple[float, Array]:
+    """The rise of half the log determinant under a `change` of f, and its slopes there.
+
+    A row lowers the determinant by losing information, which it does exponentially, and only until
+    it has none. A line would reward it for ever, and a constant response would not hold it back.
+    """
+    beyond = -np.sign(slopes) * change / units - _LINEAR
+    rise = float(np.vdot(slopes, change))
+    if not beyond.max() > 0:
+        return rise, slopes
+    lost = np.expm1(-(beyond := beyond.clip(0)))
+    return rise + float(np.vdot(np.abs(slopes) * units, beyond + lost)), slopes * (1 + lost)
 
 
 class Profile:
