@@ -219,7 +219,7 @@ best.explain(birds.iloc[0]).plot(labels=labels).savefig("first_site.png")
 # %% [markdown]
 # Read it from the top. The prediction for the first row starts at the offset, which is the same for
 # all rows. Its farmland and its place on the map raise the log odds, and its temperature lowers
-# them. The total of about 4.3 is a probability of 99%.
+# them. The total of about 4.2 is a probability of 99%.
 #
 # ## Send it to a colleague
 #
