@@ -173,13 +173,14 @@ class Evaluation(Result):
 
 
 def evaluation(
-    problem: Problem, nuisance: Array, held: HeldOut, times: Array, are_scored: bool,
+    problem: Problem, nuisance: Array, held: HeldOut, times: Array, curve_times: Array,
     shares: Array | None = None,
 ) -> Evaluation:  # fmt: skip
     """Without the folds' `shares`, the rows are new. The deviance is taken at the `nuisance`.
 
-    The risks by the `times` serve the plot, unless they `are_scored`.
+    The risks are `held` by the `times` to score, and then by the `curve_times` to draw.
     """
+    scored, drawn = np.hsplit(held.risks, [len(times)])
     structure, sample = problem.structure, problem.sample
     family, y = problem.family.with_nuisance(nuisance), problem.y[held.rows]
     if family.has_baseline:
@@ -187,7 +188,7 @@ def evaluation(
     repeats = np.bincount(held.rows, minlength=len(problem.y))
     w = (problem.weights / np.maximum(repeats, 1))[held.rows]
     known = np.zeros(len(y)) if sample.offset is None else sample.offset[held.rows]
-    outcomes = _outcomes(structure, family, y, w, held, times)
+    outcomes = _outcomes(structure, family, y, w, held._replace(risks=drawn), curve_times)
     found = dict(over_folds(problem, held.fold_losses, shares))
     found |= dict(_of_deviance(family, y, w, held, known)) | dict(outcomes.scores())
     scores = {name: found[name] for name in _ORDER if name in found} | found
@@ -199,11 +200,11 @@ def evaluation(
         pd.Series(means, index) if means.ndim == 1 else pd.DataFrame(means, index, columns)
     )
     by_time = calibration = risks = None
-    if are_scored:
-        horizons = Horizons.of(family, problem.y[held.rows], w, times, held.risks, held.folds)
+    if len(times):
+        horizons = Horizons.of(family, problem.y[held.rows], w, times, scored, held.folds)
         scores |= dict(horizons.scores())
         by_time, calibration = horizons.by_time, horizons.calibration
-        risks = pd.DataFrame(*by_row(held.risks), by_time.index)
+        risks = pd.DataFrame(*by_row(scored), by_time.index)
     which = "new rows" if shares is None else f"rows, held out of {len(shares)} folds"
     return Evaluation(
         pd.Series(scores, dtype=float, name="score"), predictions, by_time, calibration, risks,

@@ -106,12 +106,14 @@ def _centiles(
     column = inputs.rows.column(name)
     assert not isinstance(column, Matrix)
     complete = ~(inputs.missing | np.isnan(y) | is_missing(column))
-    alike = complete & _has_values(inputs, others)
+    alike = complete & _has_values(
+        inputs, {x: others[x] for x in others if x not in inputs.new_groups}
+    )
     is_adjusted = alike.sum() < min(_ENOUGH_ROWS, complete.sum())
     rows = np.flatnonzero(complete if is_adjusted else alike)
     y = y[rows := rows[some_rows(len(rows))]]
     if is_adjusted:
-        y = adjusted(y, inputs.of_rows(rows), inputs.profile(name, rows))
+        y = adjusted(y, inputs.of_rows(name, rows), inputs.profile(name, rows))
     places = for_display(column[rows], name, structure.scope)
     places = (
         places.map(label) if places.dtype != index.dtype and index.dtype == "category" else places

@@ -14,12 +14,13 @@ from gamboost.arrays import Array
 from gamboost.effects.linear_predictor import Offset
 from gamboost.effects.prediction.new_data import NewData, Profile, warn_of_extrapolation
 from gamboost.effects.prediction.tables import offset_for
+from gamboost.effects.training_summary import distinct_rows
 from gamboost.errors import one_of, some, whole_number
 from gamboost.families.base import RowContext, has_distribution, weights_are_precisions
 from gamboost.families.distributions import Frozen, marginals
 from gamboost.families.likelihood import as_table
 from gamboost.fit.fit import Fit, Structure
-from gamboost.frame.columns import Column, Level, Matrix
+from gamboost.frame.columns import Column, Factor, Level, Matrix
 from gamboost.frame.expression import Call, Expression, Name, title
 from gamboost.frame.frame import Frame
 from gamboost.frame.weights import PerRow
@@ -148,23 +149,40 @@ class DistributionInputs:
         _ = self._marginals
         warn_of_extrapolation(self.rows.extrapolated)
 
-    def of_rows(self, chosen: Array) -> "DistributionInputs":
-        """Enough for the distribution in some of the rows."""
+    @cached_property
+    def new_groups(self) -> dict[str, Column]:
+        """A new level for each random factor that varies, so that profiles show the population."""
+        structure = self.fit.structure
+        fixed = structure.columns(self.fit.totals.keys() - self.fit.spreads.keys())
+        groups = (x for term in self.fit.spreads for x in structure.terms[term].random_groups)
+        return {
+            name: Factor(np.zeros(1, int), ("(new)",))
+            for name in structure.scope.column_names(groups)
+            if name not in fixed and name not in self._typical
+            if len(distinct_rows(self.rows.column(name))[0]) > 1
+        }
 
-        def own(x: Array | float | None) -> Any:
-            return x[chosen] if isinstance(x, np.ndarray) and len(x) == len(self.rows) else x
+    def of_rows(self, name: str, chosen: Array) -> "DistributionInputs":
+        """Those of some rows, in the same new groups as their profile along a column."""
 
+        def own(x: Any) -> Any:
+            return x[..., chosen] if np.shape(x)[-1:] == (len(self.rows),) else x
+
+        read = self.fit.structure.columns(self.fit.totals)
+        columns = {x: self.rows.column(x)[chosen] for x in read} | self.new_groups
         return replace(
-            self, known=self.predictors[:, chosen], known_between=own(self._between),
-            trials=own(self.trials), precisions=own(self.precisions),
+            self, rows=Profile(self.rows, name, columns, chosen), known=None,
+            offsets=tuple(map(own, self.offsets)), trials=own(self.trials),
+            precisions=own(self.precisions),
         )  # fmt: skip
 
     def holding(self, at: Mapping[str, Column]) -> "DistributionInputs":
         """Whose profiles have these values in place of the typical ones."""
-        return replace(self, _typical={**self._typical, **at})
+        return replace(self, _typical=dict(at))
 
     def profile(self, name: str, chosen: Array | None = None) -> "DistributionInputs":
         """The inputs of rows along which one column rises, and all else is typical of these."""
+        self._typical.update(self.new_groups)
         rows = Profile(self.rows, name, self._typical, chosen)
         offsets = tuple(
             offset_for(fit, rows, None, None) if self.reads_offset else _typical_offset(x)

@@ -92,10 +92,11 @@ class Assessing(Core):
             horizons, trained = checked_times(times, problem, problem.weights > 0), self._problem
             if len(horizons) and problem.family.has_baseline:
                 check_baseline(problem, trained := self._trained(), horizons[-1])
-            if times is None and (trained or not problem.family.has_baseline):
-                horizons = times_of_curves(problem)
-            held = HeldOut.of(problem, end, problem.weights, horizons, trained=trained)
-            return evaluation(problem, end.nuisance, held, horizons, times is not None)
+            has_curves = trained or not problem.family.has_baseline
+            drawn = times_of_curves(problem) if has_curves else np.zeros(0)
+            every = np.append(horizons, drawn)
+            held = HeldOut.of(problem, end, problem.weights, every, trained=trained)
+            return evaluation(problem, end.nuisance, held, horizons, drawn)
         if weights is not None or offset is not None:
             raise ValueError("weights and offset go with newdata. Folds take the model's own.")
         problem = self._trained()
@@ -106,12 +107,12 @@ class Assessing(Core):
         scored = np.any([split.scored for split in splits], axis=0) & (problem.weights > 0)
         if len(horizons := checked_times(times, problem, scored)) and problem.family.has_baseline:
             check_baseline(problem, problem, horizons[-1])
-        horizons = times_of_curves(problem) if times is None else horizons
+        every = np.append(horizons, drawn := times_of_curves(problem))
         refit = Procedure.of(self._fit, problem, splits).refit
         workers = self._workers(n_jobs, progress)
-        held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, horizons, workers)
+        held = out_of_fold(problem, refit, steps_of_refit(self._fit), splits, every, workers)
         shares = fold_shares(splits, problem.weights, isinstance(folds, Folds) and folds._grouped)
-        return evaluation(problem, end.nuisance, held, horizons, times is not None, shares)
+        return evaluation(problem, end.nuisance, held, horizons, drawn, shares)
 
     @numerics()
     def residuals(

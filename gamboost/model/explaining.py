@@ -7,9 +7,11 @@ import pandas as pd
 
 from gamboost.effects.explanation.contributions import contribution_table
 from gamboost.effects.explanation.result import Contributions, Explanation
-from gamboost.effects.prediction.new_data import warn_of_extrapolation
+from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.which import Part, by_parameter, is_joint, parts
 from gamboost.errors import one_of
+from gamboost.frame.columns import Matrix
 from gamboost.frame.matrix import Covariates
 from gamboost.frame.series import single
 from gamboost.frame.weights import PerRow
@@ -65,9 +67,19 @@ class Explaining(Core):
             return contribution_table(part.fit, self._summary, rows, start, unit)
 
         structures = {part.name: part.structure for part in parts(self._fit, parameter, None)}
-        result = Explanation(by_parameter(self._fit, parameter, None, read), structures)
+        table = by_parameter(self._fit, parameter, None, read)
+        result = Explanation(table, structures, self._values_of(rows) if len(rows) == 1 else {})
         warn_of_extrapolation(rows.extrapolated)
         return Contributions(result) if is_listed else result
+
+    def _values_of(self, row: NewData) -> dict[str, object]:
+        """For the plot's labels: those that the selected terms read, apart from matrices."""
+        structure = self._structure
+        return {
+            name: for_display(column, name, structure.scope).tolist()[0]
+            for name in structure.columns(self._fit.totals)
+            if not (row.lacks(name) or isinstance(column := row.column(name), Matrix))
+        }
 
 
 def _as_table(row: object) -> object:

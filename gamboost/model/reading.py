@@ -175,6 +175,8 @@ class Reading(Core):
         simultaneous: bool = False,
         derivative: int = 0,
         residuals: bool = False,
+        boosted: bool = True,
+        same_scale: bool = True,
         off2int: bool = False,
         parameter: str | None = None,
         labels: Labels = None,
@@ -193,6 +195,10 @@ class Reading(Core):
         ----------
         residuals
             Add the partial residuals of the training rows to curves and levels.
+        boosted
+            With `bands`, also draw the boosted estimates, as dashes.
+        same_scale
+            Let panels share the range of the effect. With False each has its own.
         off2int
             Add the intercept, with the offset, to the coefficient paths.
         labels
@@ -224,8 +230,10 @@ class Reading(Core):
             return paths.plot(ax=ax, labels=labels, ylim=ylim, **style)
         if flag("off2int", off2int):
             raise ValueError("off2int belongs to the coefficient paths of glmboost.")
+        flags = flag("same_scale", same_scale), flag("boosted", boosted)
         with numerics():
-            return figure(found, model._summary, options, Look.of(labels, ylim, style), ax, working)
+            look = Look.of(labels, ylim, style)
+            return figure(found, model._summary, options, look, ax, working, *flags)
 
     @numerics()
     def _working_residuals(self, options: EffectOptions) -> list[WorkingResiduals]:

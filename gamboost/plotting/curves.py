@@ -15,6 +15,7 @@ from gamboost.plotting.canvas import (
     label,
     plottable,
     scale_x_axis,
+    wrapped,
 )
 from gamboost.plotting.limits import Extent
 from gamboost.plotting.lines import (
@@ -74,7 +75,7 @@ class Curves(NamedTuple):
         self.quantity.set_axis(ax, look)
         name = axis_name(self.x, look)
         title = self.title * (self.title != look.text(self.x.name))
-        label(ax, name, self.quantity.against(self.reference), title)
+        label(ax, wrapped(name, 32), self.quantity.against(self.reference), title)
         name_lines(ax, self.lines, handles, self.legend_title, look)
 
     def _draw_rug(self, ax: Axes) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.plotting.canvas import GREY, colour, dots, label
+from gamboost.plotting.canvas import GREY, colour, dots, label, wrapped
 from gamboost.plotting.level_axis import LevelAxis, jittered, reading_order
 from gamboost.plotting.limits import Extent
 from gamboost.plotting.lines import (
@@ -60,7 +60,7 @@ class Levels(NamedTuple):
             label(ax, quantity, "", self.title)
         else:
             count = f": {len(places)} levels, by effect" * (not axis.is_named)
-            label(ax, name + count, quantity, self.title * (self.title != name))
+            label(ax, wrapped(name + count, 32), quantity, self.title * (self.title != name))
         name_lines(ax, self.lines, handles, self.legend_title, look)
 
     def draw_at(self, ax: Axes, places: Array, axis: LevelAxis, look: Look) -> list[object]:

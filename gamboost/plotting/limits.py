@@ -63,9 +63,9 @@ def limits(extents: Sequence[Extent], quantity: Quantity) -> list[tuple[float, f
     reach = max(np.ptp(sure) / 2, 1.5 * usual)
     cut = np.clip(_range(lower, upper), sure.min() - reach, sure.max() + reach)
     shared, whole = _range(cut, *always), _range(lower, upper, *always)
-    if np.ptp(whole) <= _WORTH_CUTTING * np.ptp(
-        _range(shared, values if len(extents) == 1 else [])
-    ):
+    # A single panel has no others to flatten, and its estimates take their space in any case.
+    allowed = np.ptp(shared) if len(extents) > 1 else 1.75 * np.ptp(_range(shared, values))
+    if np.ptp(whole) <= _WORTH_CUTTING * allowed:
         shared = whole
     found = [_range(shared, x.values, x.boosted) for x in extents]
     if np.ptp(common := _range(*found)) <= 1.25 * np.ptp(shared):

@@ -100,3 +100,11 @@ def test_the_note_names_the_held_values_and_can_be_removed():
     model = gb.gamboost("y ~ x + g", DATA)
     assert "g = c" in model.plot("x", type="response", at={"g": "c"}).get_supxlabel()
     assert not model.plot("x", type="response", labels={"note": ""}).get_supxlabel()
+
+
+def test_panels_may_have_their_own_scales_and_no_dashes():
+    model = gb.gamboost("y ~ x + v + (1 | o)", DATA, mstop=20)
+    figure = model.plot(type="response", bands=0.9, same_scale=False, boosted=False)
+    first, second, _ = figure.axes
+    assert np.ptp(first.get_ylim()) > 1.5 * np.ptp(second.get_ylim()) and len(first.lines) == 1
+    assert "Random effects are 0" in figure.get_supxlabel().replace("\n", " ")

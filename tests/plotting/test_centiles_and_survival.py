@@ -57,3 +57,24 @@ def test_under_late_entry_a_right_model_still_meets_its_observed_curves():
 def test_strata_without_a_baseline_leave_only_the_observed_curves():
     model = gb.gamboost(f"{SURVIVAL} ~ x + strata(g)", DATA.query("g != 'd'"), gb.CoxPH(), mstop=5)
     assert len(model.evaluate(DATA.query("g == 'd'")).plot().axes[0].lines) == 3
+
+
+def test_centiles_beside_a_random_effect_are_those_of_the_population():
+    farm = np.arange(600) // 6
+    data = DATA.assign(farm=farm, y=DATA["y"] + np.random.default_rng(3).normal(size=100)[farm])
+    model = gb.gamboost("y ~ x + bols(v) + (1 | farm)", data)
+    new = data.assign(farm=-1)
+    (ax,) = model.distribution().plot("x", centiles=[0.9], at={"v": 0.5}).axes
+    (_, dots), (x, curve) = (line.get_data() for line in ax.lines)
+    population = model.distribution(new.assign(v=0.5).sort_values("x")).ppf(0.9)
+    assert_allclose(curve, np.interp(x, np.sort(data["x"]), population), atol=0.05)
+    assert np.mean(dots > np.interp(data["x"], x, curve)) == pytest.approx(0.1, abs=0.03)
+    assert np.corrcoef(dots, data["y"])[0, 1] > 0.95  # the dots keep their farms' effects
+    assert "farm = 7" in model.distribution().plot("x", at={"farm": 7}).axes[0].get_title()
+
+
+def test_chosen_times_leave_the_predicted_curves_as_they_are():
+    model = gb.gamboost(f"{SURVIVAL} ~ bols(x)", DATA, gb.CoxPH(), mstop=10)
+    plain, timed = (model.evaluate(DATA, times=times)._outcomes for times in (None, [0.5]))
+    assert len(plain.times) > 20
+    assert_allclose(timed.risks, plain.risks)

@@ -73,6 +73,7 @@ def test_the_folds_meet_at_the_minimum(model):
 def test_an_explanation_goes_from_the_offset_to_the_total(model):
     shown = texts(model.explain(DATA.iloc[0]).plot())
     assert {"offset", "total", f"{model.offset:.3g}", f"{model.fitted().iloc[0]:.3g}"} <= shown
+    assert f"g = {DATA['g'][0]}" in shown
 
 
 def test_stability_paths_rise_to_the_frequencies(model):

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gamboost.effects.captions import of_terms
 from gamboost.fit.fit import Structure
+from gamboost.plotting.canvas import value_in_words
 from gamboost.plotting.contributions import Summands, strips, waterfalls
 from gamboost.plotting.look import Labels, Look, captioned
 from gamboost.results import Ax, Figure, Result, Tabled, ends
@@ -19,6 +20,7 @@ class Explanation(Tabled):
     """
 
     _structures: Mapping[str, Structure]  # by parameter
+    _values: Mapping[str, object]  # of the columns, if there is one row
 
     def plot(self, *, ax: Ax | None = None, labels: Labels = None, **style: object) -> Figure | Ax:
         """Each column's values about their mean, the most varied first.
@@ -40,6 +42,14 @@ class Explanation(Tabled):
         structure = self._structures.get(str(name)) or next(iter(self._structures.values()))
         captions = of_terms(structure) if table.columns.name == "term" else {}
         texts = ["offset", *captioned(list(table.columns[1:]), captions, look)]
+        for j, key in enumerate(table.columns[1:], 1):
+            columns = (
+                captions[key].columns + captions[key].by if key in captions else key.split(", ")
+            )
+            if 0 < len(columns) <= 2 and all(x in self._values for x in columns):
+                texts[j] += " = " + ", ".join(
+                    value_in_words(self._values[x], look) for x in columns
+                )
         quantity = structure.scale("prediction" if len(table) == 1 else "contribution")
         return Summands(look.text(name), look.text(quantity), texts, table.to_numpy().T)
 

@@ -1,6 +1,6 @@
 """The figure of a model's effects: which panels it has, and the note at its foot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,8 @@ from gamboost.results import Ax, Figure
 
 def figure(
     parts: Sequence[Part], summary: TrainingSummary, options: EffectOptions, look: Look,
-    ax: Ax | None, residuals: Sequence[WorkingResiduals] = (),
+    ax: Ax | None, residuals: Sequence[WorkingResiduals] = (), same_scale: bool = True,
+    boosted: bool = True,
 ) -> Figure | Ax:  # fmt: skip
     """The new figure, or `ax`. Panels keep the order asked for, and on `ax` that of the formula.
 
@@ -58,9 +59,30 @@ def figure(
         drawn += own.on_response(terms, held) if options.response else own.on_link(terms)
         for term in () if options.derivative else random:
             last += random_panels(part, term, options, look)
+    drawn = drawn if boosted else list(map(_without_boosted, drawn))
     note = _note(drawn, options, held, look)
+    if options.type in ("response", "mean") and _has_typical_groups(parts, held):
+        note += " Random effects are 0, as in a typical group."
     # Slopes are per unit of each variable, and so share no scale.
-    return draw(drawn + last, ax, look, not options.derivative, arranged, note)
+    return draw(
+        drawn + last, ax, look, same_scale and not options.derivative, arranged, note.strip()
+    )
+
+
+def _without_boosted(panel: Panel) -> Panel:
+    if not isinstance(panel, Curves | Levels):
+        return panel
+    return panel._replace(lines=[line._replace(boosted=None) for line in panel.lines])
+
+
+def _has_typical_groups(parts: Sequence[Part], held: Collection[str]) -> bool:
+    """Is there a random effect whose factor is neither held at a level nor drawn?"""
+    return any(
+        name not in held and name not in part.named_columns
+        for part in parts
+        for term in part.structure.random_terms
+        for name in part.structure.scope.column_names(part.structure.terms[term].random_groups)
+    )
 
 
 def _note(

@@ -273,7 +273,8 @@ class Profile(NewData):
         if name not in self._typical:
             column = self._rows.column(name)
             self._typical[name] = column[np.array([typical_row(column)])]
-        return self._typical[name][np.zeros(len(self), int)]
+        own = self._typical[name]  # which may also have a value for each of the chosen rows
+        return own if len(own) == len(self) else own[np.zeros(len(self), int)]
 
 
 def _spread_rows(column: Column) -> Array:
