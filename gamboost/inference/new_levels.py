@@ -51,10 +51,12 @@ def unknown_effects(problem: Problem, estimate: Estimate, rows: Array) -> Array 
     for own, root in zip(
         design.groupings, Variances.of(estimate.variances, design).roots, strict=True
     ):
-        # A level without rows in the fit has the effect 0 exactly.
+        # A level that new rows bring has the effect 0 exactly. One that a fold holds out has no
+        # weight, and under CoxPH an effect that is only nearly 0.
         classes = problem.structure.outputs
         effects = np.asarray(estimate.totals[own.term]).reshape(classes, -1, own.width // classes)
         is_new = ~np.isin(own.codes[rows], np.flatnonzero(effects.any(axis=(0, 2))))
+        is_new |= ~np.isin(own.codes[rows], own.codes[problem.weights > 0])
         x = own.x[:, rows] @ root * is_new[:, None]
         total = total + np.einsum("ank,bnk->nab", x, x)
     return total if total.any() else None
