@@ -1,5 +1,7 @@
 """Residuals of the usual types, for the training rows."""
 
+from functools import partial
+
 import numpy as np
 import scipy
 
@@ -21,6 +23,7 @@ from gamboost.families.loss import Loss
 from gamboost.families.quantiles import Quantiles
 from gamboost.families.responses import EVENT, Censoring
 from gamboost.families.survival.cox import PartialLikelihood
+from gamboost.linalg.minimise import minimise_scalar
 
 TYPES = ["gradient", "response", "pearson", "deviance", "quantile"]
 
@@ -69,7 +72,11 @@ def working_residuals(loss: Loss) -> list[WorkingResiduals]:
     if family.per_class:
         raise ValueError("Several classes have no partial residuals. Use evaluate().plot().")
     if isinstance(family, Location | Quantiles):
-        return [WorkingResiduals(loss.y - f, loss.w) for f in loss.f]
+        each = family.each if isinstance(family, Quantiles) else [family]
+        return [
+            WorkingResiduals(loss.y - f, loss.w, partial(_best_constant, own))
+            for own, f in zip(each, loss.f, strict=True)
+        ]
     if isinstance(loss, PartialLikelihood):
         information = (loss.w * loss.expected())[None]
     elif has_information(family):
@@ -78,6 +85,10 @@ def working_residuals(loss: Loss) -> list[WorkingResiduals]:
         raise ValueError(f"{family!r} has no likelihood, and so no partial residuals.")
     values = scores(loss) / np.where(information > 0, information, np.nan)
     return list(map(WorkingResiduals, values, information))
+
+
+def _best_constant(family: Family, y: Array, w: Array) -> float:
+    return minimise_scalar(family.constant_slope(y, w), float(np.median(y)), float(np.std(y)) or 1)
 
 
 def _from_the_mean(family: Family, y: Array, f: Array) -> tuple[Array, Array]:

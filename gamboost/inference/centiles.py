@@ -21,6 +21,7 @@ from gamboost.plotting.centiles import Centiles
 
 # From responses, the inputs of their own rows, and those of typical rows, to typical responses.
 Adjust: TypeAlias = Callable[[Array, DistributionInputs, DistributionInputs], Array]
+_MOST_DRAWS = 5000
 _ENOUGH_ROWS = 50  # to show how the response scatters
 
 
@@ -90,7 +91,9 @@ def _centiles(
     name = str(index.name)
     variables = [v for term in inputs.fit.totals for v in structure.terms.variables[term]]
     read = structure.columns(inputs.fit.totals) + structure.offset_columns * inputs.reads_offset
-    others = {x: profile.rows.column(x)[np.array([0])] for x in read if x != name}
+    others = {
+        x: profile.rows.column(x)[np.array([0])] for x in [*inputs.chosen, *read] if x != name
+    }
     held = {
         x: for_display(value, x, structure.scope).tolist()[0]
         for x, value in others.items()
@@ -111,6 +114,9 @@ def _centiles(
     )
     is_adjusted = alike.sum() < min(_ENOUGH_ROWS, complete.sum())
     rows = np.flatnonzero(complete if is_adjusted else alike)
+    is_sampled = inputs.weights is not None and not np.ndim(inputs.precisions)
+    is_sampled = is_sampled and len(np.unique(np.asarray(inputs.weights)[rows])) > 1
+    rows = _by_weight(rows, np.asarray(inputs.weights)[rows]) if is_sampled else rows
     y = y[rows := rows[some_rows(len(rows))]]
     if is_adjusted:
         y = adjusted(y, inputs.of_rows(name, rows), inputs.profile(name, rows))
@@ -118,12 +124,22 @@ def _centiles(
     places = (
         places.map(label) if places.dtype != index.dtype and index.dtype == "category" else places
     )
-    return found._replace(observed=pd.Series(y, places), is_adjusted=bool(is_adjusted))
+    return found._replace(
+        observed=pd.Series(y, places), is_adjusted=bool(is_adjusted), is_sampled=is_sampled
+    )
+
+
+def _by_weight(rows: Array, weights: Array) -> Array:
+    """A sample in which each row stands about as often as its weight says."""
+    count = int(np.clip(weights.sum(), len(rows), _MOST_DRAWS))
+    return rows[(weights.cumsum() / weights.sum()).searchsorted((np.arange(count) + 0.5) / count)]
 
 
 def _has_values(inputs: DistributionInputs, levels: dict[str, Column]) -> Array | bool:
     """A mask of the rows that have all those levels. None count if rows differ in numbers too."""
-    if not inputs.reads_offset or not all(isinstance(x, Factor) for x in levels.values()):
+    if not inputs.reads_offset or np.ptp(inputs.precisions):
+        return False
+    if not all(isinstance(x, Factor) for x in levels.values()):
         return False
     each = [(inputs.rows.column(name), level) for name, level in levels.items()]
     return np.all(

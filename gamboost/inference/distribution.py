@@ -142,8 +142,10 @@ class Distribution(Result):
         levels = [number("A centile", q, 0, 1) for q in np.ravel(centiles).tolist()]
         look, names = Look.of(labels, ylim, style), checked_columns(self._inputs, x)
         settings = [self._inputs] if at is None else list(each_setting(self._inputs, at))
-        if x is None and at is not None:
-            names = [name for name in names if name not in at] or names
+        free = [name for name in names if name not in settings[0].chosen]
+        if not free or (x is not None and free != names):
+            raise ValueError("at holds the other columns, and not the one on the axis.")
+        names = free
         panels = [of_distribution(own, name, levels) for name in names for own in settings]
         named = [level for level in self._inputs.levels if isinstance(level, str)]
         response = centile_plot.Response(self._name, self._is_discrete, named)

@@ -42,6 +42,8 @@ class DistributionInputs:
     known_between: Array | None = None  # with them, what new levels add to their covariance
     column: int | None = None  # of a response that has several
     inflation: float = 1.0  # of the spread of new rows, for the fit's own error
+    weights: Array | None = None  # of the rows, if they are the training rows
+    chosen: tuple[str, ...] = ()  # the columns whose values in profiles the user has set
     _typical: dict[str, Column] = field(default_factory=dict)  # which all profiles share
 
     @property
@@ -178,7 +180,7 @@ class DistributionInputs:
 
     def holding(self, at: Mapping[str, Column]) -> "DistributionInputs":
         """Whose profiles have these values in place of the typical ones."""
-        return replace(self, _typical=dict(at))
+        return replace(self, chosen=tuple(at), _typical=dict(at))
 
     def profile(self, name: str, chosen: Array | None = None) -> "DistributionInputs":
         """The inputs of rows along which one column rises, and all else is typical of these."""

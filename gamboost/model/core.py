@@ -328,11 +328,17 @@ class Core:
         offsets = self._offsets(rows, offset)
         counts = trials_in(fit, rows, trials, self._every_row.y if rows.are_training else None)
         reads_offset = offset is None and not self._structure.roles.given_offset
-        precisions = precisions_in(
-            fit, rows, self._every_row.weights if rows.are_training else None
-        )
+        weights = self._every_row.weights if rows.are_training else None
+        precisions = precisions_in(fit, rows, weights)
         return DistributionInputs(
-            fit, rows, offsets, reads_offset, counts, self._total_weight(), precisions
+            fit,
+            rows,
+            offsets,
+            reads_offset,
+            counts,
+            self._total_weight(),
+            precisions,
+            weights=weights,
         )
 
     @cached_property

@@ -102,7 +102,7 @@ def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
 
 
-def dots(ax: Axes, x: Array, y: Array, hue: object = GREY) -> None:
+def dots(ax: Axes, x: Array, y: Array, hue: object = GREY, marker: str = "o") -> None:
     """Rows of the data behind the lines or, of very many, a sample."""
     shown = some_rows(len(x))
     alpha = float(np.clip(7 / np.sqrt(len(shown) or 1), 0.12, 0.55))
@@ -113,7 +113,7 @@ def dots(ax: Axes, x: Array, y: Array, hue: object = GREY) -> None:
         "zorder": 0.8,
         "rasterized": len(shown) > 2000,
     }
-    ax.plot(x[shown], y[shown], "o", color=hue, in_layout=False, **style)
+    ax.plot(x[shown], y[shown], marker, color=hue, in_layout=False, **style)
 
 
 def some_rows(count: int) -> Array:

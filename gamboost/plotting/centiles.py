@@ -40,6 +40,7 @@ class Centiles(NamedTuple):
     log_shift: float | None
     observed: pd.Series | None  # by the variable's value
     is_adjusted: bool = False  # whether those were moved to the `held` values
+    is_sampled: bool = False  # whether they were drawn by their weights
 
     def _order(self) -> Array:
         index = self.curves.index
@@ -62,7 +63,8 @@ class Centiles(NamedTuple):
                 else plottable(places)
             )
             y = jittered(y, 0.5, seed=1) if response.is_discrete else y
-            dots(ax, *(own, y)[::turn])
+            across, up = (own, y)[::turn]
+            dots(ax, across, up)
         handles = []
         for position, (_, values) in enumerate(self.curves.items()):
             steps = "steps-mid" if response.is_discrete and not axis else "default"
@@ -77,8 +79,8 @@ class Centiles(NamedTuple):
             set_ticks(range(len(response.classes)), response.classes, parse_math=False)
         name = axis_name(index, look) + f": {len(x)} levels" * bool(axis and not axis.is_named)
         held = values_in_words(self.held, look)
-        across, up = (name, look.text(response.name))[::turn]
-        label(ax, across, up, held and f"at {held}")
+        below, beside = (name, look.text(response.name))[::turn]
+        label(ax, below, beside, held and f"at {held}")
         if look.ylim:
             (ax.set_ylim if turn > 0 else ax.set_xlim)(look.ylim)
         return list(handles)
@@ -119,6 +121,8 @@ def _note(drawn: Sequence[Centiles], look: Look) -> str:
     sentences = []
     if any(one.is_adjusted for one in drawn):
         sentences.append("Dots: each row's response, adjusted to the values above its panel.")
+    if any(one.is_sampled for one in drawn):
+        sentences.append("The dots are a sample of the rows, drawn by weight.")
     if max(len(values_in_words(one.held, look)) for one in drawn) > _LETTERS_IN_A_TITLE:
         held = [one.held for one in drawn]
         every = {name: x for own in held for name, x in own.items()}

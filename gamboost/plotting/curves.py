@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gamboost.arrays import Array
 from gamboost.plotting.canvas import (
     GREY,
     axis_name,
     colour,
-    dots,
     label,
     plottable,
     scale_x_axis,
@@ -30,8 +28,6 @@ from gamboost.plotting.lines import (
 from gamboost.plotting.look import Look
 from gamboost.results import Axes
 
-_MOST_MEANS, _ROWS_PER_MEAN = 12, 25
-
 
 class Curves(NamedTuple):
     title: str
@@ -48,7 +44,7 @@ class Curves(NamedTuple):
     def extent(self) -> Extent:
         places = plottable(self.x).searchsorted(plottable(self.rug.index)).clip(0, len(self.x) - 1)
         usual = places.repeat(np.ceil(256 * self.rug.to_numpy()).astype(int))
-        means = [Line("", _means(x)[1]) for x in self.residuals]
+        means = [Line("", x.centres[1]) for x in self.residuals]
         return Extent.of(self.quantity, self.lines, self.residuals, usual, [*self.missing, *means])
 
     def draw(self, ax: Axes, look: Look) -> None:
@@ -63,8 +59,8 @@ class Curves(NamedTuple):
                 ax.plot(x, line.boosted, color=style["color"], linewidth=0.8, linestyle="--")
         colours = [handle.get_color() for handle in handles]
         for own, hue in zip(self.residuals, colours, strict=False):
-            dots(ax, own.x, own.values, hue if len(colours) > 1 else GREY)
-            ax.plot(*_means(own), "D", color=hue if len(colours) > 1 else colour(1), ms=3.5)
+            own.draw(ax, hue if len(colours) > 1 else GREY, look)
+            ax.plot(*own.centres, "D", color=hue if len(colours) > 1 else colour(1), ms=3.5)
         if self.reference:
             place = self.reference.place
             ax.plot(place, np.ones(len(place)), "o", color=GREY, mfc="white", markersize=4)
@@ -115,18 +111,3 @@ class Curves(NamedTuple):
             rotation=90, ha="center", size="x-small", color=GREY, parse_math=False,
         )  # fmt: skip
         ax.set_xlim(left, right)
-
-
-def _means(residuals: Residuals) -> tuple[Array, Array]:
-    """Of neighbouring residuals, in groups of equal weight and so of equal precision.
-
-    The single residuals of classes, counts and events are too coarse to show a shape.
-    """
-    x, values, weights = (own[np.argsort(residuals.x, kind="stable")] for own in residuals)
-    if (count := min(len(x) // _ROWS_PER_MEAN, _MOST_MEANS)) < 2:
-        return x[:0], values[:0]
-    before = (weights.cumsum() - weights)[x.searchsorted(x)]  # equal values stay together
-    starts = np.unique((count * before / weights.sum()).astype(int), return_index=True)[1]
-    totals = np.add.reduceat(weights, starts)
-    middles = weights.cumsum().searchsorted(totals.cumsum() - totals / 2).clip(max=len(x) - 1)
-    return x[middles], np.add.reduceat(weights * values, starts) / totals

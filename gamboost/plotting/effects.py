@@ -10,7 +10,7 @@ from gamboost.plotting.curves import Curves
 from gamboost.plotting.level_axis import LINES_IN_A_PANEL
 from gamboost.plotting.levels import Levels, SmallFactors
 from gamboost.plotting.limits import limits
-from gamboost.plotting.lines import Quantity, drawn_before
+from gamboost.plotting.lines import Quantity
 from gamboost.plotting.look import Limits, Look
 from gamboost.plotting.maps import Map, RegionMap
 from gamboost.results import Ax, Axes, Figure
@@ -81,19 +81,23 @@ def _ranges(
 ) -> dict[int, Limits]:
     """By position. Panels share a range if they have one quantity on the same axis."""
     alike: dict[object, dict[int, Curves | Levels | SmallFactors]] = defaultdict(dict)
-    earlier = {}  # the user's axes may hold another model's plot
+    shared: dict[int, list[Axes]] = {}  # the user's axes may share their limits, or hold a plot
+    found: dict[int, list[float]] = {}
     for j, panel in enumerate(every):
         if isinstance(panel, Curves | Levels | SmallFactors):
-            down = not isinstance(panel, Curves) and panel.axis(look).runs_down
+            own = axes[j]
+            down = not isinstance(panel, Curves) and panel.axis(look).over(own).runs_down
             alike[(panel.quantity, down) if same_scale and not _is_random(panel) else j][j] = panel
-            if drawn_before(axes[j]):
-                earlier[j] = axes[j].get_xlim() if down else axes[j].get_ylim()
-    found = {}
+            groups = own.get_shared_x_axes() if down else own.get_shared_y_axes()
+            shared[j] = groups.get_siblings(own)
+            is_used = any(x.has_data() for x in shared[j])
+            found[j] = [*(own.get_xlim() if down else own.get_ylim())] * is_used
     for group in alike.values():
-        quantity = next(iter(group.values())).quantity
-        for j, own in zip(
-            group, limits([x.extent() for x in group.values()], quantity), strict=True
-        ):
-            ends = [*(own or ()), *earlier.get(j, ())]
-            found[j] = (min(ends), max(ends)) if ends else None
-    return found
+        quantity, extents = (
+            next(iter(group.values())).quantity,
+            [x.extent() for x in group.values()],
+        )
+        for j, ends in zip(group, limits(extents, quantity), strict=True):
+            found[j] += ends or ()
+    joint = {j: [x for k in found if axes[k] in shared[j] for x in found[k]] for j in found}
+    return {j: (min(ends), max(ends)) if ends else None for j, ends in joint.items()}

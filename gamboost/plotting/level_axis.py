@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from gamboost.results import Axes
 _MOST_NAMED, _MOST_NUMBERED = 30, 120
 _LETTERS_ACROSS = 34  # that fit under a panel
 LINES_IN_A_PANEL = 12
+_DRAWN: "WeakKeyDictionary[Axes, LevelAxis]" = WeakKeyDictionary()
 
 
 def reading_order(names: Sequence[str]) -> Array:
@@ -36,7 +38,16 @@ class LevelAxis(NamedTuple):
     """Short names stand side by side, and long ones below each other. None is ever rotated."""
 
     texts: Sequence[str]  # at the places 0, 1, …
-    always_down: bool = False
+    down: bool | None = None  # whether they stand below each other. By default, if they need to.
+
+    def over(self, ax: Axes) -> "LevelAxis":
+        """This axis, or that of an earlier plot in `ax` with any further levels at its end."""
+        if not (earlier := _DRAWN.get(ax)) or not ax.has_data():
+            return self
+        known = set(earlier.texts)
+        return LevelAxis(
+            [*earlier.texts, *(x for x in self.texts if x not in known)], earlier.runs_down
+        )
 
     @property
     def is_numbered(self) -> bool:
@@ -48,7 +59,7 @@ class LevelAxis(NamedTuple):
 
     @property
     def is_named(self) -> bool:
-        return len(self.texts) <= _MOST_NAMED or self.always_down or self.is_numbered
+        return len(self.texts) <= _MOST_NAMED or bool(self.down) or self.is_numbered
 
     @property
     def _crowding(self) -> float:
@@ -58,7 +69,9 @@ class LevelAxis(NamedTuple):
 
     @property
     def runs_down(self) -> bool:
-        return self.always_down or (self.is_named and self._crowding > 1 and not self.is_numbered)
+        if self.down is not None:
+            return self.down
+        return self.is_named and self._crowding > 1 and not self.is_numbered
 
     @property
     def size(self) -> Size | None:
@@ -73,14 +86,14 @@ class LevelAxis(NamedTuple):
         return 2.6 + 0.07 * letters, 0.9 + 0.16 * max(lines, 6)
 
     def draw(self, ax: Axes) -> None:
-        count = len(self.texts)
+        count, _DRAWN[ax] = len(self.texts), self
         if self.runs_down:
             name_rows(ax, [wrapped(text, 44) for text in self.texts])
             if count > LINES_IN_A_PANEL:  # the eye needs help from a name to its point
                 ax.grid(axis="y", color="#EEEEEE")
                 ax.set_axisbelow(True)
         elif self.is_named:
-            step = int(np.ceil(self._crowding))
+            step = int(np.ceil(self._crowding)) if self.is_numbered else 1
             ax.set_xticks(range(0, count, step), self.texts[::step], parse_math=False)
             ax.set_xlim(-0.6, count - 0.4)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
-from gamboost.plotting.canvas import GREY, colour, dots, label, wrapped
+from gamboost.plotting.canvas import GREY, colour, label, wrapped
 from gamboost.plotting.level_axis import LevelAxis, jittered, reading_order
 from gamboost.plotting.limits import Extent
 from gamboost.plotting.lines import (
@@ -51,8 +51,11 @@ class Levels(NamedTuple):
         return Extent.of(self.quantity, self.lines, self.residuals)
 
     def draw(self, ax: Axes, look: Look) -> None:
-        axis, places = self._axis(order := self.order(look), look), np.argsort(order)
-        handles = self.draw_at(ax, places, axis, look)
+        own, places = self._axis(order := self.order(look), look), np.argsort(order)
+        if (axis := own.over(ax)) is not own:
+            at = {text: j for j, text in enumerate(axis.texts)}
+            places = np.array([at[text] for text in own.texts])[places]
+        handles = self.draw_at(ax, places, axis, look, drawn_before(ax))
         axis.draw(ax)
         self.quantity.set_axis(ax, look, axis.runs_down)
         name, quantity = look.text(self.x.name), self.quantity.against(self.reference)
@@ -63,9 +66,14 @@ class Levels(NamedTuple):
             label(ax, wrapped(name + count, 32), quantity, self.title * (self.title != name))
         name_lines(ax, self.lines, handles, self.legend_title, look)
 
-    def draw_at(self, ax: Axes, places: Array, axis: LevelAxis, look: Look) -> list[object]:
-        """Each line's points and bars, side by side around the levels' places."""
-        handles, before, count = [], drawn_before(ax) * (not axis.always_down), len(self.lines)
+    def draw_at(
+        self, ax: Axes, places: Array, axis: LevelAxis, look: Look, before: int = 0
+    ) -> list[object]:
+        """Each line's points and bars, side by side around the levels' places.
+
+        They take the colours and the places that follow those of some lines `before`.
+        """
+        handles, count = [], len(self.lines)
         order, is_dense = np.argsort(places), len(places) * count > 30
         marks = _Marks(ax, axis.runs_down)
         for position, line in enumerate(self.lines):
@@ -82,8 +90,8 @@ class Levels(NamedTuple):
                 tick = {"marker": "|" if axis.runs_down else "_", "ms": 8, "mew": 0.8}
                 marks.points(x, line.boosted, {"color": hue, "linestyle": "none", **tick})
             for own in self.residuals[position : position + 1]:
-                spread = marks.pair(jittered(x[own.x], 0.5 / count), own.values)
-                dots(ax, *spread, hue if count > 1 else GREY)
+                spread = own._replace(x=jittered(x[own.x], 0.5 / count))
+                spread.draw(ax, hue if count > 1 else GREY, look, axis.runs_down)
             if self.reference:
                 hollow = {"mfc": "white", "label": None}
                 marks.points(own_x := x[self.reference.place], np.ones(len(own_x)), style | hollow)
@@ -129,7 +137,7 @@ class SmallFactors(NamedTuple):
             for factor in self.factors
             for j in factor.order(look)
         ]
-        return LevelAxis(texts, always_down=True)
+        return LevelAxis(texts, down=True)
 
     def extent(self) -> Extent:
         return Extent.of(self.quantity, [factor.lines[0] for factor in self.factors])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamboost.arrays import Array
-from gamboost.plotting.canvas import PALE, legend, log_axis, wrapped
+from gamboost.plotting.canvas import PALE, dots, legend, log_axis, wrapped
 from gamboost.plotting.look import Look
 from gamboost.results import Axes
 
@@ -30,6 +30,19 @@ class Residuals(NamedTuple):
     x: Array  # places on the axis, or the positions of levels
     values: Array
     weights: Array
+    centres: tuple[Array, Array]  # of groups of neighbours: their places and their values
+
+    def draw(self, ax: Axes, hue: object, look: Look, across: bool = False) -> None:
+        """Those beyond the axis stand at its edge, as arrows. Rare events are all among them."""
+        turn, (low, high) = -1 if across else 1, look.ylim or (-np.inf, np.inf)
+        inside = (low <= self.values) & (self.values <= high)
+        first, second = (self.x[inside], self.values[inside])[::turn]
+        dots(ax, first, second, hue)
+        for limit, side, arrow in zip((low, high), (-1, 1), "<>" if across else "v^", strict=True):
+            if len(x := self.x[side * (self.values - limit) > 0]):
+                edge = np.full(len(x), limit - side * 0.012 * (high - low))
+                first, second = (x, edge)[::turn]
+                dots(ax, first, second, hue, arrow)
 
 
 class Reference(NamedTuple):

@@ -8,6 +8,7 @@ from tables import SURVIVAL, simulated
 import gamboost as gb
 
 DATA = simulated(200)
+WIDE = -100, 100  # so that no outlier is moved to the edge
 
 
 def marked(ax, marker):
@@ -31,7 +32,9 @@ def dots(ax):
 )
 def test_they_are_the_effect_plus_the_working_residual_of_a_glm(response, family, working):
     model = gb.gamboost(f"{response} ~ bols(x) + v", DATA, family, weights=1 + DATA["z"], mstop=30)
-    ((x, found),) = np.transpose(dots(model.plot("x", residuals=True).axes[0]), (0, 2, 1))
+    ((x, found),) = np.transpose(
+        dots(model.plot("x", residuals=True, ylim=WIDE).axes[0]), (0, 2, 1)
+    )
     effect = np.ravel(model.predict(DATA, which="x"))
     expected = effect + working(DATA[response], model.predict(DATA, type="response"))
     assert_allclose(found[x.argsort()], expected[DATA["x"].argsort()])
@@ -52,7 +55,7 @@ def test_their_means_show_the_bend_that_a_line_misses(response, family):
 
 def test_each_row_stands_at_its_own_level_and_line():
     model = gb.gamboost('y ~ g + bbs(x, by = h, by_levels = "all")', DATA)
-    levels, curves = model.plot([0, 1], residuals=True).axes
+    levels, curves = model.plot([0, 1], residuals=True, ylim=WIDE).axes
     partial = model.predict(DATA, which=[0, 1]).add(model.residuals(), axis=0).to_numpy()
     ((places, values),) = np.transpose(dots(levels), (0, 2, 1))
     assert_allclose(places.round(), DATA["g"].cat.codes)
@@ -74,3 +77,16 @@ def test_what_has_none_says_why(tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_centres_of_a_quantile_model_are_quantiles():
+    model = gb.gamboost("y ~ x", simulated(3000), gb.QuantReg(0.9), mstop=300)
+    ((x, centres),) = np.transpose(marked(model.plot(residuals=True).axes[0], "D"), (0, 2, 1))
+    assert_allclose(centres, model.effect("x", at=x)["effect"], atol=0.2)
+
+
+def test_rare_events_stand_at_the_edge():
+    data = simulated(2000).eval("rare = z > 0.98")
+    (ax,) = gb.gamboost("rare ~ bols(x)", data, gb.Binomial()).plot(residuals=True).axes
+    (arrows,) = marked(ax, "^")
+    assert len(arrows) == data["rare"].sum() and arrows[:, 1].max() < ax.get_ylim()[1]

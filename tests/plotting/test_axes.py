@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from tables import rendered, simulated
 
@@ -108,3 +109,22 @@ def test_panels_may_have_their_own_scales_and_no_dashes():
     first, second, _ = figure.axes
     assert np.ptp(first.get_ylim()) > 1.5 * np.ptp(second.get_ylim()) and len(first.lines) == 1
     assert "Random effects are 0" in figure.get_supxlabel().replace("\n", " ")
+
+
+def test_axes_that_the_user_shares_hold_all_their_plots():
+    model, (_, axes) = gb.gamboost("y ~ x + v", DATA), pyplot.subplots(1, 2, sharey=True)
+    for name, ax in zip("xv", axes, strict=True):
+        model.plot(name, ax=ax)
+    (low, high), effect = axes[0].get_ylim(), model.effect("x")["effect"]
+    assert low < effect.min() and effect.max() < high
+
+
+@pytest.mark.parametrize("prefix", ["", "A rather long name "])
+def test_overlaid_factors_meet_at_their_names(prefix):
+    data, (_, ax) = DATA.assign(g=prefix + DATA["g"].astype(str)), pyplot.subplots()
+    for rows in data, data[DATA["g"].isin(["c", "d"])]:
+        gb.gamboost("y ~ g", rows).plot("g", ax=ax)
+    second = [line for line in ax.lines if line.get_gid()][1]
+    names, places = (ax.get_yticklabels(), 1) if prefix else (ax.get_xticklabels(), 0)
+    shown = [names[round(j)].get_text() for j in second.get_xydata()[:, places]]
+    assert shown == [f"{prefix}c", f"{prefix}d"]

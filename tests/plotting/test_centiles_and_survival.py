@@ -78,3 +78,27 @@ def test_chosen_times_leave_the_predicted_curves_as_they_are():
     plain, timed = (model.evaluate(DATA, times=times)._outcomes for times in (None, [0.5]))
     assert len(plain.times) > 20
     assert_allclose(timed.risks, plain.risks)
+
+
+def test_held_out_groups_are_new_to_a_frailty_model():
+    rng, group = np.random.default_rng(0), np.arange(1500) // 10
+    time = rng.exponential(np.exp(1.5 * rng.normal(size=150)[group]))
+    data = {"x": rng.random(1500), "g": group, "time": time.clip(0, 5), "event": time < 5}
+    model = gb.gamboost(f"{SURVIVAL} ~ bols(x) + (1 | g)", data, gb.CoxPH(), mstop=5)
+    risks = model.evaluate(folds=gb.cv(model, "kfold", 3, seed=1), times=3).risks
+    assert risks.mean().item() == pytest.approx(np.mean(time < 3), abs=0.05)
+
+
+def test_dots_follow_weights_that_count_cases():
+    cells = DATA.groupby(["count", "h"]).size().reset_index(name="n")
+    model = gb.gamboost("count ~ h", cells, gb.Poisson(), weights="n")
+    dots = model.distribution().plot().axes[0].lines[0].get_ydata()
+    assert_array_equal(np.sort(dots.round()), np.sort(DATA["count"]))
+
+
+def test_a_chosen_level_is_named_even_if_its_term_is_not_selected():
+    distribution = gb.gamboost("y ~ x + g", DATA, mstop=1).distribution()
+    figure = distribution.plot("x", at={"g": ["a", "b"]})
+    assert [ax.get_title() for ax in figure.axes] == ["at g = a", "at g = b"]
+    with pytest.raises(ValueError, match="not the one on the axis"):
+        distribution.plot("x", at={"x": 0.5})

@@ -97,8 +97,8 @@ def _note(
     if any(panel.lines[0].boosted is not None for panel in lined):
         sentences.append("Dashes: the boosted estimates.")
     if dotted := [panel for panel in lined if panel.residuals]:
-        sentences.append("Dots: partial residuals. Outliers may lie beyond the axis.")
-        sentences += ["Diamonds: their means."] * any(isinstance(x, Curves) for x in dotted)
+        sentences.append("Dots: partial residuals, with outliers at the edge.")
+        sentences += ["Diamonds: their local centres."] * any(isinstance(x, Curves) for x in dotted)
     if held:
         sentences.append(f"Other columns are held at {values_in_words(held, look, options.at)}.")
     return " ".join(sentences)

@@ -1,5 +1,6 @@
 """Partial residuals: an effect's value in each training row, plus that row's working residual."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,16 @@ from gamboost.frame.columns import Factor
 from gamboost.plotting.canvas import plottable
 from gamboost.plotting.lines import Residuals
 
+_MOST_GROUPS, _ROWS_PER_GROUP = 12, 25
+
 
 class WorkingResiduals(NamedTuple):
     """How far each training row would move one predictor, and how much its say counts."""
 
     values: Array
     weights: Array
+    # Of some values and their weights. Under a quantile's loss, say, it is that quantile.
+    centre: Callable[[Array, Array], float] = lambda x, w: float(w @ x / w.sum())
 
 
 def partial_residuals(effect: Effect, working: WorkingResiduals) -> list[Residuals]:
@@ -48,8 +53,26 @@ def partial_residuals(effect: Effect, working: WorkingResiduals) -> list[Residua
             places = plottable(for_display(x[own], name, grid.scope))
         else:
             fitted, places = line[x[own]], x[own]
-        found.append(Residuals(places, fitted + working.values[own], working.weights[own]))
+        mine = working._replace(values=working.values[own], weights=working.weights[own])
+        centres = _centres(places, fitted, mine) if grid.axes else (places[:0], fitted[:0])
+        found.append(Residuals(places, fitted + mine.values, mine.weights, centres))
     return found
+
+
+def _centres(x: Array, fitted: Array, working: WorkingResiduals) -> tuple[Array, Array]:
+    """Of neighbouring rows, in groups of equal weight and so of equal precision.
+
+    The single residuals of classes, counts and events are too coarse to show a shape.
+    """
+    if (count := min(len(x) // _ROWS_PER_GROUP, _MOST_GROUPS)) < 2:
+        return x[:0], fitted[:0]
+    order, (values, w, centre) = np.argsort(x, kind="stable"), working
+    before = (w[order].cumsum() - w[order])[x[order].searchsorted(x[order])]  # ties stay together
+    starts = np.unique((count * before / w.sum()).astype(int), return_index=True)[1]
+    groups = np.split(order, starts[1:])
+    middles = [rows[w[rows].cumsum().searchsorted(w[rows].sum() / 2)] for rows in groups]
+    heights = [np.average(fitted[j], weights=w[j]) + centre(values[j], w[j]) for j in groups]
+    return x[middles], np.array(heights)
 
 
 def _positions(column: object, levels: Array | Factor) -> Array:
