@@ -15,6 +15,7 @@ from gamboost.plotting.look import Labels, Look
 from gamboost.results import Ax, Figure, Tabled, as_html, as_text
 
 MOST_ROWS = 5000  # of more, a sample is taken
+_OVERDISPERSED = 1.15  # the quantile residuals' standard deviation, beyond which intervals suffer
 _CLASSES = 12
 _ROUNDING = 1e-9  # of a class's width. On a grid, many distances lie on the edge of a class.
 _BLOCK = 16  # rows whose shuffles stay in the fastest cache
@@ -64,10 +65,22 @@ class Diagnostics(Tabled):
             self._table, self.type, self._scale, spatial, serial, courses, ax, look
         )
 
+    @property
+    def _are_too_wide(self) -> bool:
+        """Do quantile residuals vary enough to matter, and more than chance explains?"""
+        residuals = self._table["residual"][np.isfinite(self._table["residual"])]
+        bound = max(_OVERDISPERSED, 1 + 3 / np.sqrt(2 * len(residuals) or 1))
+        return self.type == "quantile" and bool(residuals.std() > bound)
+
     def _lines(self) -> list[str]:
         residuals, table = self._table["residual"], self.correlogram
         moments = f"mean {residuals.mean():.3g}, standard deviation {residuals.std():.3g}"
         lines = [f"{len(residuals)} {self.type} residuals: {moments}"]
+        if self._are_too_wide:
+            lines += [
+                "They vary more than the distribution allows, which would give 1.",
+                "If counts are overdispersed, intervals are too narrow: try NBinomial().",
+            ]
         if table is not None:
             above = (table["moran"] > table["upper"]).sum()
             lines.append(f"Moran's I exceeds its envelope at {above} of {len(table)} distances")

@@ -32,7 +32,6 @@ _RESIDUALS = {
         "distribution. They need not be normal."
     ),
 }
-_OVERDISPERSED = 1.15  # the quantile residuals' standard deviation, beyond which intervals suffer
 _QUANTILES, _GROUPS, _MOST_TESTS = 100, 15, 25
 
 
@@ -56,8 +55,7 @@ def _residuals(subject: Subject, found: Diagnostics) -> Blocks:
     mean, sd = fixed(residuals.mean(), 2), residuals.std()
     moments = f"a mean of {mean} and a standard deviation of {sd:.2f}"
     is_normal = found.type == "quantile"
-    is_too_wide = sd > max(_OVERDISPERSED, 1 + 3 / np.sqrt(2 * len(residuals)))
-    if is_normal and is_too_wide and subject.structure.family.has_fixed_variance:
+    if found._are_too_wide and subject.structure.family.has_fixed_variance:
         warn(
             f"The residuals vary more than the distribution allows (standard deviation {sd:.2f}, "
             "against 1). If the response is overdispersed, intervals are too narrow."

@@ -99,3 +99,13 @@ def test_quantile_residuals_do_not_share_random_numbers_with_simulated_data():
     data = {"x": x, "y": np.random.default_rng(1).random(4000) < x}
     model = gb.gamboost("y ~ bols(x)", data, gb.Binomial())
     assert model.residuals("quantile", seed=1).std() == pytest.approx(1, abs=0.04)
+
+
+def test_diagnose_names_overdispersion_only_where_the_family_lacks_it():
+    rng = np.random.default_rng(1)
+    data = {"x": rng.normal(size=400), "y": rng.negative_binomial(3, 0.4, 400)}
+    poisson, wider = (
+        repr(gb.glmboost("y ~ x", data, family, mstop=5).diagnose(seed=1))
+        for family in (gb.Poisson(), gb.NBinomial())
+    )
+    assert "overdispersed" in poisson and "overdispersed" not in wider
