@@ -71,6 +71,13 @@ class TrainingSummary:
             self.histograms[name] = histogram(self._known(name))
         return rug(self.histograms[name])
 
+    def bin_widths(self, name: str, ticks: Array) -> Array:
+        """Of the bins that some of the rug's ticks lie in."""
+        if name not in self.histograms:
+            return np.zeros(len(ticks))
+        lower, upper, _ = self.histograms[name]
+        return (upper - lower)[upper.searchsorted(ticks).clip(max=len(upper) - 1)]
+
     def median(self, name: str) -> float:
         """A column's median. Files of formats 1 and 2 take it from the rug."""
         if self.frame is None and (name in self.rugs or name not in self.typicals):

@@ -156,6 +156,12 @@ class Structure:
         """Those whose variances are estimated."""
         return np.flatnonzero(self.terms.kinds == "random").tolist()
 
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The data's columns whose levels have random effects."""
+        groups = (x for term in self.random_terms for x in self.terms[term].random_groups)
+        return self.scope.column_names(groups)
+
     def in_layers(self, term: int, values: Array) -> Array:
         """What multiplies a random term's effects, as predictors or classes × rows × effects."""
         if self.classes:  # each has effects of its own

@@ -140,11 +140,16 @@ class Intervals(Tabled, _Sampled):
         return charts.intervals(table[largest], self._scale, ax, Look.of(labels, None, style))
 
 
-def _columns(part: Part) -> tuple[LinearTerms, list[int], pd.Index]:
+def _columns(part: Part, as_in_mboost: bool = False) -> tuple[LinearTerms, list[int], pd.Index]:
     """glmboost's columns, those that are asked for, and the names of their coefficients."""
     columns, terms = part.structure.linear, part.terms
     assert columns is not None
     terms = coefficients.default_columns(columns, part.fit.totals, True) if terms is None else terms
+    if not (part.structure.family.has_constant or as_in_mboost):
+        # Such an intercept only takes back the centring, and estimates nothing.
+        terms = [term for term in terms if term != columns.intercept]
+        if not terms:
+            raise ValueError(f"{part.structure.family!r} has no intercept. Name a term in which=.")
     names = coefficients.names_by_class([columns.labels[term] for term in terms], columns.classes)
     return columns, terms, pd.Index(names, name="term")
 
@@ -163,7 +168,7 @@ def refit_intervals(part: Part, band: Band, count: int, seed: int) -> Intervals:
 
 def bootstrap_intervals(part: Part, resample: Resample, level: float) -> Intervals:
     """glmboost's coefficients, with the quantiles of the samples' fits as intervals."""
-    columns, terms, names = _columns(part)
+    columns, terms, names = _columns(part, part.structure.conventions.bootstraps_intervals)
 
     def reported(estimate: Estimate) -> Array:
         values = {

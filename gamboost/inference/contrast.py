@@ -27,6 +27,7 @@ from gamboost.results import Ax, Figure, Tabled
 
 _FEW_VALUES = 6
 _QUANTILES = 0.1, 0.25, 0.75, 0.9
+_NEAR = 1 / 40  # how far rounding may move a quantile, as a share of the outer ones' distance
 
 
 class Contrast(Tabled):
@@ -73,6 +74,11 @@ class Change(NamedTuple):
 
 def terms_reading(structure: Structure, variable: str) -> list[int]:
     """The terms that a contrast goes through."""
+    if isinstance(variable, list | tuple):
+        raise ValueError(
+            "contrast() takes one variable. For several, join their tables: "
+            "pd.concat({x: model.contrast(x).to_frame() for x in variables})."
+        )
     if not isinstance(variable, str) or variable not in structure.all_columns:
         hint = suggestion(str(variable), structure.all_columns)
         raise ValueError(f"{variable!r} is no column that the model's terms read.{hint}")
@@ -80,14 +86,9 @@ def terms_reading(structure: Structure, variable: str) -> list[int]:
         raise ValueError(f"{variable!r} is a matrix. For its coefficients, use effect(bands=).")
     terms = [t for t in range(len(structure.labels)) if variable in structure.columns([t])]
     fixed = [term for term in terms if term not in structure.random_terms]
-    if not fixed and _groups_by(structure, variable):
+    if not fixed and variable in structure.grouping_columns:
         raise ValueError(f"{variable!r} has only random effects. For those, use effect(bands=).")
     return fixed
-
-
-def _groups_by(structure: Structure, variable: str) -> bool:
-    groups = (x for term in structure.random_terms for x in structure.terms[term].random_groups)
-    return variable in structure.scope.column_names(groups)
 
 
 def change_of(
@@ -103,7 +104,7 @@ def change_of(
         raise ValueError("reference must be one value.")
     bases = [structure.terms[term] for term in terms_reading(structure, variable)]
     every = column_levels(variable, bases, structure.scope, summary)
-    every = _some_numbers(summary.rug(variable)) if every is None else every
+    every = _some_numbers(summary, variable) if every is None else every
     if reference is None:
         reference = default_reference(variable, bases, structure.scope, summary)
     if values is None:
@@ -114,19 +115,31 @@ def change_of(
     return Change(variable, values, reference, at)
 
 
-def _some_numbers(rug: Array) -> Array:
-    """All of a few values, or else some rounded quantiles."""
-    if len(distinct := np.unique(rug)) <= _FEW_VALUES:
+def _some_numbers(summary: TrainingSummary, variable: str) -> Array:
+    """All of a few values, or else some quantiles, with the fewest digits that keep them near."""
+    if len(distinct := np.unique(rug := summary.rug(variable))) <= _FEW_VALUES:
         return distinct
     found = np.unique(np.quantile(rug, _QUANTILES, method="nearest"))
     if len(found) == 1 or common_step(distinct, SHORT_GRID):
         return found
-    return np.unique(found.round(1 - int(np.floor(np.log10(np.diff(found).min())))))
+    # The quantiles come from a histogram, so digits that are finer than its bins mean nothing.
+    slack = np.maximum(_NEAR * (span := np.ptp(found)), summary.bin_widths(variable, found) / 2)
+    most = 1 - int(np.floor(np.log10(np.diff(found).min())))
+    for digits in range(-int(np.log10(span)), most):
+        rounded = found.round(digits)
+        are_apart = np.diff(np.unique([*found, summary.median(variable)]).round(digits)).all()
+        are_inside = rug[0] <= rounded[0] and rounded[-1] <= rug[-1]
+        if are_apart and are_inside and (np.abs(rounded - found) <= slack).all():
+            return rounded
+    return np.unique(found.round(most))
 
 
 def _shown(values: Column, variable: str, structure: Structure) -> pd.Index:
     assert isinstance(values, np.ndarray | Factor)
-    return pd.Index(for_display(values, variable, structure.scope).tolist(), name=variable)
+    shown = for_display(values, variable, structure.scope).tolist()
+    if all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in shown):
+        shown = list(map(int, shown))
+    return pd.Index(shown, name=variable)
 
 
 def contrast(
@@ -140,7 +153,7 @@ def contrast(
     family = structure.family.with_nuisance(refit.path.end.nuisance)
     quantity, factor = _quantity(structure, family, type, is_part)
     reading = [term for term in terms_reading(structure, variable) if term in refit.totals]
-    if type == "response" and _groups_by(structure, variable):
+    if type == "response" and variable in structure.grouping_columns:
         raise ValueError(f'{variable!r} also groups random effects. Use type="link" or "ratio".')
     terms = list(refit.totals) if type == "response" else reading
     read = structure.columns(terms) + structure.offset_columns * (type == "response")

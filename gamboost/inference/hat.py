@@ -49,10 +49,14 @@ class Hat:
         if len(fit.structure.predictors) > 1:
             raise ValueError("A model with several predictors has no hat matrix. Use cvrisk().")
         if fit.structure.shrinkage:
-            raise ValueError("A tuned model has no hat matrix. Its summary has each term's df.")
+            raise ValueError(
+                "A tuned model has no hat matrix, and so no AIC. "
+                "To compare models, use evaluate(). The summary has each term's df."
+            )
         if fit.spreads:
             raise ValueError(
-                "A model with random effects has no hat matrix. Use tune() or cvrisk()."
+                "A model with random effects has no hat matrix. Use tune() or cvrisk(). "
+                "To compare models, use evaluate()."
             )
         for term in fit.totals:
             if (basis := fit.structure.terms[term]).constraint or basis.kind == "tree":

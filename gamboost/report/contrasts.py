@@ -176,7 +176,8 @@ def _value(subject: Subject, value: Any) -> str:
     """A level, or a number or a date that `contrast` has already rounded."""
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return str(value.round("s")).removesuffix(" 00:00:00")
-    if isinstance(value, float) and label(value) not in subject.look.labels:
+    is_number = isinstance(value, float | int | np.integer) and not isinstance(value, bool)
+    if is_number and label(value) not in subject.look.labels:
         return f"{value:z.10g}".replace("-", MINUS)
     return subject.look.text(label(value))
 

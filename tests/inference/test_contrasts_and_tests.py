@@ -94,3 +94,45 @@ def test_with_more_columns_than_rows_only_real_slopes_are_found():
     assert np.flatnonzero(table["p"] < 0.05).tolist() == [0, 1]
     assert (table["adjusted"] >= table["p"]).all() and table["adjusted"][:2].max() < 0.001
     assert "half" in repr(found) and found.plot().axes
+
+
+def test_default_values_are_round_and_whole_ones_print_as_such():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.lognormal(0.05, 0.25, 3000).round(1), "y": rng.normal(size=3000)})
+    data = data.assign(x=data["x"].mask(data.index == 0, 10.85), year=95 + data.index % 3)
+    model = gb.glmboost("y ~ log(x) + year", data, mstop=1)
+    tenths = 10 * model.contrast("x").to_frame().index.to_numpy()
+    assert_allclose(tenths, tenths.round())
+    assert_allclose(tenths, 10 * data["x"].quantile([0.1, 0.25, 0.75, 0.9]), atol=1.01)
+    assert repr(model.contrast("year")).splitlines()[-1].startswith("97 ")
+
+
+def test_rounding_takes_no_default_value_out_of_the_range():
+    x = np.repeat([0.3, 1.0, 6.0, 50.0, 200.0], 40) * np.linspace(1, 1.01, 200)
+    model = gb.glmboost("y ~ log(x)", {"x": x, "y": np.sin(x)}, mstop=1)
+    assert model.contrast("x").to_frame().index.min() >= 0.3
+
+
+def test_several_variables_are_refused_with_a_recipe():
+    with pytest.raises(ValueError, match=r"one variable.*pd\.concat"):
+        MODEL.contrast(["x", "g"])
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [("Surv(time, cens)", gb.CoxPH()), ("Surv(time, cens)", gb.Gehan()), ("tgrade", gb.PropOdds())],
+)
+def test_a_family_without_a_constant_has_no_interval_for_one(response, family):
+    model = gb.glmboost(f"{response} ~ pnodes", gb.datasets.load("gbsg2")[:80], family, mstop=3)
+    found = model.confint(B=3, B_mstop=0, seed=1)
+    assert found.to_frame().index.tolist() == found.draws.index.tolist() == ["pnodes"]
+    with pytest.raises(ValueError, match="has no intercept"):
+        model[0].confint(B=3, B_mstop=0)
+
+
+def test_a_missing_grouping_column_names_both_remedies():
+    with pytest.raises(ValueError, match=r"no column 'site'.*new label.*random=False"):
+        MODEL.predict(DATA.drop(columns="site"))
+    with pytest.raises(ValueError, match="no column 'x'") as other:
+        MODEL.refit().predict(DATA.drop(columns="x"))
+    assert "random" not in str(other.value)

@@ -163,7 +163,7 @@ def test_it_is_an_ordinary_model(tmp_path):
     assert best.plot(bands=0.9).axes and best.deselect(0.5).terms == best.terms[:1]
     assert best.update(mstop=7).mstop == 7 and "tuned" in str(best.update(". ~ . - z"))
     assert best.cvrisk(gb.cv(best, "kfold", 2, seed=0), n_jobs=1).mstop > 0
-    with pytest.raises(ValueError, match="no hat matrix"):
+    with pytest.raises(ValueError, match=r"no hat matrix.*evaluate\(\)"):
         best.aic()
     with pytest.raises(ValueError, match="training rows"):
         gb.load(tmp_path / "model").tune()

@@ -39,6 +39,10 @@ from gamboost.learners.learner import Update
 
 _MOST_POINTS = 400  # of a profile
 _MOST_KEPT = 2**15  # rows, up to which all columns are kept for the next term
+_WITHOUT_GROUPS = (
+    "For a new group, fill that column with any new label. "
+    "To leave out the random effects, use predict(random=False)."
+)
 
 
 class NewData:
@@ -112,7 +116,12 @@ class NewData:
         source, training = self._source, self._training
         optional = training and self._structure.on_grid
         if isinstance(source, Table) and (not optional or name in source):
-            return read_new_column(source, name, self._structure.scope, copy=copy)
+            try:
+                return read_new_column(source, name, self._structure.scope, copy=copy)
+            except ValueError as error:
+                if name not in source and name in self._structure.grouping_columns:
+                    raise ValueError(f"{error} {_WITHOUT_GROUPS}") from None
+                raise
         if isinstance(source, MatrixColumns) and name in source:
             require_finite(column := source[name], name)
             return column
