@@ -51,8 +51,12 @@ def gamboost(
     family
         The loss. By default `Binomial()` for two classes, and otherwise `Gaussian()`.
         One with several predictors is fitted as by `gamboostLSS`.
-    mstop, nu, control
-        The number of iterations (100) and the step length, directly or in a `boost_control`.
+    mstop
+        The number of iterations, by default 100.
+    nu
+        The step length.
+    control
+        A `boost_control`, as another way to give `mstop` and `nu`.
     weights
         A column's name, or an array. Where the family estimates a scale, they are precisions.
         Otherwise whole weights count as repeated rows. A weight of 0 removes its row.
@@ -60,9 +64,10 @@ def gamboost(
         A column's name or an array, which gets an estimated constant beside it, as `offset()` in
         the formula does. Or a number, which replaces the family's starting value.
         Under `Multinomial`, also a mapping or vector by class, or a table of rows by classes.
-    baselearner, dfbase
-        What a bare variable stands for: "bbs" with `dfbase` df, "bols", "bdecomp" or "btree".
-        A factor with more levels than `dfbase` gets that many df.
+    baselearner
+        What a bare variable stands for: "bbs", "bols", "bdecomp" or "btree".
+    dfbase
+        The df of such a "bbs". A factor with more levels than `dfbase` gets that many df.
     objects
         Vectors, matrices and functions that the formula names, beside the data's columns.
     progress
@@ -71,9 +76,11 @@ def gamboost(
         Scale the terms' gains so that, on pure noise, all are selected equally often.
     df_method
         "rss" defines df as trace(2S − S'S), and "trace" as trace(S).
-    validation, patience
-        A second table. Boosting stops when `patience` steps have not lowered its risk, or at
-        an `mstop` that was given, and the model at the best iteration is returned.
+    validation
+        A second table, for early stopping. The model at its best iteration is returned.
+    patience
+        Boosting stops when this many steps have not lowered the risk on `validation`, or at an
+        `mstop` that was given.
     descent
         "gradient", or "fisher" for steps that weigh each row by its information. "auto" takes
         those for unequal exposures, and where gradient steps would be short, as for rare events.

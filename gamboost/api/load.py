@@ -39,10 +39,11 @@ def load(
         The training table, or (X, y), to go on boosting and to resample. Other data is refused.
     weights, offset
         With `data`: the arrays, if the model was fitted with arrays and not with columns.
-    objects, family
-        Your own functions and family, if the model uses them, and objects with a value per row.
-        A family supplies only its code: its parameters come from the file. The exception is the
-        `ipcw` of `Cindex`, which has a value per row.
+    objects
+        Your own functions, if the model uses them, and objects with a value per row.
+    family
+        Your own family. It supplies only its code: its parameters come from the file. The
+        exception is the `ipcw` of `Cindex`, which has a value per row.
 
     Examples
     --------

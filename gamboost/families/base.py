@@ -56,8 +56,10 @@ class Family:
     dispersion
         1 if the loss is a negative log-likelihood with no scale left to estimate. A
         `distribution` implies that.
-    response_columns, is_censored
-        The number of columns in `cbind(...)`; or True for the response `Surv(time, event)`.
+    response_columns
+        The number of columns in `cbind(...)`.
+    is_censored
+        True for the response `Surv(time, event)`.
     shortens
         False if the loss has kinks, where a step may raise the risk without overshooting.
 

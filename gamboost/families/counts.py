@@ -156,6 +156,7 @@ class NBinomial(Scaled, Counts):
     """The negative binomial log-likelihood, with mean μ and variance μ + μ²/σ.
 
     σ is estimated, within `nuirange` if that is given. `Model.nuisance` reports it.
+    It is the theta of R's MASS: the smaller, the more overdispersion.
 
     >>> model = gb.gamboost("SG5 ~ GST + DBH", forest_birds, family=gb.NBinomial())
     >>> round(model.nuisance(), 1)

@@ -48,8 +48,10 @@ def bbs(
         a mapping by name, as may `boundary_knots` and `cyclic`.
     boundary_knots
         The range of the basis. By default, that of the data.
-    degree, differences
-        The degree of the B-splines, and the order of the differences that are penalised.
+    degree
+        The degree of the B-splines.
+    differences
+        The order of the differences that are penalised.
     df, lambda_
         The strength of the penalty; `lambda_` overrides `df`, by default 4 for each curve. For a
         surface, a pair or a mapping gives one to each variable. Its df are then their product.

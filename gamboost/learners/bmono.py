@@ -99,9 +99,11 @@ def bmono(
     type
         "cumulative", the default, constrains the sum of all steps, and "quad.prog" each step.
         "iterative" penalises violations, with the weight `lambda2`, in at most `niter` rounds.
-    boundary_constraints, cons_arg
-        Make the curve flat or straight at its ends. `cons_arg` may set `n`, the number of
-        differences at each end, their `diff_order`, and the penalty's weight `lambda`.
+    boundary_constraints
+        Make the curve flat or straight at its ends.
+    cons_arg
+        For those constraints, it may set `n`, the number of differences at each end, their
+        `diff_order`, and the penalty's weight `lambda`.
     within
         The part of the range, (a, b), on which the constraint holds.
 

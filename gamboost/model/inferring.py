@@ -63,9 +63,13 @@ class Inferring(Core):
 
         Parameters
         ----------
-        variable, values, reference
-            A column. By default each level is set against the first, and the 10, 25, 75 and 90%
-            quantiles of a number against its median.
+        variable
+            The name of one column.
+        values
+            One value of that column, or several. By default they are its other levels, or round
+            numbers near its 10, 25, 75 and 90% quantiles.
+        reference
+            The value that they are compared with. By default the first level, or the median.
         type
             "link" gives the difference of the predictor, and "ratio" an odds, rate or hazard
             ratio. "response" gives the difference of the mean: the average marginal effect.

@@ -107,10 +107,11 @@ class Predicting(Core):
             One that was fitted as an array must be given again: for a lazy table, as a column.
         aggregate
             "cumsum" gives a column per iteration, and "none" each single step.
-        bands, simultaneous
+        bands
             A level such as 0.95 gives `fit`, `lower` and `upper` from the `refit`, and this model's
-            prediction as `boosted`. A `simultaneous` band holds for all rows at once. For a single
-            response, see `distribution`.
+            prediction as `boosted`. For a single response, see `distribution`.
+        simultaneous
+            Whether the band holds for all rows at once.
         unseen
             "average" gives a level that training lacked the average effect of each of its terms.
             The default is "error", but "average" for the model of a self-tuning estimator.

@@ -185,16 +185,22 @@ class Resampled(Core):
 
         Parameters
         ----------
-        q, cutoff, PFER
-            How many terms each fit selects; the share of fits that makes a term stable; and the
-            expected number of false selections that is tolerated.
-        folds, B
-            Half-samples from `cv`, or how many to draw: 50 for "SS", and 100 for "MB".
+        q
+            How many terms each fit selects.
+        cutoff
+            The share of fits that makes a term stable.
+        PFER
+            The expected number of false selections that is tolerated.
+        folds
+            Half-samples from `cv`.
+        B
+            Without `folds`, how many half-samples to draw: 50 for "SS", and 100 for "MB".
         groups
             A column's name, or a label per row. Half-samples are then drawn of whole groups.
-        sampling_type, assumption
-            "SS" also fits each fold's complement, and assumes "unimodal" (the default),
-            "r-concave" or "none". "MB" assumes "none".
+        sampling_type
+            "SS" also fits each fold's complement, and "MB" does not.
+        assumption
+            For "SS", "unimodal" (the default), "r-concave" or "none". "MB" assumes "none".
         parameter
             Count only this predictor's terms, in `q` and in the result.
 

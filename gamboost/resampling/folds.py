@@ -97,8 +97,10 @@ def cv(
     ----------
     model
         A model, the rows' weights, or the number of rows.
-    type, B
-        "bootstrap" or "subsampling" (25 folds by default), or "kfold" (10).
+    type
+        "bootstrap" (the default), "subsampling" or "kfold".
+    B
+        The number of folds: by default 25, and 10 for "kfold".
     prob
         The share that subsampling keeps.
     strata
@@ -106,9 +108,11 @@ def cv(
     groups
         Likewise. A group's rows are kept or held out together, as a subject's episodes must be.
         By default they are the levels of the model's random effect.
-    coordinates, buffer
-        Two columns, by name or as arrays, and a distance in their unit. Rows within `buffer` of a
-        held-out row are neither fitted nor scored. For spatial folds, see `spatial_blocks` too.
+    coordinates
+        Two columns, by name or as arrays. For spatial folds, see `spatial_blocks` too.
+    buffer
+        Rows within this distance of a held-out row are neither fitted nor scored. It is in the
+        unit of the `coordinates`.
     seed
         For `numpy.random.default_rng`.
 
