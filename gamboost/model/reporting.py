@@ -14,6 +14,7 @@ from gamboost.model.revising import Revising
 from gamboost.plotting.look import Labels, Look
 from gamboost.report.page import page
 from gamboost.report.subject import Options, Subject
+from gamboost.report.wording import with_yes_and_no
 from gamboost.resampling.row_values import Coordinates
 from gamboost.resampling.schemes import Seed, generator
 from gamboost.resampling.splits import GivenFolds
@@ -67,5 +68,6 @@ class Reporting(Assessing, Revising):
             self._trained()
         generator(seed)  # which checks it, before the long work
         options = Options(title, newdata, folds, times, coordinates, time, seed)
+        look = with_yes_and_no(Look.of(labels, None, {}))
         with replacing(path) as file:  # first, so that a wrong path fails at once
-            file.write(page(Subject(self, Look.of(labels, None, {}), options)).encode())
+            file.write(page(Subject(self, look, options)).encode())

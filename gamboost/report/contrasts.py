@@ -17,13 +17,13 @@ from gamboost.frame.columns import label
 from gamboost.frame.expression import Name
 from gamboost.inference.contrast import Contrast
 from gamboost.report.blocks import Blocks, Omission, Table
-from gamboost.report.families import target
+from gamboost.report.families import ratios_in_words, target
 from gamboost.report.kinds import kind_of
-from gamboost.report.privacy import FEWEST_ROWS
 from gamboost.report.subject import LEVEL, WITHOUT_ROWS, Subject
 from gamboost.report.wording import (
     MINUS,
     capitalised,
+    counted,
     listing,
     p_value,
     ratio_with_interval,
@@ -128,11 +128,13 @@ def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool
     first, family = compared[0].found, subject.structure.family
     quantity = capitalised(first._quantity)
     if first._is_ratio:
+        opening = ratios_in_words(subject.structure, part)
         reading = "A ratio of 1 means no difference, and 1.5 means 50% more than at the reference."
     else:
+        opening = f"Effects on {target(subject.structure, part.position)}"
         reading = "A difference of 0 means no effect."
     caption = [
-        f"Effects on {target(subject.structure, part.position)}. Each row compares two values of a "
+        f"{opening}. Each row compares two values of a "
         "variable while the other variables stay the same, and gives the refit's estimate with "
         f"its 95% confidence interval. {reading}"
     ]
@@ -144,13 +146,16 @@ def _table(subject: Subject, part: Part, compared: list[_Compared], is_all: bool
     if subject.structure.random_terms and first._is_ratio:
         caption.append("Ratios hold within a level of the random effects.")
     if any(not x.step and subject.privacy.levels(x.variable) is None for x in compared):
-        caption.append("A number is compared with its median, or of two values with the lower.")
+        caption.append(
+            "In “a vs b”, b is the reference. For a numeric variable that is its median, unless "
+            "the variable has only two values."
+        )
     if any(x.found._remark for x in compared):
         caption.append(
             "Where a change depends on other variables, it is averaged over the observations."
         )
     if any(subject.privacy.hidden(x.variable) for x in compared):
-        caption.append(f"Levels of fewer than {FEWEST_ROWS} observations are not shown.")
+        caption.append(subject.privacy.rule)
     if not is_all:
         caption.append(
             "Only the most important of the selected variables are listed. Their intervals do not "
@@ -195,8 +200,8 @@ def _tests(subject: Subject) -> Blocks:
         "Tests that a variable has no effect at all"
         + ", on any predictor" * (len(subject.structure.predictors) > 1)
         + ". The plain p-value is for a variable that was of interest beforehand. For one that "
-        "stands out in this report, read the adjusted p-value, which allows for having tested "
-        f"{len(table):,}."
+        "stands out in this report, read the adjusted p-value, which is corrected for multiple "
+        f"testing ({counted(len(table), 'variable')})."
     )
     table = table.sort_values("p", kind="stable")
     if len(table) > _MOST_TESTS:

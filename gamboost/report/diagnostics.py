@@ -13,6 +13,7 @@ from gamboost.errors import warn
 from gamboost.plotting.canvas import GREY, PALE, colour, label, zero_line
 from gamboost.report import kinds
 from gamboost.report.blocks import Blocks, Figure, Omission, Paragraph, Table
+from gamboost.report.cases import AGGREGATED, is_aggregated
 from gamboost.report.images import image
 from gamboost.report.privacy import FEWEST_ROWS, groups_by_size
 from gamboost.report.subject import WITHOUT_ROWS, Subject
@@ -41,7 +42,10 @@ def section(subject: Subject) -> Blocks:
         return
     options = subject.options
     found = subject.model.diagnose(options.coordinates, time=options.time, seed=options.seed)
-    yield from _residuals(subject, found)
+    if is_aggregated(subject.rows):
+        yield Omission(f"No residuals are shown. {AGGREGATED}")
+    else:
+        yield from _residuals(subject, found)
     yield from _dependence(found)
     yield from _hazards(subject, found)
 

@@ -19,9 +19,8 @@ from gamboost.plotting.curves import Curves
 from gamboost.plotting.effects import Panel, draw
 from gamboost.plotting.levels import Levels
 from gamboost.report.blocks import Blocks, Figure, Image, Omission
-from gamboost.report.families import target
+from gamboost.report.families import ratios_in_words, target
 from gamboost.report.images import HEIGHT, LETTERS, image
-from gamboost.report.privacy import FEWEST_ROWS
 from gamboost.report.subject import LEVEL, Subject
 from gamboost.report.terms import selected_items
 from gamboost.report.wording import listing, number
@@ -147,13 +146,14 @@ def _image(subject: Subject, panel: Panel) -> Image:
 
 
 def _opening(subject: Subject, part: Part, as_ratios: bool) -> str:
-    opening = f"Effects on {target(subject.structure, part.position)}."
     if as_ratios:
+        opening = f"{ratios_in_words(subject.structure, part)}."
         return (
             f"{opening} Each panel gives the {ratio_of(part.structure.family)[0]} against the "
             "reference value that its axis names, while the other variables stay the same. A "
             "ratio of 1 means no difference. Each panel has its own logarithmic scale."
         )
+    opening = f"Effects on {target(subject.structure, part.position)}."
     return (
         f"{opening} Each panel shows how the predictor changes with one term while the others stay "
         "the same. Each panel has its own scale, on which differences matter more than the level."
@@ -185,4 +185,4 @@ def _marks(subject: Subject, part: Part, panels: list[Panel]) -> Iterator[str]:
         subject.privacy.hidden(x) and not subject.privacy.is_withheld(x)
         for x in part.structure.all_columns
     ):
-        yield f"Levels of fewer than {FEWEST_ROWS} observations are not shown."
+        yield subject.privacy.rule

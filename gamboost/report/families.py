@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gamboost.effects.scales import ratio_of
+from gamboost.effects.which import Part
 from gamboost.errors import is_built_in
 from gamboost.families.base import Family, has_likelihood
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import label
 from gamboost.report.subject import Subject
-from gamboost.report.wording import listing, number
+from gamboost.report.wording import capitalised, listing, number
 
 
 class Words(NamedTuple):
@@ -24,6 +26,7 @@ _EXTRA, _UNINFLATED = "the probability of an extra zero", "the mean without extr
 _SCORE = "a score that is higher where a success is more likely"
 _UNTRUNCATED, _INVERSE_SIZE = "the mean before truncation", "the dispersion"
 _AFT, _LOG_SCALE = "accelerated failure time model", "the scale of the log time"
+_THETA = "the dispersion parameter θ (the variance is μ + μ²/θ)"
 WORDS = {
     "Gaussian": Words("a Gaussian model (squared error loss)", (_MEAN,)),
     "Laplace": Words("median regression (absolute error loss)", ("the median",)),
@@ -41,7 +44,7 @@ WORDS = {
         ("the shape", "the correlation"),
     ),
     "Poisson": Words("a Poisson model", (_MEAN,)),
-    "NBinomial": Words("a negative binomial model", (_MEAN,), ("the size",)),
+    "NBinomial": Words("a negative binomial model", (_MEAN,), (_THETA,)),
     "Hurdle": Words("a zero-truncated negative binomial model", (_UNTRUNCATED,), (_INVERSE_SIZE,)),
     "Binomial": Words("a binomial model", ("the probability of a success",)),
     "AdaExp": Words(
@@ -83,7 +86,7 @@ WORDS = {
     "BetaBinomialLSS": Words(
         "a beta-binomial model", ("the probability of a success", "the overdispersion")
     ),
-    "NBinomialLSS": Words("a negative binomial model", (_MEAN, "the size")),
+    "NBinomialLSS": Words("a negative binomial model", (_MEAN, "the dispersion parameter θ")),
     "ZIPoLSS": Words("a zero-inflated Poisson model", (_UNINFLATED, _EXTRA)),
     "ZINBLSS": Words(
         "a zero-inflated negative binomial model", (_UNINFLATED, _INVERSE_SIZE, _EXTRA)
@@ -131,10 +134,20 @@ def described(subject: Subject) -> Iterator[str]:
     values = subject.fit.path.end.nuisance.tolist()
     if words.nuisance and values:
         pairs = zip(words.nuisance, values, strict=False)
-        yield f"In the fitted model, {listing(f'{name} was {number(x)}' for name, x in pairs)}."
+        each = listing(f"{name} was {number(x)}" for name, x in pairs)
+        yield f"In {subject.estimator}, {each}."
 
 
-def target(structure: Structure, k: int) -> str:
+def ratios_in_words(structure: Structure, part: Part) -> str:
+    """As in "Hazard ratios", with what they are of if the name does not say so."""
+    name = ratio_of(part.structure.family)[0].partition(" of ")[0]
+    what = target(structure, part.position, with_link=False)
+    if name == "ratio":
+        return f"Ratios of {what}"
+    return f"{capitalised(name)}s" + f" for {what}" * (len(structure.predictors) > 1)
+
+
+def target(structure: Structure, k: int, with_link: bool = True) -> str:
     """What one predictor describes, with its link."""
     family, name = structure.family, structure.parameters[k]
     known, is_single = words_of(family).predictors, len(structure.predictors) == 1
@@ -148,4 +161,4 @@ def target(structure: Structure, k: int) -> str:
         what = "the quantity that it estimates" if is_single else f"the parameter {name}"
     link = family.link_scale if is_single else structure.of(k).family.link
     is_said = link in ("", "identity", "log-hazard", "log-time") or family.per_class
-    return what if is_said else f"{what}, with a {link} link"
+    return what if is_said or not with_link else f"{what}, with a {link} link"

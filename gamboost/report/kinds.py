@@ -20,6 +20,13 @@ from gamboost.learners.btree import Trees
 from gamboost.plotting.look import Look
 from gamboost.report.wording import counted, listing
 
+_TRANSFORMED = {
+    **dict.fromkeys(["factor", "as.factor", "ordered", "as.ordered", "C", "as.character"], ""),
+    **{name: f"{name}-transformed " for name in ("log", "log2", "log10")},
+    "sqrt": "square-root-transformed ",
+    "scale": "standardised ",
+}
+
 
 class Item(NamedTuple):
     """What a reader takes for one term. In glmboost, that is all columns of a factor."""
@@ -43,7 +50,8 @@ def _name(structure: Structure, terms: list[int], look: Look) -> str:
     label, variables = structure.labels[terms[0]], structure.terms.variables[terms[0]]
     if structure.linear:
         is_column = structure.scope.matrices.keys() & structure.columns(terms)
-        return look.text(label) if is_column else " × ".join(look.text(title(x)) for x in variables)
+        each = (_variable(structure, x, look) for x in variables)
+        return look.text(label) if is_column else " × ".join(each)
     caption = captions(structure, {label: terms})[label]
     if label in look.labels or len(variables) > 4:
         return caption.text(look)
@@ -53,7 +61,10 @@ def _name(structure: Structure, terms: list[int], look: Look) -> str:
 
 
 def _variable(structure: Structure, variable: Expression, look: Look) -> str:
-    """A transformation keeps its formula, with the user's label for its column."""
+    """A usual transformation in words. Another keeps its formula, with the column's label."""
+    match variable:
+        case Call(function, (Name(column),), ()) if function in _TRANSFORMED:
+            return look.labels.get(title(variable), _TRANSFORMED[function] + look.text(column))
     columns = structure.scope.column_names([variable])
     if isinstance(variable, Call) and variable.function in ("pmin", "pmax") and len(columns) == 1:
         return f"{look.text(columns[0])} (clipped)"  # as the estimators do, at some rows' values

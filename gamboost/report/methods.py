@@ -115,8 +115,11 @@ def _inference(subject: Subject) -> Iterator[str]:
             + (", and for that of quantiles by Bonferroni's." if family.is_separable else ".")
         )
     if family.link_scale_of(0):
-        firth = ", and Firth's correction applied if events were few" * family.has_fixed_variance
-        yield f"A weak prior kept estimates finite where the data alone could not{firth}."
+        firth = ", and applies Firth's correction whenever events are few"
+        yield (
+            "As a routine safeguard against infinite estimates, the refit puts a weak prior "
+            f"on the coefficients{firth * family.has_fixed_variance}."
+        )
     if is_smoothed:
         yield (
             "The loss was smoothed over a narrow window, and standard errors are sandwich "

@@ -11,13 +11,17 @@ import numpy as np
 import pandas as pd
 
 from gamboost.arrays import Array
+from gamboost.effects.average_effect import column_means
 from gamboost.effects.partial.evaluation_grid import column_levels
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.fit.fit import Structure
 from gamboost.frame.columns import Factor
+from gamboost.frame.frame import Frame
 from gamboost.learners.bmrf import Regions
+from gamboost.linalg.design import Design
 
 FEWEST_ROWS = 5
+_MOST_SOLVED = 200  # levels, whose sizes are worked out from a file
 
 
 def groups_by_size(values: Array, most: int) -> list[Array]:
@@ -46,6 +50,12 @@ def _ends(rising: Array, wanted: Array) -> Array:
 class Privacy:
     structure: Structure
     summary: TrainingSummary
+    cases: Array | None  # that each row stands for. A file has no rows.
+
+    @property
+    def rule(self) -> str:
+        unknown = ", or of unknown size," * (self.cases is None)
+        return f"Levels of fewer than {FEWEST_ROWS} observations{unknown} are not shown."
 
     def levels(self, name: str) -> Array | Factor | None:
         """The levels of a column that may be named, or None if it has no levels."""
@@ -94,12 +104,43 @@ class Privacy:
         return found
 
     def _sizes(self, name: str, levels: Array | Factor) -> Array:
-        """How many rows each level has. A file knows only their mean."""
-        if self.summary.frame is None or self.structure.on_grid:
+        """How many observations each level has, or 0 where that is unknown."""
+        if self.structure.on_grid:
             return np.full(len(levels), self.structure.size / len(levels))
+        if self.summary.frame is None:
+            return np.rint(self.structure.size * self._saved_shares(name, levels))
         column = self.summary.frame.column(name)
         assert isinstance(column, np.ndarray | Factor)
-        return _values(column).value_counts().reindex(_values(levels), fill_value=0).to_numpy()
+        return _sums(column, self.cases, levels)
+
+    def _saved_shares(self, name: str, levels: Array | Factor) -> Array:
+        """A file holds the means of the terms' columns, which are linear in the levels' shares."""
+        structure, summary = self.structure, self.summary
+        if structure.roles.weights is not None or structure.roles.given_weights:
+            return np.zeros(len(levels))  # one heavy row may have a large share
+        if name in summary.marginals:
+            return _sums(*summary.marginals[name], levels)
+        if name in (structure.scope.gaps or ()) or len(levels) > _MOST_SOLVED:
+            return np.zeros(len(levels))
+        frame, each = Frame({name: levels}, structure.scope, len(levels)), np.eye(len(levels))
+        equations, means = [np.ones((1, len(levels)))], [np.ones(1)]
+        for term in self._terms[name]:
+            k = structure.parameter_of(term)
+            own = structure.of(k) if len(structure.predictors) > 1 else structure
+            saved = summary.means.get(own.key(term - structure.predictors[k].terms.start))
+            if saved is None or structure.columns([term]) != [name]:
+                continue
+            if isinstance(design := structure.terms[term].on(frame), Design):
+                equations.append(np.transpose([column_means(design, x).ravel() for x in each]))
+                means.append(saved.ravel())
+        inverse = np.linalg.pinv(matrix := np.vstack(equations), 1e-10)
+        is_determined = (inverse @ matrix).diagonal() > 1 - 1e-9
+        return is_determined * (inverse @ np.concatenate(means))
+
+
+def _sums(column: Array | Factor, weights: Array | None, levels: Array | Factor) -> Array:
+    sums = pd.Series(weights).groupby(_values(column), sort=False).sum()
+    return sums.reindex(_values(levels), fill_value=0).to_numpy()
 
 
 def _values(column: Array | Factor) -> pd.Series:

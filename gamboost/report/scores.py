@@ -11,13 +11,14 @@ from gamboost.assessment.evaluation import Evaluation
 from gamboost.assessment.outcomes import Amounts, Censored, Classes
 from gamboost.plotting import survival
 from gamboost.plotting.canvas import GREY, colour, label
-from gamboost.plotting.look import PLAIN
+from gamboost.plotting.look import Look
 from gamboost.report.blocks import Blocks, Figure, Omission, Table
+from gamboost.report.follow_up import time_label
 from gamboost.report.images import image
-from gamboost.report.privacy import groups_by_size
+from gamboost.report.privacy import FEWEST_ROWS, groups_by_size
 from gamboost.report.scoring import Scoring
 from gamboost.report.subject import LEVEL, Subject
-from gamboost.report.wording import number, percent
+from gamboost.report.wording import capitalised, fixed, number, percent
 from gamboost.results import Axes
 
 _SCORES = {
@@ -49,7 +50,8 @@ _SCORES = {
     ),
     "loss": (
         "Mean loss",
-        "What the fit minimises. Lower is better, among models of one family in the same folds.",
+        "The average misfit of a prediction. It has no absolute scale, and serves to compare "
+        "models of one family on the same observations. Lower is better.",
     ),
     "marginal_loss": (
         "Marginal loss",
@@ -60,17 +62,27 @@ _AT_TIMES = {
     "auc": "AUC",
     "brier": "Brier",
     "null_brier": "Null Brier",
-    "calibration_ratio": "Observed / predicted",
+    "calibration_ratio": "Ratio",
+    "calibration_slope": "Slope",
 }
-_GROUPS, _MOST_CLASSES, _TIMES = 10, 6, 8
+_OF_COX = (
+    " In a Cox model it stays low even where risks are ranked well, since 100% would need the "
+    "exact order of all events. Judge by the concordance index."
+)
+_GROUPS, _MOST_CLASSES, _TIMES = 10, 6, 12
 
 
 def section(subject: Subject, scoring: Scoring) -> Blocks:
     if (found := scoring.evaluation) is None:
         yield Omission(scoring.method)
         return
+    remarks = {"explained": _OF_COX * subject.structure.family.has_baseline}
     rows = [
-        [name, meaning, (percent if key == "explained" else number)(found.scores[key])]
+        [
+            name,
+            meaning + remarks.get(key, ""),
+            (percent if key == "explained" else number)(found.scores[key]),
+        ]
         for key, (name, meaning) in _SCORES.items()
         if key in found.scores
     ]
@@ -83,30 +95,57 @@ def section(subject: Subject, scoring: Scoring) -> Blocks:
         for key, x in found.scores.items()
         if key.startswith("below ")
     ]
-    caption = "Scores on observations that the model had not seen, as the methods describe."
+    which = "observations that the model had not seen" if scoring.is_unseen else "a supplied table"
+    caption = f"Scores on {which}, as the methods describe."
     caption += " A dash marks a score that they cannot give." * bool(found.scores.isna().any())
     yield Table(caption, ["Score", "How to read it", "Value"], rows, 2)
-    if found.by_time is not None:
-        yield _at_times(found.by_time)
+    if found.by_time is not None and found.calibration is not None:
+        yield _at_times(found.by_time, time_label(subject))
+        yield from _calibration_at_times(found.calibration, time_label(subject))
     yield from _calibration(subject, found)
 
 
-def _at_times(table: pd.DataFrame) -> Table:
+def _at_times(table: pd.DataFrame, name: str) -> Table:
     caption = (
         "Scores of the predicted risk of an event by each time. The AUC says how often someone "
         "with an event by then had a higher risk than someone without. The Brier score is the "
         "mean squared error of the risk, and should be below the null score, which uses no "
         "covariates. A ratio of observed to predicted risk above 1 means that too few events are "
-        "predicted."
+        "predicted. The calibration slope is ideally 1: below 1 the risks are too extreme, and "
+        "above 1 too cautious."
     )
-    rows = [[f"{time:g}", *map(number, x)] for time, *x in table[list(_AT_TIMES)].itertuples()]
-    return Table(caption, ["Time", *_AT_TIMES.values()], rows)
+    rows = [
+        [f"{time:g}", fixed(events, 0), *map(number, x)]
+        for time, events, *x in table[["events", *_AT_TIMES]].itertuples()
+    ]
+    return Table(caption, [capitalised(name), "Events", *_AT_TIMES.values()], rows)
+
+
+def _calibration_at_times(table: pd.DataFrame, name: str) -> Blocks:
+    table = table[table["rows"] >= FEWEST_ROWS].dropna()
+    images = [
+        image(
+            partial(_draw_means, own.drop(columns="rows").to_numpy(), "risk", f"{name}: {time:g}"),
+            f"Observed against predicted risk by the time {time:g}, in {len(own)} groups.",
+        )
+        for time, own in table.groupby(level="time")
+    ]
+    if not images:
+        yield Omission("Calibration is not drawn, because too few observations were scored.")
+        return
+    yield Figure(
+        "Calibration of the risk of an event by each time. The observations are sorted into groups "
+        "by their predicted risk, and each point compares a group's mean prediction with its "
+        "Kaplan–Meier estimate, with its 95% interval. The points of a well calibrated model lie "
+        "near the dashed line.",
+        images,
+    )
 
 
 def _calibration(subject: Subject, found: Evaluation) -> Blocks:
     outcomes, text = found._outcomes, subject.look.text
     if isinstance(outcomes, Censored):
-        yield from _survival(outcomes)
+        yield from _survival(outcomes, time_label(subject))
         return
     if isinstance(outcomes, Amounts) and outcomes.are_centres:
         each = {"": _means(outcomes.predicted, outcomes.observed, outcomes.w)}
@@ -131,7 +170,7 @@ def _calibration(subject: Subject, found: Evaluation) -> Blocks:
         yield Omission("Calibration is not drawn, because too few observations were scored.")
         return
     yield Figure(
-        "Calibration out of sample. The observations are sorted by their prediction into up to "
+        "Calibration. The observations are sorted by their prediction into up to "
         f"{_GROUPS} groups, and each point compares a group's mean prediction with its mean "
         "outcome, with its 95% interval. The points of a well calibrated model lie near the "
         "dashed line.",
@@ -172,7 +211,7 @@ def _draw_means(means: Array, quantity: str, title: str, ax: Axes) -> None:
     label(ax, f"predicted {quantity}", f"observed {quantity}", title)
 
 
-def _survival(outcomes: Censored) -> Blocks:
+def _survival(outcomes: Censored, time: str) -> Blocks:
     """At a few round times, since the steps of a whole curve are single observations' times."""
     from matplotlib.ticker import MaxNLocator
 
@@ -185,8 +224,8 @@ def _survival(outcomes: Censored) -> Blocks:
     if len(thirds := groups_by_size(outcomes.ranks, 3)) < 2:
         yield Omission("Survival by predicted risk is not drawn, because the risks hardly differ.")
         return
-    last = float(np.quantile(low, 0.9))
-    times = np.asarray(MaxNLocator(_TIMES).tick_values(0, last))
+    first, last = max(outcomes.known.start.min(), min(0, low.min())), np.quantile(low, 0.9)
+    times = np.asarray(MaxNLocator(_TIMES, steps=[1, 2, 5, 10]).tick_values(first, last))
     names = {2: ["lower", "higher"], 3: ["low", "middle", "high"]}[len(thirds := thirds[:3])]
     groups = {
         name: outcomes.group(np.isin(np.arange(len(low)), rows)).at(times[times <= last])
@@ -194,14 +233,14 @@ def _survival(outcomes: Censored) -> Blocks:
     }
     is_predicted = any(group.predicted is not None for group in groups.values())
     yield Figure(
-        "Survival in groups of held-out observations, by their predicted risk. Solid lines are "
+        "Survival in groups of the scored observations, by their predicted risk. Solid lines are "
         "Kaplan–Meier estimates at evenly spaced times, with 95% bands. The further apart they "
         "are, the better the model separates high risks from low ones."
         + " Dashed lines are the predictions, which should stay within the bands."
         * is_predicted,
         [
             image(
-                lambda ax: survival.draw(groups, True, ax, PLAIN),
+                lambda ax: survival.draw(groups, True, ax, Look({"time": time})),
                 f"Survival over time in {len(groups)} groups of predicted risk.",
                 height=4.2,
             )

@@ -12,6 +12,7 @@ from gamboost.boosting.problem import Problem
 from gamboost.errors import Unavailable, warn
 from gamboost.fit.fit import Choice, Fit
 from gamboost.learners.brandom import RandomEffect
+from gamboost.report.cases import AGGREGATED, cases, is_aggregated
 from gamboost.report.overlap import require_new_rows
 from gamboost.report.subject import WITHOUT_ROWS, Subject
 from gamboost.report.tuning import is_partition, last_stop
@@ -27,6 +28,7 @@ _FEWEST_ROWS = 10
 class Scoring(NamedTuple):
     evaluation: Evaluation | None
     method: str  # or the reason why there are no scores
+    is_unseen: bool = True  # or else that could not be checked
 
 
 def scored(subject: Subject) -> Scoring:
@@ -40,6 +42,8 @@ def scored(subject: Subject) -> Scoring:
         found = subject.model.evaluate(folds=folds, times=options.times)
     except Unavailable as refusal:
         return Scoring(None, f"The model was not scored out of sample. {refusal}")
+    if cases(rows).max() > 1:
+        words += " The observations of one row were held out together."
     return Scoring(found, " ".join([words, *_repeated(subject.fit)]))
 
 
@@ -47,22 +51,32 @@ def _on_new_rows(subject: Subject) -> Scoring:
     options = subject.options
     if subject.structure.roles.given_offset:
         raise ValueError("With newdata, the model's offset must be a column, and not an array.")
-    if rows := subject.rows:
-        require_new_rows(rows, subject.model._summary, options.newdata)
+    summary = subject.model._summary
+    is_unseen = require_new_rows(subject.structure, subject.rows, summary, options.newdata)
     found = subject.model.evaluate(options.newdata, times=options.times, unseen="average")
     count = len(found.predictions.dropna(how="all"))
-    method = f"The model was scored on a separate table of {counted(count, 'observation')}."
+    noun = "observation" if subject.structure.roles.weights is None else "weighted row"
+    method = f"The model was scored on a supplied table of {counted(count, noun)}."
+    if not is_unseen:
+        doubt = (
+            "It could not be checked whether the scored table shares rows with the training data. "
+            "If it does, the scores are too good."
+        )
+        warn(doubt)
+        method += f" {doubt}"
     if subject.structure.level_counts:
         method += " Any level that the training data lacked got the average effect."
     if any(choice.kind == "validation" for choice in subject.fit.choices):
         method += " If that table also served for early stopping, the scores are optimistic."
-    return Scoring(found, method)
+    return Scoring(found, method, is_unseen)
 
 
 def _folds(subject: Subject, rows: Problem) -> tuple[Folds, str]:
     """The folds, and a sentence about them."""
     given, size = subject.options.folds, subject.structure.size
     if given is not None:
+        if is_aggregated(rows) and not (isinstance(given, Folds) and given._grouped):
+            warn(f"{AGGREGATED} Folds that hold out single cells make the scores too poor.")
         splits = read_splits(given, rows)
         is_grouped = isinstance(given, Folds) and given._grouped
         whole = ", which kept groups of observations whole" * is_grouped
@@ -78,6 +92,11 @@ def _folds(subject: Subject, rows: Problem) -> tuple[Folds, str]:
         raise Unavailable(
             "Several rows may be episodes of one subject, and folds that keep each subject whole "
             "were not supplied."
+        )
+    if groups is None and is_aggregated(rows):
+        raise Unavailable(
+            f"{AGGREGATED} Folds would hold out whole cells, which says nothing about new cases. "
+            "For scores, the model must be fitted to one row for each case."
         )
     if size < _FEWEST_ROWS or (groups is not None and np.ptp(groups) == 0):
         raise Unavailable("There are too few observations or groups to hold some out.")

@@ -19,6 +19,7 @@ from gamboost.inference.contrast import Contrast
 from gamboost.inference.refit.refits import Refits, why_no_refit
 from gamboost.inference.refit.separate import SeparateRefits
 from gamboost.plotting.look import Look
+from gamboost.report.cases import cases
 from gamboost.report.privacy import Privacy
 from gamboost.resampling.folds import HasSample
 from gamboost.resampling.schemes import Seed
@@ -87,13 +88,19 @@ class Subject:
         return self.look.labels.get(name, "the response" if self.structure.from_matrix else name)
 
     @property
+    def estimator(self) -> str:
+        """What gave the model's own estimates."""
+        return "the refit" if self.fit.covariance else "the boosted model"
+
+    @property
     def with_candidates(self) -> Model:
         """The model with the terms that deselection removed, as its refit has them."""
         return self.model._with_candidates if self.rows else self.model
 
     @cached_property
     def privacy(self) -> Privacy:
-        return Privacy(self.with_candidates._fit.structure, self.with_candidates._summary)
+        model, rows = self.with_candidates, self.rows
+        return Privacy(model._fit.structure, model._summary, cases(rows) if rows else None)
 
     @property
     def refit(self) -> Fit | None:

@@ -53,13 +53,21 @@ def section(subject: Subject) -> Blocks:
         f"{fit.structure.outputs}."
     )
     caption = joined(
-        "The terms in the model, the most important first. The shape describes the model's own "
-        "estimate over the middle 95% of the observations, and is no test.",
+        "The terms in the model, the most important first. The shape is that of the estimate in "
+        f"{subject.estimator}, over the middle 95% of the observations, and is no test.",
+        "The contrasts and bands below come from the refit, whose curve can have another shape."
+        * bool(subject.refit and not fit.covariance),
         flexibility * has_df,
         f"The share is the term's part of {gain(subject)}.",
         f"The first {_MOST_TERMS} are listed." * (len(rows) > _MOST_TERMS),
     )
-    header = ["Term", "Kind", "Shape", *["df"] * has_df, "Share"]
+    header = [
+        "Term",
+        "Kind",
+        "Shape" if fit.covariance else "Boosted shape",
+        *["df"] * has_df,
+        "Share",
+    ]
     rows = sorted(rows, key=lambda row: -row[0])[:_MOST_TERMS]
     cells = [[*_cells(subject, part, item, has_df), percent(share)] for share, part, item in rows]
     yield Table(caption, header, cells, 3)

@@ -22,7 +22,10 @@ def section(subject: Subject) -> Blocks:
         numbers.append(table["correlation"].map(partial(number, digits=2)))
     has_residual = RESIDUAL in set(table["group"])
     caption = joined(
-        f"Variance components, by {found._method}. A standard deviation says how much the levels "
+        f"Variance components of {subject.estimator}, by {found._method}.",
+        "The refit behind the contrasts estimates its own, which can differ."
+        * bool(subject.refit and not subject.fit.covariance),
+        "A standard deviation says how much the levels "
         "of a group differ, on the scale of the predictor: about 95% of them lie within two "
         "standard deviations of the average.",
         "A correlation is that with the group's first effect." * has_slopes,

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from gamboost.plotting.look import Look
+
 MINUS = "\N{MINUS SIGN}"
 NOTHING = "\N{EN DASH}"
 
@@ -64,6 +66,15 @@ def listing(items: Iterable[str], most: int = 12) -> str:
     if len(texts) > most:
         texts = [*texts[: most - 2], f"{len(texts) - most + 2:,} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def with_yes_and_no(look: Look) -> Look:
+    """With words for booleans, which arrive in R's spelling and in Python's."""
+    words = dict[str, str]()
+    for name, word in ("True", "yes"), ("False", "no"):
+        text = look.labels.get(name, look.labels.get(name.upper(), word))
+        words |= {name: text, name.upper(): text}
+    return Look({**words, **look.labels})
 
 
 def shortened(text: str, most: int) -> str:

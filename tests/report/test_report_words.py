@@ -35,7 +35,7 @@ def test_the_data_are_described(tmp_path):
         model = gb.gamboost(formula, data, gb.Poisson(), weights="w", mstop=10)
     report = in_words(model, tmp_path, folds=three_folds(model))
     for words in [
-        "fitted to 56 observations",
+        "fitted to 84 observations in 56 rows",
         "Missing values in x excluded 6 of the 90 rows",
         "A weight of 0 excluded 28 rows",
         "weighted by w, as frequencies that sum to 84",
@@ -92,7 +92,7 @@ def test_the_numbers_are_those_of_the_models_calls(tmp_path):
     assert value(tests["g"]) == pytest.approx(model.anova().to_frame().loc["g", "p"], abs=0.005)
     scores = model.evaluate(seed=3, times=[1]).scores
     assert report.score("Concordance index") == round(scores["cindex"], 3)
-    assert value(report.table("Brier")[0][2]) == round(scores["brier_1"], 3)
+    assert value(report.table("Brier")[0][3]) == round(scores["brier_1"], 3)
 
 
 def test_each_predictor_has_its_terms_in_the_users_words(tmp_path):
@@ -101,7 +101,45 @@ def test_each_predictor_has_its_terms_in_the_users_words(tmp_path):
     text = in_words(model, tmp_path, labels={"x": "dose"}, newdata=simulated(seed=1)).text
     assert "terms for mu were: a smooth effect of exp(dose); a linear effect of z." in text
     assert "terms for sigma were: a categorical effect of g." in text
-    assert "Effects on the standard deviation (sigma), with a log link." in text
+    assert "Ratios of the standard deviation (sigma)." in text
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "opening"),
+    [
+        (SURVIVAL, gb.CoxPH(), "Hazard ratios."),
+        ("yes", gb.Binomial(), "Odds ratios."),
+        ("count", gb.Poisson(), "Rate ratios."),
+        ("time", gb.GammaReg(), "Ratios of the mean."),
+    ],
+)
+def test_ratios_are_called_ratios(tmp_path, response, family, opening):
+    model = gb.gamboost(f"{response} ~ bols(x)", simulated(), family, mstop=5)
+    text = in_words(model, tmp_path, newdata=simulated(seed=1)).text
+    assert f"{opening} Each row" in text
+    assert f"{opening} Each panel" in text
+    assert "Effects on" not in text
+
+
+@pytest.mark.parametrize("fit", [gb.gamboost, gb.glmboost])
+def test_terms_and_booleans_are_in_plain_words(tmp_path, fit):
+    data = simulated().assign(year=np.arange(90) % 3)
+    model = fit("y ~ log(x) + factor(year) + h", data, mstop=5)
+    options = {"newdata": simulated(seed=1).assign(year=1)}
+    text = in_words(model, tmp_path, labels={"x": "dose (mg)"}, **options).text
+    for words in "effect of log-transformed dose (mg)", "effects of year and h", "yes vs no":
+        assert words in text
+    assert "ill vs no" in in_words(model, tmp_path, labels={True: "ill"}, **options).text
+
+
+def test_estimates_are_credited_to_their_fit(tmp_path):
+    model = gb.gamboost("count ~ bols(x) + (1 | o)", simulated(), gb.NBinomial(), mstop=5)
+    for own, name in (model, "the boosted model"), (model.refit(), "the refit"):
+        text = in_words(own, tmp_path, newdata=simulated(seed=1)).text
+        theta = f"θ (the variance is μ + μ²/θ) was {wording.number(own.nuisance())}"
+        assert f"In {name}, the dispersion parameter {theta}" in text
+        assert f"Variance components of {name}" in text
+        assert f"The shape is that of the estimate in {name}" in text
 
 
 def test_default_folds_keep_groups_whole(tmp_path):
