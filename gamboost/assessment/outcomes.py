@@ -155,7 +155,9 @@ class Censored:
 
 
 def _at_risk(start: Array, stop: Array, w: Array, times: Array) -> Array:
-    has_entered = (start[:, None] < times) | (start[:, None] <= np.minimum(times, 0))
+    has_entered = (start[:, None] < times) | (
+        start[:, None] <= np.minimum(times, max(start.min(), 0))
+    )
     return w @ (has_entered & (stop[:, None] >= times))
 
 

@@ -63,9 +63,10 @@ class Assessing(Core):
 
         Parameters
         ----------
-        newdata, weights, offset
-            Rows with the response, or (X, y) for a matrix model. `weights` and `offset` are theirs,
-            where those were not columns.
+        newdata
+            Rows with the response, or (X, y) for a matrix model.
+        weights, offset
+            Those of `newdata`, where they were not columns.
         unseen
             As in `predict`.
         folds

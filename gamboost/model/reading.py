@@ -141,10 +141,12 @@ class Reading(Core):
         reference
             What a ratio compares with: a value, or a mapping from columns to values. By default
             it is the first level, or the median. The table has it in `attrs["reference"]`.
-        bands, simultaneous
+        bands
             With a level such as 0.95, `effect`, `lower` and `upper` are those of the `refit`, and
             `boosted` is this model's. On the link scale they are centred, unless the effect has a
-            zero of its own. A `simultaneous` band holds for the whole table at once.
+            zero of its own.
+        simultaneous
+            Make the band hold for the whole table at once.
         derivative
             1 or 2 gives that of a curve.
 
@@ -299,7 +301,8 @@ class Reading(Core):
         """The fall in risk that each "term", each "variable", or each named group brought about.
 
         A group lists variables, or terms as `which` does. A term whose variables lie in several
-        groups is shared equally. What no group names is "(other)".
+        groups is shared equally. What no group names is "(other)". A term of a scale or shape
+        parameter is also credited for moving that parameter's overall level.
 
         >>> model.varimp("variable").to_frame()["share"].round(2).to_dict()
         {'age': 0.01, 'hipcirc': 0.57, 'waistcirc': 0.42}

@@ -111,7 +111,9 @@ def _by_column(views: list[_View]) -> list[_View]:
 
 def _panels(subject: Subject, view: _View, as_ratios: bool) -> list[Panel]:
     model, privacy = subject.with_candidates, subject.privacy
-    rare = (name for name in view.columns if privacy.hidden(name) and not privacy.is_regions(name))
+    few_missing = list(filter(privacy.hides_missing, view.columns))
+    rare = (x for x in view.columns if privacy.hidden(x) or x in few_missing)
+    rare = (name for name in rare if not privacy.is_regions(name))
     at = {name: levels for name in rare if (levels := privacy.levels(name)) is not None}
     options = EffectOptions(at=at, center=True)
     if as_ratios:  # against the first level that may be named
@@ -119,7 +121,10 @@ def _panels(subject: Subject, view: _View, as_ratios: bool) -> list[Panel]:
 
     def under(own: EffectOptions) -> list[Panel]:
         maker = PanelMaker(view.part, model._summary, own, subject.look)
-        return list(maker.on_response(view.terms, {}) if as_ratios else maker.of_terms(view.terms))
+        found = maker.on_response(view.terms, {}) if as_ratios else maker.of_terms(view.terms)
+        return [
+            x._replace(missing=()) if few_missing and isinstance(x, Curves) else x for x in found
+        ]
 
     if subject.refit:
         with suppress(Unavailable):  # a saved refit on halves lacks the bands of some terms

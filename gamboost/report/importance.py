@@ -38,6 +38,9 @@ def section(subject: Subject) -> Blocks:
         f"Each variable's share of {gain(subject)}{within}, for up to {_MOST_BARS} variables.",
         "Correlated variables divide their credit somewhat arbitrarily, and a large share is no "
         "evidence of a cause.",
+        "A term of a scale or shape parameter is also credited for moving that parameter's overall "
+        "level, so its share may overstate its effect."
+        * (bool(within) and not subject.structure.family.is_separable),
         "Random effects have no share." * bool(subject.fit.spreads),
     )
     yield Figure(caption, images)

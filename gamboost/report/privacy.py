@@ -15,7 +15,7 @@ from gamboost.effects.average_effect import column_means
 from gamboost.effects.partial.evaluation_grid import column_levels
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.fit.fit import Structure
-from gamboost.frame.columns import Factor
+from gamboost.frame.columns import Factor, is_missing
 from gamboost.frame.frame import Frame
 from gamboost.learners.bmrf import Regions
 from gamboost.linalg.design import Design
@@ -65,6 +65,13 @@ class Privacy:
         """How many of a column's levels may not be named."""
         return self._levels[name][1] if name in self._levels else 0
 
+    def hides_missing(self, name: str) -> bool:
+        """Has a column missing values, too few to show their effect? A file cannot tell."""
+        if name not in (self.structure.scope.gaps or ()):
+            return False
+        frame = self.summary.frame
+        return frame is None or is_missing(frame.column(name)).sum() < FEWEST_ROWS
+
     def is_withheld(self, name: str) -> bool:
         """Are too few of a column's levels left to compare them?"""
         return (levels := self.levels(name)) is not None and len(levels) < 2
@@ -111,7 +118,8 @@ class Privacy:
             return np.rint(self.structure.size * self._saved_shares(name, levels))
         column = self.summary.frame.column(name)
         assert isinstance(column, np.ndarray | Factor)
-        return _sums(column, self.cases, levels)
+        has_several = _sums(column, np.ones(len(column)), levels) > 1  # a weight may be a survey's
+        return has_several * _sums(column, self.cases, levels)
 
     def _saved_shares(self, name: str, levels: Array | Factor) -> Array:
         """A file holds the means of the terms' columns, which are linear in the levels' shares."""

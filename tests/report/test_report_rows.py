@@ -119,3 +119,19 @@ def test_a_loaded_model_names_only_levels_known_to_be_large(
     shown = report.source + "".join(report.drawn_texts)
     assert "SECRET" not in shown
     assert ("five" in shown) == ("usual" in shown) == is_known
+
+
+@pytest.mark.parametrize(("count", "is_drawn"), [(1, False), (20, True)])
+def test_few_missing_values_show_no_effect(tmp_path, monkeypatch, count, is_drawn):
+    data, drawn = simulated(200), []
+    data.loc[: count - 1, ["x", "g"]] = None
+    monkeypatch.setattr("gamboost.report.effects.draw", lambda x, *_: drawn.extend(x))
+    gb.gamboost("y ~ x + g", data, missing="keep").report(tmp_path / "report.html")
+    curve, levels = drawn
+    assert bool(curve.missing) == ("(missing)" in levels.x) == is_drawn
+
+
+def test_one_heavy_row_does_not_make_a_level_common(tmp_path):
+    data = simulated(200).assign(w=[40] + [1] * 199, g=["Loner"] + ["a", "b"] * 99 + ["a"])
+    gb.gamboost("count ~ g", data, gb.Poisson(), weights="w").report(path := tmp_path / "r.html")
+    assert "Loner" not in path.read_text("utf-8") and "b vs a" in path.read_text("utf-8")
