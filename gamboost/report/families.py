@@ -26,7 +26,7 @@ _EXTRA, _UNINFLATED = "the probability of an extra zero", "the mean without extr
 _SCORE = "a score that is higher where a success is more likely"
 _UNTRUNCATED, _INVERSE_SIZE = "the mean before truncation", "the dispersion"
 _AFT, _LOG_SCALE = "accelerated failure time model", "the scale of the log time"
-_THETA = "the dispersion parameter θ (the variance is μ + μ²/θ)"
+_THETA = "the dispersion parameter theta (the variance is mean + mean²/theta)"
 WORDS = {
     "Gaussian": Words("a Gaussian model (squared error loss)", (_MEAN,)),
     "Laplace": Words("median regression (absolute error loss)", ("the median",)),
@@ -86,7 +86,7 @@ WORDS = {
     "BetaBinomialLSS": Words(
         "a beta-binomial model", ("the probability of a success", "the overdispersion")
     ),
-    "NBinomialLSS": Words("a negative binomial model", (_MEAN, "the dispersion parameter θ")),
+    "NBinomialLSS": Words("a negative binomial model", (_MEAN, "the dispersion parameter theta")),
     "ZIPoLSS": Words("a zero-inflated Poisson model", (_UNINFLATED, _EXTRA)),
     "ZINBLSS": Words(
         "a zero-inflated negative binomial model", (_UNINFLATED, _INVERSE_SIZE, _EXTRA)

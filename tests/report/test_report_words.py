@@ -136,7 +136,7 @@ def test_estimates_are_credited_to_their_fit(tmp_path):
     model = gb.gamboost("count ~ bols(x) + (1 | o)", simulated(), gb.NBinomial(), mstop=5)
     for own, name in (model, "the boosted model"), (model.refit(), "the refit"):
         text = in_words(own, tmp_path, newdata=simulated(seed=1)).text
-        theta = f"θ (the variance is μ + μ²/θ) was {wording.number(own.nuisance())}"
+        theta = f"theta (the variance is mean + mean²/theta) was {wording.number(own.nuisance())}"
         assert f"In {name}, the dispersion parameter {theta}" in text
         assert f"Variance components of {name}" in text
         assert f"The shape is that of the estimate in {name}" in text
