@@ -49,6 +49,8 @@ def panels(
         for axis in one.xaxis, one.yaxis:
             axis.set_major_locator(TicksInView())
             axis.isDefault_majloc = True  # so that dates and categories still bring their own
+        if count > 4:  # small panels are calmer, and much quicker to draw, with few ticks
+            one.locator_params(axis="y", nbins=5)
         one.spines[["top", "right"]].set_visible(False)
         one.spines[:].set_in_layout(False)  # the ticks' labels reach further
         one.tick_params(labelsize="small")

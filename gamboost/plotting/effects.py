@@ -30,7 +30,7 @@ def draw(
     named = {j: x.axis(look) for j, x in enumerate(every) if isinstance(x, Levels | SmallFactors)}
     large = {j: axis.size for j, axis in named.items() if axis.size}
     has_maps = any(isinstance(x, Map | RegionMap) for x in every)  # whose colour bars need space
-    result, axes = panels(max(len(every), 1), ax, (3.7, 2.9) if has_maps else (3.3, 2.7), large)
+    result, axes = panels(max(len(every), 1), ax, (3.6, 2.7) if has_maps else (3.3, 2.7), large)
     if not drawn:
         axes[0].text(0.5, 0.5, "No term is selected.", ha="center", transform=axes[0].transAxes)
     ranges = {} if look.ylim else _ranges(every, axes, look, same_scale)
