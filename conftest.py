@@ -28,6 +28,12 @@ def _close_figures():
 
 
 @pytest.fixture(autouse=True)
+def _same_folds_each_time():
+    """An estimator without a `random_state` draws its folds from NumPy's global generator."""
+    np.random.seed(0)  # noqa: NPY002
+
+
+@pytest.fixture(autouse=True)
 def _refits_on_one_core():
     """pytest keeps the cores busy. Further processes would only import and compile again."""
     with joblib.parallel_config(n_jobs=1):
