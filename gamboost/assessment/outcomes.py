@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import scipy
+from numpy.typing import ArrayLike
 
 from gamboost.arrays import Array
 from gamboost.assessment.kaplan_meier import KaplanMeier
@@ -55,9 +56,7 @@ class Classes:
                 bins[name] = table = binned(
                     p, hits / np.maximum(hits + misses, 1e-300), hits + misses
                 )
-                counts = table["observed"] * table["rows"], (1 - table["observed"]) * table["rows"]
-                jeffreys = scipy.stats.beta(*(count + 0.5 for count in counts))
-                table["lower"], table["upper"] = jeffreys.interval(0.95)
+                table["lower"], table["upper"] = jeffreys(table["observed"], table["rows"])
         return plots.classes(curves, bins, ax, look)
 
 
@@ -177,6 +176,13 @@ def binned(predicted: Array, observed: Array, w: Array) -> pd.DataFrame:
     return pd.DataFrame(
         dict(zip(["predicted", "observed", "rows"], [*means, rows[rows > 0]], strict=True))
     )
+
+
+def jeffreys(share: ArrayLike, count: ArrayLike, level: float = 0.95) -> tuple[Array, Array]:
+    """The interval of a share of successes, which has a width even where there are none."""
+    share, count = np.asarray(share), np.asarray(count)
+    lower, upper = scipy.stats.beta(share * count + 0.5, (1 - share) * count + 0.5).interval(level)
+    return lower, upper
 
 
 def _calibration_slope(p: Array, hits: Array, misses: Array) -> float:

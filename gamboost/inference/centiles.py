@@ -10,18 +10,17 @@ import pandas as pd
 
 from gamboost.arrays import Array
 from gamboost.effects.partial.at import read_at
-from gamboost.effects.partial.evaluation_grid import for_display, log_shift
+from gamboost.effects.partial.evaluation_grid import for_display, log_shift, single_value
 from gamboost.effects.training_summary import TrainingSummary
 from gamboost.errors import some
 from gamboost.families.quantiles import Quantiles
 from gamboost.frame.columns import Column, Factor, Matrix, is_missing, label
 from gamboost.inference.distribution_inputs import DistributionInputs
-from gamboost.plotting.canvas import MOST_PANELS, some_rows
+from gamboost.plotting.canvas import MOST_DOTS, MOST_PANELS, some_rows
 from gamboost.plotting.centiles import Centiles
 
 # From responses, the inputs of their own rows, and those of typical rows, to typical responses.
 Adjust: TypeAlias = Callable[[Array, DistributionInputs, DistributionInputs], Array]
-_MOST_DRAWS = 5000
 _ENOUGH_ROWS = 50  # to show how the response scatters
 
 
@@ -95,7 +94,7 @@ def _centiles(
         x: profile.rows.column(x)[np.array([0])] for x in [*inputs.chosen, *read] if x != name
     }
     held = {
-        x: for_display(value, x, structure.scope).tolist()[0]
+        x: single_value(value, x, structure.scope)
         for x, value in others.items()
         if not isinstance(value, Matrix)
     }
@@ -131,7 +130,7 @@ def _centiles(
 
 def _by_weight(rows: Array, weights: Array) -> Array:
     """A sample in which each row stands about as often as its weight says."""
-    count = int(np.clip(weights.sum(), len(rows), _MOST_DRAWS))
+    count = int(np.clip(weights.sum(), len(rows), MOST_DOTS))
     return rows[(weights.cumsum() / weights.sum()).searchsorted((np.arange(count) + 0.5) / count)]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gamboost.effects.explanation.contributions import contribution_table
 from gamboost.effects.explanation.result import Contributions, Explanation
-from gamboost.effects.partial.evaluation_grid import for_display
+from gamboost.effects.partial.evaluation_grid import single_value
 from gamboost.effects.prediction.new_data import NewData, warn_of_extrapolation
 from gamboost.effects.which import Part, by_parameter, is_joint, parts
 from gamboost.errors import one_of
@@ -76,7 +76,7 @@ class Explaining(Core):
         """For the plot's labels: those that the selected terms read, apart from matrices."""
         structure = self._structure
         return {
-            name: for_display(column, name, structure.scope).tolist()[0]
+            name: single_value(column, name, structure.scope)
             for name in structure.columns(self._fit.totals)
             if not (row.lacks(name) or isinstance(column := row.column(name), Matrix))
         }

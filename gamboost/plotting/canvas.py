@@ -17,7 +17,7 @@ from gamboost.results import Ax, Axes, Figure
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 GREY, PALE = "#555555", "#BBBBBB"
 MOST_PANELS = 64
-_MOST_DOTS = 5000
+MOST_DOTS = 5000
 _MOST_VALUES = 8
 
 
@@ -119,9 +119,9 @@ def dots(ax: Axes, x: Array, y: Array, hue: object = GREY, marker: str = "o") ->
 
 
 def some_rows(count: int) -> Array:
-    if count <= _MOST_DOTS:
+    if count <= MOST_DOTS:
         return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, _MOST_DOTS, replace=False))
+    return np.sort(np.random.default_rng(0).choice(count, MOST_DOTS, replace=False))
 
 
 def log_axis(ax: Axes, which: str, shift: float = 0) -> None:

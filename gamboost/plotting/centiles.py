@@ -44,7 +44,7 @@ class Centiles(NamedTuple):
 
     def _order(self) -> Array:
         index = self.curves.index
-        return np.arange(len(index)) if index.ordered else reading_order(list(map(str, index)))
+        return reading_order(list(map(str, index)), index.ordered)
 
     def axis(self, look: Look) -> LevelAxis | None:
         if not isinstance(index := self.curves.index, pd.CategoricalIndex):

@@ -20,11 +20,11 @@ LINES_IN_A_PANEL = 12
 _DRAWN: "WeakKeyDictionary[Axes, LevelAxis]" = WeakKeyDictionary()
 
 
-def reading_order(names: Sequence[str]) -> Array:
+def reading_order(names: Sequence[str], is_ordered: bool = False) -> Array:
     """Names that are merely sorted as text go by their numbers: 1, 2, 10, and not 1, 10, 2."""
     count = len(names) - (len(names) > 0 and names[-1] == MISSING)
     own, order = list(names[:count]), list(range(count))
-    if own == sorted(own):
+    if not is_ordered and own == sorted(own):
         key = float if all(map(NUMBER.fullmatch, own)) else _by_parts
         order.sort(key=lambda j: key(own[j]))
     return np.array([*order, *range(count, len(names))], int)

@@ -36,7 +36,7 @@ class Levels(NamedTuple):
 
     def order(self, look: Look) -> Array:
         """As a reader expects them or, if they are too many to name, by their effects."""
-        order = np.arange(len(self.x)) if self.is_ordered else reading_order(list(self.x))
+        order = reading_order(list(self.x), self.is_ordered)
         if self.is_random or not self._axis(order, look).is_named:
             return np.argsort(self.lines[0].values, kind="stable")
         return order

@@ -43,7 +43,7 @@ def draw(candidates: Sequence[Candidate], ax: Ax | None) -> Figure | Ax:
         points = plottable(x)
         if isinstance(x, pd.CategoricalIndex):
             names = list(map(str, x.categories))
-            order = np.arange(len(names)) if x.ordered else reading_order(names)
+            order = reading_order(names, x.ordered)
             axis, points = (
                 LevelAxis([names[j] for j in order]),
                 np.append(np.argsort(order), -1)[points],

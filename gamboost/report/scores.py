@@ -8,7 +8,7 @@ import scipy
 
 from gamboost.arrays import Array
 from gamboost.assessment.evaluation import Evaluation
-from gamboost.assessment.outcomes import Amounts, Censored, Classes
+from gamboost.assessment.outcomes import Amounts, Censored, Classes, jeffreys
 from gamboost.plotting import survival
 from gamboost.plotting.canvas import GREY, colour, label
 from gamboost.plotting.look import Look
@@ -192,9 +192,8 @@ def _means(predicted: Array, observed: Array, w: Array, are_shares: bool = False
         total = w[rows].sum()
         shares, df = w[rows] / total, len(rows) - 1
         mean = shares @ observed[rows]
-        if are_shares:  # Jeffreys' interval, which has a width even where no row is a success
-            law = scipy.stats.beta(total * mean + 0.5, total * (1 - mean) + 0.5)
-            ends = law.interval(LEVEL)
+        if are_shares:
+            ends = np.array(jeffreys(mean, total, LEVEL))
         else:
             error = np.sqrt(shares**2 @ (observed[rows] - mean) ** 2 * len(rows) / df)
             ends = mean + error * np.array(scipy.stats.t.interval(LEVEL, df))

@@ -84,6 +84,11 @@ def for_display(values: Array | Factor, name: str, scope: Scope) -> pd.Index:
     return pd.Index(values if clock is None else clock.to_pandas(values), name=name)
 
 
+def single_value(one: Array | Factor, name: str, scope: Scope) -> object:
+    """The value of a column of one row, as the user would write it."""
+    return for_display(one, name, scope).tolist()[0]
+
+
 def evaluation_grids(
     bases: Sequence[Basis], scope: Scope, summary: TrainingSummary, only: Sequence[str] = ()
 ) -> Iterator[EvaluationGrid]:

@@ -15,7 +15,7 @@ from gamboost.effects.partial.effect import Effect, EffectOptions, grouped
 from gamboost.effects.partial.evaluation_grid import (
     default_reference,
     evaluation_grids,
-    for_display,
+    single_value,
 )
 from gamboost.effects.partial.partial_dependence import (
     leading_variables,
@@ -90,7 +90,7 @@ class ResponseEffect(Effect):
         return {
             name: x.values[0].tolist()
             if isinstance(x, Matrix)
-            else for_display(x, name, self.structure.scope).tolist()[0]
+            else single_value(x, name, self.structure.scope)
             for name, x in single.items()
         }
 
